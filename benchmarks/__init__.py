@@ -1,0 +1,1 @@
+"""Speed and accuracy beside the peers. Run ``python -m benchmarks DATA``."""

@@ -1,0 +1,44 @@
+"""Timing, and the tables that every benchmark prints."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def __str__(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        body = "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
+        return f"### {self.title}\n\n{body}\n"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return str(value)
+
+
+def seconds(*works: Callable[[], object], repeats: int = 5, warm: bool = True) -> list[float]:
+    """The best wall time of each piece of work. They take turns, so that drift hits all alike.
+
+    ``warm`` first runs each once untimed, which leaves compilation out.
+    """
+    best = [math.inf] * len(works)
+    for turn in range(-warm, repeats):
+        for i, work in enumerate(works):
+            start = time.perf_counter()
+            work()
+            if turn >= 0:
+                best[i] = min(best[i], time.perf_counter() - start)
+    return best
+
+
+def verdict(target: str, met: bool) -> str:
+    """A table cell that states a target and whether this run met it."""
+    return f"{target}: {'met' if met else 'NOT MET'}"

@@ -1,0 +1,45 @@
+"""Checks of parameters and options. Each returns the value as a plain Python number."""
+
+import math
+from numbers import Integral, Real
+
+from fmodel.core._errors import ParameterError, show
+
+
+def whole_number(name: str, value: object, *, least: int = 1, most: int | None = None) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if least <= number and (most is None or number <= most):
+            return number
+    span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    raise ParameterError(f"{name} must be a whole number {span}, not {show(value)}")
+
+
+def _number(name: str, value: object, least: float, most: float, wanted: str) -> float:
+    if isinstance(value, float | Real) and least <= (number := float(value)) <= most:
+        return number
+    raise ParameterError(f"{name} must be {wanted}, not {show(value)}")
+
+
+_TINY = math.nextafter(0, 1)
+_HUGE = math.nextafter(math.inf, 0)
+
+
+def finite(name: str, value: object) -> float:
+    return _number(name, value, -_HUGE, _HUGE, "a finite number")
+
+
+def non_negative(name: str, value: object) -> float:
+    return _number(name, value, 0, _HUGE, "a finite number, 0 or more")
+
+
+def positive(name: str, value: object) -> float:
+    return _number(name, value, _TINY, _HUGE, "a finite number above 0")
+
+
+def probability(name: str, value: object) -> float:
+    return _number(name, value, 0, 1, "a probability from 0 to 1")
+
+
+def proper_fraction(name: str, value: object) -> float:
+    return _number(name, value, _TINY, math.nextafter(1, 0), "strictly between 0 and 1")

@@ -1,0 +1,46 @@
+"""When one more segment, leaf or component is worth having."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from fmodel.core._checks import non_negative
+from fmodel.core._errors import ParameterError, show
+
+
+@dataclass(frozen=True)
+class Bic:
+    """Each part after the first costs ``dof/2 * ln n`` nats, plus the cost of stating the cut."""
+
+
+@dataclass(frozen=True)
+class Mml:
+    """The shortest two-part message wins. The model must state a ``message_length``."""
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Each part after the first costs this many nats."""
+
+    nats: float
+
+    def __post_init__(self) -> None:
+        non_negative("a Penalty's nats", self.nats)
+
+
+Criterion: TypeAlias = Bic | Mml | Penalty
+
+
+def part_penalty(criterion: Criterion, *, dof: int, n: int, cut: float) -> float:
+    """The nats charged for one more part, where stating the cut takes ``cut`` nats.
+
+    Under ``Mml`` the parameters are paid for in each part's message length, so only the cut is.
+    """
+    match criterion:
+        case Penalty(nats):
+            return float(nats)
+        case Bic():
+            return dof / 2 * math.log(n) + cut
+        case Mml():
+            return cut
+    raise ParameterError(f"criterion must be Bic(), Mml() or Penalty(nats), not {show(criterion)}")

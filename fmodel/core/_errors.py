@@ -1,0 +1,52 @@
+"""Everything that fmodel raises, or returns inside a ``Failure``."""
+
+import reprlib
+
+import numpy as np
+
+
+class FmodelError(Exception):
+    """The base of every error of this library. Its message names the cause and the cure."""
+
+
+class DataError(FmodelError, ValueError):
+    """The data, or a statistic of it, cannot be what the model needs."""
+
+
+class ParameterError(DataError):
+    """A parameter or an option is out of its range."""
+
+
+class CapabilityError(FmodelError, TypeError):
+    """A model lacks something that was asked of it, such as a message length."""
+
+
+class LimitError(FmodelError):
+    """The work would pass a stated limit, so it was refused."""
+
+
+class ItemError(DataError):
+    """One item of a batch is at fault. Whoever cut the batch from a larger one can relocate it."""
+
+    def __init__(self, index: int, complaint: str, column: str | None = None) -> None:
+        super().__init__(index, complaint, column)
+        self.index, self.complaint, self.column = index, complaint, column
+
+    def __str__(self) -> str:
+        column = "" if self.column is None else f", column {self.column},"
+        return f"the value at index {self.index}{column} {self.complaint}"
+
+    def at(self, index: int) -> "ItemError":
+        """The same complaint about the item at another index."""
+        return ItemError(index, self.complaint, self.column)
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 60
+_BRIEF.maxlist = _BRIEF.maxtuple = 12
+
+
+def show(value: object) -> str:
+    """A user's value as it should stand in a message: short, and without NumPy's wrapping."""
+    plain = isinstance(value, np.generic) and value.dtype.kind not in "mM"
+    return _BRIEF.repr(value.item() if plain and isinstance(value, np.generic) else value)

@@ -1,0 +1,5 @@
+"""Learners that fold over data: incrementally, through a window, or in parallel."""
+
+from fmodel.stream._scans import inc_learn, rolling, scan_ss
+
+__all__ = ["inc_learn", "rolling", "scan_ss"]
