@@ -1,0 +1,60 @@
+"""Small tables as aligned text and as HTML. Users' text stays text in both."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from numbers import Number
+
+Lines = Sequence[Sequence[object]]
+
+
+def cell(value: object) -> str:
+    """A value on one line: floats to four digits, None as a blank, control characters escaped."""
+    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _numeric(value: object) -> bool:
+    """Numbers stand to the right, and so do numbers that the caller has already formatted."""
+    if isinstance(value, str):
+        return not value.strip("0123456789+-.,%e")
+    return value is None or isinstance(value, Number)
+
+
+def _to_the_right(header: Sequence[str], lines: Lines) -> list[bool]:
+    return [all(_numeric(line[j]) for line in lines) for j in range(len(header))]
+
+
+def text_table(header: Sequence[str], lines: Lines) -> str:
+    """Columns of text under a header.
+
+    >>> print(text_table(["town", "share"], [["Lille", 0.25], ["Clayton", 0.125]]))
+    town     share
+    Lille     0.25
+    Clayton  0.125
+    """
+    texts = [list(map(cell, line)) for line in [header, *lines]]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    pads = [str.rjust if right else str.ljust for right in _to_the_right(header, lines)]
+    return "\n".join(
+        "  ".join(pad(x, width) for x, pad, width in zip(line, pads, widths, strict=True)).rstrip()
+        for line in texts
+    )
+
+
+def html_table(
+    header: Sequence[str], lines: Lines, *, caption: str = "", notes: Iterable[str] = ()
+) -> str:
+    """The same table for a notebook's ``_repr_html_``, with a paragraph for each note below it."""
+    sides = ["right" if right else "left" for right in _to_the_right(header, lines)]
+
+    def row(tag: str, line: Sequence[object]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{side};white-space:pre-wrap">{escape(cell(x))}</{tag}>'
+            for x, side in zip(line, sides, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    title = f"<caption>{escape(caption)}</caption>" if caption else ""
+    body = "".join(row("td", line) for line in lines)
+    below = "".join(f"<p>{escape(note)}</p>" for note in notes)
+    return f"<table>{title}<thead>{row('th', header)}</thead><tbody>{body}</tbody></table>{below}"
