@@ -1,0 +1,91 @@
+"""Denis (1998), "PAC learning from positive statistical queries", as typed functions.
+
+A learner touches the world only through its oracles, and a reduction is a function from learner
+to learner. So a k-DNF is learned without negative examples by::
+
+    sq_to_posq(dnf_learner(n, k), dnf_weight(n, k))
+"""
+
+from fmodel.pac._bits import Bits, Concept
+from fmodel.pac._concepts import Affine, Clause, Cnf, DecisionList, Dnf, Monomial, Parity
+from fmodel.pac._decision_list import decision_list_learner
+from fmodel.pac._distribution import Distribution
+from fmodel.pac._dnf import dnf_learner
+from fmodel.pac._exact import exact_positive_stat, exact_stat, exact_unlabeled_stat, worst_case
+from fmodel.pac._learners import (
+    CpcnLearner,
+    PacLearner,
+    PosexLearner,
+    PositiveLearner,
+    PositiveQueryLearner,
+    PosqLearner,
+    SqLearner,
+    WeightEstimator,
+)
+from fmodel.pac._oracles import (
+    Examples,
+    NoisyExamples,
+    OracleError,
+    OutsideClassError,
+    PositiveExamples,
+    PositiveStat,
+    Stat,
+    UnlabeledExamples,
+    UnlabeledStat,
+)
+from fmodel.pac._queries import Queries
+from fmodel.pac._query_reductions import posq_to_sq, sq_to_posq
+from fmodel.pac._random import (
+    random_cnf,
+    random_decision_list,
+    random_distribution,
+    random_dnf,
+    random_parity,
+)
+from fmodel.pac._weights import decision_list_weight, dnf_weight
+
+__all__ = [
+    "Affine",
+    "Bits",
+    "Clause",
+    "Cnf",
+    "Concept",
+    "CpcnLearner",
+    "DecisionList",
+    "Distribution",
+    "Dnf",
+    "Examples",
+    "Monomial",
+    "NoisyExamples",
+    "OracleError",
+    "OutsideClassError",
+    "PacLearner",
+    "Parity",
+    "PosexLearner",
+    "PositiveExamples",
+    "PositiveLearner",
+    "PositiveQueryLearner",
+    "PositiveStat",
+    "PosqLearner",
+    "Queries",
+    "SqLearner",
+    "Stat",
+    "UnlabeledExamples",
+    "UnlabeledStat",
+    "WeightEstimator",
+    "decision_list_learner",
+    "decision_list_weight",
+    "dnf_learner",
+    "dnf_weight",
+    "exact_positive_stat",
+    "exact_stat",
+    "exact_unlabeled_stat",
+    "posq_to_sq",
+    "random_cnf",
+    "random_decision_list",
+    "random_distribution",
+    "random_dnf",
+    "random_parity",
+    "sq_to_posq",
+    "worst_case",
+]

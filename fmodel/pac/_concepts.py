@@ -1,0 +1,276 @@
+"""The Boolean concepts of the paper's section 2.
+
+Variables count from 1, as in the paper, so column 0 of the points is x1. A literal is a signed
+number: ``3`` is x3 and ``-3`` is ¬x3.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from numbers import Integral
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from fmodel.core._errors import DataError, ParameterError, show
+from fmodel.pac._bits import Bits, as_points
+
+T = TypeVar("T")
+Namer: TypeAlias = Callable[[int], str]
+
+
+class Formula(ABC):
+    """A concept that can be read. Call it on points, or print it."""
+
+    def __call__(self, points: Bits, /) -> Bits:
+        return self._holds(as_points(points))
+
+    def formula(self, names: Iterable[str] | None = None) -> str:
+        """The concept as text, with these names for the columns in place of x1, x2, ...
+
+        >>> Monomial([1, -2]).formula(["rain", "wind"])
+        'rain ∧ ¬wind'
+        """
+        given = None if names is None else list(names)
+
+        def name(literal: int) -> str:
+            variable, sign = abs(literal), "¬" if literal < 0 else ""
+            if given is not None and variable > len(given):
+                raise DataError(f"x{variable} has no name among {show(given)}; give one a column")
+            return f"{sign}x{variable}" if given is None else f"{sign}{given[variable - 1]}"
+
+        return self._text(name)
+
+    def __str__(self) -> str:
+        return self.formula()
+
+    @abstractmethod
+    def _holds(self, points: Bits) -> Bits: ...
+
+    @abstractmethod
+    def _text(self, name: Namer) -> str: ...
+
+
+@dataclass(frozen=True, init=False)
+class Monomial(Formula):
+    """A conjunction of literals. The empty one is always true.
+
+    >>> m = Monomial([1, -3])
+    >>> print(m, m(np.array([[1, 0, 0], [1, 0, 1]], dtype=bool)))
+    x1 ∧ ¬x3 [ True False]
+    """
+
+    literals: tuple[int, ...]
+
+    def __init__(self, literals: Iterable[int] = ()) -> None:
+        object.__setattr__(self, "literals", _literals(literals))
+
+    def _holds(self, points: Bits) -> Bits:
+        return _every((_literal(points, literal) for literal in self.literals), points)
+
+    def _text(self, name: Namer) -> str:
+        return " ∧ ".join(map(name, self.literals)) or "true"
+
+
+@dataclass(frozen=True, init=False)
+class Clause(Formula):
+    """A disjunction of literals. The empty one is never true.
+
+    >>> print(Clause([2, -1]))
+    ¬x1 ∨ x2
+    """
+
+    literals: tuple[int, ...]
+
+    def __init__(self, literals: Iterable[int] = ()) -> None:
+        object.__setattr__(self, "literals", _literals(literals))
+
+    def _holds(self, points: Bits) -> Bits:
+        return _some((_literal(points, literal) for literal in self.literals), points)
+
+    def _text(self, name: Namer) -> str:
+        return " ∨ ".join(map(name, self.literals)) or "false"
+
+
+@dataclass(frozen=True, init=False)
+class Dnf(Formula):
+    """A disjunction of monomials, each given as such or by its literals.
+
+    >>> print(Dnf([[1, 2], [-3]]))
+    (x1 ∧ x2) ∨ ¬x3
+    """
+
+    monomials: tuple[Monomial, ...]
+
+    def __init__(self, monomials: Iterable[Monomial | Iterable[int]] = ()) -> None:
+        object.__setattr__(self, "monomials", tuple(map(_monomial, _listed(monomials))))
+
+    def _holds(self, points: Bits) -> Bits:
+        return _some((m._holds(points) for m in self.monomials), points)
+
+    def _text(self, name: Namer) -> str:
+        return _joined(" ∨ ", self.monomials, name) or "false"
+
+
+@dataclass(frozen=True, init=False)
+class Cnf(Formula):
+    """A conjunction of clauses, each given as such or by its literals.
+
+    >>> print(Cnf([[1, 2], [-3]]))
+    (x1 ∨ x2) ∧ ¬x3
+    """
+
+    clauses: tuple[Clause, ...]
+
+    def __init__(self, clauses: Iterable[Clause | Iterable[int]] = ()) -> None:
+        parts = tuple(c if isinstance(c, Clause) else Clause(c) for c in _listed(clauses))
+        object.__setattr__(self, "clauses", parts)
+
+    def _holds(self, points: Bits) -> Bits:
+        return _every((clause._holds(points) for clause in self.clauses), points)
+
+    def _text(self, name: Namer) -> str:
+        return _joined(" ∧ ", self.clauses, name) or "true"
+
+
+@dataclass(frozen=True, init=False)
+class DecisionList(Formula):
+    """The label of the first rule whose monomial holds. ``default`` is the paper's last term.
+
+    >>> print(DecisionList([([1, 2], False), ([3], True)], default=False))
+    if x1 ∧ x2 then 0, elif x3 then 1, else 0
+    """
+
+    rules: tuple[tuple[Monomial, bool], ...]
+    default: bool
+
+    def __init__(
+        self, rules: Iterable[tuple[Monomial | Iterable[int], bool]], default: bool
+    ) -> None:
+        object.__setattr__(self, "rules", tuple(map(_rule, _listed(rules))))
+        object.__setattr__(self, "default", _bit("default", default))
+
+    def _holds(self, points: Bits) -> Bits:
+        labels = np.full(len(points), self.default)
+        for m, label in reversed(self.rules):
+            labels[m._holds(points)] = label
+        return labels
+
+    def _text(self, name: Namer) -> str:
+        if not self.rules:
+            return "true" if self.default else "false"
+        rules = ", el".join(f"if {m._text(name)} then {label:d}" for m, label in self.rules)
+        return f"{rules}, else {self.default:d}"
+
+
+@dataclass(frozen=True, init=False)
+class Parity(Formula):
+    """True when an odd number of these variables are 1; with ``odd=False``, an even number.
+
+    >>> print(Parity([1, 3]), "and", Parity([1, 3], odd=False))
+    x1 ⊕ x3 and ¬x1 ⊕ x3
+    """
+
+    variables: tuple[int, ...]
+    odd: bool
+
+    def __init__(self, variables: Iterable[int], odd: bool = True) -> None:
+        given = _listed(variables)
+        distinct = _literals(given)
+        if len(distinct) < len(given) or min(distinct, default=1) < 0:
+            raise ParameterError(f"a parity takes distinct variables from 1 up, not {show(given)}")
+        object.__setattr__(self, "variables", distinct)
+        object.__setattr__(self, "odd", _bit("odd", odd))
+
+    @property
+    def literals(self) -> tuple[int, ...]:
+        """The literals whose exclusive or this is: an even parity negates the first."""
+        return tuple(v if self.odd or i else -v for i, v in enumerate(self.variables))
+
+    def _holds(self, points: Bits) -> Bits:
+        columns = (_literal(points, variable) for variable in self.variables)
+        return reduce(np.logical_xor, columns, np.full(len(points), not self.odd))
+
+    def _text(self, name: Namer) -> str:
+        return " ⊕ ".join(map(name, self.literals)) or ("false" if self.odd else "true")
+
+
+@dataclass(frozen=True, init=False)
+class Affine(Formula):
+    """A conjunction of parities: an affine subspace of {0, 1}^n.
+
+    >>> print(Affine([Parity([1, 2]), Parity([3], odd=False)]))
+    (x1 ⊕ x2) ∧ ¬x3
+    """
+
+    parities: tuple[Parity, ...]
+
+    def __init__(self, parities: Iterable[Parity] = ()) -> None:
+        parts = _listed(parities)
+        if not all(isinstance(part, Parity) for part in parts):
+            raise ParameterError(f"an affine subspace is made of Parity values, not {show(parts)}")
+        object.__setattr__(self, "parities", parts)
+
+    def _holds(self, points: Bits) -> Bits:
+        return _every((parity._holds(points) for parity in self.parities), points)
+
+    def _text(self, name: Namer) -> str:
+        return _joined(" ∧ ", self.parities, name) or "true"
+
+
+def _literal(points: Bits, literal: int) -> Bits:
+    if abs(literal) > points.shape[1]:
+        raise DataError(
+            f"the concept reads x{abs(literal)}, but the points have {points.shape[1]} columns"
+        )
+    return points[:, literal - 1] if literal > 0 else ~points[:, -literal - 1]
+
+
+def _every(parts: Iterable[Bits], points: Bits) -> Bits:
+    return reduce(np.logical_and, parts, np.ones(len(points), dtype=np.bool_))
+
+
+def _some(parts: Iterable[Bits], points: Bits) -> Bits:
+    return reduce(np.logical_or, parts, np.zeros(len(points), dtype=np.bool_))
+
+
+def _joined(operator: str, parts: Sequence[Monomial | Clause | Parity], name: Namer) -> str:
+    return operator.join(
+        f"({part._text(name)})" if len(parts) > 1 and len(part.literals) > 1 else part._text(name)
+        for part in parts
+    )
+
+
+def _listed(parts: Iterable[T]) -> tuple[T, ...]:
+    if not isinstance(parts, Iterable):
+        raise ParameterError(f"expected a list, not {show(parts)}; write x1 ∧ ¬x2 as [1, -2]")
+    return tuple(parts)
+
+
+def _literals(literals: Iterable[object]) -> tuple[int, ...]:
+    found = set()
+    for literal in _listed(literals):
+        if type(literal) is bool or not isinstance(literal, Integral) or literal == 0:
+            raise ParameterError(
+                f"{show(literal)} is not a literal; variables count from 1, so write 1 for x1, "
+                "the first column, and -1 for ¬x1"
+            )
+        found.add(int(literal))
+    return tuple(sorted(found, key=lambda literal: (abs(literal), literal)))
+
+
+def _monomial(m: Monomial | Iterable[int]) -> Monomial:
+    return m if isinstance(m, Monomial) else Monomial(m)
+
+
+def _rule(rule: tuple[Monomial | Iterable[int], bool]) -> tuple[Monomial, bool]:
+    if len(_listed(rule)) != 2:
+        raise ParameterError(f"a rule is a pair (monomial, label), not {show(rule)}")
+    return _monomial(rule[0]), _bit("a rule's label", rule[1])
+
+
+def _bit(name: str, value: object) -> bool:
+    if not isinstance(value, Integral | np.bool_) or int(value) not in (0, 1):
+        raise ParameterError(f"{name} must be True or False, not {show(value)}")
+    return bool(value)

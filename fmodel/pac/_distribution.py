@@ -1,0 +1,91 @@
+"""Distributions with a finite support, over which every probability in the paper is a sum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fmodel.core._checks import whole_number
+from fmodel.core._errors import DataError, LimitError
+from fmodel.core._numbers import as_weights
+from fmodel.core._types import Batch, Floats, Real
+from fmodel.core._values import ArrayValue, read_only
+from fmodel.pac._bits import Bits, Concept, as_points, evaluate
+
+MAX_UNIFORM = 22
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Distribution(ArrayValue):
+    """The paper's μ: points, and weights that are scaled to sum to 1 (equal, if none are given).
+
+    >>> from fmodel.pac import Monomial
+    >>> mu = Distribution([[1, 1], [0, 1], [0, 0]], [1, 1, 2])
+    >>> x1, x2 = Monomial([1]), Monomial([2])
+    >>> mu.mass(x2), mu.given(x2).mass(x1), mu.error(x1, x2)
+    (0.5, 0.5, 0.25)
+    """
+
+    points: Bits
+    weights: Floats
+
+    def __init__(self, points: ArrayLike, weights: Batch[Real] | None = None) -> None:
+        bits = as_points(points)
+        given = np.ones(len(bits)) if weights is None else as_weights(weights, len(bits))
+        if not given.any():
+            raise DataError(f"none of the {len(bits)} points has any weight; give one that has")
+        scaled = given / given.max()  # so that the sum cannot overflow
+        object.__setattr__(self, "points", read_only(bits, np.bool_))
+        object.__setattr__(self, "weights", read_only(scaled / scaled.sum(), np.float64))
+
+    @staticmethod
+    def uniform(n: int) -> "Distribution":
+        """The paper's u, over all 2^n points, for n up to 22.
+
+        >>> Distribution.uniform(3)
+        <Distribution over 8 points of 3 variables>
+        """
+        if whole_number("n", n) > MAX_UNIFORM:
+            raise LimitError(
+                f"the uniform distribution has 2**{n} points, and the limit is 2**{MAX_UNIFORM}; "
+                "draw from it with fair_coins(n)"
+            )
+        codes = np.arange(2**n, dtype=">u4").view(np.uint8).reshape(-1, 4)
+        return Distribution(np.unpackbits(codes, axis=1)[:, -n:].astype(np.bool_))
+
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return int(self.points.shape[1])
+
+    def mass(self, f: Concept) -> float:
+        """μ(f), which the paper calls the weight of f."""
+        return min(1.0, float(self.weights[evaluate(f, self.points)].sum()))
+
+    def error(self, f: Concept, h: Concept) -> float:
+        """μ(fΔh): the probability that f and h disagree."""
+        return self.mass(lambda points: evaluate(f, points) ^ evaluate(h, points))
+
+    def given(self, f: Concept) -> "Distribution":
+        """μ_f: the restriction to the positive examples of f, which needs μ(f) > 0."""
+        kept = evaluate(f, self.points) & (self.weights > 0)
+        if not kept.any():
+            raise DataError(
+                f"μ(f) = 0: the target is false at all {np.count_nonzero(self.weights):,} points "
+                "that have weight, so it has no positive examples; change the target or μ"
+            )
+        return Distribution(self.points[kept], self.weights[kept])
+
+    def sample(self, size: int, rng: np.random.Generator) -> Bits:
+        """``size`` independent points."""
+        shares = rng.random(whole_number("size", size, least=0)) * self._cumulative[-1]
+        drawn: Bits = self.points.take(self._cumulative.searchsorted(shares, side="right"), axis=0)
+        return drawn
+
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.cumsum(self.weights)
+
+    def __repr__(self) -> str:
+        return f"<Distribution over {len(self.points):,} points of {self.n} variables>"

@@ -1,0 +1,141 @@
+"""Sets of monomials, such as the paper's k-MON, held in one array and weighed all at once."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations, product
+
+import numpy as np
+
+from fmodel.core._checks import whole_number
+from fmodel.core._errors import LimitError
+from fmodel.core._types import Bools, Floats, Ints
+from fmodel.core._values import ArrayValue, read_only
+from fmodel.pac._bits import Bits
+from fmodel.pac._concepts import Monomial
+
+MAX_MONOMIALS = 1_000_000
+CELLS = 2**19
+"""How many (query, point) pairs are evaluated at a time."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Monomials(ArrayValue):
+    """Monomials over n variables: a row of signed literals each, padded with zeros in front."""
+
+    n: int
+    literals: Ints
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "literals", read_only(self.literals, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.literals)
+
+    def __iter__(self) -> Iterator[Monomial]:
+        return (Monomial(filter(None, row)) for row in self.literals.tolist())
+
+    def __getitem__(self, where: slice | Bools | Ints | list[int]) -> "Monomials":
+        return Monomials(self.n, self.literals[where])
+
+    def __add__(self, other: "Monomials") -> "Monomials":
+        return Monomials(self.n, np.concatenate([self.literals, other.literals]))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} monomials over {self.n} variables>"
+
+    def _key(self) -> tuple[int, int, bytes]:
+        return self.n, len(self), self.literals.tobytes()
+
+    def holds(self, points: Bits) -> Bits:
+        """Whether each monomial holds at each point: (len(self), m)."""
+        truth = _literal_table(points)
+        held = np.empty((len(self), len(points)), dtype=np.bool_)
+        for block in blocks(len(self), len(points)):
+            np.logical_and.reduce(truth[self.literals[block].T], out=held[block])
+        return held
+
+    def cover(self, points: Bits) -> Bits:
+        """Whether any monomial holds, at each point. Eight points share a byte meanwhile."""
+        truth = np.packbits(_literal_table(points), axis=1)
+        covered = np.zeros(truth.shape[1], dtype=np.uint8)
+        for block in blocks(len(self), truth.shape[1]):
+            covered |= np.bitwise_or.reduce(np.bitwise_and.reduce(truth[self.literals[block].T]))
+        return np.unpackbits(covered, count=len(points)).astype(np.bool_)
+
+    def masses(self, points: Bits, weights: Floats) -> Floats:
+        """``self.holds(points) @ weights``, in bounded memory.
+
+        A monomial is a stem and a last literal. When many share their stems, one matrix product
+        weighs every stem with every literal, far faster than the monomials one by one.
+        """
+        width = 2 * self.n + 1
+        if len(self) * len(points) <= CELLS or len(self._stems[0]) * width > 16 * len(self):
+            total = np.zeros(len(self))
+            for block in blocks(len(points), max(len(self), width)):
+                total += self.holds(points[block]) @ weights[block]
+            return total
+        stems, stem_of = self._stems
+        table = np.zeros((len(stems), width))
+        for block in blocks(len(points), max(len(stems), width)):
+            weighted = _literal_table(points[block]) * weights[block]
+            table += stems.holds(points[block]).astype(np.float64) @ weighted.T
+        return table[stem_of, self.literals[:, -1]]
+
+    @cached_property
+    def _stems(self) -> tuple["Monomials", Ints]:
+        stems, stem_of = np.unique(self.literals[:, :-1], axis=0, return_inverse=True)
+        return Monomials(self.n, stems), stem_of.reshape(-1)
+
+    def unsubsumed(self) -> "Monomials":
+        """Without those that only add literals to another. The disjunction is the same."""
+        rows = [tuple(filter(None, row)) for row in self.literals.tolist()]
+        present = set(rows)
+
+        def parts(row: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+            return (part for size in range(len(row)) for part in combinations(row, size))
+
+        return self[[i for i, row in enumerate(rows) if present.isdisjoint(parts(row))]]
+
+
+def _literal_table(points: Bits) -> Bits:
+    """Row ``literal`` is that literal at each point, negative rows included; row 0 is true."""
+    n = points.shape[1]
+    truth = np.empty((2 * n + 1, len(points)), dtype=np.bool_)
+    truth[0] = True
+    truth[1 : n + 1] = points.T
+    np.logical_not(truth[n:0:-1], out=truth[n + 1 :])
+    return truth
+
+
+def blocks(count: int, width: int) -> Iterator[slice]:
+    """Cut ``count`` rows of this width into slices of about ``CELLS`` cells."""
+    step = max(1, CELLS // max(1, width))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def all_monomials(n: int, k: int) -> Monomials:
+    """k-MON: every monomial of at most k literals, the shortest first, so the empty one leads."""
+    n, k = whole_number("n", n), whole_number("k", k, least=0)
+    k = min(k, n)
+    count = sum(math.comb(n, size) * 2**size for size in range(min(k, 30) + 1))
+    if count > MAX_MONOMIALS:
+        many = f"{count:,}" if count < 10**30 and k <= 30 else "more than 1e14"
+        raise LimitError(
+            f"there are {many} monomials of at most {k} literals over {n} variables, and the "
+            f"limit is {MAX_MONOMIALS:,}; lower k, or use fewer variables"
+        )
+    return _enumerate(n, k)
+
+
+@lru_cache(maxsize=8)
+def _enumerate(n: int, k: int) -> Monomials:
+    width = max(k, 1)
+    by_size = [np.zeros((1, width), dtype=np.int64)]
+    for size in range(1, k + 1):
+        variables = np.array(list(combinations(range(1, n + 1), size)))
+        signs = np.array(list(product((1, -1), repeat=size)))
+        literals = (signs[:, None, :] * variables).reshape(-1, size)
+        by_size.append(np.pad(literals, ((0, 0), (width - size, 0))))
+    return Monomials(n, np.concatenate(by_size))
