@@ -12,6 +12,14 @@ from fmodel.pac._decision_list import decision_list_learner
 from fmodel.pac._distribution import Distribution
 from fmodel.pac._dnf import dnf_learner
 from fmodel.pac._exact import exact_positive_stat, exact_stat, exact_unlabeled_stat, worst_case
+from fmodel.pac._example_reductions import cpcn_to_posex, posex_to_pac
+from fmodel.pac._examples import (
+    examples,
+    fair_coins,
+    noisy_examples,
+    positive_examples,
+    unlabeled_examples,
+)
 from fmodel.pac._learners import (
     CpcnLearner,
     PacLearner,
@@ -22,6 +30,7 @@ from fmodel.pac._learners import (
     SqLearner,
     WeightEstimator,
 )
+from fmodel.pac._noise import sq_to_cpcn
 from fmodel.pac._oracles import (
     Examples,
     NoisyExamples,
@@ -33,6 +42,13 @@ from fmodel.pac._oracles import (
     UnlabeledExamples,
     UnlabeledStat,
 )
+from fmodel.pac._positive_only import (
+    cnf_learner,
+    parity_learner,
+    posex_with_known,
+    positive_to_posex,
+    posq_with_known,
+)
 from fmodel.pac._queries import Queries
 from fmodel.pac._query_reductions import posq_to_sq, sq_to_posq
 from fmodel.pac._random import (
@@ -42,7 +58,10 @@ from fmodel.pac._random import (
     random_dnf,
     random_parity,
 )
+from fmodel.pac._sampling import posq_to_posex, sample_size, sampled
+from fmodel.pac._sources import examples_from, points_from
 from fmodel.pac._weights import decision_list_weight, dnf_weight
+from fmodel.pac._wrappers import Usage, budgeted, recorded
 
 __all__ = [
     "Affine",
@@ -72,7 +91,11 @@ __all__ = [
     "Stat",
     "UnlabeledExamples",
     "UnlabeledStat",
+    "Usage",
     "WeightEstimator",
+    "budgeted",
+    "cnf_learner",
+    "cpcn_to_posex",
     "decision_list_learner",
     "decision_list_weight",
     "dnf_learner",
@@ -80,12 +103,29 @@ __all__ = [
     "exact_positive_stat",
     "exact_stat",
     "exact_unlabeled_stat",
+    "examples",
+    "examples_from",
+    "fair_coins",
+    "noisy_examples",
+    "parity_learner",
+    "points_from",
+    "posex_to_pac",
+    "posex_with_known",
+    "positive_examples",
+    "positive_to_posex",
+    "posq_to_posex",
     "posq_to_sq",
+    "posq_with_known",
     "random_cnf",
     "random_decision_list",
     "random_distribution",
     "random_dnf",
     "random_parity",
+    "recorded",
+    "sample_size",
+    "sampled",
+    "sq_to_cpcn",
     "sq_to_posq",
+    "unlabeled_examples",
     "worst_case",
 ]

@@ -65,6 +65,11 @@ def as_tolerance(tolerance: float) -> float:
 
 def ask(oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = None) -> Floats:
     """One probability a query, in [0, 1]. ``q`` is the number of queries, where it is known."""
+    return np.minimum(np.maximum(listen(oracle, queries, tolerance, q), 0.0), 1.0)
+
+
+def listen(oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = None) -> Floats:
+    """The answers as the oracle gave them, once they are checked."""
     source = f"{type(oracle).__name__} oracle"
     given = perform(oracle.ask(queries, as_tolerance(tolerance)), source)
     q = len(queries.monomials) if isinstance(queries, MonomialQueries) else q
@@ -84,7 +89,7 @@ def ask(oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = Non
             f"the {source} answered {show(answers[index])} to query {index}; it must give a "
             f"probability, within the tolerance {tolerance:.3g}"
         )
-    return np.minimum(np.maximum(answers, 0.0), 1.0)
+    return answers
 
 
 def ask_one(oracle: AnyStat, query: Queries, tolerance: float) -> float:

@@ -20,8 +20,9 @@ def dnf_learner(
 
     It finds the monomials that hold on no negative examples, and keeps few enough of them to
     cover the positive ones. Each of the L monomials costs at most 3τ, for the negatives that it
-    admits or for the positives lost with it, so the error is at most 3ε/8. The error is then
-    measured, and an error above ε is a ``Failure``.
+    admits or for the positives lost with it, so the error is at most 3ε/8; a second pass, if
+    one is worth making, can cost as much again. The error is then measured, and an error above
+    ε is a ``Failure``.
 
     With ``cover=False`` it asks only how often each monomial holds with each label, which counts
     of monomials can answer. The guarantee is the same, but monomials that others cover between
@@ -45,7 +46,7 @@ def dnf_learner(
         chosen = _irredundant(stat, _cover(stat, kept, tau, progress or silent), tau)
         h = Dnf(chosen)
         error = ask_one(stat, disagrees(h), tau)
-        if error > epsilon / 2:  # never, for a target in the class and answers within τ
+        if error > epsilon / 8:  # rare, for a target in the class and answers within τ
             h = Dnf(_irredundant(stat, _salvage(stat, monomials, chosen, tau, epsilon), tau))
             error = ask_one(stat, disagrees(h), tau)
         require_fit(error, epsilon, tau, f"{k}-DNF")

@@ -24,6 +24,7 @@ ALWAYS = Monomial()
 def exact_stat(f: Concept, mu: Distribution) -> Stat:
     """STAT(f, μ), exact to the rounding of doubles whatever the tolerance.
 
+    >>> import numpy as np
     >>> from fmodel import run
     >>> oracle = exact_stat(Monomial([1, 2]), Distribution.uniform(3))
     >>> run(oracle.ask(lambda points, labels: np.array([labels, points[:, 0] & ~labels]), 0.1))

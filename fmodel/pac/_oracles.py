@@ -5,7 +5,7 @@ Each kind is a record of its own, so that a type checker rejects one in the plac
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, final
 
 from fmodel.core._errors import FmodelError
 from fmodel.core._outcome import Effect
@@ -26,6 +26,7 @@ class OutsideClassError(FmodelError):
     """The answers fit no concept of the learner's class."""
 
 
+@final
 @dataclass(frozen=True)
 class Stat:
     """STAT(f, μ): ``ask(queries, tolerance)`` gives each Pr[χ(x, f(x))] within the tolerance."""
@@ -33,6 +34,7 @@ class Stat:
     ask: Ask
 
 
+@final
 @dataclass(frozen=True)
 class PositiveStat:
     """STAT(f, μ_f): the same over the positive examples, so every label is 1."""
@@ -40,6 +42,7 @@ class PositiveStat:
     ask: Ask
 
 
+@final
 @dataclass(frozen=True)
 class UnlabeledStat:
     """STAT(1, μ): the same over all points, each labelled 1 whatever the target says."""
@@ -47,6 +50,7 @@ class UnlabeledStat:
     ask: Ask
 
 
+@final
 @dataclass(frozen=True)
 class Examples:
     """EX(f, μ): ``draw(m)`` gives m fresh points and their labels."""
@@ -54,6 +58,7 @@ class Examples:
     draw: DrawExamples
 
 
+@final
 @dataclass(frozen=True)
 class NoisyExamples:
     """EX^{η₊,η₋}(f, μ): a positive's label is flipped at the rate η₊, a negative's at η₋."""
@@ -61,6 +66,7 @@ class NoisyExamples:
     draw: DrawExamples
 
 
+@final
 @dataclass(frozen=True)
 class PositiveExamples:
     """EX(f, μ_f): ``draw(m)`` gives m fresh points at which the target is true."""
@@ -68,6 +74,7 @@ class PositiveExamples:
     draw: DrawPoints
 
 
+@final
 @dataclass(frozen=True)
 class UnlabeledExamples:
     """UNL(μ): ``draw(m)`` gives m fresh points, positive or not."""

@@ -1,0 +1,173 @@
+"""Learning from positive data alone: of a class that allows it, or under a known distribution."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fmodel.core._checks import whole_number
+from fmodel.core._errors import LimitError
+from fmodel.core._types import Ints
+from fmodel.pac._bits import Bits
+from fmodel.pac._concepts import Affine, Cnf, Parity
+from fmodel.pac._consult import effectful, expect, perform
+from fmodel.pac._distribution import Distribution
+from fmodel.pac._exact import exact_unlabeled_stat
+from fmodel.pac._example_reductions import RAISE_THE_LIMIT
+from fmodel.pac._examples import MAX_DRAWS
+from fmodel.pac._learners import (
+    H,
+    PosexLearner,
+    PositiveLearner,
+    PositiveQueryLearner,
+    PosqLearner,
+    accuracy,
+    confidence,
+)
+from fmodel.pac._monomials import all_monomials, blocks
+from fmodel.pac._oracles import PositiveExamples, PositiveStat, UnlabeledExamples
+from fmodel.pac._samples import chunks, within_limit
+
+MAX_PARITY_VARIABLES = 2_000
+
+
+def cnf_learner(n: int, k: int, *, max_draws: int = MAX_DRAWS) -> PositiveLearner[Cnf]:
+    """Valiant's learner of k-CNF: keep each clause that no positive example breaks.
+
+    The hypothesis lies within the target, so it errs on positives only, whatever μ does elsewhere.
+    For a target outside the class that fails, and positives cannot show it.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Distribution, positive_examples
+    >>> oracle = positive_examples(Cnf([[1, -2], [3]]), Distribution.uniform(4))
+    >>> print(run(cnf_learner(4, 2)(oracle, epsilon=0.1, delta=0.05)))
+    x3 ∧ (x1 ∨ ¬x2)
+    """
+
+    @effectful
+    def learn(positive: PositiveExamples, epsilon: float, delta: float) -> Cnf:
+        unseen = all_monomials(n, k)  # the negation of a monomial is a clause
+        for points in _enough_positives(positive, n, len(unseen), epsilon, delta, max_draws):
+            unseen = unseen[unseen.masses(points, np.ones(len(points))) == 0]
+        clauses = [[-literal for literal in m.literals] for m in unseen.unsubsumed()]
+        return Cnf(sorted(clauses, key=lambda clause: (len(clause), *map(abs, clause))))
+
+    return learn
+
+
+def parity_learner(n: int, *, max_draws: int = MAX_DRAWS) -> PositiveLearner[Affine]:
+    """Parities, by linear algebra modulo 2: keep each parity that all positive examples satisfy.
+
+    The hypothesis is their conjunction, the affine hull of the positives, which lies within the
+    target. It is one parity when the positives span it. When they do not, they cannot tell which
+    of several is the target (Example 1), and any one of those could be far off.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Distribution, positive_examples
+    >>> oracle = positive_examples(Parity([1, 3, 4]), Distribution.uniform(5))
+    >>> print(run(parity_learner(5)(oracle, epsilon=0.1, delta=0.05)))
+    x1 ⊕ x3 ⊕ x4
+    """
+
+    @effectful
+    def learn(positive: PositiveExamples, epsilon: float, delta: float) -> Affine:
+        if whole_number("n", n) > MAX_PARITY_VARIABLES:
+            raise LimitError(f"n is {n:,}, and the limit is {MAX_PARITY_VARIABLES:,} variables")
+        equations = np.eye(n + 1, dtype=np.bool_)  # a basis of the rows e with e·(x, 1) = 0
+        for points in _enough_positives(positive, n, n + 1, epsilon, delta, max_draws):
+            equations = _satisfied(equations, points)
+        return Affine(Parity((1 + np.flatnonzero(e[:n])).tolist(), odd=e[n]) for e in equations)
+
+    return learn
+
+
+def _satisfied(equations: Bits, points: Bits) -> Bits:
+    """A basis of those sums of the equations that every point satisfies: Gaussian elimination."""
+    sums = equations[:, :-1].astype(np.float64) @ points.T + equations[:, -1:]
+    broken = sums % 2 == 1
+    while broken.any():
+        culprits = np.flatnonzero(broken[:, broken.any(axis=0).argmax()])
+        equations, broken = _eliminated(equations, culprits), _eliminated(broken, culprits)
+    return equations
+
+
+def _eliminated(rows: Bits, culprits: Ints) -> Bits:
+    """Add the first of these rows to the others, and drop it."""
+    result = rows.copy()
+    result[culprits] ^= rows[culprits[0]]
+    return np.delete(result, culprits[0], axis=0)
+
+
+def _enough_positives(
+    positive: PositiveExamples, n: int, steps: int, epsilon: float, delta: float, max_draws: int
+) -> Iterator[Bits]:
+    """Positives for a hypothesis that lies within the target and can grow at most ``steps`` times.
+
+    While its error is above ε, each draw grows it with probability above ε. By Chernoff's bound,
+    but for δ, this many draws would grow it more often than it can.
+    """
+    expect(positive, PositiveExamples)
+    needed = max(2 * steps, -8 * math.log(confidence(delta))) / accuracy(epsilon)
+    size = within_limit(needed, max_draws, "a proven hypothesis", RAISE_THE_LIMIT)
+    for points, _ in chunks(positive, size, n):
+        yield from (points[block] for block in blocks(len(points), 4 * n))
+
+
+def positive_to_posex(learner: PositiveLearner[H]) -> PosexLearner[H]:
+    """The remark after Definition 5: a learner from positives alone ignores the unlabeled oracle.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Distribution, fair_coins, positive_examples
+    >>> positive = positive_examples(Parity([1, 2]), Distribution.uniform(2))
+    >>> print(run(positive_to_posex(parity_learner(2))(positive, fair_coins(2), 0.1, 0.05)))
+    x1 ⊕ x2
+    """
+
+    @effectful
+    def learn(
+        positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
+    ) -> H:
+        expect(positive, PositiveExamples)
+        return perform(learner(positive, accuracy(epsilon), confidence(delta)))
+
+    return learn
+
+
+def posex_with_known(learner: PosexLearner[H], simulation: UnlabeledExamples) -> PositiveLearner[H]:
+    """Corollary 1: who can simulate the distribution needs positive examples only.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import *
+    >>> f, u = Dnf([[1], [-3]]), Distribution.uniform(3)
+    >>> learner = posq_to_posex(sq_to_posq(dnf_learner(3, 1), dnf_weight(3, 1)), draws=20_000)
+    >>> learn = posex_with_known(learner, fair_coins(3))
+    >>> u.error(f, run(learn(positive_examples(f, u), epsilon=0.1, delta=0.05)))
+    0.0
+    """
+
+    @effectful
+    def learn(positive: PositiveExamples, epsilon: float, delta: float) -> H:
+        expect(positive, PositiveExamples)
+        expect(simulation, UnlabeledExamples)
+        return perform(learner(positive, simulation, accuracy(epsilon), confidence(delta)))
+
+    return learn
+
+
+def posq_with_known(learner: PosqLearner[H], mu: Distribution) -> PositiveQueryLearner[H]:
+    """The end of section 5: who can compute the distribution needs positive queries only.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import *
+    >>> f, u = Dnf([[1], [-3]]), Distribution.uniform(3)
+    >>> learn = posq_with_known(sq_to_posq(dnf_learner(3, 1), dnf_weight(3, 1)), u)
+    >>> print(run(learn(exact_positive_stat(f, u), epsilon=0.1)))
+    x1 ∨ ¬x3
+    """
+
+    @effectful
+    def learn(positive: PositiveStat, epsilon: float) -> H:
+        expect(positive, PositiveStat)
+        return perform(learner(positive, exact_unlabeled_stat(mu), accuracy(epsilon)))
+
+    return learn

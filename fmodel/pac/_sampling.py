@@ -1,0 +1,193 @@
+"""STAT from examples: a frequency in a large enough sample is a probability within τ."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import overload
+
+from fmodel.core._checks import whole_number
+from fmodel.core._errors import LimitError, ParameterError
+from fmodel.core._types import Floats
+from fmodel.pac._consult import as_tolerance, effectful, expect, perform
+from fmodel.pac._examples import MAX_DRAWS, noise_rate
+from fmodel.pac._learners import H, PosexLearner, PosqLearner, accuracy, confidence
+from fmodel.pac._oracles import (
+    AnyStat,
+    Examples,
+    LabelledOracle,
+    NoisyExamples,
+    PointOracle,
+    PositiveExamples,
+    PositiveStat,
+    Stat,
+    UnlabeledExamples,
+    UnlabeledStat,
+)
+from fmodel.pac._queries import MonomialQueries, Queries, apply
+from fmodel.pac._samples import Tally, chunks, tally, within_limit
+
+FIX_THE_SAMPLE = "pass draws= to trade the guarantee for a sample of that size, or raise max_draws"
+
+
+def sample_size(tolerance: float, delta: float, *, queries: int = 1) -> int:
+    """Hoeffding's bound: the draws that put all of so many frequencies within τ, but for δ.
+
+    >>> sample_size(0.01, 0.05), sample_size(0.01, 0.05, queries=1000)
+    (18445, 52984)
+    """
+    size = hoeffding(as_tolerance(tolerance), confidence(delta), whole_number("queries", queries))
+    if math.isinf(size):
+        raise LimitError(f"a tolerance of {tolerance:.3g} needs more than 1e308 draws; raise it")
+    return math.ceil(size)
+
+
+def hoeffding(tolerance: float, delta: float, queries: float) -> float:
+    """ln(2q/δ) / (2τ²); infinite where a double cannot hold it."""
+    if tolerance == 0 or delta == 0:
+        return math.inf
+    return (math.log(2 * queries) - math.log(delta)) / 2 / tolerance / tolerance
+
+
+@dataclass
+class Sampler:
+    """Fresh samples, each large enough for a batch of queries, and the account of δ and draws.
+
+    A learner may choose its queries by earlier answers, and may ask any number. So the i-th batch
+    has a sample of its own, and may fail with probability δ/(i(i + 1)). These sum to δ.
+    """
+
+    oracle: LabelledOracle | PointOracle
+    delta: float
+    max_draws: int
+    batches: int = 0
+    drawn: int = 0
+
+    def sample_for(self, queries: Queries, tolerance: float, *, repeats: float = 1) -> Tally:
+        """``repeats`` is how many such samples are known to be coming, to refuse them at once."""
+        size = self._size(self._count(queries, tolerance, repeats), tolerance, repeats)
+        self.batches, self.drawn = self.batches + 1, self.drawn + size
+        return tally(self.oracle, size)
+
+    def _size(self, q: int, tolerance: float, repeats: float) -> int:
+        risk = confidence(self.delta) / ((self.batches + 1) * (self.batches + 2))
+        size = hoeffding(tolerance, risk, max(q, 1))
+        purpose = f"a proven answer within the tolerance {tolerance:.3g}"
+        within_limit(self.drawn + size * repeats, self.max_draws, purpose, FIX_THE_SAMPLE)
+        return math.ceil(size)
+
+    def _count(self, queries: Queries, tolerance: float, repeats: float) -> int:
+        """How many queries the batch has. Only an example can tell us that of a plain function."""
+        if isinstance(queries, MonomialQueries):
+            return len(queries.monomials)
+        self._size(1, tolerance, repeats)
+        self.drawn += 1
+        return len(apply(queries, *next(chunks(self.oracle, 1))))
+
+
+@overload
+def sampled(
+    oracle: Examples, *, delta: float, draws: int | None = None, max_draws: int = MAX_DRAWS
+) -> Stat: ...
+@overload
+def sampled(
+    oracle: PositiveExamples, *, delta: float, draws: int | None = None, max_draws: int = MAX_DRAWS
+) -> PositiveStat: ...
+@overload
+def sampled(
+    oracle: UnlabeledExamples, *, delta: float, draws: int | None = None, max_draws: int = MAX_DRAWS
+) -> UnlabeledStat: ...
+@overload
+def sampled(
+    oracle: NoisyExamples,
+    *,
+    delta: float,
+    noise: tuple[float, float],
+    draws: int | None = None,
+    max_draws: int = MAX_DRAWS,
+) -> Stat: ...
+def sampled(
+    oracle: LabelledOracle | PointOracle,
+    *,
+    delta: float,
+    noise: tuple[float, float] | None = None,
+    draws: int | None = None,
+    max_draws: int = MAX_DRAWS,
+) -> AnyStat:
+    """The statistical oracle of the same kind, which answers from this one's examples.
+
+    With probability 1 − δ, every answer that it ever gives is within its tolerance. A batch that
+    would take its draws past ``max_draws`` is refused at once, with the number needed. With
+    ``draws=``, one sample of that size answers everything, and there is no guarantee. Noisy
+    examples give STAT(f, μ) if their rates are known, as ``noise=(eta_plus, eta_minus)``.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import fair_coins
+    >>> oracle = sampled(fair_coins(2), delta=0.05)
+    >>> run(oracle.ask(lambda points, labels: points.T, 0.01)).round(1)
+    array([0.5, 0.5])
+    >>> run(oracle.ask(lambda points, labels: points.T, 1e-6))
+    Traceback (most recent call last):
+    fmodel.core._errors.LimitError: a proven answer within the tolerance 1e-06 needs 2,740,...
+    """
+    expect(oracle, Examples, NoisyExamples, PositiveExamples, UnlabeledExamples)
+    if isinstance(oracle, NoisyExamples) == (noise is None):
+        raise ParameterError(
+            "NoisyExamples, and no other oracle, needs noise=(eta_plus, eta_minus); "
+            "for unknown rates, use sq_to_cpcn"
+        )
+    sampler = Sampler(oracle, delta, max_draws)
+    one_sample = cache(lambda size: tally(oracle, size))
+
+    def sample(queries: Queries, tolerance: float) -> Tally:
+        confidence(delta)
+        if draws is None:
+            return sampler.sample_for(queries, tolerance)
+        return one_sample(fixed_size(draws, max_draws))
+
+    @effectful
+    def answer(queries: Queries, tolerance: float) -> Floats:
+        tolerance = as_tolerance(tolerance)
+        if noise is None:
+            return sample(queries, tolerance).shares(queries)
+        plus, minus = noise_rate("eta_plus", noise[0]), noise_rate("eta_minus", noise[1])
+        spread = (1 + abs(plus - minus)) / (1 - plus - minus)  # of one corrected example
+        return sample(queries, tolerance / spread).moments(queries).corrected(plus, minus)
+
+    if isinstance(oracle, PositiveExamples):
+        return PositiveStat(answer)
+    return UnlabeledStat(answer) if isinstance(oracle, UnlabeledExamples) else Stat(answer)
+
+
+def fixed_size(draws: int, max_draws: int) -> int:
+    """A user's ``draws=``."""
+    cure = "lower draws, or raise max_draws"
+    return within_limit(whole_number("draws", draws), max_draws, "the sample", cure)
+
+
+def posq_to_posex(
+    learner: PosqLearner[H], *, draws: int | None = None, max_draws: int = MAX_DRAWS
+) -> PosexLearner[H]:
+    """POSQ ⊆ POSEX directly: answer the learner's queries from samples, as ``sampled`` does.
+
+    ``draws`` and ``max_draws`` count for each of the two oracles.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import *
+    >>> f, mu = Dnf([[1, 2], [-3]]), Distribution.uniform(4)
+    >>> learn = posq_to_posex(sq_to_posq(dnf_learner(4, 2), dnf_weight(4, 2)), draws=100_000)
+    >>> mu.error(f, run(learn(positive_examples(f, mu), unlabeled_examples(mu), 0.1, 0.05)))
+    0.0
+    """
+
+    @effectful
+    def learn(
+        positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
+    ) -> H:
+        expect(positive, PositiveExamples)
+        expect(unlabeled, UnlabeledExamples)
+        half = confidence(delta) / 2
+        mu_f = sampled(positive, delta=half, draws=draws, max_draws=max_draws)
+        mu = sampled(unlabeled, delta=half, draws=draws, max_draws=max_draws)
+        return perform(learner(mu_f, mu, accuracy(epsilon)))
+
+    return learn
