@@ -12,6 +12,7 @@ from fmodel.core._capabilities import (
 from fmodel.core._criteria import Bic, Criterion, Mml, Penalty
 from fmodel.core._errors import (
     CapabilityError,
+    CompileWarning,
     DataError,
     FmodelError,
     LimitError,
@@ -39,6 +40,7 @@ __all__ = [
     "Calibratable",
     "CapabilityError",
     "Codable",
+    "CompileWarning",
     "Criterion",
     "DataError",
     "Effect",

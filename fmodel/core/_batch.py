@@ -108,6 +108,10 @@ def gaps(xs: Batch[object]) -> Bools:
         found = np.logical_or.reduce([gaps(column) for column in items.columns])
     elif isinstance(items, np.ndarray) and items.dtype.kind != "O":
         found = (items != items).any(axis=tuple(range(1, items.ndim)))
+    elif (kinds := set(map(type, items))) <= {int, str, bool}:
+        found = np.zeros(len(items), dtype=np.bool_)
+    elif kinds <= {float, type(None)}:
+        found = np.isnan(np.array(items, dtype=np.float64))
     else:
         flags = (any(map(is_gap, x)) if is_row(x) else is_gap(x) for x in items)
         found = np.fromiter(flags, dtype=np.bool_, count=len(items))

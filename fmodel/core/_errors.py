@@ -25,6 +25,10 @@ class LimitError(FmodelError):
     """The work would pass a stated limit, so it was refused."""
 
 
+class CompileWarning(UserWarning):
+    """A user's functions will not compile, so a learner takes its plain and slower path."""
+
+
 class ItemError(DataError):
     """One item of a batch is at fault. Whoever cut the batch from a larger one can relocate it."""
 

@@ -43,3 +43,14 @@ def primitive(emit: Callable[..., Any], returns: str = "void") -> Callable[[F], 
         return cast(F, intrinsic(typer))
 
     return replace
+
+
+def _emit_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.ptrtoint(array.data, context.get_value_type(types.int64))
+
+
+@primitive(_emit_address, returns="int64")
+def address_of(array: object) -> int:
+    """In a kernel, where an array's data starts. The kernel must keep the array alive."""
+    raise NotImplementedError("only compiled code can call this")

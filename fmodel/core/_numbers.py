@@ -2,14 +2,18 @@
 
 import math
 from decimal import Decimal
-from numbers import Real
+from numbers import Real as RealNumber
+from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core._batch import as_items, as_rows, each, is_gap, is_row
+from fmodel.core._batch import Items, as_items, as_rows, each, gaps, is_gap, is_row
 from fmodel.core._errors import DataError, ItemError, show
-from fmodel.core._rows import Rows
-from fmodel.core._types import Batch, Bools, Floats
+from fmodel.core._rows import Row, Rows
+from fmodel.core._types import Batch, Bools, Floats, Real, X
+
+RealRow: TypeAlias = Batch[Real] | Row
+"""A row of numbers, or a row of a table that is checked to be one."""
 
 SKIP_GAPS = "drop the gaps, or wrap the model in fmodel.models.missing(...)"
 
@@ -63,7 +67,7 @@ def _real(x: object, index: int) -> float:
         raise ItemError(index, f"is {show(x)}; {SKIP_GAPS}")
     if is_row(x):
         raise ItemError(index, f"is the sequence {show(x)}; the model reads one number an item")
-    if not isinstance(x, Real | Decimal | np.bool_) or isinstance(x, np.timedelta64):
+    if not isinstance(x, RealNumber | Decimal | np.bool_) or isinstance(x, np.timedelta64):
         kind = "the text" if isinstance(x, str) else f"the {type(x).__name__}"
         raise ItemError(index, f"is {kind} {show(x)}; convert it to a number first")
     try:
@@ -104,3 +108,11 @@ def as_weights(weights: Batch[object], size: int) -> Floats:
     if len(values) != size:
         raise DataError(f"there are {len(values)} weights for {size} items; give one an item")
     return values
+
+
+def without_gaps(xs: Batch[X]) -> Items[X]:
+    """A batch of any items, checked for gaps before a user's function can misread one."""
+    items = as_items(xs)
+    for index in np.flatnonzero(gaps(items))[:1].tolist():
+        raise ItemError(index, f"is {show(next(each(items[index : index + 1])))}; {SKIP_GAPS}")
+    return items

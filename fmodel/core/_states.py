@@ -1,0 +1,200 @@
+"""Kernels over the states of an image (see ``_image``). Importing this loads numba.
+
+States are the columns of a C-contiguous ``(layout.width, capacity)`` matrix, so that one field of
+many states is contiguous and loops over them vectorise. A state of zeros is empty. Moments stay
+centred, by the updates of Welford and of Chan, so no offset in the data costs precision.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.extending import register_jitable
+
+from fmodel.core._code import two_part_length
+from fmodel.core._image import (
+    ADDRESS,
+    COLUMN,
+    COLUMNS,
+    CONSTANT,
+    CONSTANTS,
+    FIELD,
+    FIELDS,
+    MOMENTS,
+    SHAPE,
+    TALLY,
+    Layout,
+)
+from fmodel.core._jit import address_of, inline, kernel, primitive
+from fmodel.core._types import Floats
+
+register_jitable(two_part_length)
+
+
+def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    word = ir.IntType(64)  # the pointers are passed as integers of the same size
+    address, *words = (builder.zext(a, word) if a.type != word else a for a in arguments)
+    pointer = ir.FunctionType(ir.VoidType(), [word] * len(words)).as_pointer()
+    builder.call(builder.inttoptr(address, pointer), words)
+    return context.get_dummy_value()
+
+
+@primitive(_emit_call)
+def _call(address: int, *words: int) -> None:
+    """Call the C function at an address."""
+
+
+@inline
+def block_costs(
+    layout: Layout, b: int, states: Floats, count: int, signed: bool, out: Floats
+) -> None:
+    """``out[:count]`` = block ``b``'s cost of each of the first ``count`` states."""
+    blocks, stride = layout.blocks, states.shape[1]
+    _call(
+        blocks[b, ADDRESS],
+        address_of(states) + 8 * stride * blocks[b, FIELD],
+        blocks[b, FIELDS],
+        stride,
+        count,
+        address_of(layout.constants) + 8 * blocks[b, CONSTANT],
+        blocks[b, CONSTANTS],
+        signed,
+        address_of(out),
+    )
+
+
+COST, BOUND, MESSAGE = range(3)
+"""What ``costs`` computes: ``-ll`` at the mle; a lower bound on it for signed states, where NaN
+stands for none; or the message length. All leave out the same sum over the items."""
+
+
+@inline
+def _encode(layout: Layout, b: int, states: Floats, count: int, out: Floats) -> None:
+    dof, volume, locations = layout.codes[b, 0], layout.codes[b, 1], layout.codes[b, 2]
+    for j in range(count):
+        out[j] = two_part_length(dof, volume, locations, states[layout.blocks[b, FIELD], j], out[j])
+
+
+@inline
+def costs(
+    layout: Layout, states: Floats, count: int, what: int, out: Floats, spare: Floats
+) -> None:
+    """``out[:count]`` = the costs of the first ``count`` states. ``spare`` is overwritten."""
+    block_costs(layout, 0, states, count, what == BOUND, out)
+    if what == MESSAGE:
+        _encode(layout, 0, states, count, out)
+    for b in range(1, len(layout.blocks)):
+        block_costs(layout, b, states, count, what == BOUND, spare)
+        if what == MESSAGE:
+            _encode(layout, b, states, count, spare)
+        for j in range(count):
+            out[j] += spare[j]
+
+
+@inline
+def _add_moments(
+    items: Floats, i: int, column: int, k: int, states: Floats, field: int, start: int, stop: int
+) -> None:
+    product = field + 1 + k
+    for a in range(k):
+        for b in range(a, k):
+            x, y = items[i, column + a], items[i, column + b]
+            for j in range(start, stop):
+                n = states[field, j]
+                dx, dy = x - states[field + 1 + a, j], y - states[field + 1 + b, j]
+                states[product, j] += (n - 1) / n * dx * dy
+            product += 1
+    for a in range(k):
+        x = items[i, column + a]
+        for j in range(start, stop):
+            states[field + 1 + a, j] += (x - states[field + 1 + a, j]) / states[field, j]
+
+
+@inline
+def add_item(layout: Layout, i: int, states: Floats, start: int, stop: int) -> None:
+    """Add item ``i`` to each of the states from ``start`` to ``stop``."""
+    items, blocks = layout.items, layout.blocks
+    for b in range(len(blocks)):
+        column, k, field = blocks[b, COLUMN], blocks[b, COLUMNS], blocks[b, FIELD]
+        if math.isnan(items[i, column]):
+            continue
+        for j in range(start, stop):
+            states[field, j] += 1
+        if blocks[b, SHAPE] == MOMENTS:
+            _add_moments(items, i, column, k, states, field, start, stop)
+        elif blocks[b, SHAPE] == TALLY:
+            for j in range(start, stop):
+                states[field + 1 + int(items[i, column]), j] += 1
+        else:
+            for a in range(k):
+                for j in range(start, stop):
+                    states[field + 1 + a, j] += items[i, column + a]
+
+
+@inline
+def _merge_moments(
+    k: int, field: int, states: Floats, j: int, others: Floats, i: int, weight: float
+) -> None:
+    had, gained = states[field, j], weight * others[field, i]
+    share = gained / (had + gained)
+    product = field + 1 + k
+    for a in range(field + 1, field + 1 + k):
+        for b in range(a, field + 1 + k):
+            gap = (others[a, i] - states[a, j]) * (others[b, i] - states[b, j])
+            states[product, j] += weight * others[product, i] + had * share * gap
+            product += 1
+    for a in range(field + 1, field + 1 + k):
+        states[a, j] += share * (others[a, i] - states[a, j])
+    states[field, j] = had + gained
+
+
+@inline
+def merge(layout: Layout, states: Floats, j: int, others: Floats, i: int, weight: float) -> None:
+    """Add ``weight`` times state ``i`` of ``others`` to state ``j``. The weight may be negative."""
+    blocks = layout.blocks
+    for b in range(len(blocks)):
+        field = blocks[b, FIELD]
+        if weight * others[field, i] == 0:
+            continue
+        if blocks[b, SHAPE] == MOMENTS:
+            _merge_moments(blocks[b, COLUMNS], field, states, j, others, i, weight)
+        else:
+            for f in range(field, field + blocks[b, FIELDS]):
+                states[f, j] += weight * others[f, i]
+
+
+@inline
+def _weighted_moments(items: Floats, weights: Floats, state: Floats) -> None:
+    """Turn the sums in ``state`` into means, and add the products in a second, centred pass."""
+    k = items.shape[1]
+    state[1 : 1 + k] /= state[0]
+    for i in range(len(items)):
+        if not math.isnan(items[i, 0]):
+            product = 1 + k
+            for a in range(k):
+                dx = weights[i] * (items[i, a] - state[1 + a])
+                for b in range(a, k):
+                    state[product] += dx * (items[i, b] - state[1 + b])
+                    product += 1
+
+
+@kernel
+def weighted_state(layout: Layout, weights: Floats) -> Floats:
+    """The state, as a vector, of all the items under these weights."""
+    whole = np.zeros(layout.width)
+    for block in layout.blocks:
+        items = layout.items[:, block[COLUMN] : block[COLUMN] + block[COLUMNS]]
+        state = whole[block[FIELD] : block[FIELD] + block[FIELDS]]
+        for i in range(len(items)):
+            if math.isnan(items[i, 0]):
+                continue
+            state[0] += weights[i]
+            if block[SHAPE] == TALLY:
+                state[1 + int(items[i, 0])] += weights[i]
+            else:
+                for a in range(items.shape[1]):
+                    state[1 + a] += weights[i] * items[i, a]
+        if block[SHAPE] == MOMENTS and state[0] > 0:
+            _weighted_moments(items, weights, state)
+    return whole

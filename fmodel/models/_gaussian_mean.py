@@ -1,0 +1,69 @@
+"""The Gaussian of known spread: ``lpr = -ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
+
+import math
+from dataclasses import dataclass
+from typing import Self, final
+
+import numpy as np
+
+from fmodel.core import Batch, Floats, Real
+from fmodel.core._checks import finite, positive
+from fmodel.core._code import wallace_freeman
+from fmodel.core._image import MOMENTS, Block, Image, cost_address
+from fmodel.core._numbers import reals
+from fmodel.models._calibration import Units, log_range, origin_of
+from fmodel.models._moments import Moments
+from fmodel.models._normal import normal_ll, normal_lprs
+from fmodel.models._scalar_moments import ScalarMomentsFamily
+
+
+@final
+@dataclass(frozen=True)
+class GaussianMean(ScalarMomentsFamily[float]):
+    """Real numbers of known spread. Theta is the mean, and the cost is least squares.
+
+    >>> model = GaussianMean(sd=2)
+    >>> model.mle(model.ss([1, 2, 6]))
+    3.0
+    """
+
+    sd: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sd", positive("sd", self.sd))
+
+    @property
+    def dof(self) -> int:
+        return 1
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return normal_lprs(values, finite("the mean", theta), self.sd)
+
+    def ll(self, s: Moments, theta: float, /) -> float:
+        return normal_ll(self._own(s).n, self._squares(s, finite("the mean", theta)), self.sd)
+
+    def mle(self, s: Moments, /) -> float:
+        n, total, _ = self._some(s).numerators
+        return total / n
+
+    def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:
+        return rng.normal(finite("the mean", theta), self.sd, size)
+
+    def _calibrated(self, values: Floats) -> Self:
+        """The prior is flat over the data's range."""
+        return self._coded(wallace_freeman(1, log_range(values, self.sd) - math.log(self.sd)))
+
+    def _image(self, xs: Batch[Real]) -> Image[float]:
+        values = reals(xs)
+        units = Units(origin_of(values), self.sd)
+        with np.errstate(over="ignore"):
+            items = units.of(values)[:, None]
+        return Image(
+            (Block(MOMENTS, items, 3, cost_address(_cost), code=self._code),),
+            mle=lambda s: units.origin + self.sd * float(s[1]),
+            lprs=lambda theta: self._quiet_lprs(theta, values),
+        )
+
+
+def _cost(s: Floats, constants: Floats) -> float:
+    return float(s[2] / 2)

@@ -1,0 +1,14 @@
+"""What the combinators share: how wide a part's items are, and the checks on a part."""
+
+from fmodel.core import Family
+from fmodel.core._capabilities import require_capability
+
+
+def width_of(family: object) -> int | None:
+    """The columns in a row of this family, or None if its item is a single cell."""
+    width: int | None = getattr(family, "width", None)
+    return width
+
+
+def require_family(family: object, combinator: str) -> None:
+    require_capability(family, Family, combinator)
