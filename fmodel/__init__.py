@@ -12,8 +12,8 @@ from fmodel.core import (
     Calibratable,
     CapabilityError,
     Codable,
-    Criterion,
     CompileWarning,
+    Criterion,
     DataError,
     Effect,
     Estimable,
@@ -36,12 +36,13 @@ from fmodel.core import (
     Rows,
     Sampleable,
     Summary,
+    WorkerError,
     rows,
     run,
     with_merge,
     with_mle,
 )
-from fmodel.stream import inc_learn, rolling, scan_ss
+from fmodel.stream import inc_learn, parallel_ss, rolling, scan_ss
 
 __all__ = [
     "AddSs",
@@ -74,7 +75,9 @@ __all__ = [
     "Rows",
     "Sampleable",
     "Summary",
+    "WorkerError",
     "inc_learn",
+    "parallel_ss",
     "rolling",
     "rows",
     "run",

@@ -17,6 +17,7 @@ from fmodel.core._errors import (
     FmodelError,
     LimitError,
     ParameterError,
+    WorkerError,
 )
 from fmodel.core._lifts import with_merge, with_mle
 from fmodel.core._outcome import Effect, Progress, run
@@ -64,6 +65,7 @@ __all__ = [
     "Rows",
     "Sampleable",
     "Summary",
+    "WorkerError",
     "rows",
     "run",
     "with_merge",

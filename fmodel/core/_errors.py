@@ -25,6 +25,10 @@ class LimitError(FmodelError):
     """The work would pass a stated limit, so it was refused."""
 
 
+class WorkerError(FmodelError):
+    """Work could not be sent to a worker, or the worker died."""
+
+
 class CompileWarning(UserWarning):
     """A user's functions will not compile, so a learner takes its plain and slower path."""
 

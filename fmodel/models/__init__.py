@@ -1,6 +1,7 @@
 """Model types: the families, their statistics, and the ways to combine and to add to them."""
 
 from fmodel.core._xlogy import xlogy
+from fmodel.models import estimators
 from fmodel.models._bernoulli import Bernoulli, BernoulliSums
 from fmodel.models._categorical import Categorical, Tally
 from fmodel.models._exponential import Exponential, ExponentialSums
@@ -54,6 +55,7 @@ __all__ = [
     "Sums",
     "Tally",
     "Transformed",
+    "estimators",
     "exponential_family",
     "from_lpr",
     "missing",

@@ -1,0 +1,156 @@
+"""The laws. Each draws what it needs, and yields a complaint if the model breaks it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fmodel.core import CapabilityError, DataError
+from fmodel.core._batch import each
+from fmodel.core._capabilities import calibrate
+from fmodel.laws._compare import close, same
+
+Complaints: TypeAlias = Iterator[str]
+Xs: TypeAlias = list[object]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model under test. It is untyped, since each law knows which members it has."""
+
+    model: Any
+    tolerance: float
+
+    def same(self, left: str, a: object, right: str, b: object) -> Complaints:
+        if not same(a, b, self.tolerance):
+            yield f"{left} = {a!r}, but {right} = {b!r}"
+
+    def close(self, left: str, a: float, right: str, b: float, size: float = 0.0) -> Complaints:
+        if not close(a, b, max(self.tolerance, 1e-9), size):
+            yield f"{left} = {a!r}, but {right} = {b!r}"
+
+    def at_most(self, left: str, a: float, right: str, b: float) -> Complaints:
+        if not a <= b:
+            yield from self.close(left, a, right, b)
+
+
+def _ll_sums(on: Subject, xs: Xs, theta: object) -> Complaints:
+    lprs = [on.model.lpr(theta, x) for x in xs]
+    total = -math.inf if -math.inf in lprs else sum(lprs)
+    ll = on.model.ll(on.model.ss(xs), theta)
+    yield from on.close("ll(ss(xs), theta)", ll, "the sum of lpr", total, sum(map(abs, lprs)))
+
+
+def _add_agrees(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    s = on.model.ss(xs)
+    added = on.model.add_ss(s, ys)
+    yield from on.same("add_ss(ss(xs), ys)", added, "ss(xs + ys)", on.model.ss(xs + ys))
+    yield from on.same("add_ss changed its argument to s", s, "ss(xs)", on.model.ss(xs))
+
+
+def _remove_undoes(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    ss, add_ss, remove_ss = on.model.ss, on.model.add_ss, on.model.remove_ss
+    s = add_ss(ss(xs), ys)
+    yield from on.same("remove_ss(add_ss(ss(xs), ys), ys)", remove_ss(s, ys), "ss(xs)", ss(xs))
+    yield from on.same("remove_ss changed its argument to s", s, "it was", add_ss(ss(xs), ys))
+
+
+def _merge_agrees(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    ss = on.model.ss
+    merged, added = on.model.merge_ss(ss(xs), ss(ys)), on.model.add_ss(ss(xs), ys)
+    yield from on.same("merge_ss(ss(xs), ss(ys))", merged, "add_ss(ss(xs), ys)", added)
+
+
+def _merge_associates(on: Subject, xs: Xs, ys: Xs, zs: Xs) -> Complaints:
+    merge, (a, b, c) = on.model.merge_ss, map(on.model.ss, (xs, ys, zs))
+    yield from on.same("(xs ys) zs", merge(merge(a, b), c), "xs (ys zs)", merge(a, merge(b, c)))
+
+
+def _mle_is_best(on: Subject, xs: Xs, ys: Xs, theta: object) -> Complaints:
+    """The rivals are a drawn theta, and the estimate from more data, which lies close by."""
+    model, s = on.model, on.model.ss(xs)
+    if same(s, model.ss([]), 0):
+        return
+    try:
+        best, nearby = model.mle(s), model.mle(model.ss(xs + ys))
+    except DataError:  # some data has no mle, such as a singular design
+        return
+    for rival in (theta, nearby):
+        at = f"ll at {rival!r}", model.ll(s, rival)
+        yield from on.at_most(*at, f"ll at the mle, {best!r},", model.ll(s, best))
+
+
+def _weights_repeat(on: Subject, weighted: list[tuple[object, int]]) -> Complaints:
+    s = on.model.weighted_ss([x for x, _ in weighted], [float(count) for _, count in weighted])
+    repeats = on.model.ss([x for x, count in weighted for _ in range(count)])
+    yield from on.same("weighted_ss", s, "ss of the repeats", repeats)
+
+
+def _lprs_agree(on: Subject, xs: Xs, theta: object) -> Complaints:
+    lprs = on.model.lprs(theta, xs)
+    yield from on.same("the shape of lprs", np.shape(lprs), "the batch's", (len(xs),))
+    for x, lpr in zip(xs, lprs, strict=True):
+        yield from on.close(f"lprs at {x!r}", float(lpr), "lpr", on.model.lpr(theta, x))
+
+
+def _samples_are_possible(on: Subject, theta: object) -> Complaints:
+    try:
+        first, again = (
+            list(each(on.model.sample(theta, 5, np.random.default_rng(0)))) for _ in range(2)
+        )
+    except CapabilityError:  # a combinator over a part that cannot sample
+        return
+    yield from on.same("the number of draws", len(first), "size", 5)
+    yield from on.same("a sample", first, "another from the same seed", again)
+    for x in first:
+        if not on.model.lpr(theta, x) > -math.inf:
+            yield f"the draw {x!r} has no probability"
+
+
+def _message_covers_data(on: Subject, xs: Xs) -> Complaints:
+    model = calibrate(on.model, xs)
+    s = model.ss(xs)
+    try:
+        if same(s, model.ss([]), 0) or not hasattr(model, "mle"):
+            return
+        cost, length = -model.ll(s, model.mle(s)), model.message_length(s)
+    except (CapabilityError, DataError):
+        return
+    yield from on.at_most("-ll at the mle", cost, "message_length", length)
+
+
+def _calibration_keeps_ll(on: Subject, xs: Xs, ys: Xs, theta: object) -> Complaints:
+    calibrated, model = on.model.calibrated(xs + ys), on.model
+    after, before = calibrated.ll(calibrated.ss(xs), theta), model.ll(model.ss(xs), theta)
+    yield from on.close("the calibrated ll", after, "ll", before)
+
+
+def _gaps_change_nothing(on: Subject, xs: Xs) -> Complaints:
+    kept = [x for x, present in zip(xs, on.model.present(xs), strict=True) if present]
+    yield from on.same("ss(xs)", on.model.ss(xs), "ss of those present", on.model.ss(kept))
+
+
+class Law(NamedTuple):
+    name: str
+    needs: str
+    """The member that a model must have for the law to apply."""
+    check: Callable[..., Complaints]
+    """Its parameters after the first are drawn, each by its name."""
+
+
+LAWS = (
+    Law("ll is the sum of lpr", "ll", _ll_sums),
+    Law("add agrees with ss", "add_ss", _add_agrees),
+    Law("remove undoes add", "remove_ss", _remove_undoes),
+    Law("merge is associative", "merge_ss", _merge_associates),
+    Law("merge agrees with add", "merge_ss", _merge_agrees),
+    Law("no theta beats the mle", "mle", _mle_is_best),
+    Law("whole-number weights equal repeats", "weighted_ss", _weights_repeat),
+    Law("lprs agrees with lpr", "lprs", _lprs_agree),
+    Law("samples are possible and reproducible", "sample", _samples_are_possible),
+    Law("a message is no shorter than its data", "message_length", _message_covers_data),
+    Law("calibration leaves ll unchanged", "calibrated", _calibration_keeps_ll),
+    Law("a skipped item changes nothing", "present", _gaps_change_nothing),
+)

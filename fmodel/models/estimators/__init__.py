@@ -1,0 +1,43 @@
+"""Estimators beyond the mle. Each is a plain function of a statistic, so ``inc_learn`` takes it.
+
+Bind a prior or a penalty with ``functools.partial``.
+"""
+
+from fmodel.models.estimators._mml import bernoulli_mml, categorical_mml, gaussian_mml, poisson_mml
+from fmodel.models.estimators._posteriors import (
+    Beta,
+    Dirichlet,
+    NormalGamma,
+    bernoulli_posterior,
+    categorical_posterior,
+    gaussian_posterior,
+    poisson_posterior,
+)
+from fmodel.models.estimators._ridge import ridge
+from fmodel.models.estimators._unbiased import (
+    bernoulli_unbiased,
+    categorical_unbiased,
+    gaussian_unbiased,
+    poisson_unbiased,
+    regression_unbiased,
+)
+
+__all__ = [
+    "Beta",
+    "Dirichlet",
+    "NormalGamma",
+    "bernoulli_mml",
+    "bernoulli_posterior",
+    "bernoulli_unbiased",
+    "categorical_mml",
+    "categorical_posterior",
+    "categorical_unbiased",
+    "gaussian_mml",
+    "gaussian_posterior",
+    "gaussian_unbiased",
+    "poisson_mml",
+    "poisson_posterior",
+    "poisson_unbiased",
+    "regression_unbiased",
+    "ridge",
+]
