@@ -65,6 +65,8 @@ def as_tolerance(tolerance: float) -> float:
 
 def ask(oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = None) -> Floats:
     """One probability a query, in [0, 1]. ``q`` is the number of queries, where it is known."""
+    if isinstance(queries, MonomialQueries) and not any(queries.accepts):
+        return np.zeros(len(queries.monomials))  # half of what Theorem 1 asks is never true
     return np.minimum(np.maximum(listen(oracle, queries, tolerance, q), 0.0), 1.0)
 
 

@@ -50,7 +50,8 @@ def cnf_learner(n: int, k: int, *, max_draws: int = MAX_DRAWS) -> PositiveLearne
         for points in _enough_positives(positive, n, len(unseen), epsilon, delta, max_draws):
             unseen = unseen[unseen.masses(points, np.ones(len(points))) == 0]
         clauses = [[-literal for literal in m.literals] for m in unseen.unsubsumed()]
-        return Cnf(sorted(clauses, key=lambda clause: (len(clause), *map(abs, clause))))
+        clauses.sort(key=lambda clause: (len(clause), *map(abs, clause)))
+        return Cnf(clauses)
 
     return learn
 
