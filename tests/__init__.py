@@ -1,0 +1,1 @@
+"""The tests. A regular package, so that no installed one named ``tests`` can shadow it."""
