@@ -33,7 +33,12 @@ class Rows(ArrayValue, Sequence[Row]):
     def __getitem__(self, where: int, /) -> Row: ...
     @overload
     def __getitem__(self, where: slice | NDArray[np.int64 | np.bool_], /) -> "Rows": ...
-    def __getitem__(self, where: int | slice | NDArray[np.int64 | np.bool_], /) -> "Row | Rows":
+    @overload
+    def __getitem__(self, where: str, /) -> Column: ...
+    def __getitem__(self, where: int | slice | NDArray[np.int64 | np.bool_] | str, /) -> object:
+        """One row, some of the rows, or the column of that name."""
+        if isinstance(where, str):
+            return rows(self, [where]).columns[0]
         if isinstance(where, slice | np.ndarray):
             return Rows(self.names, tuple(column[where] for column in self.columns))
         return Row(tuple(cells(column[[where]])[0] for column in self.columns))

@@ -14,18 +14,17 @@ from fmodel.core._numbers import reals
 from fmodel.models._calibration import (
     ROUNDING_SD,
     log_range,
-    log_scales,
     resolution_of,
     units_of,
 )
 from fmodel.models._exact import root_ratio
 from fmodel.models._moments import Moments
 from fmodel.models._normal import (
-    ENTROPY,
     LOG_ROOT_TAU,
     floored_cost,
     least_variance,
     normal_ll,
+    normal_log_volume,
     normal_lprs,
 )
 from fmodel.models._scalar_moments import ScalarMomentsFamily
@@ -89,8 +88,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the mean over the data's range, and flat in ``ln sd``."""
         resolution = self.resolution or resolution_of(values)
-        extent = log_range(values, resolution)
-        volume = extent + ENTROPY + log_scales(extent, resolution) + math.log(2) / 2
+        volume = normal_log_volume(log_range(values, resolution), resolution)
         return replace(self, resolution=resolution, _code=wallace_freeman(2, volume, locations=1))
 
     def _image(self, xs: Batch[Real]) -> Image[GaussianTheta]:

@@ -16,13 +16,13 @@ from fmodel.core._errors import show
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import RealRow, real_rows
 from fmodel.core._values import ArrayValue
-from fmodel.models._calibration import log_range, log_scales, resolution_of, units_of
+from fmodel.models._calibration import log_range, resolution_of, units_of
 from fmodel.models._covariance import FINEST, Whitening, floored, floored_cost, whitening
 from fmodel.models._exact import dyadics, ratio
 from fmodel.models._family import CodedFamily
 from fmodel.models._gaussian import Gaussian
 from fmodel.models._moments import MOST_COLUMNS, Moments, no_moments
-from fmodel.models._normal import ENTROPY, LOG_ROOT_TAU
+from fmodel.models._normal import LOG_ROOT_TAU, normal_log_volume
 from fmodel.models._parameters import finite_array
 
 
@@ -137,7 +137,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
     def _floored(self, mean: Floats, covariance: Floats) -> Theta:
         if self.resolution is None:
             return Theta(mean, covariance)
-        resolution = np.maximum(self.resolution, 1e-153)
+        resolution = np.array(self.resolution)
         if self._empty.diagonal:
             return Theta(mean, np.diag(np.maximum(np.diag(covariance), resolution**2 / 12)))
         return Theta(mean, floored(covariance, resolution))
@@ -150,11 +150,11 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
-        columns = tuple(Gaussian().calibrated(column) for column in values.T)
+        steps = [max(resolution_of(column), 1e-153) for column in values.T]  # a square must fit
+        columns = tuple(Gaussian(step).calibrated(values[:, j]) for j, step in enumerate(steps))
         volume = (self.dof - 2 * self.dim) * math.log(-2 * math.log(FINEST))
-        for column, model in zip(values.T, columns, strict=True):
-            extent = log_range(column, resolution := model.resolution or 0.0)
-            volume += extent + ENTROPY + log_scales(extent, resolution) + math.log(2) / 2
+        for column, step in zip(values.T, steps, strict=True):
+            volume += normal_log_volume(log_range(column, step), step)
         return replace(self, _columns=columns, _code=wallace_freeman(self.dof, volume, 1))
 
     def message_length(self, s: Moments, /) -> float:

@@ -8,12 +8,10 @@ import math
 import numpy as np
 
 from fmodel.core._types import Floats
-from fmodel.models._calibration import ROUNDING_SD, Units
+from fmodel.models._calibration import ROUNDING_SD, Units, log_scales
 from fmodel.models._exact import ratio
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
-ENTROPY = LOG_ROOT_TAU + 0.5
-"""The cost an item at the mle is ``ln sd`` plus this."""
 
 
 def normal_lprs(values: Floats, mean: Floats | float, sd: float) -> Floats:
@@ -30,6 +28,12 @@ def normal_ll(n: float, squares: tuple[int, int], sd: float) -> float:
         return -math.inf if top else math.inf if n else 0.0
     a, b = sd.as_integer_ratio()
     return -ratio(top * b * b, 2 * bottom * a * a) - n * (math.log(sd) + LOG_ROOT_TAU)
+
+
+def normal_log_volume(log_extent: float, resolution: float, means: int = 1) -> float:
+    """For ``wallace_freeman``: a prior flat in ``ln sd``, and in each mean over the extent."""
+    entropy = LOG_ROOT_TAU + 0.5  # the cost an item at the mle is ln sd plus this
+    return means * (log_extent + entropy) + log_scales(log_extent, resolution) + math.log(2) / 2
 
 
 def least_variance(resolution: float, units: Units) -> float:

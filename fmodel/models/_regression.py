@@ -15,17 +15,17 @@ from fmodel.core._code import wallace_freeman
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import RealRow, real_rows
 from fmodel.core._values import ArrayValue
-from fmodel.models._calibration import ROUNDING_SD, log_range, log_scales, resolution_of, units_of
+from fmodel.models._calibration import ROUNDING_SD, log_range, resolution_of, units_of
 from fmodel.models._exact import root_ratio
 from fmodel.models._family import CodedFamily
 from fmodel.models._least_squares import least_squares, residual_squares
 from fmodel.models._moments import MOST_COLUMNS, Moments, no_moments
 from fmodel.models._normal import (
-    ENTROPY,
     LOG_ROOT_TAU,
     floored_cost,
     least_variance,
     normal_ll,
+    normal_log_volume,
     normal_lprs,
 )
 from fmodel.models._parameters import finite_array
@@ -121,8 +121,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             volume = means * (log_range(reach, self.sd) - math.log(self.sd))
             return self._coded(wallace_freeman(self.dof, volume))
         resolution = self.resolution or resolution_of(response)
-        extent = log_range(reach, resolution)
-        volume = means * (extent + ENTROPY) + log_scales(extent, resolution) + math.log(2) / 2
+        volume = normal_log_volume(log_range(reach, resolution), resolution, means)
         return replace(self, resolution=resolution, _code=wallace_freeman(self.dof, volume, means))
 
     def _image(self, xs: Batch[RealRow]) -> Image[RegressionTheta]:

@@ -1,0 +1,116 @@
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from fmodel import Model
+from fmodel import models as m
+from fmodel.laws import check_laws
+from fmodel.laws._laws import LAWS
+
+reals, sizes = st.floats(-1e6, 1e6), st.floats(1e-3, 1e3)
+counts, chances = st.integers(0, 1000), st.floats(0, 1)
+gaussians = st.builds(m.GaussianTheta, reals, sizes)
+lines = st.builds(m.RegressionTheta, reals, st.tuples(reals, reals), sizes)
+labels, shares = st.sampled_from("ab"), chances.map(lambda p: {"a": p, "b": 1 - p})
+
+
+def planes(correlation):
+    def theta(mean, a, b, r):
+        return m.MultivariateGaussianTheta(mean, [[a * a, r * a * b], [r * a * b, b * b]])
+
+    return st.builds(theta, st.tuples(reals, reals), sizes, sizes, correlation)
+
+
+@pytest.mark.parametrize(
+    ("model", "xs", "thetas"),
+    [
+        (m.Gaussian(), reals, gaussians),
+        (m.GaussianMean(2), reals, reals),
+        (m.Poisson(), counts, st.floats(0, 1e3)),
+        (m.PoissonRate(), st.tuples(counts, sizes), sizes),
+        (m.Bernoulli(), st.booleans(), chances),
+        (m.Geometric(), counts, st.floats(1e-3, 1)),
+        (m.Exponential(), st.floats(0, 1e6), sizes),
+        (m.Gamma(), sizes, st.builds(m.GammaTheta, sizes, sizes)),
+        (m.Categorical("ab"), labels, shares),
+        (m.MultivariateGaussian(2), st.tuples(reals, reals), planes(st.floats(-0.9, 0.9))),
+        (m.MultivariateGaussian(2, "diagonal"), st.tuples(reals, reals), planes(st.just(0))),
+        (m.LinearRegression(2), st.tuples(reals, reals, reals), lines),
+        (m.missing(m.Gaussian()), st.none() | reals, gaussians),
+        (m.transformed(m.Gaussian(), math.log, lambda x: -math.log(x)), sizes, gaussians),
+        (
+            m.product(m.missing(m.Gaussian()), m.PoissonRate(), m.Categorical("ab")),
+            st.tuples(st.none() | reals, counts, sizes, labels),
+            st.tuples(gaussians, sizes, shares),
+        ),
+    ],
+    ids=lambda value: type(value).__name__ if hasattr(value, "ss") else "",
+)
+def test_every_built_in_model_is_lawful(model, xs, thetas):
+    assert check_laws(model, xs, thetas, max_examples=20) is None
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A Poisson with one member replaced."""
+
+    member: str
+    replacement: object
+
+    def __getattr__(self, name):
+        return self.replacement if name == self.member else getattr(POISSON, name)
+
+
+POISSON = m.Poisson()
+BREAKAGES = {
+    "ll is the sum of lpr": ("ll", lambda s, rate: POISSON.ll(s, rate) + s.total(1)),
+    "add agrees with ss": ("add_ss", lambda s, xs: POISSON.add_ss(s, xs[:2])),
+    "remove undoes add": ("remove_ss", lambda s, xs: s),
+    "merge is associative": ("merge_ss", lambda a, b: POISSON.merge_ss(POISSON.merge_ss(a, a), b)),
+    "merge agrees with add": ("merge_ss", lambda a, b: a),
+    "no theta beats the mle": ("mle", lambda s: POISSON.mle(s) * 1.01),
+    "whole-number weights equal repeats": ("weighted_ss", lambda xs, weights: POISSON.ss(xs)),
+    "lprs agrees with lpr": ("lprs", lambda rate, xs: np.exp(POISSON.lprs(rate, xs))),
+    "samples are possible and reproducible": ("sample", lambda rate, size, rng: [-1] * size),
+    "a message is no shorter than its data": ("message_length", lambda s: 0.0),
+    "calibration leaves ll unchanged": ("calibrated", lambda xs: m.Geometric()),
+    "a skipped item changes nothing": ("present", lambda xs: np.equal(xs, 0)),
+}
+
+
+@pytest.mark.parametrize("law", LAWS, ids=lambda law: law.name)
+def test_each_law_catches_a_model_that_breaks_it(law, monkeypatch):
+    monkeypatch.setattr("fmodel.laws._check.LAWS", [law])
+    model = Broken(*BREAKAGES[law.name])
+    if law.needs == "message_length":
+        model = type("Uncalibrated", (Broken,), {"calibrated": lambda self, xs: self})(
+            *BREAKAGES[law.name]
+        )
+    with pytest.raises(AssertionError, match=f'"{law.name}" fails'):
+        check_laws(model, st.integers(0, 9), st.floats(0.1, 1))
+
+
+def test_a_failure_shows_the_smallest_example():
+    with pytest.raises(AssertionError, match=r"xs = \[\]\s+ys = \[0\]\n"):
+        check_laws(Broken(*BREAKAGES["remove undoes add"]), counts, sizes, max_examples=10)
+
+
+def test_sums_of_floats_need_a_tolerance_and_still_fail_on_hostile_values():
+    def ss(xs):
+        return np.array([len(xs), sum(xs)])
+
+    model = Model(
+        lpr=lambda rate, x: math.log(rate) - rate * x,
+        ss=ss,
+        ll=lambda s, rate: s[0] * math.log(rate) - rate * s[1],
+        add_ss=lambda s, xs: s + ss(xs),
+        remove_ss=lambda s, xs: s - ss(xs),
+    )
+    friendly, hostile = st.sampled_from([0.1, 0.2, 0.7]), st.sampled_from([1.0, 1e20])
+    check_laws(model, friendly, sizes, tolerance=1e-9)
+    for xs, tolerance in [(friendly, 0), (hostile, 1e-9)]:
+        with pytest.raises(AssertionError, match="remove undoes add"):
+            check_laws(model, xs, sizes, tolerance=tolerance)

@@ -1,0 +1,81 @@
+"""Statistics are exact for all finite doubles. The reference is the standard library."""
+
+import statistics
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from fmodel import models as m
+from fmodel.models._exact import product_sums
+
+doubles = st.floats(allow_nan=False, allow_infinity=False)
+batches = st.lists(doubles, max_size=8)
+EXTREMES = [5e-324, -1.7976931348623157e308, 1e308, 0.1, -0.0]
+
+
+@pytest.mark.parametrize("model", [m.Gaussian(), m.GaussianMean(1)], ids=repr)
+@given(batches, batches, batches)
+@example(EXTREMES, EXTREMES[::-1], [1.0])
+def test_the_group_laws_hold_under_equality(model, xs, ys, zs):
+    a, b, c = map(model.ss, (xs, ys, zs))
+    merge = model.merge_ss
+    assert model.add_ss(a, ys) == model.ss(ys + xs) == merge(a, b) == merge(b, a)
+    assert merge(merge(a, b), c) == merge(a, merge(b, c))
+    one_by_one = reduce(lambda s, y: model.add_ss(s, [y]), ys, a)
+    assert one_by_one == merge(a, b)
+    assert reduce(lambda s, x: model.remove_ss(s, [x]), xs, one_by_one) == b
+
+
+@given(st.lists(doubles, min_size=1, max_size=8))
+@example(EXTREMES)
+def test_the_mle_is_rounded_once(xs):
+    theta = m.Gaussian().mle(m.Gaussian().ss(xs))
+    assert (theta.mean, theta.sd) == (statistics.mean(xs), statistics.pstdev(xs))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("exponents", [(0, 1), (-1080, -1060), (1000, 1020), (-1080, 1020)])
+def test_the_compiled_sums_are_exact(exponents, weighted):
+    rng = np.random.default_rng(0)
+    values = np.ldexp(rng.normal(size=(600, 3)), rng.integers(*exponents, (600, 3)))
+    values[::7] = 0
+    weights = np.abs(values[:, 2]) if weighted else np.ones(600)
+    pairs = ((0, 0), (0, 1), (0, 2), (1, 1), (1, 2))
+    numerators, scale = product_sums(values[:, :2], pairs, weights if weighted else None)
+    z = [
+        [Fraction(w), 1, Fraction(x), Fraction(y)]
+        for w, (x, y, _) in zip(weights, values, strict=True)
+    ]
+    expected = [sum(row[0] * row[1 + i] * row[1 + j] for row in z) for i, j in pairs]
+    assert [Fraction(top, 2**scale) for top in numerators] == expected
+
+
+@pytest.mark.parametrize(
+    "exponents", [(0, 1), (-60, 1), (-1080, -1060), (990, 1020), (-1080, 1020)]
+)
+def test_a_long_column_is_summed_exactly(exponents):
+    rng = np.random.default_rng(1)
+    xs = np.ldexp(rng.normal(size=2500), rng.integers(*exponents, 2500))
+    s = m.Gaussian().ss(xs)
+    exact = list(map(Fraction, xs))
+    assert [Fraction(top, 2**s.scale) for top in s.numerators] == [
+        2500,
+        sum(exact),
+        sum(x * x for x in exact),
+    ]
+
+
+def test_the_largest_mantissas_do_not_overflow_a_bin():
+    x = np.nextafter(2.0**9, 0)
+    s = m.Gaussian().ss(np.full(100_000, -x))
+    assert m.Gaussian().mle(s) == m.GaussianTheta(-x, 0)
+
+
+def test_a_statistic_does_not_grow_with_its_items():
+    rng = np.random.default_rng(2)
+    s = m.Gaussian().ss(rng.normal(size=100_000))
+    assert max(top.bit_length() for top in s.numerators) < 200
