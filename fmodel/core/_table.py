@@ -154,6 +154,17 @@ def read_stacked(first: TableLike, second: TableLike, titles: tuple[str, str]) -
     return Table(columns, upper.size + lower.size, named), upper.size
 
 
+def read_labels(data: TableLike, column: str | int) -> tuple[int, Column]:
+    """One column, found by name or else by position, as categories; and that position."""
+    raw = _open(data)
+    names, name = list(raw.sources), str(column)
+    if name not in names and type(column) is int and -len(names) <= column < len(names):
+        name = names[column]
+    _require(names, [name], "the table")
+    found = read_column(name, raw.sources[name], as_labels=True)
+    return names.index(name), _as_labels(found) if found.ordered else found
+
+
 @dataclass(frozen=True)
 class _Raw:
     sources: Mapping[str, Any]
@@ -267,7 +278,7 @@ def _aligned(
 def _require(sources: Collection[str], needed: Sequence[str], title: str) -> None:
     if absent := [name for name in needed if name not in sources]:
         close = _closest(absent[0], [name for name in sources if name not in needed])
-        cure = "add it, or drop it from both tables" if close is None else f"rename {show(close)}"
+        cure = "add it, or do without it" if close is None else f"rename {show(close)}"
         raise DataError(
             f"{title} has no column {show(absent[0])}, only {show(list(sources))}; {cure}"
         )

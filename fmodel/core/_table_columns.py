@@ -221,9 +221,9 @@ def _measure(x: Any) -> tuple[Scale, int | float] | None:
         case Real() | Decimal():
             value = float(x)
             return "number", int(x) if _EXACT < abs(value) < np.inf else value  # type: ignore[arg-type]
-        case str() if _ISO_DATE.fullmatch(x.strip()):
+        case str() if _ISO_DATE.fullmatch(x):
             try:
-                return _measure(dt.datetime.fromisoformat(x.strip()))
+                return _measure(dt.datetime.fromisoformat(x))
             except ValueError:
                 return None
         case dt.datetime():

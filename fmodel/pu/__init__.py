@@ -1,0 +1,34 @@
+"""Readable rules and the class prior, from a table of positives and a table of everyone.
+
+This is the finite-sample form of Denis (1998), whose algorithms are in ``fmodel.pac``::
+
+    positives, everyone = run(split_marked(customers, "asked"))
+    rules = run(learn_rules(positives, everyone))
+"""
+
+from fmodel.core._table_conditions import Condition, Missing, OneOf, Threshold
+from fmodel.pu._counts import MonomialCounter, MonomialCounts, learn_dnf, table_oracles
+from fmodel.pu._evaluate import Evaluation, evaluate
+from fmodel.pu._learn import estimate_prior, learn_rules
+from fmodel.pu._marked import split_marked
+from fmodel.pu._prior import Prior
+from fmodel.pu._rules import Rule, RuleSet
+
+__all__ = [
+    "Condition",
+    "Evaluation",
+    "Missing",
+    "MonomialCounter",
+    "MonomialCounts",
+    "OneOf",
+    "Prior",
+    "Rule",
+    "RuleSet",
+    "Threshold",
+    "estimate_prior",
+    "evaluate",
+    "learn_dnf",
+    "learn_rules",
+    "split_marked",
+    "table_oracles",
+]

@@ -1,0 +1,200 @@
+"""From two tables to rules and a prior: the steps, in order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import SupportsFloat
+
+import numpy as np
+
+from fmodel.core._checks import whole_number
+from fmodel.core._outcome import Progress, fallible, silent
+from fmodel.core._table import TableLike
+from fmodel.core._table_notes import warn
+from fmodel.core._types import Floats
+from fmodel.pu._distil import SLICES, STARTS, Decisions, distil
+from fmodel.pu._intervals import Share, bound
+from fmodel.pu._model import scores
+from fmodel.pu._polish import in_reading_order, sharpened, simplified
+from fmodel.pu._posterior import Effort, Posterior, Search, posterior
+from fmodel.pu._prior import FOLD_EFFORT, Prior, as_prior, prior_of
+from fmodel.pu._rules import Body, Rule, RuleSet, columns_of, deciders
+from fmodel.pu._samples import Samples, informative, read_samples
+
+EFFORT = Effort(chains=6, steps=200)
+MOST_CONDITIONS = 12
+_TRUST = 8.0  # how many rows the posterior's average is worth, beside a rule's own counts
+_PRIOR_SLICES = EFFORT.slices + 2 * FOLD_EFFORT.slices
+
+_ALIKE = (
+    "the positives look just like the unlabeled rows, as far as {:,} positives can show, so there "
+    "are no rules, and the data does not determine the prior; add columns or positives"
+)
+_APART = (
+    "hardly any unlabeled row looks like the positives; `unlabeled` must be a sample of everyone, "
+    "and no column may record the mark itself (see split_marked)"
+)
+_UNLIKELY = (
+    "at this prior no group is more likely positive than not, so every prediction is negative; "
+    "the rules and predict_proba still show where the positives are"
+)
+_TOO_HIGH = "a prior of {:.3g} is too high: the rows where `{}` are too few for their positives"
+
+
+@fallible
+def estimate_prior(
+    positives: TableLike, unlabeled: TableLike, *, seed: int = 0, progress: Progress | None = None
+) -> Prior:
+    """The share of positives among everyone, of whom ``unlabeled`` is a sample.
+
+    The positives must be typical of all positives. If no region holds positives alone, the data
+    can only bound the share, and the estimate errs upward.
+
+    >>> from fmodel import run
+    >>> round(run(estimate_prior([[1]] * 100, [[1], [0]] * 100)).estimate, 1)
+    0.5
+    """
+    search = Search(4, None, _generator(seed), _ticker(progress, _PRIOR_SLICES))
+    samples, doubts = read_samples(positives, unlabeled)
+    samples, remarks = informative(samples)
+    _, _, share = _explore(samples, search)
+    (progress or silent)(_PRIOR_SLICES, _PRIOR_SLICES)
+    return replace(share, notes=(*_warned(*doubts, *share.notes), *remarks))
+
+
+@fallible
+def learn_rules(
+    positives: TableLike,
+    unlabeled: TableLike,
+    *,
+    prior: SupportsFloat | None = None,
+    max_conditions: int = 4,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> RuleSet:
+    """Readable rules for who is positive, from known positives and a sample of **everyone**.
+
+    If both come from one table, get them from ``split_marked``: the unmarked rows alone are not a
+    sample of everyone. The tables may be frames, arrays or lists of rows, with columns of any
+    kind and with gaps. ``prior`` is the share of positives among everyone, if it is known.
+
+    >>> from fmodel import run
+    >>> everyone = [{"age": age, "town": town} for age in range(20, 80) for town in "ABC"]
+    >>> asked = [row for row in everyone if row["age"] >= 50 and row["town"] != "C"]
+    >>> print(*run(learn_rules(asked, everyone)).rules)
+    age >= 50 and town != C
+    """
+    total = _PRIOR_SLICES + STARTS * SLICES + 1
+    search = Search(
+        whole_number("max_conditions", max_conditions, most=MOST_CONDITIONS),
+        None if prior is None else as_prior(prior),
+        _generator(seed),
+        _ticker(progress, total),
+    )
+    whole, doubts = read_samples(positives, unlabeled)
+    samples, remarks = informative(whole)
+    searched, found, share = _explore(samples, search)
+    if found is None:
+        # Nobody is singled out, whatever the guess at the prior; a known prior is taken at its word.
+        rules = [Rule((), 1.0, search.prior or min(share.estimate, 0.5))]
+    else:
+        rules = _rules(samples, searched, found, search, share.estimate)
+        doubts = (*doubts, *_doubts_about(rules, samples, search.prior))
+    schema = whole.table.schema.keeping(columns_of(rule.conditions for rule in rules))
+    notes = (*_warned(*doubts, *share.notes), *remarks)
+    (progress or silent)(total, total)
+    return RuleSet(tuple(rules[:-1]), rules[-1], share.estimate, share.upper, schema, notes)
+
+
+def _explore(samples: Samples, search: Search) -> tuple[Samples, Posterior | None, Prior]:
+    """The rows that were searched, their posterior if it shows any rule, and the prior."""
+    searched = samples.thinned(search.rng)
+    found = posterior(searched, np.ones(len(searched.table), np.bool_), search, EFFORT)
+    known = search.prior
+    share = prior_of(searched, found, search) if known is None else Prior(known, known)
+    if found is None or not found.differs:
+        return searched, None, replace(share, notes=(_ALIKE.format(samples.marked),))
+    apart = found.chances[searched.marked :].sum() < 1
+    return searched, found, replace(share, notes=(_APART,) if apart else ())
+
+
+def _rules(
+    samples: Samples, searched: Samples, found: Posterior, search: Search, prior: float
+) -> list[Rule]:
+    """The rules, and last the one with no conditions."""
+
+    def rated(bodies: Sequence[Body]) -> list[Rule]:
+        return _rated(bodies, samples, searched, found, prior)
+
+    def tidied(decisions: Decisions) -> list[Body]:
+        return in_reading_order(simplified(decisions, samples.table), samples.table).bodies
+
+    decisions = distil(searched, found, search, 0.5)
+    if not decisions.rules:  # one verdict suits all, so show who is likelier than the average
+        return rated(tidied(distil(searched, found, search, float(found.chances.mean()))))
+    bodies = tidied(decisions)
+    rates = np.array([rule.probability for rule in rated(bodies)])
+    bins = {binned.column.name: binned for binned in found.catalogue.columns}
+    *rules, last = rated(sharpened(bodies, rates, samples, prior, bins))
+    final = Decisions(tuple((rule.conditions, rule.positive) for rule in rules), last.positive)
+    return rated(tidied(final) or bodies)
+
+
+def _rated(
+    bodies: Sequence[Body], samples: Samples, searched: Samples, found: Posterior, prior: float
+) -> list[Rule]:
+    """Each rule's probability, from the posterior's average over its rows and from its counts."""
+    cells = len(bodies) + 1
+    owners = deciders(bodies, searched.table)
+    weights = 1 / (1 + found.chances * searched.ratio / prior)
+    mass = np.bincount(owners, weights * found.chances, cells) + 1e-9 * prior
+    beliefs = mass / (np.bincount(owners, weights, cells) + 1e-9)
+    counts = _counts(bodies, samples)
+    return [
+        Rule(body, own[1] / samples.unlabeled, _probability(belief, own, samples.ratio, prior))
+        for body, belief, own in zip([*bodies, ()], beliefs, counts, strict=True)
+    ]
+
+
+def _counts(bodies: Sequence[Body], samples: Samples) -> Floats:
+    """For each rule, the positives and the unlabeled rows that it decides."""
+    parts = np.split(deciders(bodies, samples.table), [samples.marked])
+    return np.stack([np.bincount(part, minlength=len(bodies) + 1) for part in parts], 1) * 1.0
+
+
+def _probability(belief: float, counts: Floats, ratio: float, prior: float) -> float:
+    """The posterior mean of a rate, from a beta distribution about the belief and the counts."""
+    from scipy.special import betainc, expit
+
+    edges = np.concatenate([[0], expit(np.linspace(-16, 8, 1200)), [1]])
+    rates, belief = (edges[:-1] + edges[1:]) / 2, min(max(belief, 1e-4), 1 - 1e-4)
+    before = np.diff(betainc(_TRUST * belief, _TRUST * (1 - belief), edges)).clip(1e-300)
+    log_odds = np.log(before) + scores(rates, ratio, prior) @ counts
+    return float(np.average(rates, weights=np.exp(log_odds - log_odds.max())))
+
+
+def _doubts_about(rules: Sequence[Rule], samples: Samples, known: float | None) -> Iterator[str]:
+    if not any(rule.positive for rule in rules):
+        yield _UNLIKELY
+    if known is not None:
+        counts = _counts([rule.conditions for rule in rules[:-1]], samples)
+        for rule, (a, b) in zip(rules, counts, strict=True):
+            p, u = Share(int(a), samples.marked), Share(int(b), samples.unlabeled)
+            if bound(lambda u, p: u / p, u, p, 0.999) < 0.8 * known:
+                yield _TOO_HIGH.format(known, rule)
+                return
+
+
+def _warned(*doubts: str) -> tuple[str, ...]:
+    for doubt in doubts:
+        warn(doubt)
+    return doubts
+
+
+def _generator(seed: int) -> np.random.Generator:
+    return np.random.default_rng(whole_number("seed", seed, least=0))
+
+
+def _ticker(progress: Progress | None, total: int) -> Callable[[], None]:
+    done = count(1)
+    return lambda: (progress or silent)(min(next(done), total - 1), total)

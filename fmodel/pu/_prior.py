@@ -1,0 +1,92 @@
+"""The share of positives among everyone: an estimate, and an upper bound that needs no model."""
+
+import math
+from dataclasses import dataclass
+from typing import SupportsFloat
+
+import numpy as np
+
+from fmodel.core._checks import probability, proper_fraction
+from fmodel.core._errors import DataError
+from fmodel.core._types import Bools, Floats
+from fmodel.pu._intervals import Share, bound
+from fmodel.pu._posterior import Effort, Posterior, Search, posterior
+from fmodel.pu._rules import noted
+from fmodel.pu._samples import Samples
+
+FOLD_EFFORT = Effort(chains=2, steps=80)
+_DOZEN_RULES = 100.0  # nats to state them
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The share of positives among everyone, and a 95% upper bound on it.
+
+    >>> print(Prior(0.25, 0.31))
+    prior 0.25 (at most 0.31, with 95% confidence)
+    """
+
+    estimate: float
+    upper: float
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if probability("estimate", self.estimate) > probability("upper", self.upper):
+            raise DataError(f"the estimate {self.estimate} is above its upper bound {self.upper}")
+
+    def __float__(self) -> float:
+        return float(self.estimate)
+
+    def __str__(self) -> str:
+        line = f"prior {self.estimate:.3g} (at most {self.upper:.3g}, with 95% confidence)"
+        return "\n".join([line, *noted(self.notes)])
+
+
+def as_prior(prior: SupportsFloat) -> float:
+    """A user's prior. An estimate of 1 must be usable, so 1 is allowed."""
+    value = prior.estimate if isinstance(prior, Prior) else prior
+    return 1.0 if isinstance(value, float) and value == 1 else proper_fraction("prior", value)
+
+
+def prior_of(samples: Samples, found: Posterior | None, search: Search) -> Prior:
+    if found is None or not found.differs:
+        return Prior(_unrevealed(samples), 1.0)
+    upper = _upper_bound(samples, search)
+    return Prior(min(max(found.prior, 0.5 / samples.unlabeled), upper), upper)
+
+
+def _unrevealed(samples: Samples) -> float:
+    """A guess, for when no rule shows: the geometric middle of the priors that could hide so.
+
+    A concept of weight π saves at most ln(1/π) nats a positive, and shows only if that pays for
+    stating it. So many positives leave only priors near 1, and a few leave almost any.
+    """
+    return math.sqrt(max(math.exp(-_DOZEN_RULES / samples.marked), 1 / samples.unlabeled))
+
+
+def _upper_bound(samples: Samples, search: Search) -> float:
+    """For any set A, π ≤ u(A)/p(A). Each half of the rows chooses the A that the other half counts."""
+    if min(samples.marked, samples.unlabeled) < 2:
+        return 1.0
+    marked = samples.is_marked
+    odd = np.concatenate(
+        [search.rng.permutation(n) % 2 == 1 for n in (marked.sum(), (~marked).sum())]
+    )
+    inside = np.ones(len(marked), np.bool_)
+    for half in (odd, ~odd):
+        if found := posterior(samples, half, search, FOLD_EFFORT):
+            least = _purest(found.chances[half], marked[half])
+            inside[~half] = found.chances[~half] >= least
+    p, u = Share.of(inside[marked]), Share.of(inside[~marked])
+    return bound(
+        lambda u, p: u / p, u, p, 0.96
+    )  # a little over 95%: the halves are not independent
+
+
+def _purest(chances: Floats, marked: Bools) -> float:
+    """The level of chance above which u/p has the least upper bound."""
+    levels = np.linspace(0.05, 0.95, 19) * np.quantile(chances[marked], 0.9)
+    above = chances[:, None] >= levels
+    a, b = above[marked].sum(axis=0) + 0.5, above[~marked].sum(axis=0) + 0.5
+    variance = 1 / a + 1 / b - 1 / (marked.sum() + 0.5) - 1 / ((~marked).sum() + 0.5)
+    return float(levels[np.argmin(np.log(b / a) + 2 * np.sqrt(np.maximum(variance, 0)))])

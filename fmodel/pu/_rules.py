@@ -1,0 +1,196 @@
+"""Rules as values: what they predict, and how they read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmodel.core._checks import probability
+from fmodel.core._display import html_table, text_table
+from fmodel.core._errors import DataError, show
+from fmodel.core._table import Feature, Schema, Table, TableLike, read_like
+from fmodel.core._table_conditions import Condition, Missing, OneOf, Threshold
+from fmodel.core._types import Bools, Floats, Ints
+from fmodel.pu._sql import Dialect, where
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Conditions that must all hold, and what is known of the rows that the rule decides.
+
+    A rule decides the rows that meet it and no earlier rule. ``coverage`` is their share of
+    everyone, and ``probability`` the share of positives among them. Both are estimates.
+
+    >>> rule = Rule((Threshold("age", 50), OneOf("town", ("Lille",))), coverage=0.2, probability=0.9)
+    >>> print(rule)
+    age >= 50 and town = Lille
+    >>> rule.positive, rule.precision
+    (True, 0.9)
+    """
+
+    conditions: tuple[Condition, ...]
+    coverage: float
+    probability: float
+
+    def __post_init__(self) -> None:
+        _require_tuple("conditions", self.conditions, (Threshold, OneOf, Missing))
+        object.__setattr__(self, "coverage", probability("coverage", self.coverage))
+        object.__setattr__(self, "probability", probability("probability", self.probability))
+
+    @property
+    def positive(self) -> bool:
+        """What the rule predicts."""
+        return self.probability > 0.5
+
+    @property
+    def precision(self) -> float:
+        """How often its prediction is right."""
+        return self.probability if self.positive else 1 - self.probability
+
+    def __str__(self) -> str:
+        texts = list(map(str, self.conditions))
+        parts = (f"({t})" if len(texts) > 1 and t.endswith(" or missing") else t for t in texts)
+        return " and ".join(parts) or "otherwise"
+
+
+@dataclass(frozen=True, repr=False)
+class RuleSet:
+    """Rules that are tried in order; ``otherwise`` decides the rows that meet none.
+
+    ``prior`` is the share of positives among everyone, as given or estimated, and ``prior_upper``
+    its 95% upper bound. ``notes`` says what a user should know of the data.
+
+    >>> from fmodel import run
+    >>> from fmodel.pu import learn_rules
+    >>> rules = run(learn_rules({"age": range(50, 100)}, {"age": range(100)}))
+    >>> rules.predict({"age": [49, 50, None]}).tolist()
+    [False, True, False]
+    >>> rules.to_sql()
+    '"age" >= 50'
+    """
+
+    rules: tuple[Rule, ...]
+    otherwise: Rule
+    prior: float
+    prior_upper: float
+    schema: Schema
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _require_tuple("rules", self.rules, (Rule,))
+        _require_tuple("otherwise", (self.otherwise,), (Rule,))
+        _require_tuple("schema", (self.schema,), (Schema,))
+        _require_tuple("notes", self.notes, (str,))
+        object.__setattr__(self, "prior", probability("prior", self.prior))
+        object.__setattr__(self, "prior_upper", probability("prior_upper", self.prior_upper))
+        if self.prior_upper < self.prior:
+            raise DataError(f"the prior {self.prior} is above its upper bound {self.prior_upper}")
+        if self.otherwise.conditions or not all(rule.conditions for rule in self.rules):
+            raise DataError("every rule needs a condition, and `otherwise` can have none")
+        features = {feature.name: feature for feature in self.schema.features}
+        for condition in (c for rule in self.rules for c in rule.conditions):
+            if not _fits(condition, features.get(condition.column)):
+                raise DataError(f"the condition `{condition}` fits no column of the schema")
+
+    @property
+    def is_dnf(self) -> bool:
+        """Whether a row is positive just when it meets any rule, so that order does not matter."""
+        return all(rule.positive for rule in self.rules) and not self.otherwise.positive
+
+    def rule_index(self, table: TableLike) -> Ints:
+        """The position in ``rules`` of the rule that decides each row; ``len(rules)`` if none."""
+        bodies = [rule.conditions for rule in self.rules]
+        return deciders(bodies, read_like(table, self.schema, columns_of(bodies)))
+
+    def predict_proba(self, table: TableLike) -> Floats:
+        """P(positive) for each row: the probability of the rule that decides it."""
+        chances = np.array([rule.probability for rule in (*self.rules, self.otherwise)])
+        return chances[self.rule_index(table)]
+
+    def predict(self, table: TableLike) -> Bools:
+        """Whether each row is more likely positive than not. Columns are found by name."""
+        return self.predict_proba(table) > 0.5
+
+    def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
+        """A condition for ``WHERE`` that selects the rows which ``predict`` calls positive."""
+        clauses = [(rule.conditions, rule.positive) for rule in self.rules]
+        return where(clauses, self.otherwise.positive, dialect)
+
+    def to_table(self) -> list[dict[str, str | bool | float]]:
+        """A record for each rule and for ``otherwise``; pandas and polars make a frame of them."""
+        return [
+            {
+                "rule": str(rule),
+                "positive": rule.positive,
+                "coverage": rule.coverage,
+                "precision": rule.precision,
+                "probability": rule.probability,
+            }
+            for rule in (*self.rules, self.otherwise)
+        ]
+
+    def __repr__(self) -> str:
+        return f"<RuleSet: {self._count()}, prior {self.prior:.3g}>"
+
+    def __str__(self) -> str:
+        return "\n".join([self._title(), text_table(_HEADER, self._lines()), *noted(self.notes)])
+
+    def _repr_html_(self) -> str:
+        return html_table(_HEADER, self._lines(), caption=self._title(), notes=noted(self.notes))
+
+    def _count(self) -> str:
+        return f"{len(self.rules) or 'no'} rule{'' if len(self.rules) == 1 else 's'}"
+
+    def _title(self) -> str:
+        order = ", of which the first that holds decides" if len(self.rules) > 1 else ""
+        bound = f" (at most {self.prior_upper:.3g})" if self.prior_upper > self.prior else ""
+        return f"{self._count()}{order}; prior {self.prior:.3g}{bound}"
+
+    def _lines(self) -> list[list[str]]:
+        return [
+            [_VERDICT[rule.positive], f"{rule.coverage:.1%}", f"{rule.precision:.0%}", str(rule)]
+            for rule in (*self.rules, self.otherwise)
+        ]
+
+
+_HEADER = ("predicts", "coverage", "precision", "when")
+_VERDICT = ("negative", "positive")
+
+Body = tuple[Condition, ...]
+
+
+def noted(notes: Iterable[str]) -> list[str]:
+    return [f"Note: {note}." for note in notes]
+
+
+def columns_of(bodies: Iterable[Body]) -> set[str]:
+    return {condition.column for body in bodies for condition in body}
+
+
+def meets(body: Iterable[Condition], table: Table) -> Bools:
+    met = np.ones(len(table), np.bool_)
+    for condition in body:
+        met &= condition.holds(table[condition.column])
+    return met
+
+
+def deciders(bodies: Sequence[Body], table: Table) -> Ints:
+    """For each row, the position of the first body that it meets, or ``len(bodies)``."""
+    first = np.full(len(table), len(bodies), np.int64)
+    for k in reversed(range(len(bodies))):
+        first[meets(bodies[k], table)] = k
+    return first
+
+
+def _fits(condition: Condition, feature: Feature | None) -> bool:
+    if feature is None or isinstance(condition, Missing):
+        return feature is not None
+    if isinstance(condition, Threshold):
+        return condition.scale == feature.kind
+    return feature.kind in ("category", "boolean")
+
+
+def _require_tuple(name: str, values: object, kinds: tuple[type, ...]) -> None:
+    if not isinstance(values, tuple) or not all(isinstance(x, kinds) for x in values):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise DataError(f"{name} must hold values of type {wanted}, not {show(values)}")

@@ -1,0 +1,111 @@
+"""The two samples, read as one table and cleared of the columns that can teach nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fmodel.core._errors import DataError, LimitError, show
+from fmodel.core._table import Table, TableLike, read_stacked
+from fmodel.core._table_columns import Column
+from fmodel.core._table_notes import doubts
+from fmodel.core._types import Bools
+
+MOST_COLUMNS = 1000
+SEARCH_ROWS = 24_000
+SEARCH_CELLS = 1_000_000
+_ENOUGH = 20  # rows, to call a column an identifier
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|index|idx|nr|no|row)\.?|unnamed: 0|)|.*[a-z]I[Dd]")
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The first ``marked`` rows of the table are the positives, and the rest are unlabeled."""
+
+    table: Table
+    marked: int
+
+    @property
+    def unlabeled(self) -> int:
+        return len(self.table) - self.marked
+
+    @property
+    def is_marked(self) -> Bools:
+        return np.arange(len(self.table)) < self.marked
+
+    @property
+    def ratio(self) -> float:
+        return self.marked / self.unlabeled
+
+    def thinned(self, rng: np.random.Generator) -> "Samples":
+        """As many rows as a search can afford. Each sample has a claim to a part of them."""
+        budget = min(SEARCH_ROWS, max(3000, SEARCH_CELLS // max(1, len(self.table.columns))))
+        if len(self.table) <= budget:
+            return self
+        marked = min(self.marked, max(budget // 3, budget - self.unlabeled))
+        above = rng.choice(self.marked, marked, replace=False)
+        below = self.marked + rng.choice(self.unlabeled, budget - marked, replace=False)
+        return Samples(self.table.take(np.sort(np.concatenate([above, below]))), marked)
+
+
+def read_samples(positives: TableLike, unlabeled: TableLike) -> tuple[Samples, tuple[str, ...]]:
+    """The samples, and what is doubtful about them."""
+    table, marked = read_stacked(positives, unlabeled, ("`positives`", "`unlabeled`"))
+    if len(table.columns) > MOST_COLUMNS:
+        raise LimitError(
+            f"the tables have {len(table.columns):,} columns, and the limit is {MOST_COLUMNS:,}; "
+            "choose those that may matter"
+        )
+    if all(column.missing.all() for column in table.columns):
+        raise DataError("every cell of both tables is empty; check how they were read")
+    return Samples(table, marked), (*doubts(table.columns), *_split_by_mark(positives, unlabeled))
+
+
+def _split_by_mark(positives: object, unlabeled: object) -> Iterator[str]:
+    """Two pandas frames whose row numbers interleave, and add up to a whole table."""
+    a, b = (np.asarray(getattr(table, "index", None)) for table in (positives, unlabeled))
+    if a.dtype.kind == b.dtype.kind == "i" and a.min() < b.max() and b.min() < a.max():
+        whole = np.array_equal(np.sort(np.concatenate([a, b])), np.arange(len(a) + len(b)))
+        if whole and (np.diff(b) > 0).all():
+            yield (
+                "`unlabeled` looks like the unmarked rows of one table, but it must be a sample of "
+                "everyone, or the prior comes out too low; use split_marked(table, column)"
+            )
+
+
+def informative(samples: Samples) -> tuple[Samples, tuple[str, ...]]:
+    """The samples without their constant columns and their identifiers, and a note of each kind."""
+    columns = samples.table.columns
+    constant = [c.name for c in columns if _is_constant(c)]
+    identifiers = [c.name for c in columns if _is_identifier(c, samples)]
+    kept = tuple(c for c in columns if c.name not in {*constant, *identifiers})
+    notes = tuple(
+        f"left out as {what}: {show(names)[1:-1]}"
+        for what, names in (("constant", constant), ("identifiers", identifiers))
+        if names
+    )
+    return Samples(replace(samples.table, columns=kept), samples.marked), notes
+
+
+def _is_constant(column: Column) -> bool:
+    return bool((column.values == column.values[0]).all() and np.ptp(column.missing * 1) == 0)
+
+
+def _is_identifier(column: Column, samples: Samples) -> bool:
+    """No value comes twice in a sample, and the values are text, or numbers that only count.
+
+    A number that only counts is named like an identifier, or numbers the rows of each sample.
+    """
+    if column.kind not in ("number", "category") or samples.unlabeled < _ENOUGH:
+        return False
+    parts = np.split(column.values, [samples.marked])
+    whole = column.values.dtype.kind != "f" or (column.values == np.floor(column.values)).all()
+    if column.missing.any() or not whole:
+        return False
+    if column.kind == "number" and not _IDENTIFIER.fullmatch(column.name):
+        a, b = parts
+        counts = all((part[1:] == part[:-1] + 1).all() for part in parts)
+        apart = a[0] > b[-1] or b[0] > a[-1]  # which positives drawn from everyone cannot be
+        return bool(counts and (apart or (a[0] == b[0] and len(samples.table.columns) > 1)))
+    return all((np.diff(np.sort(part)) != 0).all() for part in parts)

@@ -1,0 +1,119 @@
+"""From binned columns to the sampler's arrays, and from its state back to lists of rules."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmodel.core._table import Table
+from fmodel.core._table_conditions import Condition
+from fmodel.core._types import Bools, Floats, Ints
+from fmodel.pu._literals import Binned, Spans, binned
+from fmodel.pu._model import MOST_RULES, Draft
+from fmodel.pu._state import Chain, Space, Target, Words
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """The numbered literals of a table, and the part of a ``Space`` that is about them."""
+
+    columns: tuple[Binned, ...]
+    literals: tuple[tuple[int, Spans], ...]
+    index: dict[str, Ints | Floats]
+
+    def condition(self, literal: int) -> Condition:
+        j, spans = self.literals[literal]
+        return self.columns[j].condition(spans)
+
+    def space(self, marked: Ints, others: Ints, active: Bools | None = None) -> tuple[Space, Ints]:
+        """A space over these rows of the table, and the bit that each has, ``marked`` first."""
+        split = -(-len(marked) // 64)
+        places = np.concatenate([np.arange(len(marked)), 64 * split + np.arange(len(others))])
+        rows = np.zeros(64 * (split + -(-len(others) // 64)), np.int64)
+        rows[places] = np.concatenate([marked, others])
+        counted = np.zeros(len(rows), np.bool_)
+        counted[places] = True if active is None else active[rows[places]]
+        offsets = np.cumsum([0, *(c.size + 1 for c in self.columns)])
+        bins = np.stack([c.bins[rows] for c in self.columns], axis=1) + offsets[:-1]
+        spans = np.array([s for _, s in self.literals]) + offsets[[[j] for j, _ in self.literals]]
+        # Row b is the set of rows in the bins before b, modulo 2, so a range is a difference.
+        before = np.zeros((offsets[-1] + 1, len(rows) // 64), np.uint64)
+        for j, column in enumerate(self.columns):
+            own = np.arange(offsets[j], offsets[j + 1])
+            before[own + 1] = _words(bins[:, j] == own[:, None])
+        before = np.bitwise_xor.accumulate(before, axis=0)
+        truth = np.bitwise_xor.reduce(before[spans], axis=1)
+        space = Space(split, _words(counted), bins.astype(np.uint32), truth, spans, **self.index)
+        return space, places
+
+
+def _words(flags: Bools) -> Words:
+    return np.packbits(flags, axis=-1, bitorder="little").view("<u8").astype(np.uint64)
+
+
+def catalogue(table: Table, positive: Bools, unlabeled: Bools) -> Catalogue:
+    """The literals of every column that has any, chosen from the rows of these masks."""
+    pairs = ((c, c.forms()) for c in (binned(c, positive, unlabeled) for c in table.columns))
+    usable = [(column, forms) for column, forms in pairs if forms]
+    domains = _numbered([frozenset(forms) for _, forms in usable])
+    flat = [(j, *pair) for j, (_, forms) in enumerate(usable) for pair in forms.items()]
+    sizes = [len(form.literals) for _, _, form in flat]
+    index = {
+        "form": np.repeat(np.arange(len(flat)), sizes),
+        "first_literal": np.cumsum([0, *sizes]),
+        "weight": np.array([form.weight for _, _, form in flat]),
+        "tag": _numbered([(domains[j], name) for j, name, _ in flat]),
+        "column": np.array([j for j, _, _ in flat]),
+        "first_form": np.cumsum([0, *(len(forms) for _, forms in usable)]),
+        "domain": domains,
+    }
+    literals = tuple((j, spans) for j, _, form in flat for spans in form.literals)
+    return Catalogue(tuple(column for column, _ in usable), literals, index)
+
+
+def _numbered(keys: Sequence[Hashable]) -> Ints:
+    numbers = {key: i for i, key in enumerate(dict.fromkeys(keys))}
+    return np.array([numbers[key] for key in keys], dtype=np.int64)
+
+
+def new_chain(
+    space: Space, target: Target, start: Draft, scores: Floats, rng: np.random.Generator
+) -> Chain:
+    from fmodel.pu._sampler import insert
+
+    def ints(*shape: int) -> Ints:
+        return np.zeros(shape, np.int64)
+
+    slots, grades, words = MOST_RULES + 1, len(target.rates), len(space.active)
+    chain = Chain(
+        size=ints(1),
+        literals=ints(slots, len(target.length_weights) - 1),
+        length=ints(slots),
+        grade=np.full(slots, start.otherwise, np.int64),
+        cover=~np.zeros((slots, words), np.uint64),
+        prior=np.ones(1),
+        scores=scores.copy(),
+        random=rng.integers(2**64, size=1, dtype=np.uint64),
+        idle=ints(1),
+        column_uses=ints(len(space.domain) + 1),
+        tag_uses=ints(len(space.tag)),
+        domain_uses=ints(len(space.domain)),
+        length_uses=ints(len(target.length_weights)),
+        grade_uses=np.bincount([start.otherwise], minlength=grades),
+        counts=ints(slots, 2),
+        rows=np.zeros(words, np.uint64),
+        sums=np.zeros(max(space.bins.max(), space.spans.max()) + 1),
+        odds=np.zeros(len(space.form)),
+        grade_odds=np.zeros(grades),
+        grade_shares=np.zeros(grades),
+    )
+    for literals, grade in start.rules:
+        insert(space, chain, np.array(literals, np.int64), grade)
+    return chain
+
+
+def draft_of(chain: Chain) -> Draft:
+    size = int(chain.size[0])
+    lengths, grades = chain.length[:size].tolist(), chain.grade[: size + 1].tolist()
+    rules = (tuple(row[:m]) for row, m in zip(chain.literals[:size].tolist(), lengths, strict=True))
+    return Draft(tuple(zip(rules, grades, strict=False)), grades[-1])
