@@ -28,6 +28,11 @@ def inline(function: F) -> F:
     return cast(F, cached(numba.njit, function, nogil=True, forceinline=True))
 
 
+def reordered(function: F) -> F:
+    """A kernel whose sums may be taken in any order, and so in vectors."""
+    return cast(F, cached(numba.njit, function, nogil=True, fastmath={"reassoc", "contract"}))
+
+
 def primitive(emit: Callable[..., Any], returns: str = "void") -> Callable[[F], F]:
     """Replace a typed stub by LLVM code: ``emit(context, builder, signature, arguments)``."""
 

@@ -5,7 +5,7 @@ and merging are then exact and in any order equal, and an estimate rounds once, 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 from operator import mul, or_
@@ -21,6 +21,7 @@ Dyadics: TypeAlias = tuple[tuple[int, ...], int]
 Pairs: TypeAlias = tuple[tuple[int, int], ...]
 
 _FEW_TERMS = 400  # up to here Python is quick enough, and numba need not be loaded
+_MOST_ROWS = 2**15  # in one compiled call, so that the rows stay in cache and no sum overflows
 
 
 def lowest_terms(numerators: Sequence[int], scale: int) -> Dyadics:
@@ -39,17 +40,42 @@ def dyadics(values: Iterable[float | Fraction]) -> Dyadics:
     return tuple([m << bits - d.bit_length() for m, d in ratios]), bits - 1
 
 
+def added(a: Dyadics, b: Dyadics, sign: int = 1) -> Dyadics:
+    """``a + sign * b``, number by number."""
+    scale = max(a[1], b[1])
+    left, right = scale - a[1], scale - b[1]
+    return tuple(
+        [(x << left) + sign * (y << right) for x, y in zip(a[0], b[0], strict=True)]
+    ), scale
+
+
 def product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> Dyadics:
     """For each pair (i, j), the sum over the rows of ``weight * z[i] * z[j]``.
 
-    ``z`` is the row with a 1 in front: (0, 0) gives the count and (0, j) the sum of a column. The
-    first pair is (0, 0).
+    ``z`` is the row with a 1 in front. The pairs start with (0, 0), which gives the count, and then
+    (0, j) for each column, which gives its sum.
     """
     if len(values) * len(pairs) <= _FEW_TERMS or not len(values):
         return plain_product_sums(values, pairs, weights)
-    from fmodel.models._exact_kernel import binned_product_sums
+    if len(values) > _MOST_ROWS:
+        spans = [slice(start, start + _MOST_ROWS) for start in range(0, len(values), _MOST_ROWS)]
+        parts = (
+            product_sums(values[s], pairs, None if weights is None else weights[s]) for s in spans
+        )
+        return reduce(added, parts)
+    return lowest_terms(*_compiled()(values, _as_array(pairs), weights))
 
-    return lowest_terms(*binned_product_sums(values, _as_array(pairs), weights))
+
+@cache
+def _compiled() -> Callable[[Floats, Ints, Floats | None], tuple[list[int], int]]:
+    from fmodel.models._exact_bins import binned_product_sums
+    from fmodel.models._exact_slices import sliced_product_sums
+
+    def sums(values: Floats, pairs: Ints, weights: Floats | None) -> tuple[list[int], int]:
+        quick = sliced_product_sums(values, pairs) if weights is None else None
+        return quick or binned_product_sums(values, pairs, weights)
+
+    return sums
 
 
 def plain_product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> Dyadics:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fmodel.core._types import Floats
-from fmodel.models._exact import Pairs, dyadics, lowest_terms, product_sums, ratio
+from fmodel.models._exact import Pairs, added, dyadics, lowest_terms, product_sums, ratio
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,11 +60,8 @@ class Statistic:
         return self._with(*dyadics(numbers), True)
 
     def _plus(self, other: Self, sign: int = 1) -> Self:
-        scale = max(self.scale, other.scale)
-        mine, theirs = scale - self.scale, scale - other.scale
-        pairs = zip(self.numerators, other.numerators, strict=True)
-        sums = tuple([(a << mine) + sign * (b << theirs) for a, b in pairs])
-        return self._with(sums, scale, self.weighted or other.weighted)
+        total = added((self.numerators, self.scale), (other.numerators, other.scale), sign)
+        return self._with(*total, self.weighted or other.weighted)
 
     def _key(self) -> Hashable:
         return self._form(), lowest_terms(self.numerators, self.scale)

@@ -69,10 +69,15 @@ def test_a_long_column_is_summed_exactly(exponents):
     ]
 
 
-def test_the_largest_mantissas_do_not_overflow_a_bin():
-    x = np.nextafter(2.0**9, 0)
-    s = m.Gaussian().ss(np.full(100_000, -x))
-    assert m.Gaussian().mle(s) == m.GaussianTheta(-x, 0)
+@pytest.mark.parametrize("x", [np.nextafter(512, 0), 2**21 - 0.5 - 2**-23, 5e-324, 1.7e308])
+def test_the_largest_mantissas_overflow_nothing(x):
+    model, xs = m.Gaussian(), np.full(100_000, -x)
+    assert model.ss(xs) == model.weighted_ss(xs, np.ones(len(xs))) == model.weighted_ss([-x], [1e5])
+
+
+def test_a_value_too_small_to_scale_is_not_lost():
+    model = m.Gaussian()
+    assert model.remove_ss(model.ss([1e300] * 500 + [1e-300]), [1e300] * 500) == model.ss([1e-300])
 
 
 def test_a_statistic_does_not_grow_with_its_items():

@@ -1,4 +1,4 @@
-"""``product_sums`` for large batches, at about a nanosecond a product.
+"""``product_sums`` for any large batch: weighted, or with values from subnormal to 1e308.
 
 Each double is written as a 61-bit integer times a power of 256. The product of two or three of
 those integers is added to a wide accumulator that is kept for its power, a *bin*, so nothing is
@@ -83,11 +83,8 @@ def _fill_bins(values: Ints, pairs: Ints, weights: Ints) -> tuple[NDArray[np.int
     offsets = np.zeros_like(integers)
     for start in range(0, n, _ROWS):
         rows = min(_ROWS, n - start)
-        if k == 1:  # contiguous, so this call vectorises
-            _unpack(values.reshape(-1)[start : start + rows], least, integers[1], offsets[1])
-        else:
-            for j in range(k):
-                _unpack(values[start : start + rows, j], least, integers[1 + j], offsets[1 + j])
+        for j in range(k):
+            _unpack(values[start : start + rows, j], least, integers[1 + j], offsets[1 + j])
         _unpack(weights[start : start + rows], least_weight, integers[-1], offsets[-1])
         for p in range(len(pairs)):
             address = address_of(bins) + p * bins.strides[0]
