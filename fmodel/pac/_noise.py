@@ -62,7 +62,7 @@ def sq_to_cpcn(
         if draws is None:
             return _proven(search, noisy, epsilon, delta, bound, max_draws)
         size = fixed_size(draws, max_draws)
-        found = search(_from_one_sample(tally(noisy, size)), _grid(bound, COARSE_STEP), epsilon / 2)
+        found = search(_from_one_sample(tally(noisy, size)), _grid(bound, COARSE_STEP), epsilon)
         return _least_disagreement(found, tally(noisy, size))
 
     return learn
