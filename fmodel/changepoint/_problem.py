@@ -1,0 +1,104 @@
+"""What the searches share: a series, a calibrated model, and what a segmentation costs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic
+
+from fmodel.changepoint._result import Segment, Segmentation
+from fmodel.changepoint._series import Series, checked_min_size, series_of, unusable_cost
+from fmodel.core import Batch, Criterion, DataError, Estimable, Mml
+from fmodel.core._capabilities import calibrate, message_length, require_capability
+from fmodel.core._checks import whole_number
+from fmodel.core._criteria import part_penalty
+from fmodel.core._image import Layout, image_of
+from fmodel.core._types import S, Theta, X
+
+_UNBOUNDED = (
+    "the model's likelihood at its mle must be a finite number. If tied values have no spread, "
+    "give mle a floor or raise min_size; write 0 * log(0) with fmodel.models.xlogy"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Generic[X, Theta, S]):
+    """Minimise the sum of the segments' ``cost``, plus ``penalty`` for each change."""
+
+    series: Series[X]
+    model: Estimable[X, Theta, S]
+    mml: bool
+    penalty: float
+    changes: int | None
+    min_size: int
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        """The items that are not gaps as kernels take them, or None if the model has no image."""
+        series = self.series
+        image = image_of(self.model, series.items)
+        if image is None:
+            self.model.ss(series.items)  # so that a bad item is named by its place in the whole
+            return None
+        layout = image.compiled()
+        if layout is None or series.kept is None:
+            return layout
+        return layout._replace(items=layout.items[series.kept])
+
+    def cost(self, s: S, start: int, stop: int) -> float:
+        """The cost of the segment between two cuts, from its statistic."""
+        return self._cost(s, self.model.mle(s), start, stop)
+
+    def _cost(self, s: S, theta: Theta, start: int, stop: int) -> float:
+        cost = message_length(self.model, s) if self.mml else -float(self.model.ll(s, theta))
+        if not cost > -math.inf:
+            raise unusable_cost(cost, *map(self.series.position, (start, stop)), cure=_UNBOUNDED)
+        return cost
+
+    def fault(self, cost: float, start: int, stop: int) -> DataError:
+        """The error for a compiled cost that is no number. The exact cost has the first word."""
+        a, b = map(self.series.position, (start, stop))
+        self.cost(self.model.ss(self.series.items[a:b]), start, stop)
+        cure = "doubles cannot hold its sums, so centre or rescale the data, or raise min_size"
+        return unusable_cost(cost, a, b, cure)
+
+    def solved(self, cuts: Sequence[int]) -> Segmentation[Theta, S]:
+        """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
+        segments, costs = [], [self.penalty * len(cuts)]
+        ends = zip([0, *cuts], [*cuts, self.series.n], self.series.spans(cuts), strict=True)
+        for start, stop, (a, b) in ends:
+            s = self.model.ss(self.series.items[a:b])
+            segments.append(Segment(a, b, theta := self.model.mle(s), s))
+            costs.append(self._cost(s, theta, start, stop))
+        if sum(costs) == math.inf:
+            raise no_finite_cost()
+        return Segmentation(tuple(segments), math.fsum(costs), self.model, self.series.index)
+
+
+def no_finite_cost() -> DataError:
+    return DataError(
+        "every segmentation that was tried has an infinite cost; check that the model can give "
+        "this data, and that its scale is near the data's"
+    )
+
+
+def problem_of(
+    learner: str,
+    data: Batch[X],
+    model: Estimable[X, Theta, S],
+    criterion: Criterion,
+    changes: int | None,
+    min_size: int | None,
+    index: Batch[object] | None,
+) -> Problem[X, Theta, S]:
+    """Check a learner's arguments, and calibrate the model on the data."""
+    require_capability(model, Estimable, learner)
+    series = series_of(data, model, index)
+    n, mml = series.n, isinstance(criterion, Mml)
+    penalty = part_penalty(criterion, dof=model.dof, n=n, cut=math.log(n))
+    model = calibrate(model, series.items)
+    changes = None if changes is None else whole_number("changes", changes, least=0)
+    min_size = checked_min_size(max(model.dof, 1) if min_size is None else min_size, n, changes)
+    if mml:
+        message_length(model, model.ss(series.items))  # fail now if the model states none
+    return Problem(series, model, mml, penalty, changes, min_size)

@@ -1,0 +1,140 @@
+"""What a search returns, and how it reads."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Generic, Never, TypeVar
+
+import numpy as np
+
+from fmodel.changepoint._index import Index, label_at
+from fmodel.core import Summary
+from fmodel.core._display import Lines, cell, html_table, text_table
+from fmodel.core._errors import show
+from fmodel.core._types import S
+
+Theta_co = TypeVar("Theta_co", covariant=True)
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Segment(Generic[Theta_co, S]):
+    """The items ``data[start:stop]``, with their estimate and their statistic."""
+
+    start: int
+    stop: int
+    theta: Theta_co
+    ss: S = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Segmentation(Generic[Theta_co, S]):
+    """A series cut into segments.
+
+    Attributes:
+        segments: In order, and covering every position.
+        cost: The value of what was minimised, penalties included.
+        model: The model that made the statistics and the estimates, as calibrated on the data.
+        index: One label a position: the positions themselves, unless the data had an index.
+        labels: The index at each change.
+    """
+
+    segments: tuple[Segment[Theta_co, S], ...]
+    cost: float
+    model: Summary[Never, S]
+    index: Index = field(compare=False)
+    labels: tuple[object, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", tuple(label_at(self.index, i) for i in self.changes))
+
+    @property
+    def changes(self) -> tuple[int, ...]:
+        """The first position of each new segment; neither 0 nor ``size``."""
+        return tuple(segment.start for segment in self.segments[1:])
+
+    @property
+    def size(self) -> int:
+        """The length of the series, gaps included."""
+        return self.segments[-1].stop
+
+    def table(self) -> list[dict[str, object]]:
+        """One record a segment, with a column for each parameter, as a data frame takes them.
+
+        ``first`` and ``last`` are the labels of the segment's own first and last items.
+
+        >>> from fmodel import run
+        >>> from fmodel.changepoint import segment
+        >>> from fmodel.models import Poisson
+        >>> run(segment([0, 1, 9, 11], Poisson(), index=["a", "b", "c", "d"])).table()[1]
+        {'start': 2, 'stop': 4, 'first': 'c', 'last': 'd', 'theta': 10.0}
+        """
+        return list(map(self._record, self.segments))
+
+    def _record(self, segment: Segment[object, S]) -> dict[str, object]:
+        record: dict[str, object] = {"start": segment.start, "stop": segment.stop}
+        if not _plain_positions(self.index):
+            record["first"] = label_at(self.index, segment.start)
+            record["last"] = label_at(self.index, segment.stop - 1)
+        for name, value in _parameters(segment.theta):
+            record[f"theta.{name}" if name in record else name] = value
+        return record
+
+    def _title(self) -> str:
+        count = len(self.segments) - 1
+        changes = {0: "No change", 1: "1 change"}.get(count, f"{count:,} changes")
+        return f"{changes} in {self.size:,} items under {self._method()}; cost {self.cost:.6g}"
+
+    def _method(self) -> str:
+        text = repr(self.model)  # without the resolutions and functions that it may hold
+        return text if len(text) <= 40 else type(self.model).__name__
+
+    def _lines(self) -> tuple[list[str], Lines]:
+        """The header and the lines, of which a long table shows only its two ends."""
+        ends = self.segments[: _SHOWN // 2] + self.segments[-_SHOWN // 2 :]
+        long = len(self.segments) > _SHOWN
+        records = list(map(self._record, ends if long else self.segments))
+        header = list(dict.fromkeys(name for record in records for name in record))
+        lines = [[_brief(name, record.get(name)) for name in header] for record in records]
+        if long:
+            lines.insert(_SHOWN // 2, ["..."] * len(header))
+        return header, lines
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(changes={show(self.changes)}, cost={self.cost:.6g})"
+
+    def __str__(self) -> str:
+        return f"{cell(self._title())}\n{text_table(*self._lines())}"
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._lines(), caption=self._title())
+
+
+def _plain_positions(index: Index) -> bool:
+    """Whether this is ``range(n)``, or pandas' form of it."""
+    return (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
+
+
+def _parameters(theta: object, path: str = "") -> Iterator[tuple[str, object]]:
+    """The named parts of a theta. Those of a record, a mapping or a tuple stand apart."""
+    parts: Iterable[tuple[object, object]]
+    if is_dataclass(theta) and not isinstance(theta, type):
+        parts = ((f.name, getattr(theta, f.name)) for f in fields(theta) if f.repr)
+    elif isinstance(theta, Mapping):
+        parts = theta.items()
+    elif isinstance(theta, tuple):
+        parts = zip(getattr(theta, "_fields", range(len(theta))), theta, strict=True)
+    else:
+        yield from [] if theta is None else [(path or "theta", theta)]
+        return
+    for name, part in parts:
+        yield from _parameters(part, f"{path}.{name}" if path else str(name))
+
+
+def _brief(name: str, value: object) -> object:
+    if name in ("first", "last"):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, np.ndarray):
+        digits = np.array2string(value, threshold=9, edgeitems=2, formatter={"float_kind": cell})
+        return " ".join(digits.split())
+    return value

@@ -1,0 +1,74 @@
+"""A series, checked and ready to be cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Generic
+
+import numpy as np
+
+from fmodel.changepoint._index import Index, index_of
+from fmodel.core import Batch, DataError, ParameterError, Summary
+from fmodel.core._batch import Items, as_items, take
+from fmodel.core._capabilities import present
+from fmodel.core._checks import whole_number
+from fmodel.core._types import Ints, S, X
+
+
+@dataclass(frozen=True, eq=False)
+class Series(Generic[X]):
+    """Searches see only the ``n`` items that the model does not skip. A *cut* counts those alone,
+    and a *position* counts the gaps too."""
+
+    items: Items[X]
+    kept: Ints | None
+    """The positions that are not gaps, or None if there is no gap."""
+    index: Index
+
+    @property
+    def n(self) -> int:
+        return len(self.items if self.kept is None else self.kept)
+
+    def without_gaps(self) -> Items[X]:
+        return self.items if self.kept is None else take(self.items, self.kept)
+
+    def position(self, cut: int) -> int:
+        """Where the segment after a cut starts. Gaps stay with the segment before them."""
+        if self.kept is None or cut == 0:
+            return cut
+        return len(self.items) if cut == self.n else int(self.kept[cut])
+
+    def spans(self, cuts: Sequence[int]) -> list[tuple[int, int]]:
+        """The start and the stop of each segment, as positions."""
+        return list(pairwise(map(self.position, [0, *cuts, self.n])))
+
+
+def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | None) -> Series[X]:
+    items = as_items(data)
+    if len(items) == 0:
+        raise DataError("the series is empty, so there is nothing to search; pass some items")
+    counted = present(summary, items)
+    if not counted.any():
+        raise DataError(f"all {len(items)} items of the series are gaps; pass some that are not")
+    kept = None if counted.all() else np.flatnonzero(counted)
+    return Series(items, kept, index_of(data, index, len(items)))
+
+
+def checked_min_size(min_size: int, n: int, changes: int | None = None) -> int:
+    """``min_size``, if ``n`` items leave room for it between that many changes."""
+    least = whole_number("min_size", min_size)
+    if least > n:
+        raise ParameterError(
+            f"min_size is {least}, but the series has only {n} items, gaps aside; "
+            "lower min_size or pass more data"
+        )
+    if changes is not None and (changes + 1) * least > n:
+        raise ParameterError(
+            f"changes is {changes}, but {n} items in segments of min_size {least} leave room for "
+            f"at most {n // least - 1}; lower changes or min_size"
+        )
+    return least
+
+
+def unusable_cost(cost: float, start: int, stop: int, cure: str) -> DataError:
+    return DataError(f"the segment from index {start} to {stop - 1} has the cost {cost}; {cure}")
