@@ -1,0 +1,7 @@
+"""Decision trees with any model type in their leaves."""
+
+from fmodel.tree._grow import grow_tree
+from fmodel.tree._nodes import Branch, Leaf
+from fmodel.tree._tree import Tree
+
+__all__ = ["Branch", "Leaf", "Tree", "grow_tree"]

@@ -1,0 +1,184 @@
+"""Growing a tree past its criterion, and pruning it back."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fmodel.core._batch import Items, as_items, take
+from fmodel.core._capabilities import (
+    Estimable,
+    calibrate,
+    message_length,
+    present,
+    require_capability,
+)
+from fmodel.core._checks import whole_number
+from fmodel.core._criteria import Bic, Criterion, Mml, Penalty, part_penalty
+from fmodel.core._errors import DataError
+from fmodel.core._image import image_of
+from fmodel.core._outcome import Progress, fallible, silent
+from fmodel.core._table import TableLike, read_table
+from fmodel.core._table_notes import doubts, warn
+from fmodel.core._types import Batch, Ints, S, Theta, X
+from fmodel.tree._costs import Costs, PlainCosts
+from fmodel.tree._features import Orders, presort
+from fmodel.tree._nodes import Branch, Leaf, Node
+from fmodel.tree._search import Search, Split
+from fmodel.tree._splits import Splitter, checked
+from fmodel.tree._tree import Tree, require_one_each
+
+Sketch = list[Split | None]
+"""A tree in prefix order: a split, its first side, then its second. None is a leaf."""
+
+
+@fallible
+def grow_tree(
+    features: TableLike,
+    targets: Batch[X],
+    model: Estimable[X, Theta, S],
+    *,
+    criterion: Criterion = Bic(),
+    max_depth: int | None = None,
+    min_size: int | None = None,
+    lookahead: int = 4,
+    progress: Progress | None = None,
+) -> Tree[X, Theta, S]:
+    """A decision tree on the features, with the model fitted to the targets in each leaf.
+
+    ``features`` is a frame, an array or a list of rows: numbers, categories, dates and gaps.
+    ``criterion`` says what a split must gain, and ``min_size`` how many rows a leaf must hold.
+    Growth goes on through as many as ``lookahead`` splits in a row that do not pay, and the tree
+    is then pruned; 0 is plain greedy growth. ``progress`` is told how many rows have found a leaf.
+
+    >>> from fmodel import run
+    >>> from fmodel.models import Poisson
+    >>> hours = {"hour": [1, 3, 5, 7, 9, 11, 13, 15]}
+    >>> tree = run(grow_tree(hours, [0, 1, 0, 1, 9, 12, 8, 11], Poisson()))
+    >>> tree.nodes[0].labels
+    ('hour < 8', 'hour >= 8')
+    >>> tree.predict({"hour": [2, 12]})
+    [0.5, 10.0]
+    """
+    require_capability(model, Estimable, "grow_tree")
+    part_penalty(criterion, dof=model.dof, n=1, cut=0)  # which checks the criterion
+    deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
+    least = _least(model.dof, criterion) if min_size is None else whole_number("min_size", min_size)
+    lookahead = whole_number("lookahead", lookahead, least=0)
+
+    table, items = read_table(features), as_items(targets)
+    require_one_each(table, items)
+    model = calibrate(model, items)
+    everything, kept = model.ss(items), present(model, items)
+    if not kept.any() or not table.columns:
+        lack = "features" if kept.any() else "targets but gaps" if len(items) else "rows"
+        raise DataError(f"there are no {lack}; a tree needs a feature, and a row with a target")
+    if not kept.all():
+        table, items = table.take(kept), take(items, np.flatnonzero(kept))
+    if min_size is not None and least > len(items):
+        raise DataError(f"min_size is {least}, but there are only {len(items)} rows; lower it")
+    for doubt in doubts(table.columns):
+        warn(doubt)
+
+    def cost(s: S) -> float:
+        mml = isinstance(criterion, Mml)
+        return checked(message_length(model, s) if mml else -model.ll(s, model.mle(s)))
+
+    cost(everything)  # a model that cannot be costed fails here, whichever path it would take
+    costs = _compiled(model, items, criterion) or PlainCosts(items, model, model.ss([]), cost)
+    columns, orders = presort(table)
+    search = Search(columns, Splitter(costs, least), criterion, model.dof)
+    sketch = prune(list(grow(search, orders, deepest, lookahead, progress or silent)))
+
+    def leaf(depth: int, rows: Ints) -> Leaf[Theta, S]:
+        s = model.ss(take(items, rows))
+        return Leaf(depth, len(rows), model.mle(s), s)
+
+    nodes = _nodes(sketch, len(items), leaf)
+    total = math.fsum(cost(node.ss) for node in nodes if isinstance(node, Leaf))
+    total += math.fsum(split.price for split in sketch if split)
+    used = {node.condition.column for node in nodes if isinstance(node, Branch)}
+    return Tree(nodes, total, model, table.schema.keeping(used))
+
+
+def _least(dof: int, criterion: Criterion) -> int:
+    """The default ``min_size``. A leaf with barely a row a parameter can fit noise all but exactly,
+    and a criterion that is meant to tell noise from structure would pay for that."""
+    return max(1, dof if isinstance(criterion, Penalty) else 2 * dof - 1)
+
+
+def _compiled(model: Estimable[X, Theta, S], items: Items[X], criterion: Criterion) -> Costs | None:
+    image = image_of(model, items)
+    if image is None or (layout := image.compiled()) is None:
+        return None
+    from fmodel.core._states import COST, MESSAGE
+    from fmodel.tree._compiled import CompiledCosts
+
+    return CompiledCosts(layout, MESSAGE if isinstance(criterion, Mml) else COST)
+
+
+class _Bud(NamedTuple):
+    orders: Orders
+    depth: int
+    losses: int
+    """How many splits in a row, just above, did not pay."""
+
+
+def grow(
+    search: Search, orders: Orders, max_depth: float, lookahead: int, progress: Progress
+) -> Iterator[Split | None]:
+    """The sketch of a tree that is too large."""
+    buds, done, total = [_Bud(orders, 0, 0)], 0, orders.shape[1]
+    while buds:
+        orders, depth, losses = buds.pop()
+        may_lose = losses < lookahead and depth + 1 < max_depth
+        choose = search.farsighted if may_lose else search.greedy
+        split = choose(orders) if depth < max_depth else None
+        if split is None or not (split.profit > 0 or may_lose):
+            yield None
+            done += orders.shape[1]
+        elif depth + 1 == max_depth:
+            yield from (split, None, None)
+            done += orders.shape[1]
+        else:
+            yield split
+            losses = 0 if split.profit > 0 else losses + 1
+            yes, no = search.sides(orders, split.test)
+            buds += _Bud(no, depth + 1, losses), _Bud(yes, depth + 1, losses)
+        progress(done, total)
+
+
+def prune(sketch: Sequence[Split | None]) -> Sketch:
+    """The most profitable tree that cutting branches from this one can leave."""
+    backwards: Sketch = []
+    subtrees: list[tuple[float, int]] = []  # the profit of each, and where it starts in backwards
+    for split in reversed(sketch):
+        profit, start = 0.0, len(backwards)
+        if split is not None:
+            (first, _), (second, start) = subtrees.pop(), subtrees.pop()
+            profit = max(0.0, split.profit + first + second)
+        if not profit:
+            del backwards[start:]
+        backwards.append(split if profit else None)
+        subtrees.append((profit, start))
+    return backwards[::-1]
+
+
+def _nodes(
+    sketch: Sketch, n: int, leaf: Callable[[int, Ints], Leaf[Theta, S]]
+) -> tuple[Node[Theta, S], ...]:
+    nodes: list[Node[Theta, S]] = []
+    waiting: list[tuple[Ints, int, int | None]] = [(np.arange(n), 0, None)]
+    for here, split in enumerate(sketch):
+        rows, depth, no_of = waiting.pop()
+        if no_of is not None and isinstance(parent := nodes[no_of], Branch):
+            nodes[no_of] = replace(parent, no=here)
+        if split is None:
+            nodes.append(leaf(depth, rows))
+            continue
+        holds, gaps = split.test.holds(rows), int(split.test.feature.column.missing[rows].sum())
+        nodes.append(Branch(depth, len(rows), split.test.condition(), here + 1, here + 1, gaps))
+        waiting += (rows.compress(~holds), depth + 1, here), (rows.compress(holds), depth + 1, None)
+    return tuple(nodes)

@@ -1,0 +1,148 @@
+"""The compiled loops behind ``CompiledCosts``. Importing this loads numba.
+
+The layout's items are those of one node, in the order wanted. States are only ever added to: the
+right side of a cut comes from a second pass, backwards, since subtracting floats would let one
+huge value spoil every state after it.
+"""
+
+import math
+
+import numpy as np
+
+from fmodel.core._image import COLUMN, COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, TALLY, Layout
+from fmodel.core._jit import inline, kernel
+from fmodel.core._states import costs, merge
+from fmodel.core._types import Bools, Floats, Ints
+
+_CACHED = 2048  # so many floats of states are made and then costed while they are in the cache
+
+
+@inline
+def _add(shape: int, items: Floats, i: int, at: int, k: int, states: Floats, j: int) -> None:
+    """Add an item, whose ``k`` columns start ``at``, to state ``j`` of one block's states."""
+    n = states[0, j] = states[0, j] + 1
+    if shape == TALLY:
+        states[1 + int(items[i, at]), j] += 1
+    elif shape == MOMENTS:
+        share, product = 1 / n, 1 + k
+        for a in range(k):
+            gap = items[i, at + a] - states[1 + a, j]
+            for b in range(a, k):
+                states[product, j] += (1 - share) * gap * (items[i, at + b] - states[1 + b, j])
+                product += 1
+            states[1 + a, j] += share * gap
+    else:
+        for a in range(k):
+            states[1 + a, j] += items[i, at + a]
+
+
+@inline
+def _welford(n: float, mean: float, squares: float, x: float) -> tuple[float, float, float]:
+    share, gap = 1 / (n + 1), x - mean
+    return n + 1, mean + share * gap, squares + (1 - share) * gap * gap
+
+
+@kernel
+def gather(layout: Layout, groups: Ints, states: Floats) -> None:
+    """Add each item to the state of its group."""
+    items = layout.items
+    for block in layout.blocks:
+        shape, at, k = block[SHAPE], block[COLUMN], block[COLUMNS]
+        own = states[block[FIELD] : block[FIELD] + block[FIELDS]]
+        for i in range(len(items)):
+            j, x = groups[i], items[i, at]
+            if math.isnan(x):
+                continue
+            if shape == MOMENTS and k == 1:
+                own[0, j], own[1, j], own[2, j] = _welford(own[0, j], own[1, j], own[2, j], x)
+            else:
+                _add(shape, items, i, at, k, own, j)
+
+
+@inline
+def _run_scalar(items: Floats, at: int, i: int, step: int, ends: Ints, states: Floats) -> None:
+    """``_run`` for the moments of one column, which stay in registers."""
+    last = states.shape[1] - 1
+    n, mean, squares = states[0, last], states[1, last], states[2, last]
+    for j in range(len(ends)):
+        while i != ends[j]:
+            x = items[np.uint64(i), at]
+            if not math.isnan(x):
+                n, mean, squares = _welford(n, mean, squares, x)
+            i += step
+        states[0, j], states[1, j], states[2, j] = n, mean, squares
+    states[0, last], states[1, last], states[2, last] = n, mean, squares
+
+
+@kernel
+def _run(layout: Layout, first: int, step: int, ends: Ints, states: Floats) -> None:
+    """Add items from ``first`` on to the last state, and copy it to state j at ``ends[j]``."""
+    items, last = layout.items, states.shape[1] - 1
+    for block in layout.blocks:
+        shape, at, k = block[SHAPE], block[COLUMN], block[COLUMNS]
+        own = states[block[FIELD] : block[FIELD] + block[FIELDS]]
+        if shape == MOMENTS and k == 1:
+            _run_scalar(items, at, first, step, ends, own)
+            continue
+        i = first
+        for j in range(len(ends)):
+            while i != ends[j]:
+                if not math.isnan(items[i, at]):
+                    _add(shape, items, i, at, k, own, last)
+                i += step
+            for field in range(len(own)):
+                own[field, j] = own[field, last]
+
+
+@kernel
+def _costs(layout: Layout, what: int, states: Floats, count: int) -> Floats:
+    out = np.empty(count)
+    costs(layout, states, count, what, out, np.empty(count))
+    return out
+
+
+@kernel
+def cut_costs(layout: Layout, what: int, stops: Ints) -> Floats:
+    """For each stop, the cost of the items before it plus that of the rest."""
+    total, chunk = np.zeros(len(stops)), min(len(stops), max(8, _CACHED // layout.width))
+    ends = np.empty(chunk, np.int64)
+    for step in (1, -1):
+        states = np.zeros((layout.width, chunk + 1))
+        first = 0 if step > 0 else len(layout.items) - 1
+        marks, sums, shift = stops[::step], total[::step], min(step, 0)
+        for start in range(0, len(stops), chunk):
+            count = min(chunk, len(stops) - start)
+            for j in range(count):
+                ends[j] = marks[start + j] + shift
+            _run(layout, first, step, ends[:count], states)
+            found = _costs(layout, what, states, count)
+            for j in range(count):
+                sums[start + j] += found[j]
+            first = ends[count - 1]
+    return total
+
+
+@kernel
+def subset_costs(layout: Layout, what: int, groups: Floats, masks: Bools) -> Floats:
+    """For each mask, the cost of the chosen groups' states merged, plus that of the rest."""
+    total = np.empty(len(masks))
+    for m in range(len(masks)):
+        sides = np.zeros((layout.width, 2))
+        for group in range(masks.shape[1]):
+            merge(layout, sides, int(masks[m, group]), groups, group, 1.0)
+        total[m] = _costs(layout, what, sides, len(sides[0])).sum()
+    return total
+
+
+@kernel
+def crossing_costs(layout: Layout, what: int, tests: Bools, pairs: Ints) -> Floats:
+    """For each pair of tests, the cost of the four cells into which they part the items."""
+    total, cell = np.empty(len(pairs)), np.empty(tests.shape[1], np.int64)
+    for p in range(len(pairs)):
+        a, b = tests[pairs[p, 0]], tests[pairs[p, 1]]
+        for i in range(len(cell)):
+            cell[i] = 2 * a[i] + b[i]
+        cells = np.zeros((layout.width, 4))
+        gather(layout, cell, cells)
+        total[p] = _costs(layout, what, cells, len(cells[0])).sum()
+    return total

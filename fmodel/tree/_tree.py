@@ -1,0 +1,178 @@
+"""A grown tree: what it predicts, and how it reads."""
+
+from collections.abc import Iterator, Mapping, Sized
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cached_property
+from typing import Generic
+
+import numpy as np
+
+from fmodel.core._batch import Items, as_items, each, take
+from fmodel.core._capabilities import Estimable, Family
+from fmodel.core._checks import whole_number
+from fmodel.core._display import cell, html_table, text_table
+from fmodel.core._errors import DataError, ItemError
+from fmodel.core._table import Schema, Table, TableLike, read_like
+from fmodel.core._table_conditions import Condition
+from fmodel.core._types import Batch, Floats, Ints, S, Theta, X
+from fmodel.tree._nodes import Branch, Leaf, Node
+
+_HEADER = ("where", "n", "leaf", "theta")
+_DEEPEST_INDENT = 24
+_NOTEBOOK_LINES = 200
+
+
+@dataclass(frozen=True, repr=False)
+class Tree(Generic[X, Theta, S]):
+    """What ``grow_tree`` returns.
+
+    >>> from fmodel import run
+    >>> from fmodel.models import Poisson
+    >>> from fmodel.tree import grow_tree
+    >>> days = {"sky": ["sun", "rain", "sun", "fog", "sun", "rain"]}
+    >>> print(run(grow_tree(days, [12, 1, 9, 2, 12, 0], Poisson())))
+    Tree of 2 leaves and depth 1, from 6 rows
+    where                   n  leaf  theta
+    sky in {fog, rain}      3     0      1
+    sky not in {fog, rain}  3     1     11
+    """
+
+    nodes: tuple[Node[Theta, S], ...]
+    """The root first, and each branch before all of its ``yes`` side and then its ``no`` side."""
+    cost: float
+    """What the criterion made least: the nats of the leaves, plus the price of each split."""
+    model: Estimable[X, Theta, S]
+    """The model, calibrated on the targets."""
+    _schema: Schema = field(repr=False)
+
+    @cached_property
+    def leaves(self) -> tuple[Leaf[Theta, S], ...]:
+        """The leaves, in the order in which they print."""
+        return tuple(node for node in self.nodes if isinstance(node, Leaf))
+
+    @property
+    def depth(self) -> int:
+        """The most conditions on the way to a leaf."""
+        return max(leaf.depth for leaf in self.leaves)
+
+    def predict(self, features: TableLike) -> list[Theta]:
+        """The theta of each row's leaf."""
+        thetas = [leaf.theta for leaf in self.leaves]
+        return [thetas[leaf] for leaf in self.leaf_of(features).tolist()]
+
+    def leaf_of(self, features: TableLike) -> Ints:
+        """For each row, the position of its leaf in ``leaves``."""
+        table = self._read(features)
+        found = np.empty(len(table), np.int64)
+        for leaf, rows in enumerate(self._routed(table)):
+            found[rows] = leaf
+        return found
+
+    def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
+        """The log-probability, or log-density, of each target under the theta of its row's leaf."""
+        table, items = self._read(features), as_items(targets)
+        require_one_each(table, items)
+        found = np.empty(len(table))
+        for leaf, rows in zip(self.leaves, self._routed(table), strict=True):
+            try:
+                found[rows] = self._lprs(leaf.theta, take(items, rows)) if len(rows) else 0.0
+            except ItemError as error:
+                raise error.at(int(rows[error.index])) from None
+        return found
+
+    def path(self, leaf: int) -> tuple[Condition, ...]:
+        """The conditions, from the root down, that all hold for just the rows of this leaf."""
+        number = whole_number("leaf", leaf, least=0, most=len(self.leaves) - 1)
+        goal = [i for i, node in enumerate(self.nodes) if isinstance(node, Leaf)][number]
+        node, conditions = self.nodes[0], []
+        while isinstance(node, Branch):
+            conditions.append(node.condition if goal < node.no else ~node.condition)
+            node = self.nodes[node.yes if goal < node.no else node.no]
+        return tuple(conditions)
+
+    def _lprs(self, theta: Theta, xs: Items[X]) -> Floats:
+        if isinstance(self.model, Family):
+            return self.model.lprs(theta, xs)
+        lprs: list[float] = []
+        try:
+            lprs.extend(self.model.lpr(theta, x) for x in each(xs))
+        except ItemError as error:
+            raise error.at(len(lprs)) from None
+        return np.array(lprs)
+
+    def _read(self, features: TableLike) -> Table:
+        used = {node.condition.column for node in self.nodes if isinstance(node, Branch)}
+        return read_like(features, self._schema, used)
+
+    def _routed(self, table: Table) -> Iterator[Ints]:
+        """The rows of each leaf in turn."""
+        columns = {column.name: column for column in table.columns}
+        waiting = [np.arange(len(table))]
+        for node in self.nodes:
+            rows = waiting.pop()
+            if isinstance(node, Leaf):
+                yield rows
+            elif not len(rows):
+                waiting += rows, rows
+            else:
+                holds = node.condition.holds(columns[node.condition.column].take(rows))
+                waiting += rows.compress(~holds), rows.compress(holds)
+
+    def _lines(self) -> Iterator[tuple[object, ...]]:
+        labels, leaves = {0: "all rows"}, 0
+        for i, node in enumerate(self.nodes):
+            where = _indent(node.depth) + labels.pop(i)
+            if isinstance(node, Leaf):
+                yield where, node.n, leaves, _brief(node.theta)
+                leaves += 1
+                continue
+            labels[node.yes], labels[node.no] = node.labels
+            if i:
+                yield where, node.n, None, None
+
+    def _title(self) -> str:
+        leaves = "1 leaf" if len(self.leaves) == 1 else f"{len(self.leaves):,} leaves"
+        rows = "1 row" if self.nodes[0].n == 1 else f"{self.nodes[0].n:,} rows"
+        return f"Tree of {leaves} and depth {self.depth:,}, from {rows}"
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}>"
+
+    def __str__(self) -> str:
+        return f"{self._title()}\n{text_table(_HEADER, list(self._lines()))}"
+
+    def _repr_html_(self) -> str:
+        lines = list(self._lines())
+        more = len(lines) - _NOTEBOOK_LINES
+        notes = [f"{more:,} more lines; print the tree to see them all."] if more > 0 else []
+        return html_table(_HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
+
+
+def require_one_each(features: Sized, targets: Sized) -> None:
+    if len(features) != len(targets):
+        raise DataError(
+            f"there are {len(features):,} rows of features but {len(targets):,} targets; "
+            "give one target a row"
+        )
+
+
+def _indent(depth: int) -> str:
+    deep = depth > _DEEPEST_INDENT
+    return "| " * (min(depth, _DEEPEST_INDENT) - 1) + (f"[depth {depth}] " if deep else "")
+
+
+def _brief(theta: object, nested: bool = False) -> str:
+    """Any theta on one line, with its numbers to four digits."""
+    if isinstance(theta, np.ndarray):
+        return _brief(theta.tolist(), nested)
+    if is_dataclass(theta):
+        theta = {f.name: getattr(theta, f.name) for f in fields(theta) if f.repr}
+    elif isinstance(theta, tuple) and hasattr(theta, "_fields"):
+        theta = dict(zip(theta._fields, theta, strict=True))
+    if isinstance(theta, Mapping):
+        text = ", ".join(f"{key}: {_brief(value, True)}" for key, value in theta.items())
+    elif isinstance(theta, tuple | list):
+        text = ", ".join(_brief(value, True) for value in theta)
+    else:
+        return cell(theta)
+    return f"({text})" if nested else text
