@@ -22,6 +22,7 @@ from fmodel.core._errors import (
 from fmodel.core._lifts import with_merge, with_mle
 from fmodel.core._outcome import Effect, Progress, run
 from fmodel.core._rows import Row, Rows, rows
+from fmodel.core._table_notes import DataWarning
 from fmodel.core._types import (
     AddSs,
     Batch,
@@ -44,6 +45,7 @@ __all__ = [
     "CompileWarning",
     "Criterion",
     "DataError",
+    "DataWarning",
     "Effect",
     "Estimable",
     "Estimator",

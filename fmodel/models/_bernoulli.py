@@ -21,6 +21,8 @@ from fmodel.models._sums import Sums
 class BernoulliSums(Sums):
     """The statistic of ``Bernoulli``: the number of ones."""
 
+    _size = 2
+
     def _possible(self) -> bool:
         n, ones = self.numerators
         return 0 <= ones <= n

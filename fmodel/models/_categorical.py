@@ -43,6 +43,9 @@ class Tally(Statistic, Generic[Label]):
     def _form(self) -> tuple[object, ...]:
         return Tally, len(self.numerators), self.categories
 
+    def _well_formed(self) -> bool:
+        return len(self.numerators) == 1 + len(_distinct_labels(self.categories))
+
     def _possible(self) -> bool:
         return min(self.numerators) >= 0 and 2 * self.numerators[0] == sum(self.numerators)
 

@@ -20,6 +20,8 @@ from fmodel.models._sums import Sums
 class ExponentialSums(Sums):
     """The statistic of ``Exponential``: the total time."""
 
+    _size = 2
+
     def _possible(self) -> bool:
         return super()._possible() and self.numerators[1] >= 0
 

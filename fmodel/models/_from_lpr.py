@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real
 from fmodel.core._batch import each
@@ -14,6 +15,7 @@ from fmodel.core._checks import whole_number
 from fmodel.core._errors import show
 from fmodel.core._numbers import as_weights, without_gaps
 from fmodel.core._types import Theta, X
+from fmodel.core._values import Scalar
 from fmodel.models._multiset import Multiset, difference, multiset, union
 
 Fit: TypeAlias = Callable[[Sequence[X], Floats], Theta]
@@ -84,10 +86,18 @@ def from_lpr(
 def from_lpr(
     lpr: Callable[[Theta, X], float], *, fit: Fit[X, Theta], dof: int, width: int | None = None
 ) -> LprFamily[X, Theta]: ...
+@overload
 def from_lpr(
     lpr: Callable[[Theta, X], float],
     *,
-    fit: Fit[X, Theta] | None = None,
+    fit: Callable[[NDArray[Scalar], Floats], Theta],
+    dof: int,
+    width: int | None = None,
+) -> LprFamily[X, Theta]: ...
+def from_lpr(
+    lpr: Callable[[Theta, X], float],
+    *,
+    fit: Callable[[Any, Floats], Theta] | None = None,
     dof: int | None = None,
     width: int | None = None,
 ) -> LprModel[X, Theta]:

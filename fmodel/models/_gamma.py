@@ -33,6 +33,8 @@ class GammaTheta:
 class GammaSums(Sums):
     """The statistic of ``Gamma``: the sums of ``x`` and of ``ln x``."""
 
+    _size = 3
+
     def _gap(self) -> float:
         """The log of the mean less the mean of the logs; 0 if that is only their rounding."""
         logs = self.mean(1)

@@ -20,6 +20,8 @@ from fmodel.models._sums import Sums
 class GeometricSums(Sums):
     """The statistic of ``Geometric``: the number of failures."""
 
+    _size = 2
+
     def _possible(self) -> bool:
         return super()._possible() and self.numerators[1] >= 0
 

@@ -123,6 +123,9 @@ class Moments(Statistic):
     def _with(self, numerators: tuple[int, ...], scale: int, weighted: bool) -> "Moments":
         return Moments(numerators, scale, weighted, self.diagonal)
 
+    def _well_formed(self) -> bool:
+        return 1 + self.diagonal <= self.dim <= MOST_COLUMNS and super()._well_formed()
+
     def _possible(self) -> bool:
         centred = {(i, j): self._centred(i, j) for i, j in self._pairs() if i}
         return (

@@ -33,6 +33,8 @@ def log_factorials(values: Floats) -> Floats:
 class PoissonSums(Sums):
     """The statistic of ``Poisson``: the sums of ``x`` and of ``ln(x!)``."""
 
+    _size = 3
+
     def _possible(self) -> bool:
         n, total, logs = self.numerators
         if n <= 0 or total <= 0:

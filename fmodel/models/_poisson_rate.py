@@ -21,6 +21,8 @@ from fmodel.models._sums import Sums
 class PoissonRateSums(Sums):
     """The statistic of ``PoissonRate``: sums of counts, of exposures and of the base measure."""
 
+    _size = 4
+
     def _possible(self) -> bool:
         n, count, exposure, base = self.numerators
         some = exposure > 0 and (count > 0 or count == base == 0)

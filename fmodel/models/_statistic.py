@@ -40,6 +40,10 @@ class Statistic:
         """Which products of (1, *row) are summed."""
         raise NotImplementedError
 
+    def _well_formed(self) -> bool:
+        """Whether there are as many numbers as the form has."""
+        return len(self.numerators) == len(self._pairs()) > 0
+
     def _possible(self) -> bool:
         """Whether some data could have this statistic, as far as the sums can tell."""
         return self.numerators[0] > 0 or not any(self.numerators)
@@ -62,6 +66,9 @@ class Statistic:
     def _plus(self, other: Self, sign: int = 1) -> Self:
         total = added((self.numerators, self.scale), (other.numerators, other.scale), sign)
         return self._with(*total, self.weighted or other.weighted)
+
+    def _simplest(self) -> Self:
+        return self._with(*lowest_terms(self.numerators, self.scale), self.weighted)
 
     def _key(self) -> Hashable:
         return self._form(), lowest_terms(self.numerators, self.scale)

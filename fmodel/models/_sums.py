@@ -1,6 +1,7 @@
 """The statistic of an exponential family: the count, and the sum of each feature."""
 
 from functools import cache
+from typing import ClassVar
 
 from fmodel.core._errors import DataError
 from fmodel.models._exact import Pairs, ratio
@@ -21,6 +22,8 @@ class Sums(Statistic):
     (3, 9.0, 3.0)
     """
 
+    _size: ClassVar[int | None] = None  # how many numbers there are, where the family fixes it
+
     def total(self, feature: int = 0) -> float:
         """The sum of one feature."""
         return ratio(self.numerators[1:][feature], 1 << self.scale)
@@ -33,6 +36,9 @@ class Sums(Statistic):
 
     def _pairs(self) -> Pairs:
         return _with_one(len(self.numerators))
+
+    def _well_formed(self) -> bool:
+        return super()._well_formed() and self._size in (None, len(self.numerators))
 
     def __repr__(self) -> str:
         totals = tuple(map(self.total, range(len(self.numerators) - 1)))
