@@ -11,6 +11,7 @@ from fmodel.core._checks import finite, non_negative, positive
 from fmodel.core._code import wallace_freeman
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import reals
+from fmodel.core._quadratic import Bell, normal_bell
 from fmodel.models._calibration import (
     ROUNDING_SD,
     log_range,
@@ -81,6 +82,12 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         if self.resolution is not None:
             sd = max(sd, self.resolution * ROUNDING_SD)
         return GaussianTheta(mean, sd)
+
+    def bell(self, theta: GaussianTheta, /) -> Bell:
+        return normal_bell(theta.mean, theta.sd)
+
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> GaussianTheta:
+        return self._floored(float(mean[0]), math.sqrt(covariance[0, 0]))
 
     def sample(self, theta: GaussianTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.normal(theta.mean, theta.sd, size)

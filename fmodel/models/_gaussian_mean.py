@@ -11,6 +11,7 @@ from fmodel.core._checks import finite, positive
 from fmodel.core._code import wallace_freeman
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import reals
+from fmodel.core._quadratic import Bell, normal_bell
 from fmodel.models._calibration import Units, log_range, origin_of
 from fmodel.models._moments import Moments
 from fmodel.models._normal import normal_ll, normal_lprs
@@ -45,6 +46,12 @@ class GaussianMean(ScalarMomentsFamily[float]):
     def mle(self, s: Moments, /) -> float:
         n, total, _ = self._some(s).numerators
         return total / n
+
+    def bell(self, theta: float, /) -> Bell:
+        return normal_bell(finite("the mean", theta), self.sd)
+
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> float:
+        return float(mean[0])
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.normal(finite("the mean", theta), self.sd, size)

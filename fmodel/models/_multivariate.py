@@ -15,6 +15,7 @@ from fmodel.core._code import wallace_freeman
 from fmodel.core._errors import show
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import RealRow, real_rows
+from fmodel.core._quadratic import Bell
 from fmodel.core._values import ArrayValue
 from fmodel.models._calibration import log_range, resolution_of, units_of
 from fmodel.models._covariance import FINEST, Whitening, floored, floored_cost, whitening
@@ -141,6 +142,16 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         if self._empty.diagonal:
             return Theta(mean, np.diag(np.maximum(np.diag(covariance), resolution**2 / 12)))
         return Theta(mean, floored(covariance, resolution))
+
+    def bell(self, theta: Theta, /) -> Bell:
+        white = self._checked(theta)
+        if len(white.slack):
+            raise ParameterError("a singular covariance has no finite density; give it some spread")
+        return Bell(white.log_peak, theta.mean, white.axes.T / white.scales)
+
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Theta:
+        kept = np.diag(np.diag(covariance)) if self._empty.diagonal else covariance
+        return self._floored(mean, kept)
 
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Floats:
         white = self._checked(theta)

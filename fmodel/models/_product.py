@@ -14,6 +14,7 @@ from fmodel.core._batch import as_rows, object_column
 from fmodel.core._capabilities import calibrate, message_length, present, sample
 from fmodel.core._errors import ItemError, show
 from fmodel.core._image import Image, image_of
+from fmodel.core._quadratic import Bell, quadratic
 from fmodel.core._rows import Column
 from fmodel.core._types import Bools
 from fmodel.models._parts import require_family, width_of
@@ -109,6 +110,20 @@ class Product(Generic[Thetas, Ss]):
     def present(self, xs: Batch[Cells], /) -> Bools:
         """A row is skipped only if every part skips it."""
         return reduce(np.logical_or, self._map(present, xs))
+
+    def bell(self, theta: Thetas, /) -> Bell:
+        from scipy.linalg import block_diag
+
+        bells = [quadratic(part).bell(own) for part, own in self._zip(theta)]
+        peaks, centres, axes = zip(*bells, strict=True)
+        return Bell(sum(peaks), np.concatenate(centres), block_diag(*axes))
+
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Thetas:
+        start, thetas = 0, []
+        for part in self._parts:
+            span = slice(start, start := start + (width_of(part) or 1))
+            thetas.append(quadratic(part).mle_of_moments(mean[span], covariance[span, span]))
+        return cast(Thetas, tuple(thetas))
 
     def sample(self, theta: Thetas, size: int, rng: np.random.Generator, /) -> Rows:
         columns: list[Column] = []

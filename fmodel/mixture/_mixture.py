@@ -1,0 +1,158 @@
+"""A fitted mixture."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+import numpy as np
+
+from fmodel.core import Batch, Family, Floats, Rows
+from fmodel.core._batch import as_items, each, take
+from fmodel.core._capabilities import sample
+from fmodel.core._checks import whole_number
+from fmodel.core._display import html_table, text_table
+from fmodel.core._errors import ItemError, show
+from fmodel.core._types import Ints, Theta, X
+from fmodel.core._values import ArrayValue, FrozenMap, read_only
+from fmodel.mixture._em import NEGLIGIBLE, Parameters, share_out
+
+_HEADER = ("component", "weight", "theta")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mixture(ArrayValue, Generic[X, Theta]):
+    """The density ``sum(weights[j] * exp(family.lpr(components[j], x)))``, and how it was fitted.
+
+    >>> from fmodel import run
+    >>> from fmodel.mixture import fit_mixture
+    >>> from fmodel.models import Poisson
+    >>> mixture = run(fit_mixture([0, 1, 2, 1, 30, 34], Poisson()))
+    >>> mixture.predict([3, 25])
+    array([0, 1])
+    >>> mixture.responsibilities([9]).round(2)
+    array([[1., 0.]])
+    """
+
+    family: Family[X, Theta, Any]
+    """The family, calibrated on the data."""
+    weights: Floats
+    components: tuple[Theta, ...]
+    log_likelihood: float
+    """Of all the data, at these very parameters."""
+    n: int
+    """The number of items, gaps aside."""
+    iterations: int
+    converged: bool
+    history: tuple[float, ...] = ()
+    """The log-likelihood at the start and after each iteration; over a kd-tree, a lower bound."""
+    costs: Mapping[int, float] = field(default_factory=FrozenMap[int, float])
+    """If the criterion chose the number of components, its nats for each number that was tried.
+    They are infinite where every fit had a collapsed component."""
+    collapsed: tuple[int, ...] = ()
+    """The components that stand on too few distinct items to be trusted."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", read_only(self.weights, np.float64))
+        object.__setattr__(self, "components", tuple(self.components))
+
+    def _share_out(self, data: Batch[X]) -> tuple[Floats, Floats]:
+        items = as_items(data)
+        at = Parameters(self.weights, self.components)
+        return share_out(at, lambda theta: self.family.lprs(theta, items))
+
+    def log_density(self, data: Batch[X]) -> Floats:
+        """The log-density, or log-probability, of each item."""
+        return self._share_out(data)[0]
+
+    def responsibilities(self, data: Batch[X]) -> Floats:
+        """The probability that each item (a row) came from each component (a column)."""
+        densities, shares = self._share_out(data)
+        for index in np.flatnonzero(densities == -math.inf)[:1].tolist():
+            raise ItemError(
+                index,
+                f"is {show(next(each(as_items(data)[index : index + 1])))}, which no component "
+                "can produce; drop the items whose log_density is -inf, or fit on data like them",
+            )
+        return shares.T
+
+    def predict(self, data: Batch[X]) -> Ints:
+        """The number of each item's likeliest component."""
+        labels: Ints = self.responsibilities(data).argmax(axis=1)
+        return labels
+
+    def sample(self, size: int, *, seed: int | np.random.Generator = 0) -> Batch[X]:
+        """Independent draws, in the kind of batch that the family's ``sample`` gives."""
+        given = isinstance(seed, np.random.Generator)
+        rng = np.random.default_rng(seed if given else whole_number("seed", seed, least=0))
+        sizes = rng.multinomial(whole_number("size", size, least=0), self.weights).tolist()
+        pairs = zip(self.components, sizes, strict=True)
+        draws = _joined([sample(self.family, theta, own, rng) for theta, own in pairs])
+        return take(as_items(draws), rng.permutation(size))
+
+    def _title(self) -> str:
+        k = len(self.components)
+        return (
+            f"{k} component{'s' * (k != 1)} over {self.n:,} item{'s' * (self.n != 1)}, "
+            f"log-likelihood {self.log_likelihood:.3f}"
+        )
+
+    def _lines(self) -> list[tuple[int, float, str]]:
+        with np.printoptions(precision=4, threshold=36):
+            thetas = [_brief(theta) for theta in self.components]
+        return list(zip(range(len(thetas)), self.weights.tolist(), thetas, strict=True))
+
+    def _notes(self) -> list[str]:
+        notes = [] if self.converged else [self._unconverged()]
+        notes += [
+            f"Component {j} stands on too few distinct items to be trusted; try fewer components."
+            for j in self.collapsed
+        ]
+        notes += [
+            f"Component {j} explains none of the data; try fewer components, or no start."
+            for j in np.flatnonzero(self.weights * self.n <= NEGLIGIBLE)
+        ]
+        if self.costs and len(self.components) == max(self.costs) > 1:
+            notes.append("No more components were tried: max_components or the data allow no more.")
+        return notes
+
+    def _unconverged(self) -> str:
+        gains = np.diff(self.history[-2:]).tolist()
+        last = "".join(f", and the last gained {gain:.2g} nats" for gain in gains)
+        return (
+            f"Not converged: it stopped after {self.iterations} iteration"
+            f"{'s' * (self.iterations != 1)}{last}. Raise max_iter, or pass this mixture as start."
+        )
+
+    def __repr__(self) -> str:
+        return f"<Mixture of {self._title()}{'' if self.converged else ', not converged'}>"
+
+    def __str__(self) -> str:
+        return "\n".join([self._title(), text_table(_HEADER, self._lines()), *self._notes()])
+
+    def _repr_html_(self) -> str:
+        return html_table(_HEADER, self._lines(), caption=self._title(), notes=self._notes())
+
+
+def _brief(theta: object) -> str:
+    """A theta on one line, with its numbers to a few digits."""
+    if isinstance(theta, float):
+        return f"{theta:.6g}"
+    if isinstance(theta, np.ndarray):
+        return " ".join(np.array2string(theta, separator=", ").split())
+    if isinstance(theta, Mapping):
+        return "{" + ", ".join(f"{name!r}: {_brief(x)}" for name, x in theta.items()) + "}"
+    if names := getattr(theta, "__match_args__", ()):
+        return " ".join(f"{name}={_brief(getattr(theta, name))}" for name in names)
+    return f"({', '.join(map(_brief, theta))})" if isinstance(theta, tuple) else repr(theta)
+
+
+def _joined(batches: Sequence[Any]) -> Any:
+    """Batches of one kind, end to end."""
+    first = batches[0]
+    if isinstance(first, Rows):
+        columns = zip(*(batch.columns for batch in batches), strict=True)
+        return Rows(first.names, tuple(map(np.concatenate, columns)))
+    if isinstance(first, np.ndarray):
+        return np.concatenate(batches)
+    return [x for batch in batches for x in batch]

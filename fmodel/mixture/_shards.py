@@ -1,0 +1,152 @@
+"""EM over shards. An E-step is a mergeable summary, so each iteration is one ``parallel_ss``."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from returns.result import Result
+
+from fmodel.core import (
+    Batch,
+    Bic,
+    CapabilityError,
+    Criterion,
+    DataError,
+    Family,
+    Floats,
+    FmodelError,
+    Mergeable,
+    Progress,
+    run,
+)
+from fmodel.core._batch import as_items, each, take
+from fmodel.core._capabilities import calibrate, present, require_capability
+from fmodel.core._outcome import fallible
+from fmodel.core._parallel import parallel_ss
+from fmodel.core._rows import is_frame
+from fmodel.core._types import Ints, S, Theta, X
+from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
+from fmodel.mixture._learn import Learner, Options, Whole, require_room
+from fmodel.mixture._mixture import Mixture
+from fmodel.mixture._search import Search
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn(Generic[X]):
+    """Of ``n`` items that each drew a random lot, those with the lowest, in their own order."""
+
+    n: int
+    lots: Floats
+    items: list[X]
+
+
+@dataclass(frozen=True)
+class Lottery(Generic[X, Theta, S]):
+    """A uniform sample of bounded size, as a ``Mergeable`` summary."""
+
+    family: Family[X, Theta, S]
+    size: int
+    seed: int
+
+    def _winners(self, lots: Floats) -> Ints:
+        return np.sort(np.argsort(lots)[: self.size])
+
+    def ss(self, xs: Batch[X], /) -> Drawn[X]:
+        items = as_items(xs)
+        if not len(items):
+            return Drawn(0, np.empty(0), [])
+        self.family.ss(items)  # so that a bad item is named by its shard and its place there
+        kept = np.flatnonzero(present(self.family, items))
+        mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
+        lots = np.random.default_rng([self.seed, len(items), mark]).random(len(kept))
+        won = self._winners(lots)
+        return Drawn(len(kept), lots[won], list(each(take(items, kept[won]))))
+
+    def merge_ss(self, a: Drawn[X], b: Drawn[X], /) -> Drawn[X]:
+        lots = np.concatenate([a.lots, b.lots])
+        won = self._winners(lots)
+        return Drawn(a.n + b.n, lots[won], list(take(a.items + b.items, won)))
+
+    def add_ss(self, s: Drawn[X], xs: Batch[X], /) -> Drawn[X]:
+        return self.merge_ss(s, self.ss(xs))
+
+    def remove_ss(self, s: Drawn[X], xs: Batch[X], /) -> Drawn[X]:
+        raise CapabilityError("a sample cannot recall the items that it let go; draw it anew")
+
+
+Shard = TypeVar("Shard")
+
+
+def fit_mixture_shards(
+    shards: Iterable[Batch[X]] | Iterable[Shard],
+    family: Family[X, Theta, S],
+    *,
+    executor: Executor,
+    load: Callable[[Shard], Batch[X]] | None = None,
+    in_flight: int | None = None,
+    n_components: int | None = None,
+    criterion: Criterion = Bic(),
+    start: Mixture[X, Theta] | None = None,
+    max_iter: int = 1000,
+    tol: float = 1e-7,
+    max_components: int = 20,
+    restarts: int = 10,
+    sample_size: int = 5000,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Result[Mixture[X, Theta], FmodelError]:
+    """``fit_mixture`` over shards that stay with their workers.
+
+    ``executor``, ``load`` and ``in_flight`` are those of ``parallel_ss``. In each iteration the
+    parameters go out, and one statistic a component comes back from each shard.
+
+    Without ``start``, a random sample of the items comes back once, to calibrate the family and
+    to search for a start. With ``start`` no item travels and the family is used as it is, so pass
+    ``start.family`` to keep the floor under its spread.
+
+    >>> from concurrent.futures import ThreadPoolExecutor
+    >>> from fmodel.models import Poisson
+    >>> shards = [[0, 1, 30], [], [2, 1, 34]]
+    >>> with ThreadPoolExecutor(2) as pool:
+    ...     mixture = run(fit_mixture_shards(shards, Poisson(), executor=pool))
+    >>> [round(rate, 2) for rate in mixture.components]
+    [1.0, 32.0]
+    """
+
+    @fallible
+    def fitted() -> Mixture[X, Theta]:
+        require_capability(family, Family, "fit_mixture_shards")
+        effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
+        options = Options(n_components, criterion, start, *effort)
+        if isinstance(shards, str | os.PathLike) or is_frame(shards):
+            raise DataError(f"shards must be a list of shards, not one {type(shards).__name__}")
+        every: list[Any] = list(shards)  # each iteration reads them again
+
+        def summarise(summary: Mergeable[X, T]) -> T:
+            return run(
+                parallel_ss(every, summary, executor=executor, load=load, in_flight=in_flight)
+            )
+
+        model, search, sampled = family, None, True
+        if start is None:
+            drawn = summarise(Lottery(family, options.items_to_search(family.dof), seed))
+            require_room(None, drawn.n)
+            model, sampled = calibrate(family, drawn.items), drawn.n > len(drawn.items)
+            search = Search(family, model, drawn.items, restarts, seed)
+            require_room(n_components, search.inspector.distinct)
+
+        def expect(at: Parameters[Theta]) -> Expectation[S]:
+            found = summarise(EStep(model, at))
+            require_room(None, round(sum(found.sizes)))
+            return found
+
+        whole = Whole(lambda: plain_step(model, expect), expect)
+        return Learner(model, whole, search, sampled, options).fit()
+
+    return fitted()

@@ -1,0 +1,67 @@
+"""A data set as EM sees it: through the statistic, through the image, or through bells.
+
+All three give the same answers. ``view_of`` picks the fastest that the family allows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic
+
+from fmodel.core import Family, Floats
+from fmodel.core._batch import Items
+from fmodel.core._image import Image, image_of
+from fmodel.core._types import S, Theta, X
+from fmodel.mixture._bells import bell_step, cloud_of
+from fmodel.mixture._em import EStep, Parameters, Step, Update, maximise, plain_step, share_out
+
+
+@dataclass(frozen=True)
+class View(Generic[Theta]):
+    lprs: Callable[[Theta], Floats]
+    estimate: Callable[[Floats], Theta]
+    """The mle under a weight for each item."""
+    step: Step[Theta]
+
+    def parameters(self, shares: Floats) -> Parameters[Theta]:
+        """The M-step from shares, with one row a component."""
+        return Parameters(shares.sum(axis=1) / shares.sum(), tuple(map(self.estimate, shares)))
+
+
+def plain_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
+    return View(
+        lambda theta: family.lprs(theta, items),
+        lambda weights: family.mle(family.weighted_ss(items, weights)),
+        plain_step(family, lambda at: EStep(family, at).ss(items)),
+    )
+
+
+def image_view(image: Image[Theta]) -> View[Theta]:
+    from fmodel.core._states import weighted_state
+
+    layout = image.layout()
+
+    def estimate(weights: Floats) -> Theta:
+        return image.mle(weighted_state(layout, weights))
+
+    def step(at: Parameters[Theta]) -> Update[Theta]:
+        densities, shares = share_out(at, image.lprs)
+        better = maximise(at, shares.sum(axis=1), lambda j: estimate(shares[j]))
+        return Update(float(densities.sum()), len(densities), better)
+
+    return View(image.lprs, estimate, step)
+
+
+def _any_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
+    image = image_of(family, items)
+    return plain_view(family, items) if image is None else image_view(image)
+
+
+def view_of(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
+    view, cloud = _any_view(family, items), cloud_of(family, items)
+    return view if cloud is None else replace(view, step=bell_step(cloud))
+
+
+def step_of(family: Family[X, Theta, S], items: Items[X]) -> Step[Theta]:
+    """The view's step alone, which may spare making the image."""
+    cloud = cloud_of(family, items)
+    return _any_view(family, items).step if cloud is None else bell_step(cloud)
