@@ -48,7 +48,7 @@ def wallace_freeman(dof: int, log_volume: float, locations: int = 0) -> Code:
 
 def two_part_length(dof: float, volume: float, locations: float, n: float, cost: float) -> float:
     """The message length of ``n`` items whose cost, ``-ll`` at the mle, is given."""
-    if n <= 0:
-        return 0.0
+    if n <= 0 or math.isinf(cost):
+        return cost
     z = volume + dof / 2 * math.log(n) - locations * cost / n
     return cost + dof / 2 + max(z, 0.0) + math.log1p(math.exp(-2 * abs(z))) / 2

@@ -27,7 +27,8 @@ def check_laws(
     Args:
         model: The model type.
         xs: A Hypothesis strategy for one item.
-        thetas: A Hypothesis strategy for one theta.
+        thetas: A Hypothesis strategy for one theta. If the model has a resolution, their
+            variance must be one that its ``mle`` may give.
         tolerance: The relative error allowed, for a model that works in floating point. At 0,
             statistics must be equal, and likelihoods must agree to nine digits.
         max_examples: How many examples to try on each law.

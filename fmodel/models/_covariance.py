@@ -56,7 +56,8 @@ def floored(covariance: Floats, resolution: Floats) -> Floats:
     if spreads[0] >= 1 / 12:
         return covariance
     lift = axes * np.sqrt(np.maximum(1 / 12 - spreads, 0)) * units[:, None]
-    raised: Floats = covariance + lift @ lift.T
+    with np.errstate(over="ignore"):  # theta refuses a covariance that is not finite
+        raised: Floats = covariance + lift @ lift.T
     return raised
 
 

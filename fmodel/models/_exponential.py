@@ -1,6 +1,7 @@
 """The exponential: ``lpr = ln(rate) - rate * x``, for x >= 0."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 from typing import Self, final
 
@@ -74,7 +75,7 @@ class Exponential(CodedFamily[Real, float, ExponentialSums]):
 
     def mle(self, s: ExponentialSums, /) -> float:
         n, total = self._some(s).numerators
-        rate = ratio(n, total) if total else math.inf
+        rate = min(ratio(n, total), sys.float_info.max) if total else math.inf
         return rate if self.resolution is None else min(rate, 1 / (self.resolution * ROUNDING_SD))
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:

@@ -293,3 +293,11 @@ def test_an_impossible_removal_is_refused(model, added, removed):
 def test_bad_weights_are_refused(weights):
     with pytest.raises(DataError, match="weight"):
         m.Gaussian().weighted_ss([1, 2], weights)
+
+
+def test_estimates_and_lengths_at_the_ends_of_the_doubles():
+    assert math.isfinite(
+        m.Exponential().ll(m.Exponential().ss([5e-324]), fit(m.Exponential(), [5e-324]))
+    )
+    model = m.GaussianMean(1).calibrated([0, 1e300])
+    assert model.message_length(model.ss([0, 1e300])) == math.inf
