@@ -164,8 +164,8 @@ def threshold_between(
     return Threshold(column.name, value, bool(above), bool(or_missing), scale)
 
 
-def short_number(low: int | float, high: int | float) -> int | float:
-    """A short decimal t with ``low < t <= high``, from the middle half of the gap.
+def short_number(low: int | float, high: int | float, *, anywhere: bool = False) -> int | float:
+    """A short decimal t with ``low < t <= high``, from the middle half of the gap or ``anywhere``.
 
     Whole numbers are parted by a whole number.
 
@@ -179,7 +179,7 @@ def short_number(low: int | float, high: int | float) -> int | float:
     a, b = Fraction(low), Fraction(high)
     if a.denominator == b.denominator == 1 and b - a == 1:
         return int(b)
-    middle, reach = (a + b) / 2, (b - a) / 4
+    middle, reach = (a + b) / 2, (b - a) / (2 if anywhere else 4)
     power = len(str(math.ceil(max(abs(a), abs(b)))))
     if b - a < 1:  # skip steps that are far too coarse
         power = len(str((b - a).numerator)) - len(str((b - a).denominator)) + 2

@@ -12,16 +12,16 @@ from fmodel.core._outcome import Progress, fallible, silent
 from fmodel.core._table import TableLike
 from fmodel.core._table_notes import warn
 from fmodel.core._types import Floats
-from fmodel.pu._distil import SLICES, STARTS, Decisions, distil
+from fmodel.pu._distil import NOTHING, SLICES, decided, distil, gains_of
 from fmodel.pu._intervals import Share, bound
-from fmodel.pu._model import scores
-from fmodel.pu._polish import in_reading_order, sharpened, simplified
-from fmodel.pu._posterior import Effort, Posterior, Search, posterior
+from fmodel.pu._model import Draft, Search, scores
+from fmodel.pu._polish import Decisions, in_reading_order, sharpened, simplified
+from fmodel.pu._posterior import Effort, Posterior, posterior
 from fmodel.pu._prior import FOLD_EFFORT, Prior, as_prior, prior_of
 from fmodel.pu._rules import Body, Rule, RuleSet, columns_of, deciders
 from fmodel.pu._samples import Samples, informative, read_samples
 
-EFFORT = Effort(chains=6, steps=200)
+EFFORT = Effort(chains=4, translations=2, steps=150)
 MOST_CONDITIONS = 12
 _TRUST = 8.0  # how many rows the posterior's average is worth, beside a rule's own counts
 _PRIOR_SLICES = EFFORT.slices + 2 * FOLD_EFFORT.slices
@@ -84,7 +84,7 @@ def learn_rules(
     >>> print(*run(learn_rules(asked, everyone)).rules)
     age >= 50 and town != C
     """
-    total = _PRIOR_SLICES + STARTS * SLICES + 1
+    total = _PRIOR_SLICES + 4 * SLICES + 1
     search = Search(
         whole_number("max_conditions", max_conditions, most=MOST_CONDITIONS),
         None if prior is None else as_prior(prior),
@@ -95,7 +95,7 @@ def learn_rules(
     samples, remarks = informative(whole)
     searched, found, share = _explore(samples, search)
     if found is None:
-        # Nobody is singled out, whatever the guess at the prior; a known prior is taken at its word.
+        # Nobody is singled out on a guess at the prior; a known prior is taken at its word.
         rules = [Rule((), 1.0, search.prior or min(share.estimate, 0.5))]
     else:
         rules = _rules(samples, searched, found, search, share.estimate)
@@ -111,7 +111,7 @@ def _explore(samples: Samples, search: Search) -> tuple[Samples, Posterior | Non
     searched = samples.thinned(search.rng)
     found = posterior(searched, np.ones(len(searched.table), np.bool_), search, EFFORT)
     known = search.prior
-    share = prior_of(searched, found, search) if known is None else Prior(known, known)
+    share = prior_of(samples, searched, found, search) if known is None else Prior(known, known)
     if found is None or not found.differs:
         return searched, None, replace(share, notes=(_ALIKE.format(samples.marked),))
     apart = found.chances[searched.marked :].sum() < 1
@@ -129,15 +129,25 @@ def _rules(
     def tidied(decisions: Decisions) -> list[Body]:
         return in_reading_order(simplified(decisions, samples.table), samples.table).bodies
 
-    decisions = distil(searched, found, search, 0.5)
+    decisions = _decisions(searched, found, search, 0.5)
     if not decisions.rules:  # one verdict suits all, so show who is likelier than the average
-        return rated(tidied(distil(searched, found, search, float(found.chances.mean()))))
+        return rated(tidied(_decisions(searched, found, search, float(found.chances.mean()))))
     bodies = tidied(decisions)
     rates = np.array([rule.probability for rule in rated(bodies)])
     bins = {binned.column.name: binned for binned in found.catalogue.columns}
     *rules, last = rated(sharpened(bodies, rates, samples, prior, bins))
     final = Decisions(tuple((rule.conditions, rule.positive) for rule in rules), last.positive)
     return rated(tidied(final) or bodies)
+
+
+def _decisions(searched: Samples, found: Posterior, search: Search, level: float) -> Decisions:
+    """Rules for the rows whose chance of being positive is above ``level``."""
+    lists = [decided(draft, level) for draft in found.drafts[:2]]
+    dnf = Draft(tuple(rule for rule in lists[0].rules if rule[1]), 0)
+    gains = gains_of(found.chances, searched.ratio, found.prior, level)
+    best = distil(found.catalogue, gains, search, dnfs=(NOTHING, dnf), lists=lists)
+    rules = ((tuple(map(found.catalogue.condition, body)), bool(g)) for body, g in best.rules)
+    return Decisions(tuple(rules), bool(best.otherwise))
 
 
 def _rated(

@@ -34,6 +34,16 @@ class Draft:
     otherwise: int
 
 
+@dataclass(frozen=True)
+class Search:
+    """How to search. ``tick`` is called after each slice of compiled work."""
+
+    max_conditions: int
+    prior: float | None
+    rng: np.random.Generator
+    tick: Callable[[], None]
+
+
 def target_for(space: Space, max_conditions: int, ratio: float, *, free_prior: bool) -> Target:
     return Target(
         rates=np.array(RATES),

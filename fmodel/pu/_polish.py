@@ -1,7 +1,7 @@
 """The last touches to a list of rules, made on all the rows: fewer words, and exact thresholds."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import combinations, groupby
 from typing import Any
@@ -11,13 +11,30 @@ from numpy.typing import NDArray
 
 from fmodel.core._table import Table
 from fmodel.core._table_columns import Column
-from fmodel.core._table_conditions import Condition, OneOf, Threshold, threshold_between
+from fmodel.core._table_conditions import (
+    Condition,
+    OneOf,
+    Threshold,
+    short_number,
+    threshold_between,
+)
 from fmodel.core._types import Floats, Ints
-from fmodel.pu._distil import Decisions
 from fmodel.pu._literals import Binned
 from fmodel.pu._model import scores
 from fmodel.pu._rules import Body, deciders, meets
 from fmodel.pu._samples import Samples
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """Rules with their verdicts, but as yet no probabilities."""
+
+    rules: tuple[tuple[Body, bool], ...]
+    otherwise: bool
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [body for body, _ in self.rules]
 
 
 def simplified(decisions: Decisions, table: Table) -> Decisions:
@@ -136,7 +153,13 @@ def _moved(
     high = values.searchsorted(bins.before[b + 1]) if b + 1 < bins.size else len(values) - 1
     cuts = np.arange(max(1, min(low, now)), min(max(high, now), len(values) - 1) + 1)
     below = np.cumsum(np.bincount(rank, gains))[cuts - 1]
-    cut = cuts[_central(-below if threshold.above else below)]
+    log_odds = -below if threshold.above else below
+    cut = cuts[_central(log_odds)]
+    # In a large table, a round number that moves a row or two is as good, and easier to read.
+    near = cuts[(log_odds > log_odds.max() - 4) & (abs(cuts - cut) <= len(table) // 10_000)]
+    if len(near) > 1 and values.dtype.kind == "f" and (values != np.floor(values)).any():
+        span = values[[near[0] - 1, near[-1]]].tolist()
+        return replace(threshold, value=short_number(*span, anywhere=True))
     low, high = values[cut - 1 : cut + 1]
     return threshold_between(
         column, low, high, above=threshold.above, or_missing=threshold.or_missing

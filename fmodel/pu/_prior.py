@@ -10,11 +10,12 @@ from fmodel.core._checks import probability, proper_fraction
 from fmodel.core._errors import DataError
 from fmodel.core._types import Bools, Floats
 from fmodel.pu._intervals import Share, bound
-from fmodel.pu._posterior import Effort, Posterior, Search, posterior
-from fmodel.pu._rules import noted
+from fmodel.pu._model import RATES, Search
+from fmodel.pu._posterior import Effort, Posterior, posterior
+from fmodel.pu._rules import deciders, noted
 from fmodel.pu._samples import Samples
 
-FOLD_EFFORT = Effort(chains=2, steps=80)
+FOLD_EFFORT = Effort(chains=2, translations=0, steps=50)
 _DOZEN_RULES = 100.0  # nats to state them
 
 
@@ -48,11 +49,23 @@ def as_prior(prior: SupportsFloat) -> float:
     return 1.0 if isinstance(value, float) and value == 1 else proper_fraction("prior", value)
 
 
-def prior_of(samples: Samples, found: Posterior | None, search: Search) -> Prior:
+def prior_of(samples: Samples, searched: Samples, found: Posterior | None, search: Search) -> Prior:
+    """``searched`` is the part of the samples that the posterior was found from."""
     if found is None or not found.differs:
         return Prior(_unrevealed(samples), 1.0)
-    upper = _upper_bound(samples, search)
-    return Prior(min(max(found.prior, 0.5 / samples.unlabeled), upper), upper)
+    upper = _upper_bound(searched, search)
+    estimate = found.prior
+    if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
+        estimate *= _weight(found, samples) / _weight(found, searched)
+    return Prior(min(max(estimate, 0.5 / samples.unlabeled), upper), upper)
+
+
+def _weight(found: Posterior, samples: Samples) -> float:
+    """The share of positives among the unlabeled rows, by the best single list of rules."""
+    best = found.drafts[0]
+    bodies = [tuple(map(found.catalogue.condition, literals)) for literals, _ in best.rules]
+    rates = np.array(RATES)[[*(grade for _, grade in best.rules), best.otherwise]]
+    return float(rates[deciders(bodies, samples.table)[samples.marked :]].mean())
 
 
 def _unrevealed(samples: Samples) -> float:
@@ -65,7 +78,7 @@ def _unrevealed(samples: Samples) -> float:
 
 
 def _upper_bound(samples: Samples, search: Search) -> float:
-    """For any set A, π ≤ u(A)/p(A). Each half of the rows chooses the A that the other half counts."""
+    """For any set A, π ≤ u(A)/p(A). Each half of the rows chooses the other half's A."""
     if min(samples.marked, samples.unlabeled) < 2:
         return 1.0
     marked = samples.is_marked
@@ -78,9 +91,7 @@ def _upper_bound(samples: Samples, search: Search) -> float:
             least = _purest(found.chances[half], marked[half])
             inside[~half] = found.chances[~half] >= least
     p, u = Share.of(inside[marked]), Share.of(inside[~marked])
-    return bound(
-        lambda u, p: u / p, u, p, 0.96
-    )  # a little over 95%: the halves are not independent
+    return bound(lambda u, p: u / p, u, p, 0.96)  # over 95%, as the halves are not independent
 
 
 def _purest(chances: Floats, marked: Bools) -> float:

@@ -21,7 +21,8 @@ class Rule:
     A rule decides the rows that meet it and no earlier rule. ``coverage`` is their share of
     everyone, and ``probability`` the share of positives among them. Both are estimates.
 
-    >>> rule = Rule((Threshold("age", 50), OneOf("town", ("Lille",))), coverage=0.2, probability=0.9)
+    >>> conditions = Threshold("age", 50), OneOf("town", ("Lille",))
+    >>> rule = Rule(conditions, coverage=0.2, probability=0.9)
     >>> print(rule)
     age >= 50 and town = Lille
     >>> rule.positive, rule.precision

@@ -159,7 +159,7 @@ def _draft(space: Space, target: Target, chain: Chain) -> int:
     chain.length[k] = 0
     chain.grade[k] = draw(chain.random, target.grade_weights, chain.grade_uses)
     if not target.free_grades:
-        chain.grade[k] = len(target.rates) - 1 - chain.grade[k - 1]
+        chain.grade[k] = len(target.rates) - 1
     use_rule(space, chain, k, 1)
     _recover(space, chain, k)
     for _ in range(draw(chain.random, target.length_weights, chain.length_uses) - 1):
@@ -278,7 +278,7 @@ def advance(space: Space, target: Target, chain: Chain, beta: float, steps: int)
 
 
 @lean
-def tally(target: Target, chain: Chain, totals: Floats) -> None:
+def tally(chain: Chain, rates: Floats, totals: Floats) -> None:
     """Add to each row's total, whether it counts or not, the rate of the rule that decides it."""
     for w in range(chain.cover.shape[1]):
         left = ~np.uint64(0)
@@ -286,7 +286,7 @@ def tally(target: Target, chain: Chain, totals: Floats) -> None:
             word = left & chain.cover[k, w]
             left &= ~word
             while word:
-                totals[64 * w + lowest(word)] += target.rates[chain.grade[k]]
+                totals[64 * w + lowest(word)] += rates[k]
                 word &= word - np.uint64(1)
 
 

@@ -38,7 +38,7 @@ class Catalogue:
         spans = np.array([s for _, s in self.literals]) + offsets[[[j] for j, _ in self.literals]]
         # Row b is the set of rows in the bins before b, modulo 2, so a range is a difference.
         before = np.zeros((offsets[-1] + 1, len(rows) // 64), np.uint64)
-        for j, column in enumerate(self.columns):
+        for j in range(len(self.columns)):
             own = np.arange(offsets[j], offsets[j + 1])
             before[own + 1] = _words(bins[:, j] == own[:, None])
         before = np.bitwise_xor.accumulate(before, axis=0)

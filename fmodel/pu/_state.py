@@ -44,7 +44,7 @@ class Target(NamedTuple):
     one_more: float  # the prior odds of one more rule
     ratio: float  # marked rows for each other row; 0 if the scores are fixed
     free_prior: bool
-    free_grades: bool
+    free_grades: bool  # if not, every new rule has the top grade, as in a DNF
 
 
 class Chain(NamedTuple):

@@ -1,4 +1,4 @@
-"""Compiled: the prior on lists of rules, as Pólya urns. What one rule uses, the next likely does."""
+"""Compiled: the prior on lists of rules, as Pólya urns, so that rules resemble each other."""
 
 from fmodel.core._types import Floats, Ints
 from fmodel.pu._bits import below, lean, uniform
