@@ -11,7 +11,7 @@ from fmodel.core._checks import whole_number
 from fmodel.core._outcome import Progress, fallible, silent
 from fmodel.core._table import TableLike
 from fmodel.core._table_notes import warn
-from fmodel.core._types import Floats
+from fmodel.core._types import Ints
 from fmodel.pu._distil import NOTHING, SLICES, decided, distil, gains_of
 from fmodel.pu._intervals import Share, bound
 from fmodel.pu._model import Draft, Search, scores
@@ -27,7 +27,7 @@ _TRUST = 8.0  # how many rows the posterior's average is worth, beside a rule's 
 _PRIOR_SLICES = EFFORT.slices + 2 * FOLD_EFFORT.slices
 
 _ALIKE = (
-    "the positives look just like the unlabeled rows, as far as {:,} positives can show, so there "
+    "the positives look just like the unlabeled rows, as far as {:,} of them can show, so there "
     "are no rules, and the data does not determine the prior; add columns or positives"
 )
 _APART = (
@@ -166,13 +166,13 @@ def _rated(
     ]
 
 
-def _counts(bodies: Sequence[Body], samples: Samples) -> Floats:
+def _counts(bodies: Sequence[Body], samples: Samples) -> Ints:
     """For each rule, the positives and the unlabeled rows that it decides."""
     parts = np.split(deciders(bodies, samples.table), [samples.marked])
-    return np.stack([np.bincount(part, minlength=len(bodies) + 1) for part in parts], 1) * 1.0
+    return np.stack([np.bincount(part, minlength=len(bodies) + 1) for part in parts], 1)
 
 
-def _probability(belief: float, counts: Floats, ratio: float, prior: float) -> float:
+def _probability(belief: float, counts: Ints, ratio: float, prior: float) -> float:
     """The posterior mean of a rate, from a beta distribution about the belief and the counts."""
     from scipy.special import betainc, expit
 

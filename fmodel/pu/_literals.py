@@ -138,7 +138,7 @@ def _starts(samples: list[NDArray[np.int32]], distinct: int) -> Ints:
     """The ranks at which bins start: quantiles of each sample, and the ends of its range."""
     if distinct <= 2 * QUANTILES:
         return np.arange(distinct)
-    starts = [np.zeros(1, np.int64)]
+    starts: list[NDArray[Any]] = [np.zeros(1, np.int64)]
     for ranks in filter(len, samples):
         lower, upper = np.array_split(np.sort(ranks), 2)
         steps = np.linspace(0, 1, QUANTILES // 2 + 1)

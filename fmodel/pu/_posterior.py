@@ -58,7 +58,7 @@ def posterior(samples: Samples, rows: Bools, search: Search, effort: Effort) -> 
     size = int((rows & marked).sum())
     ratio = size / (int(rows.sum()) - size)
     target = target_for(space, search.max_conditions, ratio, free_prior=search.prior is None)
-    cost = len(space.form) + rows.sum() * len(space.domain) / 25
+    cost = len(space.form) + rows.sum() * (len(space.domain) + 6) / 30
     steps = round(effort.steps * float(np.clip(1000 / cost, 1, 4)))
 
     def walk(start: Draft, prior: float, beta: float) -> _Walk:

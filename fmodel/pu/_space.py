@@ -1,9 +1,11 @@
 """From binned columns to the sampler's arrays, and from its state back to lists of rules."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmodel.core._table import Table
 from fmodel.core._table_conditions import Condition
@@ -19,7 +21,7 @@ class Catalogue:
 
     columns: tuple[Binned, ...]
     literals: tuple[tuple[int, Spans], ...]
-    index: dict[str, Ints | Floats]
+    index: Mapping[str, NDArray[Any]]
 
     def condition(self, literal: int) -> Condition:
         j, spans = self.literals[literal]
