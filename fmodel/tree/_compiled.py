@@ -1,13 +1,15 @@
 """``Costs`` from a model's float image. Importing this loads numba."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fmodel.core._image import Layout
 from fmodel.core._types import Bools, Floats, Ints
 from fmodel.tree import _kernels
+from fmodel.tree._costs import ROUNDING, checked
 
 _SLICE = 1 << 24  # the updates of a field in one compiled call, which Ctrl-C cannot stop
 
@@ -18,19 +20,33 @@ class CompiledCosts:
     what: int
     """``COST`` or ``MESSAGE``."""
 
+    @cached_property
+    def _room(self) -> tuple[Floats, Floats]:
+        """For a node's items and the costs of its cuts. Fresh pages cost as much as a sweep."""
+        return np.empty_like(self.layout.items), np.empty(len(self.layout.items))
+
     def _of(self, rows: Ints) -> Layout:
-        return Layout(self.layout.items.take(rows, axis=0), *self.layout[1:])
+        """The layout of these rows, good until the next call."""
+        items = self.layout.items.take(rows, axis=0, out=self._room[0][: len(rows)], mode="clip")
+        return Layout(items, *self.layout[1:])
+
+    def parted(self, orders: Ints, marks: Bools) -> tuple[Ints, Ints]:
+        return _kernels.parted(orders, marks)
 
     def alike(self, rows: Ints) -> bool:
         items = self.layout.items
         return all((items.take(some, axis=0) == items[rows[0]]).all() for some in (rows[:32], rows))
 
     def whole(self, rows: Ints) -> float:
-        alone = self.subsets(rows, np.zeros(len(rows), np.int64), 1)
-        return float(alone(np.ones((1, 1), np.bool_))[0])
+        return _kernels.whole_cost(self._of(rows), self.what)
 
-    def cuts(self, rows: Ints, stops: Ints) -> Floats:
-        return _kernels.cut_costs(self._of(rows), self.what, stops)
+    def least_cut(self, parts: Sequence[tuple[Ints, Ints]]) -> tuple[int, float]:
+        total = self._room[1][: len(parts[0][1])]
+        total.fill(0)
+        for rows, stops in parts:
+            _kernels.add_cut_costs(self._of(rows), self.what, stops, total)
+        best = _kernels.first_least(total, ROUNDING)
+        return best, checked(float(total[best]))
 
     def subsets(self, rows: Ints, groups: Ints, count: int) -> Callable[[Bools], Floats]:
         states = np.zeros((self.layout.width, count))

@@ -5,7 +5,8 @@
 both, which is why they grow the same trees.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Generic, Protocol
@@ -13,11 +14,35 @@ from typing import Generic, Protocol
 import numpy as np
 
 from fmodel.core._batch import Items, each, take
+from fmodel.core._errors import DataError
 from fmodel.core._types import Bools, Floats, Ints, S, Summary, X
+
+ROUNDING = 1e-12
+"""Costs that differ by less than this share of their size are equal."""
+
+
+def checked(cost: float) -> float:
+    if not math.isfinite(cost):
+        raise DataError(
+            f"the model gives some rows a cost of {cost} at their own mle, so splits cannot be "
+            "compared; raise min_size, keep the estimate off the edge of its range (as a floor "
+            "on a variance does), use xlogy for 0 * log(0), or rescale targets that overflow"
+        )
+    return cost
+
+
+def first_least(costs: Floats) -> int:
+    """The first position of the least cost, where rounding does not count as a difference."""
+    least = checked(float(costs.min()))
+    return int((costs <= least + ROUNDING * abs(least)).argmax())
 
 
 class Costs(Protocol):
     """Costs in nats. They may leave out a sum over the rows, which no split changes."""
+
+    def parted(self, orders: Ints, marks: Bools) -> tuple[Ints, Ints]:
+        """Each line of rows, in its order: those that are marked, and the rest."""
+        ...
 
     def alike(self, rows: Ints) -> bool:
         """True only if the rows' targets are all the same, so that no split can gain."""
@@ -27,8 +52,9 @@ class Costs(Protocol):
         """The cost of the rows as one leaf."""
         ...
 
-    def cuts(self, rows: Ints, stops: Ints) -> Floats:
-        """For each of the rising stops, the cost of ``rows[:stop]`` plus that of the rest."""
+    def least_cut(self, parts: Sequence[tuple[Ints, Ints]]) -> tuple[int, float]:
+        """Each part is some rows and their rising stops. Cut j costs ``rows[:stops[j]]`` and
+        the rest, summed over the parts. Gives the j that is ``first_least``, and its cost."""
         ...
 
     def subsets(self, rows: Ints, groups: Ints, count: int) -> Callable[[Bools], Floats]:
@@ -56,6 +82,10 @@ class PlainCosts(Generic[X, S]):
     def _move(self, xs: Items[X], source: S, target: S) -> tuple[S, S]:
         return self.summary.remove_ss(source, xs), self.summary.add_ss(target, xs)
 
+    def parted(self, orders: Ints, marks: Bools) -> tuple[Ints, Ints]:
+        marked = marks[orders]
+        return orders[marked].reshape(len(orders), -1), orders[~marked].reshape(len(orders), -1)
+
     def alike(self, rows: Ints) -> bool:
         first, *others = each(take(self.items, rows))
         return isinstance(first, int | float | str) and all(
@@ -65,13 +95,17 @@ class PlainCosts(Generic[X, S]):
     def whole(self, rows: Ints) -> float:
         return self.cost(self._ss(rows)) if len(rows) else 0.0
 
-    def cuts(self, rows: Ints, stops: Ints) -> Floats:
+    def least_cut(self, parts: Sequence[tuple[Ints, Ints]]) -> tuple[int, float]:
+        costs = np.sum([self._sweep(rows, stops) for rows, stops in parts], axis=0)
+        return (best := first_least(costs)), float(costs[best])
+
+    def _sweep(self, rows: Ints, stops: Ints) -> list[float]:
         xs, left, right = take(self.items, rows), self.empty, self._ss(rows)
         costs = []
         for start, stop in pairwise([0, *stops.tolist()]):
             right, left = self._move(xs[start:stop], right, left)
             costs.append(self.cost(left) + self.cost(right))
-        return np.array(costs)
+        return costs
 
     def subsets(self, rows: Ints, groups: Ints, count: int) -> Callable[[Bools], Floats]:
         members = [take(self.items, rows[groups == group]) for group in range(count)]

@@ -27,29 +27,34 @@ class Feature:
     column: Column
     ranks: Ranks
     """For each row, the position of its value among the distinct values, or of its category."""
-    distinct: bool
-    """Whether there are neither ties nor gaps."""
+    every_stop: Ints | None
+    """1, 2, 3 and so on, if there are neither ties nor gaps, so that any place can be cut."""
+
+    def runs(self, rows: Ints) -> tuple[Ranks, Ints]:
+        """Of rows in this feature's order: each distinct rank, and the edges of their runs."""
+        ranks = self.ranks.take(rows)
+        edge = np.ones(len(rows) + 1, np.bool_)
+        np.not_equal(ranks[1:], ranks[:-1], out=edge[1:-1])
+        edges = edge.nonzero()[0]
+        return ranks.take(edges[:-1]), edges
 
 
 def presort(table: Table) -> tuple[tuple[Feature, ...], Orders]:
     """The features of a table, and the orders of all its rows."""
     orders = np.empty((len(table.columns), len(table)), np.int64)
-    features = []
+    features, every_stop = [], np.arange(1, len(table))
     for column, order in zip(table.columns, orders, strict=True):
-        gaps, known = np.flatnonzero(column.missing), np.flatnonzero(~column.missing)
-        order[: len(gaps)] = gaps
-        order[len(gaps) :] = known = known[np.argsort(column.values[known])]
-        values = column.values[known]
+        gaps, known = np.flatnonzero(column.missing), np.argsort(column.values)
+        known = known[~column.missing[known]] if len(gaps) else known
+        order[: len(gaps)], order[len(gaps) :] = gaps, known
+        values = column.values.take(known)
         rises = values[1:] != values[:-1]
         ranks = np.full(len(table), GAP, np.int32)
-        ranks[known] = np.cumsum(np.append(False, rises)) if column.ordered else values
-        features.append(Feature(column, ranks, not len(gaps) and bool(rises.all())))
+        ranks[known] = np.append(False, rises).cumsum(dtype=np.int32) if column.ordered else values
+        features.append(
+            Feature(column, ranks, every_stop if rises.all() and not len(gaps) else None)
+        )
     return tuple(features), orders
-
-
-def keeping(orders: Orders, kept: Bools) -> Orders:
-    """The orders of the rows that are marked in each. They stay sorted."""
-    return orders.compress(kept.ravel()).reshape(len(orders), -1)
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,14 @@ class Below:
     gaps: bool
 
     def holds(self, rows: Ints) -> Bools:
-        ranks = self.feature.ranks[rows]
+        ranks = self.feature.ranks.take(rows)
         below: Bools = ranks <= self.feature.ranks[self.low]
         return below if self.gaps else below & (ranks != GAP)
+
+    @staticmethod
+    def at(feature: Feature, rows: Ints, stop: int, gaps: bool) -> "Below":
+        """The test that parts ``rows[:stop]`` from the rest."""
+        return Below(feature, int(rows[stop - 1]), int(rows[stop]), gaps)
 
     def condition(self) -> Condition:
         column = self.feature.column

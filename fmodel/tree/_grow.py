@@ -23,12 +23,15 @@ from fmodel.core._outcome import Progress, fallible, silent
 from fmodel.core._table import TableLike, read_table
 from fmodel.core._table_notes import doubts, warn
 from fmodel.core._types import Batch, Ints, S, Theta, X
-from fmodel.tree._costs import Costs, PlainCosts
+from fmodel.tree._costs import Costs, PlainCosts, checked
 from fmodel.tree._features import Orders, presort
 from fmodel.tree._nodes import Branch, Leaf, Node
 from fmodel.tree._search import Search, Split
-from fmodel.tree._splits import Splitter, checked
+from fmodel.tree._splits import Splitter
 from fmodel.tree._tree import Tree, require_one_each
+
+_FEW_CUTS = math.log(8)
+_FEW_ROWS = 256
 
 Sketch = list[Split | None]
 """A tree in prefix order: a split, its first side, then its second. None is a leaf."""
@@ -43,7 +46,7 @@ def grow_tree(
     criterion: Criterion = Bic(),
     max_depth: int | None = None,
     min_size: int | None = None,
-    lookahead: int = 4,
+    lookahead: int = 6,
     progress: Progress | None = None,
 ) -> Tree[X, Theta, S]:
     """A decision tree on the features, with the model fitted to the targets in each leaf.
@@ -104,8 +107,11 @@ def grow_tree(
 
 
 def _least(dof: int, criterion: Criterion) -> int:
-    """The default ``min_size``. A leaf with barely a row a parameter can fit noise all but exactly,
-    and a criterion that is meant to tell noise from structure would pay for that."""
+    """The default ``min_size``.
+
+    With barely a row a parameter, a fitted spread can shrink to nothing by chance. A criterion
+    that is meant to tell structure from noise must not be offered such leaves.
+    """
     return max(1, dof if isinstance(criterion, Penalty) else 2 * dof - 1)
 
 
@@ -134,8 +140,10 @@ def grow(
     while buds:
         orders, depth, losses = buds.pop()
         may_lose = losses < lookahead and depth + 1 < max_depth
-        choose = search.farsighted if may_lose else search.greedy
-        split = choose(orders) if depth < max_depth else None
+        if may_lose:
+            split = search.farsighted(orders, depth)
+        else:
+            split = search.greedy(orders) if depth < max_depth else None
         if split is None or not (split.profit > 0 or may_lose):
             yield None
             done += orders.shape[1]
@@ -144,10 +152,15 @@ def grow(
             done += orders.shape[1]
         else:
             yield split
-            losses = 0 if split.profit > 0 else losses + 1
+            losses = 0 if split.profit > 0 else losses + _weight(split, orders.shape[1])
             yes, no = search.sides(orders, split.test)
             buds += _Bud(no, depth + 1, losses), _Bud(yes, depth + 1, losses)
         progress(done, total)
+
+
+def _weight(loss: Split, n: int) -> int:
+    """The look-ahead that a loss uses up. Few rows cannot repay many cuts that are dear."""
+    return 3 if n < _FEW_ROWS and loss.choice > _FEW_CUTS else 1
 
 
 def prune(sketch: Sequence[Split | None]) -> Sketch:
@@ -179,6 +192,7 @@ def _nodes(
             nodes.append(leaf(depth, rows))
             continue
         holds, gaps = split.test.holds(rows), int(split.test.feature.column.missing[rows].sum())
-        nodes.append(Branch(depth, len(rows), split.test.condition(), here + 1, here + 1, gaps))
+        condition = split.test.condition()
+        nodes.append(Branch(depth, len(rows), condition, here + 1, here + 1, gaps, split.gain))
         waiting += (rows.compress(~holds), depth + 1, here), (rows.compress(holds), depth + 1, None)
     return tuple(nodes)

@@ -61,17 +61,32 @@ def gather(layout: Layout, groups: Ints, states: Floats) -> None:
 
 @inline
 def _run_scalar(items: Floats, at: int, i: int, step: int, ends: Ints, states: Floats) -> None:
-    """``_run`` for the moments of one column, which stay in registers."""
+    """``_run`` for the moments of one column, which stay in registers.
+
+    Welford's update must wait for the one before. So a short run is summed about the mean so far,
+    or else about its first item, and then centred in a loop that vectorises.
+    """
     last = states.shape[1] - 1
     n, mean, squares = states[0, last], states[1, last], states[2, last]
+    pivot, total = mean if n else items[i, at], 0.0
+    short = abs(ends[-1] - i) <= max(4 * n, _CACHED) and not math.isnan(pivot)
     for j in range(len(ends)):
         while i != ends[j]:
-            x = items[np.uint64(i), at]
-            if not math.isnan(x):
-                n, mean, squares = _welford(n, mean, squares, x)
+            x = items[np.uint64(i), np.uint64(at)]
             i += step
-        states[0, j], states[1, j], states[2, j] = n, mean, squares
-    states[0, last], states[1, last], states[2, last] = n, mean, squares
+            if math.isnan(x):
+                continue
+            if short:
+                n, total, squares = n + 1, total + (x - pivot), squares + (x - pivot) ** 2
+            else:
+                n, mean, squares = _welford(n, mean, squares, x)
+        states[0, j], states[1, j], states[2, j] = n, total if short else mean, squares
+    for j in range(len(ends) if short else 0):
+        shift = states[1, j] / states[0, j]
+        states[2, j] = max(states[2, j] - shift * states[1, j], 0.0)
+        states[1, j] = pivot + shift
+    for field in range(3):
+        states[field, last] = states[field, len(ends) - 1]
 
 
 @kernel
@@ -102,24 +117,66 @@ def _costs(layout: Layout, what: int, states: Floats, count: int) -> Floats:
 
 
 @kernel
-def cut_costs(layout: Layout, what: int, stops: Ints) -> Floats:
-    """For each stop, the cost of the items before it plus that of the rest."""
-    total, chunk = np.zeros(len(stops)), min(len(stops), max(8, _CACHED // layout.width))
+def whole_cost(layout: Layout, what: int) -> float:
+    """The cost of all the items."""
+    states, size = np.zeros((layout.width, 2)), len(layout.items)
+    for first in range(0, size, _CACHED):
+        _run(layout, first, 1, np.full(1, min(first + _CACHED, size)), states)
+    return float(_costs(layout, what, states, 1)[0])
+
+
+@kernel
+def add_cut_costs(layout: Layout, what: int, stops: Ints, total: Floats) -> None:
+    """For each stop, add to ``total`` the cost of the items before it, and that of the rest."""
+    chunk = min(len(stops), max(8, _CACHED // layout.width))
     ends = np.empty(chunk, np.int64)
     for step in (1, -1):
         states = np.zeros((layout.width, chunk + 1))
         first = 0 if step > 0 else len(layout.items) - 1
         marks, sums, shift = stops[::step], total[::step], min(step, 0)
         for start in range(0, len(stops), chunk):
-            count = min(chunk, len(stops) - start)
+            own_marks, own_sums = marks[start : start + chunk], sums[start : start + chunk]
+            count = len(own_marks)
             for j in range(count):
-                ends[j] = marks[start + j] + shift
+                ends[j] = own_marks[j] + shift
             _run(layout, first, step, ends[:count], states)
             found = _costs(layout, what, states, count)
             for j in range(count):
-                sums[start + j] += found[j]
+                own_sums[j] += found[j]
             first = ends[count - 1]
-    return total
+
+
+@kernel
+def first_least(values: Floats, rounding: float) -> int:
+    """As ``_costs.first_least``, but the position of a NaN if there is one."""
+    best, least = 0, math.inf
+    for j in range(len(values)):
+        if not values[j] >= least:
+            best, least = j, values[j]
+            if math.isnan(least):
+                return j
+    for j in range(best):
+        if values[j] <= least + rounding * abs(least):
+            return j
+    return best
+
+
+@kernel
+def parted(orders: Ints, marks: Bools) -> tuple[Ints, Ints]:
+    """Each row is written to both sides and one moves on, so there is no branch to mispredict."""
+    lines, size = orders.shape
+    count = 0
+    for row in orders[0]:
+        count += marks[row]
+    marked, rest = (
+        np.empty(lines * count + 1, np.int64),
+        np.empty(lines * (size - count) + 1, np.int64),
+    )
+    i = 0
+    for done, row in enumerate(orders.ravel()):
+        marked[np.uint64(i)] = rest[np.uint64(done - i)] = row
+        i += marks[np.uint64(row)]
+    return marked[:-1].reshape((lines, count)), rest[:-1].reshape((lines, size - count))
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The nodes of a tree. They refer to each other by position, so no depth needs recursion."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeAlias
 
 from fmodel.core._table_conditions import Condition, Missing
@@ -28,10 +28,12 @@ class Branch:
     no: int
     gaps: int
     """How many of the ``n`` rows had an empty cell in the condition's column."""
+    gain: float = field(compare=False)
+    """The nats by which its two sides, as leaves, cost less than it does."""
 
     @property
     def labels(self) -> tuple[str, str]:
-        """The ways to ``yes`` and to ``no``, in words. They mention gaps only if there were some."""
+        """The ways to ``yes`` and to ``no``, in words. Gaps are named only if there were some."""
         yes, no = (
             str(way if self.gaps or isinstance(way, Missing) else replace(way, or_missing=False))
             for way in (self.condition, ~self.condition)

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fmodel.core._types import Ints
+from fmodel.core._types import Bools, Ints
+from fmodel.tree._costs import first_least
 from fmodel.tree._features import GAP, Among, Below, Feature, Orders, Test
-from fmodel.tree._splits import Splitter, first_least
+from fmodel.tree._splits import Splitter
 
 MOST_TESTS = 256
-_FEW_TESTS = 48  # with more, the screen is dear, and waits until no single split pays
 _CATEGORIES = 3  # the commonest, of each feature
 _SAMPLE = 512  # the rows screened where a split pays already, and the fewest screened anywhere
 _WORK = 1 << 22  # rows times pairs, where none pays
@@ -34,15 +34,11 @@ def interacting(
     if len(features) < 2 or n < 4 * splitter.min_size:
         return None
     tests = _rough_tests(features, orders)
-    if len(tests) < 2 or (pays and len(tests) > _FEW_TESTS):
+    if len(tests) < 2:
         return None
     rows = _spread(orders[0], _SAMPLE if pays else max(_SAMPLE, 2 * _WORK // len(tests) ** 2))
     holds = np.array([test.holds(rows) for test in tests])
-    owners = np.array([id(test.feature) for test in tests])
-    both = (ones := holds.astype(np.float64)) @ ones.T
-    only = both.diagonal()[:, None] - both
-    smallest = np.minimum.reduce([both, only, only.T, len(rows) - both - only - only.T])
-    pairs = np.argwhere(np.triu((smallest >= splitter.min_size) & (owners[:, None] != owners)))
+    pairs = _crossable(tests, holds, splitter.min_size)
     if not len(pairs):
         return None
     used, places = np.unique(pairs, return_inverse=True)
@@ -52,9 +48,18 @@ def interacting(
     beyond = costs[len(used) :] + gains[places.reshape(-1, 2)].sum(axis=1)
     best = first_least(beyond)
     interaction = whole - beyond[best] - dof / 2 - math.log(len(pairs))
-    if interaction <= 0 or interaction * n / len(rows) <= (gain if pays else 0):
+    if interaction <= (max(price / 2, gain * len(rows) / n) if pays else 0):
         return None
     return tests[pairs[best, 0]], tests[pairs[best, 1]]
+
+
+def _crossable(tests: Sequence[Test], holds: Bools, min_size: int) -> Ints:
+    """The pairs of tests, on two features, whose four cells could all be leaves."""
+    owners = np.array([test.feature.column.name for test in tests])
+    both = (ones := holds.astype(np.float64)) @ ones.T
+    only = both.diagonal()[:, None] - both
+    smallest = np.minimum.reduce([both, only, only.T, holds.shape[1] - both - only - only.T])
+    return np.argwhere(np.triu((smallest >= min_size) & (owners[:, None] != owners)))
 
 
 def _rough_tests(features: Sequence[Feature], orders: Orders) -> list[Test]:
@@ -64,22 +69,21 @@ def _rough_tests(features: Sequence[Feature], orders: Orders) -> list[Test]:
 
 
 def _offered(feature: Feature, rows: Ints) -> Iterator[Test]:
-    if feature.column.ordered and feature.distinct:
-        yield Below(feature, int(rows[len(rows) // 2 - 1]), int(rows[len(rows) // 2]), gaps=False)
+    """The commonest categories; or else the cut nearest the median, and the gaps."""
+    if feature.column.ordered and feature.every_stop is not None:
+        yield Below.at(feature, rows, len(rows) // 2, gaps=False)
         return
-    ranks = feature.ranks.take(rows)
-    stops = (ranks[1:] != ranks[:-1]).nonzero()[0] + 1
+    ranks, edges = feature.runs(rows)
     if not feature.column.ordered:
-        starts = np.append(0, stops)
-        commonest = np.argsort(starts - np.append(stops, len(rows)), kind="stable")
-        for start in starts[commonest[: _CATEGORIES if len(stops) > 1 else len(stops)]]:
-            yield Among(feature, (int(ranks[start]),))
+        commonest = ranks[(edges[:-1] - edges[1:]).argsort(kind="stable")].tolist()
+        count = _CATEGORIES if len(ranks) > 2 else len(ranks) - 1
+        yield from (Among(feature, (rank,)) for rank in commonest[:count])
         return
-    gaps = int(stops[0]) if len(stops) and ranks[0] == GAP else 0
-    if len(stops := stops[stops > gaps]):
-        stop = stops[np.abs(2 * stops - len(rows) - gaps).argmin()]
-        yield Below(feature, int(rows[stop - 1]), int(rows[stop]), gaps=False)
-    if gaps:
+    first = int(ranks[0] == GAP)
+    if len(stops := edges[first + 1 : -1]):
+        middle = stops[np.abs(2 * stops - len(rows) - edges[first]).argmin()]
+        yield Below.at(feature, rows, middle, gaps=False)
+    if first and len(ranks) > 1:
         yield Among(feature, (GAP,))
 
 

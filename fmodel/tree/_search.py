@@ -9,11 +9,13 @@ import numpy as np
 
 from fmodel.core._criteria import Criterion, Penalty, part_penalty
 from fmodel.core._types import Ints
-from fmodel.tree._features import Feature, Orders, Test, keeping
+from fmodel.tree._costs import ROUNDING, checked, first_least
+from fmodel.tree._features import Feature, Orders, Test
 from fmodel.tree._pairs import interacting
-from fmodel.tree._splits import ROUNDING, Cut, Splitter, checked, first_least
+from fmodel.tree._splits import Cut, Splitter
 
 _SHAPE = math.log(2)  # the nats to say that a node is a branch
+_DOUBTED = 4  # levels
 
 
 class Split(NamedTuple):
@@ -22,6 +24,8 @@ class Split(NamedTuple):
     """The fall in cost."""
     price: float
     """What the criterion charges."""
+    choice: float
+    """The nats that it takes to state the cut, given its feature."""
 
     @property
     def profit(self) -> float:
@@ -42,10 +46,14 @@ class Search:
         pairs = zip(self.features, orders, strict=True)
         return self._best(orders, [cut for pair in pairs for cut in self.splitter.cuts(*pair)])
 
-    def farsighted(self, orders: Orders) -> Split | None:
-        """The greedy split, unless two features do better together over two levels, as in XOR."""
+    def farsighted(self, orders: Orders, depth: int) -> Split | None:
+        """The greedy split, unless two features do better together over two levels, as in XOR.
+
+        A split that pays is doubted only near the root, and never under a plain ``Penalty``.
+        """
         split = self.greedy(orders)
-        if split is None or (isinstance(self.criterion, Penalty) and split.profit > 0):
+        trusting = depth >= _DOUBTED or isinstance(self.criterion, Penalty)
+        if split is None or (trusting and split.profit > 0):
             return split
         pair = interacting(self.features, orders, self.splitter, self.dof, split.gain, split.price)
         if pair is None or not (rivals := list(self._settled(orders, *pair))):
@@ -58,8 +66,7 @@ class Search:
         """The rows for which the test holds, and the rest."""
         marks = np.empty(len(test.feature.ranks), np.bool_)
         marks[orders[0]] = test.holds(orders[0])
-        holds = marks.take(orders)
-        return keeping(orders, holds), keeping(orders, ~holds)
+        return self.splitter.costs.parted(orders, marks)
 
     def _best(self, orders: Orders, cuts: list[Cut]) -> Split | None:
         if not cuts:
@@ -72,10 +79,9 @@ class Search:
         ]
         best = first_least(np.array([cut.cost for cut in cuts]) + np.subtract(prices, min(prices)))
         whole = checked(self.splitter.costs.whole(orders[0]))
-        gain = whole - cuts[best].cost
-        return Split(
-            cuts[best].test, gain if abs(gain) > ROUNDING * abs(whole) else 0, prices[best]
-        )
+        test, cost, choice = cuts[best]
+        gain = whole - cost if abs(whole - cost) > ROUNDING * abs(whole) else 0.0
+        return Split(test, gain, prices[best], choice)
 
     def _settled(self, orders: Orders, a: Test, b: Test) -> Iterator[Split]:
         """Move each of two rough tests to where it does best given the other."""

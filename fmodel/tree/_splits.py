@@ -8,17 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.core._errors import DataError
 from fmodel.core._types import Bools, Floats, Ints
-from fmodel.tree._costs import Costs
+from fmodel.tree._costs import ROUNDING, Costs, checked, first_least
 from fmodel.tree._features import GAP, Among, Below, Feature, Test
 
 MOST_GROUPS = 256
 """Past so many categories in a node, the rarest move together."""
 ALL_SUBSETS = 8
 """Up to so many categories in a node, every subset is tried."""
-ROUNDING = 1e-12
-"""Costs that differ by less than this share of their size are equal."""
 
 
 class Cut(NamedTuple):
@@ -27,22 +24,6 @@ class Cut(NamedTuple):
     """Of both sides."""
     choice: float
     """The nats that it takes to state this cut, given its feature."""
-
-
-def checked(cost: float) -> float:
-    if not math.isfinite(cost):
-        raise DataError(
-            f"the model gives some rows a cost of {cost} at their own mle, so splits cannot be "
-            "compared; raise min_size, keep the estimate off the edge of its range (as a floor "
-            "on a variance does), use xlogy for 0 * log(0), or rescale targets that overflow"
-        )
-    return cost
-
-
-def first_least(costs: Floats) -> int:
-    """The first position of the least cost, where rounding does not count as a difference."""
-    least = checked(float(costs.min()))
-    return int((costs <= least + ROUNDING * abs(least)).argmax())
 
 
 @dataclass(frozen=True)
@@ -64,44 +45,39 @@ class Splitter:
 
     def _thresholds(self, feature: Feature, rows: Ints, given: Test | None) -> Iterator[Cut]:
         """Gaps are swept once below all the values, and once above."""
-        if feature.distinct:
-            gaps, stops = 0, np.arange(1, len(rows))
+        if feature.every_stop is not None:
+            gaps, stops = 0, feature.every_stop[: len(rows) - 1]
         else:
-            ranks = feature.ranks.take(rows)
-            stops = (ranks[1:] != ranks[:-1]).nonzero()[0] + 1
-            gaps = int(stops[0]) if ranks[0] == GAP else 0
+            ranks, edges = feature.runs(rows)
+            gaps, stops = int(edges[1]) if ranks[0] == GAP else 0, edges[1:-1]
         choice = math.log(2 * len(stops) - 1 if gaps else len(stops))
         if found := self._sweep(rows, stops, given):
             stop, cost = found
             below = bool(gaps) or 2 * stop >= len(rows)  # unforeseen gaps go with the majority
-            test = Below(feature, int(rows[stop - 1]), int(rows[stop]), gaps=below)
-            yield Cut(Among(feature, (GAP,)) if stop == gaps else test, cost, choice)
+            test = Among(feature, (GAP,)) if stop == gaps else Below.at(feature, rows, stop, below)
+            yield Cut(test, cost, choice)
         if gaps and (found := self._sweep(rows := np.roll(rows, -gaps), stops[1:] - gaps, given)):
             stop, cost = found
-            yield Cut(
-                Below(feature, int(rows[stop - 1]), int(rows[stop]), gaps=False), cost, choice
-            )
+            yield Cut(Below.at(feature, rows, stop, gaps=False), cost, choice)
 
     def _sweep(self, rows: Ints, stops: Ints, given: Test | None) -> tuple[int, float] | None:
         """The best of the stops, and its cost."""
-        if given is None:
-            parts = [(rows, stops)]
-        else:
+        parts, low, high = [(rows, stops)], 0, len(stops)
+        if given is not None:
             holds = given.holds(rows)
             before = holds.cumsum()[stops - 1]
             parts = [(rows[holds], before), (rows[~holds], stops - before)]
-        low = max(own.searchsorted(self.min_size) for _, own in parts)
-        high = min(own.searchsorted(len(part) - self.min_size + 1) for part, own in parts)
+        for part, own in parts:
+            low = max(low, int(own.searchsorted(self.min_size)))
+            high = min(high, int(own.searchsorted(len(part) - self.min_size + 1)))
         if low >= high:
             return None
-        first, *others = (self.costs.cuts(part, own[low:high]) for part, own in parts)
-        best = first_least(costs := sum(others, first))
-        return int(stops[low + best]), float(costs[best])
+        best, cost = self.costs.least_cut([(part, own[low:high]) for part, own in parts])
+        return int(stops[low + best]), cost
 
     def _subsets(self, feature: Feature, rows: Ints, given: Test | None) -> Iterator[Cut]:
-        ranks = feature.ranks.take(rows)
-        starts = np.append(0, (ranks[1:] != ranks[:-1]).nonzero()[0] + 1)
-        sizes = np.append(starts[1:], len(rows)) - starts
+        ranks, edges = feature.runs(rows)
+        sizes = edges[1:] - edges[:-1]
         group_of = _pooled(sizes)
         groups, count = group_of.repeat(sizes), min(len(sizes), MOST_GROUPS)
         costs = self._subset_costs(rows, groups, count, given)
@@ -112,8 +88,8 @@ class Splitter:
         mask = masks[best := first_least(scores)]
         larger = 2 * weights[mask].sum() > len(rows)  # unforeseen values go with the majority
         named = mask != (mask[-1] if count < len(sizes) else larger)
-        test = Among(feature, tuple(ranks[starts[named[group_of]]].tolist()))
-        yield Cut(test, float(scores[best]), _subset_choice(count, int(mask.sum())))
+        test = Among(feature, tuple(ranks[named[group_of]].tolist()))
+        yield Cut(test, float(scores[best]), _subset_choice(count, int(np.count_nonzero(mask))))
 
     def _subset_costs(
         self, rows: Ints, groups: Ints, count: int, given: Test | None
@@ -148,7 +124,7 @@ def _pooled(sizes: Ints) -> Ints:
 
 @cache
 def _every_subset(count: int) -> Bools:
-    """Each way to part the groups in two, in Gray's order: one group moves from each to the next."""
+    """Each way to part the groups in two, in Gray's order: one group moves at a time."""
     numbers = np.arange(1, 2 ** (count - 1))
     masks: Bools = ((numbers ^ numbers >> 1)[:, None] >> np.arange(count) & 1) == 1
     return masks
@@ -171,8 +147,8 @@ def _climb(costs: Callable[[Bools], Floats], sizes: Ints) -> Bools:
         pull = np.where(mask, cost - moved, moved - cost) / sizes
         ranking = np.argsort(pull.astype(np.float32), kind="stable")  # rounded, to keep ties tied
         ranked = np.ascontiguousarray(prefixes[:, np.argsort(ranking)])
-        masks, scores = np.vstack([mask ^ moves, ranked]), np.append(moved, costs(ranked))
-    return mask[None]
+        masks, scores = np.vstack([mask ^ moves, ranked]), np.concatenate([moved, costs(ranked)])
+    return np.array([mask])
 
 
 def _subset_choice(count: int, chosen: int) -> float:

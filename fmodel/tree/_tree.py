@@ -1,7 +1,8 @@
 """A grown tree: what it predicts, and how it reads."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sized
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic
 
@@ -10,15 +11,15 @@ import numpy as np
 from fmodel.core._batch import Items, as_items, each, take
 from fmodel.core._capabilities import Estimable, Family
 from fmodel.core._checks import whole_number
-from fmodel.core._display import cell, html_table, text_table
+from fmodel.core._display import html_table, text_table
 from fmodel.core._errors import DataError, ItemError
 from fmodel.core._table import Schema, Table, TableLike, read_like
 from fmodel.core._table_conditions import Condition
 from fmodel.core._types import Batch, Floats, Ints, S, Theta, X
+from fmodel.core._values import FrozenMap
+from fmodel.tree import _text
 from fmodel.tree._nodes import Branch, Leaf, Node
 
-_HEADER = ("where", "n", "leaf", "theta")
-_DEEPEST_INDENT = 24
 _NOTEBOOK_LINES = 200
 
 
@@ -54,6 +55,15 @@ class Tree(Generic[X, Theta, S]):
     def depth(self) -> int:
         """The most conditions on the way to a leaf."""
         return max(leaf.depth for leaf in self.leaves)
+
+    @property
+    def gains(self) -> Mapping[str, float]:
+        """The nats gained by the splits on each column that the tree uses, the greatest first."""
+        totals: defaultdict[str, float] = defaultdict(float)
+        for node in self.nodes:
+            if isinstance(node, Branch):
+                totals[node.condition.column] += node.gain
+        return FrozenMap(sorted(totals.items(), key=lambda pair: -pair[1]))
 
     def predict(self, features: TableLike) -> list[Theta]:
         """The theta of each row's leaf."""
@@ -118,18 +128,6 @@ class Tree(Generic[X, Theta, S]):
                 holds = node.condition.holds(columns[node.condition.column].take(rows))
                 waiting += rows.compress(~holds), rows.compress(holds)
 
-    def _lines(self) -> Iterator[tuple[object, ...]]:
-        labels, leaves = {0: "all rows"}, 0
-        for i, node in enumerate(self.nodes):
-            where = _indent(node.depth) + labels.pop(i)
-            if isinstance(node, Leaf):
-                yield where, node.n, leaves, _brief(node.theta)
-                leaves += 1
-                continue
-            labels[node.yes], labels[node.no] = node.labels
-            if i:
-                yield where, node.n, None, None
-
     def _title(self) -> str:
         leaves = "1 leaf" if len(self.leaves) == 1 else f"{len(self.leaves):,} leaves"
         rows = "1 row" if self.nodes[0].n == 1 else f"{self.nodes[0].n:,} rows"
@@ -139,13 +137,13 @@ class Tree(Generic[X, Theta, S]):
         return f"<{self._title()}>"
 
     def __str__(self) -> str:
-        return f"{self._title()}\n{text_table(_HEADER, list(self._lines()))}"
+        return f"{self._title()}\n{text_table(_text.HEADER, list(_text.lines(self.nodes)))}"
 
     def _repr_html_(self) -> str:
-        lines = list(self._lines())
+        lines = list(_text.lines(self.nodes))
         more = len(lines) - _NOTEBOOK_LINES
         notes = [f"{more:,} more lines; print the tree to see them all."] if more > 0 else []
-        return html_table(_HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
+        return html_table(_text.HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
 
 
 def require_one_each(features: Sized, targets: Sized) -> None:
@@ -154,25 +152,3 @@ def require_one_each(features: Sized, targets: Sized) -> None:
             f"there are {len(features):,} rows of features but {len(targets):,} targets; "
             "give one target a row"
         )
-
-
-def _indent(depth: int) -> str:
-    deep = depth > _DEEPEST_INDENT
-    return "| " * (min(depth, _DEEPEST_INDENT) - 1) + (f"[depth {depth}] " if deep else "")
-
-
-def _brief(theta: object, nested: bool = False) -> str:
-    """Any theta on one line, with its numbers to four digits."""
-    if isinstance(theta, np.ndarray):
-        return _brief(theta.tolist(), nested)
-    if is_dataclass(theta):
-        theta = {f.name: getattr(theta, f.name) for f in fields(theta) if f.repr}
-    elif isinstance(theta, tuple) and hasattr(theta, "_fields"):
-        theta = dict(zip(theta._fields, theta, strict=True))
-    if isinstance(theta, Mapping):
-        text = ", ".join(f"{key}: {_brief(value, True)}" for key, value in theta.items())
-    elif isinstance(theta, tuple | list):
-        text = ", ".join(_brief(value, True) for value in theta)
-    else:
-        return cell(theta)
-    return f"({text})" if nested else text
