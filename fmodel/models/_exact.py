@@ -5,6 +5,7 @@ and merging are then exact and in any order equal, and an estimate rounds once, 
 """
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cache, reduce
@@ -20,7 +21,8 @@ Dyadics: TypeAlias = tuple[tuple[int, ...], int]
 
 Pairs: TypeAlias = tuple[tuple[int, int], ...]
 
-_FEW_TERMS = 400  # up to here Python is quick enough, and numba need not be loaded
+_FEW_TERMS = 100  # up to here plain Python is as quick as a compiled call
+_NOT_WORTH_LOADING = 10_000  # and up to here it takes a millisecond, where numba takes a second
 _MOST_ROWS = 2**15  # in one compiled call, so that the rows stay in cache and no sum overflows
 
 
@@ -55,7 +57,8 @@ def product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> Dyadic
     ``z`` is the row with a 1 in front. The pairs start with (0, 0), which gives the count, and then
     (0, j) for each column, which gives its sum.
     """
-    if len(values) * len(pairs) <= _FEW_TERMS or not len(values):
+    few = _FEW_TERMS if "numba" in sys.modules else _NOT_WORTH_LOADING
+    if len(values) * len(pairs) <= few or not len(values):
         return plain_product_sums(values, pairs, weights)
     if len(values) > _MOST_ROWS:
         spans = [slice(start, start + _MOST_ROWS) for start in range(0, len(values), _MOST_ROWS)]

@@ -4,6 +4,7 @@ import statistics
 from fractions import Fraction
 from functools import reduce
 
+import numba  # noqa: F401  (once it is loaded, all but the smallest batches go to the kernels)
 import numpy as np
 import pytest
 from hypothesis import example, given
