@@ -26,7 +26,7 @@ from fmodel.core._table_columns import (
     read_column,
     relevelled,
 )
-from fmodel.core._table_notes import warn
+from fmodel.core._table_notes import of_header, warn
 from fmodel.core._types import Bools, Ints
 
 TableLike: TypeAlias = Sized
@@ -279,6 +279,7 @@ def _require(sources: Collection[str], needed: Sequence[str], title: str) -> Non
     if absent := [name for name in needed if name not in sources]:
         close = _closest(absent[0], [name for name in sources if name not in needed])
         cure = "add it, or do without it" if close is None else f"rename {show(close)}"
+        cure = next(of_header(list(sources)), cure)
         raise DataError(
             f"{title} has no column {show(absent[0])}, only {show(list(sources))}; {cure}"
         )

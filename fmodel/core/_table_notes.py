@@ -41,16 +41,19 @@ def doubts(columns: Sequence[Column]) -> tuple[str, ...]:
     return (*_of_layout(columns), *(doubt for column in columns for doubt in _of_cells(column)))
 
 
-def _of_layout(columns: Sequence[Column]) -> Iterator[str]:
-    names = [column.name for column in columns]
-    if len(names) == 1 and re.search(r"[;\t|,]", names[0]):
+def of_header(names: Sequence[str]) -> Iterator[str]:
+    if len(names) == 1 and re.search(r"[;\t|]|,\S", names[0]):
         yield f"the only column is {show(names[0])}; read the file with its own separator"
     if len(names) > 2 and all(re.match(r"Unnamed: |_duplicated_|$", name) for name in names[1:]):
         yield f"no column after {show(names[0])} has a name; skip the lines above the header"
+
+
+def _of_layout(columns: Sequence[Column]) -> Iterator[str]:
+    yield from of_header([column.name for column in columns])
     if len(columns) > 2:
         blank = np.logical_and.reduce([column.missing for column in columns])
         if count := int(blank.sum()):
-            yield f"wholly empty rows ({count:,}) are counted as rows; drop them if they are none"
+            yield f"wholly empty rows ({count:,}) are counted as rows; drop them if they are only blank lines"
 
 
 def _of_cells(column: Column) -> Iterator[str]:

@@ -33,6 +33,8 @@ def split_marked(table: T, column: str | int, *, mark: Level | None = None) -> t
     """
     position, labels = read_labels(table, column)
     marked = _marks(labels, mark)
+    if not len(marked):
+        raise DataError("the table has no rows; it needs some")
     if marked.all() or not marked.any():
         raise DataError(
             f"{'every' if marked.any() else 'no'} row is marked in column {show(column)}, which "

@@ -24,6 +24,7 @@ MOST_RULES = 40
 RATES = (1e-5, 0.003, 0.015, 0.05, 0.12, 0.25, 0.4, 0.6, 0.8, 1.0)
 GRADE_WEIGHTS = (0.36, *[0.06] * 8, 0.36)
 ONE_MORE = 0.95
+PRIOR_POWER = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def target_for(space: Space, max_conditions: int, ratio: float, *, free_prior: b
         form_weight=1.0,
         one_more=ONE_MORE,
         ratio=ratio,
+        prior_power=PRIOR_POWER,
         free_prior=free_prior,
         free_grades=True,
     )

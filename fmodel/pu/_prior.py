@@ -7,7 +7,7 @@ from typing import SupportsFloat
 import numpy as np
 
 from fmodel.core._checks import probability, proper_fraction
-from fmodel.core._errors import DataError
+from fmodel.core._errors import DataError, ParameterError
 from fmodel.core._types import Bools, Floats
 from fmodel.pu._intervals import Share, bound
 from fmodel.pu._model import RATES, Search
@@ -16,6 +16,7 @@ from fmodel.pu._rules import deciders, noted
 from fmodel.pu._samples import Samples
 
 FOLD_EFFORT = Effort(chains=2, translations=0, steps=50)
+_LEAST = 1e-9
 _DOZEN_RULES = 100.0  # nats to state them
 
 
@@ -44,9 +45,10 @@ class Prior:
 
 
 def as_prior(prior: SupportsFloat) -> float:
-    """A user's prior. An estimate of 1 must be usable, so 1 is allowed."""
-    value = prior.estimate if isinstance(prior, Prior) else prior
-    return 1.0 if isinstance(value, float) and value == 1 else proper_fraction("prior", value)
+    value = proper_fraction("prior", prior.estimate if isinstance(prior, Prior) else prior)
+    if value < _LEAST:
+        raise ParameterError(f"prior must be at least {_LEAST}, not {value}")
+    return value
 
 
 def prior_of(samples: Samples, searched: Samples, found: Posterior | None, search: Search) -> Prior:
@@ -57,7 +59,8 @@ def prior_of(samples: Samples, searched: Samples, found: Posterior | None, searc
     estimate = found.prior
     if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
         estimate *= _weight(found, samples) / _weight(found, searched)
-    return Prior(min(max(estimate, 0.5 / samples.unlabeled), upper), upper)
+    half_a_row = 0.5 / (samples.unlabeled + 1)
+    return Prior(min(max(estimate, half_a_row), 1 - half_a_row, upper), upper)
 
 
 def _weight(found: Posterior, samples: Samples) -> float:
@@ -74,7 +77,7 @@ def _unrevealed(samples: Samples) -> float:
     A concept of weight π saves at most ln(1/π) nats a positive, and shows only if that pays for
     stating it. So many positives leave only priors near 1, and a few leave almost any.
     """
-    return math.sqrt(max(math.exp(-_DOZEN_RULES / samples.marked), 1 / samples.unlabeled))
+    return math.sqrt(max(math.exp(-_DOZEN_RULES / samples.marked), 1 / (samples.unlabeled + 1)))
 
 
 def _upper_bound(samples: Samples, search: Search) -> float:

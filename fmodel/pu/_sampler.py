@@ -249,7 +249,7 @@ def _regrade(space: Space, target: Target, chain: Chain, beta: float) -> None:
         old, before = chain.prior[0], _evidence(chain, beta)
         step = (2 * uniform(chain.random) - 1) ** 3
         _rescore(target, chain, old * math.exp(step))
-        gain = _evidence(chain, beta) - before + 2 * step  # the density 2π, and π for the logarithm
+        gain = _evidence(chain, beta) - before + (target.prior_power + 1) * step
         if chain.prior[0] > 1 or math.log(uniform(chain.random)) > gain:
             _rescore(target, chain, old)
     for k in range(chain.size[0] + 1):

@@ -43,6 +43,7 @@ class Target(NamedTuple):
     form_weight: float
     one_more: float  # the prior odds of one more rule
     ratio: float  # marked rows for each other row; 0 if the scores are fixed
+    prior_power: float  # the density of the share of positives goes as this power of it
     free_prior: bool
     free_grades: bool  # if not, every new rule has the top grade, as in a DNF
 

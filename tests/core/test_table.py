@@ -112,6 +112,8 @@ def test_a_new_table_is_read_by_name_and_unseen_values_are_reported():
     ("learned", "new", "message"),
     [
         ({"age": [1]}, {"Age ": [1]}, "no column 'age'.*rename 'Age '"),
+        ({"a": [1]}, {"a;b": ["1;2"]}, "its own separator"),
+        ({"a": [1]}, {"Report": [1], "": [1], "Unnamed: 2": [1]}, "lines above the header"),
         ({"a": [1]}, {"a": ["1", "n/a"]}, "such as 'n/a'.*numbers"),
         ({"a": ["1"]}, {"a": [1]}, "holds numbers"),
         ({"a": [True]}, {"a": [2]}, "booleans"),

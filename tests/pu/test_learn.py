@@ -222,7 +222,7 @@ def test_an_interrupt_stops_the_search():
         ({"a": [1]}, {"a": ["?"]}, {}, DataError, "numbers in `positives`"),
         (np.ones((1, 1001)), np.ones((1, 1001)), {}, LimitError, "1,001 columns"),
         ([[1]], [[0]], {"prior": 0}, ParameterError, "prior"),
-        ([[1]], [[0]], {"prior": 30}, ParameterError, "prior"),
+        ([[1]], [[0]], {"prior": 1.0}, ParameterError, "prior"),
         ([[1]], [[0]], {"prior": float("nan")}, ParameterError, "prior"),
         ([[1]], [[0]], {"max_conditions": 0}, ParameterError, "max_conditions"),
         ([[1]], [[0]], {"seed": -1}, ParameterError, "seed"),

@@ -67,7 +67,7 @@ def test_the_chain_samples_the_posterior(monkeypatch):
         for grades in itertools.product((0, 1), repeat=len(rules) + 1):
             draft = Draft(tuple(zip(rules, grades, strict=False)), grades[-1])
             fit = table[:, np.array(grades)[owners], (~samples.is_marked) * 1].sum(axis=1)
-            mass = np.exp(fit + log_prior(draft, space, target)) * priors
+            mass = np.exp(fit + log_prior(draft, space, target)) * priors**target.prior_power
             exact.update(dict.fromkeys(aspects(draft), mass.sum()))
             total, mean_prior = total + mass.sum(), mean_prior + mass @ priors
 
