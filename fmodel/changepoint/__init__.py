@@ -1,7 +1,17 @@
 """Change points: where a series is best cut into segments, for any model type."""
 
+from fmodel.changepoint._binary import binary_segment
+from fmodel.changepoint._intervals import ChangeInterval, change_intervals
 from fmodel.changepoint._partition import optimal_partition
 from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._segment import segment
 
-__all__ = ["Segment", "Segmentation", "optimal_partition", "segment"]
+__all__ = [
+    "ChangeInterval",
+    "Segment",
+    "Segmentation",
+    "binary_segment",
+    "change_intervals",
+    "optimal_partition",
+    "segment",
+]

@@ -35,8 +35,9 @@ def pelt(
 
     ``before`` is the ``best`` of one segment fewer. None stands for any number: ``best`` itself.
     """
-    model, xs, min_size = problem.model, problem.series.without_gaps(), problem.min_size
+    model, xs, min_size = problem.model, problem.series.without_gaps, problem.min_size
     best, last = sweep = blank(len(xs))
+    penalty = problem.penalty if before is None else 0.0
     if before is None:
         before, best[0] = best, 0.0
     stats: dict[int, S] = {}
@@ -50,7 +51,7 @@ def pelt(
         totals = {s: before[s] + problem.cost(stats[s], s, t) for s in ready}
         if totals:
             last[t] = winner = min(totals, key=totals.__getitem__)
-            best[t] = totals[winner] + problem.penalty
+            best[t] = totals[winner] + penalty
         if not problem.mml:  # nothing is known of how an arbitrary message length grows
             for s in totals:
                 if (

@@ -55,12 +55,12 @@ class Problem(Generic[X, Theta, S]):
             raise unusable_cost(cost, *map(self.series.position, (start, stop)), cure=_UNBOUNDED)
         return cost
 
-    def fault(self, cost: float, start: int, stop: int) -> DataError:
+    def fault(self, start: int, stop: int) -> DataError:
         """The error for a compiled cost that is no number. The exact cost has the first word."""
         a, b = map(self.series.position, (start, stop))
         self.cost(self.model.ss(self.series.items[a:b]), start, stop)
         cure = "doubles cannot hold its sums, so centre or rescale the data, or raise min_size"
-        return unusable_cost(cost, a, b, cure)
+        return unusable_cost(math.nan, a, b, cure)
 
     def solved(self, cuts: Sequence[int]) -> Segmentation[Theta, S]:
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
@@ -72,7 +72,9 @@ class Problem(Generic[X, Theta, S]):
             costs.append(self._cost(s, theta, start, stop))
         if sum(costs) == math.inf:
             raise no_finite_cost()
-        return Segmentation(tuple(segments), math.fsum(costs), self.model, self.series.index)
+        return Segmentation(
+            tuple(segments), math.fsum(costs), self.model, self.min_size, self.series.index
+        )
 
 
 def no_finite_cost() -> DataError:

@@ -35,6 +35,7 @@ class Segmentation(Generic[Theta_co, S]):
         segments: In order, and covering every position.
         cost: The value of what was minimised, penalties included.
         model: The model that made the statistics and the estimates, as calibrated on the data.
+        min_size: The fewest items that a segment was allowed, gaps aside.
         index: One label a position: the positions themselves, unless the data had an index.
         labels: The index at each change.
     """
@@ -42,6 +43,7 @@ class Segmentation(Generic[Theta_co, S]):
     segments: tuple[Segment[Theta_co, S], ...]
     cost: float
     model: Summary[Never, S]
+    min_size: int
     index: Index = field(compare=False)
     labels: tuple[object, ...] = field(init=False)
 

@@ -2,14 +2,22 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
+from fmodel.changepoint._limits import require_memory
 from fmodel.changepoint._partition import trace_back
-from fmodel.changepoint._pelt import Sweep, blank, pelt
+from fmodel.changepoint._pelt import Sweep, pelt
 from fmodel.changepoint._problem import Problem, no_finite_cost, problem_of
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import Batch, Bic, Criterion, Estimable, Floats, Progress
 from fmodel.core._outcome import fallible, silent
 from fmodel.core._types import S, Theta, X
+
+Sweeper: TypeAlias = Callable[[Floats | None, Callable[[int], None]], Sweep]
 
 
 @fallible
@@ -45,22 +53,33 @@ def segment(
 
 
 def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
-    n = problem.series.n
-    if problem.changes is not None:
-        return _exactly(problem.changes, problem, progress)
-    return trace_back(_sweep(problem, None, lambda t: progress(t, n)).last)
+    n, changes = problem.series.n, problem.changes
+    cure = "ask for fewer changes, give a criterion in their place, or use binary_segment"
+    rows = 4 + (changes or 0)  # of 4 bytes: two for each of two bests, and one for each last
+    require_memory(4 * rows * n, f"searching {n:,} items for {changes or 'any'} changes", cure)
+    if changes is not None:
+        return _exactly(changes, n, _sweeper(problem), progress)
+    best, last = _sweeper(problem)(None, lambda t: progress(t, n))
+    if best[n] == math.inf:
+        raise no_finite_cost()
+    return trace_back(last)
 
 
-def _exactly(changes: int, problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
-    n, lasts = problem.series.n, []
-    best = blank(n).best
-    best[0] = 0.0
+def _sweeper(problem: Problem[X, Theta, S]) -> Sweeper:
+    """The compiled sweep if the model allows it, and the plain one if not."""
+    if problem.layout is None:
+        return partial(pelt, problem)
+    from fmodel.changepoint._compiled import compiled_sweep, rules_for
 
-    def tell(t: int) -> None:
-        progress(len(lasts) * n + t, (changes + 1) * n)
+    return partial(compiled_sweep, problem, problem.layout, rules_for(problem, problem.layout))
 
+
+def _exactly(changes: int, n: int, sweep: Sweeper, progress: Progress) -> list[int]:
+    """Each sweep adds one segment to the best partitions of every prefix."""
+    best = np.append(0.0, np.full(n, math.inf))
+    lasts: list[NDArray[np.int32]] = []
     for _ in range(changes + 1):
-        best, last = _sweep(problem, best, tell)
+        best, last = sweep(best, lambda t: progress(len(lasts) * n + t, (changes + 1) * n))
         lasts.append(last)
     if best[n] == math.inf:
         raise no_finite_cost()
@@ -68,10 +87,3 @@ def _exactly(changes: int, problem: Problem[X, Theta, S], progress: Progress) ->
     for last in reversed(lasts[1:]):
         cuts.append(int(last[cuts[-1]]))
     return cuts[:0:-1]
-
-
-def _sweep(
-    problem: Problem[X, Theta, S], before: Floats | None, tell: Callable[[int], None]
-) -> Sweep:
-    problem.model.ss(problem.series.items)
-    return pelt(problem, before, tell)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Generic
 
@@ -29,18 +30,22 @@ class Series(Generic[X]):
     def n(self) -> int:
         return len(self.items if self.kept is None else self.kept)
 
+    @cached_property
     def without_gaps(self) -> Items[X]:
         return self.items if self.kept is None else take(self.items, self.kept)
 
     def position(self, cut: int) -> int:
         """Where the segment after a cut starts. Gaps stay with the segment before them."""
-        if self.kept is None or cut == 0:
+        if self.kept is None:
             return cut
         return len(self.items) if cut == self.n else int(self.kept[cut])
 
+    def cut(self, position: int) -> int:
+        return position if self.kept is None else int(self.kept.searchsorted(position))
+
     def spans(self, cuts: Sequence[int]) -> list[tuple[int, int]]:
         """The start and the stop of each segment, as positions."""
-        return list(pairwise(map(self.position, [0, *cuts, self.n])))
+        return list(pairwise([0, *map(self.position, cuts), len(self.items)]))
 
 
 def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | None) -> Series[X]:

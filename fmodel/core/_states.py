@@ -31,6 +31,26 @@ from fmodel.core._types import Floats
 
 register_jitable(two_part_length)
 
+COST, BOUND, MESSAGE = range(3)
+"""What ``costs`` computes: ``-ll`` at the mle; a lower bound on it for signed states, where NaN
+stands for none; or the message length. All leave out the same sum over the items."""
+
+
+
+@inline
+def unsigned(index: int) -> int:
+    """An index that numba need not check for counting from the end.
+
+    Do no arithmetic on it: with a signed integer it makes a float.
+    """
+    return np.uint64(index)  # type: ignore[return-value]
+
+
+@inline
+def span(start: int, stop: int) -> range:
+    """``range`` of ``unsigned`` indices, without which a loop does not vectorise."""
+    return range(unsigned(start), unsigned(stop))
+
 
 def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     word = ir.IntType(64)  # the pointers are passed as integers of the same size
@@ -46,34 +66,45 @@ def _call(address: int, *words: int) -> None:
 
 
 @inline
+def _block_costs(
+    layout: Layout, b: int, states: Floats, start: int, stop: int, what: int, out: Floats
+) -> None:
+    blocks, stride = layout.blocks, states.shape[1]
+    _call(
+        blocks[b, ADDRESS],
+        address_of(states) + 8 * (stride * blocks[b, FIELD] + start),
+        blocks[b, FIELDS],
+        stride,
+        stop - start,
+        address_of(layout.constants) + 8 * blocks[b, CONSTANT],
+        blocks[b, CONSTANTS],
+        what == BOUND,
+        address_of(out) + 8 * start,
+    )
+    if what == MESSAGE:
+        dof, volume, locations = layout.codes[b, 0], layout.codes[b, 1], layout.codes[b, 2]
+        for j in span(start, stop):
+            out[j] = two_part_length(dof, volume, locations, states[blocks[b, FIELD], j], out[j])
+
+
+@inline
 def block_costs(
     layout: Layout, b: int, states: Floats, count: int, signed: bool, out: Floats
 ) -> None:
     """``out[:count]`` = block ``b``'s cost of each of the first ``count`` states."""
-    blocks, stride = layout.blocks, states.shape[1]
-    _call(
-        blocks[b, ADDRESS],
-        address_of(states) + 8 * stride * blocks[b, FIELD],
-        blocks[b, FIELDS],
-        stride,
-        count,
-        address_of(layout.constants) + 8 * blocks[b, CONSTANT],
-        blocks[b, CONSTANTS],
-        signed,
-        address_of(out),
-    )
-
-
-COST, BOUND, MESSAGE = range(3)
-"""What ``costs`` computes: ``-ll`` at the mle; a lower bound on it for signed states, where NaN
-stands for none; or the message length. All leave out the same sum over the items."""
+    _block_costs(layout, b, states, 0, count, BOUND if signed else COST, out)
 
 
 @inline
-def _encode(layout: Layout, b: int, states: Floats, count: int, out: Floats) -> None:
-    dof, volume, locations = layout.codes[b, 0], layout.codes[b, 1], layout.codes[b, 2]
-    for j in range(count):
-        out[j] = two_part_length(dof, volume, locations, states[layout.blocks[b, FIELD], j], out[j])
+def costs_between(
+    layout: Layout, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
+) -> None:
+    """``out[start:stop]`` = the costs of those states. ``spare`` is overwritten."""
+    _block_costs(layout, 0, states, start, stop, what, out)
+    for b in range(1, len(layout.blocks)):
+        _block_costs(layout, b, states, start, stop, what, spare)
+        for j in span(start, stop):
+            out[j] += spare[j]
 
 
 @inline
@@ -81,15 +112,18 @@ def costs(
     layout: Layout, states: Floats, count: int, what: int, out: Floats, spare: Floats
 ) -> None:
     """``out[:count]`` = the costs of the first ``count`` states. ``spare`` is overwritten."""
-    block_costs(layout, 0, states, count, what == BOUND, out)
-    if what == MESSAGE:
-        _encode(layout, 0, states, count, out)
-    for b in range(1, len(layout.blocks)):
-        block_costs(layout, b, states, count, what == BOUND, spare)
-        if what == MESSAGE:
-            _encode(layout, b, states, count, spare)
-        for j in range(count):
-            out[j] += spare[j]
+    costs_between(layout, states, 0, count, what, out, spare)
+
+
+@inline
+def _add_number(x: float, states: Floats, field: int, start: int, stop: int) -> None:
+    """``_add_moments`` for one column, in one loop with one division."""
+    for j in span(start, stop):
+        n, dx = states[field, j] + 1, x - states[field + 1, j]
+        step = dx / n
+        states[field, j] = n
+        states[field + 1, j] += step
+        states[field + 2, j] += dx * (dx - step)
 
 
 @inline
@@ -100,14 +134,14 @@ def _add_moments(
     for a in range(k):
         for b in range(a, k):
             x, y = items[i, column + a], items[i, column + b]
-            for j in range(start, stop):
+            for j in span(start, stop):
                 n = states[field, j]
                 dx, dy = x - states[field + 1 + a, j], y - states[field + 1 + b, j]
                 states[product, j] += (n - 1) / n * dx * dy
             product += 1
     for a in range(k):
         x = items[i, column + a]
-        for j in range(start, stop):
+        for j in span(start, stop):
             states[field + 1 + a, j] += (x - states[field + 1 + a, j]) / states[field, j]
 
 
@@ -119,17 +153,22 @@ def add_item(layout: Layout, i: int, states: Floats, start: int, stop: int) -> N
         column, k, field = blocks[b, COLUMN], blocks[b, COLUMNS], blocks[b, FIELD]
         if math.isnan(items[i, column]):
             continue
-        for j in range(start, stop):
+        if blocks[b, SHAPE] == MOMENTS and k == 1:
+            _add_number(items[i, column], states, field, start, stop)
+            continue
+        for j in span(start, stop):
             states[field, j] += 1
         if blocks[b, SHAPE] == MOMENTS:
             _add_moments(items, i, column, k, states, field, start, stop)
         elif blocks[b, SHAPE] == TALLY:
-            for j in range(start, stop):
-                states[field + 1 + int(items[i, column]), j] += 1
+            category = field + 1 + int(items[i, column])
+            for j in span(start, stop):
+                states[category, j] += 1
         else:
             for a in range(k):
-                for j in range(start, stop):
-                    states[field + 1 + a, j] += items[i, column + a]
+                x = items[i, column + a]
+                for j in span(start, stop):
+                    states[field + 1 + a, j] += x
 
 
 @inline

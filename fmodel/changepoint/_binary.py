@@ -1,0 +1,94 @@
+"""Binary segmentation: make the one cut that gains most, and go on with the two halves."""
+
+import heapq
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fmodel.changepoint._problem import Problem, problem_of
+from fmodel.changepoint._profile import heads, tails
+from fmodel.changepoint._result import Segmentation
+from fmodel.core import Batch, Bic, Criterion, Estimable, Floats, ParameterError, Progress
+from fmodel.core._outcome import fallible, silent
+from fmodel.core._types import S, Theta, X
+
+
+@dataclass(frozen=True, order=True)
+class _Piece:
+    """A stretch of the series with its best cut. Pieces sort by what that cut adds to the cost."""
+
+    loss: float
+    start: int
+    cut: int
+    stop: int
+    heads: Floats = field(compare=False)
+    tails: Floats = field(compare=False)
+
+
+def _piece(start: int, heads: Floats, tails: Floats) -> _Piece:
+    totals = heads + tails
+    best = int(np.argmin(totals))
+    loss = float(totals[best]) - float(heads[-1]) if totals[best] < math.inf else math.inf
+    return _Piece(loss, start, start + best, start + len(totals) - 1, heads, tails)
+
+
+def _halves(problem: Problem[X, Theta, S], piece: _Piece) -> tuple[_Piece, _Piece]:
+    """Each half shares one end with the piece, and so the costs that grow from that end."""
+    start, cut, stop = piece.start, piece.cut, piece.stop
+    return (
+        _piece(start, piece.heads[: cut - start + 1].copy(), tails(problem, start, cut)),
+        _piece(cut, heads(problem, cut, stop), piece.tails[cut - start :].copy()),
+    )
+
+
+def _greedy_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
+    n, changes = problem.series.n, problem.changes
+    wanted, worth = (n, -problem.penalty) if changes is None else (changes, math.inf)
+    cuts: list[int] = []
+    queue: list[_Piece] = []
+    settled = 0
+    fresh: tuple[_Piece, ...] = (_piece(0, heads(problem, 0, n), tails(problem, 0, n)),)
+    while True:
+        for piece in fresh:
+            if piece.loss < worth:
+                heapq.heappush(queue, piece)
+            else:
+                settled += piece.stop - piece.start
+        progress(settled if changes is None else len(cuts), wanted)
+        if not queue or len(cuts) == wanted:
+            return sorted(cuts)
+        piece = heapq.heappop(queue)
+        cuts.append(piece.cut)
+        fresh = _halves(problem, piece)
+
+
+@fallible
+def binary_segment(
+    data: Batch[X],
+    model: Estimable[X, Theta, S],
+    *,
+    criterion: Criterion = Bic(),
+    changes: int | None = None,
+    min_size: int | None = None,
+    index: Batch[object] | None = None,
+    progress: Progress | None = None,
+) -> Segmentation[Theta, S]:
+    """A good segmentation, greedily: the best cut first, and no cut is ever moved.
+
+    It takes the arguments of ``segment``, whose cost it can equal but never beat. It pays when the
+    model is not compiled, or ``changes`` is large.
+
+    >>> from fmodel import run
+    >>> from fmodel.models import GaussianMean
+    >>> run(binary_segment([1, 2, 4], GaussianMean(sd=1), changes=1)).changes
+    (2,)
+    """
+    problem = problem_of("binary_segment", data, model, criterion, changes, min_size, index)
+    cuts = _greedy_cuts(problem, progress or silent)
+    if changes is not None and len(cuts) < changes:
+        raise ParameterError(
+            f"changes is {changes}, but after {len(cuts)} greedy cuts no segment can be split in "
+            f"two of min_size {problem.min_size}; lower changes or min_size, or use segment"
+        )
+    return problem.solved(cuts)

@@ -1,0 +1,74 @@
+"""Running the compiled sweep: its rules, its memory, and its slices. Importing this loads numba."""
+
+import math
+from collections.abc import Callable
+
+from fmodel.changepoint._columns import least_item_costs
+from fmodel.changepoint._limits import Budget, require_memory
+from fmodel.changepoint._pelt import Sweep, blank
+from fmodel.changepoint._pool import FAULT, FIRST, STEP, Rules, enlarged, new_pool, pool_bytes
+from fmodel.changepoint._problem import Problem
+from fmodel.changepoint._sweep import advance
+from fmodel.core._code import two_part_length
+from fmodel.core._image import Layout
+from fmodel.core._states import COST, MESSAGE
+from fmodel.core._types import Floats, S, Theta, X
+
+PERIOD, GROWTH, SHARE, FLAT = 16, 3, 0.1, 2.0
+
+
+def rules_for(problem: Problem[X, Theta, S], layout: Layout) -> Rules:
+    penalty = problem.penalty if problem.changes is None else 0.0
+    return Rules(
+        penalty=penalty,
+        min_size=problem.min_size,
+        what=MESSAGE if problem.mml else COST,
+        slack=_slack(layout) if problem.mml else 0.0,
+        margin=SHARE * penalty if problem.changes is None else FLAT,
+        period=PERIOD,
+        fan_in=GROWTH,
+    )
+
+
+def _slack(layout: Layout) -> float:
+    """The most that it can take to state the parameters whose precision follows the noise.
+
+    A quiet segment pays more for them than a long and noisy one, so a late start may save less than
+    the pruning tests suppose. No segment is quieter than the cheapest single item, or longer than
+    the series. Other parameters only grow dearer with length, which the tests allow for.
+    """
+    n, noisy = len(layout.items), layout.codes[:, 2] > 0
+    if not noisy.any():
+        return 0.0
+    blocks = zip(layout.codes[noisy], n * least_item_costs(layout)[noisy], strict=True)
+    return float(
+        sum(two_part_length(*code, n, cost) - cost for code, cost in blocks if cost < math.inf)
+    )
+
+
+def compiled_sweep(
+    problem: Problem[X, Theta, S],
+    layout: Layout,
+    rules: Rules,
+    before: Floats | None,
+    tell: Callable[[int], None],
+) -> Sweep:
+    """What ``_pelt.pelt`` computes."""
+    n, width, budget = len(layout.items), layout.width, Budget(layout.width)
+    best, last = sweep = blank(n)
+    if before is None:
+        before, best[0] = best, 0.0
+    pool = new_pool(width, FIRST + 2 * rules.period)
+    while pool.counters[STEP] < n:
+        with budget as states:
+            room = advance(layout, pool, rules, before, best, last, states)
+        t, fault = pool.counters[[STEP, FAULT]].tolist()
+        if fault >= 0:
+            raise problem.fault(fault, t)
+        if not room:
+            capacity = min(2 * pool.capacity, n + FIRST + rules.period) + 8
+            cure = "search a shorter series, or use a smaller model or binary_segment"
+            require_memory(pool_bytes(width, capacity), f"keeping {capacity:,} candidates", cure)
+            pool = enlarged(pool, capacity)
+        tell(t)
+    return sweep

@@ -1,0 +1,86 @@
+"""How sure the place of a change is: the likelihood-ratio interval.
+
+Around a true change, the log-likelihood of moving it is a random walk that drifts down on each
+side. The chance that one side ever rises by ``c`` nats is at most ``exp(-c)``, for any model. So
+the true place is within ``c = -ln(1 - sqrt(level))`` of the best with at least that probability.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fmodel.changepoint._problem import Problem, problem_of
+from fmodel.changepoint._profile import heads, tails
+from fmodel.changepoint._result import Segmentation
+from fmodel.changepoint._series import Series
+from fmodel.core import Batch, Bic, DataError, Estimable, Progress
+from fmodel.core._checks import proper_fraction
+from fmodel.core._errors import show
+from fmodel.core._outcome import fallible, silent
+from fmodel.core._types import S, Theta, X
+
+
+class ChangeInterval(NamedTuple):
+    """The earliest and the latest position at which the new segment may start, both included."""
+
+    low: int
+    high: int
+
+
+@fallible
+def change_intervals(
+    data: Batch[X],
+    model: Estimable[X, Theta, S],
+    segmentation: Segmentation[object, S],
+    *,
+    level: float = 0.95,
+    progress: Progress | None = None,
+) -> tuple[ChangeInterval, ...]:
+    """For each change, an interval that holds its true position with probability ``level``.
+
+    Each change moves between its two neighbours, which stay, and both thetas are fitted anew. The
+    interval takes it that the change exists, and that the model is right.
+
+    >>> from fmodel import run
+    >>> from fmodel.changepoint import segment
+    >>> from fmodel.models import Poisson
+    >>> counts = [1, 0, 2, 1, 0, 4, 9, 12, 8, 11]
+    >>> found = run(segment(counts, Poisson()))
+    >>> found.changes, run(change_intervals(counts, Poisson(), found))
+    ((5,), (ChangeInterval(low=5, high=6),))
+    """
+    drop = -math.log1p(-math.sqrt(min(proper_fraction("level", level), 1 - 1e-15)))
+    if not isinstance(segmentation, Segmentation):
+        raise DataError(
+            f"expected a Segmentation, not {show(segmentation)}; take it out of a Result with run"
+        )
+    least = segmentation.min_size
+    problem = problem_of("change_intervals", data, model, Bic(), None, least, None)
+    cuts = _cuts(problem.series, segmentation)
+    return tuple(_intervals(problem, cuts, drop, progress or silent))
+
+
+def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]:
+    """The segmentation's changes as cuts of the series, with its two ends."""
+    cuts = [0, *map(series.cut, segmentation.changes), series.n]
+    if segmentation.size != len(series.items):
+        fault = f"it has {segmentation.size} items, and the data {len(series.items)}"
+    elif np.diff(cuts).min() < segmentation.min_size:
+        fault = f"a segment has fewer than {segmentation.min_size} items that are not gaps"
+    else:
+        return cuts
+    raise DataError(f"the segmentation is of other data: {fault}; pass the data that was searched")
+
+
+def _intervals(
+    problem: Problem[X, Theta, S], cuts: list[int], drop: float, progress: Progress
+) -> Iterator[ChangeInterval]:
+    position = problem.series.position
+    for done, (start, cut, stop) in enumerate(zip(cuts, cuts[1:], cuts[2:], strict=False), 1):
+        costs = heads(problem, start, stop) + tails(problem, start, stop)
+        likely = start + np.flatnonzero((costs <= costs.min() + drop) & (costs < math.inf))
+        low, high = int(likely.min(initial=cut)), int(likely.max(initial=cut))
+        yield ChangeInterval(position(low - 1) + 1, position(high))  # it may lie inside a gap
+        progress(done, len(cuts) - 2)

@@ -1,0 +1,58 @@
+"""The cost of a stretch of the series as it grows from one end: all that one cut depends on."""
+
+import math
+
+import numpy as np
+
+from fmodel.changepoint._limits import Budget
+from fmodel.changepoint._problem import Problem
+from fmodel.core._image import Layout
+from fmodel.core._types import Floats, S, Theta, X
+
+
+def heads(problem: Problem[X, Theta, S], start: int, stop: int) -> Floats:
+    """``cost(start, cut)`` for each cut from ``start`` to ``stop``; ``inf`` if it is too short."""
+    return _growing(problem, range(start, stop))
+
+
+def tails(problem: Problem[X, Theta, S], start: int, stop: int) -> Floats:
+    """``cost(cut, stop)`` for the same cuts."""
+    return _growing(problem, range(stop - 1, start - 1, -1))[::-1]
+
+
+def _growing(problem: Problem[X, Theta, S], order: range) -> Floats:
+    """Entry i is the cost of the first i items of ``order``, less a sum over those items."""
+    layout, least = problem.layout, problem.min_size
+    costs = _plain(problem, order) if layout is None else _compiled(problem, layout, order)
+    costs[:least] = math.inf
+    for size in np.flatnonzero(~(costs > -math.inf))[:1].tolist():
+        raise problem.fault(*_ends(order, size))
+    return costs
+
+
+def _ends(order: range, size: int) -> tuple[int, int]:
+    start = min(order[0], order[size - 1])
+    return start, start + size
+
+
+def _plain(problem: Problem[X, Theta, S], order: range) -> Floats:
+    model, xs = problem.model, problem.series.without_gaps
+    s, costs = model.ss(xs[:0]), np.empty(len(order) + 1)
+    for size, i in enumerate(order, 1):
+        s = model.add_ss(s, xs[i : i + 1])
+        if size >= problem.min_size:
+            costs[size] = problem.cost(s, *_ends(order, size))
+    return costs
+
+
+def _compiled(problem: Problem[X, Theta, S], layout: Layout, order: range) -> Floats:
+    from fmodel.changepoint._columns import running_costs
+    from fmodel.core._states import COST, MESSAGE
+
+    what, budget = MESSAGE if problem.mml else COST, Budget(layout.width)
+    state, costs, done = np.zeros((layout.width, 1)), np.empty(len(order) + 1), 0
+    while done < len(order):
+        with budget as states:
+            running_costs(layout, state, order[done], order.step, what, costs[1 + done :][:states])
+        done += states
+    return costs
