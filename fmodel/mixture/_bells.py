@@ -55,7 +55,7 @@ class Cloud(Generic[Theta]):
     def bells(self, at: Parameters[Theta]) -> Bells:
         peaks, centres, axes = zip(*map(self.family.bell, at.components), strict=True)
         triangles = np.ascontiguousarray(np.linalg.qr(np.array(axes, dtype=np.float64), mode="r"))
-        precisions = triangles.transpose(0, 2, 1) @ triangles
+        precisions = np.einsum("jca,jcb->jab", triangles, triangles)
         return Bells(peaks + at.log_weights, np.array(centres) - self.origin, triangles, precisions)
 
     def update(self, at: Parameters[Theta], bells: Bells, *parts: Clumps) -> Update[Theta]:

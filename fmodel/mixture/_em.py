@@ -19,6 +19,8 @@ from fmodel.core._types import S, Theta, X
 NEGLIGIBLE = 1e-10
 """A component that holds less of an item than this is not estimated again."""
 
+_ROUNDING = 1e-13  # nats an item; a loss as small as this is no reason to stop
+
 
 @dataclass(frozen=True, eq=False)
 class Parameters(Generic[Theta]):
@@ -147,12 +149,21 @@ def climb(
     max_iter: int,
     tol: float,
     tick: Callable[[], None] = lambda: None,
+    *,
+    foreign: bool = False,
 ) -> Climb[Theta]:
-    """Iterate until one iteration gains less than ``tol`` nats an item."""
+    """Iterate until one iteration gains less than ``tol`` nats an item.
+
+    An iteration can lose only if ``mle`` is inexact, and then it is not taken. A ``foreign`` start
+    is left in any case: it may owe its likelihood to a spread that this family does not allow.
+    """
     at, update, converged = start, step(start), False
     history = [update.log_likelihood]
     while len(history) <= max_iter and not converged:
-        at, update = update.better, step(update.better)
+        following = step(update.better)
+        loss = update.log_likelihood - following.log_likelihood
+        if not loss > _ROUNDING * update.n or (foreign and at is start):
+            at, update = update.better, following
         converged = abs(update.log_likelihood - history[-1]) < tol * update.n
         history.append(update.log_likelihood)
         tick()

@@ -79,7 +79,7 @@ def fit_mixture_kd(
     start: Mixture[X, Theta] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
-    box_tol: float = 0.1,
+    box_tol: float = 0.05,
     max_components: int = 20,
     restarts: int = 10,
     sample_size: int = 5000,

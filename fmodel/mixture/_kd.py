@@ -6,7 +6,7 @@ iterations climb one lower bound on the log-likelihood, which no split can lower
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,11 +32,12 @@ Table = TypeVar("Table", Nodes, Clumps)
 
 
 def _where(table: Table, kept: Bools) -> Table:
-    return table._make(np.compress(kept, column, axis=-1) for column in table)
+    columns: list[Any] = [np.compress(kept, column, axis=-1) for column in table]
+    return type(table)(*columns)
 
 
 def _stacked(tables: list[Table]) -> Table:
-    return tables[0]._make(np.concatenate(parts, axis=-1) for parts in zip(*tables, strict=True))
+    return type(tables[0])(*(np.concatenate(parts, axis=-1) for parts in zip(*tables, strict=True)))
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def _partition(points: Floats, start: int, stop: int, axis: int, cut: float) -> 
         for a in range(len(points)):
             points[a, i], points[a, below] = points[a, below], points[a, i]
         below += np.uint64(goes)
-    return np.int64(below)
+    return int(np.int64(below))
 
 
 @inline

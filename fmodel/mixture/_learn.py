@@ -15,7 +15,7 @@ from fmodel.core._errors import show
 from fmodel.core._outcome import silent
 from fmodel.core._types import S, Theta, X
 from fmodel.core._values import FrozenMap
-from fmodel.mixture._em import NEGLIGIBLE, Expectation, Parameters, Step, climb
+from fmodel.mixture._em import NEGLIGIBLE, Climb, Expectation, Parameters, Step, climb
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search, Trial
 
@@ -48,6 +48,8 @@ class Options(Generic[X, Theta]):
             whole_number("n_components", self.n_components)
         if self.start is not None:
             _check_start(self.start, self.n_components)
+        if (k := self.size or 0) > MOST_COMPONENTS:
+            raise LimitError(f"the limit is {MOST_COMPONENTS} components, not {k}; ask for fewer")
 
     @property
     def size(self) -> int | None:
@@ -73,6 +75,19 @@ def _check_start(start: Mixture[X, Theta], n_components: int | None) -> None:
         )
 
 
+def _adopted(start: Mixture[X, Theta], model: Family[X, Theta, S]) -> Parameters[Theta]:
+    """The start's parameters, which another family may use if it has the same kind of theta."""
+    if type(start.family) is not type(model):
+        try:
+            model.ll(model.ss([]), start.components[0])
+        except (AttributeError, TypeError, DataError) as error:
+            raise ParameterError(
+                f"start is a mixture of {start.family}, whose thetas {model} cannot read; "
+                "use one family for both, or drop start"
+            ) from error
+    return Parameters(start.weights, start.components)
+
+
 def require_room(k: int | None, distinct: int) -> None:
     """``distinct`` is the number of distinct items, counted up to k at least."""
     if distinct == 0:
@@ -82,8 +97,6 @@ def require_room(k: int | None, distinct: int) -> None:
             f"{k} components need at least {k} distinct items, but the data has only {distinct}; "
             "ask for fewer components, or let the criterion choose"
         )
-    if k is not None and k > MOST_COMPONENTS:
-        raise LimitError(f"the limit is {MOST_COMPONENTS:,} components, not {k:,}; ask for fewer")
 
 
 @dataclass(frozen=True)
@@ -95,6 +108,9 @@ class Whole(Generic[Theta, S]):
     expect: Callable[[Parameters[Theta]], Expectation[S]]
     exact: Step[Theta] | None = None
     """The exact step, if the other only bounds the log-likelihood."""
+
+    def log_likelihood(self, run: Climb[Theta]) -> float:
+        return self.exact(run.end).log_likelihood if self.exact else run.history[-1]
 
 
 def mixture_length(model: Family[X, Theta, S], found: Expectation[S]) -> float:
@@ -128,9 +144,9 @@ class Learner(Generic[X, Theta, S]):
             options.max_iter,
             options.tol,
             lambda: report(next(done), total),
+            foreign=options.start is not None and options.start.family != self.model,
         )
-        exact = self.whole.exact
-        log_likelihood = exact(run.end).log_likelihood if exact else run.history[-1]
+        log_likelihood = self.whole.log_likelihood(run)
         if not math.isfinite(log_likelihood):
             raise DataError(
                 f"the log-likelihood is {log_likelihood}: some item is impossible under every "
@@ -156,7 +172,7 @@ class Learner(Generic[X, Theta, S]):
         """Where the last run starts, and the cost of each size that was tried."""
         search, given, size = self.search, self.options.start, self.options.size
         if given is not None:
-            return Parameters(given.weights, given.components), {}
+            return _adopted(given, self.model), {}
         assert search is not None
         trial, costs = (search.best(size), {}) if size else self._choose(search, tick)
         if size:
@@ -189,10 +205,9 @@ class Learner(Generic[X, Theta, S]):
             return math.inf
         at, log_likelihood, n = trial.end, trial.log_likelihood, len(search.items)
         if self.sampled:
-            run, exact = climb(self.whole.new_step(), at, *_COMPARISON), self.whole.exact
-            at, n = run.end, round(run.n)
-            log_likelihood = exact(at).log_likelihood if exact else run.history[-1]
-        unearned = trial.verdict.unearned * n / len(search.items)
+            run = climb(self.whole.new_step(), at, *_COMPARISON)
+            at, log_likelihood, n = run.end, self.whole.log_likelihood(run), round(run.n)
+        unearned = trial.verdict.unearned(strict=True) * n / len(search.items)
         criterion = self.options.criterion
         if isinstance(criterion, Mml):
             return mixture_length(self.model, self.whole.expect(at)) + unearned

@@ -1,8 +1,8 @@
 """A fitted mixture."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Generic
 
 import numpy as np
@@ -31,7 +31,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
     >>> mixture.predict([3, 25])
     array([0, 1])
     >>> mixture.responsibilities([9]).round(2)
-    array([[1., 0.]])
+    array([[0.62, 0.38]])
     """
 
     family: Family[X, Theta, Any]
@@ -55,6 +55,9 @@ class Mixture(ArrayValue, Generic[X, Theta]):
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", read_only(self.weights, np.float64))
         object.__setattr__(self, "components", tuple(self.components))
+
+    def _key(self) -> tuple[Hashable, ...]:
+        return tuple(_plain(getattr(self, own.name)) for own in fields(self))
 
     def _share_out(self, data: Batch[X]) -> tuple[Floats, Floats]:
         items = as_items(data)
@@ -98,8 +101,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
         )
 
     def _lines(self) -> list[tuple[int, float, str]]:
-        with np.printoptions(precision=4, threshold=36):
-            thetas = [_brief(theta) for theta in self.components]
+        thetas = [_brief(theta) for theta in self.components]
         return list(zip(range(len(thetas)), self.weights.tolist(), thetas, strict=True))
 
     def _notes(self) -> list[str]:
@@ -134,12 +136,20 @@ class Mixture(ArrayValue, Generic[X, Theta]):
         return html_table(_HEADER, self._lines(), caption=self._title(), notes=self._notes())
 
 
+def _plain(value: object) -> Hashable:
+    """A value that compares and hashes even if a user's thetas are arrays."""
+    if isinstance(value, np.ndarray):
+        return _plain(value.tolist())
+    return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
 def _brief(theta: object) -> str:
     """A theta on one line, with its numbers to a few digits."""
     if isinstance(theta, float):
         return f"{theta:.6g}"
     if isinstance(theta, np.ndarray):
-        return " ".join(np.array2string(theta, separator=", ").split())
+        text = np.array2string(theta, separator=", ", threshold=36, formatter={"float": _brief})
+        return " ".join(text.split())
     if isinstance(theta, Mapping):
         return "{" + ", ".join(f"{name!r}: {_brief(x)}" for name, x in theta.items()) + "}"
     if names := getattr(theta, "__match_args__", ()):

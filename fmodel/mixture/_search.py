@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Generic, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from fmodel.core import Family
 from fmodel.core._batch import Items
 from fmodel.core._toolz import unique
-from fmodel.core._types import S, Theta, X
+from fmodel.core._types import Bools, S, Theta, X
 from fmodel.mixture._collapse import Inspector, Verdict
 from fmodel.mixture._em import Climb, Parameters, climb, share_out
 from fmodel.mixture._starts import Dealer, dealers, dealt
@@ -36,7 +37,7 @@ class Trial(Generic[Theta]):
         if bool(self.verdict.collapsed) != bool(other.verdict.collapsed):
             return not self.verdict.collapsed
         gain = self.log_likelihood - other.log_likelihood
-        return gain - (self.verdict.unearned - other.verdict.unearned) > margin
+        return gain - (self.verdict.unearned() - other.verdict.unearned()) > margin
 
 
 def _best(trials: Iterable[Trial[Theta]]) -> Trial[Theta]:
@@ -80,6 +81,8 @@ class Search(Generic[X, Theta, S]):
             return self.view.parameters(dealt(deal, everything, k, rng))
 
         starts: list[Start[Theta]] = [partial(fresh, turn) for turn in range(self.restarts)]
+        if (atom := self.inspector.atom()) is not None:
+            starts.append(partial(self._around, atom, k, rng))
         best = self._contest([*starts, *(self._splits(smaller, rng) if smaller else ())])
         for _ in range(k if k > 2 else 0):
             exchanged = self._contest(self._splits(self._thinned(best), rng), best)
@@ -87,6 +90,11 @@ class Search(Generic[X, Theta, S]):
                 break
             best = exchanged
         return self._in_order(best)
+
+    def _around(self, atom: Bools, k: int, rng: np.random.Generator) -> Parameters[Theta]:
+        """The start in which one component has these tied items to itself."""
+        rest = dealt(self._dealers[0], np.where(atom, 0.0, 1.0), k - 1, rng)
+        return self.view.parameters(np.vstack([rest, atom]))
 
     def _splits(self, at: Parameters[Theta], rng: np.random.Generator) -> Iterator[Start[Theta]]:
         """For each component, the start in which it is split in two."""
@@ -128,7 +136,8 @@ class Search(Generic[X, Theta, S]):
         while heats and (places > 0 or not finals):
             leader, places = _best(heats), places - 1
             heats = [trial for trial in heats if leader.beats(trial)]
-            finals += [replace(t, start=leader.start) for t in attempt(lambda: leader.end, _FINAL)]
+            further = attempt(partial(attrgetter("end"), leader), _FINAL)
+            finals += [replace(t, start=leader.start) for t in further]
         if not finals:
             raise faults[0]
         return _best(finals)

@@ -25,7 +25,8 @@ _PULL = 4.0  # a seed outweighs the whole pool by this factor
 
 def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Ints:
     cumulative = chances.cumsum()
-    return np.minimum(cumulative.searchsorted(rng.random(size) * cumulative[-1]), len(chances) - 1)
+    drawn: Ints = cumulative[:-1].searchsorted(rng.random(size) * cumulative[-1])
+    return drawn
 
 
 def by_likelihood(view: View[Theta]) -> Dealer:
@@ -41,7 +42,9 @@ def by_likelihood(view: View[Theta]) -> Dealer:
         for _ in range(k):
             pulled, seed = floor.copy(), _draw(chances, 1, rng)
             pulled[seed] += _PULL
-            favours.append(np.clip(view.lprs(view.estimate(pulled)) - usual, -1e6, 1e6))
+            lprs = view.lprs(view.estimate(pulled))
+            ratios = np.subtract(lprs, usual, out=np.zeros(len(pool)), where=lprs != usual)
+            favours.append(ratios.clip(-1e6, 1e6))
             best = np.max(favours, axis=0)
             chances = pool * (best[pool >= pool.mean() / 2].max() - best).clip(0) ** 2
         groups: Ints = np.argmax(favours, axis=0)
@@ -55,8 +58,9 @@ def by_distance(points: Floats) -> Dealer:
     lengths = (points * points).sum(axis=1)
 
     def distances(centres: Floats) -> Floats:
-        squares: Floats = (centres * centres).sum(axis=1)[:, None] - 2 * centres @ points.T
-        return np.maximum(squares + lengths, 0)
+        own = (centres * centres).sum(axis=1, keepdims=True)
+        squares: Floats = np.maximum(own - 2 * centres @ points.T + lengths, 0)
+        return squares
 
     def deal(pool: Floats, k: int, rng: np.random.Generator) -> Ints:
         centres = points[_draw(pool, 1, rng)]

@@ -1,0 +1,117 @@
+"""EM over shards gives the serial fit, and only parameters and statistics travel."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fmodel import DataError, Mergeable, Mml, run
+from fmodel import models as m
+from fmodel.mixture import fit_mixture_shards
+from fmodel.mixture._em import EStep, Parameters
+from fmodel.mixture._shards import Lottery
+from tests.mixture.data import PLANE, blobs, fit
+
+
+class Wire(ThreadPoolExecutor):
+    """Threads that pickle each task and each answer, as processes would, and note the sizes."""
+
+    def __init__(self):
+        super().__init__(2)
+        self.sizes = []
+
+    def _across(self, value):
+        self.sizes.append(len(message := pickle.dumps(value)))
+        return pickle.loads(message)
+
+    def submit(self, task):
+        return super().submit(lambda: self._across(self._across(task)()))
+
+
+@pytest.fixture
+def wire():
+    with Wire() as executor:
+        yield executor
+
+
+def load(size_and_seed):
+    size, seed = size_and_seed
+    return blobs(size, gap=3, seed=seed)
+
+
+@pytest.mark.parametrize("cuts", [[], [0, 1, 70, 70, 200]])
+def test_any_sharding_gives_the_serial_fit(wire, cuts):
+    xs, options = blobs(gap=3), {"n_components": 2, "restarts": 4}
+    found = run(fit_mixture_shards(iter(np.split(xs, cuts)), PLANE, executor=wire, **options))
+    serial = fit(xs, PLANE, **options)
+    assert found.history == pytest.approx(serial.history, rel=1e-12)
+    assert (found.n, found.converged, found.family) == (200, True, serial.family)
+
+
+def test_from_a_start_what_travels_does_not_grow_with_the_shards(wire):
+    start, shards = fit(load((100, 9)), PLANE, n_components=2), [(10, 0), (20_000, 1)]
+    options = {"start": start, "max_iter": 3, "tol": 0}
+    found = run(fit_mixture_shards(shards, PLANE, executor=wire, load=load, **options))
+    serial = fit(np.vstack([load(shard) for shard in shards]), PLANE, **options)
+    assert found.history == pytest.approx(serial.history, rel=1e-12)
+    assert len(wire.sizes) == 2 * 2 * 4
+    assert max(wire.sizes) < 3000
+
+
+def test_the_criterion_chooses_from_a_sample_of_frames_with_gaps(wire):
+    rng = np.random.default_rng(0)
+    frames = [
+        pd.DataFrame({"x": rng.normal(mean, 1, 600), "y": rng.poisson(1 + mean, 600)})
+        for mean in (0, 6)
+    ]
+    frames = [frame.mask(rng.random((600, 2)) < 0.2) for frame in frames]
+    family = m.product(m.missing(m.Gaussian()), m.missing(m.Poisson()))
+    options = {"criterion": Mml(), "sample_size": 200, "max_components": 3, "restarts": 2}
+    found = run(fit_mixture_shards(frames, family, executor=wire, **options))
+    serial = fit(pd.concat(frames), family, n_components=2, restarts=1)
+    assert found.n == serial.n < 1200
+    assert found.log_likelihood == pytest.approx(serial.log_likelihood, abs=0.01)
+
+
+def test_the_sample_is_uniform_over_unequal_shards():
+    lottery = Lottery(m.Gaussian(), 1000, 0)
+    drawn = lottery.add_ss(lottery.ss(np.arange(2000.0)), np.arange(2000.0, 10_000))
+    assert (drawn.n, len(set(drawn.items))) == (10_000, 1000)
+    assert np.histogram(drawn.items, 5, (0, 10_000))[0] == pytest.approx([200] * 5, abs=45)
+
+
+def test_an_e_step_is_mergeable():
+    step = EStep(m.Poisson(), Parameters(np.array([0.3, 0.7]), (1.0, 5.0)))
+    whole, merged = (
+        step.ss([0, 2, 9]),
+        step.add_ss(step.merge_ss(step.ss([]), step.ss([0])), [2, 9]),
+    )
+    assert isinstance(step, Mergeable)
+    assert merged.sizes == pytest.approx(whole.sizes)
+    assert merged.log_likelihood == pytest.approx(whole.log_likelihood)
+    assert [s.total() for s in merged.statistics] == pytest.approx(
+        [s.total() for s in whole.statistics]
+    )
+
+
+@pytest.mark.parametrize("started", [False, True])
+@pytest.mark.parametrize(
+    ("shards", "message"),
+    [
+        ([[1, 2], [3, -4]], "shard 1: the value at index 1 is -4"),
+        ([[], []], "no items"),
+        ([], "no items"),
+        ("data.parquet", "a list of shards"),
+    ],
+)
+def test_bad_shards_are_named(wire, shards, message, started):
+    start = fit([1, 2], m.Poisson()) if started else None
+    with pytest.raises(DataError, match=message):
+        run(fit_mixture_shards(shards, m.Poisson(), executor=wire, start=start))
+
+
+def test_more_components_than_distinct_items_is_an_error(wire):
+    with pytest.raises(DataError, match="only 2"):
+        run(fit_mixture_shards([[1, 2], [2]], m.Poisson(), executor=wire, n_components=3))
