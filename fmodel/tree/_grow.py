@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fmodel.core import Bic, Criterion, Mml, Penalty
 from fmodel.core._batch import Items, as_items, take
 from fmodel.core._capabilities import (
     Estimable,
@@ -16,7 +17,7 @@ from fmodel.core._capabilities import (
     require_capability,
 )
 from fmodel.core._checks import whole_number
-from fmodel.core._criteria import Bic, Criterion, Mml, Penalty, part_penalty
+from fmodel.core._criteria import part_penalty
 from fmodel.core._errors import DataError
 from fmodel.core._image import image_of
 from fmodel.core._outcome import Progress, fallible, silent

@@ -119,10 +119,9 @@ def _costs(layout: Layout, what: int, states: Floats, count: int) -> Floats:
 @kernel
 def whole_cost(layout: Layout, what: int) -> float:
     """The cost of all the items."""
-    states, size = np.zeros((layout.width, 2)), len(layout.items)
-    for first in range(0, size, _CACHED):
-        _run(layout, first, 1, np.full(1, min(first + _CACHED, size)), states)
-    return float(_costs(layout, what, states, 1)[0])
+    states = np.zeros((layout.width, 1))
+    gather(layout, np.zeros(len(layout.items), np.int64), states)
+    return float(_costs(layout, what, states, states.shape[1])[0])
 
 
 @kernel
@@ -187,7 +186,7 @@ def subset_costs(layout: Layout, what: int, groups: Floats, masks: Bools) -> Flo
         sides = np.zeros((layout.width, 2))
         for group in range(masks.shape[1]):
             merge(layout, sides, int(masks[m, group]), groups, group, 1.0)
-        total[m] = _costs(layout, what, sides, len(sides[0])).sum()
+        total[m] = _costs(layout, what, sides, sides.shape[1]).sum()
     return total
 
 
@@ -201,5 +200,5 @@ def crossing_costs(layout: Layout, what: int, tests: Bools, pairs: Ints) -> Floa
             cell[i] = 2 * a[i] + b[i]
         cells = np.zeros((layout.width, 4))
         gather(layout, cell, cells)
-        total[p] = _costs(layout, what, cells, len(cells[0])).sum()
+        total[p] = _costs(layout, what, cells, cells.shape[1]).sum()
     return total

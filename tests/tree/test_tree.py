@@ -1,0 +1,100 @@
+"""What a grown tree offers."""
+
+import copy
+import pickle
+import sys
+from functools import reduce
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fmodel import Penalty
+from fmodel import models as m
+from fmodel.core._table import read_table
+from fmodel.tree._text import brief
+from tests.tree.helpers import grown
+
+SHOP = {"hour": list(range(8)) * 6, "sky": ["sun"] * 16 + ["rain"] * 32}
+SALES = [
+    2 if sky == "rain" else 10 if hour < 5 else 30 for hour, sky in zip(*SHOP.values(), strict=True)
+]
+
+
+@pytest.fixture(scope="module")
+def shop():
+    return grown(SHOP, SALES, m.Poisson())
+
+
+def test_it_prints_as_an_outline(shop):
+    assert str(shop).splitlines() == [
+        "Tree of 3 leaves and depth 2, from 48 rows",
+        "where         n  leaf  theta",
+        "sky = sun    16",
+        "| hour < 5   10     0     10",
+        "| hour >= 5   6     1     30",
+        "sky != sun   32     2      2",
+    ]
+    assert repr(shop) == "<Tree of 3 leaves and depth 2, from 48 rows>"
+    assert "all rows" in str(grown(SHOP, SALES, m.Poisson(), max_depth=0))
+
+
+def test_each_row_gets_its_leaf_its_theta_and_its_log_probability(shop):
+    new = {"sky": ["rain", "sun", "sun"], "hour": [0, 7, 1]}
+    assert shop.leaf_of(new).tolist() == [2, 1, 0]
+    assert shop.predict(new) == [2, 30, 10]
+    assert shop.lprs(new, [1, 25, 0]) == pytest.approx(
+        stats.poisson.logpmf([1, 25, 0], [2, 30, 10])
+    )
+    assert shop.predict([]) == []
+    assert list(shop.gains) == ["sky", "hour"]
+
+
+def test_a_path_selects_just_the_rows_of_its_leaf():
+    rng = np.random.default_rng(0)
+    cells = {
+        "x": np.where(rng.random(200) < 0.2, np.nan, rng.random(200)),
+        "c": rng.choice(["a", "b", "c", "d", None], 200).tolist(),
+    }
+    y = rng.poisson(3, 200)
+    tree, table = grown(cells, y, m.Poisson(), criterion=Penalty(0.5)), read_table(cells)
+    assert len(tree.leaves) > 10
+    for number, leaf in enumerate(tree.leaves):
+        holds = reduce(np.logical_and, [c.holds(table[c.column]) for c in tree.path(number)])
+        assert np.array_equal(holds, tree.leaf_of(cells) == number)
+        assert (leaf.n, leaf.ss) == (holds.sum(), tree.model.ss(y[holds]))
+        assert leaf.depth == len(tree.path(number))
+
+
+def test_a_tree_is_a_value(shop):
+    again = pickle.loads(pickle.dumps(shop))
+    assert again == shop == grown(SHOP, SALES, m.Poisson())
+    assert hash(again) == hash(shop)
+    assert shop != grown(SHOP, SALES, m.Poisson(), max_depth=1)
+
+
+def test_a_very_deep_tree_needs_no_stack():
+    n = sys.getrecursionlimit() + 200
+    x, y = np.arange(n), np.arange(n) % 2
+    tree = grown(x, y, m.Bernoulli(), criterion=Penalty(0))
+    assert tree.depth == n - 1
+    assert tree.predict(x) == y.tolist()
+    assert len(tree.path(n - 1)) == n - 1
+    assert pickle.loads(pickle.dumps(tree)) == copy.deepcopy(tree) == tree
+    assert max(map(len, str(tree).splitlines())) < 100
+    assert "more lines" in tree._repr_html_()
+
+
+def test_users_text_stays_text():
+    tree = grown(
+        {"<b>": ["<i>\n"] * 20 + ["y"] * 20}, ["<u>"] * 20 + ["v"] * 20, m.Categorical(["<u>", "v"])
+    )
+    assert not any(tag in tree._repr_html_() for tag in ("<b>", "<i>", "<u>"))
+    assert len(str(tree).splitlines()) == 4
+
+
+def test_any_theta_fits_on_a_line():
+    theta = m.GaussianTheta(1 / 3, 2), {"a": 0.25}, m.RegressionTheta(1, [2, 3], 0.5)
+    assert brief(theta) == (
+        "(mean: 0.3333, sd: 2), (a: 0.25), (intercept: 1, coefficients: (2, 3), sd: 0.5)"
+    )
