@@ -1,5 +1,6 @@
 """Change points: where a series is best cut into segments, for any model type."""
 
+from fmodel.changepoint._auto import AutoSegmentation, auto_segment
 from fmodel.changepoint._binary import binary_segment
 from fmodel.changepoint._intervals import ChangeInterval, change_intervals
 from fmodel.changepoint._partition import optimal_partition
@@ -7,9 +8,11 @@ from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._segment import segment
 
 __all__ = [
+    "AutoSegmentation",
     "ChangeInterval",
     "Segment",
     "Segmentation",
+    "auto_segment",
     "binary_segment",
     "change_intervals",
     "optimal_partition",

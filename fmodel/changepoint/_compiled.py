@@ -42,7 +42,11 @@ def _slack(layout: Layout) -> float:
         return 0.0
     blocks = zip(layout.codes[noisy], n * least_item_costs(layout)[noisy], strict=True)
     return float(
-        sum(two_part_length(*code, n, cost) - cost for code, cost in blocks if cost < math.inf)
+        sum(
+            two_part_length(d, v, k, n, cost) - cost
+            for (d, v, k), cost in blocks
+            if cost < math.inf
+        )
     )
 
 

@@ -52,7 +52,8 @@ class Problem(Generic[X, Theta, S]):
     def _cost(self, s: S, theta: Theta, start: int, stop: int) -> float:
         cost = message_length(self.model, s) if self.mml else -float(self.model.ll(s, theta))
         if not cost > -math.inf:
-            raise unusable_cost(cost, *map(self.series.position, (start, stop)), cure=_UNBOUNDED)
+            a, b = map(self.series.position, (start, stop))
+            raise unusable_cost(cost, a, b, _UNBOUNDED)
         return cost
 
     def fault(self, start: int, stop: int) -> DataError:

@@ -1,0 +1,96 @@
+"""The columns that ``auto_segment`` works on: read, cleared of outliers, and without units."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmodel.core import Batch, DataError, Floats, Rows
+from fmodel.core._batch import as_items, as_rows, each, gaps, is_row, take
+from fmodel.core._errors import ItemError, show
+from fmodel.core._numbers import reals
+from fmodel.core._types import Bools
+
+_OUTLIER = 4.0  # standard deviations from the running median
+_NORMAL_80 = 1.2816  # four fifths of a standard normal's values are smaller than this in size
+_ROUNDING = 1e-15  # what arithmetic may add to a double, as a share of it
+
+
+def read_columns(data: Batch[object]) -> list[Floats]:
+    """One vector a column, with NaN in its gaps."""
+    items = as_items(data)
+    if len(items) == 0:
+        raise DataError("the series is empty, so there is nothing to search; pass some items")
+    first = next(each(items))
+    if not is_row(first):
+        return [_read(items, None)]
+    width = len(items.columns) if isinstance(items, Rows) else len(np.asarray(first, dtype=object))
+    if width == 0:
+        raise DataError("the rows of the series have no columns; pass some values")
+    table = as_rows(items, width)
+    return [_read(cells, name) for cells, name in zip(table.columns, table.names, strict=True)]
+
+
+def _read(cells: Batch[object], name: str | None) -> Floats:
+    kept, column = np.flatnonzero(~gaps(cells)), np.full(len(cells), np.nan)
+    if len(kept) == 0:
+        what = "the series" if name is None else f"column {show(name)}"
+        raise DataError(f"all {len(cells)} items of {what} are gaps; leave it out, or fill some")
+    try:
+        column[kept] = reals(take(as_items(cells), kept))
+    except ItemError as error:
+        raise ItemError(int(kept[error.index]), error.complaint, name) from None
+    return column
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """``values`` is the data over ``unit``, less a constant, with NaN for gaps and outliers."""
+
+    values: Floats
+    unit: float
+    outliers: Bools
+    floor: float
+    """The variance that rounding to doubles alone could explain."""
+
+    @property
+    def varies(self) -> bool:
+        return bool(np.nanmax(np.abs(self.values)) > 2 * math.sqrt(self.floor))
+
+
+def cleaned(raw: Floats, longest: int) -> Column:
+    """The column without the runs of at most ``longest`` values that leave their neighbours."""
+    times, outliers = np.flatnonzero(~np.isnan(raw)), np.zeros(len(raw), dtype=np.bool_)
+    if len(times) > 2 * longest + 1:
+        far = _outlying(times.astype(np.float64), raw[times] / _unit(raw), longest)
+        outliers[times] = far
+    values = np.where(outliers, np.nan, raw)
+    values /= (unit := _unit(values))
+    floor = (_ROUNDING * (float(np.nanmax(np.abs(values))) or 1.0)) ** 2
+    return Column(values - np.nanmedian(values), unit, outliers, floor)
+
+
+def _unit(values: Floats) -> float:
+    """A power of two near the largest value, so that dividing is exact and no square overflows."""
+    return math.ldexp(0.5, math.frexp(np.nanmax(np.abs(values)))[1])
+
+
+def steps(values: Floats) -> Floats:
+    """The differences of neighbours, less the typical one, scaled to the spread of one value."""
+    differences = np.diff(values)
+    centred: Floats = (differences - np.median(differences)) / math.sqrt(2)
+    return centred
+
+
+def _outlying(times: Floats, raw: Floats, longest: int) -> Bools:
+    """Hampel's filter. A running median follows steps and ramps, so neither is an outlier."""
+    from scipy.ndimage import median_filter
+
+    drift = np.median(np.diff(raw) / np.diff(times)) * times
+    values, rounding = raw - drift, 4 * _ROUNDING * (np.abs(raw) + np.abs(drift))
+    away = np.abs(values - median_filter(values, 2 * longest + 1, mode="mirror")) - rounding
+    sd = np.quantile(np.abs(steps(values)), 0.8) / _NORMAL_80
+    if sd <= np.median(rounding) and np.count_nonzero(away > 0) > max(10, len(raw) / 50):
+        sd = away[away > 0].min() / 2.5  # most neighbours tie, and the rest are small counts
+    far: Bools = away > _OUTLIER * sd
+    return far
