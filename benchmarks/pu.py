@@ -112,7 +112,7 @@ def km2(task: Task) -> Answer:
 
     x, marks, _ = task.pooled()
     model = KernelMeanPriorEstimator(
-        variant="km2", standardize=True, max_samples_per_group=300, random_state=task.seed
+        variant="km2", standardize=True, max_samples_per_group=200, random_state=task.seed
     )
     return Answer(prior=model.fit(x, marks).estimate())
 
@@ -122,7 +122,7 @@ METHODS: dict[str, Callable[[Task], Answer]] = {
     "RIPPER, unlabeled taken as negative": naive_ripper,
     "pulearn, Elkan and Noto's forest": elkan_noto,
     "pulearn, bagged trees": bagging,
-    "pu-toolbox KM2, on 300 rows a sample": km2,
+    "pu-toolbox KM2, on 200 rows a sample": km2,
     "RIPPER with every label": lambda task: ripper(task.train.features, task.train.positive, task),
 }
 MEASURES = ("accuracy", "prior error", "rules", "seconds")
@@ -132,9 +132,10 @@ def scored(method: Callable[[Task], Answer], task: Task) -> dict[str, float]:
     start = time.perf_counter()
     answer = method(task)
     right = np.nan if answer.predictions is None else answer.predictions == task.test.positive
-    values = np.mean(right), abs(answer.prior - task.prior), answer.rules
+    accuracy, error = float(np.mean(right)), abs(answer.prior - task.prior)
+    values = accuracy, error, answer.rules, time.perf_counter() - start
     return {
-        **dict(zip(MEASURES, [*values, time.perf_counter() - start], strict=True)),
+        **dict(zip(MEASURES, values, strict=True)),
         "covered": answer.upper >= task.prior,
     }
 
@@ -170,7 +171,7 @@ def suite(all_tasks: Sequence[Task]) -> Iterator[Table]:
             ["prior error", mean["prior error"], verdict("0.065", mean["prior error"] <= 0.065)],
             ["rules", mean["rules"], verdict("at most 12", mean["rules"] <= 12)],
             ["upper bound holds", mean["covered"], verdict("0.95", mean["covered"] >= 0.95)],
-            ["seconds, slowest table", slowest, verdict("about 1", slowest <= 1.5)],
+            ["seconds, slowest table", slowest, verdict("about 1, taken as 1.5", slowest <= 1.5)],
         ],
     )
 

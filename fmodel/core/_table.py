@@ -4,16 +4,13 @@
 and ``read_like`` reads later tables against that schema.
 """
 
-import difflib
-from collections.abc import Collection, Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sized
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
-from fmodel.core._batch import as_items, as_rows, is_row
-from fmodel.core._errors import DataError, ItemError, show
-from fmodel.core._rows import Rows, is_frame, is_series
+from fmodel.core._errors import DataError, show
 from fmodel.core._table_columns import (
     Column,
     Kind,
@@ -26,7 +23,8 @@ from fmodel.core._table_columns import (
     read_column,
     relevelled,
 )
-from fmodel.core._table_notes import of_header, warn
+from fmodel.core._table_notes import warn
+from fmodel.core._table_sources import aligned, check_distinct, closest, open_table, require_columns
 from fmodel.core._types import Bools, Ints
 
 TableLike: TypeAlias = Sized
@@ -69,7 +67,7 @@ class Schema:
         features: object = self.features
         if not isinstance(features, tuple) or not all(isinstance(f, Feature) for f in features):
             raise DataError(f"a schema holds a tuple of features, not {show(features)}")
-        _check_distinct(self.names)
+        check_distinct(self.names)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -111,7 +109,7 @@ def read_table(data: TableLike) -> Table:
     >>> table["x0"].missing.tolist(), table["x1"].levels, table["x1"].values.tolist()
     ([False, True], ('Clayton', 'Lille'), [1, 0])
     """
-    raw = _open(data)
+    raw = open_table(data)
     return Table(tuple(read_column(*pair) for pair in raw.sources.items()), raw.size, raw.named)
 
 
@@ -121,12 +119,12 @@ def read_like(data: TableLike, schema: Schema, used: Collection[str] | None = No
     Columns are found by name, or by position where either side has no names. Categories that the
     schema lacks get the codes after its own, and a ``DataWarning`` names them.
     """
-    raw = _open(data)
+    raw = open_table(data)
     features = [f for f in schema.features if used is None or f.name in used]
     if not raw.sources and not raw.size:
         empties = (_recoded(empty_column(f.name, 0, f.kind), f) for f in features)
         return Table(tuple(empties), 0, schema.named)
-    sources = _aligned(raw, schema.names, schema.named, [f.name for f in features], "the table")
+    sources = aligned(raw, schema.names, schema.named, [f.name for f in features], "the table")
     columns = []
     for feature in features:
         column = read_column(feature.name, sources[feature.name])
@@ -140,155 +138,29 @@ def read_like(data: TableLike, schema: Schema, used: Collection[str] | None = No
 
 def read_stacked(first: TableLike, second: TableLike, titles: tuple[str, str]) -> tuple[Table, int]:
     """Two tables with the same columns as one, and how many rows came from the first."""
-    upper, lower = _open(first), _open(second)
+    upper, lower = open_table(first), open_table(second)
     for raw, title in zip((upper, lower), titles, strict=True):
         if not raw.size or not raw.sources:
             raise DataError(f"{title} has no {'columns' if raw.size else 'rows'}; it needs some")
     names, named = (
         (list(upper.sources), True) if upper.named else (list(lower.sources), lower.named)
     )
-    above = _aligned(upper, names, named, names, titles[0])
-    below = _aligned(lower, names, named, names, titles[1])
-    _require(above, list(below), titles[0])
+    above = aligned(upper, names, named, names, titles[0])
+    below = aligned(lower, names, named, names, titles[1])
+    require_columns(above, list(below), titles[0])
     columns = tuple(_stacked(name, above[name], below[name], titles) for name in names)
     return Table(columns, upper.size + lower.size, named), upper.size
 
 
 def read_labels(data: TableLike, column: str | int) -> tuple[int, Column]:
     """One column, found by name or else by position, as categories; and that position."""
-    raw = _open(data)
+    raw = open_table(data)
     names, name = list(raw.sources), str(column)
     if name not in names and type(column) is int and -len(names) <= column < len(names):
         name = names[column]
-    _require(names, [name], "the table")
+    require_columns(names, [name], "the table")
     found = read_column(name, raw.sources[name], as_labels=True)
     return names.index(name), _as_labels(found) if found.ordered else found
-
-
-@dataclass(frozen=True)
-class _Raw:
-    sources: Mapping[str, Any]
-    size: int
-    named: bool
-
-
-def _open(data: Any) -> _Raw:
-    """A table's columns, not yet read."""
-    if isinstance(data, Rows):
-        return _named(data.names, data.columns)
-    if is_frame(data) or type(data).__name__ == "LazyFrame":
-        frame = as_frame(data)
-        return replace(_named(frame.columns, list(frame.iter_columns())), size=len(data))
-    if isinstance(data, Mapping):
-        return _named(list(data), [_source(column) for column in data.values()])
-    if is_series(data):
-        name = getattr(data, "name", None)
-        return _named([name], [_source(data)]) if name else _unnamed([_source(data)], len(data))
-    if not is_row(data):
-        raise DataError(
-            f"expected a table, not the {type(data).__name__} {show(data)}; "
-            "pass a pandas or polars frame, a 2-D array or a list of rows"
-        )
-    items: Any = as_items(data)
-    if isinstance(items, np.ndarray) and items.dtype.names:
-        return _named(items.dtype.names, [items[name] for name in items.dtype.names])
-    if isinstance(items, np.ndarray) and items.ndim > 2:
-        raise DataError(f"a table has rows and columns, but this array has shape {items.shape}")
-    if isinstance(items, np.ndarray) and items.ndim == 2:
-        return _unnamed(list(items.T), len(items))
-    return _open_rows(items) if len(items) else _unnamed([], 0)
-
-
-def _open_rows(items: Any) -> _Raw:
-    first = items[0]
-    if not is_row(first):
-        return _unnamed([items], len(items))
-    for index, row in enumerate(items):
-        mapped = isinstance(first, Mapping)
-        if not is_row(row) or isinstance(row, Mapping) != mapped:
-            raise ItemError(index, f"is {show(row)}; every row must be like the first")
-        if not mapped and len(row) != len(first):
-            raise ItemError(index, f"has {len(row)} cells, but the first row has {len(first)}")
-    if isinstance(first, Mapping):
-        keys = list(dict.fromkeys(key for row in items for key in row))
-        return _named(keys, [[row.get(key) for row in items] for key in keys])
-    columns = as_rows(items, len(first)).columns
-    fields = getattr(first, "_fields", None)
-    return _named(fields, columns) if fields else _unnamed(columns, len(items))
-
-
-def as_frame(data: Any) -> Any:
-    """A frame of any library behind narwhals' interface."""
-    import narwhals
-    from narwhals.exceptions import DuplicateError
-
-    try:
-        return narwhals.from_native(data, eager_only=True)
-    except DuplicateError as error:
-        raise DataError(f"the table's column names must differ; rename some. {error}") from None
-    except TypeError:
-        raise DataError(
-            f"expected a pandas, polars or Arrow table in memory, not a {type(data).__name__}; "
-            "collect a lazy frame first"
-        ) from None
-
-
-def _source(column: Any) -> Any:
-    if is_series(column):
-        import narwhals
-
-        series = narwhals.from_native(column, series_only=True, pass_through=True)
-        if isinstance(series, narwhals.Series):
-            return series
-    return as_items(column)
-
-
-def _named(keys: Sequence[object], sources: Sequence[Any]) -> _Raw:
-    names = list(map(str, keys))
-    _check_distinct(names)
-    if len(sizes := set(map(len, sources))) > 1:
-        raise DataError(f"the columns must be of one length, not {show(sorted(sizes))}")
-    return _Raw(dict(zip(names, sources, strict=True)), max(sizes, default=0), named=True)
-
-
-def _unnamed(sources: Sequence[Any], size: int) -> _Raw:
-    return _Raw({f"x{j}": source for j, source in enumerate(sources)}, size, named=False)
-
-
-def _check_distinct(names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise DataError(f"two columns are named {show(twice)}; rename one")
-
-
-def _aligned(
-    raw: _Raw, names: Sequence[str], named: bool, needed: Sequence[str], title: str
-) -> Mapping[str, Any]:
-    if raw.named and (named or set(needed) <= set(raw.sources)):
-        _require(raw.sources, needed, title)
-        return raw.sources
-    if len(raw.sources) != len(names):
-        raise DataError(
-            f"{title} has {len(raw.sources)} columns, but {len(names)} are expected; without names "
-            "they go by position, so give them all in order, and write one row as [row]"
-        )
-    return dict(zip(names, raw.sources.values(), strict=True))
-
-
-def _require(sources: Collection[str], needed: Sequence[str], title: str) -> None:
-    if absent := [name for name in needed if name not in sources]:
-        close = _closest(absent[0], [name for name in sources if name not in needed])
-        cure = "add it, or do without it" if close is None else f"rename {show(close)}"
-        cure = next(of_header(list(sources)), cure)
-        raise DataError(
-            f"{title} has no column {show(absent[0])}, only {show(list(sources))}; {cure}"
-        )
-
-
-def _closest(text: str, known: Sequence[str]) -> str | None:
-    folded = {name.strip().casefold(): name for name in known}
-    close = difflib.get_close_matches(text.strip().casefold(), folded, n=1, cutoff=0.8)
-    return folded[close[0]] if close else None
 
 
 def _feature(column: Column) -> Feature:
@@ -358,7 +230,7 @@ def _clash(column: Column, here: str, feature: Feature, there: str) -> DataError
 
 
 def _unseen(feature: Feature, unseen: tuple[Level, ...]) -> str:
-    close = _closest(str(unseen[0]), [str(x) for x in feature.levels[:1000]])
+    close = closest(str(unseen[0]), [str(x) for x in feature.levels[:1000]])
     hint = "" if close is None else f" (is {show(unseen[0])} meant to be {show(close)}?)"
     return (
         f"column {show(feature.name)} holds unseen values, {show(list(unseen))}, which were not in "

@@ -24,7 +24,7 @@ MOST_RULES = 40
 RATES = (1e-5, 0.003, 0.015, 0.05, 0.12, 0.25, 0.4, 0.6, 0.8, 1.0)
 GRADE_WEIGHTS = (0.36, *[0.06] * 8, 0.36)
 ONE_MORE = 0.95
-PRIOR_POWER = 1.0
+PRIOR_POWER = -0.5  # halfway between flat in the share of positives and flat in its logarithm
 
 
 @dataclass(frozen=True)
