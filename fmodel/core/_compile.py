@@ -22,7 +22,7 @@ from fmodel.core._errors import CompileWarning
 from fmodel.core._image import Cost
 from fmodel.core._jit import cached
 from fmodel.core._types import Floats
-from fmodel.core._xlogy import xlogy
+from fmodel.core._xlogy import log, xlogy
 
 _DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.void(
@@ -35,18 +35,44 @@ SIGNATURE = types.void(
     types.int64,  # 1 if the states are signed, and a bound is wanted
     _DOUBLES,  # where the costs go
 )
+_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
 _compiled: list[object] = []  # an address is good only while its function lives
-_registered: set[object] = {xlogy}
+_registered: set[object] = {log, xlogy}
+
+
+def _log(x: float) -> float:
+    """The logarithm to within two ulps, in arithmetic alone, which vectorises as a call cannot.
+
+    ``x`` is a power of two times ``near``, and ``ln near = 2 atanh((near - 1) / (near + 1))``.
+    """
+    tiny = x < 2.0**-1000
+    bits = np.float64(x * (2.0**100 if tiny else 1.0)).view(np.int64)
+    power = (bits - _BITS_OF_ROOT_HALF) >> 52
+    near = np.int64(bits - (power << 52)).view(np.float64)
+    s = (near - 1) / (near + 1)
+    z = s * s
+    tail = 1 / 11 + z * (1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19))))
+    series = 1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * tail)))
+    value = (np.int32(power) - (100.0 if tiny else 0.0)) * math.log(2) + 2 * (s + s * z * series)
+    beyond = -math.inf if x == 0 else math.nan if x < 0 else x
+    return float(value) if (x > 0) & (x < math.inf) else beyond
+
+
+@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+def _times(x: float, y: float) -> float:
+    return x * y if x != 0 else 0.0
 
 
 def _xlogy_for(x: Any, y: Any) -> Callable[[Any, Any], Any]:
     if isinstance(x, types.Array) or isinstance(y, types.Array):
         return lambda x, y: np.where(x == 0, 0.0, x * np.log(y))
-    return lambda x, y: x * np.log(y) if x != 0 else 0.0
+    return lambda x, y: _times(x, log(float(y)))
 
 
-overload(xlogy, jit_options={"forceinline": True}, strict=False)(_xlogy_for)
+_INLINE = {"forceinline": True, "error_model": "numpy"}
+overload(log, jit_options=_INLINE, strict=False)(lambda x: _log)
+overload(xlogy, jit_options=_INLINE, strict=False)(_xlogy_for)
 
 
 def _mentioned(function: FunctionType) -> Iterator[object]:
@@ -88,12 +114,14 @@ def compile_cost(cost: Cost, bound: Cost) -> int:
         states, constants = carray(at, (fields, stride)), carray(given, size)
         if signed:
             for j in range(count):
-                s = states[:, j]
-                out[j] = bound(s, constants) if s[0] > 0 else _unbounded(s)
+                out[j] = bound(states[:, j], constants)
+            for j in range(count):
+                if states[0, j] <= 0:
+                    out[j] = _unbounded(states[:, j])
         else:
             for j in range(count):
-                s = states[:, j]
-                out[j] = cost(s, constants) if s[0] > 0 else 0.0
+                value = cost(states[:, j], constants)  # of an empty state too, so as to vectorise
+                out[j] = value if states[0, j] > 0 else 0.0
 
     # Pose as part of the family's file, so that each cost has its own cache entry and symbol.
     costs.__qualname__ = f"{cost.__module__}.{cost.__qualname__}s"

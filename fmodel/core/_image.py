@@ -26,7 +26,8 @@ Cost: TypeAlias = Callable[[Floats, Floats], float]
 """``cost(state, constants)``: the least ``-ll`` over all thetas, for a state with n > 0.
 
 It may leave out any sum over the items, since that is the same for every partition. It is plain
-Python that numba can compile.
+Python that numba can compile. It must also return for an empty state or one of NaN, though what
+it returns is not used.
 """
 
 

@@ -36,7 +36,6 @@ COST, BOUND, MESSAGE = range(3)
 stands for none; or the message length. All leave out the same sum over the items."""
 
 
-
 @inline
 def unsigned(index: int) -> int:
     """An index that numba need not check for counting from the end.

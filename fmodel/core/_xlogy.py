@@ -8,6 +8,11 @@ import numpy as np
 from fmodel.core._types import Floats
 
 
+def log(x: float) -> float:
+    """``math.log``, for costs. Compiled, it takes many states at once."""
+    return math.log(x)
+
+
 @overload
 def xlogy(x: float, y: float) -> float: ...
 @overload

@@ -12,6 +12,7 @@ from fmodel.core._checks import positive
 from fmodel.core._code import wallace_freeman
 from fmodel.core._image import Image
 from fmodel.core._numbers import reals, require_each
+from fmodel.core._xlogy import log
 from fmodel.models._calibration import ROUNDING_SD, log_scales, resolution_of
 from fmodel.models._exact import ratio
 from fmodel.models._family import CodedFamily
@@ -100,4 +101,4 @@ def _resolution(values: Floats) -> float:
 
 def _cost(s: Floats, constants: Floats) -> float:
     mean = max(s[1] / s[0], constants[0])
-    return float(s[0] * math.log(mean) + s[1] / mean)
+    return float(s[0] * log(mean) + s[1] / mean)

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from fmodel.core._types import Floats
+from fmodel.core._xlogy import log
 from fmodel.models._calibration import ROUNDING_SD, Units, log_scales
 from fmodel.models._exact import ratio
 
@@ -44,6 +45,5 @@ def least_variance(resolution: float, units: Units) -> float:
 def floored_cost(n: float, squares: float, least: float) -> float:
     """The least ``-ll`` over variances from ``least`` up, less ``n * LOG_ROOT_TAU``."""
     variance = squares / n
-    if variance >= least:
-        return n / 2 * (math.log(variance) + 1)
-    return n / 2 * (math.log(least) + variance / least)
+    floored = variance if variance > least else least
+    return n / 2 * (log(floored) + variance / floored)

@@ -146,19 +146,35 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             return self.mle(self._empty._of_centred(n, means, scaled[self.width :]))
 
         pairs = self._empty._pairs()[1:]
-        block = Block(MOMENTS, items, width, cost_address(_cost, _bound), constants, code)
+        costs = (_line_cost, _line_bound) if width == 6 and self.intercept else (_cost, _bound)
+        block = Block(MOMENTS, items, width, cost_address(*costs), constants, code)
         return Image((block,), mle, lambda theta: self._quiet_lprs(theta, values))
 
 
-def _signed_cost(s: Floats, constants: Floats, signed: bool) -> float:
-    n_features, intercept, known, least = constants[0], constants[1], constants[2], constants[3]
-    squares = residual_squares(s, int(n_features), intercept > 0, signed)
-    return float(squares / (2 * known)) if known else floored_cost(s[0], squares, least)
+def _cost_of(squares: float, n: float, constants: Floats) -> float:
+    known, least = constants[2], constants[3]
+    return float(squares / (2 * known)) if known else floored_cost(n, squares, least)
 
 
 def _cost(s: Floats, constants: Floats) -> float:
-    return _signed_cost(s, constants, False)
+    squares = residual_squares(s, int(constants[0]), constants[1] > 0, False)
+    return _cost_of(squares, s[0], constants)
 
 
 def _bound(s: Floats, constants: Floats) -> float:
-    return _signed_cost(s, constants, True)
+    squares = residual_squares(s, int(constants[0]), constants[1] > 0, True)
+    return _cost_of(squares, s[0], constants)
+
+
+def _line_cost(s: Floats, constants: Floats) -> float:
+    """``_cost`` for one feature and an intercept, in a closed form that vectorises."""
+    xx, xy, yy = s[3], s[4], s[5]
+    left = yy - xy / (xx if xx > 0 else math.inf) * xy
+    return _cost_of(left if left > 1e-13 * yy else 0.0, s[0], constants)
+
+
+def _line_bound(s: Floats, constants: Floats) -> float:
+    xx, xy, yy = s[3], s[4], s[5]
+    left = yy - xy / xx * xy
+    bound = _cost_of(left if left > 1e-13 * abs(yy) else min(left, 0.0), s[0], constants)
+    return bound if xx > 0 else -math.inf
