@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -10,6 +11,12 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=50,
-    suppress_health_check=[HealthCheck.too_slow],
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _always_compile(monkeypatch):
+    """A model with an image takes the compiled path, however small the data or early the test."""
+    monkeypatch.setattr("fmodel.core._thrift._RENT", 0)
