@@ -16,7 +16,7 @@ from fmodel.mixture._bells import bell_step, cloud_of, some_bell
 from fmodel.mixture._collapse import value_numbers
 from fmodel.mixture._em import EStep
 from fmodel.mixture._kd import kd_step
-from fmodel.mixture._learn import Learner, Options, Whole, require_room
+from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search
 from fmodel.mixture._views import step_of
@@ -28,7 +28,7 @@ def fit_mixture(
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
-    start: Mixture[X, Theta] | None = None,
+    start: Mixture[Earlier, Theta] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
     max_components: int = 20,
@@ -76,7 +76,7 @@ def fit_mixture_kd(
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
-    start: Mixture[X, Theta] | None = None,
+    start: Mixture[Earlier, Theta] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
     box_tol: float = 0.05,
@@ -127,7 +127,7 @@ def _in_boxes(box_tol: float, model: Family[X, Theta, S], items: Items[X]) -> Wh
 def _fit(
     data: Batch[X],
     family: Family[X, Theta, S],
-    options: Options[X, Theta],
+    options: Options[Theta],
     reach: Callable[[Family[X, Theta, S], Items[X]], Whole[Theta, S]],
 ) -> Mixture[X, Theta]:
     items = as_items(data)

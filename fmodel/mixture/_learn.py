@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import Generic
+from typing import Any, Generic, TypeVar
 
 from fmodel.core import Criterion, DataError, Family, LimitError, Mml, ParameterError, Progress
 from fmodel.core._capabilities import message_length
@@ -19,16 +19,19 @@ from fmodel.mixture._em import NEGLIGIBLE, Climb, Expectation, Parameters, Step,
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search, Trial
 
+Earlier = TypeVar("Earlier")
+"""The items of a start, which need not have the type of the new ones."""
+
 MOST_COMPONENTS = 1000
 _PATIENCE = 2  # the sizes that are tried past the best so far
 _COMPARISON = (100, 1e-6)  # max_iter and tol of the runs over all the data that compare sizes
 
 
 @dataclass(frozen=True)
-class Options(Generic[X, Theta]):
+class Options(Generic[Theta]):
     n_components: int | None
     criterion: Criterion
-    start: Mixture[X, Theta] | None
+    start: Mixture[Any, Theta] | None
     max_iter: int
     tol: float
     max_components: int
@@ -61,7 +64,7 @@ class Options(Generic[X, Theta]):
         return max(self.sample_size, 5 * (dof + 1) * (self.size or 4))
 
 
-def _check_start(start: Mixture[X, Theta], n_components: int | None) -> None:
+def _check_start(start: Mixture[Any, Theta], n_components: int | None) -> None:
     if not isinstance(start, Mixture):
         raise ParameterError(
             f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
@@ -75,7 +78,7 @@ def _check_start(start: Mixture[X, Theta], n_components: int | None) -> None:
         )
 
 
-def _adopted(start: Mixture[X, Theta], model: Family[X, Theta, S]) -> Parameters[Theta]:
+def _adopted(start: Mixture[Any, Theta], model: Family[X, Theta, S]) -> Parameters[Theta]:
     """The start's parameters, which another family may use if it has the same kind of theta."""
     if type(start.family) is not type(model):
         try:
@@ -131,7 +134,7 @@ class Learner(Generic[X, Theta, S]):
     whole: Whole[Theta, S]
     search: Search[X, Theta, S] | None
     sampled: bool
-    options: Options[X, Theta]
+    options: Options[Theta]
 
     def fit(self) -> Mixture[X, Theta]:
         options, report, done = self.options, self.options.progress or silent, count(1)

@@ -13,6 +13,7 @@ from fmodel.core._capabilities import sample
 from fmodel.core._checks import whole_number
 from fmodel.core._display import html_table, text_table
 from fmodel.core._errors import ItemError, show
+from fmodel.core._thetas import brief
 from fmodel.core._types import Ints, Theta, X
 from fmodel.core._values import ArrayValue, FrozenMap, read_only
 from fmodel.mixture._em import NEGLIGIBLE, Parameters, share_out
@@ -59,16 +60,16 @@ class Mixture(ArrayValue, Generic[X, Theta]):
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(_plain(getattr(self, own.name)) for own in fields(self))
 
-    def _share_out(self, data: Batch[X]) -> tuple[Floats, Floats]:
-        items = as_items(data)
+    def _share_out(self, data: Batch[object]) -> tuple[Floats, Floats]:
+        items: Any = as_items(data)  # the family checks each item as it reads it
         at = Parameters(self.weights, self.components)
         return share_out(at, lambda theta: self.family.lprs(theta, items))
 
-    def log_density(self, data: Batch[X]) -> Floats:
+    def log_density(self, data: Batch[object]) -> Floats:
         """The log-density, or log-probability, of each item."""
         return self._share_out(data)[0]
 
-    def responsibilities(self, data: Batch[X]) -> Floats:
+    def responsibilities(self, data: Batch[object]) -> Floats:
         """The probability that each item (a row) came from each component (a column)."""
         densities, shares = self._share_out(data)
         for index in np.flatnonzero(densities == -math.inf)[:1].tolist():
@@ -79,7 +80,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
             )
         return shares.T
 
-    def predict(self, data: Batch[X]) -> Ints:
+    def predict(self, data: Batch[object]) -> Ints:
         """The number of each item's likeliest component."""
         labels: Ints = self.responsibilities(data).argmax(axis=1)
         return labels
@@ -101,7 +102,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
         )
 
     def _lines(self) -> list[tuple[int, float, str]]:
-        thetas = [_brief(theta) for theta in self.components]
+        thetas = [brief(theta) for theta in self.components]
         return list(zip(range(len(thetas)), self.weights.tolist(), thetas, strict=True))
 
     def _notes(self) -> list[str]:
@@ -141,20 +142,6 @@ def _plain(value: object) -> Hashable:
     if isinstance(value, np.ndarray):
         return _plain(value.tolist())
     return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
-
-
-def _brief(theta: object) -> str:
-    """A theta on one line, with its numbers to a few digits."""
-    if isinstance(theta, float):
-        return f"{theta:.6g}"
-    if isinstance(theta, np.ndarray):
-        text = np.array2string(theta, separator=", ", threshold=36, formatter={"float": _brief})
-        return " ".join(text.split())
-    if isinstance(theta, Mapping):
-        return "{" + ", ".join(f"{name!r}: {_brief(x)}" for name, x in theta.items()) + "}"
-    if names := getattr(theta, "__match_args__", ()):
-        return " ".join(f"{name}={_brief(getattr(theta, name))}" for name in names)
-    return f"({', '.join(map(_brief, theta))})" if isinstance(theta, tuple) else repr(theta)
 
 
 def _joined(batches: Sequence[Any]) -> Any:

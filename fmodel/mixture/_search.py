@@ -94,7 +94,7 @@ class Search(Generic[X, Theta, S]):
     def _around(self, atom: Bools, k: int, rng: np.random.Generator) -> Parameters[Theta]:
         """The start in which one component has these tied items to itself."""
         rest = dealt(self._dealers[0], np.where(atom, 0.0, 1.0), k - 1, rng)
-        return self.view.parameters(np.vstack([rest, atom]))
+        return self.view.parameters(np.vstack([rest, atom.astype(np.float64)]))
 
     def _splits(self, at: Parameters[Theta], rng: np.random.Generator) -> Iterator[Start[Theta]]:
         """For each component, the start in which it is split in two."""

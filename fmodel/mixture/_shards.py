@@ -30,10 +30,11 @@ from fmodel.core._parallel import parallel_ss
 from fmodel.core._rows import is_frame
 from fmodel.core._types import Ints, S, Theta, X
 from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
-from fmodel.mixture._learn import Learner, Options, Whole, require_room
+from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search
 
+Shard = TypeVar("Shard")
 T = TypeVar("T")
 
 
@@ -80,9 +81,6 @@ class Lottery(Generic[X, Theta, S]):
         raise CapabilityError("a sample cannot recall the items that it let go; draw it anew")
 
 
-Shard = TypeVar("Shard")
-
-
 def fit_mixture_shards(
     shards: Iterable[Batch[X]] | Iterable[Shard],
     family: Family[X, Theta, S],
@@ -92,7 +90,7 @@ def fit_mixture_shards(
     in_flight: int | None = None,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
-    start: Mixture[X, Theta] | None = None,
+    start: Mixture[Earlier, Theta] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
     max_components: int = 20,

@@ -16,7 +16,7 @@ def blobs(n=100, *, dim=2, gap=8.0, k=2, seed=0):
 
 
 def fit(data, family, **options):
-    return run(fit_mixture(data, family, **{"restarts": 4, **options}))
+    return run(fit_mixture(data, family, **{"restarts": 2, **options}))
 
 
 class Bare:

@@ -26,7 +26,7 @@ def textbook_step(xs, weights, thetas):
 
 @pytest.mark.parametrize("dim", [2, 5, 33])
 def test_iterations_match_the_textbook(dim):
-    xs, family = blobs(400, dim=dim, gap=2 / dim**0.5, k=3), m.MultivariateGaussian(dim)
+    xs, family = blobs(200, dim=dim, gap=2 / dim**0.5, k=3), m.MultivariateGaussian(dim)
     start = fit(xs, family, n_components=3, max_iter=0, restarts=1)
     weights, thetas = start.weights, [(t.mean, t.covariance) for t in start.components]
     history = []

@@ -6,7 +6,7 @@ from scipy import special
 
 from fmodel import CapabilityError, Mml, run
 from fmodel import models as m
-from fmodel.mixture import Bell, fit_mixture_kd
+from fmodel.mixture import Bell, Mixture, fit_mixture_kd
 from fmodel.mixture._bells import cloud_of
 from fmodel.mixture._em import Parameters
 from fmodel.mixture._kd import refined, root
@@ -80,7 +80,7 @@ def test_a_faint_narrow_component_inside_a_broad_one_is_not_lost():
     rng = np.random.default_rng(0)
     xs = np.concatenate([rng.normal(0, 1, 100_000), rng.normal(0.5, 0.1, 400)])
     thetas = [m.GaussianTheta(0, 1), m.GaussianTheta(0.45, 0.15)]
-    start = type(one := fit(xs[:9], m.Gaussian()))(one.family, [0.996, 0.004], thetas, 0, 0, 0, 0)
+    start = Mixture(m.Gaussian(), [0.996, 0.004], thetas, 0, 0, 0, False)
     plain = fit(xs, m.Gaussian(), start=start, max_iter=30, tol=0).components[1]
     boxed = run(fit_mixture_kd(xs, m.Gaussian(), start=start, max_iter=30, tol=0)).components[1]
     assert (boxed.mean, boxed.sd) == pytest.approx((plain.mean, plain.sd), abs=0.01)

@@ -78,7 +78,7 @@ def test_the_data_is_left_alone(learner):
 
 def test_reports():
     assert repr(KNOWN) == "<Mixture of 2 components over 10 items, log-likelihood 0.000>"
-    assert str(KNOWN).splitlines()[-1].split() == ["1", "0.75", "mean=3", "sd=0.5"]
+    assert str(KNOWN).splitlines()[-1].split() == ["1", "0.75", "mean:", "3,", "sd:", "0.5"]
     assert "<b>" not in fit(["<b>"], m.Categorical(["<b>"]))._repr_html_()
 
 
