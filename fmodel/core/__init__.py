@@ -21,6 +21,7 @@ from fmodel.core._errors import (
 )
 from fmodel.core._lifts import with_merge, with_mle
 from fmodel.core._outcome import Effect, Progress, run
+from fmodel.core._progress import progress_bar
 from fmodel.core._rows import Row, Rows, rows
 from fmodel.core._table_notes import DataWarning
 from fmodel.core._types import (
@@ -68,6 +69,7 @@ __all__ = [
     "Sampleable",
     "Summary",
     "WorkerError",
+    "progress_bar",
     "rows",
     "run",
     "with_merge",

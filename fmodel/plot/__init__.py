@@ -1,0 +1,16 @@
+"""Pictures of results. Each draws on the given ``Axes`` or on a new one, and returns it.
+
+Needs matplotlib: install the ``plot`` extra.
+"""
+
+try:
+    from fmodel.plot._estimates import plot_estimates
+    from fmodel.plot._mixture import plot_mixture
+    from fmodel.plot._rules import plot_rules
+    from fmodel.plot._segments import plot_segments
+    from fmodel.plot._tree import plot_tree
+except ModuleNotFoundError as error:
+    error.add_note('fmodel.plot needs matplotlib: pip install matplotlib, or the "plot" extra')
+    raise
+
+__all__ = ["plot_estimates", "plot_mixture", "plot_rules", "plot_segments", "plot_tree"]

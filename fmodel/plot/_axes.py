@@ -1,0 +1,103 @@
+"""What the pictures share: their axes, users' text as plain text, and data as columns."""
+
+import textwrap
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, TypeVar
+
+import matplotlib.dates
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+from fmodel.core import Batch, DataError, Floats, Rows
+from fmodel.core._batch import as_items, as_rows, each, gaps, is_gap, is_row, take
+from fmodel.core._display import cell
+from fmodel.core._errors import show
+from fmodel.core._numbers import reals
+
+T = TypeVar("T")
+
+GREY = "0.55"
+
+
+def axes(ax: Axes | None, width: float = 7.5, height: float = 3.5) -> Axes:
+    if ax is None:
+        _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def plain(*texts: Text) -> None:
+    """Keep matplotlib from reading dollar signs and backslashes as TeX."""
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+
+
+def wrapped(text: str, width: int, most_lines: int = 4) -> str:
+    return textwrap.fill(cell(text), width, max_lines=most_lines, placeholder=" ...")
+
+
+def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """The labels are set afterwards, since matplotlib drops one that starts with ``_``."""
+    box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small")
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(cell(label))
+        plain(text)
+
+
+def require_result(value: T, kind: type) -> T:
+    if not isinstance(value, kind):
+        cure = "take it out of its Result with run(...)"
+        raise DataError(f"expected a {kind.__name__}, not {show(value)}; {cure}")
+    return value
+
+
+def numeric_columns(data: Batch[object]) -> dict[str, Floats]:
+    """The columns that hold numbers, by name, with NaN for a gap."""
+    items = as_items(data)
+    if isinstance(items, Rows) or (width := _width(items)):
+        table = items if isinstance(items, Rows) else as_rows(items, width)
+        columns: dict[str, Batch[object]] = dict(zip(table.names, table.columns, strict=True))
+    else:
+        columns = {str(getattr(data, "name", None) or ""): items}
+    found = {name: x for name, column in columns.items() if (x := _numbers(column)) is not None}
+    if not found:
+        raise DataError("the data has no column of numbers to draw; print the result instead")
+    return found
+
+
+def _width(items: Batch[Any]) -> int:
+    """The length of the first row, or 0 if the items are not rows."""
+    first: Any = next((x for x in each(items) if not is_gap(x)), None)
+    return len(first) if is_row(first) else 0
+
+
+def _numbers(column: Batch[object]) -> Floats | None:
+    values, kept = np.full(len(column), np.nan), np.flatnonzero(~gaps(column))
+    try:
+        values[kept] = reals(take(as_items(column), kept))
+    except DataError:
+        return None
+    return values if len(kept) else None
+
+
+def horizontal(ax: Axes, index: Batch[object]) -> Any:
+    """Where to draw each item: at its label if that is a number or a date, else at its position."""
+    given: Any = index
+    periods = str(getattr(index, "dtype", "")).startswith("period")  # pandas' months or quarters
+    labels = np.asarray(given.to_timestamp() if periods else given)
+    if labels.ndim == 1 and labels.dtype.kind in "fiu":
+        return labels
+    if labels.ndim == 1 and (labels.dtype.kind == "M" or isinstance(labels[0], date)):
+        dates: Any = matplotlib.dates  # which has no types
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        return labels
+    names = list(each(index))
+    ticks = np.unique(np.linspace(0, len(names) - 1, 6).round().astype(int)).tolist()
+    ax.set_xticks(ticks, [wrapped(str(names[i]), 16, 2) for i in ticks])
+    plain(*ax.get_xticklabels())
+    return np.arange(len(names))

@@ -1,0 +1,44 @@
+"""Rules with their coverage and precision."""
+
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from fmodel.plot._axes import axes, legend, plain, require_result, wrapped
+from fmodel.pu import Rule, RuleSet
+
+_COLOURS = {True: "C0", False: "0.8"}
+
+
+def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
+    """A bar for each rule, as long as its coverage and split into its positives and negatives.
+
+    >>> from fmodel import run
+    >>> from fmodel.pu import learn_rules
+    >>> rules = run(learn_rules({"age": range(50, 100)}, {"age": range(100)}))
+    >>> [label.get_text() for label in plot_rules(rules).get_yticklabels()]
+    ['age >= 50', 'otherwise']
+    """
+    every = [*require_result(rules, RuleSet).rules, rules.otherwise]
+    ax, rows = axes(ax, 8, 0.62 * len(every) + 1.3), range(len(every))
+    positives = [rule.coverage * rule.probability for rule in every]
+    negatives = [rule.coverage * (1 - rule.probability) for rule in every]
+    ax.barh(rows, positives, color=_COLOURS[True])
+    bars = ax.barh(rows, negatives, left=positives, color=_COLOURS[False])
+    verdicts = [
+        f"{'positive' if r.positive else 'negative'}, {r.precision:.0%} right" for r in every
+    ]
+    ax.bar_label(bars, verdicts, padding=4, fontsize="small")
+    ax.set_yticks(rows, list(map(_label, every)), fontsize="small")
+    plain(*ax.get_yticklabels())
+    ax.set(xlim=(0, 1.45 * max(rule.coverage for rule in every)), ylim=(len(every) - 0.4, -0.6))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.set(xlabel="coverage: the share of everyone", title=f"Prior {rules.prior:.0%}")
+    legend(ax, [Patch(color=colour) for colour in _COLOURS.values()], ["positives", "negatives"])
+    return ax
+
+
+def _label(rule: Rule) -> str:
+    """A long rule has a line for each condition."""
+    lines = [rule] if len(str(rule)) <= 40 else rule.conditions
+    return "\nand ".join(wrapped(str(line), 56, 1) for line in lines)

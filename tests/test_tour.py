@@ -1,0 +1,15 @@
+from fmodel.__main__ import main
+
+
+def test_the_tour_fits_a_screen_and_finds_the_known_answers(capsys):
+    main()
+    out = capsys.readouterr().out
+    assert len(out.splitlines()) <= 24
+    assert max(map(len, out.splitlines())) <= 80
+    assert "changed after 1898" in out
+    assert "the same: True" in out
+    assert "estimated 0.653, true 0.653" in out
+    assert "3 clusters" in out
+    lines = [[column + row for column in "abc"] for row in "123"]
+    lines += [*zip(*lines, strict=True), ["a1", "b2", "c3"], ["c1", "b2", "a3"]]
+    assert all(" ∧ ".join(line) in out for line in lines)
