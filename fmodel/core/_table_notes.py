@@ -53,7 +53,7 @@ def _of_layout(columns: Sequence[Column]) -> Iterator[str]:
     if len(columns) > 2:
         blank = np.logical_and.reduce([column.missing for column in columns])
         if count := int(blank.sum()):
-            yield f"wholly empty rows ({count:,}) are counted as rows; drop them if they are only blank lines"
+            yield f"wholly empty rows ({count:,}) are counted; drop them if they are blank lines"
 
 
 def _of_cells(column: Column) -> Iterator[str]:
