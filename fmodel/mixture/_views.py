@@ -11,8 +11,11 @@ from fmodel.core import Family, Floats
 from fmodel.core._batch import Items
 from fmodel.core._image import Image, image_of
 from fmodel.core._types import S, Theta, X
-from fmodel.mixture._bells import bell_step, cloud_of
+from fmodel.mixture._bells import Cloud, bell_step, cloud_of
 from fmodel.mixture._em import EStep, Parameters, Step, Update, maximise, plain_step, share_out
+from fmodel.mixture._weighing import weigher
+
+_FEW = 500  # items, on which the whole search takes less time than compiling the kernels
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,10 @@ def plain_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
 
 
 def image_view(image: Image[Theta]) -> View[Theta]:
-    from fmodel.core._states import weighted_state
-
-    layout = image.layout()
+    state = weigher(image)
 
     def estimate(weights: Floats) -> Theta:
-        return image.mle(weighted_state(layout, weights))
+        return image.mle(state(weights))
 
     def step(at: Parameters[Theta]) -> Update[Theta]:
         densities, shares = share_out(at, image.lprs)
@@ -56,12 +57,16 @@ def _any_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
     return plain_view(family, items) if image is None else image_view(image)
 
 
+def _cloud(family: Family[X, Theta, S], items: Items[X]) -> Cloud[Theta] | None:
+    return cloud_of(family, items) if len(items) > _FEW else None
+
+
 def view_of(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
-    view, cloud = _any_view(family, items), cloud_of(family, items)
+    view, cloud = _any_view(family, items), _cloud(family, items)
     return view if cloud is None else replace(view, step=bell_step(cloud))
 
 
 def step_of(family: Family[X, Theta, S], items: Items[X]) -> Step[Theta]:
     """The view's step alone, which may spare making the image."""
-    cloud = cloud_of(family, items)
+    cloud = _cloud(family, items)
     return _any_view(family, items).step if cloud is None else bell_step(cloud)

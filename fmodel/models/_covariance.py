@@ -49,6 +49,22 @@ def whitening(mean: Floats, covariance: Floats) -> Whitening:
     )
 
 
+def collinear_resolution(values: Floats) -> Floats:
+    """For each column that others determine, ``FINEST`` of the most that its sd can be; else 0.
+
+    Every subset of such data rests on the floor. With this resolution the floor is the same for
+    all of them, so that a narrow one gains nothing by it.
+    """
+    some = values[:: 1 + len(values) // (10 * values.shape[1] + 500)]
+    scaled = some / np.maximum(np.abs(some).max(axis=0), 1e-300)
+    _, spreads, axes = np.linalg.svd(scaled - scaled[0], full_matrices=False)
+    flat = axes[spreads < 2.0**-46 * math.sqrt(len(some))]
+    resolution = np.zeros(values.shape[1])
+    for j in np.flatnonzero((np.abs(flat) > 1e-12).any(axis=0) & (np.ptp(scaled, axis=0) > 0)):
+        resolution[j] = FINEST * (values[:, j].max() / 2 - values[:, j].min() / 2)
+    return resolution
+
+
 def floored(covariance: Floats, resolution: Floats) -> Floats:
     """The likeliest covariance whose eigenvalues, in units of the resolution, are 1/12 or more."""
     units = np.maximum(resolution, FINEST * np.sqrt(np.diag(covariance)))

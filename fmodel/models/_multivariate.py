@@ -18,7 +18,14 @@ from fmodel.core._numbers import RealRow, real_rows
 from fmodel.core._quadratic import Bell
 from fmodel.core._values import ArrayValue
 from fmodel.models._calibration import log_range, resolution_of, units_of
-from fmodel.models._covariance import FINEST, Whitening, floored, floored_cost, whitening
+from fmodel.models._covariance import (
+    FINEST,
+    Whitening,
+    collinear_resolution,
+    floored,
+    floored_cost,
+    whitening,
+)
 from fmodel.models._exact import dyadics, ratio
 from fmodel.models._family import CodedFamily
 from fmodel.models._gaussian import Gaussian
@@ -161,7 +168,9 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
-        steps = [max(resolution_of(column), 1e-153) for column in values.T]  # a square must fit
+        least = np.zeros(self.dim) if self._empty.diagonal else collinear_resolution(values)
+        finest = np.maximum(least, 1e-153).tolist()  # its square must fit a double
+        steps = list(map(max, map(resolution_of, values.T), finest))
         columns = tuple(Gaussian(step).calibrated(values[:, j]) for j, step in enumerate(steps))
         volume = (self.dof - 2 * self.dim) * math.log(-2 * math.log(FINEST))
         for column, step in zip(values.T, steps, strict=True):

@@ -301,3 +301,16 @@ def test_estimates_and_lengths_at_the_ends_of_the_doubles():
     )
     model = m.GaussianMean(1).calibrated([0, 1e300])
     assert model.message_length(model.ss([0, 1e300])) == math.inf
+
+
+def test_collinear_columns_get_one_floor_and_far_clusters_keep_their_own():
+    x, y = np.random.default_rng(11).normal(size=(2, 2000))
+    xs = np.column_stack([x, 0.3 * x + 1, y])
+    model = m.MultivariateGaussian(3).calibrated(xs)
+    assert model.resolution[2] == m.Gaussian().calibrated(y).resolution
+    wide, narrow = (np.linalg.eigvalsh(fit(model, own).covariance)[0] for own in (xs, xs[x > 1]))
+    assert narrow == pytest.approx(wide, rel=1e-3)
+
+    xs = np.column_stack([x, y]) + np.repeat([0, 1e9], 1000)[:, None]
+    model = m.MultivariateGaussian(2).calibrated(xs)
+    assert fit(model, xs[:1000]) == fit(m.MultivariateGaussian(2), xs[:1000])

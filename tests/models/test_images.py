@@ -14,6 +14,7 @@ from fmodel.core import _states
 from fmodel.core._capabilities import calibrate
 from fmodel.core._image import image_of
 from fmodel.core._jit import kernel
+from fmodel.mixture._weighing import weigher
 from tests.models.registry import CASES
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -101,7 +102,7 @@ def test_a_weighted_state_gives_the_weighted_estimate(case):
     xs, weights = case.draw(rng, 40), rng.uniform(0, 2, 40)
     model = calibrate(case.model, xs)
     image = image_of(model, xs)
-    theta = image.mle(_states.weighted_state(image.layout(), weights))
+    theta = image.mle(weigher(image)(weights))
     expected = model.lprs(model.mle(model.weighted_ss(xs, weights)), xs)
     assert image.lprs(theta) == pytest.approx(expected, abs=1e-8)
 
