@@ -23,6 +23,7 @@ from fmodel.core._image import image_of
 from fmodel.core._outcome import Progress, fallible, silent
 from fmodel.core._table import TableLike, read_table
 from fmodel.core._table_notes import doubts, warn
+from fmodel.core._thrift import worth_compiling
 from fmodel.core._types import Batch, Ints, S, Theta, X
 from fmodel.tree._costs import Costs, PlainCosts, checked
 from fmodel.tree._features import Orders, presort
@@ -33,6 +34,8 @@ from fmodel.tree._tree import Tree, require_one_each
 
 _FEW_CUTS = math.log(8)
 _FEW_ROWS = 256
+_SECONDS = 4e-6  # roughly, for a plain sweep to carry one field of one item across
+_FINEST = 1e-6  # nats; smaller gains can drown in the constant of ll, which an image leaves out
 
 Sketch = list[Split | None]
 """A tree in prefix order: a split, its first side, then its second. None is a leaf."""
@@ -83,7 +86,9 @@ def grow_tree(
         table, items = table.take(kept), take(items, np.flatnonzero(kept))
     if min_size is not None and least > len(items):
         raise DataError(f"min_size is {least}, but there are only {len(items)} rows; lower it")
-    for doubt in doubts(table.columns):
+    # A row with a target is no blank line, even if all its features are empty.
+    blank = np.logical_and.reduce([column.missing for column in table.columns])
+    for doubt in doubts((table.take(~blank) if blank.any() else table).columns):
         warn(doubt)
 
     def cost(s: S) -> float:
@@ -91,7 +96,9 @@ def grow_tree(
         return checked(message_length(model, s) if mml else -model.ll(s, model.mle(s)))
 
     cost(everything)  # a model that cannot be costed fails here, whichever path it would take
-    costs = _compiled(model, items, criterion) or PlainCosts(items, model, model.ss([]), cost)
+    sweeps = len(table.columns) * min(deepest, math.log2(len(items)))
+    compiled = _compiled(model, items, criterion, sweeps)
+    costs = compiled or PlainCosts(items, model, model.ss([]), cost)
     columns, orders = presort(table)
     search = Search(columns, Splitter(costs, least), criterion, model.dof)
     sketch = prune(list(grow(search, orders, deepest, lookahead, progress or silent)))
@@ -116,9 +123,18 @@ def _least(dof: int, criterion: Criterion) -> int:
     return max(1, dof if isinstance(criterion, Penalty) else 2 * dof - 1)
 
 
-def _compiled(model: Estimable[X, Theta, S], items: Items[X], criterion: Criterion) -> Costs | None:
-    image = image_of(model, items)
-    if image is None or (layout := image.compiled()) is None:
+def _compiled(
+    model: Estimable[X, Theta, S], items: Items[X], criterion: Criterion, sweeps: float
+) -> Costs | None:
+    """None if the model has no image, or if so many plain sweeps cost less than compiling."""
+    if (image := image_of(model, items)) is None:
+        return None
+    seconds = sweeps * len(items) * _SECONDS * (image.width + 4)
+    fine = isinstance(criterion, Penalty) and criterion.nats < _FINEST
+    users = any(block.users for block in image.blocks)  # who should hear now if it will not compile
+    if not (fine or users or worth_compiling("tree", seconds)):
+        return None
+    if (layout := image.compiled()) is None:
         return None
     from fmodel.core._states import COST, MESSAGE
     from fmodel.tree._compiled import CompiledCosts

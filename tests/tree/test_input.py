@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -247,3 +248,19 @@ def test_progress_rises_to_the_total_and_can_interrupt():
 
     with pytest.raises(KeyboardInterrupt):
         grow_tree(x, y, m.Gaussian(), progress=interrupt)
+
+
+def test_a_row_with_a_target_and_no_features_is_not_doubted(recwarn):
+    x = np.vstack([np.tile(X[:39, None], 3), np.full(3, np.nan)])
+    assert [leaf.n for leaf in grown(x, HALVES, BERNOULLI).leaves] == [20, 20]
+    assert not recwarn
+
+
+def test_a_small_table_is_not_worth_compiling_for(monkeypatch):
+    expected = grown(X, HALVES, BERNOULLI)
+    monkeypatch.setattr("fmodel.core._thrift._RENT", 1e9)
+    tiny = grown(X, np.multiply(HALVES, 1e-9), m.GaussianMean(1), criterion=Penalty(0))
+    assert conditions(tiny) == conditions(expected)
+    monkeypatch.delattr("fmodel.core._image.Image.compiled")
+    monkeypatch.setattr("fmodel.core._thrift._spent", Counter())
+    assert grown(X, HALVES, BERNOULLI).nodes == expected.nodes

@@ -12,7 +12,7 @@ from scipy import stats
 from fmodel import Penalty
 from fmodel import models as m
 from fmodel.core._table import read_table
-from fmodel.tree._text import brief
+from fmodel.core._thetas import brief
 from tests.tree.helpers import grown
 
 SHOP = {"hour": list(range(8)) * 6, "sky": ["sun"] * 16 + ["rain"] * 32}
