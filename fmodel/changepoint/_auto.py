@@ -11,6 +11,7 @@ import numpy as np
 from fmodel.changepoint._auto_choice import MOST_SEARCHES, Chooser, items_of, model_of
 from fmodel.changepoint._auto_columns import Column, cleaned, read_columns
 from fmodel.changepoint._auto_noise import noise_about
+from fmodel.changepoint._auto_review import reviewed
 from fmodel.changepoint._index import index_of
 from fmodel.changepoint._problem import problem_of
 from fmodel.changepoint._result import Segmentation
@@ -67,21 +68,23 @@ def auto_segment(
     size, tell = len(raws[0]), progress or silent
     labels, min_size = index_of(data, index, size), 3 if size < 50 else 4
     columns = [cleaned(raw, min_size - 1) for raw in raws]
-    changes, trend, wanders = _choose([c for c in columns if c.varies], min_size, tell)
+    rough, trend, wanders = _choose([c for c in columns if c.varies], min_size, tell)
+    columns, changes = reviewed(columns, noise_about(columns, rough, trend)[0], rough, trend)
     noises, _ = noise_about(columns, changes, trend)
     sds = [math.sqrt(noise.long_run) * c.unit for noise, c in zip(noises, columns, strict=True)]
     model = model_of([min(max(sd, math.ulp(0)), sys.float_info.max) for sd in sds], trend)
     kept = [np.where(c.outliers, np.nan, raw) for raw, c in zip(raws, columns, strict=True)]
     items: Any = read_only(items_of(kept, trend), np.float64)
     problem = problem_of("auto_segment", items, model, Bic(), None, 1, None)
-    found = problem.solved(list(map(problem.series.cut, changes)))
+    ends = sorted({0, *map(problem.series.cut, changes), problem.series.n})
+    found = problem.solved(ends[1:-1])
     outliers = np.flatnonzero(np.any([column.outliers for column in columns], axis=0))
     tell(MOST_SEARCHES * size, MOST_SEARCHES * size)
     return AutoSegmentation(
         found.segments,
         found.cost,
         problem.model,
-        min_size,
+        min(min_size, int(np.diff(ends).min())),
         labels,
         trend,
         wanders,

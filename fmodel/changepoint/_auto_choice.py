@@ -88,7 +88,8 @@ class Chooser:
         """BIC, with more caution on short series, and less on many changes, which come in order."""
         noises, cost = noise_about(self.columns, changes, trend)
         k, log_n, penalty = len(changes), math.log(self.n), self.penalty(trend)
-        cost += k * (penalty + 1 + 20 / self.n) - penalty / log_n / 2 * math.lgamma(k + 1)
+        orders = penalty / log_n * (0.5 if trend else 1.0)  # lines can follow any curve
+        cost += k * (penalty + 1 + 20 / self.n) - orders * math.lgamma(k + 1)
         return Trial(cost + trend * len(self.columns) * log_n, trend, changes, noises)
 
     def best(self, trend: bool) -> Trial:

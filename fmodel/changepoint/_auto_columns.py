@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from fmodel.core import Batch, DataError, Floats, Rows
 from fmodel.core._batch import as_items, as_rows, each, gaps, is_row, take
 from fmodel.core._errors import ItemError, show
 from fmodel.core._numbers import reals
-from fmodel.core._types import Bools
+from fmodel.core._types import Bools, Ints
 
-_OUTLIER = 4.0  # standard deviations from the running median
+OUTLIER = 4.0  # standard deviations from the running median
 _NORMAL_80 = 1.2816  # four fifths of a standard normal's values are smaller than this in size
 _ROUNDING = 1e-15  # what arithmetic may add to a double, as a share of it
 
@@ -45,13 +46,23 @@ def _read(cells: Batch[object], name: str | None) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """``values`` is the data over ``unit``, less a constant, with NaN for gaps and outliers."""
+    """``everything`` is the data over ``unit``, less a constant, with NaN for gaps."""
 
-    values: Floats
+    everything: Floats
     unit: float
     outliers: Bools
     floor: float
     """The variance that rounding to doubles alone could explain."""
+
+    @cached_property
+    def values(self) -> Floats:
+        """With NaN for the outliers too."""
+        return np.where(self.outliers, np.nan, self.everything)
+
+    @cached_property
+    def times(self) -> Ints:
+        """Where there are values."""
+        return np.flatnonzero(~np.isnan(self.values))
 
     @property
     def varies(self) -> bool:
@@ -67,7 +78,8 @@ def cleaned(raw: Floats, longest: int) -> Column:
     values = np.where(outliers, np.nan, raw)
     values /= (unit := _unit(values))
     floor = (_ROUNDING * (float(np.nanmax(np.abs(values))) or 1.0)) ** 2
-    return Column(values - np.nanmedian(values), unit, outliers, floor)
+    with np.errstate(over="ignore"):  # of an outlier
+        return Column(raw / unit - np.nanmedian(values), unit, outliers, floor)
 
 
 def _unit(values: Floats) -> float:
@@ -92,5 +104,5 @@ def _outlying(times: Floats, raw: Floats, longest: int) -> Bools:
     sd = np.quantile(np.abs(steps(values)), 0.8) / _NORMAL_80
     if sd <= np.median(rounding) and np.count_nonzero(away > 0) > max(10, len(raw) / 50):
         sd = away[away > 0].min() / 2.5  # most neighbours tie, and the rest are small counts
-    far: Bools = away > _OUTLIER * sd
+    far: Bools = away > OUTLIER * sd
     return far

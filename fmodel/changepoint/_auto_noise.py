@@ -12,26 +12,46 @@ from fmodel.core._types import Floats, Ints
 
 def finest_variance(column: Column) -> float:
     """The variance if the noise has no memory. It comes from differences, which changes spare."""
-    squares = np.sort(steps(column.values[~np.isnan(column.values)]) ** 2)
+    squares = np.sort(steps(column.values[column.times]) ** 2)
     share = 0.623  # of a normal's variance, in the mean of the smaller nine tenths of its squares
     return max(float(squares[: math.ceil(0.9 * len(squares))].mean()) / share, column.floor)
 
 
-def _residuals(times: Ints, values: Floats, starts: Sequence[int], trend: bool) -> Floats:
-    """The values less each segment's own mean, or its own least-squares line."""
-    firsts = np.unique(np.searchsorted(times, starts))
-    firsts = firsts[firsts < len(times)]
+class Lines(NamedTuple):
+    """For each segment, a point on its line, and its slope. A level is a line of slope 0."""
+
+    times: Floats
+    values: Floats
+    slopes: Floats
+
+    def at(self, times: Ints, segments: Ints | int) -> Floats:
+        return self.values[segments] + self.slopes[segments] * (times - self.times[segments])
+
+
+def _segments(column: Column, changes: Sequence[int]) -> Ints:
+    """The segment of each value."""
+    sizes = np.diff(np.searchsorted(column.times, [0, *changes]), append=len(column.times))
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def lines_of(column: Column, changes: Sequence[int], trend: bool) -> Lines:
+    """Each segment's mean, or its least-squares line."""
+    times, values, segments = column.times, column.values[column.times], _segments(column, changes)
+    firsts = np.searchsorted(times, [0, *changes])
     sizes = np.diff(firsts, append=len(times))
 
     def means(xs: Floats) -> Floats:
-        return np.repeat(np.add.reduceat(xs, firsts) / sizes, sizes)
+        sums = np.zeros(len(sizes))
+        sums[sizes > 0] = np.add.reduceat(xs, firsts[sizes > 0])
+        return sums / np.maximum(sizes, 1)
 
-    left = values - np.repeat(values[firsts], sizes)
-    left -= means(left)
-    if trend:
-        clock = times - means(times.astype(np.float64))
-        left -= clock * means(clock * left) / np.maximum(means(clock * clock), 0.25)
-    return left
+    levels, centres = means(values), means(times.astype(np.float64))
+    levels += means(values - levels[segments])  # what rounding left
+    if not trend:
+        return Lines(centres, levels, np.zeros(len(sizes)))
+    clock = times - centres[segments]
+    slopes = means(clock * (values - levels[segments])) / np.maximum(means(clock * clock), 0.25)
+    return Lines(centres, levels, slopes)
 
 
 class Noise(NamedTuple):
@@ -103,8 +123,8 @@ def noise_about(
     noises, cost = [], 0.0
     innovations = np.zeros((len(columns), len(columns[0].values)))
     for column, row in zip(columns, innovations, strict=True):
-        times = np.flatnonzero(~np.isnan(column.values))
-        left = _residuals(times, column.values[times], [0, *changes], trend)
+        times, lines = column.times, lines_of(column, changes, trend)
+        left = column.values[times] - lines.at(times, _segments(column, changes))
         noise, own = _autoregression(left, (len(changes) + 1) * (1 + trend), column.floor)
         row[times[len(times) - len(own) :]] = own
         noises.append(noise)

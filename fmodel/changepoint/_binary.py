@@ -84,7 +84,9 @@ def binary_segment(
     >>> run(binary_segment([1, 2, 4], GaussianMean(sd=1), changes=1)).changes
     (2,)
     """
-    problem = problem_of("binary_segment", data, model, criterion, changes, min_size, index)
+    problem = problem_of(
+        "binary_segment", data, model, criterion, changes, min_size, index, linear=True
+    )
     cuts = _greedy_cuts(problem, progress or silent)
     if changes is not None and len(cuts) < changes:
         raise ParameterError(

@@ -14,19 +14,17 @@ from fmodel.core._image import Layout
 from fmodel.core._states import COST, MESSAGE
 from fmodel.core._types import Floats, S, Theta, X
 
-PERIOD, GROWTH, SHARE, FLAT = 16, 3, 0.1, 2.0
-
 
 def rules_for(problem: Problem[X, Theta, S], layout: Layout) -> Rules:
-    penalty = problem.penalty if problem.changes is None else 0.0
+    """The margin and the period were found by timing. Any others give the same answer."""
+    fixed = problem.changes is not None
     return Rules(
-        penalty=penalty,
+        penalty=0.0 if fixed else problem.penalty,
         min_size=problem.min_size,
         what=MESSAGE if problem.mml else COST,
         slack=_slack(layout) if problem.mml else 0.0,
-        margin=SHARE * penalty if problem.changes is None else FLAT,
-        period=PERIOD,
-        fan_in=GROWTH,
+        margin=2.0 if fixed else 0.15 * problem.penalty,
+        period=20,
     )
 
 

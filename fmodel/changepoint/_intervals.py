@@ -57,7 +57,7 @@ def change_intervals(
             f"expected a Segmentation, not {show(segmentation)}; take it out of a Result with run"
         )
     least = segmentation.min_size
-    problem = problem_of("change_intervals", data, model, Bic(), None, least, None)
+    problem = problem_of("change_intervals", data, model, Bic(), None, least, None, linear=True)
     cuts = _cuts(problem.series, segmentation)
     return tuple(_intervals(problem, cuts, drop, progress or silent))
 

@@ -34,8 +34,6 @@ class Rules(NamedTuple):
     """A candidate goes to sleep when it is this many nats behind the best."""
     period: int
     """The steps from one round of pruning to the next."""
-    fan_in: int
-    """A group wakes, to be pruned and merged, once those above it are this many times as big."""
 
 
 class Pool(NamedTuple):

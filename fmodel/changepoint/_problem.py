@@ -13,8 +13,10 @@ from fmodel.core._capabilities import calibrate, message_length, require_capabil
 from fmodel.core._checks import whole_number
 from fmodel.core._criteria import part_penalty
 from fmodel.core._image import Layout, image_of
+from fmodel.core._thrift import worth_compiling
 from fmodel.core._types import S, Theta, X
 
+_SECONDS = 4e-6  # roughly, for the plain cost of a segment, over the square of its state's width
 _UNBOUNDED = (
     "the model's likelihood at its mle must be a finite number. If tied values have no spread, "
     "give mle a floor or raise min_size; write 0 * log(0) with fmodel.models.xlogy"
@@ -31,14 +33,22 @@ class Problem(Generic[X, Theta, S]):
     penalty: float
     changes: int | None
     min_size: int
+    linear: bool
+    """Whether the plain search costs a few segments an item, and not all of them."""
 
     @cached_property
     def layout(self) -> Layout | None:
-        """The items that are not gaps as kernels take them, or None if the model has no image."""
+        """The items that are not gaps as kernels take them, or None for the plain search."""
         series = self.series
         image = image_of(self.model, series.items)
         if image is None:
             self.model.ss(series.items)  # so that a bad item is named by its place in the whole
+            return None
+        segments = series.n * (8 if self.linear else series.n * (1 + (self.changes or 0)) / 2)
+        if not worth_compiling("changepoint", segments * _SECONDS * image.width**2):
+            for block in image.blocks:
+                if block.users:
+                    block.address()  # warn now, and not only once the series is long
             return None
         layout = image.compiled()
         if layout is None or series.kept is None:
@@ -93,6 +103,8 @@ def problem_of(
     changes: int | None,
     min_size: int | None,
     index: Batch[object] | None,
+    *,
+    linear: bool = False,
 ) -> Problem[X, Theta, S]:
     """Check a learner's arguments, and calibrate the model on the data."""
     require_capability(model, Estimable, learner)
@@ -104,4 +116,4 @@ def problem_of(
     min_size = checked_min_size(max(model.dof, 1) if min_size is None else min_size, n, changes)
     if mml:
         message_length(model, model.ss(series.items))  # fail now if the model states none
-    return Problem(series, model, mml, penalty, changes, min_size)
+    return Problem(series, model, mml, penalty, changes, min_size, linear)

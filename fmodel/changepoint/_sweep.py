@@ -27,10 +27,21 @@ from fmodel.changepoint._pool import (
     Pool,
     Rules,
 )
-from fmodel.core._image import Layout
+from fmodel.core._image import MOMENTS, SHAPE, TALLY, Layout
 from fmodel.core._jit import inline
-from fmodel.core._states import COST, MESSAGE, add_item, costs_between, span, unsigned
+from fmodel.core._states import (
+    COST,
+    MESSAGE,
+    add_item,
+    add_number,
+    block_costs_between,
+    span,
+    unsigned,
+)
 from fmodel.core._types import Floats
+
+_FAN_IN = 4
+"""A group wakes, to be pruned and merged, once those above it are this many times as big."""
 
 
 @inline
@@ -69,7 +80,7 @@ def _catch_up(layout: Layout, pool: Pool, group: int) -> None:
     blend(layout, pool.stack, start, stop, pool.weights, pool.scratch)
 
 
-@borrowing
+@inline
 def _consult(
     layout: Layout, pool: Pool, rules: Rules, group: int, t: int, least: float, cut: int
 ) -> tuple[float, int]:
@@ -82,74 +93,141 @@ def _consult(
 
 
 @inline
-def _groups_to_keep(pool: Pool, rules: Rules, least: float, fresh: float) -> int:
+def _groups_to_keep(pool: Pool, least: float, fresh: float) -> int:
     """How many groups sleep on: those below any that is in the lead, hopeless, or outgrown."""
     groups, bounds = pool.counters[GROUPS], pool.bounds
     top = bounds[groups] + pool.counters[STOP] - FIRST
     for group in range(groups):
         total = pool.awake[BEFORE, FIRST - 1 - group] + pool.totals[FIRST - 1 - group]
-        outgrown = top - bounds[group + 1] >= rules.fan_in * (bounds[group + 1] - bounds[group])
+        outgrown = top - bounds[group + 1] >= _FAN_IN * (bounds[group + 1] - bounds[group])
         if outgrown or not least < total < fresh:
             return group
     return int(groups) if groups < FIRST else 0
 
 
-@inline
-def _settle(pool: Pool, group: int, stop: int, t: int, behind: float) -> None:
-    """Sort out the top of the stack. The expired go, those ``behind`` sleep, and the rest wake."""
-    stack, totals, picks, start = pool.stack, pool.totals, pool.picks, pool.bounds[group]
-    woken, top, lowest = FIRST, start, math.inf
+@borrowing
+def _sift(pool: Pool, start: int, stop: int, t: int, behind: float) -> int:
+    """Keep, on the stack, those that are ``behind`` and have not expired. Returns the new top.
+
+    Everyone is behind NaN.
+    """
+    stack, totals, picks, top = pool.stack, pool.totals, pool.picks, start
     for j in span(start, stop):
-        alive, asleep = stack[EXPIRY, j] > t, totals[j] > behind
         picks[unsigned(top)] = j
-        top += alive & asleep
-        lowest = min(lowest, totals[j] if alive & asleep else math.inf)
-        if alive & ~asleep:
-            copy_column(stack, j, pool.awake, woken)
-            woken += 1
+        top += (stack[EXPIRY, j] > t) & ~(totals[j] <= behind)
     for field in range(len(stack)):
         for j in span(start, top):
             stack[field, j] = stack[field, unsigned(picks[j])]
+    for j in span(start, top):
+        totals[j] = totals[unsigned(picks[j])]
+    return top
+
+
+@inline
+def _settle(pool: Pool, group: int, stop: int, t: int, behind: float) -> None:
+    """Sort out the top of the stack. The expired go, those ``behind`` sleep, and the rest wake."""
+    totals, start, woken, lowest = pool.totals, pool.bounds[group], FIRST, math.inf
+    for j in span(start, stop):
+        if totals[j] <= behind and pool.stack[EXPIRY, j] > t:
+            copy_column(pool.stack, j, pool.awake, woken)
+            woken += 1
+    top = _sift(pool, start, stop, t, behind)
+    for j in span(start, top):
+        lowest = min(lowest, totals[j])
     _start(pool.awake, FIRST - 1 - group, t, lowest)
     pool.bounds[group + 1] = top
     pool.counters[STOP], pool.counters[GROUPS] = woken, group + (top > start)
 
 
+@inline
+def _thin(
+    layout: Layout, pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float
+) -> int:
+    """Repeat the dual test while it pays: each round gives the survivors new rivals."""
+    while True:
+        prune_dually(layout, pool, rules, start, stop, t, fresh)
+        had, stop = stop - start, _sift(pool, start, stop, t, math.nan)
+        if stop - start <= 4 * rules.period or stop - start > 0.8 * had:
+            return stop
+
+
 @borrowing
 def _tidy(layout: Layout, pool: Pool, rules: Rules, t: int, least: float, fresh: float) -> int:
     """Wake some groups, prune, and put to sleep. Returns the number of candidates handled."""
-    stack, bounds, groups, awake = (
-        pool.stack,
-        pool.bounds,
-        pool.counters[GROUPS],
-        pool.counters[STOP],
-    )
-    kept = _groups_to_keep(pool, rules, least, fresh)
+    stack, bounds, groups = pool.stack, pool.bounds, pool.counters[GROUPS]
+    kept, awake = _groups_to_keep(pool, least, fresh), pool.counters[STOP] - FIRST
     for group in range(kept, groups):
         _catch_up(layout, pool, group)
-    start, stop = bounds[kept], bounds[groups] + awake - FIRST
+    start, stop = bounds[kept], bounds[groups] + awake
     copy_columns(pool.scratch, start, bounds[groups], layout.width, stack, start)
-    copy_columns(pool.awake, FIRST, awake, len(stack), stack, bounds[groups])
+    copy_columns(pool.awake, FIRST, FIRST + awake, len(stack), stack, bounds[groups])
     cost_each(layout, stack, start, stop, COST, pool.totals, pool.spare)
     for j in span(start, stop):
-        pool.totals[j] += stack[BEFORE, j]
+        total = pool.totals[j] + stack[BEFORE, j]
+        pool.totals[j] = -math.inf if math.isnan(total) else total  # which keeps it awake
+    handled = stop - start
     if fresh < math.inf:
         prune_plainly(pool, rules, start, stop, t, fresh)
-        if stop - start > 2 * rules.period:  # the youngest are cheaper to keep than to test
-            prune_dually(layout, pool, rules, start, stop, t, fresh)
+        if awake > 3 * rules.period or handled > 32 * rules.period:  # else keeping is cheaper
+            stop = _thin(
+                layout, pool, rules, start, _sift(pool, start, stop, t, math.nan), t, fresh
+            )
     _settle(pool, kept, stop, t, least + rules.margin)
-    return int(stop - start)
+    return int(handled)
+
+
+@borrowing
+def _step(layout: Layout, pool: Pool, what: int, i: int, start: int, stop: int) -> None:
+    """Add item ``i`` to the awake states, and put their costs in ``pool.totals``."""
+    add_item(layout, i, pool.awake, start, stop)
+    cost_each(layout, pool.awake, start, stop, what, pool.totals, pool.spare)
+    if what == MESSAGE:  # a sentry stands for thetas that were stated long ago
+        cost_each(layout, pool.awake, start, FIRST, COST, pool.totals, pool.spare)
 
 
 @inline
-def _lead(pool: Pool, stop: int, latest: int, leader: int) -> tuple[float, int]:
-    """``_leader`` of the awake. Trying the last one first makes the loop's branch predictable."""
-    least = math.inf
-    if leader >= 0:
-        least = pool.awake[BEFORE, unsigned(leader)] + pool.totals[unsigned(leader)]
-        least = -math.inf if math.isnan(least) else least
-    least, j = _leader(pool.awake, pool.totals, FIRST, stop, latest, least)
-    return least, leader if j < 0 else j
+def _narrow_step(layout: Layout, pool: Pool, moments: bool, i: int, start: int, stop: int) -> None:
+    """``_step`` for one block of one column, where its loops over the layout would take longest."""
+    awake, x = pool.awake, layout.items[unsigned(i), 0]
+    if moments:
+        add_number(x, awake, 0, start, stop)
+    else:
+        for j in span(start, stop):
+            awake[0, j] += 1
+            awake[1, j] += x
+    block_costs_between(layout, 0, awake, start, stop, COST, pool.totals)
+
+
+@inline
+def _rivalled(pool: Pool, start: int, stop: int, least: float) -> bool:
+    """Whether some entry's total is below ``least``, or no number; in vectors."""
+    rivals = 0
+    for j in span(start, stop):
+        rivals += not pool.awake[BEFORE, j] + pool.totals[j] >= least
+    return rivals > 0
+
+
+@borrowing
+def _elect(
+    layout: Layout, pool: Pool, rules: Rules, t: int, stop: int
+) -> tuple[float, int, int, int]:
+    """The least total, its cut, the column of the awake leader, and the sleepers consulted."""
+    awake, costs, consulted = pool.awake, pool.totals, 0
+    least, leader = _leader(awake, costs, FIRST, stop, t - rules.min_size, math.inf)
+    cut = int(awake[CUT, leader])
+    for group in range(pool.counters[GROUPS]):
+        if not awake[BEFORE, FIRST - 1 - group] + costs[FIRST - 1 - group] >= least:
+            least, cut = _consult(layout, pool, rules, group, t, least, cut)
+            consulted += pool.bounds[group + 1] - pool.bounds[group]
+    return least, cut, leader, consulted
+
+
+@inline
+def _clear(awake: Floats, start: int, stop: int) -> None:
+    for field in range(len(awake)):
+        value = math.inf if field == len(awake) + EXPIRY else 0.0
+        for j in span(start, stop):
+            awake[field, j] = value
 
 
 @borrowing
@@ -164,33 +242,34 @@ def advance(
 ) -> bool:
     """Go on with the sweep until about ``budget`` states are costed. False if the pool is full."""
     awake, costs, counters = pool.awake, pool.totals, pool.counters
-    t = counters[STEP]
+    t, shape = counters[STEP], layout.blocks[0, SHAPE]
+    narrow = layout.items.shape[1] == 1 and shape != TALLY and rules.what == COST
     while t < len(layout.items) and budget > 0:
         if counters[STOP] + pool.bounds[counters[GROUPS]] + rules.period > len(costs):
             return False
-        sentries, stop, least = FIRST - counters[GROUPS], counters[STOP], math.inf
-        leader = -1
+        start, stop = FIRST - counters[GROUPS], counters[STOP]
+        least, cut, leader, ready = math.inf, 0, -1, stop  # those from ready on are too young
+        _clear(awake, stop, stop + rules.period)
         for i in range(t, min(t + rules.period, len(layout.items))):
             t = i + 1
-            if before[i] < math.inf:
-                _start(awake, stop, i, before[i])
-                stop += 1
-            add_item(layout, i, awake, sentries, stop)
-            costs_between(layout, awake, sentries, stop, rules.what, costs, pool.spare)
-            if rules.what == MESSAGE:  # a sentry stands for theta that was stated long ago
-                cost_each(layout, awake, sentries, FIRST, COST, costs, pool.spare)
-            least, leader = _lead(pool, stop, t - rules.min_size, leader)
-            cut = int(awake[CUT, leader])
-            for j in range(sentries, FIRST):
-                if not awake[BEFORE, unsigned(j)] + costs[unsigned(j)] >= least:
-                    group = FIRST - 1 - j
-                    least, cut = _consult(layout, pool, rules, group, t, least, cut)
-                    budget -= pool.bounds[group + 1] - pool.bounds[group]
+            awake[BEFORE, unsigned(stop)], awake[CUT, unsigned(stop)] = before[unsigned(i)], i
+            stop += before[unsigned(i)] < math.inf
+            if narrow and not math.isnan(layout.items[unsigned(i), 0]):
+                _narrow_step(layout, pool, shape == MOMENTS, i, start, stop)
+            else:
+                _step(layout, pool, rules.what, i, start, stop)
+            ready += ready < stop and awake[CUT, unsigned(ready)] <= t - rules.min_size
+            if leader >= 0:  # the last step's leader mostly leads again
+                least = awake[BEFORE, unsigned(leader)] + costs[unsigned(leader)]
+                cut = int(awake[CUT, unsigned(leader)])
+            if leader < 0 or _rivalled(pool, start, ready, least):
+                least, cut, leader, consulted = _elect(layout, pool, rules, t, stop)
+                budget -= consulted
             if least == -math.inf:
                 counters[STEP], counters[FAULT] = t, cut
                 return True
-            best[t], last[t] = least + rules.penalty, cut
-            budget -= stop - sentries + 1
+            best[unsigned(t)], last[unsigned(t)] = least + rules.penalty, cut
         counters[STEP], counters[STOP] = t, stop
+        budget -= rules.period * (stop - start + 1)
         budget -= _tidy(layout, pool, rules, t, least, before[t] + rules.slack)
     return True

@@ -128,7 +128,7 @@ def compile_cost(cost: Cost, bound: Cost) -> int:
     costs.__code__ = costs.__code__.replace(co_filename=cost.__code__.co_filename)
     for function in (cost, bound, _unbounded):
         _register(function)
-    return _keep(cached(partial(numba.cfunc, SIGNATURE), costs))
+    return _keep(cached(partial(numba.cfunc, SIGNATURE), costs, forceinline=True))
 
 
 def _never(n: float, t: Floats) -> bool:

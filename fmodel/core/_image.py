@@ -60,6 +60,8 @@ class Block:
     constants: Sequence[float] = ()
     code: Code | None = None
     """How the cost becomes a message length, if the model states one."""
+    users: bool = False
+    """Whether the cost is made of a user's functions, which may not compile."""
 
     def spread(self, present: Bools) -> "Block":
         """The block with a gap wherever ``present`` is false."""

@@ -65,9 +65,10 @@ def _call(address: int, *words: int) -> None:
 
 
 @inline
-def _block_costs(
+def block_costs_between(
     layout: Layout, b: int, states: Floats, start: int, stop: int, what: int, out: Floats
 ) -> None:
+    """``out[start:stop]`` = block ``b``'s cost of each of those states."""
     blocks, stride = layout.blocks, states.shape[1]
     _call(
         blocks[b, ADDRESS],
@@ -91,7 +92,7 @@ def block_costs(
     layout: Layout, b: int, states: Floats, count: int, signed: bool, out: Floats
 ) -> None:
     """``out[:count]`` = block ``b``'s cost of each of the first ``count`` states."""
-    _block_costs(layout, b, states, 0, count, BOUND if signed else COST, out)
+    block_costs_between(layout, b, states, 0, count, BOUND if signed else COST, out)
 
 
 @inline
@@ -99,9 +100,9 @@ def costs_between(
     layout: Layout, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
 ) -> None:
     """``out[start:stop]`` = the costs of those states. ``spare`` is overwritten."""
-    _block_costs(layout, 0, states, start, stop, what, out)
+    block_costs_between(layout, 0, states, start, stop, what, out)
     for b in range(1, len(layout.blocks)):
-        _block_costs(layout, b, states, start, stop, what, spare)
+        block_costs_between(layout, b, states, start, stop, what, spare)
         for j in span(start, stop):
             out[j] += spare[j]
 
@@ -115,7 +116,7 @@ def costs(
 
 
 @inline
-def _add_number(x: float, states: Floats, field: int, start: int, stop: int) -> None:
+def add_number(x: float, states: Floats, field: int, start: int, stop: int) -> None:
     """``_add_moments`` for one column, in one loop with one division."""
     for j in span(start, stop):
         n, dx = states[field, j] + 1, x - states[field + 1, j]
@@ -153,7 +154,7 @@ def add_item(layout: Layout, i: int, states: Floats, start: int, stop: int) -> N
         if math.isnan(items[i, column]):
             continue
         if blocks[b, SHAPE] == MOMENTS and k == 1:
-            _add_number(items[i, column], states, field, start, stop)
+            add_number(items[i, column], states, field, start, stop)
             continue
         for j in span(start, stop):
             states[field, j] += 1

@@ -140,7 +140,7 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
             return compile_family(self._ll, self._mle, self._valid)
 
         return Image(
-            (Block(SUMS, values[:, :-1], values.shape[1], address, ends),),
+            (Block(SUMS, values[:, :-1], values.shape[1], address, ends, users=True),),
             mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
             lprs=lambda theta: self._quiet_lprs(theta, values),
         )
