@@ -15,6 +15,11 @@ from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.models.registry import CASES
 
 
+@pytest.fixture(autouse=True)
+def _kernels_at_any_size(monkeypatch):
+    monkeypatch.setattr("fmodel.mixture._views._FEW", 0)
+
+
 def textbook_step(xs, weights, thetas):
     joint = np.log(weights) + np.column_stack(
         [stats.multivariate_normal(mean, covariance).logpdf(xs) for mean, covariance in thetas]

@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 
 from fmodel import CapabilityError, DataError, Model, WorkerError, parallel_ss, run, with_merge
 from fmodel import models as m
+from fmodel.mixture import fit_mixture, fit_mixture_shards
 from fmodel.pu import MonomialCounter, learn_dnf
 from tests.models.registry import CASES
 from tests.stream import workers
@@ -87,6 +88,14 @@ def test_a_dnf_is_learned_from_sharded_tables(executor):
     counts = run(parallel_ss(np.array_split(table, 5), counter, executor=executor))
     assert counts == counter.ss(table)
     assert (run(learn_dnf(counts))(points) == target).all()
+
+
+def test_em_over_shards_is_em_over_all_the_data(executor):
+    xs = np.concatenate([workers.draw(seed) for seed in range(4)])
+    start = run(fit_mixture(xs[:30], GAUSSIAN, n_components=2, max_iter=0))
+    family, options = GAUSSIAN.calibrated(xs), {"start": start, "max_iter": 3, "tol": 0}
+    sharded = fit_mixture_shards(range(4), family, executor=executor, load=workers.draw, **options)
+    assert run(sharded).history == pytest.approx(run(fit_mixture(xs, family, **options)).history)
 
 
 def test_a_bug_in_a_users_function_propagates(executor):

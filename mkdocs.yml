@@ -1,0 +1,86 @@
+site_name: fmodel
+site_description: Strictly typed, functional learning from statistics
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer]
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_"]
+            heading_level: 1
+            inherited_members: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+          paths: [.]
+
+nav:
+  - Which function for which job: index.md
+  - Guides:
+      - models.md
+      - streams.md
+      - change-points.md
+      - trees.md
+      - mixtures.md
+      - rules.md
+      - oracles.md
+      - parallel.md
+      - storage.md
+      - pictures.md
+  - Extending:
+      - writing-a-model.md
+      - writing-an-oracle.md
+  - Course:
+      - course/index.md
+      - course/1-records.md
+      - course/2-monoids.md
+      - course/3-folds.md
+      - course/4-laws.md
+      - course/5-effects.md
+      - course/6-reductions.md
+      - Solutions:
+          - course/solutions-1.md
+          - course/solutions-2.md
+          - course/solutions-3.md
+          - course/solutions-4.md
+          - course/solutions-5.md
+          - course/solutions-6.md
+  - Reference:
+      - reference/index.md
+      - fmodel: reference/fmodel.md
+      - fmodel.models: reference/models.md
+      - fmodel.models.estimators: reference/estimators.md
+      - fmodel.changepoint: reference/changepoint.md
+      - fmodel.tree: reference/tree.md
+      - fmodel.mixture: reference/mixture.md
+      - fmodel.pac: reference/pac.md
+      - fmodel.pu: reference/pu.md
+      - fmodel.laws: reference/laws.md
+      - fmodel.plot: reference/plot.md
+      - fmodel.storage: reference/storage.md
+      - fmodel.datasets: reference/datasets.md
+      - limits.md
+      - denis.md
+  - Project:
+      - benchmarks.md
+      - architecture.md

@@ -1,0 +1,138 @@
+"""What a strictly typed project writes. Both checkers must accept it and infer these very types."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar, assert_type
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from hypothesis import strategies as st
+
+import fmodel as fm
+from fmodel import changepoint, mixture, pac, pu, storage, tree
+from fmodel import models as m
+from fmodel.laws import check_laws
+from fmodel.models import estimators
+
+X = TypeVar("X")
+Theta = TypeVar("Theta")
+S = TypeVar("S")
+
+
+def fit(model: fm.Estimable[X, Theta, S], xs: fm.Batch[X]) -> Theta:
+    return model.mle(model.ss(xs))
+
+
+gaussian = m.Gaussian()
+frame = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 5.0]})
+
+assert_type(fit(gaussian, [1, 2.5]), m.GaussianTheta)
+assert_type(fit(gaussian, np.arange(3)), m.GaussianTheta)
+assert_type(fit(gaussian, [np.int64(2)]), m.GaussianTheta)
+assert_type(fit(gaussian, pd.Series([1.0])), m.GaussianTheta)
+assert_type(fit(m.Poisson(), pl.Series([1])), float)
+assert_type(fit(m.MultivariateGaussian(2), np.eye(2)), m.MultivariateGaussianTheta)
+assert_type(fit(m.MultivariateGaussian(2), fm.rows(frame)), m.MultivariateGaussianTheta)
+assert_type(fit(m.LinearRegression(1), [(1.0, 2.0)]), m.RegressionTheta)
+assert_type(fit(m.Categorical([1, 2]), [1]), Mapping[int, float])
+assert_type(gaussian.calibrated([1.0]), m.Gaussian)
+
+families: list[fm.Family[float, m.GaussianTheta, m.Moments]] = [gaussian, m.missing(gaussian)]
+estimator: fm.Estimator[m.GaussianTheta, m.Moments] = estimators.gaussian_unbiased
+add: fm.AddSs[float, m.Moments] = gaussian.add_ss
+
+assert_type(fm.scan_ss([[1.0]], gaussian), Iterator[m.Moments])
+assert_type(fm.inc_learn([[1.0]], gaussian, estimator, add), Iterator[m.GaussianTheta])
+assert_type(fm.rolling([1.0], gaussian, lambda s: s.sd(), window=1), Iterator[float])
+posterior = partial(estimators.poisson_posterior, prior=m.GammaTheta(1, 1))
+assert_type(fm.inc_learn([[1]], m.Poisson(), posterior), Iterator[m.GammaTheta])
+
+
+def load(path: str) -> list[float]:
+    return [float(path)]
+
+
+pool = ThreadPoolExecutor()
+assert_type(fm.run(fm.parallel_ss([[1.0]], gaussian, executor=pool)), m.Moments)
+assert_type(fm.run(fm.parallel_ss(["1"], gaussian, executor=pool, load=load)), m.Moments)
+
+labels: list[str] = ["a", "b"]
+mixed = m.product(m.missing(gaussian), m.PoissonRate(), m.Categorical(labels))
+assert_type(mixed.ss([(None, 1, 2.0, "a")]), tuple[m.Moments, m.PoissonRateSums, m.Tally[str]])
+assert_type(fit(mixed, fm.rows(frame)), tuple[m.GaussianTheta, float, Mapping[str, float]])
+assert_type(fit(m.missing(m.Poisson()), [1, None]), float)
+
+
+def log(x: float) -> float:
+    return math.log(x)
+
+
+lognormal = m.transformed(gaussian, log, lambda x: -log(x))
+assert_type(fit(lognormal, [1.0]), m.GaussianTheta)
+
+
+def length(word: str) -> tuple[float]:
+    return (len(word),)
+
+
+def length_ll(n: float, t: fm.Floats, rate: float) -> float:
+    return m.xlogy(float(t[0]), rate) - n * rate
+
+
+def length_mle(n: float, t: fm.Floats) -> float:
+    return float(t[0] / n)
+
+
+lengths = m.exponential_family(features=length, ll=length_ll, mle=length_mle, dof=1)
+assert_type(lengths, m.ExponentialFamily[str, float])
+check_laws(lengths, st.text(), st.floats(1, 2))
+
+
+def lpr(centre: float, x: int) -> float:
+    return -abs(x - centre)
+
+
+def first(values: Sequence[int], weights: fm.Floats) -> float:
+    return values[0]
+
+
+def average(values: fm.Floats, weights: fm.Floats) -> float:
+    return float(values @ weights / weights.sum())
+
+
+assert_type(fit(m.from_lpr(lpr, fit=average, dof=1), [1]), float)
+assert_type(m.from_lpr(lpr).ss([1]), m.Multiset[int])
+assert_type(fit(m.from_lpr(lpr, fit=first, dof=1), [1]), float)
+
+bare = fm.Model[int, float, int](
+    lpr=lpr,
+    ss=len,
+    ll=lambda s, theta: s * theta,
+    add_ss=lambda s, xs: s + len(xs),
+    remove_ss=lambda s, xs: s - len(xs),
+)
+model_type: fm.ModelType[int, float, int] = bare
+assert_type(fm.with_mle(bare, lambda s: s / 2, dof=1), fm.Estimable[int, float, int])
+assert_type(fm.with_merge(bare, lambda a, b: a + b), fm.Mergeable[int, int])
+
+# Every learner keeps the model's types.
+xs = [1.0, 2.0]
+found = fm.run(changepoint.segment(xs, gaussian, criterion=fm.Mml()))
+assert_type(found, changepoint.Segmentation[m.GaussianTheta, m.Moments])
+assert_type(fm.run(changepoint.binary_segment(xs, m.Poisson())).segments[0].theta, float)
+assert_type(fm.run(changepoint.change_intervals(xs, gaussian, found))[0].low, int)
+assert_type(fm.run(changepoint.auto_segment(pd.Series(xs))).changes, tuple[int, ...])
+grown = fm.run(tree.grow_tree(frame, labels, m.Categorical(labels)))
+assert_type(grown.predict(frame), list[Mapping[str, float]])
+fitted = fm.run(mixture.fit_mixture(xs, gaussian))
+assert_type(fm.run(mixture.fit_mixture_kd(xs, gaussian, start=fitted)).components[0].sd, float)
+assert_type(fm.run(storage.loads("", m.Moments)), m.Moments)
+assert_type(fm.run(pu.learn_rules(*fm.run(pu.split_marked(frame, "a")))), pu.RuleSet)
+
+mu, f = pac.Distribution.uniform(2), pac.Dnf([[1]])
+learn = pac.sq_to_posq(pac.dnf_learner(2, 1), pac.dnf_weight(2, 1))
+positive, unlabeled = pac.exact_positive_stat(f, mu), pac.exact_unlabeled_stat(mu)
+assert_type(fm.run(learn(positive, unlabeled, epsilon=0.1)), pac.Dnf)
