@@ -107,6 +107,12 @@ def _in_order(
             future.cancel()
 
 
+def require_several(shards: object) -> None:
+    """A path or a frame can be iterated too, but not as shards."""
+    if isinstance(shards, str | os.PathLike) or is_frame(shards):
+        raise DataError(f"shards must be a list of shards, not one {type(shards).__name__}")
+
+
 def _name(number: int, shard: object) -> str:
     if isinstance(shard, str | os.PathLike):
         return f"shard {number} ({os.fspath(shard)})"
@@ -165,8 +171,7 @@ def parallel_ss(
     @fallible
     def merged() -> S:
         require_capability(mergeable, Mergeable, "parallel_ss")
-        if isinstance(shards, str | os.PathLike) or is_frame(shards):
-            raise DataError(f"shards must be a list of shards, not one {type(shards).__name__}")
+        require_several(shards)
         default = max(8, 2 * (os.cpu_count() or 1))
         limit = whole_number("in_flight", default if in_flight is None else in_flight)
         tasks = (_Task(_name(i, shard), shard, mergeable, load) for i, shard in enumerate(shards))

@@ -1,6 +1,5 @@
 """EM over shards. An E-step is a mergeable summary, so each iteration is one ``parallel_ss``."""
 
-import os
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
@@ -15,7 +14,6 @@ from fmodel.core import (
     Bic,
     CapabilityError,
     Criterion,
-    DataError,
     Family,
     Floats,
     FmodelError,
@@ -26,8 +24,7 @@ from fmodel.core import (
 from fmodel.core._batch import as_items, each, take
 from fmodel.core._capabilities import calibrate, present, require_capability
 from fmodel.core._outcome import fallible
-from fmodel.core._parallel import parallel_ss
-from fmodel.core._rows import is_frame
+from fmodel.core._parallel import parallel_ss, require_several
 from fmodel.core._types import Ints, S, Theta, X
 from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
 from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
@@ -122,8 +119,7 @@ def fit_mixture_shards(
         require_capability(family, Family, "fit_mixture_shards")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
         options = Options(n_components, criterion, start, *effort)
-        if isinstance(shards, str | os.PathLike) or is_frame(shards):
-            raise DataError(f"shards must be a list of shards, not one {type(shards).__name__}")
+        require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
 
         def summarise(summary: Mergeable[X, T]) -> T:

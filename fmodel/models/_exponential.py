@@ -46,8 +46,7 @@ class Exponential(CodedFamily[Real, float, ExponentialSums]):
     resolution: float | None = None
 
     def __post_init__(self) -> None:
-        if self.resolution is not None:
-            object.__setattr__(self, "resolution", positive("resolution", self.resolution))
+        self._positive_if_given("resolution")
 
     @property
     def dof(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fmodel.core import Batch, CapabilityError, DataError, Floats, Real
 from fmodel.core._batch import each
+from fmodel.core._checks import positive
 from fmodel.core._code import Code, two_part_length
 from fmodel.core._errors import show
 from fmodel.core._image import SUMS, Block, Cost, Image, cost_address
@@ -83,6 +84,12 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
                 "have; remove only items that were added, and each only once"
             )
         return rest
+
+    def _positive_if_given(self, *names: str) -> None:
+        """Check these optional fields, and keep them as plain floats."""
+        for name in names:
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, positive(name, value))
 
     def _quiet_lprs(self, theta: Theta, values: Floats) -> Floats:
         with np.errstate(over="ignore"):  # a density too small for a double has a log of -inf

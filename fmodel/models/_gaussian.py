@@ -7,7 +7,7 @@ from typing import Self, final
 import numpy as np
 
 from fmodel.core import Batch, Floats, Real
-from fmodel.core._checks import finite, non_negative, positive
+from fmodel.core._checks import finite, non_negative
 from fmodel.core._code import wallace_freeman
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import reals
@@ -61,8 +61,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     resolution: float | None = None
 
     def __post_init__(self) -> None:
-        if self.resolution is not None:
-            object.__setattr__(self, "resolution", positive("resolution", self.resolution))
+        self._positive_if_given("resolution")
 
     @property
     def dof(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fmodel.core import Batch, Floats, ParameterError
-from fmodel.core._checks import finite, non_negative, positive, whole_number
+from fmodel.core._checks import finite, non_negative, whole_number
 from fmodel.core._code import wallace_freeman
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import RealRow, real_rows
@@ -76,9 +76,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
 
     def __post_init__(self) -> None:
         whole_number("n_features", self.n_features, least=0, most=MOST_COLUMNS - 1)
-        for name in ("sd", "resolution"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, positive(name, value))
+        self._positive_if_given("sd", "resolution")
 
     @property
     def dof(self) -> int:
