@@ -9,6 +9,7 @@ described by its few large turns instead.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ import numpy as np
 
 from fmodel.changepoint._auto_columns import Column
 from fmodel.changepoint._auto_noise import Noise, finest_variance, noise_about
-from fmodel.changepoint._problem import problem_of
+from fmodel.changepoint._problem import Problem, problem_of
+from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._segment import best_cuts
 from fmodel.core import Family, Floats, Penalty, Progress
 from fmodel.models import GaussianMean, LinearRegression, missing, product
@@ -30,6 +32,7 @@ _RETURNS = {False: 14.0, True: 25.0}
 """Noise is taken to return to its level, or to its line, if a segment's length times
 ``1 - memory`` is above this. A random walk passes about one time in twenty (Dickey and Fuller)."""
 
+_THINNED = 2000  # the fewest points that a coarse search keeps
 _GLANCE = 100
 """A wandering series says no more for being sampled more often. It counts as this many points."""
 
@@ -71,6 +74,10 @@ class Chooser:
     min_size: int
     next_search: Callable[[], Progress]
 
+    @cached_property
+    def finest(self) -> Floats:
+        return np.array([finest_variance(column) for column in self.columns])
+
     def penalty(self, trend: bool) -> float:
         """``Bic``'s."""
         return (len(self.columns) * (1 + trend) / 2 + 1) * math.log(self.n)
@@ -81,7 +88,9 @@ class Chooser:
         problem = problem_of(
             "auto_segment", items, model, Penalty(penalty), None, self.min_size, None
         )
-        cuts = best_cuts(problem, self.next_search())
+        stride = int(min(self.n / _THINNED, (variances / self.finest).min() / 16))
+        tell = self.next_search()
+        cuts = best_cuts(problem, tell) if stride < 4 else _coarse_cuts(problem, stride, tell)
         return tuple(map(problem.series.position, cuts))
 
     def judged(self, changes: tuple[int, ...], trend: bool) -> Trial:
@@ -94,38 +103,48 @@ class Chooser:
 
     def best(self, trend: bool) -> Trial:
         """The best of the ladder, and then of searches at the variance that the best one leaves."""
-        trials, tried = [whole := self.judged((), trend)], list[tuple[Floats, bool]]()
+        trials, tried = [whole := self.judged((), trend)], list[tuple[Floats, Trial]]()
 
-        def finds_any(variances: Floats) -> bool:
-            for others, found in tried:
+        def attempt(variances: Floats) -> Trial:
+            for others, trial in tried:
                 if np.allclose(variances, others, rtol=0.1, atol=0):
-                    return found
+                    return trial
             changes = self.search(variances, trend, self.penalty(trend))
-            if all(changes != trial.changes for trial in trials):
-                trials.append(self.judged(changes, trend))
-            tried.append((variances, bool(changes)))
-            return bool(changes)
+            known = [trial for trial in trials if trial.changes == changes]
+            trials.append(known[0] if known else self.judged(changes, trend))
+            tried.append((variances, trials[-1]))
+            return trials[-1]
 
-        finest = np.array([finest_variance(column) for column in self.columns])
-        if all(finds_any(np.minimum(finest * 4**i, _long_runs(whole))) for i in range(_RUNGS)):
-            finds_any(np.array([noise.variance / 4 for noise in whole.noises]))
+        last = whole
+        for rung in range(_RUNGS):
+            trial = attempt(variances := np.minimum(self.finest * 4**rung, _long_runs(whole)))
+            steady = (
+                len(trial.changes) == len(last.changes) and (_long_runs(trial) <= variances).all()
+            )
+            if steady or not trial.changes:  # the ladder has passed the noise
+                break
+            last = trial
+        else:
+            attempt(np.array([noise.variance / 4 for noise in whole.noises]))
         for _ in range(_POLISHES):
-            finds_any(_long_runs(_shortest(trials)))
+            attempt(_long_runs(_shortest(trials)))
         return _shortest(trials)
 
     def wandering(self, trial: Trial) -> list[bool]:
         """For each column, whether its segments are too short to show that its noise returns.
 
-        Short lines can follow any curve, so they are in doubt even if they leave no memory.
+        Short lines can follow any curve, and many short levels any walk, so they are in doubt even
+        if they leave no memory.
         """
+        k = len(trial.changes)
 
-        def wanders(noise: Noise, column: Column) -> bool:
-            doubtful = noise.memory > 0.5 or (trial.trend and len(trial.changes) > 0)
-            returns = noise.n / (len(trial.changes) + 1) * (1 - noise.memory)
-            needed = _RETURNS[trial.trend or not trial.changes]
-            return doubtful and returns < needed and noise.variance > 1e3 * column.floor
+        def wanders(noise: Noise, uncut: Noise, column: Column) -> bool:
+            flexible = k > 0 if trial.trend else k >= 5 and uncut.memory > 0.9
+            returns = noise.n / (k + 1) * (1 - noise.memory) >= _RETURNS[trial.trend or k == 0]
+            exact = noise.variance <= 1e3 * column.floor
+            return (flexible or noise.memory > 0.5) and not (returns or exact)
 
-        return list(map(wanders, trial.noises, self.columns))
+        return list(map(wanders, trial.noises, self.judged((), False).noises, self.columns))
 
     def turns(self, steady: Trial, wandering: list[bool]) -> Trial:
         """Lines that each explain a large share of the variance about one line.
@@ -149,6 +168,20 @@ class Chooser:
         best = _shortest([self.best(trend=False), self.best(trend=True)])
         wandering = self.wandering(best)
         return (self.turns(best, wandering), True) if any(wandering) else (best, False)
+
+
+def _coarse_cuts(problem: Problem[Any, Any, Any], stride: int, progress: Progress) -> list[int]:
+    """Search every ``stride``-th item, and then move each cut to its best place among them all.
+
+    Under a variance far above that of neighbours, nearby cuts all but tie, and none can be pruned.
+    """
+    items, criterion = np.asarray(problem.series.without_gaps), Penalty(problem.penalty / stride)
+    thin = problem_of("auto_segment", items[::stride], problem.model, criterion, None, 4, None)
+    ends = [0, *(stride * cut for cut in best_cuts(thin, progress)), len(items)]
+    for i in range(1, len(ends) - 1):
+        start, stop = ends[i - 1], ends[i + 1]
+        ends[i] = start + int(np.argmin(heads(problem, start, stop) + tails(problem, start, stop)))
+    return ends[1:-1]
 
 
 def _long_runs(trial: Trial) -> Floats:

@@ -13,7 +13,8 @@ Any ``mu`` is sound, and no family need say which is best. In terms of ``nu = mu
 Gaussian mean has ``D = D(0) + slope * nu - bend * nu / (1 - nu)``, and every regular family is
 nearly Gaussian. The slope is known, so one probe gives the bend, and the next is at the peak.
 
-Each candidate's rival is the one before it, so that all are tested at once, in vectors.
+A round tests all the candidates at once, in vectors: each against the one before it, or each
+against one ``champion``.
 """
 
 import math
@@ -30,60 +31,72 @@ _NEAREST = 1e-9  # how near nu may come to 1, where no weight is left
 
 
 @inline
-def _rival(s: int) -> int:
-    return s - unsigned(1)
+def _rival(s: int, champion: int) -> int:
+    return s - unsigned(1) if champion < 0 else unsigned(champion)
 
 
 @inline
-def _ratio(stack: Floats, t: int, s: int) -> float:
+def _ratio(stack: Floats, t: int, s: int, champion: int) -> float:
     """``n(s) / n(r)``."""
-    return float((t - stack[CUT, s]) / (t - stack[CUT, _rival(s)]))
+    return float((t - stack[CUT, s]) / (t - stack[CUT, _rival(s, champion)]))
 
 
 @inline
-def _handicap(layout: Layout, stack: Floats, s: int) -> float:
+def _handicap(layout: Layout, stack: Floats, s: int, champion: int) -> float:
     """The most that the rival will pay beyond ``s`` to state theta, for having more items."""
     nats = 0.0
     for b in range(len(layout.blocks)):
-        own, theirs = stack[layout.blocks[b, FIELD], s], stack[layout.blocks[b, FIELD], _rival(s)]
+        own, theirs = (
+            stack[layout.blocks[b, FIELD], s],
+            stack[layout.blocks[b, FIELD], _rival(s, champion)],
+        )
         if theirs > own:
             nats += layout.codes[b, 0] / 2 * math.log(theirs / own)
     return nats
 
 
 @inline
-def _probe(layout: Layout, pool: Pool, rules: Rules, start: int, stop: int, fresh: float) -> None:
+def _probe(
+    layout: Layout, pool: Pool, rules: Rules, start: int, stop: int, fresh: float, champion: int
+) -> None:
     """``pool.probes`` = ``D(mu)``, at ``mu = -pool.weights``."""
     stack, scratch, probes = pool.stack, pool.scratch, pool.probes
     for field in range(layout.width):
         for s in span(start, stop):
-            scratch[field, s] = stack[field, _rival(s)]
+            scratch[field, s] = stack[field, _rival(s, champion)]
     blend(layout, stack, start, stop, pool.weights, scratch)
     cost_each(layout, scratch, start, stop, BOUND, probes, pool.spare)
     for s in span(start, stop):
-        lead = stack[BEFORE, _rival(s)] + rules.slack - fresh
+        lead = stack[BEFORE, _rival(s, champion)] + rules.slack - fresh
         probes[s] += stack[BEFORE, s] - fresh + pool.weights[s] * lead
     if rules.what == MESSAGE:
         for s in span(start, stop):
-            probes[s] += pool.weights[s] * _handicap(layout, stack, s)
+            probes[s] += pool.weights[s] * _handicap(layout, stack, s, champion)
 
 
 @inline
-def _first_weights(pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float) -> None:
+def _first_weights(
+    pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float, champion: int
+) -> None:
     """A weight of NaN skips the probe: the candidate is doomed, or its rival is of no use."""
     for s in span(start, stop):
-        ratio, rising = _ratio(pool.stack, t, s), pool.totals[_rival(s)] + rules.slack < fresh
+        ratio, rising = (
+            _ratio(pool.stack, t, s, champion),
+            pool.totals[_rival(s, champion)] + rules.slack < fresh,
+        )
         hopeful = (pool.stack[EXPIRY, s] == math.inf) & rising & (ratio < 1)
         pool.weights[s] = -_FIRST_PROBE * ratio if hopeful else math.nan
 
 
 @inline
-def _next_weights(pool: Pool, rules: Rules, start: int, stop: int, fresh: float) -> None:
+def _next_weights(
+    pool: Pool, rules: Rules, start: int, stop: int, fresh: float, champion: int
+) -> None:
     """Move each weight to the peak of the Gaussian ``D`` that passes through the first probe."""
     totals, probes, weights = pool.totals, pool.probes, pool.weights
     for s in span(start, stop):
         ratio = weights[s] / -_FIRST_PROBE
-        slope = ratio * (fresh - rules.slack - totals[_rival(s)])
+        slope = ratio * (fresh - rules.slack - totals[_rival(s, champion)])
         bend = (totals[s] - fresh + slope * _FIRST_PROBE - probes[s]) * (1 / _FIRST_PROBE - 1)
         peak = 1 - math.sqrt(abs(bend) / slope + _NEAREST**2)
         nu = peak if bend < math.inf else _FIRST_PROBE / 4  # it went past what any data could have
@@ -105,15 +118,22 @@ def prune_plainly(pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh
 
 @borrowing
 def prune_dually(
-    layout: Layout, pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float
+    layout: Layout,
+    pool: Pool,
+    rules: Rules,
+    start: int,
+    stop: int,
+    t: int,
+    fresh: float,
+    champion: int,
 ) -> None:
     """The dual test, for all the candidates but the first, which has no rival."""
     probes, start = pool.probes, start + 1
     for turn in range(2):
         if turn == 0:
-            _first_weights(pool, rules, start, stop, t, fresh)
+            _first_weights(pool, rules, start, stop, t, fresh, champion)
         else:
-            _next_weights(pool, rules, start, stop, fresh)
-        _probe(layout, pool, rules, start, stop, fresh)
+            _next_weights(pool, rules, start, stop, fresh, champion)
+        _probe(layout, pool, rules, start, stop, fresh, champion)
         for s in span(start, stop):
             _doom(pool.stack, s, (probes[s] >= 0) & (probes[s] < math.inf), t, rules.min_size)

@@ -143,12 +143,16 @@ def _settle(pool: Pool, group: int, stop: int, t: int, behind: float) -> None:
 def _thin(
     layout: Layout, pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float
 ) -> int:
-    """Repeat the dual test while it pays: each round gives the survivors new rivals."""
+    """The dual test against the leader, and then against new neighbours for as long as it pays."""
+    champion = start
+    for j in range(start, stop):
+        champion = j if -math.inf < pool.totals[j] < pool.totals[champion] else champion
     while True:
-        prune_dually(layout, pool, rules, start, stop, t, fresh)
+        prune_dually(layout, pool, rules, start, stop, t, fresh, champion)
         had, stop = stop - start, _sift(pool, start, stop, t, math.nan)
-        if stop - start <= 4 * rules.period or stop - start > 0.8 * had:
+        if stop - start <= rules.period or (champion < 0 and stop - start > 0.8 * had):
             return stop
+        champion = -1
 
 
 @borrowing

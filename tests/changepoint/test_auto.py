@@ -89,6 +89,16 @@ def test_a_random_walk_gets_a_few_turns_and_is_said_to_wander():
     assert "wandering" in str(found)
 
 
+def test_a_walk_of_jumps_is_not_read_as_dozens_of_levels():
+    rng = np.random.default_rng(0)
+    assert max(len(changes(rng.standard_t(2, 400).cumsum())) for _ in range(15)) < 10
+
+
+def test_a_long_series_is_thinned_but_its_jump_is_placed_exactly():
+    walk = noise(20_000).cumsum() + 5000 * (np.arange(20_000) >= 12_347)
+    assert 12_347 in changes(walk)
+
+
 def test_columns_have_their_own_units_and_gaps():
     a, b, c = noise((3, 300))
     a, b = a + 5 * (T >= 100), 1e8 * (b + 5 * (T >= 200))

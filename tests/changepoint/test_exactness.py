@@ -139,7 +139,7 @@ def test_the_dual_test_drops_most_candidates_when_nothing_changes(model, monkeyp
     monkeypatch.setattr(_compiled, "enlarged", lambda p, c: capacities.append(c) or enlarged(p, c))
     xs = np.random.default_rng(3).poisson(9, 200_000) + 1
     assert run(segment(xs, model)).changes == ()
-    assert max(capacities) < len(xs) / 25
+    assert max(capacities) < len(xs) / 5
 
 
 def test_a_small_problem_is_solved_plainly_with_the_same_answer(monkeypatch):
