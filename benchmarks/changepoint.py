@@ -69,7 +69,9 @@ def _one_parameter() -> Iterator[Table]:
             speed.append([name, label, ours, peer, ours / peer, met])
             size = _peak_bytes(search) / N
             linear = verdict("at most 13", ours <= 13 * short)
-            growth.append([name, label, ours / short, linear, size, verdict("under 100", size < 100)])
+            growth.append(
+                [name, label, ours / short, linear, size, verdict("under 100", size < 100)]
+            )
     header = ["model", "changes", "fmodel, s", "FPOP on a Gaussian mean, s", "ratio", "target"]
     yield Table("Exact change points in a million points", header, speed)
     header = ["model", "changes", "time for 1e6 over 1e5", "target", "bytes a point", "target"]
@@ -121,7 +123,9 @@ def _without_peers() -> Table:
         search(calm[:5000])
         works = partial(search, stepping), partial(search, calm)
         lines.append([name, *seconds(*works, repeats=1, warm=False)])
-    return Table("More searches of a million points", ["search", "every 1,000, s", "none, s"], lines)
+    return Table(
+        "More searches of a million points", ["search", "every 1,000, s", "none, s"], lines
+    )
 
 
 _FRESH = """
@@ -176,7 +180,9 @@ def _false_alarms() -> Table:
     }
     rng, sizes, lines = np.random.default_rng(3), (15, 50, 200, 1000), []
     for name, draw in noises.items():
-        alarms = ([run(auto_segment(draw(rng, n))).changes != () for _ in range(200)] for n in sizes)
+        alarms = (
+            [run(auto_segment(draw(rng, n))).changes != () for _ in range(200)] for n in sizes
+        )
         shares = list(map(np.mean, alarms))
         met = verdict("at most 0.05", max(shares) <= 0.05)
         lines.append([name, *shares, "" if name.startswith("auto") else met])

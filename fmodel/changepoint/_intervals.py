@@ -38,7 +38,7 @@ def change_intervals(
     level: float = 0.95,
     progress: Progress | None = None,
 ) -> tuple[ChangeInterval, ...]:
-    """For each change, an interval that holds its true position with probability ``level``.
+    """For each change, an interval that holds its true position at least ``level`` of the time.
 
     Each change moves between its two neighbours, which stay, and both thetas are fitted anew. The
     interval takes it that the change exists, and that the model is right.
