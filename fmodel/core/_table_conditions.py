@@ -92,7 +92,7 @@ class OneOf:
 
 
 @dataclass(frozen=True)
-class Missing:
+class IsMissing:
     """The cell is empty, or if ``negated`` it is not."""
 
     column: str
@@ -104,14 +104,14 @@ class Missing:
     def holds(self, column: Column) -> Bools:
         return ~column.missing if self.negated else column.missing
 
-    def __invert__(self) -> "Missing":
+    def __invert__(self) -> "IsMissing":
         return replace(self, negated=not self.negated)
 
     def __str__(self) -> str:
         return _sentence(self.column, "is not missing" if self.negated else "is missing", False)
 
 
-Condition: TypeAlias = Threshold | OneOf | Missing
+Condition: TypeAlias = Threshold | OneOf | IsMissing
 
 
 def _check(column: str, values: object, *flags: object) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel.core._table_columns import Column
-from fmodel.core._table_conditions import Condition, Missing, OneOf, threshold_between
+from fmodel.core._table_conditions import Condition, IsMissing, OneOf, threshold_between
 from fmodel.core._types import Bools, Ints
 
 QUANTILES = 16
@@ -58,7 +58,7 @@ class Binned:
         members = self.members(spans)
         inside, gap = members[:-1], bool(members[-1])
         if inside.all() or not inside.any():
-            return Missing(self.column.name, negated=not gap)
+            return IsMissing(self.column.name, negated=not gap)
         if self.column.ordered:
             b = int(np.argmax(inside != inside[0]))
             low, high = self.before[b], self.edges[b]

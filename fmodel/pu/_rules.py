@@ -9,7 +9,7 @@ from fmodel.core._checks import probability
 from fmodel.core._display import html_table, text_table
 from fmodel.core._errors import DataError, show
 from fmodel.core._table import Feature, Schema, Table, TableLike, read_like
-from fmodel.core._table_conditions import Condition, Missing, OneOf, Threshold
+from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold
 from fmodel.core._types import Bools, Floats, Ints
 from fmodel.pu._sql import Dialect, where
 
@@ -34,7 +34,7 @@ class Rule:
     probability: float
 
     def __post_init__(self) -> None:
-        _require_tuple("conditions", self.conditions, (Threshold, OneOf, Missing))
+        _require_tuple("conditions", self.conditions, (Threshold, OneOf, IsMissing))
         object.__setattr__(self, "coverage", probability("coverage", self.coverage))
         object.__setattr__(self, "probability", probability("probability", self.probability))
 
@@ -184,7 +184,7 @@ def deciders(bodies: Sequence[Body], table: Table) -> Ints:
 
 
 def _fits(condition: Condition, feature: Feature | None) -> bool:
-    if feature is None or isinstance(condition, Missing):
+    if feature is None or isinstance(condition, IsMissing):
         return feature is not None
     if isinstance(condition, Threshold):
         return condition.scale == feature.kind

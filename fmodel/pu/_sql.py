@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 from fmodel.core._errors import DataError, ParameterError, show
 from fmodel.core._table_columns import Level
-from fmodel.core._table_conditions import Condition, Missing, OneOf, Threshold, show_measure
+from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold, show_measure
 
 Dialect: TypeAlias = Literal["sqlite", "standard"]
 """They differ in dates, which SQLite holds as text, and in booleans and infinity."""
@@ -39,7 +39,7 @@ def _all_of(operator: str, parts: Sequence[str]) -> str:
 def _condition(condition: Condition, dialect: Dialect) -> str:
     name = _quoted(condition.column, '"')
     match condition:
-        case Missing(negated=negated):
+        case IsMissing(negated=negated):
             return f"{name} IS NOT NULL" if negated else f"{name} IS NULL"
         case OneOf(values=(value,), negated=negated):
             test = f"{name} {'<>' if negated else '='} {_literal(value, dialect)}"

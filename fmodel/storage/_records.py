@@ -72,7 +72,7 @@ RECORDS: Mapping[str, Record] = {
     "OneOf": Record(
         pu.OneOf, {"column": str, "values": _LEVELS, "negated": bool, "or_missing": bool}
     ),
-    "Missing": Record(pu.Missing, {"column": str, "negated": bool}),
+    "IsMissing": Record(pu.IsMissing, {"column": str, "negated": bool}),
     "Schema": Record(Schema, {"features": tuple[Feature, ...], "named": bool}),
     "Feature": Record(Feature, {"name": str, "kind": str, "levels": _LEVELS}),
 }

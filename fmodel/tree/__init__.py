@@ -1,8 +1,8 @@
 """Decision trees with any model type in their leaves."""
 
-from fmodel.core._table_conditions import Condition, Missing, OneOf, Threshold
+from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold
 from fmodel.tree._grow import grow_tree
 from fmodel.tree._nodes import Branch, Leaf
 from fmodel.tree._tree import Tree
 
-__all__ = ["Branch", "Condition", "Leaf", "Missing", "OneOf", "Threshold", "Tree", "grow_tree"]
+__all__ = ["Branch", "Condition", "IsMissing", "Leaf", "OneOf", "Threshold", "Tree", "grow_tree"]

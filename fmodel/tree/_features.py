@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fmodel.core._table import Table
 from fmodel.core._table_columns import Column
-from fmodel.core._table_conditions import Condition, Missing, OneOf, threshold_between
+from fmodel.core._table_conditions import Condition, IsMissing, OneOf, threshold_between
 from fmodel.core._types import Bools, Ints
 
 Ranks: TypeAlias = NDArray[np.int32]
@@ -97,7 +97,7 @@ class Among:
         column = self.feature.column
         levels = tuple(column.levels[rank] for rank in self.ranks if rank != GAP)
         if not levels:
-            return Missing(column.name)
+            return IsMissing(column.name)
         return OneOf(column.name, levels, or_missing=GAP in self.ranks)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeAlias
 
-from fmodel.core._table_conditions import Condition, Missing
+from fmodel.core._table_conditions import Condition, IsMissing
 from fmodel.core._types import S, Theta
 
 
@@ -35,7 +35,7 @@ class Branch:
     def labels(self) -> tuple[str, str]:
         """The ways to ``yes`` and to ``no``, in words. Gaps are named only if there were some."""
         yes, no = (
-            str(way if self.gaps or isinstance(way, Missing) else replace(way, or_missing=False))
+            str(way if self.gaps or isinstance(way, IsMissing) else replace(way, or_missing=False))
             for way in (self.condition, ~self.condition)
         )
         return yes, no

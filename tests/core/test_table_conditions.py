@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fmodel.core import DataError
 from fmodel.core._table import read_table
-from fmodel.core._table_conditions import Missing, OneOf, Threshold, threshold_between
+from fmodel.core._table_conditions import IsMissing, OneOf, Threshold, threshold_between
 
 NUMBERS = st.floats(allow_nan=False) | st.integers(-(2**70), 2**70)
 
@@ -67,8 +67,8 @@ def test_sets_and_gaps():
     cells = column(["x", "y", None])
     assert OneOf("a", ("x", "z")).holds(cells).tolist() == [True, False, False]
     assert (~OneOf("a", ("x",))).holds(cells).tolist() == [False, True, True]
-    assert Missing("a").holds(cells).tolist() == [False, False, True]
-    assert str(~Missing("a")) == "a is not missing"
+    assert IsMissing("a").holds(cells).tolist() == [False, False, True]
+    assert str(~IsMissing("a")) == "a is not missing"
     assert str(OneOf("a", ("missing", "", 1))) == "a in {'missing', '', 1}"
 
 
@@ -81,7 +81,7 @@ def test_sets_and_gaps():
         lambda: Threshold("a", 1, above="yes"),
         lambda: OneOf("a", ()),
         lambda: OneOf("a", ["x"]),
-        lambda: Missing(None),
+        lambda: IsMissing(None),
     ],
 )
 def test_constructors_check_their_fields(build):

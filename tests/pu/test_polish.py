@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fmodel.core._table import read_table
-from fmodel.pu import Missing, OneOf, Threshold
+from fmodel.pu import IsMissing, OneOf, Threshold
 from fmodel.pu._polish import Decisions, in_reading_order, simplified
 from fmodel.pu._rules import deciders
 
@@ -15,7 +15,7 @@ VALUES = st.lists(st.sampled_from("abcd"), min_size=1, max_size=2, unique=True).
 CONDITIONS = (
     st.builds(OneOf, st.just("x0"), VALUES, FLAG, FLAG)
     | st.builds(Threshold, st.just("x1"), st.integers(1, 2), FLAG, FLAG)
-    | st.builds(Missing, st.just("x1"), FLAG)
+    | st.builds(IsMissing, st.just("x1"), FLAG)
 )
 RULES = st.lists(
     st.tuples(st.lists(CONDITIONS, min_size=1, max_size=3).map(tuple), FLAG), max_size=5

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fmodel import DataError, ParameterError
 from fmodel.core._table import read_table
-from fmodel.pu import Missing, OneOf, Prior, Rule, RuleSet, Threshold
+from fmodel.pu import IsMissing, OneOf, Prior, Rule, RuleSet, Threshold
 
 HOUR = 3600 * 10**6
 TEXT, NUMBER = 'it\'s "a"; --', "select"
@@ -39,7 +39,7 @@ def sets(name, values):
 
 
 CONDITIONS = st.one_of(
-    st.builds(Missing, st.sampled_from(list(COLUMNS)), FLAG),
+    st.builds(IsMissing, st.sampled_from(list(COLUMNS)), FLAG),
     sets(TEXT, TEXTS),
     sets("true", [True, False]),
     thresholds(NUMBER, COLUMNS[NUMBER][:-1], "number"),
@@ -90,7 +90,7 @@ def test_durations_need_a_database_that_has_them():
 
 
 def test_the_first_rule_that_holds_decides():
-    rules = rule_set(([Missing("day")], 0.2), ([Threshold(NUMBER, 0)], 0.8))
+    rules = rule_set(([IsMissing("day")], 0.2), ([Threshold(NUMBER, 0)], 0.8))
     table = {"day": [None, "2024-01-01", "2024-01-01"], NUMBER: [1, 1, -1]}
     assert rules.rule_index(table).tolist() == [0, 1, 2]
     assert rules.predict_proba(table).tolist() == [0.2, 0.8, 0.1]
@@ -118,7 +118,7 @@ def test_rules_read_as_text_as_a_table_and_as_html():
         lambda: Rule((), 1.5, 0.5),
         lambda: Rule(("age > 3",), 0.5, 0.5),
         lambda: rule_set(([], 0.9)),
-        lambda: rule_set(([Missing("unknown")], 0.9)),
+        lambda: rule_set(([IsMissing("unknown")], 0.9)),
         lambda: rule_set(([Threshold(TEXT, 1)], 0.9)),
         lambda: rule_set(([OneOf(NUMBER, (1,))], 0.9)),
         lambda: replace(rule_set(), prior=0.5),

@@ -12,7 +12,9 @@ ROWS = [(0.1, 2.0), (3.0, -1e-300), (1e150, 7.0)]
 RULES = pu.RuleSet(
     rules=(
         pu.Rule((pu.Threshold("age", 50), pu.OneOf("it's", ('a"b', "é"), negated=True)), 0.25, 0.9),
-        pu.Rule((pu.Missing("age"), pu.Threshold("since", 10**15, False, True, "date")), 0.25, 0.1),
+        pu.Rule(
+            (pu.IsMissing("age"), pu.Threshold("since", 10**15, False, True, "date")), 0.25, 0.1
+        ),
     ),
     otherwise=pu.Rule((), 0.5, 0.2),
     prior=0.35,
