@@ -1,14 +1,16 @@
 """The one place where a batch of any kind becomes something that can be indexed by position."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from decimal import Decimal
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
 from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._rows import Column, Rows, cells, is_frame, is_series, rows, series_array
 from fmodel.core._types import Batch, Bools, Ints, X, X_co
+
+T = TypeVar("T")
 
 
 class Items(Batch[X_co], Protocol[X_co]):
@@ -18,8 +20,33 @@ class Items(Batch[X_co], Protocol[X_co]):
 
 
 def as_items(xs: Batch[X]) -> Items[X]:
-    """Convert a batch once, on entry. Arrays and lists are not copied."""
-    return cast("Items[X]", _convert(xs))
+    """Convert a batch once, on entry. Only an array of narrow numbers is copied."""
+    items = _convert(xs)
+    return cast("Items[X]", widened(items) if isinstance(items, np.ndarray) else items)
+
+
+def widened(x: X) -> X:
+    """NumPy's narrow numbers as 64 bits, so that a user's arithmetic on them cannot wrap."""
+    if not isinstance(x, np.ndarray | np.generic) or x.dtype.kind not in "iuf":
+        return x
+    if isinstance(x, np.generic):
+        return cast(X, x.item())
+    return cast(
+        X, x.astype(np.float64 if x.dtype.kind == "f" else np.int64) if x.itemsize < 8 else x
+    )
+
+
+def apply_each(function: Callable[[X], T], xs: Sequence[X], start: int = 0) -> list[T]:
+    """A user's function of each item. Its exceptions propagate, with a note of the item."""
+    numpys = any(issubclass(kind, np.ndarray | np.generic) for kind in set(map(type, xs)))
+    results: list[T] = []
+    try:
+        results.extend(map(function, map(widened, xs) if numpys else xs))
+    except Exception as error:
+        at = len(results)
+        error.add_note(f"raised for the item {show(xs[at])}, at index {start + at} of its batch")
+        raise
+    return results
 
 
 def _convert(xs: object) -> Sized:
@@ -59,7 +86,7 @@ def each(xs: Iterable[X]) -> Iterator[X]:
         if isinstance(items, np.ndarray) and items.ndim == 1:
             chunks: Any = (cells(items[i : i + 4096]) for i in range(0, len(items), 4096))
             return (x for chunk in chunks for x in chunk)
-        return cast("Iterator[X]", iter(items))
+        return map(widened, items) if isinstance(items, np.ndarray) else iter(items)
     if not isinstance(xs, Iterable):
         raise DataError(f"expected a batch or a stream of items, not {show(xs)}")
     return iter(xs)

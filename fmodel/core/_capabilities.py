@@ -116,7 +116,7 @@ def message_length(model: Summary[X, S], s: S) -> float:
     if not isinstance(model, Codable):
         raise CapabilityError(
             f"{type(model).__name__} states no message length, which Mml() needs; "
-            "give it a message_length(s) method, or use Bic() or Penalty(nats)"
+            "use Bic() or Penalty(nats), or a class of your own with a message_length(s) method"
         )
     return model.message_length(s)
 
@@ -133,6 +133,13 @@ def sample(
     return draws
 
 
+_CURES: dict[type, str] = {
+    Estimable: "pass with_mle(model, mle, dof=...), of the bare model",
+    Mergeable: "pass with_merge(model, merge_ss), of the bare model",
+    Family: "add them, or build a whole Family with exponential_family or from_lpr(..., fit=)",
+}
+
+
 def require_capability(model: object, capability: type, learner: str) -> None:
     """For callers without a type checker: name the members of the protocol that the model lacks."""
     members = {name for base in capability.__mro__ for name in vars(base) if name[0] != "_"}
@@ -141,6 +148,5 @@ def require_capability(model: object, capability: type, learner: str) -> None:
     if lacking := sorted(name for name in members if not hasattr(model, name)):
         raise CapabilityError(
             f"{learner} needs a model that is {capability.__name__}, but {type(model).__name__} "
-            f"has no {', '.join(lacking)}; with_mle and with_merge lift a bare Model, and "
-            "from_lpr and exponential_family build a whole Family"
+            f"has no {', '.join(lacking)}; {_CURES.get(capability, 'add them')}"
         )

@@ -6,6 +6,7 @@ states, which are the columns of a matrix.
 """
 
 import math
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -146,7 +147,13 @@ def compile_family(
     Without ``valid``, a signed state is costed only if it has one feature whose mean lies between
     the two constants, the least and the greatest value in the data.
     """
-    possible, ranged = valid or _never, valid is None
+    test, ranged = valid or _never, valid is None
+
+    def possible(n: float, t: Floats) -> bool:
+        try:
+            return bool(test(n, t))
+        except Exception:  # sums that break `valid` are not valid
+            return False
 
     def cost(n: float, t: Floats) -> float:
         try:
@@ -190,7 +197,8 @@ def compile_family(
 
 def _reason(error: Exception) -> str:
     """The innermost complaint in numba's long report."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))  # without its terminal colours
+    lines = [line.strip() for line in report.splitlines() if line.strip()]
     telling = ("Untyped global", "Unknown attribute", "Cannot ", "No implementation", "Use of ")
     found = [line for line in lines if any(phrase in line for phrase in telling)]
     return (found[-1:] or lines[:1] or [type(error).__name__])[0].rstrip(".:")

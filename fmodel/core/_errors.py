@@ -34,7 +34,7 @@ class CompileWarning(UserWarning):
 
 
 class ItemError(DataError):
-    """One item of a batch is at fault. Whoever cut the batch from a larger one can relocate it."""
+    """The item at ``index`` of a batch is at fault; for a row, maybe in one ``column``."""
 
     def __init__(self, index: int, complaint: str, column: str | None = None) -> None:
         super().__init__(index, complaint, column)

@@ -110,7 +110,7 @@ class Image(Generic[Theta]):
         table[:, [COLUMN, FIELD, CONSTANT]] = lengths.cumsum(axis=0) - lengths
         items = blocks[0].items if len(blocks) == 1 else np.hstack([b.items for b in blocks])
         return Layout(
-            np.require(items, np.float64, "CW"),
+            np.require(items, np.float64, ["C", "W"]),
             table,
             np.array([*(c for block in blocks for c in block.constants), 0.0]),
             np.array([block.code or (np.nan,) * 3 for block in blocks], dtype=np.float64),
@@ -123,7 +123,7 @@ class Image(Generic[Theta]):
         if None in addresses:
             return None
         layout = self.layout()
-        layout.blocks[:, ADDRESS] = addresses
+        layout.blocks[:, ADDRESS] = np.array(addresses)
         return layout
 
 

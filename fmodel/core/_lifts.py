@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic
 
-from fmodel.core._capabilities import Estimable, Mergeable, present
+from fmodel.core._capabilities import Estimable, Mergeable, present, require_capability
 from fmodel.core._checks import whole_number
 from fmodel.core._types import (
     AddSs,
@@ -48,6 +48,7 @@ def with_mle(
     >>> model.mle(model.ss([9, 1, 2]))
     2
     """
+    require_capability(model, ModelType, "with_mle")
     five = model.lpr, model.ss, model.ll, model.add_ss, model.remove_ss
     return EstimableModel(*five, mle, whole_number("dof", dof, least=0), partial(present, model))
 
@@ -66,4 +67,5 @@ def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> Mergeab
     >>> with_merge(count, add).merge_ss(count.ss([1, 2]), count.ss([3]))
     3
     """
+    require_capability(summary, Summary, "with_merge")
     return MergeableSummary(summary.ss, summary.add_ss, summary.remove_ss, merge_ss)

@@ -22,9 +22,9 @@ def reals(xs: Batch[object]) -> Floats:
     """A batch of finite numbers, as a vector."""
     items = as_items(xs)
     if isinstance(items, Rows) or (isinstance(items, np.ndarray) and items.ndim > 1):
-        shape = (len(items), len(items.columns)) if isinstance(items, Rows) else np.shape(items)
+        row = (len(items.columns),) if isinstance(items, Rows) else np.shape(items)[1:]
         raise DataError(
-            f"the model reads one number an item, but the data has shape {shape}; "
+            f"the model reads one number an item, but the items have shape {row}; "
             "pass one column, or use a model of rows such as MultivariateGaussian or product"
         )
     values = _all_finite(items)
@@ -110,9 +110,11 @@ def as_weights(weights: Batch[object], size: int) -> Floats:
     return values
 
 
-def without_gaps(xs: Batch[X]) -> Items[X]:
-    """A batch of any items, checked for gaps before a user's function can misread one."""
+def without_gaps(xs: Batch[X], width: int | None = None) -> Items[X]:
+    """A batch of any items, or of rows of this width, that a user's function cannot misread."""
     items = as_items(xs)
+    if width is not None:
+        as_rows(items, width)
     for index in np.flatnonzero(gaps(items))[:1].tolist():
         raise ItemError(index, f"is {show(next(each(items[index : index + 1])))}; {SKIP_GAPS}")
     return items

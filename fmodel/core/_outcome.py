@@ -8,7 +8,7 @@ from returns.pipeline import is_successful
 from returns.result import Result, safe
 from returns.unsafe import unsafe_perform_io
 
-from fmodel.core._errors import FmodelError
+from fmodel.core._errors import DataError, FmodelError, ParameterError, show
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -20,7 +20,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 """Told ``(done, total)`` from time to time by work that can take long."""
 
 
-def run(outcome: Result[T, FmodelError] | IOResult[T, FmodelError], /) -> T:
+def run(outcome: Result[T, FmodelError] | IOResult[T, FmodelError]) -> T:
     """The value of a ``Result`` or an ``Effect``; raises its error if it failed.
 
     >>> from returns.result import Failure, Success
@@ -34,6 +34,8 @@ def run(outcome: Result[T, FmodelError] | IOResult[T, FmodelError], /) -> T:
         if is_successful(outcome):
             return unsafe_perform_io(outcome.unwrap())
         raise unsafe_perform_io(outcome.failure())
+    if not isinstance(outcome, Result):
+        raise ParameterError(f"{show(outcome)} is already a plain value, and needs no run(...)")
     if is_successful(outcome):
         return outcome.unwrap()
     raise outcome.failure()
@@ -46,3 +48,21 @@ def fallible(function: Callable[P, T], /) -> Callable[P, Result[T, FmodelError]]
 
 def silent(done: int, total: int, /) -> None:
     """The ``Progress`` that tells nobody."""
+
+
+def reporter(progress: Progress | None) -> Progress:
+    """A user's ``progress=``."""
+    if progress is not None and not callable(progress):
+        raise ParameterError(
+            f"progress must be a function of (done, total), not a {type(progress).__name__}; "
+            "for a bar, pass progress_bar(tqdm())"
+        )
+    return silent if progress is None else progress
+
+
+def wrong_kind(value: object, wanted: str) -> DataError:
+    """The error for an argument of the wrong type, which is most often a ``Result`` of it."""
+    cure = (
+        "take the value out with run(...)" if isinstance(value, Result) else "check the arguments"
+    )
+    return DataError(f"expected {wanted}, not the {type(value).__name__} {show(value)}; {cure}")

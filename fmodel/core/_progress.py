@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from fmodel.core._errors import ParameterError
 from fmodel.core._outcome import Progress
 
 
@@ -24,6 +25,9 @@ def progress_bar(bar: Bar, /) -> Progress:
     >>> bar.n, bar.total
     (3, 10)
     """
+
+    if isinstance(bar, type):
+        raise ParameterError("progress_bar needs a bar, not its class; pass tqdm()")
 
     def progress(done: int, total: int) -> None:
         bar.total = total

@@ -1,6 +1,6 @@
 """A table as a batch of rows, held as columns."""
 
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, NewType, overload
 
@@ -76,7 +76,7 @@ def series_array(series: Any) -> Column:
     return column
 
 
-def rows(frame: Sized, columns: Sequence[str] | None = None) -> Rows:
+def rows(frame: Sized, columns: Iterable[str] | None = None) -> Rows:
     """A pandas, polars or Arrow table as a batch of rows: all its columns, or these, in order.
 
     >>> import pandas as pd

@@ -26,7 +26,7 @@ from fmodel.core._image import (
     TALLY,
     Layout,
 )
-from fmodel.core._jit import address_of, inline, kernel, primitive
+from fmodel.core._jit import address_of, inline, primitive
 from fmodel.core._types import Floats
 
 register_jitable(two_part_length)
@@ -201,39 +201,3 @@ def merge(layout: Layout, states: Floats, j: int, others: Floats, i: int, weight
         else:
             for f in range(field, field + blocks[b, FIELDS]):
                 states[f, j] += weight * others[f, i]
-
-
-@inline
-def _weighted_moments(items: Floats, weights: Floats, state: Floats) -> None:
-    """Turn the sums in ``state`` into means, and add the products in a second, centred pass."""
-    k = items.shape[1]
-    state[1 : 1 + k] /= state[0]
-    for i in range(len(items)):
-        if not math.isnan(items[i, 0]):
-            product = 1 + k
-            for a in range(k):
-                dx = weights[i] * (items[i, a] - state[1 + a])
-                for b in range(a, k):
-                    state[product] += dx * (items[i, b] - state[1 + b])
-                    product += 1
-
-
-@kernel
-def weighted_state(layout: Layout, weights: Floats) -> Floats:
-    """The state, as a vector, of all the items under these weights."""
-    whole = np.zeros(layout.width)
-    for block in layout.blocks:
-        items = layout.items[:, block[COLUMN] : block[COLUMN] + block[COLUMNS]]
-        state = whole[block[FIELD] : block[FIELD] + block[FIELDS]]
-        for i in range(len(items)):
-            if math.isnan(items[i, 0]):
-                continue
-            state[0] += weights[i]
-            if block[SHAPE] == TALLY:
-                state[1 + int(items[i, 0])] += weights[i]
-            else:
-                for a in range(items.shape[1]):
-                    state[1 + a] += weights[i] * items[i, a]
-        if block[SHAPE] == MOMENTS and state[0] > 0:
-            _weighted_moments(items, weights, state)
-    return whole

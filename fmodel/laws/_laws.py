@@ -25,7 +25,8 @@ class Subject:
 
     def same(self, left: str, a: object, right: str, b: object) -> Complaints:
         if not same(a, b, self.tolerance):
-            yield f"{left} = {a!r}, but {right} = {b!r}"
+            nearly = "; if that is only rounding, pass tolerance=" if same(a, b, 1e-6) else ""
+            yield f"{left} = {a!r}, but {right} = {b!r}{nearly}"
 
     def close(self, left: str, a: float, right: str, b: float, size: float = 0.0) -> Complaints:
         if not close(a, b, max(self.tolerance, 1e-9), size):
@@ -71,8 +72,9 @@ def _merge_associates(on: Subject, xs: Xs, ys: Xs, zs: Xs) -> Complaints:
 def _mle_is_best(on: Subject, xs: Xs, ys: Xs, theta: object) -> Complaints:
     """The rivals are a drawn theta, and the estimate from more data, which lies close by."""
     model, s = on.model, on.model.ss(xs)
-    if same(s, model.ss([]), 0):
-        return
+    distinct = {repr(x + 0 if isinstance(x, float) else x) for x in xs}  # -0.0 is 0.0
+    if same(s, model.ss([]), 0) or len(distinct) < min(getattr(model, "dof", 0), 2):
+        return  # one value fixes no spread, and may have no mle
     try:
         best, nearby = model.mle(s), model.mle(model.ss(xs + ys))
     except DataError:  # some data has no mle, such as a singular design

@@ -10,7 +10,7 @@ from typing import TypeAlias, final
 import numpy as np
 
 from fmodel.core import Batch, DataError, Floats
-from fmodel.core._batch import Items, each, is_row
+from fmodel.core._batch import Items, apply_each, each, is_row
 from fmodel.core._checks import whole_number
 from fmodel.core._errors import ItemError, show
 from fmodel.core._image import SUMS, Block, Image
@@ -47,19 +47,19 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
 
     def _read(self, xs: Batch[X]) -> Floats:
         """A row for each item: its features, then its log base measure."""
-        items = without_gaps(xs)
+        items = without_gaps(xs, self.width)
         chunks = [self._read_some(items, start) for start in range(0, len(items), 8192)]
         return np.concatenate(chunks) if chunks else np.empty((0, 2))
 
     def _read_some(self, items: Items[X], start: int) -> Floats:
         xs = list(each(items[start : start + 8192]))
-        features = list(map(self._features_of, xs))
+        features = apply_each(self._features_of, xs, start)
         first = features[0] if start == 0 else self._features_of(next(each(items)))
-        bases = [0.0] * len(xs) if self._log_base is None else list(map(self._log_base, xs))
+        bases = [0.0] * len(xs) if self._log_base is None else apply_each(self._log_base, xs, start)
         with suppress(TypeError, ValueError):
             if set(map(len, features)) == {len(first)} != {0}:
                 cells = np.array(list(chain.from_iterable(features))).reshape(len(xs), len(first))
-                values = np.column_stack([cells, bases])
+                values = np.column_stack([cells, np.array(bases).reshape(len(xs))])
                 if values.dtype.kind == "f" and np.isfinite(values).all():
                     return values.astype(np.float64)
         for index, (x, t, base) in enumerate(zip(xs, features, bases, strict=True), start):
@@ -118,7 +118,8 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
         if math.isnan(ll := float(self._ll(n, t, theta))):
             raise DataError(
                 f"the model's ll is NaN at n = {n:g}, t = {show(t.tolist())} and theta = "
-                f"{show(theta)}; if that is 0 * log(0), write it with fmodel.models.xlogy"
+                f"{show(theta)}; write 0 * log(0) with fmodel.models.xlogy, and keep a fitted "
+                "spread above 0 with a floor in mle"
             )
         return ll
 
@@ -135,6 +136,8 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
         ends = [values[:, 0].min(initial=math.inf), values[:, 0].max(initial=-math.inf)]
 
         def address() -> int | None:
+            if self._valid is not None and len(values):  # compiled code cannot report its bugs
+                self._valid(float(len(values)), values[:, :-1].sum(axis=0))
             from fmodel.core._compile import compile_family
 
             return compile_family(self._ll, self._mle, self._valid)
@@ -181,8 +184,10 @@ def exponential_family(
             lets a change-point search prune harder.
         width: The number of columns that an item takes in a ``product``, if it is a row.
 
+    >>> def square(x: float) -> tuple[float]:
+    ...     return (x * x,)
     >>> rayleigh = exponential_family(
-    ...     features=lambda x: (x * x,),
+    ...     features=square,
     ...     log_base=math.log,
     ...     ll=lambda n, t, variance: -n * math.log(variance) - t[0] / (2 * variance),
     ...     mle=lambda n, t: float(t[0] / (2 * n)),

@@ -110,7 +110,9 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
     def _some(self, s: E) -> E:
         """The statistic, checked to be of this model and not empty."""
         if not self._own(s).numerators[0]:
-            raise DataError(f"{type(self).__name__} has no estimate from no data; add items first")
+            raise DataError(
+                f"{type(self).__name__} has no estimate from no data; add items, or test s.n"
+            )
         return s
 
     def _sums_image(

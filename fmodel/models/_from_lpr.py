@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real
-from fmodel.core._batch import each
+from fmodel.core._batch import apply_each, each, widened
 from fmodel.core._checks import whole_number
 from fmodel.core._errors import show
 from fmodel.core._numbers import as_weights, without_gaps
@@ -29,7 +30,7 @@ class LprModel(Generic[X, Theta]):
     width: int | None
 
     def lpr(self, theta: Theta, x: X, /) -> float:
-        if math.isnan(lpr := float(self._lpr(theta, x))):
+        if math.isnan(lpr := float(self._lpr(theta, widened(x)))):
             raise DataError(
                 f"lpr is NaN for the item {show(x)} at theta = {show(theta)}; "
                 "mend the item, or return -inf where the model rules it out"
@@ -37,7 +38,8 @@ class LprModel(Generic[X, Theta]):
         return lpr
 
     def lprs(self, theta: Theta, xs: Batch[X], /) -> Floats:
-        return np.array([self.lpr(theta, x) for x in each(without_gaps(xs))], dtype=np.float64)
+        items = list(each(without_gaps(xs, self.width)))
+        return np.array(apply_each(partial(self.lpr, theta), items), dtype=np.float64)
 
     def ll(self, s: Multiset[X], theta: Theta, /) -> float:
         terms = [float(count) * self.lpr(theta, x) for x, count in s.counts.items()]
@@ -105,8 +107,9 @@ def from_lpr(
 
     It suits any model, at a cost that grows with the number of distinct items. With ``fit`` and
     ``dof`` it is a ``Family``. ``fit(values, weights)`` gets each distinct item once, as a NumPy
-    array if they are numbers, and returns the theta of greatest weighted likelihood. ``width``
-    is the number of columns that an item takes in a ``product``, if it is a row.
+    array if they are numbers or rows of one length, and else as a list. It returns the theta of
+    greatest weighted likelihood. ``width`` is the number of columns that an item takes in a
+    ``product``, if it is a row.
 
     >>> def median(values, weights):
     ...     return float(values[weights.cumsum().searchsorted(weights.sum() / 2)])

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, Self, TypeVar, final
+from itertools import compress
+from typing import Generic, Self, TypeVar, cast, final
 
 import numpy as np
 
 from fmodel.core import Batch, CapabilityError, DataError, Family, Floats, Real
-from fmodel.core._batch import as_items, each, gaps
+from fmodel.core._batch import apply_each, as_items, each, gaps
 from fmodel.core._capabilities import calibrate, message_length, present, sample
 from fmodel.core._errors import ItemError, show
 from fmodel.core._image import Image, image_of
@@ -39,16 +40,14 @@ class Transformed(Generic[X, Y, Theta, S]):
     def _forward(self, xs: Batch[X]) -> list[Y]:
         """A gap is passed on as it is, for the family to skip or to refuse."""
         items = as_items(xs)
-        pairs = zip(each(items), gaps(items).tolist(), strict=True)
-        return [x if gap else self.forward(x) for x, gap in pairs]  # type: ignore[misc]
+        return _where(~gaps(items), self.forward, items, cast("list[Y]", list(each(items))))
 
     def _read(self, xs: Batch[X]) -> tuple[list[Y], Floats]:
         """The transformed items, and the log-Jacobian of each that the family does not skip."""
         items = as_items(xs)
         ys = self._forward(items)
         lost, skipped = gaps(ys) & ~gaps(items), gaps(items) | ~present(self.family, ys)
-        pairs = zip(each(items), skipped.tolist(), strict=True)
-        logs = np.array([0.0 if gap else self.log_jacobian(x) for x, gap in pairs], dtype=float)
+        logs = np.array(_where(~skipped, self.log_jacobian, items, [0.0] * len(ys)), dtype=float)
         for index in np.flatnonzero(lost | ~np.isfinite(logs))[:1].tolist():
             raise ItemError(
                 index,
@@ -114,6 +113,11 @@ class Transformed(Generic[X, Y, Theta, S]):
         if image is None:
             return None
         return Image(image.blocks, image.mle, lambda theta: image.lprs(theta) + logs)
+
+
+def _where(kept: Bools, function: Callable[[X], Y], xs: Batch[X], otherwise: list[Y]) -> list[Y]:
+    results = iter(apply_each(function, list(compress(each(xs), kept))))
+    return [next(results) if keep else y for keep, y in zip(kept.tolist(), otherwise, strict=True)]
 
 
 def _summed(logs: Floats, weights: Floats | None = None) -> Sums:

@@ -15,8 +15,8 @@ from matplotlib.text import Text
 from fmodel.core import Batch, DataError, Floats, Rows
 from fmodel.core._batch import as_items, as_rows, each, gaps, is_gap, is_row, take
 from fmodel.core._display import cell
-from fmodel.core._errors import show
 from fmodel.core._numbers import reals
+from fmodel.core._outcome import wrong_kind
 
 T = TypeVar("T")
 
@@ -50,8 +50,7 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
 
 def require_result(value: T, kind: type) -> T:
     if not isinstance(value, kind):
-        cure = "take it out of its Result with run(...)"
-        raise DataError(f"expected a {kind.__name__}, not {show(value)}; {cure}")
+        raise wrong_kind(value, f"a {kind.__name__}")
     return value
 
 

@@ -1,6 +1,7 @@
 """A series with its segments."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,20 +9,28 @@ from matplotlib.axes import Axes
 from fmodel.changepoint import AutoSegmentation, Segmentation
 from fmodel.core import Batch, DataError, Floats
 from fmodel.core._types import S
-from fmodel.plot._axes import GREY, axes, horizontal, legend, numeric_columns, plain, require_result
+from fmodel.plot._axes import (
+    GREY,
+    axes,
+    horizontal,
+    numeric_columns,
+    plain,
+    require_result,
+    wrapped,
+)
 
 
 def plot_segments(
     data: Batch[object],
     segmentation: Segmentation[object, S],
     *,
-    intervals: Iterable[tuple[int, int]] = (),
+    intervals: Sequence[tuple[int, int]] = (),
     ax: Axes | None = None,
 ) -> Axes:
     """The series, a dashed line at each change, and each segment's mean or, if it trends, line.
 
     ``intervals``, from ``change_intervals``, are shaded, and the outliers of ``auto_segment`` are
-    crossed. Columns that are not numbers are left out.
+    crossed. Several columns get a lane each; those that are not numbers are left out.
 
     >>> from fmodel import run
     >>> from fmodel.changepoint import segment
@@ -30,7 +39,8 @@ def plot_segments(
     >>> plot_segments(counts, run(segment(counts, Poisson()))).get_title()
     '1 change'
     """
-    if len(data) != require_result(segmentation, Segmentation).size:
+    require_result(intervals, Sequence)
+    if require_result(segmentation, Segmentation).size != len(data):
         raise DataError(
             f"the data has {len(data)} items and the segmentation {segmentation.size}; "
             "pass the data that was searched"
@@ -39,28 +49,43 @@ def plot_segments(
     x, starts = horizontal(ax, segmentation.index), [s.start for s in segmentation.segments]
     auto = segmentation if isinstance(segmentation, AutoSegmentation) else None
     trend, outliers = (auto.trend, list(auto.outliers)) if auto else (False, [])
-    alone, fits = len(columns) == 1, []
-    for number, values in enumerate(columns.values()):
-        colour = f"C{number}"
-        ax.plot(
-            x, values, color=GREY if alone else colour, linewidth=0.8, alpha=1 if alone else 0.4
-        )
-        ax.plot(x[outliers], values[outliers], "x", color="C1" if alone else colour)
+    for lane, values in enumerate(columns.values()):
         usual = values.copy()
         usual[outliers] = np.nan
-        at, levels = _levels(usual, starts, trend)
-        fits += ax.plot(x[at], levels, color=colour, linewidth=2)
+        if len(columns) > 1:  # each column in a lane of its own, whatever its units
+            values = usual = 0.45 * _spanning(usual) - lane
+        _draw(ax, x, values, usual, _levels(usual, starts, trend))
     for low, high in intervals:
         ax.axvspan(x[low - 1], x[high], color="C3", alpha=0.15, linewidth=0)
     changes, across = x[list(segmentation.changes)], ax.get_xaxis_transform()
     ax.vlines(changes, 0, 1, transform=across, colors="C3", linestyles="--", linewidth=1)
-    if alone:
+    if len(columns) == 1:
         plain(ax.set_ylabel(next(iter(columns))))
     else:
-        legend(ax, fits, list(columns))
+        ax.set_yticks(-np.arange(len(columns)), [wrapped(name, 16) for name in columns])
+        plain(*ax.get_yticklabels())
     count = len(segmentation.changes)
     ax.set_title({0: "No change", 1: "1 change"}.get(count, f"{count:,} changes"))
     return ax
+
+
+def _spanning(values: Floats) -> Floats:
+    """The values, moved and scaled to run from -1 to 1."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    spanning: Floats = (2 * values - low - high) / (high - low or 1)
+    return spanning
+
+
+def _draw(
+    ax: Axes, x: Any, values: Floats, usual: Floats, fit: tuple[list[int], list[float]]
+) -> None:
+    """A value between two gaps gets a dot. An outlier gets a cross, kept near the other values."""
+    gap = np.pad(np.isnan(usual), 1, constant_values=True)
+    ax.plot(x, usual, ".-", color=GREY, linewidth=0.8, markersize=3, markevery=gap[:-2] & gap[2:])
+    low, high = np.nanmin(usual), np.nanmax(usual)
+    aside, margin = gap[1:-1] & ~np.isnan(values), (high - low) / 5
+    ax.plot(x[aside], values[aside].clip(low - margin, high + margin), "x", color="C1")
+    ax.plot(x[fit[0]], fit[1], color="C0", linewidth=2)
 
 
 def _levels(values: Floats, starts: list[int], trend: bool) -> tuple[list[int], list[float]]:

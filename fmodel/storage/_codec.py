@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from returns.result import Result
 
 from fmodel.core import FmodelError
 from fmodel.core._errors import show
@@ -54,14 +55,19 @@ def encode(value: Any, depth: int = 0) -> object:
         return {"type": "int", "text": hex(value)}
     if kind is float and math.isinf(value):
         return {"type": "float", "text": str(value)}
-    if kind in (dt.date, dt.datetime):
-        return {"type": kind.__name__, "text": value.isoformat()}
+    if isinstance(value, dt.date) and value == value and not getattr(value, "nanosecond", 0):
+        name = "datetime" if isinstance(value, dt.datetime) else "date"
+        return {"type": name, "text": value.isoformat()}
     if value is None or (kind in (bool, int, float, str) and value == value):
         return value
     if kind is tuple:
         return [encode(part, depth) for part in value]
     if isinstance(value, Mapping):
         return {"type": "Mapping", "items": encode(tuple(value.items()), depth)}
+    if isinstance(value, Result):
+        raise StorageError("cannot store a Result; take the value out with run(...)")
+    if isinstance(value, tuple | list):
+        raise StorageError(f"cannot store a {kind.__name__} as such; store tuple(value)")
     if kind not in NAMES:
         raise StorageError(
             f"cannot store the {kind.__name__} {show(value)}; the format holds built-in statistics "

@@ -1,10 +1,14 @@
 """The envelope around a stored value: its format and its version."""
 
 import json
+from contextlib import suppress
 from typing import NoReturn, TypeVar, cast, get_origin
+
+import numpy as np
 
 from fmodel.core._errors import show
 from fmodel.core._outcome import fallible
+from fmodel.core._values import read_only
 from fmodel.storage._codec import MOST_DEPTH, decode, encode
 from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 
@@ -34,9 +38,12 @@ def loads(text: str | bytes, kind: type[T]) -> T:
     Moments(n=2, mean=2.0, sd=1.0)
     """
     value = decode(_contents(_parsed(text)))
+    plain = get_origin(kind) or kind
+    if plain is np.ndarray and conforms(value, tuple[float, ...] | tuple[tuple[float, ...], ...]):
+        with suppress(ValueError, OverflowError):  # ragged, or past the doubles
+            return cast(T, read_only(value, np.float64))
     if not conforms(value, kind):
         raise StorageError(f"the text holds a {describe(value)}, not a {name_of(kind)}")
-    plain = get_origin(kind) or kind
     return cast(T, dict(value) if plain is dict else value)
 
 

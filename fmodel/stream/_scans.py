@@ -59,7 +59,7 @@ def inc_learn(
     [1.5, 3.0]
     """
     first = summary.ss([]) if start is None else start
-    return map(estimator, _scan(batches, add_ss or summary.add_ss, first))
+    return _estimates(estimator, _scan(batches, add_ss or summary.add_ss, first), "after batch")
 
 
 def rolling(
@@ -75,7 +75,19 @@ def rolling(
     >>> [theta.mean for theta in rolling([1, 1e200, 1, 3], model, model.mle, window=2)]
     [5e+199, 5e+199, 2.0]
     """
-    return map(estimator, _slide(each(data), summary, whole_number("window", window)))
+    statistics = _slide(each(data), summary, whole_number("window", window))
+    return _estimates(estimator, statistics, "from the window that starts at index")
+
+
+def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str) -> Iterator[T]:
+    """``map``, with a note of the place on any exception of the estimator."""
+    for number, s in enumerate(statistics):
+        try:
+            estimate = estimator(s)
+        except Exception as error:
+            error.add_note(f"raised in estimating {where} {number}")
+            raise
+        yield estimate
 
 
 def _slide(items: Iterator[X], summary: Summary[X, S], window: int) -> Iterator[S]:

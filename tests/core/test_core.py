@@ -10,6 +10,7 @@ from returns.io import IOFailure, IOSuccess
 
 from fmodel import (
     Bic,
+    CapabilityError,
     DataError,
     Estimable,
     FmodelError,
@@ -24,7 +25,7 @@ from fmodel import (
 )
 from fmodel.core._criteria import part_penalty
 from fmodel.core._errors import ItemError
-from fmodel.core._outcome import fallible
+from fmodel.core._outcome import fallible, reporter
 from fmodel.models import Poisson
 
 TABLE = {"a": [1, 2, 3], "b": ["x", None, "z"]}
@@ -92,3 +93,12 @@ def test_criteria():
             Penalty(wrong)
     with pytest.raises(ParameterError, match="criterion must be"):
         part_penalty("bic", dof=1, n=1, cut=0)
+
+
+def test_ordinary_slips_are_named():
+    with pytest.raises(ParameterError, match="needs no run"):
+        run(3)
+    with pytest.raises(ParameterError, match=r"progress_bar\(tqdm\(\)\)"):
+        reporter(True)
+    with pytest.raises(CapabilityError, match="no ll, lpr"):
+        with_mle(with_merge(Poisson(), max), max, dof=1)

@@ -9,6 +9,7 @@ from fmodel import Model
 from fmodel import models as m
 from fmodel.laws import check_laws
 from fmodel.laws._laws import LAWS
+from tests.user_models import normal_ll, powers
 
 reals, sizes = st.floats(-1e6, 1e6), st.floats(1e-3, 1e3)
 counts, chances = st.integers(0, 1000), st.floats(0, 1)
@@ -114,3 +115,11 @@ def test_sums_of_floats_need_a_tolerance_and_still_fail_on_hostile_values():
     for xs, tolerance in [(friendly, 0), (hostile, 1e-9)]:
         with pytest.raises(AssertionError, match="remove undoes add"):
             check_laws(model, xs, sizes, tolerance=tolerance)
+
+
+def test_a_textbook_spread_need_not_have_an_mle_for_one_value():
+    def mle(n, t):
+        return t[0] / n, t[1] / n - (t[0] / n) ** 2
+
+    model = m.exponential_family(features=powers, ll=normal_ll, mle=mle, dof=2)
+    assert check_laws(model, counts, st.tuples(reals, sizes), max_examples=20) is None

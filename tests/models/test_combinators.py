@@ -144,3 +144,27 @@ def test_a_nan_likelihood_is_an_error_and_a_users_bug_propagates():
         model.ll(model.ss([1]), 0.0)
     with pytest.raises(ZeroDivisionError):
         family(lambda x: (1 / x,)).ss([0])
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.float16])
+def test_narrow_numbers_are_widened_before_a_user_multiplies_them(kind):
+    xs = np.array([[250, 251]], dtype=kind)
+    assert family(lambda x: (x[0] * x[1],)).ss(xs).total() == 62750
+    assert family(lambda x: (x[0] * x[1],)).ss(list(xs)).total() == 62750
+    assert family(lambda x: (x * x,)).ss(list(xs[0, :1])).total() == 62500
+    assert m.from_lpr(lambda theta, x: x * x).lpr(0, xs[0, 0]) == 62500
+
+
+def test_a_users_exception_is_told_its_item():
+    logged = m.transformed(m.Gaussian(), math.log, math.log)
+    for model in (rayleigh, logged):
+        with pytest.raises(ValueError, match=r"item -1.0, at index 1"):
+            model.ss([2.0, -1.0])
+
+
+def test_a_base_measure_is_one_number_and_a_row_has_its_width():
+    functions = {"features": tuple, "ll": max, "mle": max, "dof": 1}
+    with pytest.raises(DataError, match="log_base"):
+        m.exponential_family(**functions, log_base=lambda x: (1.0, 2.0)).ss([(1, 2)])
+    with pytest.raises(DataError, match="rows of 2 columns"):
+        m.exponential_family(**functions, width=2).ss([(1, 2, 3)])

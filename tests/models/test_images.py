@@ -156,3 +156,23 @@ def test_a_user_family_that_cannot_compile_warns_once_and_says_why():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert image_of(dataclasses.replace(model), [3.0]).compiled() is None
+
+
+def test_sums_on_which_valid_raises_have_no_bound():
+    def valid(n, t):
+        if t[0] <= 0:
+            raise ValueError("negative")
+        return True
+
+    model = m.exponential_family(
+        features=lambda x: (x,),
+        ll=lambda n, t, rate: n * math.log(rate) - rate * t[0],
+        mle=lambda n, t: n / t[0],
+        valid=valid,
+        dof=1,
+    )
+    states = np.array([[1.0, 1.0], [-1.0, 1.0]])
+    assert costs(image_of(model, [1.0]).compiled(), states, _states.BOUND).tolist() == [
+        -math.inf,
+        1,
+    ]

@@ -113,3 +113,13 @@ def test_misuse_says_what_to_do(monkeypatch):
     monkeypatch.setattr("fmodel.plot._estimates._MOST_ESTIMATES", 10)
     with pytest.raises(LimitError, match="islice"):
         plot.plot_estimates(itertools.count())
+
+
+def test_columns_get_lanes_and_lone_values_get_dots():
+    xs = np.column_stack([COUNTS, np.multiply(COUNTS, 1000.0)])
+    xs[[1, 3], 1] = np.nan
+    ax = plot.plot_segments(xs, run(segment(xs, m.product(*[m.missing(m.Poisson())] * 2))))
+    first, second = ax.lines[0], ax.lines[3]
+    assert np.ptp(first.get_ydata()) == pytest.approx(0.9)
+    assert np.nanmax(second.get_ydata()) == pytest.approx(-0.55)
+    assert second.get_markevery()[[0, 2, 4]].tolist() == [True, True, False]

@@ -140,3 +140,9 @@ def test_damage_anywhere_gives_a_value_or_a_failure_and_never_a_crash(name):
 def test_what_cannot_be_stored_is_named(value):
     with pytest.raises(StorageError, match="cannot store"):
         dumps(value)
+
+
+def test_arrays_and_timestamps_come_back_equal():
+    assert run(loads(dumps(np.eye(2)), np.ndarray)).tolist() == [[1, 0], [0, 1]]
+    when = pd.Timestamp("2023-07-20", tz="Europe/Berlin")
+    assert run(loads(dumps((when,)), tuple)) == (when,)

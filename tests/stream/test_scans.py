@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from fmodel import DataError, Model, ParameterError, inc_learn, rolling, scan_ss
-from fmodel.models import Gaussian, MultivariateGaussian, Poisson
+from fmodel.models import Gaussian, MultivariateGaussian, Poisson, missing
 
 GAUSSIAN = Gaussian()
 
@@ -124,3 +124,9 @@ def test_errors_name_the_place_in_the_stream():
 def test_a_bad_window_is_refused_at_the_call(window):
     with pytest.raises(ParameterError, match="window"):
         rolling([], GAUSSIAN, GAUSSIAN.mle, window=window)
+
+
+def test_an_estimators_error_is_told_its_window():
+    model = missing(GAUSSIAN)
+    with pytest.raises(DataError, match=r"(?s)test s.n.*starts at index 1"):
+        list(rolling([1, None, None], model, model.mle, window=2))
