@@ -158,7 +158,7 @@ def read_labels(data: TableLike, column: str | int) -> tuple[int, Column]:
     names, name = list(raw.sources), str(column)
     if name not in names and type(column) is int and -len(names) <= column < len(names):
         name = names[column]
-    require_columns(names, [name], "the table")
+    require_columns(names, [name], "the table", typed=True)
     found = read_column(name, raw.sources[name], as_labels=True)
     return names.index(name), _as_labels(found) if found.ordered else found
 

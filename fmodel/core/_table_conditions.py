@@ -16,6 +16,7 @@ from fmodel.core._errors import DataError, show
 from fmodel.core._table_columns import SCALES, Column, Level, Scale, check_levels
 from fmodel.core._types import Bools
 
+_LISTED = 12  # the most values that a condition prints
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
 _CLOCK = (_DAY, *(s * _SECOND for s in (3600, 900, 60, 1)), *(10**k for k in range(5, -1, -1)))
@@ -83,7 +84,9 @@ class OneOf:
         return replace(self, negated=not self.negated, or_missing=not self.or_missing)
 
     def __str__(self) -> str:
-        listed = ", ".join(map(show_level, self.values))
+        shown = self.values if len(self.values) <= _LISTED else self.values[: _LISTED // 2]
+        more = len(self.values) - len(shown)
+        listed = ", ".join(map(show_level, shown)) + (f", ... {more:,} more" if more else "")
         if len(self.values) > 1:
             test = f"{'not in' if self.negated else 'in'} {{{listed}}}"
         else:

@@ -15,6 +15,7 @@ from fmodel.core._errors import show
 from fmodel.core._table_columns import Column
 from fmodel.core._toolz import groupby
 
+ENOUGH = 20  # cells, to call a column an identifier
 _FEW = 12  # up to so many numerals may well be the codes of categories
 _NUMBER = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥)-]?")
 _DAY, _MONTH = r"\d{1,4}(st|nd|rd|th)?", r"[^\W\d]{3,9}\.?"
@@ -39,6 +40,14 @@ def warn(message: str) -> None:
 def doubts(columns: Sequence[Column]) -> tuple[str, ...]:
     """What looks misread in these columns, each with its cure."""
     return (*_of_layout(columns), *(doubt for column in columns for doubt in _of_cells(column)))
+
+
+def never_repeats(column: Column, least: int = ENOUGH) -> bool:
+    """Whether at least so many cells are filled, and no two of them alike, as in an identifier."""
+    filled = len(column.missing) - int(column.missing.sum())
+    if filled < least or (not column.ordered and filled > len(column.levels)):
+        return False
+    return bool((np.diff(np.sort(column.values[~column.missing])) != 0).all())
 
 
 def of_header(names: Sequence[str]) -> Iterator[str]:

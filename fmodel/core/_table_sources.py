@@ -28,6 +28,11 @@ def open_table(data: Any) -> RawTable:
         frame = as_frame(data)
         return replace(_named(frame.columns, list(frame.iter_columns())), size=len(data))
     if isinstance(data, Mapping):
+        if lone := [key for key, x in data.items() if not (is_row(x) or is_series(x))]:
+            raise DataError(
+                f"a dict is read as columns, but {show(lone[0])} holds {show(data[lone[0]])}; "
+                "give each name a list of cells, or if the dict is one row, pass [row]"
+            )
         return _named(list(data), [_source(column) for column in data.values()])
     if is_series(data):
         name = getattr(data, "name", None)
@@ -123,10 +128,16 @@ def aligned(
     return dict(zip(names, raw.sources.values(), strict=True))
 
 
-def require_columns(sources: Collection[str], needed: Sequence[str], title: str) -> None:
+def require_columns(
+    sources: Collection[str], needed: Sequence[str], title: str, *, typed: bool = False
+) -> None:
+    """If the caller has just ``typed`` the names, the slip is theirs and not the table's."""
     if absent := [name for name in needed if name not in sources]:
         close = closest(absent[0], [name for name in sources if name not in needed])
-        cure = "add it, or do without it" if close is None else f"rename {show(close)}"
+        if typed:
+            cure = "name one of those" if close is None else f"did you mean {show(close)}?"
+        else:
+            cure = "add it, or do without it" if close is None else f"rename {show(close)}"
         cure = next(of_header(list(sources)), cure)
         raise DataError(
             f"{title} has no column {show(absent[0])}, only {show(list(sources))}; {cure}"

@@ -104,6 +104,8 @@ _TOO_HIGH = (
     "a prior of {:.3g} puts more positives among the predicted rows than there are rows: it is too "
     "high, or the rows were not held out, or `unlabeled` is not a sample of everyone"
 )
+_FILL = "say what a gap predicts, with fill_null(False) in polars or fillna(False) in pandas"
+_COMPARE = "compare a probability or a score with a threshold"
 _NONE = "no row is predicted positive, so the precision is undefined, and is given as 0"
 
 
@@ -123,6 +125,6 @@ def _predicted(predict: Callable[[T], Batch[object]], table: T, title: str) -> S
         if is_gap(answer) or answer not in (0, 1):
             raise DataError(
                 f"predict gave {show(answer)} for row {index} of `{title}`; it must give booleans, "
-                "or zeros and ones, so compare a probability or a score with a threshold"
+                f"or zeros and ones, so {_FILL if is_gap(answer) else _COMPARE}"
             )
     return Share.of(answers.astype(np.bool_))

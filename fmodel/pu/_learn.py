@@ -34,6 +34,10 @@ _APART = (
     "hardly any unlabeled row looks like the positives; `unlabeled` must be a sample of everyone, "
     "and no column may record the mark itself (see split_marked)"
 )
+_SWAPPED = (
+    "{:.0%} of the positives are of a kind that `unlabeled` all but lacks, though it must be a "
+    "sample of everyone; if the arguments are swapped, pass the positives first"
+)
 _UNLIKELY = (
     "at this prior no group is more likely positive than not, so every prediction is negative; "
     "the rules and predict_proba still show where the positives are"
@@ -114,8 +118,19 @@ def _explore(samples: Samples, search: Search) -> tuple[Samples, Posterior | Non
     share = prior_of(samples, searched, found, search) if known is None else Prior(known, known)
     if found is None or not found.differs:
         return searched, None, replace(share, notes=(_ALIKE.format(samples.marked),))
-    apart = found.chances[searched.marked :].sum() < 1
-    return searched, found, replace(share, notes=(_APART,) if apart else ())
+    return searched, found, replace(share, notes=tuple(_misfits(samples, searched, found)))
+
+
+def _misfits(samples: Samples, searched: Samples, found: Posterior) -> Iterator[str]:
+    """Signs that the unlabeled rows are not a sample of everyone."""
+    own, others = np.split(found.chances, [searched.marked])
+    level = found.chances.max() / 2
+    p, u = float(np.mean(own > level)), float(np.mean(others > level))
+    # Rare positives are scarce among the unlabeled too, but then they are the smaller table.
+    if samples.ratio > 1 and 50 * u < p < 0.99 and p * searched.unlabeled >= 10:
+        yield _SWAPPED.format(p)
+    elif others.sum() < 1:
+        yield _APART
 
 
 def _rules(

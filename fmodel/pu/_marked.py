@@ -25,8 +25,9 @@ def split_marked(table: T, column: str | int, *, mark: Level | None = None) -> t
     """The marked rows, and **all** the rows, both without the column that holds the marks.
 
     The marked rows stay among the unlabeled ones, which must be a sample of everyone. A mark is
-    true, 1, "yes" or "x", unless ``mark`` names another value. An empty cell is no mark. The
-    column of an array or of a list of rows is given by its position.
+    true, 1, "yes" or "x", unless ``mark`` names another value; case and outer spaces do not
+    count. An empty cell is no mark. The column of an array or of a list of rows is given by its
+    position.
 
     >>> from fmodel import run
     >>> run(split_marked({"age": [31, 64, 70], "asked": [None, True, False]}, "asked"))
@@ -45,7 +46,7 @@ def split_marked(table: T, column: str | int, *, mark: Level | None = None) -> t
 
 
 def _marks(labels: Column, mark: Level | None) -> Bools:
-    levels = [x.strip().casefold() if isinstance(x, str) else x for x in labels.levels]
+    levels = list(map(_folded, labels.levels))
     if mark is None and (odd := [x for x in levels if x not in _YES + _NO]):
         level = levels.index(odd[0])
         raise DataError(
@@ -53,9 +54,13 @@ def _marks(labels: Column, mark: Level | None) -> Bools:
             f"{np.argmax(labels.values == level)}, which is neither a yes nor a no; "
             "name the value that marks a positive with mark="
         )
-    chosen = [x in _YES for x in levels] if mark is None else [x == mark for x in labels.levels]
-    marked: Bools = np.array([*chosen, False])[labels.values]
+    wanted = _YES if mark is None else (_folded(mark),)
+    marked: Bools = np.array([*(x in wanted for x in levels), False])[labels.values]
     return marked
+
+
+def _folded(level: Level) -> Level:
+    return level.strip().casefold() if isinstance(level, str) else level
 
 
 def _parted(table: Any, position: int, name: str, marked: Bools) -> tuple[object, object]:

@@ -9,13 +9,13 @@ import numpy as np
 from fmodel.core._errors import DataError, LimitError, show
 from fmodel.core._table import Table, TableLike, read_stacked
 from fmodel.core._table_columns import Column
-from fmodel.core._table_notes import doubts
-from fmodel.core._types import Bools
+from fmodel.core._table_notes import ENOUGH, doubts, never_repeats
+from fmodel.core._types import Bools, Ints
 
 MOST_COLUMNS = 1000
 SEARCH_ROWS = 24_000
 SEARCH_CELLS = 1_000_000
-_ENOUGH = 20  # rows, to call a column an identifier
+_FEW = 5  # fewer positives may well have a value to themselves by chance
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|index|idx|nr|no|row)\.?|unnamed: 0|)|.*[a-z]I[Dd]")
 
 
@@ -59,7 +59,9 @@ def read_samples(positives: TableLike, unlabeled: TableLike) -> tuple[Samples, t
         )
     if all(column.missing.all() for column in table.columns):
         raise DataError("every cell of both tables is empty; check how they were read")
-    return Samples(table, marked), (*doubts(table.columns), *_split_by_mark(positives, unlabeled))
+    samples = Samples(table, marked)
+    mistakes = *_split_by_mark(positives, unlabeled), *_mark_left_in(samples)
+    return samples, (*doubts(table.columns), *mistakes)
 
 
 def _split_by_mark(positives: object, unlabeled: object) -> Iterator[str]:
@@ -72,6 +74,36 @@ def _split_by_mark(positives: object, unlabeled: object) -> Iterator[str]:
                 "`unlabeled` looks like the unmarked rows of one table, but it must be a sample of "
                 "everyone, or the prior comes out too low; use split_marked(table, column)"
             )
+
+
+def _mark_left_in(samples: Samples) -> Iterator[str]:
+    """One column of several picks from the unlabeled rows just those that are the positives."""
+    columns, marked = samples.table.columns, samples.marked
+    if len(columns) < 2 or not _FEW <= marked < samples.unlabeled:
+        return
+    for column in columns:
+        picked = marked + np.flatnonzero(_like_the_positives(column, marked))
+        if len(picked) == marked and all(_same_cells(c, slice(marked), picked) for c in columns):
+            yield (
+                f"column {show(column.name)} alone picks out exactly the {marked:,} positives, so "
+                "nobody else will be found; if it records the mark, drop it or use split_marked"
+            )
+            return
+
+
+def _like_the_positives(column: Column, marked: int) -> Bools:
+    """The unlabeled rows with the positives' one value; or with any value, if they have several."""
+    if column.missing[:marked].any():
+        return np.zeros(0, np.bool_)
+    filled, first = ~column.missing[marked:], column.values[0]
+    alike: Bools = filled
+    if (column.values[:marked] == first).all():
+        alike = filled & (column.values[marked:] == first)
+    return alike
+
+
+def _same_cells(column: Column, these: slice, those: Ints) -> bool:
+    return np.array_equal(np.sort(column.values[these]), np.sort(column.values[those]))
 
 
 def informative(samples: Samples) -> tuple[Samples, tuple[str, ...]]:
@@ -97,15 +129,15 @@ def _is_identifier(column: Column, samples: Samples) -> bool:
 
     A number that only counts is named like an identifier, or numbers the rows of each sample.
     """
-    if column.kind not in ("number", "category") or samples.unlabeled < _ENOUGH:
+    if column.kind not in ("number", "category") or samples.unlabeled < ENOUGH:
         return False
-    parts = np.split(column.values, [samples.marked])
     whole = column.values.dtype.kind != "f" or (column.values == np.floor(column.values)).all()
     if column.missing.any() or not whole:
         return False
     if column.kind == "number" and not _IDENTIFIER.fullmatch(column.name):
-        a, b = parts
+        a, b = parts = np.split(column.values, [samples.marked])
         counts = all((part[1:] == part[:-1] + 1).all() for part in parts)
         apart = a[0] > b[-1] or b[0] > a[-1]  # which positives drawn from everyone cannot be
         return bool(counts and (apart or (a[0] == b[0] and len(samples.table.columns) > 1)))
-    return all((np.diff(np.sort(part)) != 0).all() for part in parts)
+    halves = slice(samples.marked), slice(samples.marked, None)
+    return all(never_repeats(column.take(half), least=1) for half in halves)

@@ -87,3 +87,10 @@ def test_sets_and_gaps():
 def test_constructors_check_their_fields(build):
     with pytest.raises(DataError):
         build()
+
+
+def test_a_long_set_prints_short_but_keeps_its_values():
+    condition = OneOf("n", tuple(range(500)))
+    assert str(~condition) == "n not in {0, 1, 2, 3, 4, 5, ... 494 more} or missing"
+    assert len(condition.values) == 500
+    assert str(OneOf("n", tuple(range(12)))).endswith("10, 11}")

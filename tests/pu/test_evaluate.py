@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.stats import binomtest
 
@@ -58,3 +59,9 @@ def test_bad_input_is_a_failure(predict, positives, options, message):
 def test_a_bug_in_predict_propagates():
     with pytest.raises(ZeroDivisionError):
         evaluate(lambda x: 1 / 0, [1], [1], prior=0.5)
+
+
+def test_a_null_prediction_names_its_cure():
+    table = pl.DataFrame({"age": [60, None]})
+    failure = evaluate(lambda t: t["age"] > 50, table, table, prior=0.5).failure()
+    assert "fill_null(False)" in str(failure)

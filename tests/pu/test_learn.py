@@ -232,3 +232,41 @@ def test_bad_input_is_a_failure(positives, unlabeled, options, error, message):
     failure = learn_rules(positives, unlabeled, **options).failure()
     assert isinstance(failure, error)
     assert message in str(failure)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yes", None), ("won", "lost"), (1, 0), (True, False)])
+def test_a_mark_that_was_left_in_is_reported(yes, no):
+    table, positive = people(300, 0)
+    table = table.assign(bought=[yes if x else no for x in positive & (table.index % 2 == 0)])
+    _, notes = _samples.read_samples(table[table.bought == yes], table)
+    assert ["column 'bought' alone picks out" in note for note in notes] == [True]
+
+
+def test_honest_tables_are_not_taken_for_ones_with_a_mark():
+    table, positive = people(300, 0)
+    table = table.assign(fax=np.where(table.member, np.nan, 1))
+    members = table[table.member]
+    for tables in [
+        ([[1]] * 100, [[1], [0]] * 100),
+        (table[positive], table),
+        (table[table.age >= 40], table),
+        (members[::2], table),
+        (members.assign(age=members.age + 1), table),
+        (members.drop(columns="member"), table.drop(columns="member")),
+    ]:
+        assert _samples.read_samples(*tables)[1] == ()
+
+
+@pytest.mark.parametrize("learn", [learn_rules, estimate_prior])
+def test_swapped_arguments_are_reported(learn):
+    positives, everyone = samples(400)
+    with pytest.warns(DataWarning, match="swapped"):
+        run(learn(everyone, positives))
+    assert run(learn(samples(1500)[0], everyone[:100])).notes == ()
+
+
+def test_one_row_as_a_dict_is_told_to_go_in_a_list(learned):
+    row = {"town": "Rome", "age": 45, "member": True}
+    with pytest.raises(DataError, match=r"pass \[row\]"):
+        learned.predict(row)
+    assert learned.predict([row]).tolist() == [True]

@@ -49,8 +49,18 @@ def test_any_value_can_be_the_mark():
         ([0, 0], "asked", "no row is marked"),
         ([1, 1], "asked", "every row is marked"),
         ([1, 2], "asked", "holds 2 at index 1"),
-        ([0, 1], "Asked", "rename 'asked'"),
+        ([0, 1], "Asked", "did you mean 'asked'"),
     ],
 )
 def test_bad_marks_are_a_failure(marks, column, message):
     assert message in str(split_marked({"asked": marks, "age": [5, 6]}, column).failure())
+
+
+def test_a_named_mark_ignores_case_and_spaces_as_the_default_ones_do():
+    table = {"deal": ["won", "Won", "lost", " WON ", None], "n": [1, 2, 3, 4, 5]}
+    assert run(split_marked(table, "deal", mark="Won"))[0] == {"n": [1, 2, 4]}
+
+
+def test_a_mistyped_column_gets_a_suggestion():
+    failure = split_marked({"bought": [0, 1], "n": [1, 2]}, "Bought").failure()
+    assert "did you mean 'bought'?" in str(failure)
