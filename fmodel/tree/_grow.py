@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fmodel.core import Bic, Criterion, Mml, Penalty
-from fmodel.core._batch import Items, as_items, take
+from fmodel.core._batch import Items, take
 from fmodel.core._capabilities import (
     Estimable,
     calibrate,
@@ -18,11 +18,12 @@ from fmodel.core._capabilities import (
 )
 from fmodel.core._checks import whole_number
 from fmodel.core._criteria import part_penalty
-from fmodel.core._errors import DataError
+from fmodel.core._errors import DataError, show
 from fmodel.core._image import image_of
 from fmodel.core._outcome import Progress, fallible, silent
-from fmodel.core._table import TableLike, read_table
-from fmodel.core._table_notes import doubts, warn
+from fmodel.core._table import Table, TableLike, read_table
+from fmodel.core._table_columns import empty_column
+from fmodel.core._table_notes import doubts, never_repeats, warn
 from fmodel.core._thrift import worth_compiling
 from fmodel.core._types import Batch, Ints, S, Theta, X
 from fmodel.tree._costs import Costs, PlainCosts, checked
@@ -30,7 +31,7 @@ from fmodel.tree._features import Orders, presort
 from fmodel.tree._nodes import Branch, Leaf, Node
 from fmodel.tree._search import Search, Split
 from fmodel.tree._splits import Splitter
-from fmodel.tree._tree import Tree, require_one_each
+from fmodel.tree._tree import Tree, one_each
 
 _FEW_CUTS = math.log(8)
 _FEW_ROWS = 256
@@ -75,8 +76,8 @@ def grow_tree(
     least = _least(model.dof, criterion) if min_size is None else whole_number("min_size", min_size)
     lookahead = whole_number("lookahead", lookahead, least=0)
 
-    table, items = read_table(features), as_items(targets)
-    require_one_each(table, items)
+    table = read_table(features)
+    items = one_each(table, targets)
     model = calibrate(model, items)
     everything, kept = model.ss(items), present(model, items)
     if not kept.any() or not table.columns:
@@ -97,9 +98,9 @@ def grow_tree(
 
     cost(everything)  # a model that cannot be costed fails here, whichever path it would take
     sweeps = len(table.columns) * min(deepest, math.log2(len(items)))
-    compiled = _compiled(model, items, criterion, sweeps)
-    costs = compiled or PlainCosts(items, model, model.ss([]), cost)
-    columns, orders = presort(table)
+    plain = PlainCosts(items, model, model.ss([]), cost)
+    costs = _compiled(model, items, criterion, sweeps, plain) or plain
+    columns, orders = presort(_without_identifiers(table))
     search = Search(columns, Splitter(costs, least), criterion, model.dof)
     sketch = prune(list(grow(search, orders, deepest, lookahead, progress or silent)))
 
@@ -114,6 +115,18 @@ def grow_tree(
     return Tree(nodes, total, model, table.schema.keeping(used))
 
 
+def _without_identifiers(table: Table) -> Table:
+    """Empty the columns whose categories never repeat: a set of them could fit any targets."""
+    names = [c.name for c in table.columns if c.kind == "category" and never_repeats(c)]
+    if names:
+        warn(
+            f"left out as identifiers, since their values never repeat: {show(names)[1:-1]}; "
+            "drop them from the features, or convert them if they are numbers or dates"
+        )
+    columns = (empty_column(c.name, len(table)) if c.name in names else c for c in table.columns)
+    return replace(table, columns=tuple(columns))
+
+
 def _least(dof: int, criterion: Criterion) -> int:
     """The default ``min_size``.
 
@@ -124,7 +137,11 @@ def _least(dof: int, criterion: Criterion) -> int:
 
 
 def _compiled(
-    model: Estimable[X, Theta, S], items: Items[X], criterion: Criterion, sweeps: float
+    model: Estimable[X, Theta, S],
+    items: Items[X],
+    criterion: Criterion,
+    sweeps: float,
+    plain: Costs,
 ) -> Costs | None:
     """None if the model has no image, or if so many plain sweeps cost less than compiling."""
     if (image := image_of(model, items)) is None:
@@ -139,7 +156,7 @@ def _compiled(
     from fmodel.core._states import COST, MESSAGE
     from fmodel.tree._compiled import CompiledCosts
 
-    return CompiledCosts(layout, MESSAGE if isinstance(criterion, Mml) else COST)
+    return CompiledCosts(layout, MESSAGE if isinstance(criterion, Mml) else COST, plain)
 
 
 class _Bud(NamedTuple):

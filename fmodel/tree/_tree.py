@@ -12,7 +12,7 @@ from fmodel.core._batch import Items, as_items, each, take
 from fmodel.core._capabilities import Estimable, Family
 from fmodel.core._checks import whole_number
 from fmodel.core._display import html_table, text_table
-from fmodel.core._errors import DataError, ItemError
+from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._table import Schema, Table, TableLike, read_like
 from fmodel.core._table_conditions import Condition
 from fmodel.core._types import Batch, Floats, Ints, S, Theta, X
@@ -80,8 +80,8 @@ class Tree(Generic[X, Theta, S]):
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        table, items = self._read(features), as_items(targets)
-        require_one_each(table, items)
+        table = self._read(features)
+        items = one_each(table, targets)
         found = np.empty(len(table))
         for leaf, rows in zip(self.leaves, self._routed(table), strict=True):
             try:
@@ -146,9 +146,16 @@ class Tree(Generic[X, Theta, S]):
         return html_table(_text.HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
 
 
-def require_one_each(features: Sized, targets: Sized) -> None:
-    if len(features) != len(targets):
+def one_each(features: Sized, targets: Batch[X]) -> Items[X]:
+    """The targets, of which there must be one for each row."""
+    if isinstance(targets, str):
         raise DataError(
-            f"there are {len(features):,} rows of features but {len(targets):,} targets; "
+            f"the targets are the text {show(targets)}; pass the column itself, as "
+            f"table[{show(targets)}], and leave it out of the features"
+        )
+    if len(features) != len(items := as_items(targets)):
+        raise DataError(
+            f"there are {len(features):,} rows of features but {len(items):,} targets; "
             "give one target a row"
         )
+    return items

@@ -160,6 +160,7 @@ def test_gaps_in_the_targets_count_for_nothing():
     assert tree.lprs(np.arange(40), y).tolist() == [0] * 40
 
 
+@pytest.mark.filterwarnings("ignore:left out as identifiers")
 def test_a_column_that_looks_misread_is_reported():
     with pytest.warns(DataWarning, match="look like numbers"):
         grown({"price": [f"${i}" for i in range(40)]}, HALVES, m.Bernoulli())
@@ -198,6 +199,7 @@ def bare(model):
     return Model(model.lpr, model.ss, model.ll, model.add_ss, model.remove_ss)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the model's own log(0)
 def test_an_unbounded_or_nan_cost_is_an_error():
     unfloored = with_mle(bare(m.Gaussian()), m.Gaussian().mle, dof=2)
     assert "min_size" in str(grow_tree(X, HALVES, unfloored).failure())
@@ -264,3 +266,57 @@ def test_a_small_table_is_not_worth_compiling_for(monkeypatch):
     monkeypatch.delattr("fmodel.core._image.Image.compiled")
     monkeypatch.setattr("fmodel.core._thrift._spent", Counter())
     assert grown(X, HALVES, BERNOULLI).nodes == expected.nodes
+
+
+@pytest.mark.parametrize("gaps", [0, 30])
+def test_an_identifier_is_left_out_with_a_warning(gaps):
+    ids = [None] * gaps + [f"C{i}" for i in range(gaps, 500)]
+    y, x = np.random.default_rng(0).lognormal(size=500), np.arange(500) % 2
+    with pytest.warns(DataWarning, match="identifiers.*'id'"):
+        assert len(grown({"id": ids}, y, m.Gaussian()).leaves) == 1
+    with pytest.warns(DataWarning, match="identifiers.*'id'"):
+        tree = grown({"id": ids, "x": x}, y + 50 * x, m.Gaussian())
+    assert conditions(tree) == ["x < 1 or missing"]
+    assert tree.leaf_of([("new", 0), ("C1", 1)]).tolist() == [0, 1]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("cells", "targets"),
+    [
+        (range(1_700_000_000, 1_700_000_040), HALVES),
+        ([str(day) for day in np.datetime64("2024-01-01") + np.arange(40)], HALVES),
+        (list("abcd"), [0, 0, 1, 1]),
+    ],
+)
+def test_numbers_dates_and_a_few_categories_are_no_identifiers(cells, targets):
+    tree = grown({"x": cells}, targets, m.Bernoulli(), criterion=Penalty(0.1))
+    assert tree.predict({"x": cells}) == targets
+
+
+def test_the_name_of_a_column_is_not_its_targets():
+    table = {"x": [1, 2], "spend": [3, 4]}
+    assert "table['spend']" in str(grow_tree(table, "spend", m.Poisson()).failure())
+    with pytest.raises(DataError, match="pass the column itself"):
+        grown(table, [3, 4], m.Poisson()).lprs(table, "spend")
+
+
+def _fussy_mle(n, t):
+    if t[0] / n > 0.9:
+        raise ZeroDivisionError("the user's own")
+    return t[0] / n
+
+
+FUSSY = m.exponential_family(
+    features=lambda x: (x,),
+    ll=lambda n, t, mean: mean * (t[0] - n * mean / 2),
+    mle=_fussy_mle,
+    dof=1,
+)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cells", [range(40), [*"ab" * 10, *"cd" * 10]])
+def test_an_exception_in_a_compiled_mle_propagates(cells):
+    with pytest.raises(ZeroDivisionError, match="the user's own"):
+        grow_tree({"x": cells}, HALVES, FUSSY)

@@ -33,6 +33,7 @@ def test_pure_noise_gives_one_leaf(name, criterion):
         assert len(grown(table, draw(rng, 500), model, criterion=criterion).leaves) == 1
 
 
+@pytest.mark.filterwarnings("ignore:left out as identifiers")
 def test_an_identifier_explains_nothing():
     y = np.random.default_rng(0).integers(2, size=600)
     for n in (200, 600):
