@@ -7,13 +7,14 @@ import numpy as np
 from returns.result import Result
 
 from fmodel.core import Batch, Bic, Criterion, Family, FmodelError, Progress
-from fmodel.core._batch import Items, as_items, take
+from fmodel.core._batch import Items, take
 from fmodel.core._capabilities import calibrate, present, require_capability
 from fmodel.core._checks import probability
 from fmodel.core._outcome import fallible
 from fmodel.core._types import S, Theta, X
 from fmodel.mixture._bells import bell_step, cloud_of, some_bell
 from fmodel.mixture._collapse import value_numbers
+from fmodel.mixture._columns import in_order, names_of
 from fmodel.mixture._em import EStep
 from fmodel.mixture._kd import kd_step
 from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
@@ -130,7 +131,7 @@ def _fit(
     options: Options[Theta],
     reach: Callable[[Family[X, Theta, S], Items[X]], Whole[Theta, S]],
 ) -> Mixture[X, Theta]:
-    items = as_items(data)
+    items = in_order(data, options.columns)
     family.ss(items)  # so that a bad item is named by its place in the data, not in a sample
     model = calibrate(family, items)
     if not (kept := present(model, items)).all():
@@ -142,7 +143,9 @@ def _fit(
         drawn = np.random.default_rng(options.seed).choice(len(items), wanted, replace=False)
         sample = take(items, np.union1d(drawn, distinct))
     search = Search(family, model, sample, options.restarts, options.seed)
-    return Learner(model, reach(model, items), search, sampled, options).fit()
+    return Learner(model, reach(model, items), search, sampled, options).fit(
+        names_of(items) or options.columns
+    )
 
 
 def _first_distinct(items: Items[X], most: int) -> list[int]:

@@ -59,6 +59,11 @@ class Options(Generic[Theta]):
         """The number of components, unless the criterion is to choose it."""
         return self.n_components if self.start is None else len(self.start.components)
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the start's thetas describe, if it knows their names."""
+        return () if self.start is None else self.start.columns
+
     def items_to_search(self, dof: int) -> int:
         """The size of the sample, which must be able to support every component."""
         return max(self.sample_size, 5 * (dof + 1) * (self.size or 4))
@@ -136,7 +141,7 @@ class Learner(Generic[X, Theta, S]):
     sampled: bool
     options: Options[Theta]
 
-    def fit(self) -> Mixture[X, Theta]:
+    def fit(self, columns: tuple[str, ...]) -> Mixture[X, Theta]:
         options, report, done = self.options, self.options.progress or silent, count(1)
         searches = 0 if options.start else 1 if options.size else options.max_components
         total = max(searches + options.max_iter, 1)
@@ -169,6 +174,7 @@ class Learner(Generic[X, Theta, S]):
             run.history,
             FrozenMap(costs),
             judge.inspector.verdict(run.end).collapsed if judge else (),
+            columns,
         )
 
     def _start(self, tick: Callable[[], None]) -> tuple[Parameters[Theta], dict[int, float]]:

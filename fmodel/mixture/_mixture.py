@@ -16,6 +16,7 @@ from fmodel.core._errors import ItemError, show
 from fmodel.core._thetas import brief
 from fmodel.core._types import Ints, Theta, X
 from fmodel.core._values import ArrayValue, FrozenMap, read_only
+from fmodel.mixture._columns import in_order
 from fmodel.mixture._em import NEGLIGIBLE, Parameters, share_out
 
 _HEADER = ("component", "weight", "theta")
@@ -52,16 +53,18 @@ class Mixture(ArrayValue, Generic[X, Theta]):
     They are infinite where every fit had a collapsed component."""
     collapsed: tuple[int, ...] = ()
     """The components that stand on too few distinct items to be trusted."""
+    columns: tuple[str, ...] = field(default=(), compare=False)
+    """The names of the data's columns, if it had any. Those of a later table are found by name."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", read_only(self.weights, np.float64))
         object.__setattr__(self, "components", tuple(self.components))
 
     def _key(self) -> tuple[Hashable, ...]:
-        return tuple(_plain(getattr(self, own.name)) for own in fields(self))
+        return tuple(_plain(getattr(self, own.name)) for own in fields(self) if own.compare)
 
     def _share_out(self, data: Batch[object]) -> tuple[Floats, Floats]:
-        items: Any = as_items(data)  # the family checks each item as it reads it
+        items: Any = in_order(data, self.columns)  # the family checks each item as it reads it
         at = Parameters(self.weights, self.components)
         return share_out(at, lambda theta: self.family.lprs(theta, items))
 
@@ -92,6 +95,8 @@ class Mixture(ArrayValue, Generic[X, Theta]):
         sizes = rng.multinomial(whole_number("size", size, least=0), self.weights).tolist()
         pairs = zip(self.components, sizes, strict=True)
         draws = _joined([sample(self.family, theta, own, rng) for theta, own in pairs])
+        if isinstance(draws, Rows) and len(draws.names) == len(self.columns):
+            draws = Rows(self.columns, draws.columns)
         return take(as_items(draws), rng.permutation(size))
 
     def _title(self) -> str:

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from fmodel.core import (
     Bic,
     CapabilityError,
     Criterion,
+    DataError,
     Family,
     Floats,
     FmodelError,
@@ -23,9 +25,11 @@ from fmodel.core import (
 )
 from fmodel.core._batch import as_items, each, take
 from fmodel.core._capabilities import calibrate, present, require_capability
+from fmodel.core._errors import show
 from fmodel.core._outcome import fallible
 from fmodel.core._parallel import parallel_ss, require_several
 from fmodel.core._types import Ints, S, Theta, X
+from fmodel.mixture._columns import Names, in_order, names_of
 from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
 from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
 from fmodel.mixture._mixture import Mixture
@@ -42,6 +46,7 @@ class Drawn(Generic[X]):
     n: int
     lots: Floats
     items: list[X]
+    columns: Names = ()
 
 
 @dataclass(frozen=True)
@@ -64,18 +69,29 @@ class Lottery(Generic[X, Theta, S]):
         mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
         lots = np.random.default_rng([self.seed, len(items), mark]).random(len(kept))
         won = self._winners(lots)
-        return Drawn(len(kept), lots[won], list(each(take(items, kept[won]))))
+        return Drawn(len(kept), lots[won], list(each(take(items, kept[won]))), names_of(items))
 
     def merge_ss(self, a: Drawn[X], b: Drawn[X], /) -> Drawn[X]:
+        if a.columns and b.columns and a.columns != b.columns:
+            raise DataError(
+                f"one shard has the columns {show(a.columns)}, and another {show(b.columns)}; "
+                "give them all the same columns in the same order"
+            )
         lots = np.concatenate([a.lots, b.lots])
         won = self._winners(lots)
-        return Drawn(a.n + b.n, lots[won], list(take(a.items + b.items, won)))
+        return Drawn(
+            a.n + b.n, lots[won], list(take(a.items + b.items, won)), a.columns or b.columns
+        )
 
     def add_ss(self, s: Drawn[X], xs: Batch[X], /) -> Drawn[X]:
         return self.merge_ss(s, self.ss(xs))
 
     def remove_ss(self, s: Drawn[X], xs: Batch[X], /) -> Drawn[X]:
         raise CapabilityError("a sample cannot recall the items that it let go; draw it anew")
+
+
+def _ordered(columns: Names, load: Callable[[Any], Batch[X]] | None, shard: Any) -> Batch[X]:
+    return in_order(shard if load is None else load(shard), columns)
 
 
 def fit_mixture_shards(
@@ -121,16 +137,19 @@ def fit_mixture_shards(
         options = Options(n_components, criterion, start, *effort)
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
+        columns = options.columns
+        read = partial(_ordered, columns, load) if columns else load
 
         def summarise(summary: Mergeable[X, T]) -> T:
             return run(
-                parallel_ss(every, summary, executor=executor, load=load, in_flight=in_flight)
+                parallel_ss(every, summary, executor=executor, load=read, in_flight=in_flight)
             )
 
         model, search, sampled = family, None, True
         if start is None:
             drawn = summarise(Lottery(family, options.items_to_search(family.dof), seed))
             require_room(None, drawn.n)
+            columns = drawn.columns
             model, sampled = calibrate(family, drawn.items), drawn.n > len(drawn.items)
             search = Search(family, model, drawn.items, restarts, seed)
             require_room(n_components, search.inspector.distinct)
@@ -141,6 +160,6 @@ def fit_mixture_shards(
             return found
 
         whole = Whole(lambda: plain_step(model, expect), expect)
-        return Learner(model, whole, search, sampled, options).fit()
+        return Learner(model, whole, search, sampled, options).fit(columns)
 
     return fitted()

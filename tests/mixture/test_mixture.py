@@ -2,7 +2,9 @@
 
 import math
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from scipy import stats
 
 from fmodel import CapabilityError, DataError, LimitError, Mml, ParameterError, run
 from fmodel import models as m
-from fmodel.mixture import Mixture, fit_mixture, fit_mixture_kd
+from fmodel.mixture import Mixture, fit_mixture, fit_mixture_kd, fit_mixture_shards
 from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.user_models import rayleigh
 
@@ -160,3 +162,37 @@ def test_a_bug_in_a_users_function_propagates(bug):
 
     with pytest.raises(bug):
         fit_mixture([1, 2], m.from_lpr(lambda theta, x: 0.0, fit=broken, dof=1), n_components=2)
+
+
+def crossed():
+    """Two clusters that trade places if the columns do."""
+    centres = np.tile([[0, 8], [8, 0]], (30, 1))
+    return pd.DataFrame(np.random.default_rng(0).normal(centres), columns=["a", "b"])
+
+
+@both
+@pytest.mark.parametrize("family", [m.MultivariateGaussian(2), m.product(*[m.Gaussian()] * 2)])
+def test_columns_are_found_by_name(learner, family):
+    table = crossed()
+    mixture = run(learner(table, family, n_components=2))
+    swapped, bare = table[["b", "a"]], table.to_numpy()
+    for same in (swapped, pl.from_pandas(swapped.assign(c=1)), bare, pd.DataFrame(bare)):
+        assert mixture.predict(same).tolist() == [0, 1] * 30
+        assert mixture.log_density(same).sum() == pytest.approx(mixture.log_likelihood)
+    with pytest.raises(DataError, match="no column 'b'"):
+        mixture.predict(table.rename(columns={"b": "c"}))
+    again = run(learner(swapped, family, start=mixture))
+    assert (again.columns, again.predict(table).tolist()) == (("a", "b"), [0, 1] * 30)
+    assert run(learner(bare, family, n_components=2)).predict(swapped).tolist() == [1, 0] * 30
+
+
+def test_shards_keep_the_names_of_their_columns():
+    table, family = crossed(), m.MultivariateGaussian(2)
+    unlike = [table[:30], table[30:][["b", "a"]]]
+    with ThreadPoolExecutor(1) as pool:
+        learn = partial(fit_mixture_shards, family=family, executor=pool, n_components=2)
+        mixture = run(learn([table[:30], table[30:]]))
+        assert mixture.predict(table[["b", "a"]]).tolist() == [0, 1] * 30
+        assert "same order" in str(learn(unlike).failure())
+        again = run(learn(unlike, start=mixture))
+    assert again.log_likelihood == pytest.approx(mixture.log_likelihood)

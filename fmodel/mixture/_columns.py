@@ -1,0 +1,29 @@
+"""The names of a mixture's columns. A family reads a row by position, so names fix the order."""
+
+from typing import cast
+
+from fmodel.core import Batch, Rows, rows
+from fmodel.core._batch import Items, as_items
+from fmodel.core._table_sources import require_columns
+from fmodel.core._types import X
+
+Names = tuple[str, ...]
+
+
+def names_of(items: Items[X]) -> Names:
+    return items.names if isinstance(items, Rows) else ()
+
+
+def in_order(data: Batch[X], columns: Names) -> Items[X]:
+    """The items, with just these columns in this order if both sides have names."""
+    items = as_items(data)
+    names = names_of(items)
+    if not (columns and set(columns) <= set(names)) and (_bare(columns) or _bare(names)):
+        return items
+    require_columns(names, columns, "the table")
+    return cast("Items[X]", rows(items, columns))
+
+
+def _bare(names: Names) -> bool:
+    """No names, or only the positions, as in a frame made from an array."""
+    return names == tuple(map(str, range(len(names))))
