@@ -2,9 +2,10 @@
 
 import math
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from fmodel.changepoint._auto_choice import MOST_SEARCHES, Chooser, items_of, mo
 from fmodel.changepoint._auto_columns import Column, cleaned, read_columns
 from fmodel.changepoint._auto_noise import noise_about
 from fmodel.changepoint._auto_review import reviewed
-from fmodel.changepoint._index import index_of
+from fmodel.changepoint._index import index_of, warn_of_absent_dates
 from fmodel.changepoint._problem import problem_of
-from fmodel.changepoint._result import Segmentation
+from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.core import Batch, Bic, Estimable, Floats, Progress
-from fmodel.core._outcome import fallible, silent
+from fmodel.core._outcome import fallible, reporter
+from fmodel.core._types import X
 from fmodel.core._values import read_only
+from fmodel.models import RegressionTheta
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,18 +34,34 @@ class AutoSegmentation(Segmentation[object, object]):
         wanders: Whether the series is too like a random walk for a change to be told from chance.
             The changes are then its large turns: a description, and not a test.
         outliers: The positions at which a value was set aside.
-        items: The data as ``model`` reads it, for ``change_intervals``. Outliers are NaN, and for
-            lines each column has the positions before it.
+        columns: The names of the columns, if there are several.
     """
 
     model: Estimable[object, object, object]
     trend: bool
     wanders: bool
     outliers: tuple[int, ...]
-    items: Floats = field(compare=False)
+    columns: tuple[str, ...]
+    _items: Floats = field(compare=False)
+    """The data as ``model`` reads it. Outliers are NaN, and a line's column follows positions."""
 
     def __setstate__(self, state: dict[str, Floats]) -> None:
-        self.__dict__.update(state, items=read_only(state["items"], np.float64))
+        self.__dict__.update(state, _items=read_only(state["_items"], np.float64))
+
+    def _searched(self, data: Batch[X], model: object) -> Batch[X]:
+        ours = model == self.model and len(data) == self.size
+        return cast("Batch[X]", self._items) if ours else data
+
+    def _parameters(self, segment: Segment[object, object]) -> Iterator[tuple[str, object]]:
+        """Each column's level at the segment's start, and for a line its slope a position."""
+        thetas = segment.theta if isinstance(segment.theta, tuple) else (segment.theta,)
+        prefixes = [f"{name}." for name in self.columns] or [""]
+        for prefix, theta in zip(prefixes, thetas, strict=True):
+            if isinstance(theta, RegressionTheta):
+                yield f"{prefix}level", float(theta.predict([[segment.start]])[0])
+                yield f"{prefix}slope", float(theta.coefficients[0])
+            else:
+                yield f"{prefix}level", theta
 
     def _method(self) -> str:
         shape = "straight lines" if self.trend else "levels"
@@ -64,12 +83,14 @@ def auto_segment(
     >>> found.changes, found.outliers, found.trend
     ((8,), (3,), False)
     """
-    raws = read_columns(data)
-    size, tell = len(raws[0]), progress or silent
+    names, raws = read_columns(data)
+    size, tell = len(raws[0]), reporter(progress)
     labels, min_size = index_of(data, index, size), 3 if size < 50 else 4
     columns = [cleaned(raw, min_size - 1) for raw in raws]
     rough, trend, wanders = _choose([c for c in columns if c.varies], min_size, tell)
     columns, changes = reviewed(columns, noise_about(columns, rough, trend)[0], rough, trend)
+    if trend:
+        warn_of_absent_dates(labels)
     noises, _ = noise_about(columns, changes, trend)
     sds = [math.sqrt(noise.long_run) * c.unit for noise, c in zip(noises, columns, strict=True)]
     model = model_of([min(max(sd, math.ulp(0)), sys.float_info.max) for sd in sds], trend)
@@ -89,6 +110,7 @@ def auto_segment(
         trend,
         wanders,
         tuple(outliers.tolist()),
+        names if len(names) > 1 else (),
         items,
     )
 

@@ -17,19 +17,19 @@ _NORMAL_80 = 1.2816  # four fifths of a standard normal's values are smaller tha
 _ROUNDING = 1e-15  # what arithmetic may add to a double, as a share of it
 
 
-def read_columns(data: Batch[object]) -> list[Floats]:
-    """One vector a column, with NaN in its gaps."""
+def read_columns(data: Batch[object]) -> tuple[tuple[str, ...], list[Floats]]:
+    """The names of the columns, and a vector for each, with NaN in its gaps."""
     items = as_items(data)
     if len(items) == 0:
         raise DataError("the series is empty, so there is nothing to search; pass some items")
     first = next(each(items))
     if not is_row(first):
-        return [_read(items, None)]
+        return (), [_read(items, None)]
     width = len(items.columns) if isinstance(items, Rows) else len(np.asarray(first, dtype=object))
     if width == 0:
         raise DataError("the rows of the series have no columns; pass some values")
     table = as_rows(items, width)
-    return [_read(cells, name) for cells, name in zip(table.columns, table.names, strict=True)]
+    return table.names, list(map(_read, table.columns, table.names))
 
 
 def _read(cells: Batch[object], name: str | None) -> Floats:
@@ -40,7 +40,8 @@ def _read(cells: Batch[object], name: str | None) -> Floats:
     try:
         column[kept] = reals(take(as_items(cells), kept))
     except ItemError as error:
-        raise ItemError(int(kept[error.index]), error.complaint, name) from None
+        labels = "" if name is None else ", or drop the column and pass it as index="
+        raise ItemError(int(kept[error.index]), error.complaint + labels, name) from None
     return column
 
 

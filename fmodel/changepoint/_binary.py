@@ -10,7 +10,7 @@ from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import Batch, Bic, Criterion, Estimable, Floats, ParameterError, Progress
-from fmodel.core._outcome import fallible, silent
+from fmodel.core._outcome import fallible, reporter
 from fmodel.core._types import S, Theta, X
 
 
@@ -87,7 +87,7 @@ def binary_segment(
     problem = problem_of(
         "binary_segment", data, model, criterion, changes, min_size, index, linear=True
     )
-    cuts = _greedy_cuts(problem, progress or silent)
+    cuts = _greedy_cuts(problem, reporter(progress))
     if changes is not None and len(cuts) < changes:
         raise ParameterError(
             f"changes is {changes}, but after {len(cuts)} greedy cuts no segment can be split in "

@@ -17,8 +17,7 @@ from fmodel.changepoint._result import Segmentation
 from fmodel.changepoint._series import Series
 from fmodel.core import Batch, Bic, DataError, Estimable, Progress
 from fmodel.core._checks import proper_fraction
-from fmodel.core._errors import show
-from fmodel.core._outcome import fallible, silent
+from fmodel.core._outcome import fallible, reporter, wrong_kind
 from fmodel.core._types import S, Theta, X
 
 
@@ -41,7 +40,8 @@ def change_intervals(
     """For each change, an interval that holds its true position at least ``level`` of the time.
 
     Each change moves between its two neighbours, which stay, and both thetas are fitted anew. The
-    interval takes it that the change exists, and that the model is right.
+    interval takes it that the change exists, and that the model is right. After ``auto_segment``,
+    pass its data and the ``model`` of its result.
 
     >>> from fmodel import run
     >>> from fmodel.changepoint import segment
@@ -53,13 +53,11 @@ def change_intervals(
     """
     drop = -math.log1p(-math.sqrt(min(proper_fraction("level", level), 1 - 1e-15)))
     if not isinstance(segmentation, Segmentation):
-        raise DataError(
-            f"expected a Segmentation, not {show(segmentation)}; take it out of a Result with run"
-        )
-    least = segmentation.min_size
+        raise wrong_kind(segmentation, "a Segmentation")
+    data, least = segmentation._searched(data, model), segmentation.min_size
     problem = problem_of("change_intervals", data, model, Bic(), None, least, None, linear=True)
     cuts = _cuts(problem.series, segmentation)
-    return tuple(_intervals(problem, cuts, drop, progress or silent))
+    return tuple(_intervals(problem, cuts, drop, reporter(progress)))
 
 
 def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]:

@@ -16,7 +16,7 @@ from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._series import checked_min_size, series_of, unusable_cost
 from fmodel.core import Batch, DataError, Progress, Summary
 from fmodel.core._capabilities import require_capability
-from fmodel.core._outcome import fallible, silent
+from fmodel.core._outcome import fallible, reporter
 from fmodel.core._types import S, X
 
 
@@ -62,7 +62,7 @@ def optimal_partition(
         total, start = min(totals, default=(math.inf, 0))
         best.append(total)
         last.append(start)
-        (progress or silent)(t, n)
+        reporter(progress)(t, n)
     if best[n] == math.inf:
         raise DataError("every partition has an infinite cost; make cost finite on more segments")
     spans = series.spans(trace_back(last))

@@ -11,7 +11,7 @@ from fmodel.changepoint._series import Series, checked_min_size, series_of, unus
 from fmodel.core import Batch, Criterion, DataError, Estimable, Mml
 from fmodel.core._capabilities import calibrate, message_length, require_capability
 from fmodel.core._checks import whole_number
-from fmodel.core._criteria import part_penalty
+from fmodel.core._criteria import least_size, part_penalty
 from fmodel.core._image import Layout, image_of
 from fmodel.core._thrift import worth_compiling
 from fmodel.core._types import S, Theta, X
@@ -113,7 +113,10 @@ def problem_of(
     penalty = part_penalty(criterion, dof=model.dof, n=n, cut=math.log(n))
     model = calibrate(model, series.items)
     changes = None if changes is None else whole_number("changes", changes, least=0)
-    min_size = checked_min_size(max(model.dof, 1) if min_size is None else min_size, n, changes)
+    if min_size is None:  # on a very short series, as much of the default as there is room for
+        room = max(n // (1 + (changes or 0)), model.dof, 1)
+        min_size = min(least_size(criterion, model.dof), room)
+    min_size = checked_min_size(min_size, n, changes)
     if mml:
         message_length(model, model.ss(series.items))  # fail now if the model states none
     return Problem(series, model, mml, penalty, changes, min_size, linear)

@@ -1,7 +1,8 @@
 """What a search returns, and how it reads."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Generic, Never, TypeVar
 
 import numpy as np
@@ -10,7 +11,8 @@ from fmodel.changepoint._index import Index, label_at
 from fmodel.core import Summary
 from fmodel.core._display import Lines, cell, html_table, text_table
 from fmodel.core._errors import show
-from fmodel.core._types import S
+from fmodel.core._thetas import brief, parameters
+from fmodel.core._types import Batch, S, X
 
 Theta_co = TypeVar("Theta_co", covariant=True)
 
@@ -78,9 +80,16 @@ class Segmentation(Generic[Theta_co, S]):
         if not _plain_positions(self.index):
             record["first"] = label_at(self.index, segment.start)
             record["last"] = label_at(self.index, segment.stop - 1)
-        for name, value in _parameters(segment.theta):
+        for name, value in self._parameters(segment):
             record[f"theta.{name}" if name in record else name] = value
         return record
+
+    def _parameters(self, segment: Segment[object, S]) -> Iterator[tuple[str, object]]:
+        return parameters(segment.theta)
+
+    def _searched(self, data: Batch[X], model: object) -> Batch[X]:
+        """The data as the model reads it."""
+        return data
 
     def _title(self) -> str:
         count = len(self.segments) - 1
@@ -89,7 +98,7 @@ class Segmentation(Generic[Theta_co, S]):
 
     def _method(self) -> str:
         text = repr(self.model)  # without the resolutions and functions that it may hold
-        return text if len(text) <= 40 else type(self.model).__name__
+        return text if len(text) <= 40 else re.sub(r"\([^()]*\)", "", text)[:60]
 
     def _lines(self) -> tuple[list[str], Lines]:
         """The header and the lines, of which a long table shows only its two ends."""
@@ -117,26 +126,7 @@ def _plain_positions(index: Index) -> bool:
     return (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
 
 
-def _parameters(theta: object, path: str = "") -> Iterator[tuple[str, object]]:
-    """The named parts of a theta. Those of a record, a mapping or a tuple stand apart."""
-    parts: Iterable[tuple[object, object]]
-    if is_dataclass(theta) and not isinstance(theta, type):
-        parts = ((f.name, getattr(theta, f.name)) for f in fields(theta) if f.repr)
-    elif isinstance(theta, Mapping):
-        parts = theta.items()
-    elif isinstance(theta, tuple):
-        parts = zip(getattr(theta, "_fields", range(len(theta))), theta, strict=True)
-    else:
-        yield from [] if theta is None else [(path or "theta", theta)]
-        return
-    for name, part in parts:
-        yield from _parameters(part, f"{path}.{name}" if path else str(name))
-
-
 def _brief(name: str, value: object) -> object:
     if name in ("first", "last"):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, np.ndarray):
-        digits = np.array2string(value, threshold=9, edgeitems=2, formatter={"float_kind": cell})
-        return " ".join(digits.split())
-    return value
+    return brief(value, nested=True) if isinstance(value, np.ndarray) else value

@@ -14,7 +14,7 @@ from fmodel.changepoint._pelt import Sweep, pelt
 from fmodel.changepoint._problem import Problem, no_finite_cost, problem_of
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import Batch, Bic, Criterion, Estimable, Floats, Progress
-from fmodel.core._outcome import fallible, silent
+from fmodel.core._outcome import fallible, reporter
 from fmodel.core._types import S, Theta, X
 
 Sweeper: TypeAlias = Callable[[Floats | None, Callable[[int], None]], Sweep]
@@ -38,7 +38,8 @@ def segment(
         model: What each segment follows, with a theta of its own.
         criterion: When one more change is worth having.
         changes: Exactly this many changes, wherever they are best.
-        min_size: The fewest items in a segment, gaps aside. By default, the model's ``dof``.
+        min_size: The fewest items in a segment, gaps aside. By default the model's ``dof``, and
+            up to two more unless the criterion is a ``Penalty``.
         index: A label for each position. By default, the index of a pandas input.
         progress: Told ``(done, total)`` from time to time.
 
@@ -49,7 +50,7 @@ def segment(
     ((4,), [1.0, 10.0])
     """
     problem = problem_of("segment", data, model, criterion, changes, min_size, index)
-    return problem.solved(best_cuts(problem, progress or silent))
+    return problem.solved(best_cuts(problem, reporter(progress)))
 
 
 def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:

@@ -31,6 +31,15 @@ class Penalty:
 Criterion: TypeAlias = Bic | Mml | Penalty
 
 
+def least_size(criterion: Criterion, dof: int) -> int:
+    """The default ``min_size`` of a segment or a leaf.
+
+    With barely an item a parameter, a fitted spread can shrink to nothing by chance. A criterion
+    that is meant to tell structure from noise must not be offered such parts.
+    """
+    return max(1, dof if isinstance(criterion, Penalty) else min(2 * dof - 1, dof + 2))
+
+
 def part_penalty(criterion: Criterion, *, dof: int, n: int, cut: float) -> float:
     """The nats charged for one more part, where stating the cut takes ``cut`` nats.
 

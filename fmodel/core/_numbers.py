@@ -20,11 +20,13 @@ SKIP_GAPS = "drop the gaps, or wrap the model in fmodel.models.missing(...)"
 
 def reals(xs: Batch[object]) -> Floats:
     """A batch of finite numbers, as a vector."""
+    if type(xs) is np.ndarray and xs.ndim == 1 and xs.dtype == np.float64 and np.isfinite(xs).all():
+        return xs
     items = as_items(xs)
     if isinstance(items, Rows) or (isinstance(items, np.ndarray) and items.ndim > 1):
-        row = (len(items.columns),) if isinstance(items, Rows) else np.shape(items)[1:]
+        shape = (len(items), len(items.columns)) if isinstance(items, Rows) else np.shape(items)
         raise DataError(
-            f"the model reads one number an item, but the items have shape {row}; "
+            f"the model reads one number an item, but the data has shape {shape}; "
             "pass one column, or use a model of rows such as MultivariateGaussian or product"
         )
     values = _all_finite(items)

@@ -18,7 +18,7 @@ from fmodel.core._batch import as_items, is_row
 from fmodel.core._capabilities import Mergeable, require_capability
 from fmodel.core._checks import whole_number
 from fmodel.core._errors import DataError, FmodelError, WorkerError, show
-from fmodel.core._outcome import Progress, fallible, silent
+from fmodel.core._outcome import Progress, fallible, reporter
 from fmodel.core._rows import is_frame
 from fmodel.core._types import Batch, S, X
 
@@ -179,7 +179,7 @@ def parallel_ss(
         with closing(_in_order(tasks, executor, limit)) as parts:
             for done, part in enumerate(parts, 1):
                 s = mergeable.merge_ss(s, part)
-                (progress or silent)(done, max(done, total))
+                reporter(progress)(done, max(done, total))
         return s
 
     return merged()

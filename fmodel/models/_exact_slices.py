@@ -91,11 +91,11 @@ def sliced_product_sums(values: Floats, pairs: Ints) -> tuple[list[int], int] | 
     if not fitted:
         return None
     scales = [0, *(exponent + 3 * _BITS for exponent in exponents.tolist())]
-    scale, numerators = 2 * max(scales), []
-    for (i, j), places in zip(pairs.tolist(), sums.tolist(), strict=True):
-        total = 0
-        for place in places if i else places[:4]:
-            total = (total << _BITS) + place
+    scale = 2 * max(scales)
+    numerators = [len(values) << scale]
+    for (i, j), (a, b, c, d, e, f, g) in zip(pairs.tolist()[1:], sums.tolist()[1:], strict=True):
+        total = (((a << _BITS) + b << _BITS) + c << _BITS) + d
+        if i:  # a product has three more places than a sum
+            total = (((total << _BITS) + e << _BITS) + f << _BITS) + g
         numerators.append(total << scale - scales[i] - scales[j])
-    numerators[0] = len(values) << scale
     return numerators, scale

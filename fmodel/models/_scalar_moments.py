@@ -28,10 +28,8 @@ class ScalarMomentsFamily(CodedFamily[Real, Theta, Moments]):
     def remove_ss(self, s: Moments, xs: Batch[Real], /) -> Moments:
         return _step(s, xs, -1) or super().remove_ss(s, xs)
 
-    def _some(self, s: Moments) -> Moments:
-        if type(s) is Moments and len(s.numerators) == 3 and s.numerators[0]:
-            return s
-        return super()._some(s)
+    def _own(self, s: Moments) -> Moments:
+        return s if type(s) is Moments and len(s.numerators) == 3 else super()._own(s)
 
     @staticmethod
     def _squares(s: Moments, mean: float) -> tuple[int, int]:

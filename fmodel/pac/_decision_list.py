@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmodel.core._outcome import Progress, silent
+from fmodel.core._outcome import Progress, reporter
 from fmodel.pac._concepts import DecisionList, Monomial
 from fmodel.pac._consult import ask, ask_one, effectful, expect
 from fmodel.pac._greedy import heaviest, purest, require_fit, tolerance_for
@@ -35,7 +35,7 @@ def decision_list_learner(
         expect(stat, Stat)
         monomials, epsilon = all_monomials(n, k), accuracy(epsilon)
         tau = tolerance_for(monomials, epsilon)
-        h = _greedy_list(stat, monomials, tau, epsilon, progress or silent)
+        h = _greedy_list(stat, monomials, tau, epsilon, reporter(progress))
         require_fit(ask_one(stat, disagrees(h), tau), epsilon, tau, f"{k}-decision list")
         return h
 

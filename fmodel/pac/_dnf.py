@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmodel.core._outcome import Progress, silent
+from fmodel.core._outcome import Progress, reporter
 from fmodel.pac._bits import Bits
 from fmodel.pac._concepts import Dnf
 from fmodel.pac._consult import ask, ask_one, effectful, expect
@@ -43,7 +43,7 @@ def dnf_learner(
         kept = implicants(stat, monomials, tau)
         if not cover:
             return Dnf(_with_positives(stat, kept, tau))
-        chosen = _irredundant(stat, _cover(stat, kept, tau, progress or silent), tau)
+        chosen = _irredundant(stat, _cover(stat, kept, tau, reporter(progress)), tau)
         h = Dnf(chosen)
         error = ask_one(stat, disagrees(h), tau)
         if error > epsilon / 8:  # rare, for a target in the class and answers within τ

@@ -14,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fmodel.core._errors import FmodelError
-from fmodel.core._outcome import Progress, silent
+from fmodel.core._outcome import Progress, reporter
 from fmodel.core._types import Floats
 from fmodel.pac._consult import as_tolerance, effectful, expect, perform
 from fmodel.pac._examples import MAX_DRAWS, noise_rate
@@ -57,7 +57,7 @@ def sq_to_cpcn(
     def learn(noisy: NoisyExamples, epsilon: float, delta: float) -> H:
         expect(noisy, NoisyExamples, Examples)
         epsilon, delta = accuracy(epsilon), confidence(delta)
-        search = partial(_hypotheses, learner, progress or silent)
+        search = partial(_hypotheses, learner, reporter(progress))
         bound = noise_rate("max_noise", max_noise)
         if draws is None:
             return _proven(search, noisy, epsilon, delta, bound, max_draws)

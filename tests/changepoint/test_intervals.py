@@ -55,7 +55,7 @@ def test_a_change_may_lie_anywhere_in_a_gap():
 @pytest.mark.parametrize("xs", [X, X + np.arange(40), np.column_stack([X, X[::-1] * 0])])
 def test_an_automatic_result_carries_what_it_needs(xs):
     found = run(auto_segment(xs))
-    assert run(change_intervals(found.items, found.model, found)) == ((22, 22),)
+    assert run(change_intervals(xs, found.model, found)) == ((22, 22),)
 
 
 def test_bad_input():

@@ -247,7 +247,7 @@ def test_invalid_parameters_are_refused(make):
         (m.Gaussian(), [1j], r"index 0 is the complex"),
         (m.Gaussian(), np.array(["2020-01-01"], dtype="M8[ns]"), r"index 0 is the datetime64"),
         (m.Gaussian(), np.ma.array([1, 2], mask=[0, 1]), r"index 1.*missing"),
-        (m.Gaussian(), np.ones((3, 2)), r"shape \(2,\)"),
+        (m.Gaussian(), np.ones((3, 2)), r"shape \(3, 2\)"),
         (m.Gaussian(), [[1, 2], [3]], r"index 0 is the sequence"),
         (m.Gaussian(), "123", "expected a batch"),
         (m.Gaussian(), 1.5, "expected a batch"),
