@@ -184,17 +184,37 @@ def thinned(task: Task) -> Task:
     return Task(task.name, task.seed, task.train, task.positives, rare, task.test, RARE)
 
 
-def rare_positives(all_tasks: Sequence[Task]) -> Table:
+def thinned_first(data: Path) -> tuple[float, float]:
+    """The mean error and how often the bound holds, if whole tables are thinned and then split."""
+    found = []
+    for name in POSITIVE:
+        table = load(data, name)
+        negatives, positives = np.flatnonzero(~table.positive), np.flatnonzero(table.positive)
+        for seed in SEEDS:
+            size = round(len(negatives) * RARE / (1 - RARE))
+            kept = np.random.default_rng(seed).choice(positives, size, replace=False)
+            rare = table[np.union1d(negatives, kept)]
+            marked, everyone = positive_and_unlabeled(train_and_test(rare, seed, most=3000)[0])
+            if len(marked):
+                prior = run(estimate_prior(marked.features, everyone.features))
+                truth = rare.positive.mean()
+                found.append((abs(prior.estimate - truth), prior.upper >= truth))
+    error, covered = np.mean(found, axis=0)
+    return error, covered
+
+
+def rare_positives(data: Path, all_tasks: Sequence[Task]) -> Table:
     def measured(task: Task) -> dict[str, float]:
         prior = run(estimate_prior(task.positives.features, task.unlabeled.features))
-        errors = {"fmodel": prior.estimate, "KM2": km2(task).prior}
+        errors = {"fmodel": prior.estimate, "KM2": km2(task).prior if task.seed == 0 else np.nan}
         return {k: abs(x - RARE) for k, x in errors.items()} | {"covered": prior.upper >= RARE}
 
     found = pd.DataFrame(map(measured, map(thinned, all_tasks)), [task.name for task in all_tasks])
     error, peer, covered = found.mean()
+    few_error, few_covered = thinned_first(data)
     return Table(
         f"Positives thinned to a prior of {RARE} among the unlabeled rows",
-        ["table", "fmodel's error", "KM2's error", "upper bound holds", "targets"],
+        ["table", "fmodel's error", "KM2's, first split", "upper bound holds", "targets"],
         [
             *(
                 [name, *row, ""]
@@ -206,6 +226,13 @@ def rare_positives(all_tasks: Sequence[Task]) -> Table:
                 peer,
                 covered,
                 verdict("0.03, 0.95", error <= 0.03 and covered >= 0.95),
+            ],
+            [
+                "mean, if the whole table is thinned, which leaves few known positives",
+                few_error,
+                "",
+                few_covered,
+                verdict("0.03, 0.95", few_error <= 0.03 and few_covered >= 0.95),
             ],
         ],
     )
@@ -277,5 +304,5 @@ def scale() -> Table:
 def tables(data: Path) -> Iterator[Table]:
     all_tasks = list(tasks(data))
     with warnings.catch_warnings(action="ignore"):
-        found = [*suite(all_tasks), rare_positives(all_tasks), tic_tac_toe(data), scale()]
+        found = [*suite(all_tasks), rare_positives(data, all_tasks), tic_tac_toe(data), scale()]
     yield from found
