@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+collect_ignore_glob = ["static/*_use.py"]  # these are type-checked, and never run
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -12,7 +12,7 @@ from fmodel.core._checks import non_negative, whole_number
 from fmodel.core._code import two_part_length, wallace_freeman
 from fmodel.core._criteria import part_penalty
 from fmodel.core._errors import show
-from fmodel.core._outcome import silent
+from fmodel.core._outcome import reporter
 from fmodel.core._types import S, Theta, X
 from fmodel.core._values import FrozenMap
 from fmodel.mixture._em import NEGLIGIBLE, Climb, Expectation, Parameters, Step, climb
@@ -142,7 +142,7 @@ class Learner(Generic[X, Theta, S]):
     options: Options[Theta]
 
     def fit(self, columns: tuple[str, ...]) -> Mixture[X, Theta]:
-        options, report, done = self.options, self.options.progress or silent, count(1)
+        options, report, done = self.options, reporter(self.options.progress), count(1)
         searches = 0 if options.start else 1 if options.size else options.max_components
         total = max(searches + options.max_iter, 1)
         start, costs = self._start(lambda: report(next(done), total))

@@ -8,7 +8,7 @@ from typing import SupportsFloat
 import numpy as np
 
 from fmodel.core._checks import whole_number
-from fmodel.core._outcome import Progress, fallible, silent
+from fmodel.core._outcome import Progress, fallible, reporter
 from fmodel.core._table import TableLike
 from fmodel.core._table_notes import warn
 from fmodel.core._types import Ints
@@ -62,7 +62,7 @@ def estimate_prior(
     samples, doubts = read_samples(positives, unlabeled)
     samples, remarks = informative(samples)
     _, _, share = _explore(samples, search)
-    (progress or silent)(_PRIOR_SLICES, _PRIOR_SLICES)
+    reporter(progress)(_PRIOR_SLICES, _PRIOR_SLICES)
     return replace(share, notes=(*_warned(*doubts, *share.notes), *remarks))
 
 
@@ -106,7 +106,7 @@ def learn_rules(
         doubts = (*doubts, *_doubts_about(rules, samples, search.prior))
     schema = whole.table.schema.keeping(columns_of(rule.conditions for rule in rules))
     notes = (*_warned(*doubts, *share.notes), *remarks)
-    (progress or silent)(total, total)
+    reporter(progress)(total, total)
     return RuleSet(tuple(rules[:-1]), rules[-1], share.estimate, share.upper, schema, notes)
 
 
@@ -222,4 +222,4 @@ def _generator(seed: int) -> np.random.Generator:
 
 def _ticker(progress: Progress | None, total: int) -> Callable[[], None]:
     done = count(1)
-    return lambda: (progress or silent)(min(next(done), total - 1), total)
+    return lambda: reporter(progress)(min(next(done), total - 1), total)

@@ -17,10 +17,10 @@ from fmodel.core._capabilities import (
     require_capability,
 )
 from fmodel.core._checks import whole_number
-from fmodel.core._criteria import part_penalty
+from fmodel.core._criteria import least_size, part_penalty
 from fmodel.core._errors import DataError, show
 from fmodel.core._image import image_of
-from fmodel.core._outcome import Progress, fallible, silent
+from fmodel.core._outcome import Progress, fallible, reporter
 from fmodel.core._table import Table, TableLike, read_table
 from fmodel.core._table_columns import empty_column
 from fmodel.core._table_notes import doubts, never_repeats, warn
@@ -73,7 +73,9 @@ def grow_tree(
     require_capability(model, Estimable, "grow_tree")
     part_penalty(criterion, dof=model.dof, n=1, cut=0)  # which checks the criterion
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
-    least = _least(model.dof, criterion) if min_size is None else whole_number("min_size", min_size)
+    least = whole_number(
+        "min_size", least_size(criterion, model.dof) if min_size is None else min_size
+    )
     lookahead = whole_number("lookahead", lookahead, least=0)
 
     table = read_table(features)
@@ -102,7 +104,7 @@ def grow_tree(
     costs = _compiled(model, items, criterion, sweeps, plain) or plain
     columns, orders = presort(_without_identifiers(table))
     search = Search(columns, Splitter(costs, least), criterion, model.dof)
-    sketch = prune(list(grow(search, orders, deepest, lookahead, progress or silent)))
+    sketch = prune(list(grow(search, orders, deepest, lookahead, reporter(progress))))
 
     def leaf(depth: int, rows: Ints) -> Leaf[Theta, S]:
         s = model.ss(take(items, rows))
@@ -125,15 +127,6 @@ def _without_identifiers(table: Table) -> Table:
         )
     columns = (empty_column(c.name, len(table)) if c.name in names else c for c in table.columns)
     return replace(table, columns=tuple(columns))
-
-
-def _least(dof: int, criterion: Criterion) -> int:
-    """The default ``min_size``.
-
-    With barely a row a parameter, a fitted spread can shrink to nothing by chance. A criterion
-    that is meant to tell structure from noise must not be offered such leaves.
-    """
-    return max(1, dof if isinstance(criterion, Penalty) else 2 * dof - 1)
 
 
 def _compiled(
