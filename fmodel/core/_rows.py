@@ -93,18 +93,23 @@ def rows(frame: Sized, columns: Iterable[str] | None = None) -> Rows:
     return Rows(tuple(wanted), tuple(table.columns[table.names.index(name)] for name in wanted))
 
 
-def _read(frame: Any) -> Rows:
+def as_frame(data: Any) -> Any:
+    """A frame of any library behind narwhals' interface."""
     import narwhals
     from narwhals.exceptions import DuplicateError
 
     try:
-        table = narwhals.from_native(frame, eager_only=True)
+        return narwhals.from_native(data, eager_only=True)
     except DuplicateError as error:
         raise DataError(f"the table's column names must differ; rename some. {error}") from None
     except TypeError:
         raise DataError(
-            f"expected a pandas, polars or Arrow table in memory, not a {type(frame).__name__}; "
+            f"expected a pandas, polars or Arrow table in memory, not a {type(data).__name__}; "
             "collect a lazy frame first"
         ) from None
+
+
+def _read(frame: object) -> Rows:
+    table = as_frame(frame)
     columns = tuple(series_array(series.to_native()) for series in table.iter_columns())
     return Rows(tuple(map(str, table.columns)), columns)

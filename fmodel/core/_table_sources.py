@@ -9,7 +9,7 @@ import numpy as np
 
 from fmodel.core._batch import as_items, as_rows, is_row
 from fmodel.core._errors import DataError, ItemError, show
-from fmodel.core._rows import Rows, is_frame, is_series
+from fmodel.core._rows import Rows, as_frame, is_frame, is_series
 from fmodel.core._table_notes import of_header
 
 
@@ -68,22 +68,6 @@ def _open_rows(items: Any) -> RawTable:
     columns = as_rows(items, len(first)).columns
     fields = getattr(first, "_fields", None)
     return _named(fields, columns) if fields else _unnamed(columns, len(items))
-
-
-def as_frame(data: Any) -> Any:
-    """A frame of any library behind narwhals' interface."""
-    import narwhals
-    from narwhals.exceptions import DuplicateError
-
-    try:
-        return narwhals.from_native(data, eager_only=True)
-    except DuplicateError as error:
-        raise DataError(f"the table's column names must differ; rename some. {error}") from None
-    except TypeError:
-        raise DataError(
-            f"expected a pandas, polars or Arrow table in memory, not a {type(data).__name__}; "
-            "collect a lazy frame first"
-        ) from None
 
 
 def _source(column: Any) -> Any:

@@ -8,10 +8,9 @@ import numpy as np
 from fmodel.core._batch import as_items, is_row, take
 from fmodel.core._errors import DataError, show
 from fmodel.core._outcome import fallible
-from fmodel.core._rows import is_frame
+from fmodel.core._rows import as_frame, is_frame
 from fmodel.core._table import read_labels
 from fmodel.core._table_columns import Column, Level
-from fmodel.core._table_sources import as_frame
 from fmodel.core._types import Bools
 
 T = TypeVar("T", bound=Sized)
