@@ -6,6 +6,10 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
 
+exclude_docs: |
+  *.py
+  __pycache__/
+
 validation:
   omitted_files: warn
   anchors: warn
@@ -23,9 +27,11 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/reference/extension.py]
             filters: ["!^_"]
             heading_level: 1
             inherited_members: true
+            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_if_no_docstring: true

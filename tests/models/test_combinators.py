@@ -42,7 +42,8 @@ def test_a_product_samples_rows_that_it_can_read():
 
 
 @pytest.mark.parametrize(
-    "gap", [None, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), Decimal("NaN")]
+    "gap",
+    [None, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), Decimal("NaN")],
 )
 def test_every_kind_of_gap_is_skipped(gap):
     model = m.missing(m.Poisson())
