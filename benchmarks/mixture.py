@@ -16,7 +16,7 @@ from fmodel import Floats, run
 from fmodel.mixture import Mixture, fit_mixture, fit_mixture_kd
 from fmodel.models import MultivariateGaussian, MultivariateGaussianTheta
 
-Fit = Mixture[Any, MultivariateGaussianTheta]
+Fit = Mixture[Any, MultivariateGaussianTheta, Any]
 
 K = 8
 MEASURES = ("bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g")

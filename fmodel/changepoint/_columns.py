@@ -8,7 +8,7 @@ import numpy as np
 
 from fmodel.core._image import COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, Layout
 from fmodel.core._jit import cached, inline, kernel
-from fmodel.core._states import add_item, block_costs, costs_between, span, unsigned
+from fmodel.core._states import COST, add_item, block_costs_between, costs_between, span, unsigned
 from fmodel.core._types import Floats
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -93,7 +93,7 @@ def least_item_costs(layout: Layout) -> Floats:
         add_item(layout, i, state, 0, 1)
         for b in range(len(layout.blocks)):
             if state[layout.blocks[b, FIELD], 0] > 0:
-                block_costs(layout, b, state, 1, False, cost)
+                block_costs_between(layout, b, state, 0, 1, COST, cost)
                 least[b] = min(least[b], cost[0])
     return least
 

@@ -62,7 +62,7 @@ class Segmentation(Generic[Theta_co, S]):
         """The length of the series, gaps included."""
         return self.segments[-1].stop
 
-    def table(self) -> list[dict[str, object]]:
+    def to_table(self) -> list[dict[str, object]]:
         """One record a segment, with a column for each parameter, as a data frame takes them.
 
         ``first`` and ``last`` are the labels of the segment's own first and last items.
@@ -70,7 +70,7 @@ class Segmentation(Generic[Theta_co, S]):
         >>> from fmodel import run
         >>> from fmodel.changepoint import segment
         >>> from fmodel.models import Poisson
-        >>> run(segment([0, 1, 9, 11], Poisson(), index=["a", "b", "c", "d"])).table()[1]
+        >>> run(segment([0, 1, 9, 11], Poisson(), index=["a", "b", "c", "d"])).to_table()[1]
         {'start': 2, 'stop': 4, 'first': 'c', 'last': 'd', 'theta': 10.0}
         """
         return list(map(self._record, self.segments))
@@ -94,7 +94,8 @@ class Segmentation(Generic[Theta_co, S]):
     def _title(self) -> str:
         count = len(self.segments) - 1
         changes = {0: "No change", 1: "1 change"}.get(count, f"{count:,} changes")
-        return f"{changes} in {self.size:,} items under {self._method()}; cost {self.cost:.6g}"
+        items = f"{self.size:,} item{'s' * (self.size != 1)}"
+        return f"{changes} in {items} under {self._method()}; cost {self.cost:.6g}"
 
     def _method(self) -> str:
         text = repr(self.model)  # without the resolutions and functions that it may hold

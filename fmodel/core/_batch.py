@@ -36,15 +36,14 @@ def widened(x: X) -> X:
     )
 
 
-def apply_each(function: Callable[[X], T], xs: Sequence[X], start: int = 0) -> list[T]:
+def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
     """A user's function of each item. Its exceptions propagate, with a note of the item."""
     numpys = any(issubclass(kind, np.ndarray | np.generic) for kind in set(map(type, xs)))
     results: list[T] = []
     try:
         results.extend(map(function, map(widened, xs) if numpys else xs))
     except Exception as error:
-        at = len(results)
-        error.add_note(f"raised for the item {show(xs[at])}, at index {start + at} of its batch")
+        error.add_note(f"raised for the item {show(xs[len(results)])}")
         raise
     return results
 

@@ -46,6 +46,11 @@ def wallace_freeman(dof: int, log_volume: float, locations: int = 0) -> Code:
     return Code(float(dof), log_volume + lattice, float(locations))
 
 
+def simplex_code(k: int) -> Code:
+    """The code for k probabilities that sum to 1, under Jeffreys' prior."""
+    return wallace_freeman(k - 1, k / 2 * math.log(math.pi) - math.lgamma(k / 2))
+
+
 def two_part_length(dof: float, volume: float, locations: float, n: float, cost: float) -> float:
     """The message length of ``n`` items whose cost, ``-ll`` at the mle, is given."""
     if n <= 0 or math.isinf(cost):

@@ -31,6 +31,13 @@ class Penalty:
 Criterion: TypeAlias = Bic | Mml | Penalty
 
 
+def require_criterion(criterion: Criterion) -> None:
+    if not isinstance(criterion, Criterion):
+        raise ParameterError(
+            f"criterion must be Bic(), Mml() or Penalty(nats), not {show(criterion)}"
+        )
+
+
 def least_size(criterion: Criterion, dof: int) -> int:
     """The default ``min_size`` of a segment or a leaf.
 
@@ -45,11 +52,7 @@ def part_penalty(criterion: Criterion, *, dof: int, n: int, cut: float) -> float
 
     Under ``Mml`` the parameters are paid for in each part's message length, so only the cut is.
     """
-    match criterion:
-        case Penalty(nats):
-            return float(nats)
-        case Bic():
-            return dof / 2 * math.log(n) + cut
-        case Mml():
-            return cut
-    raise ParameterError(f"criterion must be Bic(), Mml() or Penalty(nats), not {show(criterion)}")
+    require_criterion(criterion)
+    if isinstance(criterion, Penalty):
+        return float(criterion.nats)
+    return cut if isinstance(criterion, Mml) else dof / 2 * math.log(n) + cut

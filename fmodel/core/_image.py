@@ -98,10 +98,13 @@ class Image(Generic[Theta]):
     def width(self) -> int:
         return sum(block.width for block in self.blocks)
 
-    def layout(self) -> Layout:
-        """Enough to add to and merge states, but not to cost them. It compiles nothing."""
+    def compiled(self) -> Layout | None:
+        """The image as kernels take it, or None if one of its costs will not compile."""
         blocks = self.blocks
+        if None in (addresses := [block.address() for block in blocks]):
+            return None
         table = np.zeros((len(blocks), 8), dtype=np.int64)
+        table[:, ADDRESS] = np.array(addresses)
         table[:, SHAPE] = [block.shape for block in blocks]
         table[:, COLUMNS] = [block.items.shape[1] for block in blocks]
         table[:, FIELDS] = [block.width for block in blocks]
@@ -116,15 +119,6 @@ class Image(Generic[Theta]):
             np.array([block.code or (np.nan,) * 3 for block in blocks], dtype=np.float64),
             self.width,
         )
-
-    def compiled(self) -> Layout | None:
-        """The layout with its costs, or None if one of them will not compile."""
-        addresses = [block.address() for block in self.blocks]
-        if None in addresses:
-            return None
-        layout = self.layout()
-        layout.blocks[:, ADDRESS] = np.array(addresses)
-        return layout
 
 
 def image_of(model: ModelType[X, Theta, S], xs: Batch[X]) -> Image[Theta] | None:

@@ -17,7 +17,7 @@ from returns.result import Result
 from fmodel.core._batch import as_items, is_row
 from fmodel.core._capabilities import Mergeable, require_capability
 from fmodel.core._checks import whole_number
-from fmodel.core._errors import DataError, FmodelError, WorkerError, show
+from fmodel.core._errors import DataError, FmodelError, ItemError, ParameterError, WorkerError, show
 from fmodel.core._outcome import Progress, fallible, reporter
 from fmodel.core._rows import is_frame
 from fmodel.core._types import Batch, S, X
@@ -64,9 +64,10 @@ def _explained(name: str) -> Iterator[None]:
             raise _engine_fault(name, error) from error
         if not isinstance(error, FmodelError):
             raise
-        raise (DataError if isinstance(error, DataError) else FmodelError)(
-            f"{name}: {error}"
-        ) from error
+        if isinstance(error, ItemError):
+            raise ItemError(error.index, f"of {name} {error.complaint}", error.column) from error
+        ours = next(kind for kind in type(error).__mro__ if kind.__module__.startswith("fmodel."))
+        raise ours(f"{name}: {error}") from error
 
 
 def _engine_fault(name: str, error: Exception) -> WorkerError:
@@ -172,14 +173,19 @@ def parallel_ss(
     def merged() -> S:
         require_capability(mergeable, Mergeable, "parallel_ss")
         require_several(shards)
+        if isinstance(executor, type) or not hasattr(executor, "submit"):
+            raise ParameterError(
+                f"executor must be a running Executor, such as ThreadPoolExecutor(), "
+                f"not {show(executor)}"
+            )
         default = max(8, 2 * (os.cpu_count() or 1))
         limit = whole_number("in_flight", default if in_flight is None else in_flight)
         tasks = (_Task(_name(i, shard), shard, mergeable, load) for i, shard in enumerate(shards))
-        total, s = length_hint(shards), mergeable.ss([])
+        tell, total, s = reporter(progress), length_hint(shards), mergeable.ss([])
         with closing(_in_order(tasks, executor, limit)) as parts:
             for done, part in enumerate(parts, 1):
                 s = mergeable.merge_ss(s, part)
-                reporter(progress)(done, max(done, total))
+                tell(done, max(done, total))
         return s
 
     return merged()

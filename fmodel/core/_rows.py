@@ -105,7 +105,7 @@ def as_frame(data: Any) -> Any:
     except TypeError:
         raise DataError(
             f"expected a pandas, polars or Arrow table in memory, not a {type(data).__name__}; "
-            "collect a lazy frame first"
+            "make a frame of it, or collect it if it is lazy"
         ) from None
 
 

@@ -88,14 +88,6 @@ def block_costs_between(
 
 
 @inline
-def block_costs(
-    layout: Layout, b: int, states: Floats, count: int, signed: bool, out: Floats
-) -> None:
-    """``out[:count]`` = block ``b``'s cost of each of the first ``count`` states."""
-    block_costs_between(layout, b, states, 0, count, BOUND if signed else COST, out)
-
-
-@inline
 def costs_between(
     layout: Layout, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
 ) -> None:

@@ -9,8 +9,6 @@ __all__ = [
     "frequencies",
     "groupby",
     "merge_with",
-    "partition_all",
-    "sliding_window",
     "unique",
     "valfilter",
     "valmap",
@@ -26,8 +24,6 @@ if TYPE_CHECKING:
     def frequencies(seq: Iterable[K]) -> dict[K, int]: ...
     def groupby(key: Callable[[A], K], seq: Iterable[A]) -> dict[K, list[A]]: ...
     def merge_with(func: Callable[[list[A]], B], *dicts: Mapping[K, A]) -> dict[K, B]: ...
-    def partition_all(n: int, seq: Iterable[A]) -> Iterator[tuple[A, ...]]: ...
-    def sliding_window(n: int, seq: Iterable[A]) -> Iterator[tuple[A, ...]]: ...
     def unique(seq: Iterable[K]) -> Iterator[K]: ...
     def valfilter(predicate: Callable[[A], object], d: Mapping[K, A]) -> dict[K, A]: ...
     def valmap(func: Callable[[A], B], d: Mapping[K, A]) -> dict[K, B]: ...
@@ -38,8 +34,6 @@ else:
         frequencies,
         groupby,
         merge_with,
-        partition_all,
-        sliding_window,
         unique,
         valfilter,
         valmap,

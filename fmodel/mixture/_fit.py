@@ -17,7 +17,7 @@ from fmodel.mixture._collapse import value_numbers
 from fmodel.mixture._columns import in_order, names_of
 from fmodel.mixture._em import EStep
 from fmodel.mixture._kd import kd_step
-from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
+from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, Whole, require_room
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search
 from fmodel.mixture._views import step_of
@@ -29,7 +29,7 @@ def fit_mixture(
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
-    start: Mixture[Earlier, Theta] | None = None,
+    start: Mixture[Earlier, Theta, EarlierS] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
     max_components: int = 20,
@@ -37,7 +37,7 @@ def fit_mixture(
     sample_size: int = 5000,
     seed: int = 0,
     progress: Progress | None = None,
-) -> Result[Mixture[X, Theta], FmodelError]:
+) -> Result[Mixture[X, Theta, S], FmodelError]:
     """A mixture of any family, fitted by EM.
 
     Args:
@@ -63,7 +63,7 @@ def fit_mixture(
     """
 
     @fallible
-    def fitted() -> Mixture[X, Theta]:
+    def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
         return _fit(data, family, Options(n_components, criterion, start, *effort), _every_item)
@@ -77,7 +77,7 @@ def fit_mixture_kd(
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
-    start: Mixture[Earlier, Theta] | None = None,
+    start: Mixture[Earlier, Theta, EarlierS] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
     box_tol: float = 0.05,
@@ -86,7 +86,7 @@ def fit_mixture_kd(
     sample_size: int = 5000,
     seed: int = 0,
     progress: Progress | None = None,
-) -> Result[Mixture[X, Theta], FmodelError]:
+) -> Result[Mixture[X, Theta, S], FmodelError]:
     """``fit_mixture`` over a kd-tree of statistics, for many points in few dimensions.
 
     The family must be ``Quadratic``, as the Gaussian families and their products are. A node is
@@ -102,7 +102,7 @@ def fit_mixture_kd(
     """
 
     @fallible
-    def fitted() -> Mixture[X, Theta]:
+    def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_kd")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
         boxes = partial(_in_boxes, probability("box_tol", box_tol))
@@ -130,7 +130,7 @@ def _fit(
     family: Family[X, Theta, S],
     options: Options[Theta],
     reach: Callable[[Family[X, Theta, S], Items[X]], Whole[Theta, S]],
-) -> Mixture[X, Theta]:
+) -> Mixture[X, Theta, S]:
     items = in_order(data, options.columns)
     family.ss(items)  # so that a bad item is named by its place in the data, not in a sample
     model = calibrate(family, items)

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 from fmodel.core import Criterion, DataError, Family, LimitError, Mml, ParameterError, Progress
 from fmodel.core._capabilities import message_length
 from fmodel.core._checks import non_negative, whole_number
-from fmodel.core._code import two_part_length, wallace_freeman
-from fmodel.core._criteria import part_penalty
+from fmodel.core._code import simplex_code, two_part_length
+from fmodel.core._criteria import part_penalty, require_criterion
 from fmodel.core._errors import show
 from fmodel.core._outcome import reporter
 from fmodel.core._types import S, Theta, X
@@ -20,7 +20,8 @@ from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search, Trial
 
 Earlier = TypeVar("Earlier")
-"""The items of a start, which need not have the type of the new ones."""
+EarlierS = TypeVar("EarlierS")
+"""The items and the statistic of a start, which need not have the types of the new ones."""
 
 MOST_COMPONENTS = 1000
 _PATIENCE = 2  # the sizes that are tried past the best so far
@@ -31,7 +32,7 @@ _COMPARISON = (100, 1e-6)  # max_iter and tol of the runs over all the data that
 class Options(Generic[Theta]):
     n_components: int | None
     criterion: Criterion
-    start: Mixture[Any, Theta] | None
+    start: Mixture[Any, Theta, Any] | None
     max_iter: int
     tol: float
     max_components: int
@@ -46,7 +47,7 @@ class Options(Generic[Theta]):
         for name in ("max_iter", "seed"):
             whole_number(name, getattr(self, name), least=0)
         non_negative("tol", self.tol)
-        part_penalty(self.criterion, dof=0, n=1, cut=0)
+        require_criterion(self.criterion)
         if self.n_components is not None:
             whole_number("n_components", self.n_components)
         if self.start is not None:
@@ -69,7 +70,7 @@ class Options(Generic[Theta]):
         return max(self.sample_size, 5 * (dof + 1) * (self.size or 4))
 
 
-def _check_start(start: Mixture[Any, Theta], n_components: int | None) -> None:
+def _check_start(start: Mixture[Any, Theta, Any], n_components: int | None) -> None:
     if not isinstance(start, Mixture):
         raise ParameterError(
             f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
@@ -83,7 +84,7 @@ def _check_start(start: Mixture[Any, Theta], n_components: int | None) -> None:
         )
 
 
-def _adopted(start: Mixture[Any, Theta], model: Family[X, Theta, S]) -> Parameters[Theta]:
+def _adopted(start: Mixture[Any, Theta, Any], model: Family[X, Theta, S]) -> Parameters[Theta]:
     """The start's parameters, which another family may use if it has the same kind of theta."""
     if type(start.family) is not type(model):
         try:
@@ -124,8 +125,7 @@ class Whole(Generic[Theta, S]):
 def mixture_length(model: Family[X, Theta, S], found: Expectation[S]) -> float:
     """The nats to state the weights and the components, which have no order, and then the data."""
     k, n = len(found.sizes), sum(found.sizes)
-    jeffreys = k / 2 * math.log(math.pi) - math.lgamma(k / 2)
-    weights = two_part_length(*wallace_freeman(k - 1, jeffreys), n, 0.0)
+    weights = two_part_length(*simplex_code(k), n, 0.0)
     held = (s for s, size in zip(found.statistics, found.sizes, strict=True) if size > NEGLIGIBLE)
     thetas = sum(message_length(model, s) + model.ll(s, model.mle(s)) for s in held)
     return weights + thetas - math.lgamma(k + 1) - found.log_likelihood
@@ -141,7 +141,7 @@ class Learner(Generic[X, Theta, S]):
     sampled: bool
     options: Options[Theta]
 
-    def fit(self, columns: tuple[str, ...]) -> Mixture[X, Theta]:
+    def fit(self, columns: tuple[str, ...]) -> Mixture[X, Theta, S]:
         options, report, done = self.options, reporter(self.options.progress), count(1)
         searches = 0 if options.start else 1 if options.size else options.max_components
         total = max(searches + options.max_iter, 1)
@@ -160,7 +160,6 @@ class Learner(Generic[X, Theta, S]):
                 f"the log-likelihood is {log_likelihood}: some item is impossible under every "
                 "component; drop the items that the family rules out, or use another family"
             )
-        judge = None if self.sampled else self.search
         if next(done) <= total:
             report(total, total)
         return Mixture(
@@ -173,9 +172,16 @@ class Learner(Generic[X, Theta, S]):
             run.converged,
             run.history,
             FrozenMap(costs),
-            judge.inspector.verdict(run.end).collapsed if judge else (),
+            self._collapsed(run),
             columns,
         )
+
+    def _collapsed(self, run: Climb[Theta]) -> tuple[int, ...]:
+        """Without all the items at hand, those that hold fewer items than they have parameters."""
+        if self.search is not None and not self.sampled:
+            return self.search.inspector.verdict(run.end).collapsed
+        sizes = enumerate((run.end.weights * run.n).tolist())
+        return tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
 
     def _start(self, tick: Callable[[], None]) -> tuple[Parameters[Theta], dict[int, float]]:
         """Where the last run starts, and the cost of each size that was tried."""

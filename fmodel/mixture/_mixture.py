@@ -14,7 +14,7 @@ from fmodel.core._checks import whole_number
 from fmodel.core._display import html_table, text_table
 from fmodel.core._errors import ItemError, show
 from fmodel.core._thetas import brief
-from fmodel.core._types import Ints, Theta, X
+from fmodel.core._types import Ints, S, Theta, X
 from fmodel.core._values import ArrayValue, FrozenMap, read_only
 from fmodel.mixture._columns import in_order
 from fmodel.mixture._em import NEGLIGIBLE, Parameters, share_out
@@ -23,7 +23,7 @@ _HEADER = ("component", "weight", "theta")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Mixture(ArrayValue, Generic[X, Theta]):
+class Mixture(ArrayValue, Generic[X, Theta, S]):
     """The density ``sum(weights[j] * exp(family.lpr(components[j], x)))``, and how it was fitted.
 
     >>> from fmodel import run
@@ -36,7 +36,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
     array([[0.62, 0.38]])
     """
 
-    family: Family[X, Theta, Any]
+    family: Family[X, Theta, S]
     """The family, calibrated on the data."""
     weights: Floats
     components: tuple[Theta, ...]
@@ -68,7 +68,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
         at = Parameters(self.weights, self.components)
         return share_out(at, lambda theta: self.family.lprs(theta, items))
 
-    def log_density(self, data: Batch[object]) -> Floats:
+    def lprs(self, data: Batch[object]) -> Floats:
         """The log-density, or log-probability, of each item."""
         return self._share_out(data)[0]
 
@@ -79,7 +79,7 @@ class Mixture(ArrayValue, Generic[X, Theta]):
             raise ItemError(
                 index,
                 f"is {show(next(each(as_items(data)[index : index + 1])))}, which no component "
-                "can produce; drop the items whose log_density is -inf, or fit on data like them",
+                "can produce; drop the items whose lprs is -inf, or fit on data like them",
             )
         return shares.T
 

@@ -31,7 +31,7 @@ from fmodel.core._parallel import parallel_ss, require_several
 from fmodel.core._types import Ints, S, Theta, X
 from fmodel.mixture._columns import Names, in_order, names_of
 from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
-from fmodel.mixture._learn import Earlier, Learner, Options, Whole, require_room
+from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, Whole, require_room
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search
 
@@ -103,7 +103,7 @@ def fit_mixture_shards(
     in_flight: int | None = None,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
-    start: Mixture[Earlier, Theta] | None = None,
+    start: Mixture[Earlier, Theta, EarlierS] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
     max_components: int = 20,
@@ -111,7 +111,7 @@ def fit_mixture_shards(
     sample_size: int = 5000,
     seed: int = 0,
     progress: Progress | None = None,
-) -> Result[Mixture[X, Theta], FmodelError]:
+) -> Result[Mixture[X, Theta, S], FmodelError]:
     """``fit_mixture`` over shards that stay with their workers.
 
     ``executor``, ``load`` and ``in_flight`` are those of ``parallel_ss``. In each iteration the
@@ -131,7 +131,7 @@ def fit_mixture_shards(
     """
 
     @fallible
-    def fitted() -> Mixture[X, Theta]:
+    def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_shards")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
         options = Options(n_components, criterion, start, *effort)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fmodel.core import Batch, Floats, Real
 from fmodel.core._checks import probability
-from fmodel.core._code import Code, wallace_freeman
+from fmodel.core._code import Code, simplex_code
 from fmodel.core._image import Image
 from fmodel.core._numbers import reals, require_each
 from fmodel.core._types import Ints
@@ -29,7 +29,7 @@ class BernoulliSums(Sums):
 
 
 _EMPTY = BernoulliSums((0, 0))
-_JEFFREYS = wallace_freeman(1, math.log(math.pi))
+_JEFFREYS = simplex_code(2)
 
 
 def log_complement(p: float) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from fmodel.core import Batch, DataError, Floats, ParameterError, Rows
 from fmodel.core._batch import as_items, each, is_gap
 from fmodel.core._checks import probability
-from fmodel.core._code import wallace_freeman
+from fmodel.core._code import simplex_code
 from fmodel.core._errors import ItemError, show
 from fmodel.core._image import TALLY, Block, Image, cost_address
 from fmodel.core._numbers import SKIP_GAPS
@@ -78,10 +78,8 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     def __init__(self, categories: Iterable[Label]) -> None:
         labels = _distinct_labels(categories)
-        half = len(labels) / 2
-        jeffreys = half * math.log(math.pi) - math.lgamma(half)
         object.__setattr__(self, "categories", labels)
-        object.__setattr__(self, "_code", wallace_freeman(len(labels) - 1, jeffreys))
+        object.__setattr__(self, "_code", simplex_code(len(labels)))
 
     @property
     def dof(self) -> int:

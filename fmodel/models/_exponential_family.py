@@ -17,6 +17,7 @@ from fmodel.core._image import SUMS, Block, Image
 from fmodel.core._numbers import reals, without_gaps
 from fmodel.core._types import Theta, X
 from fmodel.models._family import ExactFamily
+from fmodel.models._parts import checked_width
 from fmodel.models._sums import Sums
 
 Features: TypeAlias = Callable[[X], Sequence[float] | Floats]
@@ -53,9 +54,9 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
 
     def _read_some(self, items: Items[X], start: int) -> Floats:
         xs = list(each(items[start : start + 8192]))
-        features = apply_each(self._features_of, xs, start)
+        features = apply_each(self._features_of, xs)
         first = features[0] if start == 0 else self._features_of(next(each(items)))
-        bases = [0.0] * len(xs) if self._log_base is None else apply_each(self._log_base, xs, start)
+        bases = [0.0] * len(xs) if self._log_base is None else apply_each(self._log_base, xs)
         with suppress(TypeError, ValueError):
             if set(map(len, features)) == {len(first)} != {0}:
                 cells = np.array(list(chain.from_iterable(features))).reshape(len(xs), len(first))
@@ -197,4 +198,4 @@ def exponential_family(
     2.5
     """
     dof = whole_number("dof", dof, least=0)
-    return ExponentialFamily(features, ll, mle, log_base, valid, dof, width)
+    return ExponentialFamily(features, ll, mle, log_base, valid, dof, checked_width(width))

@@ -18,6 +18,7 @@ from fmodel.core._numbers import as_weights, without_gaps
 from fmodel.core._types import Theta, X
 from fmodel.core._values import Scalar
 from fmodel.models._multiset import Multiset, difference, multiset, union
+from fmodel.models._parts import checked_width
 
 Fit: TypeAlias = Callable[[Sequence[X], Floats], Theta]
 
@@ -46,16 +47,16 @@ class LprModel(Generic[X, Theta]):
         return -math.inf if -math.inf in terms else math.fsum(terms)
 
     def ss(self, xs: Batch[X], /) -> Multiset[X]:
-        return multiset(xs)
+        return multiset(without_gaps(xs, self.width))
 
     def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Multiset[X]:
-        return multiset(xs, as_weights(weights, len(xs)))
+        return multiset(without_gaps(xs, self.width), as_weights(weights, len(xs)))
 
     def add_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
-        return union(s, multiset(xs))
+        return union(s, self.ss(xs))
 
     def remove_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
-        return difference(s, multiset(xs))
+        return difference(s, self.ss(xs))
 
     def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
         return union(a, b)
@@ -117,6 +118,7 @@ def from_lpr(
     >>> laplace.mle(laplace.ss([9, 1, 2]))
     2.0
     """
+    width = checked_width(width)
     if fit is None and dof is None:
         return LprModel(lpr, width)
     if fit is None or dof is None:

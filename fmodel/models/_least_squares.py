@@ -16,6 +16,8 @@ from fmodel.models._moments import Moments
 _DIGITS = Context(prec=150, Emax=10**6, Emin=-(10**6))
 _ROUNDING = Decimal(2.0**-96)  # what rounding to doubles leaves of a dependent column, squared
 _NOTHING = Decimal("1e-160")  # what 150 digits leave of a term that is exactly 0, squared
+EXACT_FIT = 1e-13
+"""In floats, a residual below this share of the response's variance is only rounding."""
 DROPPED = 1e-11
 """In a calibrated fit, a column is dropped if the earlier ones leave less of its variance."""
 
@@ -110,4 +112,4 @@ def residual_squares(s: Floats, p: int, intercept: bool, signed: bool) -> float:
                 for k in range(j, p + 1):
                     rows[j, k] -= factor * rows[i, k]
     left = float(rows[p, p])
-    return left if left > 1e-13 * rows[p + 1, p] else min(left, 0.0) if signed else 0.0
+    return left if left > EXACT_FIT * rows[p + 1, p] else min(left, 0.0) if signed else 0.0

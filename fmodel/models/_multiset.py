@@ -10,7 +10,6 @@ from typing import Any, Generic, cast
 from fmodel.core import Batch, DataError, Floats
 from fmodel.core._batch import each, is_row
 from fmodel.core._errors import ItemError, show
-from fmodel.core._numbers import without_gaps
 from fmodel.core._toolz import frequencies, merge_with, valfilter, valmap
 from fmodel.core._types import X, X_co
 from fmodel.core._values import FrozenMap
@@ -64,7 +63,7 @@ def _frozen(x: Any) -> Hashable:
 
 def multiset(xs: Batch[X], weights: Floats | None = None) -> Multiset[X]:
     keys: list[Any] = []
-    for index, x in enumerate(each(without_gaps(xs))):
+    for index, x in enumerate(each(xs)):
         try:
             keys.append(_frozen(x))
         except TypeError:

@@ -2,6 +2,7 @@
 
 from fmodel.core import Family
 from fmodel.core._capabilities import require_capability
+from fmodel.core._checks import whole_number
 
 
 def width_of(family: object) -> int | None:
@@ -12,3 +13,8 @@ def width_of(family: object) -> int | None:
 
 def require_family(family: object, combinator: str) -> None:
     require_capability(family, Family, combinator)
+
+
+def checked_width(width: int | None) -> int | None:
+    """A user's ``width=``."""
+    return None if width is None else whole_number("width", width)

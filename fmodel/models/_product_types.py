@@ -30,6 +30,7 @@ S6 = TypeVar("S6")
 S7 = TypeVar("S7")
 S8 = TypeVar("S8")
 Untyped: TypeAlias = Family[Any, Any, Any]
+"""Past eight parts. Python cannot map over a tuple of types; the result is still free of Any."""
 
 
 @overload

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from fmodel.core import Batch, Floats, ParameterError
 from fmodel.core._checks import finite, non_negative, whole_number
 from fmodel.core._code import wallace_freeman
+from fmodel.core._errors import show
 from fmodel.core._image import MOMENTS, Block, Image, cost_address
 from fmodel.core._numbers import RealRow, real_rows
 from fmodel.core._values import ArrayValue
 from fmodel.models._calibration import ROUNDING_SD, log_range, resolution_of, units_of
 from fmodel.models._exact import root_ratio
 from fmodel.models._family import CodedFamily
-from fmodel.models._least_squares import least_squares, residual_squares
+from fmodel.models._least_squares import EXACT_FIT, least_squares, residual_squares
 from fmodel.models._moments import MOST_COLUMNS, Moments, no_moments
 from fmodel.models._normal import (
     LOG_ROOT_TAU,
@@ -76,6 +77,8 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
 
     def __post_init__(self) -> None:
         whole_number("n_features", self.n_features, least=0, most=MOST_COLUMNS - 1)
+        if not isinstance(self.intercept, bool | np.bool_):
+            raise ParameterError(f"intercept must be True or False, not {show(self.intercept)}")
         self._positive_if_given("sd", "resolution")
 
     @property
@@ -168,11 +171,11 @@ def _line_cost(s: Floats, constants: Floats) -> float:
     """``_cost`` for one feature and an intercept, in a closed form that vectorises."""
     xx, xy, yy = s[3], s[4], s[5]
     left = yy - xy / (xx if xx > 0 else math.inf) * xy
-    return _cost_of(left if left > 1e-13 * yy else 0.0, s[0], constants)
+    return _cost_of(left if left > EXACT_FIT * yy else 0.0, s[0], constants)
 
 
 def _line_bound(s: Floats, constants: Floats) -> float:
     xx, xy, yy = s[3], s[4], s[5]
     left = yy - xy / xx * xy
-    bound = _cost_of(left if left > 1e-13 * abs(yy) else min(left, 0.0), s[0], constants)
+    bound = _cost_of(left if left > EXACT_FIT * abs(yy) else min(left, 0.0), s[0], constants)
     return bound if xx > 0 else -math.inf

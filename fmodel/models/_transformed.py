@@ -14,7 +14,7 @@ from fmodel.core._errors import ItemError, show
 from fmodel.core._image import Image, image_of
 from fmodel.core._numbers import as_weights
 from fmodel.core._types import Bools, S, Theta, X
-from fmodel.models._parts import require_family, width_of
+from fmodel.models._parts import checked_width, require_family, width_of
 from fmodel.models._sums import Sums
 
 Y = TypeVar("Y")
@@ -147,4 +147,6 @@ def transformed(
     GaussianTheta(mean=0.0, sd=0.6931471805599453)
     """
     require_family(family, "transformed")
-    return Transformed(family, forward, log_jacobian, inverse, width or width_of(family))
+    return Transformed(
+        family, forward, log_jacobian, inverse, checked_width(width) or width_of(family)
+    )

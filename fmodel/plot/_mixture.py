@@ -9,14 +9,14 @@ from matplotlib.patches import Patch
 
 from fmodel.core import Batch, DataError, Floats
 from fmodel.core._batch import as_items, each, is_row
-from fmodel.core._types import Theta, X
+from fmodel.core._types import S, Theta, X
 from fmodel.mixture import Mixture
 from fmodel.plot._axes import axes, legend, numeric_columns, plain, require_result
 
 _MOST_DOTS = 20_000
 
 
-def plot_mixture(data: Batch[X], mixture: Mixture[X, Theta], *, ax: Axes | None = None) -> Axes:
+def plot_mixture(data: Batch[X], mixture: Mixture[X, Theta, S], *, ax: Axes | None = None) -> Axes:
     """For numbers, a histogram under each component's density.
 
     For rows, the first two columns of numbers, coloured by component. An ellipse at two standard
@@ -54,7 +54,7 @@ def _bins(x: Floats) -> list[float]:
     return list(np.arange(low - 0.5, high + width, width).tolist())
 
 
-def _densities(ax: Axes, x: Floats, mixture: Mixture[Any, Theta]) -> list[Artist]:
+def _densities(ax: Axes, x: Floats, mixture: Mixture[Any, Theta, Any]) -> list[Artist]:
     ax.hist(x, _bins(x), density=True, color="0.85")
     grid = _grid(x, mixture)
     pairs = zip(mixture.weights, mixture.components, strict=True)
@@ -65,7 +65,7 @@ def _densities(ax: Axes, x: Floats, mixture: Mixture[Any, Theta]) -> list[Artist
     return list(lines)
 
 
-def _grid(x: Floats, mixture: Mixture[Any, Theta]) -> Floats:
+def _grid(x: Floats, mixture: Mixture[Any, Theta, Any]) -> Floats:
     """Where to draw the density: at whole numbers if the data is, and only where it is defined."""
     grid = np.linspace(x.min(), x.max(), 400)
     if not (x % 1).any():

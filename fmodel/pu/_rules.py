@@ -98,7 +98,7 @@ class RuleSet:
         """Whether a row is positive just when it meets any rule, so that order does not matter."""
         return all(rule.positive for rule in self.rules) and not self.otherwise.positive
 
-    def rule_index(self, table: TableLike) -> Ints:
+    def rule_of(self, table: TableLike) -> Ints:
         """The position in ``rules`` of the rule that decides each row; ``len(rules)`` if none."""
         bodies = [rule.conditions for rule in self.rules]
         return deciders(bodies, read_like(table, self.schema, columns_of(bodies)))
@@ -106,7 +106,7 @@ class RuleSet:
     def predict_proba(self, table: TableLike) -> Floats:
         """P(positive) for each row: the probability of the rule that decides it."""
         chances = np.array([rule.probability for rule in (*self.rules, self.otherwise)])
-        return chances[self.rule_index(table)]
+        return chances[self.rule_of(table)]
 
     def predict(self, table: TableLike) -> Bools:
         """Whether each row is more likely positive than not. Columns are found by name."""
@@ -143,6 +143,8 @@ class RuleSet:
         return f"{len(self.rules) or 'no'} rule{'' if len(self.rules) == 1 else 's'}"
 
     def _title(self) -> str:
+        if not self.rules and self.prior < self.prior_upper == 1:
+            return f"no rules; the prior is unknown, and {self.prior:.2g} is only a guess"
         order = ", of which the first that holds decides" if len(self.rules) > 1 else ""
         bound = f" (at most {self.prior_upper:.3g})" if self.prior_upper > self.prior else ""
         return f"{self._count()}{order}; prior {self.prior:.3g}{bound}"

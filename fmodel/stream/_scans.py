@@ -9,6 +9,7 @@ import numpy as np
 
 from fmodel.core import AddSs, Batch, Summary
 from fmodel.core._batch import as_items, each
+from fmodel.core._capabilities import require_capability
 from fmodel.core._checks import whole_number
 from fmodel.core._errors import ItemError
 from fmodel.core._toolz import accumulate, drop
@@ -58,6 +59,7 @@ def inc_learn(
     >>> list(inc_learn([[1, 2], [6]], Poisson(), Poisson().mle))
     [1.5, 3.0]
     """
+    require_capability(summary, Summary, "a scan")
     first = summary.ss([]) if start is None else start
     return _estimates(estimator, _scan(batches, add_ss or summary.add_ss, first), "after batch")
 
@@ -75,6 +77,7 @@ def rolling(
     >>> [theta.mean for theta in rolling([1, 1e200, 1, 3], model, model.mle, window=2)]
     [5e+199, 5e+199, 2.0]
     """
+    require_capability(summary, Summary, "rolling")
     statistics = _slide(each(data), summary, whole_number("window", window))
     return _estimates(estimator, statistics, "from the window that starts at index")
 

@@ -17,8 +17,8 @@ from fmodel.core._capabilities import (
     require_capability,
 )
 from fmodel.core._checks import whole_number
-from fmodel.core._criteria import least_size, part_penalty
-from fmodel.core._errors import DataError, show
+from fmodel.core._criteria import least_size, require_criterion
+from fmodel.core._errors import DataError, ParameterError, show
 from fmodel.core._image import image_of
 from fmodel.core._outcome import Progress, fallible, reporter
 from fmodel.core._table import Table, TableLike, read_table
@@ -71,7 +71,7 @@ def grow_tree(
     [0.5, 10.0]
     """
     require_capability(model, Estimable, "grow_tree")
-    part_penalty(criterion, dof=model.dof, n=1, cut=0)  # which checks the criterion
+    require_criterion(criterion)
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
     least = whole_number(
         "min_size", least_size(criterion, model.dof) if min_size is None else min_size
@@ -88,7 +88,7 @@ def grow_tree(
     if not kept.all():
         table, items = table.take(kept), take(items, np.flatnonzero(kept))
     if min_size is not None and least > len(items):
-        raise DataError(f"min_size is {least}, but there are only {len(items)} rows; lower it")
+        raise ParameterError(f"min_size is {least}, but there are only {len(items)} rows; lower it")
     # A row with a target is no blank line, even if all its features are empty.
     blank = np.logical_and.reduce([column.missing for column in table.columns])
     for doubt in doubts((table.take(~blank) if blank.any() else table).columns):

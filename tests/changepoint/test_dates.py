@@ -46,7 +46,7 @@ def test_intervals_after_auto_segment_take_the_users_own_data(slope):
 
 
 def test_the_table_names_its_columns():
-    last = run(auto_segment(pd.DataFrame({"a": STEP + 0.2 * T, "b": NOISE[::-1]}))).table()[-1]
+    last = run(auto_segment(pd.DataFrame({"a": STEP + 0.2 * T, "b": NOISE[::-1]}))).to_table()[-1]
     assert last["a.level"] == pytest.approx(48, abs=0.5)
     assert (last["a.slope"], last["b.slope"]) == pytest.approx((0.2, 0), abs=0.005)
 

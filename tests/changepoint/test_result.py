@@ -60,15 +60,15 @@ def test_a_long_result_prints_its_ends_and_tabulates_whole():
     found = run(segment(np.arange(500) * 10.0, m.GaussianMean(1), criterion=Penalty(1)))
     assert len(str(found).splitlines()) == 23
     assert len(repr(found)) < 100
-    assert pd.DataFrame(found.table())["theta"].tolist() == list(range(0, 5000, 10))
+    assert pd.DataFrame(found.to_table())["theta"].tolist() == list(range(0, 5000, 10))
 
 
 def test_parameters_get_columns_of_their_own_and_text_stays_text():
     colours = ["<b>"] * 22 + ["start"] * 18
     frame = pd.DataFrame({"x": X, "colour": colours}, index=[f"<i>{i}" for i in range(40)])
     found = run(segment(frame, m.product(m.Gaussian(), m.Categorical(["<b>", "start"]))))
-    assert list(found.table()[0])[2:] == ["first", "last", "0.mean", "0.sd", "1.<b>", "1.start"]
+    assert list(found.to_table()[0])[2:] == ["first", "last", "0.mean", "0.sd", "1.<b>", "1.start"]
     assert "<b>" not in found._repr_html_()
     assert "&lt;i&gt;22" in found._repr_html_()
-    alone = run(segment(colours, m.Categorical(["<b>", "start"]))).table()[1]
+    alone = run(segment(colours, m.Categorical(["<b>", "start"]))).to_table()[1]
     assert (alone["start"], alone["theta.start"]) == (22, 1)

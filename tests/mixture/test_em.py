@@ -56,7 +56,7 @@ def test_every_family_climbs_and_its_fast_path_is_the_plain_one(case):
     assert np.diff(fast.history).min() > -1e-9
     assert fast.history == pytest.approx(plain.history, abs=1e-8)
     assert fast.responsibilities(xs) == pytest.approx(plain.responsibilities(xs), abs=1e-7)
-    assert fast.log_likelihood == pytest.approx(fast.log_density(xs).sum(), abs=1e-9)
+    assert fast.log_likelihood == pytest.approx(fast.lprs(xs).sum(), abs=1e-9)
 
 
 @pytest.mark.parametrize(

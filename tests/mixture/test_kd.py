@@ -60,7 +60,7 @@ def test_it_loses_little_and_reports_the_exact_likelihood(gap):
     plain = fit(xs, PLANE, start=start, max_iter=20, tol=0)
     boxed = run(fit_mixture_kd(xs, PLANE, start=start, max_iter=20, tol=0))
     assert abs(plain.log_likelihood - boxed.log_likelihood) < 1e-4 * len(xs)
-    assert boxed.log_likelihood == pytest.approx(boxed.log_density(xs).sum(), rel=1e-12)
+    assert boxed.log_likelihood == pytest.approx(boxed.lprs(xs).sum(), rel=1e-12)
     assert np.diff(boxed.history).min() > -1e-7
     assert boxed.history[-1] <= boxed.log_likelihood + 1e-7
 

@@ -26,7 +26,7 @@ both = pytest.mark.parametrize("learner", [fit_mixture, fit_mixture_kd])
 def test_densities_responsibilities_and_labels_follow_bayes():
     xs = np.array([-1, 1.5, 2, 4])
     joint = [0.25, 0.75] * stats.norm.pdf(xs[:, None], [0, 3], [1, 0.5])
-    assert KNOWN.log_density(xs) == pytest.approx(np.log(joint.sum(axis=1)))
+    assert KNOWN.lprs(xs) == pytest.approx(np.log(joint.sum(axis=1)))
     assert KNOWN.responsibilities(xs) == pytest.approx(joint / joint.sum(axis=1, keepdims=True))
     assert KNOWN.predict([*xs, 1e6]).tolist() == [0, 0, 1, 1, 0]
     assert KNOWN.responsibilities([]).shape == (0, 2)
@@ -55,7 +55,7 @@ def test_samples_of_labels_and_of_mixed_rows():
 
 def test_an_impossible_item_has_no_label():
     found = fit(["a", "b", "a"], m.Categorical("abc"))
-    assert found.log_density(["a", "c"]).tolist() == [pytest.approx(math.log(2 / 3)), -math.inf]
+    assert found.lprs(["a", "c"]).tolist() == [pytest.approx(math.log(2 / 3)), -math.inf]
     with pytest.raises(DataError, match="index 1 is 'c', which no component"):
         found.predict(["a", "c"])
 
@@ -178,7 +178,7 @@ def test_columns_are_found_by_name(learner, family):
     swapped, bare = table[["b", "a"]], table.to_numpy()
     for same in (swapped, pl.from_pandas(swapped.assign(c=1)), bare, pd.DataFrame(bare)):
         assert mixture.predict(same).tolist() == [0, 1] * 30
-        assert mixture.log_density(same).sum() == pytest.approx(mixture.log_likelihood)
+        assert mixture.lprs(same).sum() == pytest.approx(mixture.log_likelihood)
     with pytest.raises(DataError, match="no column 'b'"):
         mixture.predict(table.rename(columns={"b": "c"}))
     again = run(learner(swapped, family, start=mixture))

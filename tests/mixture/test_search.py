@@ -1,6 +1,7 @@
 """Starts, the number of components, and components that collapse."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -208,3 +209,10 @@ def test_a_search_on_a_sample_ends_at_the_fit_to_everything():
     whole = fit(xs, family, n_components=2, restarts=1)
     assert (sampled.n, len(sampled.components)) == (2000, 2)
     assert sampled.log_likelihood == pytest.approx(whole.log_likelihood, abs=0.01)
+
+
+def test_a_component_of_one_item_is_reported_though_the_search_was_sampled():
+    xs = np.random.default_rng(0).normal(size=100)
+    thetas = m.GaussianTheta(0, 1), m.GaussianTheta(xs.max(), 1e-4)
+    start = replace(fit(xs, m.Gaussian(), n_components=2), components=thetas)
+    assert fit(xs, m.Gaussian(), start=start, sample_size=50).collapsed == (1,)

@@ -100,7 +100,7 @@ def test_an_e_step_is_mergeable():
 @pytest.mark.parametrize(
     ("shards", "message"),
     [
-        ([[1, 2], [3, -4]], "shard 1: the value at index 1 is -4"),
+        ([[1, 2], [3, -4]], "index 1 of shard 1 is -4"),
         ([[], []], "no items"),
         ([], "no items"),
         ("data.parquet", "a list of shards"),

@@ -159,7 +159,7 @@ def test_narrow_numbers_are_widened_before_a_user_multiplies_them(kind):
 def test_a_users_exception_is_told_its_item():
     logged = m.transformed(m.Gaussian(), math.log, math.log)
     for model in (rayleigh, logged):
-        with pytest.raises(ValueError, match=r"item -1.0, at index 1"):
+        with pytest.raises(ValueError, match=r"raised for the item -1.0"):
             model.ss([2.0, -1.0])
 
 

@@ -162,6 +162,7 @@ def test_positives_like_everyone_give_no_rules(tables):
     assert (rules.rules, rules.prior_upper, rules.to_sql()) == ((), 1.0, "1 = 0")
     assert not rules.predict(tables[0]).any()
     assert "look just like" in str(rules)
+    assert "the prior is unknown" in str(rules)
 
 
 def test_a_known_prior_sets_the_probabilities():

@@ -92,7 +92,7 @@ def test_durations_need_a_database_that_has_them():
 def test_the_first_rule_that_holds_decides():
     rules = rule_set(([IsMissing("day")], 0.2), ([Threshold(NUMBER, 0)], 0.8))
     table = {"day": [None, "2024-01-01", "2024-01-01"], NUMBER: [1, 1, -1]}
-    assert rules.rule_index(table).tolist() == [0, 1, 2]
+    assert rules.rule_of(table).tolist() == [0, 1, 2]
     assert rules.predict_proba(table).tolist() == [0.2, 0.8, 0.1]
     assert rules.predict(pd.DataFrame(table)[:0]).tolist() == []
     assert not rules.is_dnf

@@ -9,7 +9,17 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
-from fmodel import CapabilityError, DataError, Model, WorkerError, parallel_ss, run, with_merge
+from fmodel import (
+    CapabilityError,
+    DataError,
+    ItemError,
+    Model,
+    ParameterError,
+    WorkerError,
+    parallel_ss,
+    run,
+    with_merge,
+)
 from fmodel import models as m
 from fmodel.mixture import fit_mixture, fit_mixture_shards
 from fmodel.pu import MonomialCounter, learn_dnf
@@ -72,7 +82,7 @@ def test_workers_read_their_own_files_and_a_bad_one_is_named(executor, tmp_path)
     learn = partial(parallel_ss, paths, GAUSSIAN, executor=executor, load=workers.read_column)
     assert run(learn()) == SERIAL
     pd.DataFrame({"x": [1, 2, np.inf]}).to_parquet(paths[5])
-    with pytest.raises(DataError, match=r"shard 5 \(.*5.parquet\): the value at index 2 is inf"):
+    with pytest.raises(ItemError, match=r"index 2 of shard 5 \(.*5.parquet\) is inf"):
         run(learn())
     paths[2].write_text("not parquet")
     with pytest.raises(DataError, match=r"shard 2 \(.*2.parquet\): it cannot be loaded"):
@@ -148,5 +158,7 @@ def test_no_shards_give_the_empty_statistic(threads):
 def test_misuse_is_a_failure(threads):
     with pytest.raises(CapabilityError, match="no merge_ss"):
         run(parallel_ss([], Model(*[None] * 5), executor=threads))
+    with pytest.raises(ParameterError, match="running Executor"):
+        run(parallel_ss([[1]], GAUSSIAN, executor=ThreadPoolExecutor))
     with pytest.raises(DataError, match="list of shards"):
         run(parallel_ss("a.parquet", GAUSSIAN, executor=threads, load=workers.read_column))

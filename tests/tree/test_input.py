@@ -186,7 +186,7 @@ X, BERNOULLI = np.arange(40), m.Bernoulli()
         ((X, HALVES, BERNOULLI), {"criterion": "bic"}, ParameterError, "criterion"),
         ((X, HALVES, BERNOULLI), {"max_depth": -1}, ParameterError, "max_depth"),
         ((X, HALVES, BERNOULLI), {"min_size": 0}, ParameterError, "min_size"),
-        ((X, HALVES, BERNOULLI), {"min_size": 41}, DataError, "only 40 rows"),
+        ((X, HALVES, BERNOULLI), {"min_size": 41}, ParameterError, "only 40 rows"),
         ((X, HALVES, BERNOULLI), {"lookahead": 1.5}, ParameterError, "lookahead"),
     ],
 )
