@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fmodel.core import Batch, DataError, Floats, Rows
-from fmodel.core._batch import as_items, as_rows, each, gaps, is_row, take
+from fmodel.core._batch import as_items, as_rows, each, is_row
 from fmodel.core._errors import ItemError, show
-from fmodel.core._numbers import reals
+from fmodel.core._numbers import reals_with_gaps
 from fmodel.core._types import Bools, Ints
 
 OUTLIER = 4.0  # standard deviations from the running median
@@ -33,15 +33,14 @@ def read_columns(data: Batch[object]) -> tuple[tuple[str, ...], list[Floats]]:
 
 
 def _read(cells: Batch[object], name: str | None) -> Floats:
-    kept, column = np.flatnonzero(~gaps(cells)), np.full(len(cells), np.nan)
-    if len(kept) == 0:
-        what = "the series" if name is None else f"column {show(name)}"
-        raise DataError(f"all {len(cells)} items of {what} are gaps; leave it out, or fill some")
     try:
-        column[kept] = reals(take(as_items(cells), kept))
+        column = reals_with_gaps(cells)
     except ItemError as error:
         labels = "" if name is None else ", or drop the column and pass it as index="
-        raise ItemError(int(kept[error.index]), error.complaint + labels, name) from None
+        raise ItemError(error.index, error.complaint + labels, name) from None
+    if np.isnan(column).all():
+        what = "the series" if name is None else f"column {show(name)}"
+        raise DataError(f"all {len(cells)} items of {what} are gaps; leave it out, or fill some")
     return column
 
 

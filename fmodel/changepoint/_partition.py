@@ -54,7 +54,7 @@ def optimal_partition(
             raise unusable_cost(value, series.position(start), series.position(stop), cure)
         return value
 
-    best, last = [0.0], [0]
+    best, last, tell = [0.0], [0], reporter(progress)
     stats: list[S] = []
     for t in range(1, n + 1):
         stats = [summary.add_ss(s, xs[t - 1 : t]) for s in [*stats, summary.ss(xs[:0])]]
@@ -62,7 +62,7 @@ def optimal_partition(
         total, start = min(totals, default=(math.inf, 0))
         best.append(total)
         last.append(start)
-        reporter(progress)(t, n)
+        tell(t, n)
     if best[n] == math.inf:
         raise DataError("every partition has an infinite cost; make cost finite on more segments")
     spans = series.spans(trace_back(last))

@@ -54,9 +54,7 @@ def pelt(
             best[t] = totals[winner] + penalty
         if not problem.mml:  # nothing is known of how an arbitrary message length grows
             for s in totals:
-                if (
-                    totals[s] >= before[t]
-                ):  # but t can only take over once its segment is long enough
+                if totals[s] >= before[t]:  # t takes over only once its segment is long enough
                     expiry.setdefault(s, t + min_size)
         tell(t)
     return sweep

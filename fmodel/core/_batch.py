@@ -91,6 +91,11 @@ def each(xs: Iterable[X]) -> Iterator[X]:
     return iter(xs)
 
 
+def item_at(xs: Batch[X], index: int) -> X:
+    """One item, as ``each`` would give it."""
+    return next(each(as_items(xs)[index : index + 1]))
+
+
 def object_column(values: Batch[object]) -> Column:
     """A one-dimensional array of these very objects, even if they are sequences."""
     return np.fromiter(values, dtype=object, count=len(values))

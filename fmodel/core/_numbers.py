@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core._batch import Items, as_items, as_rows, each, gaps, is_gap, is_row
+from fmodel.core._batch import Items, as_items, as_rows, each, gaps, is_gap, is_row, item_at, take
 from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._rows import Row, Rows
 from fmodel.core._types import Batch, Bools, Floats, Real, X
@@ -33,6 +33,16 @@ def reals(xs: Batch[object]) -> Floats:
     if values is not None and values.ndim == 1:
         return values
     return np.array([_real(x, index) for index, x in enumerate(each(items))], dtype=np.float64)
+
+
+def reals_with_gaps(xs: Batch[object]) -> Floats:
+    """A batch of finite numbers and gaps, as a vector with NaN for each gap."""
+    values, kept = np.full(len(xs), np.nan), np.flatnonzero(~gaps(xs))
+    try:
+        values[kept] = reals(take(as_items(xs), kept))
+    except ItemError as error:
+        raise error.at(int(kept[error.index])) from None
+    return values
 
 
 def real_rows(xs: Batch[object], width: int) -> Floats:
@@ -103,7 +113,7 @@ def as_weights(weights: Batch[object], size: int) -> Floats:
         values = reals(weights)
         require_each(values, values >= 0, "a weight cannot be negative")
     except ItemError as error:
-        weight = show(list(each(weights))[error.index])
+        weight = show(item_at(weights, error.index))
         raise DataError(
             f"the weight at index {error.index} is {weight}; weights must be finite, 0 or more"
         ) from None
@@ -118,5 +128,5 @@ def without_gaps(xs: Batch[X], width: int | None = None) -> Items[X]:
     if width is not None:
         as_rows(items, width)
     for index in np.flatnonzero(gaps(items))[:1].tolist():
-        raise ItemError(index, f"is {show(next(each(items[index : index + 1])))}; {SKIP_GAPS}")
+        raise ItemError(index, f"is {show(item_at(items, index))}; {SKIP_GAPS}")
     return items

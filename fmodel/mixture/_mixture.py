@@ -8,7 +8,7 @@ from typing import Any, Generic
 import numpy as np
 
 from fmodel.core import Batch, Family, Floats, Rows
-from fmodel.core._batch import as_items, each, take
+from fmodel.core._batch import as_items, item_at, take
 from fmodel.core._capabilities import sample
 from fmodel.core._checks import whole_number
 from fmodel.core._display import html_table, text_table
@@ -78,7 +78,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         for index in np.flatnonzero(densities == -math.inf)[:1].tolist():
             raise ItemError(
                 index,
-                f"is {show(next(each(as_items(data)[index : index + 1])))}, which no component "
+                f"is {show(item_at(data, index))}, which no component "
                 "can produce; drop the items whose lprs is -inf, or fit on data like them",
             )
         return shares.T

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, Generic, Self, TypeVar, cast, final
 
 import numpy as np
@@ -50,6 +50,11 @@ class Product(Generic[Thetas, Ss]):
     def width(self) -> int:
         return sum(width_of(part) or 1 for part in self._parts)
 
+    def _spans(self) -> list[slice]:
+        """The columns of each part."""
+        ends = accumulate((width_of(part) or 1 for part in self._parts), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
     def _zip(self, *tuples: Sequence[object]) -> Iterator[tuple[Any, ...]]:
         """Each part, with its entry in each theta or statistic."""
         for entries in tuples:
@@ -61,9 +66,8 @@ class Product(Generic[Thetas, Ss]):
         self, function: Callable[..., T], xs: Batch[Cells], *tuples: Sequence[object]
     ) -> tuple[T, ...]:
         """``function(part, its columns, its entries...)`` for each part."""
-        table, start, results = as_rows(xs, self.width), 0, []
-        for part, *entries in self._zip(*tuples):
-            span = slice(start, start := start + (width_of(part) or 1))
+        table, results = as_rows(xs, self.width), []
+        for part, span, *entries in self._zip(self._spans(), *tuples):
             own = Rows(table.names[span], table.columns[span])
             try:
                 results.append(function(part, own if width_of(part) else own.columns[0], *entries))
@@ -119,10 +123,10 @@ class Product(Generic[Thetas, Ss]):
         return Bell(sum(peaks), np.concatenate(centres), block_diag(*axes))
 
     def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Thetas:
-        start, thetas = 0, []
-        for part in self._parts:
-            span = slice(start, start := start + (width_of(part) or 1))
-            thetas.append(quadratic(part).mle_of_moments(mean[span], covariance[span, span]))
+        thetas = (
+            quadratic(part).mle_of_moments(mean[span], covariance[span, span])
+            for part, span in self._zip(self._spans())
+        )
         return cast(Thetas, tuple(thetas))
 
     def sample(self, theta: Thetas, size: int, rng: np.random.Generator, /) -> Rows:

@@ -8,7 +8,7 @@ from typing import Generic, Self, TypeVar, cast, final
 import numpy as np
 
 from fmodel.core import Batch, CapabilityError, DataError, Family, Floats, Real
-from fmodel.core._batch import apply_each, as_items, each, gaps
+from fmodel.core._batch import apply_each, as_items, each, gaps, item_at
 from fmodel.core._capabilities import calibrate, message_length, present, sample
 from fmodel.core._errors import ItemError, show
 from fmodel.core._image import Image, image_of
@@ -37,21 +37,20 @@ class Transformed(Generic[X, Y, Theta, S]):
     def dof(self) -> int:
         return self.family.dof
 
-    def _forward(self, xs: Batch[X]) -> list[Y]:
+    def _forward(self, xs: Batch[X], absent: Bools) -> list[Y]:
         """A gap is passed on as it is, for the family to skip or to refuse."""
-        items = as_items(xs)
-        return _where(~gaps(items), self.forward, items, cast("list[Y]", list(each(items))))
+        return _where(~absent, self.forward, xs, cast("list[Y]", list(each(xs))))
 
     def _read(self, xs: Batch[X]) -> tuple[list[Y], Floats]:
         """The transformed items, and the log-Jacobian of each that the family does not skip."""
         items = as_items(xs)
-        ys = self._forward(items)
-        lost, skipped = gaps(ys) & ~gaps(items), gaps(items) | ~present(self.family, ys)
+        ys = self._forward(items, absent := gaps(items))
+        lost, skipped = gaps(ys) & ~absent, absent | ~present(self.family, ys)
         logs = np.array(_where(~skipped, self.log_jacobian, items, [0.0] * len(ys)), dtype=float)
         for index in np.flatnonzero(lost | ~np.isfinite(logs))[:1].tolist():
             raise ItemError(
                 index,
-                f"is {show(list(each(items))[index])}, where forward or log_jacobian is not "
+                f"is {show(item_at(items, index))}, where forward or log_jacobian is not "
                 "finite; drop it, or use a transformation that is defined there",
             )
         return ys, logs
@@ -100,7 +99,8 @@ class Transformed(Generic[X, Y, Theta, S]):
         return replace(self, family=calibrate(self.family, self._read(xs)[0]))
 
     def present(self, xs: Batch[X], /) -> Bools:
-        return present(self.family, self._forward(xs))
+        items = as_items(xs)
+        return present(self.family, self._forward(items, gaps(items)))
 
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> list[X]:
         if self.inverse is None:

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 from fmodel.core import Batch, DataError, Floats, Rows
-from fmodel.core._batch import as_items, as_rows, each, gaps, is_gap, is_row, take
+from fmodel.core._batch import as_items, as_rows, each, is_gap, is_row
 from fmodel.core._display import cell
-from fmodel.core._numbers import reals
+from fmodel.core._numbers import reals_with_gaps
 from fmodel.core._outcome import wrong_kind
 
 T = TypeVar("T")
@@ -75,12 +75,11 @@ def _width(items: Batch[Any]) -> int:
 
 
 def _numbers(column: Batch[object]) -> Floats | None:
-    values, kept = np.full(len(column), np.nan), np.flatnonzero(~gaps(column))
     try:
-        values[kept] = reals(take(as_items(column), kept))
+        values = reals_with_gaps(column)
     except DataError:
         return None
-    return values if len(kept) else None
+    return None if np.isnan(values).all() else values
 
 
 def horizontal(ax: Axes, index: Batch[object]) -> Any:
