@@ -87,6 +87,14 @@ nav:
       - fmodel.datasets: reference/datasets.md
       - limits.md
       - denis.md
-  - Project:
-      - benchmarks.md
-      - architecture.md
+  - Benchmarks:
+      - Overview: benchmarks.md
+      - benchmarks/streams.md
+      - benchmarks/models.md
+      - benchmarks/changepoint.md
+      - benchmarks/tree.md
+      - benchmarks/mixture.md
+      - benchmarks/pac.md
+      - benchmarks/pu.md
+      - benchmarks/parallel.md
+  - architecture.md

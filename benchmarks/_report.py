@@ -24,18 +24,24 @@ def _cell(value: object) -> str:
     return str(value)
 
 
-def seconds(*works: Callable[[], object], repeats: int = 5, warm: bool = True) -> list[float]:
-    """The best wall time of each piece of work. They take turns, so that drift hits all alike.
+def seconds(
+    *works: Callable[[], object],
+    repeats: int = 5,
+    warm: bool = True,
+    clock: Callable[[], float] = time.process_time,
+) -> list[float]:
+    """The least processor time of each piece of work. They take turns, so drift hits all alike.
 
-    ``warm`` first runs each once untimed, which leaves compilation out.
+    ``warm`` first runs each once untimed, which leaves compilation out. Work that other
+    processes do needs the wall clock, ``time.perf_counter``.
     """
     best = [math.inf] * len(works)
     for turn in range(-warm, repeats):
         for i, work in enumerate(works):
-            start = time.perf_counter()
+            start = clock()
             work()
             if turn >= 0:
-                best[i] = min(best[i], time.perf_counter() - start)
+                best[i] = min(best[i], clock() - start)
     return best
 
 

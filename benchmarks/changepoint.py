@@ -16,8 +16,7 @@ from skchange.detectors import FPOP, PELT
 
 from benchmarks._report import Table, seconds, verdict
 from benchmarks._tcpd import covering, f1, real_series
-from fmodel import Floats, Mml, run
-from fmodel import models as m
+from fmodel import Floats, Mml, models as m, run
 from fmodel.changepoint import auto_segment, change_intervals, segment
 
 N = 10**6

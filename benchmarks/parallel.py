@@ -53,7 +53,12 @@ def _learn(shards: int, executor: Executor) -> Moments:
 
 def _speed_up(name: str, start: Callable[[int], AbstractContextManager[Executor]]) -> list[object]:
     with start(1) as alone, start(2) as pair:
-        one, two = seconds(partial(_learn, 60, alone), partial(_learn, 60, pair), repeats=2)
+        one, two = seconds(
+            partial(_learn, 60, alone),
+            partial(_learn, 60, pair),
+            repeats=2,
+            clock=time.perf_counter,
+        )
     return [name, one, two, one / two, verdict("≥ 1.6", one >= 1.6 * two)]
 
 

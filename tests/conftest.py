@@ -20,5 +20,5 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _always_compile(monkeypatch):
-    """A model with an image takes the compiled path, however small the data or early the test."""
-    monkeypatch.setattr("fmodel.core._thrift._RENT", 0)
+    """A model with a float form takes the compiled path, however small the data."""
+    monkeypatch.setattr("fmodel._engine._path._RENT", 0)

@@ -1,47 +1,83 @@
-"""Each package imports only what the architecture allows."""
+"""Each package imports only what the architecture allows, and only through an ``__init__``."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).parent.parent / "fmodel"
+ROOT = Path(__file__).parent.parent
+FOR_LEARNERS = {"core", "_table", "_engine", "models", "stream"}
 MAY_IMPORT = {
     "core": set(),
-    "models": {"core"},
+    "_table": {"core"},
+    "_engine": {"core"},
+    "models": {"core", "_engine", "_table"},
     "stream": {"core"},
-    "changepoint": {"core"},
-    "tree": {"core"},
-    "mixture": {"core"},
-    "pac": {"core"},
-    "pu": {"core", "pac"},
+    "changepoint": FOR_LEARNERS,
+    "tree": FOR_LEARNERS,
+    "mixture": FOR_LEARNERS,
+    "hmm": FOR_LEARNERS | {"mixture"},
+    "pac": {"core", "_table", "_engine"},
+    "pu": {"core", "_table", "_engine", "pac"},
+}
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / "fmodel").rglob("*.py"))
 }
 
 
-def packages_imported(path):
+def imports_of(path):
+    """Each module of ours that the file imports, inside functions too."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
-            names = [node.module]
+            members = (f"{node.module}.{alias.name}" for alias in node.names)
+            names = [member if member in FILES else node.module for member in members]
         else:
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for top, *rest in (name.split(".") for name in names):
-            if top == "fmodel":
-                yield rest[0] if rest else "fmodel"
+        yield from (name for name in names if name in FILES)
+
+
+IMPORTS = {module: set(imports_of(path)) for module, path in FILES.items()}
+
+
+def package_of(module):
+    return [*module.split("."), "fmodel"][1]
 
 
 @pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_follow_the_layout(package):
-    for path in (SOURCE / package).rglob("*.py"):
-        chooses_a_model = package == "changepoint" and path.name.startswith("_auto")
-        allowed = {package, *MAY_IMPORT[package], *(["models"] if chooses_a_model else [])}
-        assert set(packages_imported(path)) <= allowed, path
+def test_a_package_imports_only_those_below_it(package):
+    for module, imported in IMPORTS.items():
+        if package_of(module) == package:
+            assert set(map(package_of, imported)) <= {package, *MAY_IMPORT[package]}, module
+
+
+def test_a_package_reaches_another_only_through_an_init():
+    private = [
+        (module, other)
+        for module, imported in IMPORTS.items()
+        for other in imported
+        if package_of(other) != package_of(module) and FILES[other].name != "__init__.py"
+    ]
+    assert private == []
+
+
+def test_there_is_no_import_cycle():
+    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) == set(FILES)
+
+
+@pytest.mark.parametrize("package", ["changepoint", "tree", "mixture", "hmm"])
+def test_only_auto_segment_names_a_family(package):
+    for module, imported in IMPORTS.items():
+        if package_of(module) == package and not module.startswith("fmodel.changepoint._auto"):
+            assert not imported & {"fmodel.models", "fmodel.models.families"}, module
 
 
 def test_importing_loads_nothing_heavy():
-    packages = ", ".join(f"fmodel.{name}" for name in MAY_IMPORT if (SOURCE / name).is_dir())
+    packages = ", ".join(f"fmodel.{name}" for name in MAY_IMPORT if f"fmodel.{name}" in FILES)
     code = f"import sys, {packages}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=SOURCE.parent, text=True)
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
     assert not {"numba", "scipy", "narwhals", "pandas", "matplotlib"} & set(loaded.split())

@@ -9,9 +9,20 @@ import numpy as np
 from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
-from fmodel.core import Batch, Bic, Criterion, Estimable, Floats, ParameterError, Progress
-from fmodel.core._outcome import fallible, reporter
-from fmodel.core._types import S, Theta, X
+from fmodel.core import (
+    Batch,
+    Bic,
+    Criterion,
+    Estimable,
+    Floats,
+    ParameterError,
+    Progress,
+    S,
+    Theta,
+    X,
+    fallible,
+    reporter,
+)
 
 
 @dataclass(frozen=True, order=True)

@@ -6,11 +6,9 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from fmodel.core import Batch, Floats, ParameterError
-from fmodel.core._batch import as_items
-from fmodel.core._rows import Rows
-from fmodel.core._table_notes import warn
-from fmodel.core._values import read_only
+from fmodel.core import Batch, Floats, ParameterError, warn
+from fmodel.core._batches import Rows, as_items
+from fmodel.core._support import read_only
 
 _LONG_STEP = 6  # times the usual step; a long weekend in trading days is less
 

@@ -15,10 +15,20 @@ from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
 from fmodel.changepoint._series import Series
-from fmodel.core import Batch, Bic, DataError, Estimable, Progress
-from fmodel.core._checks import proper_fraction
-from fmodel.core._outcome import fallible, reporter, wrong_kind
-from fmodel.core._types import S, Theta, X
+from fmodel.core import (
+    Batch,
+    Bic,
+    DataError,
+    Estimable,
+    Progress,
+    S,
+    Theta,
+    X,
+    fallible,
+    reporter,
+    wrong_kind,
+)
+from fmodel.core._support import proper_fraction
 
 
 class ChangeInterval(NamedTuple):

@@ -14,10 +14,17 @@ from numpy.typing import NDArray
 
 from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._series import checked_min_size, series_of, unusable_cost
-from fmodel.core import Batch, DataError, Progress, Summary
-from fmodel.core._capabilities import require_capability
-from fmodel.core._outcome import fallible, reporter
-from fmodel.core._types import S, X
+from fmodel.core import (
+    Batch,
+    DataError,
+    Progress,
+    S,
+    Summary,
+    X,
+    fallible,
+    reporter,
+    require_capability,
+)
 
 
 @fallible

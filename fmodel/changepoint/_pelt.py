@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel.changepoint._problem import Problem
-from fmodel.core._types import Floats, S, Theta, X
+from fmodel.core import Floats, S, Theta, X
 
 
 class Sweep(NamedTuple):

@@ -6,15 +6,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
 
+from fmodel._engine import PackedForm, float_form, worth_compiling
 from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._series import Series, checked_min_size, series_of, unusable_cost
-from fmodel.core import Batch, Criterion, DataError, Estimable, Mml
-from fmodel.core._capabilities import calibrate, message_length, require_capability
-from fmodel.core._checks import whole_number
-from fmodel.core._criteria import least_size, part_penalty
-from fmodel.core._image import Layout, image_of
-from fmodel.core._thrift import worth_compiling
-from fmodel.core._types import S, Theta, X
+from fmodel.core import (
+    Batch,
+    Criterion,
+    DataError,
+    Estimable,
+    Mml,
+    S,
+    Theta,
+    X,
+    calibrate,
+    least_size,
+    message_length,
+    part_penalty,
+    require_capability,
+)
+from fmodel.core._support import whole_number
 
 _SECONDS = 4e-6  # roughly, for the plain cost of a segment, over the square of its state's width
 _UNBOUNDED = (
@@ -37,23 +47,23 @@ class Problem(Generic[X, Theta, S]):
     """Whether the plain search costs a few segments an item, and not all of them."""
 
     @cached_property
-    def layout(self) -> Layout | None:
+    def packed(self) -> PackedForm | None:
         """The items that are not gaps as kernels take them, or None for the plain search."""
         series = self.series
-        image = image_of(self.model, series.items)
-        if image is None:
+        form = float_form(self.model, series.items)
+        if form is None:
             self.model.ss(series.items)  # so that a bad item is named by its place in the whole
             return None
         segments = series.n * (8 if self.linear else series.n * (1 + (self.changes or 0)) / 2)
-        if not worth_compiling("changepoint", segments * _SECONDS * image.width**2):
-            for block in image.blocks:
+        if not worth_compiling("changepoint", segments * _SECONDS * form.width**2):
+            for block in form.blocks:
                 if block.users:
                     block.address()  # warn now, and not only once the series is long
             return None
-        layout = image.compiled()
-        if layout is None or series.kept is None:
-            return layout
-        return layout._replace(items=layout.items[series.kept])
+        packed = form.compiled()
+        if packed is None or series.kept is None:
+            return packed
+        return packed._replace(items=packed.items[series.kept])
 
     def cost(self, s: S, start: int, stop: int) -> float:
         """The cost of the segment between two cuts, from its statistic."""

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from fmodel._engine import PackedForm
 from fmodel.changepoint._limits import Budget
 from fmodel.changepoint._problem import Problem
-from fmodel.core._image import Layout
-from fmodel.core._types import Floats, S, Theta, X
+from fmodel.core import Floats, S, Theta, X
 
 
 def heads(problem: Problem[X, Theta, S], start: int, stop: int) -> Floats:
@@ -22,8 +22,8 @@ def tails(problem: Problem[X, Theta, S], start: int, stop: int) -> Floats:
 
 def _growing(problem: Problem[X, Theta, S], order: range) -> Floats:
     """Entry i is the cost of the first i items of ``order``, less a sum over those items."""
-    layout, least = problem.layout, problem.min_size
-    costs = _plain(problem, order) if layout is None else _compiled(problem, layout, order)
+    packed, least = problem.packed, problem.min_size
+    costs = _plain(problem, order) if packed is None else _compiled(problem, packed, order)
     costs[:least] = math.inf
     for size in np.flatnonzero(~(costs > -math.inf))[:1].tolist():
         raise problem.fault(*_ends(order, size))
@@ -45,14 +45,14 @@ def _plain(problem: Problem[X, Theta, S], order: range) -> Floats:
     return costs
 
 
-def _compiled(problem: Problem[X, Theta, S], layout: Layout, order: range) -> Floats:
-    from fmodel.changepoint._columns import running_costs
-    from fmodel.core._states import COST, MESSAGE
+def _compiled(problem: Problem[X, Theta, S], packed: PackedForm, order: range) -> Floats:
+    from fmodel._engine.kernels import COST, MESSAGE
+    from fmodel.changepoint._kernels import running_costs
 
-    what, budget = MESSAGE if problem.mml else COST, Budget(layout.width)
-    state, costs, done = np.zeros((layout.width, 1)), np.empty(len(order) + 1), 0
+    what, budget = MESSAGE if problem.mml else COST, Budget(packed.width)
+    state, costs, done = np.zeros((packed.width, 1)), np.empty(len(order) + 1), 0
     while done < len(order):
         with budget as states:
-            running_costs(layout, state, order[done], order.step, what, costs[1 + done :][:states])
+            running_costs(packed, state, order[done], order.step, what, costs[1 + done :][:states])
         done += states
     return costs

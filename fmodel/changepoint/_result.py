@@ -8,11 +8,8 @@ from typing import Generic, Never, TypeVar
 import numpy as np
 
 from fmodel.changepoint._index import Index, label_at
-from fmodel.core import Summary
-from fmodel.core._display import Lines, cell, html_table, text_table
-from fmodel.core._errors import show
-from fmodel.core._thetas import brief, parameters
-from fmodel.core._types import Batch, S, X
+from fmodel.core import Batch, S, Summary, X, show
+from fmodel.core._display import Lines, brief, cell, html_table, parameters, text_table
 
 Theta_co = TypeVar("Theta_co", covariant=True)
 

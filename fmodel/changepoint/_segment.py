@@ -13,9 +13,19 @@ from fmodel.changepoint._partition import trace_back
 from fmodel.changepoint._pelt import Sweep, pelt
 from fmodel.changepoint._problem import Problem, no_finite_cost, problem_of
 from fmodel.changepoint._result import Segmentation
-from fmodel.core import Batch, Bic, Criterion, Estimable, Floats, Progress
-from fmodel.core._outcome import fallible, reporter
-from fmodel.core._types import S, Theta, X
+from fmodel.core import (
+    Batch,
+    Bic,
+    Criterion,
+    Estimable,
+    Floats,
+    Progress,
+    S,
+    Theta,
+    X,
+    fallible,
+    reporter,
+)
 
 Sweeper: TypeAlias = Callable[[Floats | None, Callable[[int], None]], Sweep]
 
@@ -68,11 +78,11 @@ def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
 
 def _sweeper(problem: Problem[X, Theta, S]) -> Sweeper:
     """The compiled sweep if the model allows it, and the plain one if not."""
-    if problem.layout is None:
+    if problem.packed is None:
         return partial(pelt, problem)
-    from fmodel.changepoint._compiled import compiled_sweep, rules_for
+    from fmodel.changepoint._kernels import compiled_sweep, rules_for
 
-    return partial(compiled_sweep, problem, problem.layout, rules_for(problem, problem.layout))
+    return partial(compiled_sweep, problem, problem.packed, rules_for(problem, problem.packed))
 
 
 def _exactly(changes: int, n: int, sweep: Sweeper, progress: Progress) -> list[int]:

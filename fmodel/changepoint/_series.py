@@ -9,11 +9,9 @@ from typing import Generic
 import numpy as np
 
 from fmodel.changepoint._index import Index, index_of
-from fmodel.core import Batch, DataError, ParameterError, Summary
-from fmodel.core._batch import Items, as_items, take
-from fmodel.core._capabilities import present
-from fmodel.core._checks import whole_number
-from fmodel.core._types import Ints, S, X
+from fmodel.core import Batch, DataError, Ints, ParameterError, S, Summary, X, present
+from fmodel.core._batches import Items, as_items, take
+from fmodel.core._support import whole_number
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The types, errors and criteria that the rest of the library is written against."""
 
+from fmodel.core._batches import Row, Rows, rows
 from fmodel.core._capabilities import (
     Calibratable,
     Codable,
@@ -8,33 +9,61 @@ from fmodel.core._capabilities import (
     Gappy,
     Mergeable,
     Sampleable,
+    calibrate as calibrate,
+    message_length as message_length,
+    present as present,
+    require_capability as require_capability,
+    sample as sample,
 )
-from fmodel.core._criteria import Bic, Criterion, Mml, Penalty
+from fmodel.core._criteria import (
+    Bic,
+    Criterion,
+    Mml,
+    Penalty,
+    least_size as least_size,
+    part_penalty as part_penalty,
+    require_criterion as require_criterion,
+)
+from fmodel.core._display import progress_bar
 from fmodel.core._errors import (
     CapabilityError,
     CompileWarning,
     DataError,
+    DataWarning,
     FmodelError,
     ItemError,
     LimitError,
     ParameterError,
     WorkerError,
+    show as show,
+    warn as warn,
 )
 from fmodel.core._lifts import with_merge, with_mle
-from fmodel.core._outcome import Effect, Progress, run
-from fmodel.core._progress import progress_bar
-from fmodel.core._rows import Row, Rows, rows
-from fmodel.core._table_notes import DataWarning
+from fmodel.core._outcome import (
+    Effect,
+    Progress,
+    fallible as fallible,
+    reporter as reporter,
+    run,
+    wrong_kind as wrong_kind,
+)
 from fmodel.core._types import (
     AddSs,
     Batch,
+    Bools as Bools,
     Estimator,
     Floats,
+    Ints as Ints,
     Model,
     ModelType,
     Real,
     RemoveSs,
+    S as S,
     Summary,
+    Theta as Theta,
+    X as X,
+    X_co as X_co,
+    X_contra as X_contra,
 )
 
 __all__ = [

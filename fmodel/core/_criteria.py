@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from fmodel.core._checks import non_negative
 from fmodel.core._errors import ParameterError, show
+from fmodel.core._support import non_negative
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Everything that fmodel raises, or returns inside a ``Failure``."""
 
 import reprlib
+import sys
+import warnings
 
 import numpy as np
 
@@ -33,6 +35,10 @@ class CompileWarning(UserWarning):
     """A user's functions will not compile, so a learner takes its plain and slower path."""
 
 
+class DataWarning(UserWarning):
+    """The data was used, but it may not be what its owner thinks."""
+
+
 class ItemError(DataError):
     """The item at ``index`` of a batch is at fault; for a row, maybe in one ``column``."""
 
@@ -58,3 +64,11 @@ def show(value: object) -> str:
     """A user's value as it should stand in a message: short, and without NumPy's wrapping."""
     plain = isinstance(value, np.generic) and value.dtype.kind not in "mM"
     return _BRIEF.repr(value.item() if plain and isinstance(value, np.generic) else value)
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside this library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("fmodel.", "returns.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Generic
 
 from fmodel.core._capabilities import Estimable, Mergeable, present, require_capability
-from fmodel.core._checks import whole_number
+from fmodel.core._support import whole_number
 from fmodel.core._types import (
     AddSs,
     Batch,

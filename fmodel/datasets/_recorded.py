@@ -6,10 +6,9 @@ from importlib.resources import files
 
 import numpy as np
 
-from fmodel.core import Floats, Rows
-from fmodel.core._rows import Column
-from fmodel.core._types import Ints
-from fmodel.core._values import ArrayValue, read_only
+from fmodel.core import Floats, Ints, Rows
+from fmodel.core._batches import Column
+from fmodel.core._support import ArrayValue, read_only
 
 
 def _columns(name: str) -> dict[str, list[str]]:

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from fmodel.core._types import Bools
-from fmodel.core._values import ArrayValue, read_only
+from fmodel.core import Bools
+from fmodel.core._support import ArrayValue, read_only
 
 _LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 _SQUARES = tuple(column + row for row, column in product("123", "abc"))

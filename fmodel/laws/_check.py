@@ -2,14 +2,18 @@
 
 from inspect import signature
 
-from hypothesis import HealthCheck, Phase, Verbosity, given, settings
-from hypothesis import seed as seeded
-from hypothesis import strategies as st
+from hypothesis import (
+    HealthCheck,
+    Phase,
+    Verbosity,
+    given,
+    seed as seeded,
+    settings,
+    strategies as st,
+)
 
-from fmodel.core import ModelType
-from fmodel.core._capabilities import require_capability
-from fmodel.core._checks import non_negative, whole_number
-from fmodel.core._types import S, Theta, X
+from fmodel.core import ModelType, S, Theta, X, require_capability
+from fmodel.core._support import non_negative, whole_number
 from fmodel.laws._laws import LAWS, Law, Subject
 
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fmodel.core import CapabilityError, DataError
-from fmodel.core._batch import each
-from fmodel.core._capabilities import calibrate
+from fmodel.core import CapabilityError, DataError, calibrate
+from fmodel.core._batches import each
 from fmodel.laws._compare import close, same
 
 Complaints: TypeAlias = Iterator[str]

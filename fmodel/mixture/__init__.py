@@ -1,6 +1,6 @@
 """Mixtures of any family, by EM: over every item, over a kd-tree of statistics, or over shards."""
 
-from fmodel.core._quadratic import Bell, Quadratic
+from fmodel._engine import Bell, Quadratic
 from fmodel.mixture._fit import fit_mixture, fit_mixture_kd
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._shards import fit_mixture_shards

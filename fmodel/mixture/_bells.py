@@ -1,15 +1,14 @@
 """EM for a ``Quadratic`` family, whose items are points and whose components are bells."""
 
 from dataclasses import dataclass
-from typing import Generic, NamedTuple
+from typing import Generic
 
 import numpy as np
 
-from fmodel.core import CapabilityError, Family, Floats
-from fmodel.core._batch import Items, each, is_row
-from fmodel.core._numbers import real_rows, reals
-from fmodel.core._quadratic import Bell, Quadratic, quadratic
-from fmodel.core._types import S, Theta, X
+from fmodel._engine import Bell, Quadratic, quadratic
+from fmodel.core import CapabilityError, Family, Floats, S, Theta, X
+from fmodel.core._batches import Items, each, is_row, real_rows, reals
+from fmodel.mixture._arrays import Bells, Clumps, Totals
 from fmodel.mixture._em import Parameters, Step, Update, maximise
 
 MOST_DIMENSIONS = 32
@@ -17,31 +16,6 @@ MOST_DIMENSIONS = 32
 
 _SAFE = 1e120  # squares of lengths up to this, and down to its inverse, can be weighted and summed
 _SLICE = 1 << 25  # the multiplications in one call of a kernel, between which Ctrl-C is heard
-
-
-class Bells(NamedTuple):
-    """A mixture as kernels take it, with one row a component. The peaks include the weights."""
-
-    peaks: Floats
-    centres: Floats
-    axes: Floats
-    precisions: Floats
-
-
-class Clumps(NamedTuple):
-    """Groups of points, with the group on the last axis. Single points have only ``means``."""
-
-    means: Floats
-    counts: Floats = np.empty(0)
-    covariances: Floats = np.empty((0, 0, 0))
-
-
-class Totals(NamedTuple):
-    """Each component's weight of items, their mean, and their centred products for i <= j."""
-
-    sizes: Floats
-    means: Floats
-    products: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +34,7 @@ class Cloud(Generic[Theta]):
 
     def update(self, at: Parameters[Theta], bells: Bells, *parts: Clumps) -> Update[Theta]:
         """One iteration, in which all the points of a clump are shared out alike."""
-        from fmodel.mixture._bell_kernels import absorb
+        from fmodel.mixture._kernels import absorb
 
         k, dim = bells.centres.shape
         totals = Totals(np.zeros(k), np.zeros((k, dim)), np.zeros((k, dim, dim)))

@@ -13,9 +13,8 @@ from typing import Any, Generic
 
 import numpy as np
 
-from fmodel.core import Family, Floats
-from fmodel.core._batch import Items, each, gaps, is_gap, is_row, take
-from fmodel.core._types import Bools, Ints, S, Theta, X
+from fmodel.core import Bools, Family, Floats, Ints, S, Theta, X
+from fmodel.core._batches import Items, each, gaps, is_gap, is_row, take
 from fmodel.mixture._em import Parameters, share_out
 from fmodel.mixture._views import View
 

@@ -2,10 +2,9 @@
 
 from typing import cast
 
-from fmodel.core import Batch, Rows, rows
-from fmodel.core._batch import Items, as_items
-from fmodel.core._table_sources import require_columns
-from fmodel.core._types import X
+from fmodel._table import require_columns
+from fmodel.core import Batch, Rows, X, rows
+from fmodel.core._batches import Items, as_items
 
 Names = tuple[str, ...]
 

@@ -11,10 +11,8 @@ from typing import Generic, TypeAlias
 
 import numpy as np
 
-from fmodel.core import Batch, CapabilityError, DataError, Family, Floats
-from fmodel.core._batch import as_items
-from fmodel.core._capabilities import present
-from fmodel.core._types import S, Theta, X
+from fmodel.core import Batch, CapabilityError, DataError, Family, Floats, S, Theta, X, present
+from fmodel.core._batches import as_items
 
 NEGLIGIBLE = 1e-10
 """A component that holds less of an item than this is not estimated again."""

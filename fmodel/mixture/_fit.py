@@ -6,12 +6,23 @@ from functools import partial
 import numpy as np
 from returns.result import Result
 
-from fmodel.core import Batch, Bic, Criterion, Family, FmodelError, Progress
-from fmodel.core._batch import Items, take
-from fmodel.core._capabilities import calibrate, present, require_capability
-from fmodel.core._checks import probability
-from fmodel.core._outcome import fallible
-from fmodel.core._types import S, Theta, X
+from fmodel.core import (
+    Batch,
+    Bic,
+    Criterion,
+    Family,
+    FmodelError,
+    Progress,
+    S,
+    Theta,
+    X,
+    calibrate,
+    fallible,
+    present,
+    require_capability,
+)
+from fmodel.core._batches import Items, take
+from fmodel.core._support import probability
 from fmodel.mixture._bells import bell_step, cloud_of, some_bell
 from fmodel.mixture._collapse import value_numbers
 from fmodel.mixture._columns import in_order, names_of

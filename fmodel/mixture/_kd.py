@@ -6,26 +6,17 @@ iterations climb one lower bound on the log-likelihood, which no split can lower
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fmodel.core import Floats
-from fmodel.core._types import Bools, Ints, Theta
-from fmodel.mixture._bells import Bells, Cloud, Clumps
+from fmodel.core import Bools, Floats, Theta
+from fmodel.mixture._arrays import Bells, Clumps, Nodes
+from fmodel.mixture._bells import Cloud
 from fmodel.mixture._em import Parameters, Step, Update
 
 LEAF = 8
 """A node of no more points than this is not split: its points are taken one by one."""
-
-
-class Nodes(NamedTuple):
-    """Nodes, along the last axis. Each holds the points from its start to its stop."""
-
-    starts: Ints
-    stops: Ints
-    lows: Floats
-    highs: Floats
 
 
 Table = TypeVar("Table", Nodes, Clumps)
@@ -50,7 +41,7 @@ class Frontier:
 
 
 def root(points: Floats) -> Frontier:
-    from fmodel.mixture._kd_kernels import summarise
+    from fmodel.mixture._kernels import summarise
 
     ends = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
     nodes = Nodes(np.array([0]), np.array([points.shape[1]]), *ends)
@@ -59,7 +50,7 @@ def root(points: Floats) -> Frontier:
 
 def refined(frontier: Frontier, points: Floats, bells: Bells, box_tol: float) -> Frontier:
     """Split nodes until all are even enough to take whole. It reorders the points in each."""
-    from fmodel.mixture._kd_kernels import members, split, summarise, unevenness
+    from fmodel.mixture._kernels import members, split, summarise, unevenness
 
     even = unevenness(frontier.nodes, bells) < box_tol
     if even.all():

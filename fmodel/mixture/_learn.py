@@ -6,15 +6,25 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Generic, TypeVar
 
-from fmodel.core import Criterion, DataError, Family, LimitError, Mml, ParameterError, Progress
-from fmodel.core._capabilities import message_length
-from fmodel.core._checks import non_negative, whole_number
-from fmodel.core._code import simplex_code, two_part_length
-from fmodel.core._criteria import part_penalty, require_criterion
-from fmodel.core._errors import show
-from fmodel.core._outcome import reporter
-from fmodel.core._types import S, Theta, X
-from fmodel.core._values import FrozenMap
+from fmodel._engine import simplex_code, two_part_length
+from fmodel.core import (
+    Criterion,
+    DataError,
+    Family,
+    LimitError,
+    Mml,
+    ParameterError,
+    Progress,
+    S,
+    Theta,
+    X,
+    message_length,
+    part_penalty,
+    reporter,
+    require_criterion,
+    show,
+)
+from fmodel.core._support import FrozenMap, non_negative, whole_number
 from fmodel.mixture._em import NEGLIGIBLE, Climb, Expectation, Parameters, Step, climb
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search, Trial

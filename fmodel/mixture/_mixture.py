@@ -7,15 +7,10 @@ from typing import Any, Generic
 
 import numpy as np
 
-from fmodel.core import Batch, Family, Floats, Rows
-from fmodel.core._batch import as_items, item_at, take
-from fmodel.core._capabilities import sample
-from fmodel.core._checks import whole_number
-from fmodel.core._display import html_table, text_table
-from fmodel.core._errors import ItemError, show
-from fmodel.core._thetas import brief
-from fmodel.core._types import Ints, S, Theta, X
-from fmodel.core._values import ArrayValue, FrozenMap, read_only
+from fmodel.core import Batch, Family, Floats, Ints, ItemError, Rows, S, Theta, X, sample, show
+from fmodel.core._batches import as_items, item_at, take
+from fmodel.core._display import brief, html_table, text_table
+from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
 from fmodel.mixture._columns import in_order
 from fmodel.mixture._em import NEGLIGIBLE, Parameters, share_out
 

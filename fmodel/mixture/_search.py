@@ -8,10 +8,9 @@ from typing import Generic, TypeAlias
 
 import numpy as np
 
-from fmodel.core import Family
-from fmodel.core._batch import Items
-from fmodel.core._toolz import unique
-from fmodel.core._types import Bools, S, Theta, X
+from fmodel.core import Bools, Family, S, Theta, X
+from fmodel.core._batches import Items
+from fmodel.core._support import unique
 from fmodel.mixture._collapse import Inspector, Verdict
 from fmodel.mixture._em import Climb, Parameters, climb, share_out
 from fmodel.mixture._starts import Dealer, dealers, dealt

@@ -19,21 +19,26 @@ from fmodel.core import (
     Family,
     Floats,
     FmodelError,
+    Ints,
     Mergeable,
     Progress,
+    S,
+    Theta,
+    X,
+    calibrate,
+    fallible,
+    present,
+    require_capability,
     run,
+    show,
 )
-from fmodel.core._batch import as_items, each, take
-from fmodel.core._capabilities import calibrate, present, require_capability
-from fmodel.core._errors import show
-from fmodel.core._outcome import fallible
-from fmodel.core._parallel import parallel_ss, require_several
-from fmodel.core._types import Ints, S, Theta, X
+from fmodel.core._batches import as_items, each, take
 from fmodel.mixture._columns import Names, in_order, names_of
 from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
 from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, Whole, require_room
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._search import Search
+from fmodel.stream import parallel_ss, require_several
 
 Shard = TypeVar("Shard")
 T = TypeVar("T")

@@ -11,10 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core import DataError, Floats
-from fmodel.core._batch import Items, as_rows, each, gaps, is_row, take
-from fmodel.core._numbers import reals
-from fmodel.core._types import Ints, Theta
+from fmodel.core import DataError, Floats, Ints, Theta
+from fmodel.core._batches import Items, as_rows, each, gaps, is_row, reals, take
 from fmodel.mixture._views import View
 
 Dealer: TypeAlias = Callable[[Floats, int, np.random.Generator], Ints]

@@ -1,4 +1,4 @@
-"""A data set as EM sees it: through the statistic, through the image, or through bells.
+"""A data set as EM sees it: through the statistic, through the form, or through bells.
 
 All three give the same answers. ``view_of`` picks the fastest that the family allows.
 """
@@ -7,10 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from fmodel.core import Family, Floats
-from fmodel.core._batch import Items
-from fmodel.core._image import Image, image_of
-from fmodel.core._types import S, Theta, X
+from fmodel._engine import FloatForm, float_form
+from fmodel.core import Family, Floats, S, Theta, X
+from fmodel.core._batches import Items
 from fmodel.mixture._bells import Cloud, bell_step, cloud_of
 from fmodel.mixture._em import EStep, Parameters, Step, Update, maximise, plain_step, share_out
 from fmodel.mixture._weighing import weigher
@@ -38,23 +37,23 @@ def plain_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
     )
 
 
-def image_view(image: Image[Theta]) -> View[Theta]:
-    state = weigher(image)
+def form_view(form: FloatForm[Theta]) -> View[Theta]:
+    state = weigher(form)
 
     def estimate(weights: Floats) -> Theta:
-        return image.mle(state(weights))
+        return form.mle(state(weights))
 
     def step(at: Parameters[Theta]) -> Update[Theta]:
-        densities, shares = share_out(at, image.lprs)
+        densities, shares = share_out(at, form.lprs)
         better = maximise(at, shares.sum(axis=1), lambda j: estimate(shares[j]))
         return Update(float(densities.sum()), len(densities), better)
 
-    return View(image.lprs, estimate, step)
+    return View(form.lprs, estimate, step)
 
 
 def _any_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
-    image = image_of(family, items)
-    return plain_view(family, items) if image is None else image_view(image)
+    form = float_form(family, items)
+    return plain_view(family, items) if form is None else form_view(form)
 
 
 def _cloud(family: Family[X, Theta, S], items: Items[X]) -> Cloud[Theta] | None:
@@ -67,6 +66,6 @@ def view_of(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
 
 
 def step_of(family: Family[X, Theta, S], items: Items[X]) -> Step[Theta]:
-    """The view's step alone, which may spare making the image."""
+    """The view's step alone, which may spare making the form."""
     cloud = _cloud(family, items)
     return _any_view(family, items).step if cloud is None else bell_step(cloud)

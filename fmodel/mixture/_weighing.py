@@ -1,17 +1,16 @@
-"""The state of an image's items under a weight for each: the M-step's one pass over the data."""
+"""The state of the items under a weight for each: the M-step's one pass over the data."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from fmodel.core import Floats
-from fmodel.core._image import MOMENTS, TALLY, Block, Image
-from fmodel.core._types import Theta
+from fmodel._engine import MOMENTS, TALLY, Block, FloatForm
+from fmodel.core import Floats, Theta
 
 
-def weigher(image: Image[Theta]) -> Callable[[Floats], Floats]:
+def weigher(form: FloatForm[Theta]) -> Callable[[Floats], Floats]:
     """The function from the items' weights to their state."""
-    parts = list(map(_block_weigher, image.blocks))
+    parts = list(map(_block_weigher, form.blocks))
     return lambda weights: np.concatenate([part(weights) for part in parts])
 
 

@@ -6,8 +6,9 @@ to learner. So a k-DNF is learned without negative examples by::
     sq_to_posq(dnf_learner(n, k), dnf_weight(n, k))
 """
 
-from fmodel.pac._bits import Bits, Concept
+from fmodel.pac._bits import Bits, Concept, as_points as as_points
 from fmodel.pac._concepts import Affine, Clause, Cnf, DecisionList, Dnf, Monomial, Parity
+from fmodel.pac._consult import as_tolerance as as_tolerance, effectful as effectful
 from fmodel.pac._decision_list import decision_list_learner
 from fmodel.pac._distribution import Distribution
 from fmodel.pac._dnf import dnf_learner
@@ -30,8 +31,10 @@ from fmodel.pac._learners import (
     SqLearner,
     WeightEstimator,
 )
+from fmodel.pac._monomials import Monomials as Monomials, all_monomials as all_monomials
 from fmodel.pac._noise import sq_to_cpcn
 from fmodel.pac._oracles import (
+    Ask as Ask,
     Examples,
     NoisyExamples,
     OracleError,
@@ -49,7 +52,7 @@ from fmodel.pac._positive_only import (
     positive_to_posex,
     posq_with_known,
 )
-from fmodel.pac._queries import Queries
+from fmodel.pac._queries import MonomialQueries as MonomialQueries, Queries
 from fmodel.pac._query_reductions import posq_to_sq, sq_to_posq
 from fmodel.pac._random import (
     random_cnf,

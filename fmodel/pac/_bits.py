@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._errors import DataError, show
+from fmodel.core import DataError, show
 
 Bits: TypeAlias = NDArray[np.bool_]
 """Points are the rows of an (m, n) array; their labels are an (m,) array."""

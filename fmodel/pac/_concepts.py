@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel.core._errors import DataError, ParameterError, show
+from fmodel.core import DataError, ParameterError, show
 from fmodel.pac._bits import Bits, as_points
 
 T = TypeVar("T")

@@ -10,10 +10,8 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 from returns.io import IOResult, impure_safe
 
-from fmodel.core._checks import positive
-from fmodel.core._errors import DataError, FmodelError, ParameterError, show
-from fmodel.core._outcome import Effect, run
-from fmodel.core._types import Floats
+from fmodel.core import DataError, Effect, Floats, FmodelError, ParameterError, run, show
+from fmodel.core._support import positive
 from fmodel.pac._bits import Bits, as_bits
 from fmodel.pac._oracles import AnyStat, LabelledOracle, OracleError, PointOracle
 from fmodel.pac._queries import MonomialQueries, Queries

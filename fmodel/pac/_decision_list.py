@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmodel.core._outcome import Progress, reporter
+from fmodel.core import Progress, reporter
 from fmodel.pac._concepts import DecisionList, Monomial
 from fmodel.pac._consult import ask, ask_one, effectful, expect
 from fmodel.pac._greedy import heaviest, purest, require_fit, tolerance_for

@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import DataError, LimitError
-from fmodel.core._numbers import as_weights
-from fmodel.core._types import Batch, Floats, Real
-from fmodel.core._values import ArrayValue, read_only
+from fmodel.core import Batch, DataError, Floats, LimitError, Real
+from fmodel.core._batches import as_weights
+from fmodel.core._support import ArrayValue, read_only, whole_number
 from fmodel.pac._bits import Bits, Concept, as_points, evaluate
 
 MAX_UNIFORM = 22

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmodel.core._outcome import Progress, reporter
+from fmodel.core import Progress, reporter
 from fmodel.pac._bits import Bits
 from fmodel.pac._concepts import Dnf
 from fmodel.pac._consult import ask, ask_one, effectful, expect

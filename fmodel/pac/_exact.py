@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Literal, TypeVar
 
-from fmodel.core._errors import ParameterError, show
-from fmodel.core._types import Floats
+from fmodel.core import Floats, ParameterError, show
 from fmodel.pac._bits import Bits, Concept, evaluate
 from fmodel.pac._concepts import Monomial
 from fmodel.pac._consult import as_tolerance, ask, effectful, expect

@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from fmodel.core._checks import non_negative, whole_number
-from fmodel.core._errors import LimitError, ParameterError, show
+from fmodel.core import LimitError, ParameterError, show
+from fmodel.core._support import non_negative, whole_number
 from fmodel.pac._bits import Bits, Concept, evaluate
 from fmodel.pac._consult import effectful
 from fmodel.pac._distribution import Distribution

@@ -6,7 +6,7 @@ A true 0 is then nothing with room to spare for rounding, and nothing is truly a
 
 import numpy as np
 
-from fmodel.core._types import Floats
+from fmodel.core import Floats
 from fmodel.pac._monomials import Monomials
 from fmodel.pac._oracles import OutsideClassError
 

@@ -5,8 +5,8 @@ Each is generic in the hypothesis. A plain function of the right shape is a lear
 
 from typing import Protocol, TypeVar
 
-from fmodel.core._checks import proper_fraction
-from fmodel.core._outcome import Effect
+from fmodel.core import Effect
+from fmodel.core._support import proper_fraction
 from fmodel.pac._bits import Concept
 from fmodel.pac._oracles import (
     Examples,

@@ -8,10 +8,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import LimitError
-from fmodel.core._types import Bools, Floats, Ints
-from fmodel.core._values import ArrayValue, read_only
+from fmodel.core import Bools, Floats, Ints, LimitError
+from fmodel.core._support import ArrayValue, read_only, whole_number
 from fmodel.pac._bits import Bits
 from fmodel.pac._concepts import Monomial
 

@@ -13,9 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core._errors import FmodelError
-from fmodel.core._outcome import Progress, reporter
-from fmodel.core._types import Floats
+from fmodel.core import Floats, FmodelError, Progress, reporter
 from fmodel.pac._consult import as_tolerance, effectful, expect, perform
 from fmodel.pac._examples import MAX_DRAWS, noise_rate
 from fmodel.pac._learners import CpcnLearner, H, SqLearner, accuracy, confidence

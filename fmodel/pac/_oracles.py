@@ -7,9 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, final
 
-from fmodel.core._errors import FmodelError
-from fmodel.core._outcome import Effect
-from fmodel.core._types import Floats
+from fmodel.core import Effect, Floats, FmodelError
 from fmodel.pac._bits import Bits
 from fmodel.pac._queries import Queries
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import LimitError
-from fmodel.core._types import Ints
+from fmodel.core import Ints, LimitError
+from fmodel.core._support import whole_number
 from fmodel.pac._bits import Bits
 from fmodel.pac._concepts import Affine, Cnf, Parity
 from fmodel.pac._consult import effectful, expect, perform

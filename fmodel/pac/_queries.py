@@ -6,8 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core._errors import DataError, show
-from fmodel.core._types import Floats
+from fmodel.core import DataError, Floats, show
 from fmodel.pac._bits import Bits, Concept, as_bits, as_points, evaluate
 from fmodel.pac._monomials import CELLS, Monomials
 

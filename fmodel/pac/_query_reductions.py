@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from fmodel.core._checks import finite
-from fmodel.core._types import Floats
+from fmodel.core import Floats
+from fmodel.core._support import finite
 from fmodel.pac._concepts import Dnf
 from fmodel.pac._consult import as_tolerance, ask, ask_one, effectful, expect, perform
 from fmodel.pac._learners import H, PosqLearner, SqLearner, WeightEstimator, accuracy

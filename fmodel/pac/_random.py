@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core._checks import non_negative, whole_number
+from fmodel.core._support import non_negative, whole_number
 from fmodel.pac._concepts import Cnf, DecisionList, Dnf, Parity
 from fmodel.pac._distribution import Distribution
 

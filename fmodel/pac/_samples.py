@@ -6,17 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import LimitError
-from fmodel.core._types import Floats
+from fmodel.core import Floats, LimitError
+from fmodel.core._support import whole_number
 from fmodel.pac._bits import Bits
 from fmodel.pac._consult import draw_examples, draw_points
-from fmodel.pac._oracles import (
-    LabelledOracle,
-    PointOracle,
-    PositiveExamples,
-    UnlabeledExamples,
-)
+from fmodel.pac._oracles import LabelledOracle, PointOracle, PositiveExamples, UnlabeledExamples
 from fmodel.pac._queries import Queries, weigh, with_label
 
 CHUNK = 2**17

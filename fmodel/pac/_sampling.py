@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import overload
 
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import LimitError, ParameterError
-from fmodel.core._types import Floats
+from fmodel.core import Floats, LimitError, ParameterError
+from fmodel.core._support import whole_number
 from fmodel.pac._consult import as_tolerance, effectful, expect, perform
 from fmodel.pac._examples import MAX_DRAWS, noise_rate
 from fmodel.pac._learners import H, PosexLearner, PosqLearner, accuracy, confidence

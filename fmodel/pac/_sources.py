@@ -11,9 +11,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel.core._errors import DataError, ParameterError, show
-from fmodel.core._types import Ints
-from fmodel.core._values import read_only
+from fmodel.core import DataError, Ints, ParameterError, show
+from fmodel.core._support import read_only
 from fmodel.pac._bits import Bits, as_bits, as_points
 from fmodel.pac._consult import effectful
 from fmodel.pac._examples import draw_size

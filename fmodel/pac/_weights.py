@@ -9,7 +9,7 @@ one, which is no more, so no tolerance is finer than the paper's.
 
 import numpy as np
 
-from fmodel.core._types import Floats
+from fmodel.core import Floats
 from fmodel.pac._consult import ask, effectful, expect
 from fmodel.pac._learners import WeightEstimator, accuracy
 from fmodel.pac._monomials import Monomials, all_monomials

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar, get_args
 
-from fmodel.core._checks import probability, whole_number
-from fmodel.core._errors import LimitError, ParameterError
-from fmodel.core._outcome import Effect
-from fmodel.core._types import Floats
+from fmodel.core import Effect, Floats, LimitError, ParameterError
+from fmodel.core._support import probability, whole_number
 from fmodel.pac._consult import as_tolerance, draw_examples, draw_points, effectful, expect, listen
 from fmodel.pac._oracles import (
     AnyStat,

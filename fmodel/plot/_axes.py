@@ -12,11 +12,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from fmodel.core import Batch, DataError, Floats, Rows
-from fmodel.core._batch import as_items, as_rows, each, is_gap, is_row
+from fmodel.core import Batch, DataError, Floats, Rows, wrong_kind
+from fmodel.core._batches import as_items, as_rows, each, is_gap, is_row, reals_with_gaps
 from fmodel.core._display import cell
-from fmodel.core._numbers import reals_with_gaps
-from fmodel.core._outcome import wrong_kind
 
 T = TypeVar("T")
 

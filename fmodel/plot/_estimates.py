@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fmodel.core import Batch, DataError, LimitError
-from fmodel.core._thetas import parameters
-from fmodel.core._toolz import unique
+from fmodel.core._display import parameters
+from fmodel.core._support import unique
 from fmodel.plot._axes import axes, horizontal, legend, plain
 
 _MOST_ESTIMATES = 10**6

@@ -7,9 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from fmodel.core import Batch, DataError, Floats
-from fmodel.core._batch import as_items, each, is_row
-from fmodel.core._types import S, Theta, X
+from fmodel.core import Batch, DataError, Floats, S, Theta, X
+from fmodel.core._batches import as_items, each, is_row
 from fmodel.mixture import Mixture
 from fmodel.plot._axes import axes, legend, numeric_columns, plain, require_result
 

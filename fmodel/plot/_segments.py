@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fmodel.changepoint import AutoSegmentation, Segmentation
-from fmodel.core import Batch, DataError, Floats
-from fmodel.core._types import S
+from fmodel.core import Batch, DataError, Floats, S
 from fmodel.plot._axes import (
     GREY,
     axes,

@@ -2,9 +2,9 @@
 
 from matplotlib.axes import Axes
 
-from fmodel.core._checks import whole_number
-from fmodel.core._thetas import brief
-from fmodel.core._types import S, Theta, X
+from fmodel.core import S, Theta, X
+from fmodel.core._display import brief
+from fmodel.core._support import whole_number
 from fmodel.plot._axes import GREY, axes, plain, require_result, wrapped
 from fmodel.tree import Branch, Leaf, Tree
 

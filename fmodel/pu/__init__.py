@@ -6,7 +6,7 @@ This is the finite-sample form of Denis (1998), whose algorithms are in ``fmodel
     rules = run(learn_rules(positives, everyone))
 """
 
-from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold
+from fmodel._table import Condition, IsMissing, OneOf, Threshold
 from fmodel.pu._counts import MonomialCounter, MonomialCounts, learn_dnf, table_oracles
 from fmodel.pu._evaluate import Evaluation, evaluate
 from fmodel.pu._learn import estimate_prior, learn_rules

@@ -11,28 +11,27 @@ from operator import add, sub
 
 import numpy as np
 
-from fmodel.core._batch import as_rows
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import DataError, show
-from fmodel.core._outcome import fallible
-from fmodel.core._table import TableLike, read_stacked
-from fmodel.core._table_columns import Column
-from fmodel.core._types import Batch, Floats
+from fmodel._table import Column, TableLike, read_stacked
+from fmodel.core import Batch, DataError, Floats, fallible, show
+from fmodel.core._batches import as_rows
+from fmodel.core._support import whole_number
 from fmodel.pac import (
+    Ask,
     Bits,
     Distribution,
     Dnf,
+    MonomialQueries,
+    Monomials,
     OracleError,
     PositiveStat,
     Queries,
     UnlabeledStat,
+    all_monomials,
+    as_points,
+    as_tolerance,
+    effectful,
     exact_unlabeled_stat,
 )
-from fmodel.pac._bits import as_points
-from fmodel.pac._consult import as_tolerance, effectful
-from fmodel.pac._monomials import Monomials, all_monomials
-from fmodel.pac._oracles import Ask
-from fmodel.pac._queries import MonomialQueries
 from fmodel.pu._prior import as_prior
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fmodel.core._types import Floats
+from fmodel.core import Floats
 from fmodel.pu._model import RATES, Draft, Search, log_prior, target_for
 from fmodel.pu._space import Catalogue, draft_of, new_chain
 from fmodel.pu._state import Space, Target

@@ -6,12 +6,10 @@ from typing import SupportsFloat, TypeVar
 
 import numpy as np
 
-from fmodel.core._batch import as_items, is_gap
-from fmodel.core._checks import proper_fraction
+from fmodel.core import Batch, DataError, Floats, fallible, show
+from fmodel.core._batches import as_items, is_gap
 from fmodel.core._display import html_table, text_table
-from fmodel.core._errors import DataError, show
-from fmodel.core._outcome import fallible
-from fmodel.core._types import Batch, Floats
+from fmodel.core._support import proper_fraction
 from fmodel.pu._intervals import Share, bound
 from fmodel.pu._prior import as_prior
 from fmodel.pu._rules import noted

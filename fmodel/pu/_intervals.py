@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmodel.core._types import Bools, Floats
+from fmodel.core import Bools, Floats
 
 _POINTS = 400
 

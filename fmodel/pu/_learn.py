@@ -7,11 +7,9 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from fmodel.core._checks import whole_number
-from fmodel.core._outcome import Progress, fallible, reporter
-from fmodel.core._table import TableLike
-from fmodel.core._table_notes import warn
-from fmodel.core._types import Ints
+from fmodel._table import TableLike
+from fmodel.core import Ints, Progress, fallible, reporter, warn
+from fmodel.core._support import whole_number
 from fmodel.pu._distil import NOTHING, SLICES, decided, distil, gains_of
 from fmodel.pu._intervals import Share, bound
 from fmodel.pu._model import Draft, Search, scores

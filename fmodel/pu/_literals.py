@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._table_columns import Column
-from fmodel.core._table_conditions import Condition, IsMissing, OneOf, threshold_between
-from fmodel.core._types import Bools, Ints
+from fmodel._table import Column, Condition, IsMissing, OneOf, threshold_between
+from fmodel.core import Bools, Ints
 
 QUANTILES = 16
 MOST_LEVELS = 200

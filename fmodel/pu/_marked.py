@@ -5,13 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from fmodel.core._batch import as_items, is_row, take
-from fmodel.core._errors import DataError, show
-from fmodel.core._outcome import fallible
-from fmodel.core._rows import as_frame, is_frame
-from fmodel.core._table import read_labels
-from fmodel.core._table_columns import Column, Level
-from fmodel.core._types import Bools
+from fmodel._table import Column, Level, read_labels
+from fmodel.core import Bools, DataError, fallible, show
+from fmodel.core._batches import as_frame, as_items, is_frame, is_row, take
 
 T = TypeVar("T", bound=Sized)
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmodel.core._types import Floats
+from fmodel.core import Floats
 from fmodel.pu._state import Space, Target
 
 MOST_RULES = 40

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._table import Table
-from fmodel.core._table_columns import Column
-from fmodel.core._table_conditions import (
+from fmodel._table import (
+    Column,
     Condition,
     OneOf,
+    Table,
     Threshold,
     short_number,
     threshold_between,
 )
-from fmodel.core._types import Floats, Ints
+from fmodel.core import Floats, Ints
 from fmodel.pu._literals import Binned
 from fmodel.pu._model import scores
 from fmodel.pu._rules import Body, deciders, meets

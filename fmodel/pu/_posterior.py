@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmodel.core._types import Bools, Floats, Ints
+from fmodel.core import Bools, Floats, Ints
 from fmodel.pu._distil import SLICES, distil, gains_of
 from fmodel.pu._model import MOST_RULES, ONE_MORE, RATES, Draft, Search, scores, target_for
 from fmodel.pu._samples import Samples

@@ -6,9 +6,8 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from fmodel.core._checks import probability, proper_fraction
-from fmodel.core._errors import DataError, ParameterError
-from fmodel.core._types import Bools, Floats
+from fmodel.core import Bools, DataError, Floats, ParameterError
+from fmodel.core._support import probability, proper_fraction
 from fmodel.pu._intervals import Share, bound
 from fmodel.pu._model import RATES, Search
 from fmodel.pu._posterior import Effort, Posterior, posterior

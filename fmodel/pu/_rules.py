@@ -5,12 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmodel.core._checks import probability
+from fmodel._table import (
+    Condition,
+    Feature,
+    IsMissing,
+    OneOf,
+    Schema,
+    Table,
+    TableLike,
+    Threshold,
+    read_like,
+)
+from fmodel.core import Bools, DataError, Floats, Ints, show
 from fmodel.core._display import html_table, text_table
-from fmodel.core._errors import DataError, show
-from fmodel.core._table import Feature, Schema, Table, TableLike, read_like
-from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold
-from fmodel.core._types import Bools, Floats, Ints
+from fmodel.core._support import probability
 from fmodel.pu._sql import Dialect, where
 
 

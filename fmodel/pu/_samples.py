@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fmodel.core._errors import DataError, LimitError, show
-from fmodel.core._table import Table, TableLike, read_stacked
-from fmodel.core._table_columns import Column
-from fmodel.core._table_notes import ENOUGH, doubts, never_repeats
-from fmodel.core._types import Bools, Ints
+from fmodel._table import ENOUGH, Column, Table, TableLike, doubts, never_repeats, read_stacked
+from fmodel.core import Bools, DataError, Ints, LimitError, show
 
 MOST_COLUMNS = 1000
 SEARCH_ROWS = 24_000

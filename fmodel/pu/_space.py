@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._table import Table
-from fmodel.core._table_conditions import Condition
-from fmodel.core._types import Bools, Floats, Ints
+from fmodel._table import Condition, Table
+from fmodel.core import Bools, Floats, Ints
 from fmodel.pu._literals import Binned, Spans, binned
 from fmodel.pu._model import MOST_RULES, Draft
 from fmodel.pu._state import Chain, Space, Target, Words

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Literal, TypeAlias, get_args
 
-from fmodel.core._errors import DataError, ParameterError, show
-from fmodel.core._table_columns import Level
-from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold, show_measure
+from fmodel._table import Condition, IsMissing, Level, OneOf, Threshold, show_measure
+from fmodel.core import DataError, ParameterError, show
 
 Dialect: TypeAlias = Literal["sqlite", "standard"]
 """They differ in dates, which SQLite holds as text, and in booleans and infinity."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._types import Floats, Ints
+from fmodel.core import Floats, Ints
 
 Words = NDArray[np.uint64]
 """Sets of rows, 64 rows to a word."""

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from returns.result import Result
 
-from fmodel.core import FmodelError
-from fmodel.core._errors import show
-from fmodel.core._values import FrozenMap
+from fmodel.core import FmodelError, show
+from fmodel.core._support import FrozenMap
 from fmodel.models import Multiset
-from fmodel.models._statistic import Statistic
+from fmodel.models.statistics import Statistic
 from fmodel.storage._records import NAMES, RECORDS
 from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 

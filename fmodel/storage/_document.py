@@ -6,9 +6,8 @@ from typing import NoReturn, TypeVar, cast, get_origin
 
 import numpy as np
 
-from fmodel.core._errors import show
-from fmodel.core._outcome import fallible
-from fmodel.core._values import read_only
+from fmodel.core import fallible, show
+from fmodel.core._support import read_only
 from fmodel.storage._codec import MOST_DEPTH, decode, encode
 from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from fmodel import models, pu
-from fmodel.core._table import Feature, Schema
+from fmodel._table import Feature, Schema
 from fmodel.models import estimators
 
 

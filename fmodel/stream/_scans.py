@@ -7,13 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from fmodel.core import AddSs, Batch, Summary
-from fmodel.core._batch import as_items, each
-from fmodel.core._capabilities import require_capability
-from fmodel.core._checks import whole_number
-from fmodel.core._errors import ItemError
-from fmodel.core._toolz import accumulate, drop
-from fmodel.core._types import S, X
+from fmodel.core import AddSs, Batch, ItemError, S, Summary, X, require_capability
+from fmodel.core._batches import as_items, each
+from fmodel.core._support import accumulate, drop, whole_number
 
 T = TypeVar("T")
 

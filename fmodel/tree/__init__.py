@@ -1,6 +1,6 @@
 """Decision trees with any model type in their leaves."""
 
-from fmodel.core._table_conditions import Condition, IsMissing, OneOf, Threshold
+from fmodel._table import Condition, IsMissing, OneOf, Threshold
 from fmodel.tree._grow import grow_tree
 from fmodel.tree._nodes import Branch, Leaf
 from fmodel.tree._tree import Tree

@@ -1,7 +1,7 @@
 """All that a tree asks of a model: what some rows cost, when they are parted in many ways.
 
 ``PlainCosts`` answers for any model, by moving items from one statistic to another.
-``_compiled.CompiledCosts`` gives the same answers from a float image. Every choice is made outside
+``_compiled.CompiledCosts`` gives the same answers from a float form. Every choice is made outside
 both, which is why they grow the same trees.
 """
 
@@ -13,9 +13,8 @@ from typing import Generic, Protocol
 
 import numpy as np
 
-from fmodel.core._batch import Items, each, take
-from fmodel.core._errors import DataError
-from fmodel.core._types import Bools, Floats, Ints, S, Summary, X
+from fmodel.core import Bools, DataError, Floats, Ints, S, Summary, X
+from fmodel.core._batches import Items, each, take
 
 ROUNDING = 1e-12
 """Costs that differ by less than this share of their size are equal."""

@@ -9,10 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._table import Table
-from fmodel.core._table_columns import Column
-from fmodel.core._table_conditions import Condition, IsMissing, OneOf, threshold_between
-from fmodel.core._types import Bools, Ints
+from fmodel._table import Column, Condition, IsMissing, OneOf, Table, threshold_between
+from fmodel.core import Bools, Ints
 
 Ranks: TypeAlias = NDArray[np.int32]
 GAP = -1

@@ -7,25 +7,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.core import Bic, Criterion, Mml, Penalty
-from fmodel.core._batch import Items, take
-from fmodel.core._capabilities import (
+from fmodel._engine import float_form, worth_compiling
+from fmodel._table import Table, TableLike, doubts, empty_column, never_repeats, read_table
+from fmodel.core import (
+    Batch,
+    Bic,
+    Criterion,
+    DataError,
     Estimable,
+    Ints,
+    Mml,
+    ParameterError,
+    Penalty,
+    Progress,
+    S,
+    Theta,
+    X,
     calibrate,
+    fallible,
+    least_size,
     message_length,
     present,
+    reporter,
     require_capability,
+    require_criterion,
+    show,
+    warn,
 )
-from fmodel.core._checks import whole_number
-from fmodel.core._criteria import least_size, require_criterion
-from fmodel.core._errors import DataError, ParameterError, show
-from fmodel.core._image import image_of
-from fmodel.core._outcome import Progress, fallible, reporter
-from fmodel.core._table import Table, TableLike, read_table
-from fmodel.core._table_columns import empty_column
-from fmodel.core._table_notes import doubts, never_repeats, warn
-from fmodel.core._thrift import worth_compiling
-from fmodel.core._types import Batch, Ints, S, Theta, X
+from fmodel.core._batches import Items, take
+from fmodel.core._support import whole_number
 from fmodel.tree._costs import Costs, PlainCosts, checked
 from fmodel.tree._features import Orders, presort
 from fmodel.tree._nodes import Branch, Leaf, Node
@@ -36,7 +46,7 @@ from fmodel.tree._tree import Tree, one_each
 _FEW_CUTS = math.log(8)
 _FEW_ROWS = 256
 _SECONDS = 4e-6  # roughly, for a plain sweep to carry one field of one item across
-_FINEST = 1e-6  # nats; smaller gains can drown in the constant of ll, which an image leaves out
+_FINEST = 1e-6  # nats; smaller gains can drown in the constant of ll, which a float form leaves out
 
 Sketch = list[Split | None]
 """A tree in prefix order: a split, its first side, then its second. None is a leaf."""
@@ -136,20 +146,20 @@ def _compiled(
     sweeps: float,
     plain: Costs,
 ) -> Costs | None:
-    """None if the model has no image, or if so many plain sweeps cost less than compiling."""
-    if (image := image_of(model, items)) is None:
+    """None if the model has no form, or if so many plain sweeps cost less than compiling."""
+    if (form := float_form(model, items)) is None:
         return None
-    seconds = sweeps * len(items) * _SECONDS * (image.width + 4)
+    seconds = sweeps * len(items) * _SECONDS * (form.width + 4)
     fine = isinstance(criterion, Penalty) and criterion.nats < _FINEST
-    users = any(block.users for block in image.blocks)  # who should hear now if it will not compile
+    users = any(block.users for block in form.blocks)  # who should hear now if it will not compile
     if not (fine or users or worth_compiling("tree", seconds)):
         return None
-    if (layout := image.compiled()) is None:
+    if (packed := form.compiled()) is None:
         return None
-    from fmodel.core._states import COST, MESSAGE
-    from fmodel.tree._compiled import CompiledCosts
+    from fmodel._engine.kernels import COST, MESSAGE
+    from fmodel.tree._kernels import CompiledCosts
 
-    return CompiledCosts(layout, MESSAGE if isinstance(criterion, Mml) else COST, plain)
+    return CompiledCosts(packed, MESSAGE if isinstance(criterion, Mml) else COST, plain)
 
 
 class _Bud(NamedTuple):

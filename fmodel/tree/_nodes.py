@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeAlias
 
-from fmodel.core._table_conditions import Condition, IsMissing
-from fmodel.core._types import S, Theta
+from fmodel._table import Condition, IsMissing
+from fmodel.core import S, Theta
 
 
 @dataclass(frozen=True)

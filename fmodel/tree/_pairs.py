@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fmodel.core._types import Bools, Ints
+from fmodel.core import Bools, Ints
 from fmodel.tree._costs import first_least
 from fmodel.tree._features import GAP, Among, Below, Feature, Orders, Test
 from fmodel.tree._splits import Splitter

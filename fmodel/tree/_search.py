@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.core._criteria import Criterion, Penalty, part_penalty
-from fmodel.core._types import Ints
+from fmodel.core import Criterion, Ints, Penalty, part_penalty
 from fmodel.tree._costs import ROUNDING, checked, first_least
 from fmodel.tree._features import Feature, Orders, Test
 from fmodel.tree._pairs import interacting

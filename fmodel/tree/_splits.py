@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.core._types import Bools, Floats, Ints
+from fmodel.core import Bools, Floats, Ints
 from fmodel.tree._costs import ROUNDING, Costs, checked, first_least
 from fmodel.tree._features import GAP, Among, Below, Feature, Test
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from fmodel.core._thetas import brief
-from fmodel.core._types import S, Theta
+from fmodel.core import S, Theta
+from fmodel.core._display import brief
 from fmodel.tree._nodes import Leaf, Node
 
 HEADER = ("where", "n", "leaf", "theta")

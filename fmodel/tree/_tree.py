@@ -8,15 +8,23 @@ from typing import Generic
 
 import numpy as np
 
-from fmodel.core._batch import Items, as_items, each, take
-from fmodel.core._capabilities import Estimable, Family
-from fmodel.core._checks import whole_number
+from fmodel._table import Condition, Schema, Table, TableLike, read_like
+from fmodel.core import (
+    Batch,
+    DataError,
+    Estimable,
+    Family,
+    Floats,
+    Ints,
+    ItemError,
+    S,
+    Theta,
+    X,
+    show,
+)
+from fmodel.core._batches import Items, as_items, each, take
 from fmodel.core._display import html_table, text_table
-from fmodel.core._errors import DataError, ItemError, show
-from fmodel.core._table import Schema, Table, TableLike, read_like
-from fmodel.core._table_conditions import Condition
-from fmodel.core._types import Batch, Floats, Ints, S, Theta, X
-from fmodel.core._values import FrozenMap
+from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree import _text
 from fmodel.tree._nodes import Branch, Leaf, Node
 

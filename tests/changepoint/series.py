@@ -14,7 +14,7 @@ X = np.r_[np.zeros(22), np.full(18, 5.0)] + 0.5 * (-1.0) ** np.arange(40)
 
 @dataclass(frozen=True)
 class Uncompiled:
-    """The same model without its image, so that searches go through its statistic."""
+    """The same model without its form, so that searches go through its statistic."""
 
     model: object
 

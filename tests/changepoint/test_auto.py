@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from fmodel import run
 from fmodel.changepoint import auto_segment
-from fmodel.changepoint._auto_noise import _autoregression
+from fmodel.changepoint._auto._noise import _autoregression
 from fmodel.datasets import nile
 from tests.changepoint.series import X, failure
 

@@ -5,12 +5,11 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from fmodel import Bic, Mml, Penalty, run
-from fmodel import models as m
-from fmodel.changepoint import _compiled, segment
+from fmodel import Bic, Mml, Penalty, models as m, run
+from fmodel.changepoint import segment
+from fmodel.changepoint._kernels import _compiled as _compiled
 from fmodel.changepoint._problem import problem_of
 from fmodel.changepoint._profile import heads
 from fmodel.changepoint._segment import best_cuts
@@ -145,6 +144,6 @@ def test_the_dual_test_drops_most_candidates_when_nothing_changes(model, monkeyp
 def test_a_small_problem_is_solved_plainly_with_the_same_answer(monkeypatch):
     xs, model = nile().flow, m.Gaussian()
     compiled = run(segment(xs, model))
-    monkeypatch.setattr("fmodel.core._thrift._RENT", 1e6)
+    monkeypatch.setattr("fmodel._engine._path._RENT", 1e6)
     monkeypatch.setattr(_compiled, "advance", None)
     assert run(segment(xs, model)) == compiled

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from fmodel import models as m
-from fmodel import run
+from fmodel import models as m, run
 from fmodel.changepoint import auto_segment, change_intervals, segment
 from tests.changepoint.series import Uncompiled, X, failure
 

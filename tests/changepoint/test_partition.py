@@ -2,8 +2,7 @@ import math
 from itertools import combinations, pairwise
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fmodel import Model, run
 from fmodel.changepoint import optimal_partition

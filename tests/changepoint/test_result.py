@@ -5,8 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fmodel import Penalty, run
-from fmodel import models as m
+from fmodel import Penalty, models as m, run
 from fmodel.changepoint import auto_segment, binary_segment, segment
 from tests.changepoint.series import X
 

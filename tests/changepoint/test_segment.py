@@ -17,10 +17,10 @@ from fmodel import (
     LimitError,
     Mml,
     Penalty,
+    models as m,
     run,
     with_mle,
 )
-from fmodel import models as m
 from fmodel.changepoint import _limits, binary_segment, segment
 from fmodel.datasets import nile
 from tests import user_models as users

@@ -9,10 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from fmodel._table._doubts import doubts
+from fmodel._table._reader import Feature, Schema, read_like, read_stacked, read_table
 from fmodel.core import DataError
-from fmodel.core._display import html_table, text_table
-from fmodel.core._table import Feature, Schema, read_like, read_stacked, read_table
-from fmodel.core._table_notes import DataWarning, doubts
+from fmodel.core._display._tables import html_table, text_table
+from fmodel.core._errors import DataWarning
 
 DAY = 86_400 * 10**6
 PARIS = dt.timezone(dt.timedelta(hours=1))

@@ -1,12 +1,11 @@
 import datetime as dt
 
 import pytest
-from hypothesis import assume, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, example, given, settings, strategies as st
 
+from fmodel._table._conditions import IsMissing, OneOf, Threshold, threshold_between
+from fmodel._table._reader import read_table
 from fmodel.core import DataError
-from fmodel.core._table import read_table
-from fmodel.core._table_conditions import IsMissing, OneOf, Threshold, threshold_between
 
 NUMBERS = st.floats(allow_nan=False) | st.integers(-(2**70), 2**70)
 

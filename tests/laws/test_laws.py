@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fmodel import Model
-from fmodel import models as m
+from fmodel import Model, models as m
 from fmodel.laws import check_laws
 from fmodel.laws._laws import LAWS
 from tests.user_models import normal_ll, powers

@@ -10,7 +10,7 @@ from scipy import special, stats
 from fmodel import models as m
 from fmodel.core._capabilities import calibrate
 from fmodel.mixture import Mixture, Quadratic
-from fmodel.mixture._bell_kernels import exp
+from fmodel.mixture._kernels._e_step import exp
 from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.models.registry import CASES
 

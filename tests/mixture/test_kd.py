@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from scipy import special
 
-from fmodel import CapabilityError, Mml, run
-from fmodel import models as m
+from fmodel import CapabilityError, Mml, models as m, run
 from fmodel.mixture import Bell, Mixture, fit_mixture_kd
 from fmodel.mixture._bells import cloud_of
 from fmodel.mixture._em import Parameters
 from fmodel.mixture._kd import refined, root
-from fmodel.mixture._kd_kernels import variations
+from fmodel.mixture._kernels._kd import variations
 from tests.mixture.data import PLANE, Bare, blobs, fit
 
 FAMILIES = [

@@ -12,8 +12,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from fmodel import CapabilityError, DataError, LimitError, Mml, ParameterError, run
-from fmodel import models as m
+from fmodel import CapabilityError, DataError, LimitError, Mml, ParameterError, models as m, run
 from fmodel.mixture import Mixture, fit_mixture, fit_mixture_kd, fit_mixture_shards
 from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.user_models import rayleigh

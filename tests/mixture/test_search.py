@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from fmodel import Bic, Mml, Penalty
-from fmodel import models as m
+from fmodel import Bic, Mml, Penalty, models as m
 from fmodel.datasets import penguins
 from tests import user_models as users
 from tests.mixture.data import PLANE, Bare, agreement, blobs, fit

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fmodel import DataError, Mergeable, Mml, run
-from fmodel import models as m
+from fmodel import DataError, Mergeable, Mml, models as m, run
 from fmodel.mixture import fit_mixture_shards
 from fmodel.mixture._em import EStep, Parameters
 from fmodel.mixture._shards import Lottery

@@ -6,8 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fmodel import CapabilityError, DataError, Estimable, rows
-from fmodel import models as m
+from fmodel import CapabilityError, DataError, Estimable, models as m, rows
 from tests.user_models import markov_chain, negative_binomial, rayleigh
 
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from fmodel import DataError, ParameterError
-from fmodel import models as m
+from fmodel import DataError, ParameterError, models as m
 from fmodel.models import estimators as e
 
 XS, COUNTS, BITS, LABELS = [1.5, 2.0, 4.5, 7.0], [0, 3, 1], [1, 1, 0, 1], list("abaac")

@@ -7,11 +7,10 @@ from functools import reduce
 import numba  # noqa: F401  (once it is loaded, all but the smallest batches go to the kernels)
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from fmodel import models as m
-from fmodel.models._exact import product_sums
+from fmodel.models.statistics._exact import product_sums
 
 doubles = st.floats(allow_nan=False, allow_infinity=False)
 batches = st.lists(doubles, max_size=8)

@@ -9,8 +9,7 @@ import polars as pl
 import pytest
 from scipy import optimize, stats
 
-from fmodel import CapabilityError, DataError, Family, ParameterError, Sampleable
-from fmodel import models as m
+from fmodel import CapabilityError, DataError, Family, ParameterError, Sampleable, models as m
 from fmodel.core._capabilities import calibrate
 from tests.models.registry import CASES
 

@@ -8,8 +8,7 @@ from matplotlib import pyplot
 from matplotlib.text import Text
 from scipy import stats
 
-from fmodel import DataError, LimitError, inc_learn, plot, run
-from fmodel import models as m
+from fmodel import DataError, LimitError, inc_learn, models as m, plot, run
 from fmodel.changepoint import auto_segment, segment
 from fmodel.mixture import fit_mixture
 from fmodel.pu import learn_rules

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from fmodel import DataError, LimitError, ParameterError, run
-from fmodel.core._table_notes import DataWarning
+from fmodel.core._errors import DataWarning
 from fmodel.pu import _samples, estimate_prior, learn_rules, split_marked
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]

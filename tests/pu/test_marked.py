@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from fmodel import run
-from fmodel.core._table import read_table
+from fmodel._table._reader import read_table
 from fmodel.pu import split_marked
 
 

@@ -1,10 +1,9 @@
 import itertools
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from fmodel.core._table import read_table
+from fmodel._table._reader import read_table
 from fmodel.pu import IsMissing, OneOf, Threshold
 from fmodel.pu._polish import Decisions, in_reading_order, simplified
 from fmodel.pu._rules import deciders

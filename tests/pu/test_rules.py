@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fmodel import DataError, ParameterError
-from fmodel.core._table import read_table
+from fmodel._table._reader import read_table
 from fmodel.pu import IsMissing, OneOf, Prior, Rule, RuleSet, Threshold
 
 HOUR = 3600 * 10**6

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fmodel.pu import _bits, _space
+from fmodel.pu import _space
 from fmodel.pu._model import Draft, log_prior, scores, target_for
 from fmodel.pu._rules import deciders, meets
-from fmodel.pu._sampler import advance
+from fmodel.pu._sampler import _bits as _bits
+from fmodel.pu._sampler._chain import advance
 from fmodel.pu._samples import read_samples
 from fmodel.pu._space import catalogue, draft_of, new_chain
 

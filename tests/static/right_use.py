@@ -12,8 +12,7 @@ import polars as pl
 from hypothesis import strategies as st
 
 import fmodel as fm
-from fmodel import changepoint, mixture, pac, pu, storage, tree
-from fmodel import models as m
+from fmodel import changepoint, mixture, models as m, pac, pu, storage, tree
 from fmodel.laws import check_laws
 from fmodel.models import estimators
 

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hypothesis import strategies as st
 
 import fmodel as fm
-from fmodel import changepoint, mixture, pac, tree
-from fmodel import models as m
+from fmodel import changepoint, mixture, models as m, pac, tree
 from fmodel.laws import check_laws
 
 

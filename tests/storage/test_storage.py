@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from fmodel import inc_learn, run
-from fmodel import models as m
+from fmodel import inc_learn, models as m, run
 from fmodel.pu import RuleSet, learn_rules
 from fmodel.storage import StorageError, dumps, loads
 from fmodel.storage._records import RECORDS

@@ -3,9 +3,8 @@
 import datetime as dt
 import math
 
-from fmodel import models as m
-from fmodel import pu
-from fmodel.core._table import Feature, Schema
+from fmodel import models as m, pu
+from fmodel._table._reader import Feature, Schema
 from fmodel.models import estimators
 
 ROWS = [(0.1, 2.0), (3.0, -1e-300), (1e150, 7.0)]

@@ -16,11 +16,11 @@ from fmodel import (
     Model,
     ParameterError,
     WorkerError,
+    models as m,
     parallel_ss,
     run,
     with_merge,
 )
-from fmodel import models as m
 from fmodel.mixture import fit_mixture, fit_mixture_shards
 from fmodel.pu import MonomialCounter, learn_dnf
 from tests.models.registry import CASES

@@ -20,7 +20,7 @@ def cost_of(model, xs):
 
 
 class Plain:
-    """A model without its image, which counts the calls that it gets and the items in them."""
+    """A model without its form, which counts the calls that it gets and the items in them."""
 
     def __init__(self, model, calls=None, items=None):
         self.model, self.dof = model, model.dof

@@ -19,15 +19,15 @@ from fmodel import (
     Model,
     ParameterError,
     Penalty,
+    models as m,
     with_mle,
 )
-from fmodel import models as m
 from fmodel.tree import grow_tree
 from tests.models.registry import RAYLEIGH
 from tests.tree.helpers import Plain, conditions, grown
 
 HALVES = [0] * 20 + [1] * 20
-BOTH_PATHS = pytest.mark.parametrize("path", [lambda model: model, Plain], ids=["image", "plain"])
+BOTH_PATHS = pytest.mark.parametrize("path", [lambda model: model, Plain], ids=["form", "plain"])
 
 
 def steps(n=300):
@@ -260,11 +260,11 @@ def test_a_row_with_a_target_and_no_features_is_not_doubted(recwarn):
 
 def test_a_small_table_is_not_worth_compiling_for(monkeypatch):
     expected = grown(X, HALVES, BERNOULLI)
-    monkeypatch.setattr("fmodel.core._thrift._RENT", 1e9)
+    monkeypatch.setattr("fmodel._engine._path._RENT", 1e9)
     tiny = grown(X, np.multiply(HALVES, 1e-9), m.GaussianMean(1), criterion=Penalty(0))
     assert conditions(tiny) == conditions(expected)
-    monkeypatch.delattr("fmodel.core._image.Image.compiled")
-    monkeypatch.setattr("fmodel.core._thrift._spent", Counter())
+    monkeypatch.delattr("fmodel._engine._float_form.FloatForm.compiled")
+    monkeypatch.setattr("fmodel._engine._path._spent", Counter())
     assert grown(X, HALVES, BERNOULLI).nodes == expected.nodes
 
 

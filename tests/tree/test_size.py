@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from fmodel import Bic, Mml, Penalty
-from fmodel import models as m
+from fmodel import Bic, Mml, Penalty, models as m
 from fmodel.datasets import penguins
 from tests import user_models as user
 from tests.tree.helpers import Plain, conditions, cost_of, grown

@@ -6,8 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fmodel import Bic, Mml, Penalty
-from fmodel import models as m
+from fmodel import Bic, Mml, Penalty, models as m
 from fmodel.tree import Leaf
 from fmodel.tree._grow import prune
 from fmodel.tree._search import Split

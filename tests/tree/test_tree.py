@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fmodel import Penalty
-from fmodel import models as m
-from fmodel.core._table import read_table
-from fmodel.core._thetas import brief
+from fmodel import Penalty, models as m
+from fmodel._table._reader import read_table
+from fmodel.core._display._parameters import brief
 from tests.tree.helpers import grown
 
 SHOP = {"hour": list(range(8)) * 6, "sky": ["sun"] * 16 + ["rain"] * 32}

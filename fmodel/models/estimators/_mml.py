@@ -8,14 +8,18 @@ import math
 from collections.abc import Mapping
 
 from fmodel.core import DataError
-from fmodel.core._checks import positive
-from fmodel.core._values import FrozenMap
-from fmodel.models._bernoulli import Bernoulli, BernoulliSums
-from fmodel.models._categorical import Label, Tally
-from fmodel.models._gaussian import GaussianTheta
-from fmodel.models._moments import Moments
-from fmodel.models._poisson import Poisson, PoissonSums
+from fmodel.core._support import FrozenMap, positive
 from fmodel.models.estimators._unbiased import gaussian_unbiased
+from fmodel.models.families import (
+    Bernoulli,
+    BernoulliSums,
+    GaussianTheta,
+    Label,
+    Poisson,
+    PoissonSums,
+    Tally,
+)
+from fmodel.models.statistics import Moments
 
 
 def gaussian_mml(s: Moments) -> GaussianTheta:

@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic
 
-from fmodel.core import ParameterError
-from fmodel.core._checks import finite, positive
-from fmodel.core._errors import show
-from fmodel.core._toolz import merge_with, valmap
-from fmodel.core._values import FrozenMap
-from fmodel.models._bernoulli import Bernoulli, BernoulliSums
-from fmodel.models._categorical import Label, Tally
-from fmodel.models._gamma import GammaTheta
-from fmodel.models._gaussian import Gaussian
-from fmodel.models._moments import Moments
-from fmodel.models._poisson import Poisson, PoissonSums
+from fmodel.core import ParameterError, show
+from fmodel.core._support import FrozenMap, finite, merge_with, positive, valmap
+from fmodel.models.families import (
+    Bernoulli,
+    BernoulliSums,
+    GammaTheta,
+    Gaussian,
+    Label,
+    Poisson,
+    PoissonSums,
+    Tally,
+)
+from fmodel.models.statistics import Moments
 
 
 @dataclass(frozen=True)

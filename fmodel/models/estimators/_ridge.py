@@ -1,9 +1,8 @@
 """Ridge regression."""
 
-from fmodel.core._checks import non_negative
-from fmodel.models._least_squares import least_squares
-from fmodel.models._moments import Moments
-from fmodel.models._regression import LinearRegression, RegressionTheta, fitted
+from fmodel.core._support import non_negative
+from fmodel.models.families import LinearRegression, RegressionTheta, fitted, least_squares
+from fmodel.models.statistics import Moments
 
 
 def ridge(s: Moments, *, penalty: float, intercept: bool = True) -> RegressionTheta:

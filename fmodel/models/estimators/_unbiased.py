@@ -4,12 +4,20 @@ import math
 from collections.abc import Mapping
 
 from fmodel.core import DataError
-from fmodel.models._bernoulli import Bernoulli, BernoulliSums
-from fmodel.models._categorical import Categorical, Label, Tally
-from fmodel.models._gaussian import Gaussian, GaussianTheta
-from fmodel.models._moments import Moments
-from fmodel.models._poisson import Poisson, PoissonSums
-from fmodel.models._regression import LinearRegression, RegressionTheta
+from fmodel.models.families import (
+    Bernoulli,
+    BernoulliSums,
+    Categorical,
+    Gaussian,
+    GaussianTheta,
+    Label,
+    LinearRegression,
+    Poisson,
+    PoissonSums,
+    RegressionTheta,
+    Tally,
+)
+from fmodel.models.statistics import Moments
 
 _GAUSSIAN = Gaussian()
 

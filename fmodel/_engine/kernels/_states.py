@@ -1,0 +1,197 @@
+"""Kernels over the states of a float form (see ``_float_form``). Importing this loads numba.
+
+States are the columns of a C-contiguous ``(packed.width, capacity)`` matrix, so that one field of
+many states is contiguous and loops over them vectorise. A state of zeros is empty. Moments stay
+centred, by the updates of Welford and of Chan, so no offset in the data costs precision.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.extending import register_jitable
+
+from fmodel._engine._float_form import (
+    ADDRESS,
+    COLUMN,
+    COLUMNS,
+    CONSTANT,
+    CONSTANTS,
+    FIELD,
+    FIELDS,
+    MOMENTS,
+    SHAPE,
+    TALLY,
+    PackedForm,
+)
+from fmodel._engine._message_length import two_part_length
+from fmodel._engine.kernels._jit import address_of, inline, primitive
+from fmodel.core import Floats
+
+register_jitable(two_part_length)
+
+COST, BOUND, MESSAGE = range(3)
+"""What ``costs`` computes: ``-ll`` at the mle; a lower bound on it for signed states, where NaN
+stands for none; or the message length. All leave out the same sum over the items."""
+
+
+@inline
+def unsigned(index: int) -> int:
+    """An index that numba need not check for counting from the end.
+
+    Do no arithmetic on it: with a signed integer it makes a float.
+    """
+    return np.uint64(index)  # type: ignore[return-value]
+
+
+@inline
+def span(start: int, stop: int) -> range:
+    """``range`` of ``unsigned`` indices, without which a loop does not vectorise."""
+    return range(unsigned(start), unsigned(stop))
+
+
+def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    word = ir.IntType(64)  # the pointers are passed as integers of the same size
+    address, *words = (builder.zext(a, word) if a.type != word else a for a in arguments)
+    pointer = ir.FunctionType(ir.VoidType(), [word] * len(words)).as_pointer()
+    builder.call(builder.inttoptr(address, pointer), words)
+    return context.get_dummy_value()
+
+
+@primitive(_emit_call)
+def _call(address: int, *words: int) -> None:
+    """Call the C function at an address."""
+
+
+@inline
+def block_costs_between(
+    packed: PackedForm, b: int, states: Floats, start: int, stop: int, what: int, out: Floats
+) -> None:
+    """``out[start:stop]`` = block ``b``'s cost of each of those states."""
+    blocks, stride = packed.blocks, states.shape[1]
+    _call(
+        blocks[b, ADDRESS],
+        address_of(states) + 8 * (stride * blocks[b, FIELD] + start),
+        blocks[b, FIELDS],
+        stride,
+        stop - start,
+        address_of(packed.constants) + 8 * blocks[b, CONSTANT],
+        blocks[b, CONSTANTS],
+        what == BOUND,
+        address_of(out) + 8 * start,
+    )
+    if what == MESSAGE:
+        dof, volume, locations = packed.codes[b, 0], packed.codes[b, 1], packed.codes[b, 2]
+        for j in span(start, stop):
+            out[j] = two_part_length(dof, volume, locations, states[blocks[b, FIELD], j], out[j])
+
+
+@inline
+def costs_between(
+    packed: PackedForm, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
+) -> None:
+    """``out[start:stop]`` = the costs of those states. ``spare`` is overwritten."""
+    block_costs_between(packed, 0, states, start, stop, what, out)
+    for b in range(1, len(packed.blocks)):
+        block_costs_between(packed, b, states, start, stop, what, spare)
+        for j in span(start, stop):
+            out[j] += spare[j]
+
+
+@inline
+def costs(
+    packed: PackedForm, states: Floats, count: int, what: int, out: Floats, spare: Floats
+) -> None:
+    """``out[:count]`` = the costs of the first ``count`` states. ``spare`` is overwritten."""
+    costs_between(packed, states, 0, count, what, out, spare)
+
+
+@inline
+def add_number(x: float, states: Floats, field: int, start: int, stop: int) -> None:
+    """``_add_moments`` for one column, in one loop with one division."""
+    for j in span(start, stop):
+        n, dx = states[field, j] + 1, x - states[field + 1, j]
+        step = dx / n
+        states[field, j] = n
+        states[field + 1, j] += step
+        states[field + 2, j] += dx * (dx - step)
+
+
+@inline
+def _add_moments(
+    items: Floats, i: int, column: int, k: int, states: Floats, field: int, start: int, stop: int
+) -> None:
+    product = field + 1 + k
+    for a in range(k):
+        for b in range(a, k):
+            x, y = items[i, column + a], items[i, column + b]
+            for j in span(start, stop):
+                n = states[field, j]
+                dx, dy = x - states[field + 1 + a, j], y - states[field + 1 + b, j]
+                states[product, j] += (n - 1) / n * dx * dy
+            product += 1
+    for a in range(k):
+        x = items[i, column + a]
+        for j in span(start, stop):
+            states[field + 1 + a, j] += (x - states[field + 1 + a, j]) / states[field, j]
+
+
+@inline
+def add_item(packed: PackedForm, i: int, states: Floats, start: int, stop: int) -> None:
+    """Add item ``i`` to each of the states from ``start`` to ``stop``."""
+    items, blocks = packed.items, packed.blocks
+    for b in range(len(blocks)):
+        column, k, field = blocks[b, COLUMN], blocks[b, COLUMNS], blocks[b, FIELD]
+        if math.isnan(items[i, column]):
+            continue
+        if blocks[b, SHAPE] == MOMENTS and k == 1:
+            add_number(items[i, column], states, field, start, stop)
+            continue
+        for j in span(start, stop):
+            states[field, j] += 1
+        if blocks[b, SHAPE] == MOMENTS:
+            _add_moments(items, i, column, k, states, field, start, stop)
+        elif blocks[b, SHAPE] == TALLY:
+            category = field + 1 + int(items[i, column])
+            for j in span(start, stop):
+                states[category, j] += 1
+        else:
+            for a in range(k):
+                x = items[i, column + a]
+                for j in span(start, stop):
+                    states[field + 1 + a, j] += x
+
+
+@inline
+def _merge_moments(
+    k: int, field: int, states: Floats, j: int, others: Floats, i: int, weight: float
+) -> None:
+    had, gained = states[field, j], weight * others[field, i]
+    share = gained / (had + gained)
+    product = field + 1 + k
+    for a in range(field + 1, field + 1 + k):
+        for b in range(a, field + 1 + k):
+            gap = (others[a, i] - states[a, j]) * (others[b, i] - states[b, j])
+            states[product, j] += weight * others[product, i] + had * share * gap
+            product += 1
+    for a in range(field + 1, field + 1 + k):
+        states[a, j] += share * (others[a, i] - states[a, j])
+    states[field, j] = had + gained
+
+
+@inline
+def merge(
+    packed: PackedForm, states: Floats, j: int, others: Floats, i: int, weight: float
+) -> None:
+    """Add ``weight`` times state ``i`` of ``others`` to state ``j``. The weight may be negative."""
+    blocks = packed.blocks
+    for b in range(len(blocks)):
+        field = blocks[b, FIELD]
+        if weight * others[field, i] == 0:
+            continue
+        if blocks[b, SHAPE] == MOMENTS:
+            _merge_moments(blocks[b, COLUMNS], field, states, j, others, i, weight)
+        else:
+            for f in range(field, field + blocks[b, FIELDS]):
+                states[f, j] += weight * others[f, i]

@@ -1,0 +1,49 @@
+"""Mixed tables of numbers, text and dates, and conditions on their columns."""
+
+from fmodel._table._columns import Column, Level, empty_column
+from fmodel._table._conditions import (
+    Condition,
+    IsMissing,
+    OneOf,
+    Threshold,
+    short_number,
+    show_measure,
+    threshold_between,
+)
+from fmodel._table._doubts import ENOUGH, doubts, never_repeats
+from fmodel._table._reader import (
+    Feature,
+    Schema,
+    Table,
+    TableLike,
+    read_labels,
+    read_like,
+    read_stacked,
+    read_table,
+)
+from fmodel._table._sources import require_columns
+
+__all__ = [
+    "ENOUGH",
+    "Column",
+    "Condition",
+    "Feature",
+    "IsMissing",
+    "Level",
+    "OneOf",
+    "Schema",
+    "Table",
+    "TableLike",
+    "Threshold",
+    "doubts",
+    "empty_column",
+    "never_repeats",
+    "read_labels",
+    "read_like",
+    "read_stacked",
+    "read_table",
+    "require_columns",
+    "short_number",
+    "show_measure",
+    "threshold_between",
+]

@@ -1,0 +1,210 @@
+"""Conditions on one column. Each says what it makes of a gap, so ``~condition`` is exact."""
+
+import datetime as dt
+import math
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmodel._table._columns import SCALES, Column, Level, Scale, check_levels
+from fmodel.core import Bools, DataError, show
+
+_LISTED = 12  # the most values that a condition prints
+_SECOND = 10**6
+_DAY = 86_400 * _SECOND
+_CLOCK = (_DAY, *(s * _SECOND for s in (3600, 900, 60, 1)), *(10**k for k in range(5, -1, -1)))
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """``column >= value``, or ``column < value`` if not ``above``. Times are in microseconds.
+
+    >>> print(Threshold("age", 50), "|", ~Threshold("age", 50))
+    age >= 50 | age < 50 or missing
+    """
+
+    column: str
+    value: int | float
+    above: bool = True
+    or_missing: bool = False
+    scale: Scale = "number"
+
+    def __post_init__(self) -> None:
+        _check(self.column, (self.value,), self.above, self.or_missing)
+        if self.scale not in SCALES:
+            raise DataError(f"a threshold's scale is one of {SCALES}, not {show(self.scale)}")
+        ticks = type(self.value) is int and abs(self.value) < 2**63
+        if isinstance(self.value, str | bool) or not (self.scale == "number" or ticks):
+            raise DataError(f"{show(self.value)} cannot be a threshold on a {self.scale}")
+
+    def holds(self, column: Column) -> Bools:
+        sides = _at_least(column.values, self.value) == self.above
+        return np.where(column.missing, self.or_missing, sides)
+
+    def __invert__(self) -> "Threshold":
+        return replace(self, above=not self.above, or_missing=not self.or_missing)
+
+    def __str__(self) -> str:
+        test = f"{'>=' if self.above else '<'} {show_measure(self.value, self.scale)}"
+        return _sentence(self.column, test, self.or_missing)
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """The cell is one of these values, or if ``negated`` any other, unseen ones included.
+
+    >>> print(OneOf("town", ("Lille", "Le Mans")), "|", ~OneOf("town", ("Lille",), or_missing=True))
+    town in {Lille, 'Le Mans'} | town != Lille
+    """
+
+    column: str
+    values: tuple[Level, ...]
+    negated: bool = False
+    or_missing: bool = False
+
+    def __post_init__(self) -> None:
+        _check(self.column, self.values, self.negated, self.or_missing)
+        if not self.values:
+            raise DataError(f"a condition on column {show(self.column)} needs at least one value")
+
+    def holds(self, column: Column) -> Bools:
+        wanted = set(self.values)
+        by_level = [*((x in wanted) != self.negated for x in column.levels), self.or_missing]
+        found: Bools = np.array(by_level)[column.values]
+        return found
+
+    def __invert__(self) -> "OneOf":
+        return replace(self, negated=not self.negated, or_missing=not self.or_missing)
+
+    def __str__(self) -> str:
+        shown = self.values if len(self.values) <= _LISTED else self.values[: _LISTED // 2]
+        more = len(self.values) - len(shown)
+        listed = ", ".join(map(show_level, shown)) + (f", ... {more:,} more" if more else "")
+        if len(self.values) > 1:
+            test = f"{'not in' if self.negated else 'in'} {{{listed}}}"
+        else:
+            test = f"{'!=' if self.negated else '='} {listed}"
+        return _sentence(self.column, test, self.or_missing)
+
+
+@dataclass(frozen=True)
+class IsMissing:
+    """The cell is empty, or if ``negated`` it is not."""
+
+    column: str
+    negated: bool = False
+
+    def __post_init__(self) -> None:
+        _check(self.column, (), self.negated)
+
+    def holds(self, column: Column) -> Bools:
+        return ~column.missing if self.negated else column.missing
+
+    def __invert__(self) -> "IsMissing":
+        return replace(self, negated=not self.negated)
+
+    def __str__(self) -> str:
+        return _sentence(self.column, "is not missing" if self.negated else "is missing", False)
+
+
+Condition: TypeAlias = Threshold | OneOf | IsMissing
+
+
+def _check(column: str, values: object, *flags: object) -> None:
+    check_levels(column, values)
+    if odd := [flag for flag in flags if not isinstance(flag, bool)]:
+        raise DataError(f"a condition on {show(column)} needs True or False, not {show(odd[0])}")
+
+
+def _at_least(values: NDArray[Any], bound: int | float) -> Bools:
+    """``values >= bound`` exactly, where NumPy would round an integer to a double."""
+    if values.dtype.kind == "i" and isinstance(bound, float) and math.isfinite(bound):
+        bound = math.ceil(bound)
+    elif values.dtype.kind == "f" and isinstance(bound, int):
+        nearest = float(max(-sys.float_info.max, min(bound, sys.float_info.max)))
+        bound = nearest if nearest >= bound else math.nextafter(nearest, math.inf)
+    return np.asarray(values >= bound, dtype=np.bool_)
+
+
+def _sentence(column: str, test: str, or_missing: bool) -> str:
+    name = column if column.isprintable() and column == column.strip() != "" else repr(column)
+    return f"{name} {test}{' or missing' if or_missing else ''}"
+
+
+def show_level(level: Level) -> str:
+    """A category as it stands in the table, in quotes unless it is one plain word."""
+    plain = isinstance(level, str) and re.fullmatch(r"[\w.+/-]+", level)
+    return str(level) if plain and level not in ("missing", "and", "or") else repr(level)
+
+
+def show_measure(value: int | float, scale: Scale) -> str:
+    """A place on a scale, with no more digits than it has."""
+    if scale == "number":
+        return repr(value)
+    if scale in ("date", "instant"):
+        day, _, clock = str(np.datetime64(int(value), "us")).partition("T")
+        clock = clock.rstrip("0").removesuffix(".")
+        text = day if clock == "00:00:00" else f"{day} {clock}"
+        return f"{text} UTC" if scale == "instant" else text
+    span = str(dt.timedelta(microseconds=abs(value))).removesuffix(", 0:00:00")
+    return span.zfill(8) if scale == "time" else f"-{span}" if value < 0 else span
+
+
+def threshold_between(
+    column: Column, low: Any, high: Any, *, above: bool = True, or_missing: bool = False
+) -> Threshold:
+    """The threshold of fewest digits that parts two of the column's values, ``low < high``."""
+    scale = SCALES[SCALES.index(column.kind)]
+    low, high = (x.item() if isinstance(x, np.generic) else x for x in (low, high))
+    value = short_number(low, high) if scale == "number" else _short_time(low, high, scale)
+    return Threshold(column.name, value, bool(above), bool(or_missing), scale)
+
+
+def short_number(low: int | float, high: int | float, *, anywhere: bool = False) -> int | float:
+    """A short decimal t with ``low < t <= high``, from the middle half of the gap or ``anywhere``.
+
+    Whole numbers are parted by a whole number.
+
+    >>> short_number(49, 50), short_number(0.31416, 0.32871), short_number(5013, 7298)
+    (50, 0.32, 6000)
+    """
+    if high == math.inf:
+        return high
+    if low == -math.inf:
+        return math.floor(high) if abs(high) < 10**16 else high
+    a, b = Fraction(low), Fraction(high)
+    if a.denominator == b.denominator == 1 and b - a == 1:
+        return int(b)
+    middle, reach = (a + b) / 2, (b - a) / (2 if anywhere else 4)
+    power = len(str(math.ceil(max(abs(a), abs(b)))))
+    if b - a < 1:  # skip steps that are far too coarse
+        power = len(str((b - a).numerator)) - len(str((b - a).denominator)) + 2
+    while abs((short := _nearest(middle, Fraction(10) ** power)) - middle) > reach:
+        power -= 1
+    exact = isinstance(low, int) or isinstance(high, int) or abs(short) < 10**16
+    value = int(short) if short.denominator == 1 and exact else float(short)
+    return value if low < value <= high else high
+
+
+def _nearest(x: Fraction, step: Fraction | int) -> Fraction:
+    return Fraction(math.floor(x / step + Fraction(1, 2)) * step)
+
+
+def _short_time(low: int, high: int, scale: Scale) -> int:
+    """The roundest moment after ``low`` and not after ``high``: a new year, a month, a day..."""
+    middle = Fraction(low + high, 2)
+
+    def candidates() -> Iterator[int]:
+        for unit in ("Y", "M") if scale in ("date", "instant") else ():
+            start = np.datetime64(int(middle), "us").astype(f"M8[{unit}]")
+            ticks = (start + np.arange(2)).astype("M8[us]").astype(np.int64).tolist()
+            yield from sorted(ticks, key=lambda tick: abs(tick - middle))
+        yield from (int(_nearest(middle, step)) for step in _CLOCK)
+
+    return next(tick for tick in candidates() if low < tick <= high)

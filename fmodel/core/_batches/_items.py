@@ -1,0 +1,149 @@
+"""The one place where a batch of any kind becomes something that can be indexed by position."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from decimal import Decimal
+from typing import Any, Protocol, TypeVar, cast
+
+import numpy as np
+
+from fmodel.core._batches._rows import Column, Rows, cells, is_frame, is_series, rows, series_array
+from fmodel.core._errors import DataError, ItemError, show
+from fmodel.core._types import Batch, Bools, Ints, X, X_co
+
+T = TypeVar("T")
+
+
+class Items(Batch[X_co], Protocol[X_co]):
+    """A converted batch: a list, a tuple, an array or ``Rows``. Slices go by position."""
+
+    def __getitem__(self, where: slice, /) -> "Items[X_co]": ...
+
+
+def as_items(xs: Batch[X]) -> Items[X]:
+    """Convert a batch once, on entry. Only an array of narrow numbers is copied."""
+    items = _convert(xs)
+    return cast("Items[X]", widened(items) if isinstance(items, np.ndarray) else items)
+
+
+def widened(x: X) -> X:
+    """NumPy's narrow numbers as 64 bits, so that a user's arithmetic on them cannot wrap."""
+    if not isinstance(x, np.ndarray | np.generic) or x.dtype.kind not in "iuf":
+        return x
+    if isinstance(x, np.generic):
+        return cast(X, x.item())
+    return cast(
+        X, x.astype(np.float64 if x.dtype.kind == "f" else np.int64) if x.itemsize < 8 else x
+    )
+
+
+def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
+    """A user's function of each item. Its exceptions propagate, with a note of the item."""
+    numpys = any(issubclass(kind, np.ndarray | np.generic) for kind in set(map(type, xs)))
+    results: list[T] = []
+    try:
+        results.extend(map(function, map(widened, xs) if numpys else xs))
+    except Exception as error:
+        error.add_note(f"raised for the item {show(xs[len(results)])}")
+        raise
+    return results
+
+
+def _convert(xs: object) -> Sized:
+    if isinstance(xs, list | tuple | Rows):
+        return xs
+    if isinstance(xs, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(xs), np.array(None), xs.data)
+    if isinstance(xs, np.ndarray) and xs.ndim > 0:
+        return np.asarray(xs)
+    if isinstance(xs, Sized) and is_frame(xs):
+        return rows(xs)
+    if is_series(xs):
+        return series_array(xs)
+    if isinstance(xs, Sized) and isinstance(xs, Iterable) and not isinstance(xs, _NOT_BATCHES):
+        return list(xs)
+    raise DataError(
+        f"expected a batch of items, not the {type(xs).__name__} {show(xs)}; "
+        "pass a list, a tuple, an array, a Series or a frame, and write one item as [x]"
+    )
+
+
+_NOT_BATCHES = (str, bytes, Mapping, np.ndarray)
+
+
+def take(items: Items[X], positions: Ints) -> Items[X]:
+    """The items at these positions, in this order."""
+    source: Any = items
+    if isinstance(items, np.ndarray | Rows):
+        return cast("Items[X]", source[positions])
+    return [source[i] for i in positions.tolist()]
+
+
+def each(xs: Iterable[X]) -> Iterator[X]:
+    """The items of a batch or of a stream. Scalars are Python's own, which are faster to use."""
+    if isinstance(xs, np.ndarray) or is_series(xs) or is_frame(xs):
+        items: Any = _convert(xs)
+        if isinstance(items, np.ndarray) and items.ndim == 1:
+            chunks: Any = (cells(items[i : i + 4096]) for i in range(0, len(items), 4096))
+            return (x for chunk in chunks for x in chunk)
+        return map(widened, items) if isinstance(items, np.ndarray) else iter(items)
+    if not isinstance(xs, Iterable):
+        raise DataError(f"expected a batch or a stream of items, not {show(xs)}")
+    return iter(xs)
+
+
+def item_at(xs: Batch[X], index: int) -> X:
+    """One item, as ``each`` would give it."""
+    return next(each(as_items(xs)[index : index + 1]))
+
+
+def object_column(values: Batch[object]) -> Column:
+    """A one-dimensional array of these very objects, even if they are sequences."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def is_row(x: object) -> bool:
+    return isinstance(x, Sized) and not isinstance(x, str | bytes) and getattr(x, "ndim", 1) > 0
+
+
+def as_rows(xs: Batch[object], width: int) -> Rows:
+    """A batch of rows of ``width`` cells each, as columns."""
+    items: Any = _convert(xs)
+    names = tuple(map(str, range(width)))
+    if isinstance(items, np.ndarray) and items.ndim == 2:
+        items = Rows(tuple(map(str, range(items.shape[1]))), tuple(items.T))
+    if isinstance(items, Rows):
+        if len(items.columns) != width:
+            raise DataError(
+                f"the model reads rows of {width} columns, but the data has "
+                f"{len(items.columns)}; choose and order them with rows(frame, columns)"
+            )
+        return items
+    for index, row in enumerate(items):
+        if not is_row(row) or isinstance(row, Mapping) or len(row) != width:
+            raise ItemError(index, f"is {show(row)}; the model reads rows of {width} columns")
+    return Rows(names, tuple(map(object_column, list(zip(*items, strict=True)) or [()] * width)))
+
+
+def is_gap(x: object) -> bool:
+    """Whether this is None, NaN, ``pd.NA`` or NaT."""
+    if isinstance(x, float | np.floating | np.datetime64 | np.timedelta64 | Decimal):
+        return bool(x != x)
+    return x is None or type(x).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def gaps(xs: Batch[object]) -> Bools:
+    """Which items are gaps, or rows with a gap."""
+    items: Any = _convert(xs)
+    found: Bools
+    if isinstance(items, Rows):
+        found = np.logical_or.reduce([gaps(column) for column in items.columns])
+    elif isinstance(items, np.ndarray) and items.dtype.kind != "O":
+        found = (items != items).any(axis=tuple(range(1, items.ndim)))
+    elif (kinds := set(map(type, items))) <= {int, str, bool}:
+        found = np.zeros(len(items), dtype=np.bool_)
+    elif kinds <= {float, type(None)}:
+        found = np.isnan(np.array(items, dtype=np.float64))
+    else:
+        flags = (any(map(is_gap, x)) if is_row(x) else is_gap(x) for x in items)
+        found = np.fromiter(flags, dtype=np.bool_, count=len(items))
+    return found

@@ -1,0 +1,42 @@
+"""Small tools that every package uses: checks of options, frozen containers, and toolz's types."""
+
+from fmodel.core._support._checks import (
+    finite,
+    non_negative,
+    positive,
+    probability,
+    proper_fraction,
+    whole_number,
+)
+from fmodel.core._support._toolz import (
+    accumulate,
+    drop,
+    frequencies,
+    groupby,
+    merge_with,
+    unique,
+    valfilter,
+    valmap,
+)
+from fmodel.core._support._values import ArrayValue, FrozenMap, Scalar, read_only
+
+__all__ = [
+    "ArrayValue",
+    "FrozenMap",
+    "Scalar",
+    "accumulate",
+    "drop",
+    "finite",
+    "frequencies",
+    "groupby",
+    "merge_with",
+    "non_negative",
+    "positive",
+    "probability",
+    "proper_fraction",
+    "read_only",
+    "unique",
+    "valfilter",
+    "valmap",
+    "whole_number",
+]

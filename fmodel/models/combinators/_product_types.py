@@ -1,0 +1,104 @@
+"""The signatures of ``product``, one for each number of parts, which keep every part's types."""
+
+from typing import Any, TypeAlias, TypeVar, overload
+
+from fmodel.core import Family
+from fmodel.models.combinators._product import Product
+
+X1 = TypeVar("X1")
+X2 = TypeVar("X2")
+X3 = TypeVar("X3")
+X4 = TypeVar("X4")
+X5 = TypeVar("X5")
+X6 = TypeVar("X6")
+X7 = TypeVar("X7")
+X8 = TypeVar("X8")
+T1 = TypeVar("T1")
+T2 = TypeVar("T2")
+T3 = TypeVar("T3")
+T4 = TypeVar("T4")
+T5 = TypeVar("T5")
+T6 = TypeVar("T6")
+T7 = TypeVar("T7")
+T8 = TypeVar("T8")
+S1 = TypeVar("S1")
+S2 = TypeVar("S2")
+S3 = TypeVar("S3")
+S4 = TypeVar("S4")
+S5 = TypeVar("S5")
+S6 = TypeVar("S6")
+S7 = TypeVar("S7")
+S8 = TypeVar("S8")
+Untyped: TypeAlias = Family[Any, Any, Any]
+"""Past eight parts. Python cannot map over a tuple of types; the result is still free of Any."""
+
+
+@overload
+def product(a: Family[X1, T1, S1], /) -> Product[tuple[T1], tuple[S1]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1], b: Family[X2, T2, S2], /
+) -> Product[tuple[T1, T2], tuple[S1, S2]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1], b: Family[X2, T2, S2], c: Family[X3, T3, S3], /
+) -> Product[tuple[T1, T2, T3], tuple[S1, S2, S3]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1], b: Family[X2, T2, S2], c: Family[X3, T3, S3], d: Family[X4, T4, S4], /
+) -> Product[tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    /,
+) -> Product[tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    f: Family[X6, T6, S6],
+    /,
+) -> Product[tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    f: Family[X6, T6, S6],
+    g: Family[X7, T7, S7],
+    /,
+) -> Product[tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7]]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    f: Family[X6, T6, S6],
+    g: Family[X7, T7, S7],
+    h: Family[X8, T8, S8],
+    /,
+) -> Product[tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8]]: ...
+@overload
+def product(*parts: Untyped) -> Product[tuple[object, ...], tuple[object, ...]]: ...
+def product(*parts: Untyped) -> object:
+    """Independent parts, each of which takes its next column, or columns, of the row.
+
+    Theta and the statistic are tuples, typed for up to eight parts; nest products for more.
+
+    >>> from fmodel.models import Bernoulli, Poisson, missing
+    >>> model = product(Poisson(), missing(Bernoulli()))
+    >>> model.mle(model.ss([(2, True), (4, None), (0, False)]))
+    (2.0, 0.5)
+    """
+    return Product(parts)

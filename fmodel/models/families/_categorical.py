@@ -1,0 +1,169 @@
+"""The categorical: ``lpr = ln(theta[x])``."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, Self, TypeVar, final
+
+import numpy as np
+
+from fmodel._engine import TALLY, Block, FloatForm, cost_address, simplex_code, xlogy
+from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Rows, show
+from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
+from fmodel.core._support import FrozenMap, frequencies, probability, valfilter
+from fmodel.models.families._family import CodedFamily
+from fmodel.models.statistics import Statistic, product_sums
+
+Label = TypeVar("Label", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tally(Statistic, Generic[Label]):
+    """The statistic of ``Categorical``: how often each category was seen.
+
+    >>> Categorical(["a", "b"]).ss(["b", "b", "a"]).counts
+    {'a': 1, 'b': 2}
+    """
+
+    categories: tuple[Label, ...] = ()
+
+    @property
+    def counts(self) -> Mapping[Label, float]:
+        """The count, or total weight, of each category."""
+        return FrozenMap((label, self._number(i)) for i, label in enumerate(self.categories, 1))
+
+    def _shape(self) -> tuple[object, ...]:
+        return Tally, len(self.numerators), self.categories
+
+    def _well_formed(self) -> bool:
+        return len(self.numerators) == 1 + len(_distinct_labels(self.categories))
+
+    def _possible(self) -> bool:
+        return min(self.numerators) >= 0 and 2 * self.numerators[0] == sum(self.numerators)
+
+    def _of(self, rows: Floats, weights: Floats | None) -> Self:
+        codes = rows[:, 0].astype(np.intp)
+        sizes = np.bincount(codes, minlength=len(self.categories))
+        if weights is None:
+            return self._with((len(codes), *sizes.tolist()), 0, False)
+        groups = np.split(weights[np.argsort(codes, kind="stable")], sizes.cumsum()[:-1])
+        sums = [product_sums(group[:, None], ((0, 0), (0, 1)), None) for group in groups]
+        scale = max(own for _, own in sums)
+        counts = [total << scale - own for (_, total), own in sums]
+        return self._with((sum(counts), *counts), scale, scale > 0)
+
+    def __repr__(self) -> str:
+        return f"Tally({self.counts})"
+
+
+@final
+@dataclass(frozen=True, init=False)
+class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
+    """Labels from a known set. Theta maps each label to its probability.
+
+    >>> model = Categorical(["red", "green", "blue"])
+    >>> model.mle(model.ss(["red", "blue", "red", "red"]))
+    {'red': 0.75, 'green': 0.0, 'blue': 0.25}
+    """
+
+    categories: tuple[Label, ...]
+
+    def __init__(self, categories: Iterable[Label]) -> None:
+        labels = _distinct_labels(categories)
+        object.__setattr__(self, "categories", labels)
+        object.__setattr__(self, "_code", simplex_code(len(labels)))
+
+    @property
+    def dof(self) -> int:
+        return len(self.categories) - 1
+
+    @cached_property
+    def _empty(self) -> Tally[Label]:
+        return Tally((0,) * (1 + len(self.categories)), categories=self.categories)
+
+    @cached_property
+    def _numbers(self) -> dict[Label, int]:
+        return {label: i for i, label in enumerate(self.categories)}
+
+    def _read(self, xs: Batch[Label]) -> Floats:
+        """The number of each item's category."""
+        items = as_items(xs)
+        if isinstance(items, Rows):
+            raise DataError("Categorical reads one label an item, not a table; pass one column")
+        try:
+            return np.fromiter(map(self._numbers.__getitem__, each(items)), float, len(items))
+        except (KeyError, TypeError):
+            return np.array([self._number(x, i) for i, x in enumerate(each(items))], dtype=float)
+
+    def _number(self, x: Label, index: int) -> int:
+        try:
+            return self._numbers[x]
+        except (KeyError, TypeError):
+            unknown = f"add it to the categories, which are {show(self.categories)}"
+            raise ItemError(index, f"is {show(x)}; {SKIP_GAPS if is_gap(x) else unknown}") from None
+
+    def _probabilities(self, theta: Mapping[Label, float]) -> Floats:
+        if not isinstance(theta, Mapping) or not theta.keys() <= self._numbers.keys():
+            raise ParameterError(
+                f"theta must map labels among {show(self.categories)} to probabilities, "
+                f"not {show(theta)}"
+            )
+        ps = [probability("each entry of theta", theta.get(c, 0.0)) for c in self.categories]
+        if abs(sum(ps) - 1) > 1e-6:
+            raise ParameterError(f"theta's probabilities must sum to 1, not to {sum(ps)}")
+        return np.array(ps)
+
+    def _lprs(self, theta: Mapping[Label, float], values: Floats) -> Floats:
+        return xlogy(1, self._probabilities(theta))[values.astype(np.intp)]
+
+    def ll(self, s: Tally[Label], theta: Mapping[Label, float], /) -> float:
+        counts = self._own(s).counts.values()
+        return math.fsum(map(xlogy, counts, self._probabilities(theta).tolist()))
+
+    def mle(self, s: Tally[Label], /) -> Mapping[Label, float]:
+        _, *counts = self._some(s).numerators
+        n = sum(counts)
+        return FrozenMap(zip(self.categories, (count / n for count in counts), strict=True))
+
+    def sample(
+        self, theta: Mapping[Label, float], size: int, rng: np.random.Generator, /
+    ) -> list[Label]:
+        ps = self._probabilities(theta)
+        return [self.categories[i] for i in rng.choice(len(ps), size, p=ps / ps.sum())]
+
+    def _calibrated(self, values: Floats) -> Self:
+        return self
+
+    def _float_form(self, xs: Batch[Label]) -> FloatForm[Mapping[Label, float]]:
+        values = self._read(xs)
+        width = 1 + len(self.categories)
+        return FloatForm(
+            (Block(TALLY, values[:, None], width, cost_address(_cost), code=self._code),),
+            mle=lambda state: self.mle(self._empty._of_numbers(state.tolist())),
+            lprs=lambda theta: self._lprs(theta, values),
+        )
+
+
+def _distinct_labels(categories: Iterable[Label]) -> tuple[Label, ...]:
+    if isinstance(categories, set | frozenset):  # whose order differs from process to process
+        categories = sorted(categories, key=repr)
+    labels = tuple(each(categories))
+    try:
+        repeated = valfilter(lambda count: count > 1, frequencies(labels))
+    except TypeError:
+        raise ParameterError(f"categories must be hashable, not {show(labels)}") from None
+    if repeated or not labels:
+        raise ParameterError(f"categories must list one label or more, each once: {show(labels)}")
+    if any(map(is_gap, labels)):
+        raise ParameterError(
+            f"the categories {show(labels)} hold a gap; leave it out, and use missing(...)"
+        )
+    return labels
+
+
+def _cost(s: Floats, constants: Floats) -> float:
+    cost = 0.0
+    for i in range(1, len(s)):
+        cost -= xlogy(s[i], s[i] / s[0])
+    return cost

@@ -1,0 +1,82 @@
+"""The Gaussian of known spread: ``lpr = -ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
+
+import math
+from dataclasses import dataclass
+from typing import Self, final
+
+import numpy as np
+
+from fmodel._engine import (
+    MOMENTS,
+    Bell,
+    Block,
+    FloatForm,
+    cost_address,
+    normal_bell,
+    wallace_freeman,
+)
+from fmodel.core import Batch, Floats, Real
+from fmodel.core._batches import reals
+from fmodel.core._support import finite, positive
+from fmodel.models.families._calibration import Units, log_range, origin_of
+from fmodel.models.families._normal import normal_ll, normal_lprs
+from fmodel.models.families._scalar_moments import ScalarMomentsFamily
+from fmodel.models.statistics import Moments
+
+
+@final
+@dataclass(frozen=True)
+class GaussianMean(ScalarMomentsFamily[float]):
+    """Real numbers of known spread. Theta is the mean, and the cost is least squares.
+
+    >>> model = GaussianMean(sd=2)
+    >>> model.mle(model.ss([1, 2, 6]))
+    3.0
+    """
+
+    sd: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sd", positive("sd", self.sd))
+
+    @property
+    def dof(self) -> int:
+        return 1
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return normal_lprs(values, finite("the mean", theta), self.sd)
+
+    def ll(self, s: Moments, theta: float, /) -> float:
+        return normal_ll(self._own(s).n, self._squares(s, finite("the mean", theta)), self.sd)
+
+    def mle(self, s: Moments, /) -> float:
+        n, total, _ = self._some(s).numerators
+        return total / n
+
+    def bell(self, theta: float, /) -> Bell:
+        return normal_bell(finite("the mean", theta), self.sd)
+
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> float:
+        return float(mean[0])
+
+    def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:
+        return rng.normal(finite("the mean", theta), self.sd, size)
+
+    def _calibrated(self, values: Floats) -> Self:
+        """The prior is flat over the data's range."""
+        return self._coded(wallace_freeman(1, log_range(values, self.sd) - math.log(self.sd)))
+
+    def _float_form(self, xs: Batch[Real]) -> FloatForm[float]:
+        values = reals(xs)
+        units = Units(origin_of(values), self.sd)
+        with np.errstate(over="ignore"):
+            items = units.of(values)[:, None]
+        return FloatForm(
+            (Block(MOMENTS, items, 3, cost_address(_cost), code=self._code),),
+            mle=lambda s: units.origin + self.sd * float(s[1]),
+            lprs=lambda theta: self._quiet_lprs(theta, values),
+        )
+
+
+def _cost(s: Floats, constants: Floats) -> float:
+    return float(s[2] / 2)

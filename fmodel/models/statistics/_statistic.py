@@ -1,0 +1,80 @@
+"""What the exact statistics share: they are vectors of exact numbers, and so form a group."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Self
+
+import numpy as np
+
+from fmodel.core import Floats
+from fmodel.models.statistics._exact import Pairs, added, dyadics, lowest_terms, product_sums, ratio
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statistic:
+    """The numbers ``numerators[i] / 2**scale``, of which the first counts the items.
+
+    Statistics are equal when their numbers are, however they were reached.
+    """
+
+    numerators: tuple[int, ...]
+    scale: int = 0
+    weighted: bool = False
+    """Whether some item had a fractional weight, so that a count of 1 need not be one item."""
+
+    @property
+    def n(self) -> float:
+        """The number of items, or their total weight. A whole number is an ``int``."""
+        return self._number(0)
+
+    def _number(self, i: int) -> float:
+        whole, rest = divmod(self.numerators[i], 1 << self.scale)
+        return ratio(self.numerators[i], 1 << self.scale) if rest else whole
+
+    def _shape(self) -> tuple[object, ...]:
+        """What two statistics must share to be added."""
+        return type(self), len(self.numerators)
+
+    def _pairs(self) -> Pairs:
+        """Which products of (1, *row) are summed."""
+        raise NotImplementedError
+
+    def _well_formed(self) -> bool:
+        """Whether there are as many numbers as the form has."""
+        return len(self.numerators) == len(self._pairs()) > 0
+
+    def _possible(self) -> bool:
+        """Whether some data could have this statistic, as far as the sums can tell."""
+        return self.numerators[0] > 0 or not any(self.numerators)
+
+    def _is_one_item(self) -> bool:
+        return self.numerators[0] == 1 << self.scale and not self.weighted
+
+    def _with(self, numerators: tuple[int, ...], scale: int, weighted: bool) -> Self:
+        """A statistic of the same form with other numbers."""
+        return replace(self, numerators=numerators, scale=scale, weighted=weighted)
+
+    def _of(self, rows: Floats, weights: Floats | None) -> Self:
+        """The statistic of the same form for these rows."""
+        weighted = weights is not None and bool((weights != np.floor(weights)).any())
+        return self._with(*product_sums(rows, self._pairs(), weights), weighted)
+
+    def _of_numbers(self, numbers: Iterable[float | Fraction]) -> Self:
+        return self._with(*dyadics(numbers), True)
+
+    def _plus(self, other: Self, sign: int = 1) -> Self:
+        total = added((self.numerators, self.scale), (other.numerators, other.scale), sign)
+        return self._with(*total, self.weighted or other.weighted)
+
+    def _simplest(self) -> Self:
+        return self._with(*lowest_terms(self.numerators, self.scale), self.weighted)
+
+    def _key(self) -> Hashable:
+        return self._shape(), lowest_terms(self.numerators, self.scale)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Statistic) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
