@@ -7,7 +7,6 @@ from fmodel._table._conditions import (
     OneOf,
     Threshold,
     short_number,
-    show_measure,
     threshold_between,
 )
 from fmodel._table._doubts import ENOUGH, doubts, never_repeats
@@ -22,11 +21,13 @@ from fmodel._table._reader import (
     read_table,
 )
 from fmodel._table._sources import require_columns
+from fmodel._table._sql import Dialect, check_dialect, sql_all, sql_join, sql_of
 
 __all__ = [
     "ENOUGH",
     "Column",
     "Condition",
+    "Dialect",
     "Feature",
     "IsMissing",
     "Level",
@@ -35,6 +36,7 @@ __all__ = [
     "Table",
     "TableLike",
     "Threshold",
+    "check_dialect",
     "doubts",
     "empty_column",
     "never_repeats",
@@ -44,6 +46,8 @@ __all__ = [
     "read_table",
     "require_columns",
     "short_number",
-    "show_measure",
+    "sql_all",
+    "sql_join",
+    "sql_of",
     "threshold_between",
 ]

@@ -1,6 +1,5 @@
-"""Conditions on one column. Each says what it makes of a gap, so ``~condition`` is exact."""
+"""Conditions on one column. Each says whether a missing value meets it, so ``~`` is exact."""
 
-import datetime as dt
 import math
 import re
 import sys
@@ -12,18 +11,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._table._columns import SCALES, Column, Level, Scale, check_levels
+from fmodel._table._columns import Column, Level, check_levels
+from fmodel._table._scales import NANOSECONDS, SCALES, Scale, Unit, show_time
 from fmodel.core import Bools, DataError, show
 
 _LISTED = 12  # the most values that a condition prints
-_SECOND = 10**6
+_SECOND = 10**9
 _DAY = 86_400 * _SECOND
-_CLOCK = (_DAY, *(s * _SECOND for s in (3600, 900, 60, 1)), *(10**k for k in range(5, -1, -1)))
+_CLOCK = (_DAY, *(s * _SECOND for s in (3600, 900, 60, 1)), *(10**k for k in range(8, -1, -1)))
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """``column >= value``, or ``column < value`` if not ``above``. Times are in microseconds.
+    """``column >= value``, or ``column < value`` if not ``above``.
+
+    A date or a time is a count of ``unit``, microseconds or nanoseconds. For an ordered
+    categorical, ``value`` is a position in ``levels``, and an unseen category goes as a missing
+    value does.
 
     >>> print(Threshold("age", 50), "|", ~Threshold("age", 50))
     age >= 50 | age < 50 or missing
@@ -34,25 +38,53 @@ class Threshold:
     above: bool = True
     or_missing: bool = False
     scale: Scale = "number"
+    unit: Unit = "us"
+    levels: tuple[Level, ...] = ()
 
     def __post_init__(self) -> None:
         _check(self.column, (self.value,), self.above, self.or_missing)
         if self.scale not in SCALES:
             raise DataError(f"a threshold's scale is one of {SCALES}, not {show(self.scale)}")
-        ticks = type(self.value) is int and abs(self.value) < 2**63
-        if isinstance(self.value, str | bool) or not (self.scale == "number" or ticks):
-            raise DataError(f"{show(self.value)} cannot be a threshold on a {self.scale}")
+        if self.unit not in tuple(NANOSECONDS):
+            raise DataError(f"a threshold's unit is 'us' or 'ns', not {show(self.unit)}")
+        if self.levels != ():
+            check_levels(self.column, self.levels)
+        if isinstance(self.value, str | bool) or not self._is_on_its_scale():
+            raise DataError(f"{show(self.value)} cannot be a threshold on the scale {self.scale!r}")
+
+    def _is_on_its_scale(self) -> bool:
+        if self.scale == "number" or type(self.value) is not int:
+            return self.scale == "number"
+        if self.scale == "ordinal":
+            return 0 < self.value < len(self.levels)
+        return abs(self.value) * NANOSECONDS[self.unit] < 2**63 * 1000
 
     def holds(self, column: Column) -> Bools:
-        sides = _at_least(column.values, self.value) == self.above
+        if self.scale == "ordinal":
+            return self._as_set().holds(column)
+        bound = self.value
+        if column.unit != self.unit:
+            bound = -(-bound * NANOSECONDS[self.unit] // NANOSECONDS[column.unit])  # rounded up
+        sides = _at_least(column.values, bound) == self.above
         return np.where(column.missing, self.or_missing, sides)
+
+    def _as_set(self) -> "OneOf":
+        """A threshold on an ordinal, as the categories that meet it or those that do not."""
+        at = int(self.value)
+        named = self.levels[at:] if self.above != self.or_missing else self.levels[:at]
+        return OneOf(self.column, named, negated=self.or_missing, or_missing=self.or_missing)
 
     def __invert__(self) -> "Threshold":
         return replace(self, above=not self.above, or_missing=not self.or_missing)
 
     def __str__(self) -> str:
-        test = f"{'>=' if self.above else '<'} {show_measure(self.value, self.scale)}"
-        return _sentence(self.column, test, self.or_missing)
+        if self.scale == "number":
+            bound = repr(self.value)
+        elif self.scale == "ordinal":
+            bound = show_level(self.levels[int(self.value)])
+        else:
+            bound = show_time(int(self.value) * NANOSECONDS[self.unit], self.scale)
+        return _sentence(self.column, f"{'>=' if self.above else '<'} {bound}", self.or_missing)
 
 
 @dataclass(frozen=True)
@@ -95,7 +127,11 @@ class OneOf:
 
 @dataclass(frozen=True)
 class IsMissing:
-    """The cell is empty, or if ``negated`` it is not."""
+    """The cell is missing, or if ``negated`` it is not.
+
+    >>> print(IsMissing("phone"), "|", ~IsMissing("phone"))
+    phone is missing | phone is not missing
+    """
 
     column: str
     negated: bool = False
@@ -143,31 +179,25 @@ def show_level(level: Level) -> str:
     return str(level) if plain and level not in ("missing", "and", "or") else repr(level)
 
 
-def show_measure(value: int | float, scale: Scale) -> str:
-    """A place on a scale, with no more digits than it has."""
-    if scale == "number":
-        return repr(value)
-    if scale in ("date", "instant"):
-        day, _, clock = str(np.datetime64(int(value), "us")).partition("T")
-        clock = clock.rstrip("0").removesuffix(".")
-        text = day if clock == "00:00:00" else f"{day} {clock}"
-        return f"{text} UTC" if scale == "instant" else text
-    span = str(dt.timedelta(microseconds=abs(value))).removesuffix(", 0:00:00")
-    return span.zfill(8) if scale == "time" else f"-{span}" if value < 0 else span
-
-
 def threshold_between(
     column: Column, low: Any, high: Any, *, above: bool = True, or_missing: bool = False
 ) -> Threshold:
     """The threshold of fewest digits that parts two of the column's values, ``low < high``."""
     scale = SCALES[SCALES.index(column.kind)]
     low, high = (x.item() if isinstance(x, np.generic) else x for x in (low, high))
-    value = short_number(low, high) if scale == "number" else _short_time(low, high, scale)
-    return Threshold(column.name, value, bool(above), bool(or_missing), scale)
+    if scale == "number":
+        value = short_number(low, high)
+    elif scale == "ordinal":
+        value = (low + high + 1) // 2
+    else:
+        tick = NANOSECONDS[column.unit]
+        value = _short_time(low * tick, high * tick, scale) // tick
+    flags = bool(above), bool(or_missing)
+    return Threshold(column.name, value, *flags, scale, column.unit, column.levels)
 
 
 def short_number(low: int | float, high: int | float, *, anywhere: bool = False) -> int | float:
-    """A short decimal t with ``low < t <= high``, from the middle half of the gap or ``anywhere``.
+    """A short decimal t with ``low < t <= high``, in the middle half of that span or ``anywhere``.
 
     Whole numbers are parted by a whole number.
 
@@ -202,9 +232,9 @@ def _short_time(low: int, high: int, scale: Scale) -> int:
 
     def candidates() -> Iterator[int]:
         for unit in ("Y", "M") if scale in ("date", "instant") else ():
-            start = np.datetime64(int(middle), "us").astype(f"M8[{unit}]")
-            ticks = (start + np.arange(2)).astype("M8[us]").astype(np.int64).tolist()
-            yield from sorted(ticks, key=lambda tick: abs(tick - middle))
+            start = np.datetime64(middle // _SECOND, "s").astype(f"M8[{unit}]")
+            seconds = (start + np.arange(2)).astype("M8[s]").astype(np.int64).tolist()
+            yield from sorted((s * _SECOND for s in seconds), key=lambda tick: abs(tick - middle))
         yield from (int(_nearest(middle, step)) for step in _CLOCK)
 
     return next(tick for tick in candidates() if low < tick <= high)

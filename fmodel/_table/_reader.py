@@ -1,4 +1,4 @@
-"""The one reader of mixed tables: numbers, text, categories, booleans and dates, with gaps.
+"""The one reader of mixed tables: numbers, text, categories, booleans and dates, some missing.
 
 ``read_table`` reads the table that a learner learns from. Its ``schema`` is what the result keeps,
 and ``read_like`` reads later tables against that schema.
@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
+from fmodel._table._cells import read_column
 from fmodel._table._columns import (
     Column,
     Kind,
@@ -19,21 +20,23 @@ from fmodel._table._columns import (
     exact_array,
     joined,
     labelled,
-    read_column,
     relevelled,
 )
-from fmodel._table._sources import aligned, check_distinct, closest, open_table, require_columns
+from fmodel._table._sources import aligned, closest, open_table, require_columns
 from fmodel.core import Bools, DataError, Ints, show, warn
+from fmodel.core._batches import check_distinct
 
 TableLike: TypeAlias = Sized
 """A pandas, polars or Arrow table, an array, a list of rows or of dicts, or a dict of columns."""
 
+_LABELS = ("category", "ordinal")
 _HOLDS: Mapping[Kind, str] = {
     "number": "numbers",
     "date": "dates without a time zone",
     "instant": "dates with a time zone",
     "duration": "durations",
     "time": "times of day",
+    "ordinal": "ordered categories",
     "category": "text or categories",
     "boolean": "booleans",
     "empty": "nothing",
@@ -129,7 +132,7 @@ def read_like(data: TableLike, schema: Schema, used: Collection[str] | None = No
         if (fitted := _conformed(column, sources[feature.name], feature)) is None:
             raise _clash(column, "this table", feature, "the table that was learned from")
         columns.append(_recoded(fitted, feature))
-        if feature.kind == "category" and (unseen := columns[-1].levels[len(feature.levels) :]):
+        if feature.kind in _LABELS and (unseen := columns[-1].levels[len(feature.levels) :]):
             warn(_unseen(feature, unseen))
     return Table(tuple(columns), raw.size, schema.named)
 
@@ -158,7 +161,7 @@ def read_labels(data: TableLike, column: str | int) -> tuple[int, Column]:
         name = names[column]
     require_columns(names, [name], "the table", typed=True)
     found = read_column(name, raw.sources[name], as_labels=True)
-    return names.index(name), _as_labels(found) if found.ordered else found
+    return names.index(name), _as_labels(found)
 
 
 def _feature(column: Column) -> Feature:
@@ -172,17 +175,19 @@ def _conformed(column: Column, source: Any, feature: Feature) -> Column | None:
         return empty_column(name, len(column.missing), kind)
     if column.kind == kind:
         return column
-    if kind == "category":
-        labels = read_column(name, source, as_labels=True) if column.kind != "number" else None
-        labels = labels or _as_labels(column)
+    if kind in _LABELS:
+        labels = column if column.kind == "number" else read_column(name, source, as_labels=True)
+        if labels.kind != "number" and not labels.coded:  # an array of dates
+            return None
+        labels = _as_labels(labels)
         texts = {isinstance(x, str) for x in feature.levels}
         alike = texts & {isinstance(x, str) for x in labels.levels}
-        return replace(labels, kind=kind) if alike and not labels.ordered else None
+        return replace(labels, kind=kind) if alike else None
     if kind == "boolean":
         labels = _as_labels(column) if column.kind == "number" else column
-        binary = not labels.ordered and set(labels.levels) <= {0, 1}
+        binary = labels.coded and set(labels.levels) <= {0, 1}
         return replace(labels, kind=kind) if binary else None
-    if column.ordered:
+    if not column.coded:
         return None
     levels = [int(x) if isinstance(x, bool) else x for x in column.levels]
     decoded = read_column(name, [*levels, None]).take(column.values)
@@ -190,18 +195,26 @@ def _conformed(column: Column, source: Any, feature: Feature) -> Column | None:
 
 
 def _as_labels(column: Column) -> Column:
+    if column.coded:
+        return replace(column, kind="category") if column.ordered else column
     distinct, codes = column.ranked()
     return labelled(column.name, exact_array(distinct.tolist()).tolist(), codes.astype(np.int64))
 
 
 def _recoded(column: Column, feature: Feature) -> Column:
-    if column.ordered:
+    if not column.coded:
         return column
     return relevelled(column, tuple(dict.fromkeys((*feature.levels, *column.levels))))
 
 
 def _stacked(name: str, above: Any, below: Any, titles: tuple[str, str]) -> Column:
     a, b = read_column(name, above), read_column(name, below)
+    if "ordinal" in (a.kind, b.kind):
+        order = _feature(max(a, b, key=lambda c: (c.kind == "ordinal", len(c.levels))))
+        upper, lower = _conformed(a, above, order), _conformed(b, below, order)
+        if upper and lower and {*upper.levels, *lower.levels} <= set(order.levels):
+            return _concatenated(relevelled(upper, order.levels), relevelled(lower, order.levels))
+        a, b = (_as_labels(c) if c.coded else c for c in (a, b))  # no order holds them all
     if a.kind != b.kind:
         if a.kind != "empty" and (fitted := _conformed(b, below, _feature(a))):
             b = fitted
@@ -209,11 +222,24 @@ def _stacked(name: str, above: Any, below: Any, titles: tuple[str, str]) -> Colu
             a = fitted
         else:
             raise _clash(a, titles[0], _feature(b), titles[1])
-    missing = np.concatenate([a.missing, b.missing])
     if a.ordered or a.kind == "empty":
-        return Column(name, a.kind, joined([a.values, b.values]), missing)
+        return _concatenated(a, b)
     codes = np.concatenate([a.values, np.where(b.missing, -1, b.values + len(a.levels))])
     return labelled(name, [*a.levels, *b.levels], codes)
+
+
+def _concatenated(a: Column, b: Column) -> Column:
+    if a.unit != b.unit:
+        a, b = map(_in_nanoseconds, (a, b))
+    missing = np.concatenate([a.missing, b.missing])
+    return replace(a, values=joined([a.values, b.values]), missing=missing)
+
+
+def _in_nanoseconds(column: Column) -> Column:
+    if column.unit == "ns":
+        return column
+    values = exact_array([x * 1000 for x in column.values.tolist()])
+    return replace(column, values=values, unit="ns")
 
 
 def _clash(column: Column, here: str, feature: Feature, there: str) -> DataError:

@@ -2,18 +2,30 @@
 
 import difflib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fmodel._table._doubts import of_header
 from fmodel.core import DataError, ItemError, show
-from fmodel.core._batches import Rows, as_frame, as_items, as_rows, is_frame, is_row, is_series
+from fmodel.core._batches import (
+    Rows,
+    as_items,
+    as_rows,
+    check_distinct,
+    frame_series,
+    is_frame,
+    is_row,
+    is_series,
+    sources_of,
+)
 
 
 @dataclass(frozen=True)
 class RawTable:
+    """The sources of a table's columns, by name. Each is read only if it is needed."""
+
     sources: Mapping[str, Any]
     size: int
     named: bool
@@ -22,10 +34,9 @@ class RawTable:
 def open_table(data: Any) -> RawTable:
     """A table's columns, not yet read."""
     if isinstance(data, Rows):
-        return _named(data.names, data.columns)
+        return _named(data.names, sources_of(data))
     if is_frame(data) or type(data).__name__ == "LazyFrame":
-        frame = as_frame(data)
-        return replace(_named(frame.columns, list(frame.iter_columns())), size=len(data))
+        return RawTable(frame_series(data), len(data), named=True)
     if isinstance(data, Mapping):
         if lone := [key for key, x in data.items() if not (is_row(x) or is_series(x))]:
             raise DataError(
@@ -42,6 +53,8 @@ def open_table(data: Any) -> RawTable:
             "pass a pandas or polars frame, a 2-D array or a list of rows"
         )
     items: Any = as_items(data)
+    if isinstance(items, Rows):
+        return open_table(items)
     if isinstance(items, np.ndarray) and items.dtype.names:
         return _named(items.dtype.names, [items[name] for name in items.dtype.names])
     if isinstance(items, np.ndarray) and items.ndim > 2:
@@ -70,13 +83,7 @@ def _open_rows(items: Any) -> RawTable:
 
 
 def _source(column: Any) -> Any:
-    if is_series(column):
-        import narwhals
-
-        series = narwhals.from_native(column, series_only=True, pass_through=True)
-        if isinstance(series, narwhals.Series):
-            return series
-    return as_items(column)
+    return column if is_series(column) else as_items(column)
 
 
 def _named(keys: Sequence[object], sources: Sequence[Any]) -> RawTable:
@@ -89,12 +96,6 @@ def _named(keys: Sequence[object], sources: Sequence[Any]) -> RawTable:
 
 def _unnamed(sources: Sequence[Any], size: int) -> RawTable:
     return RawTable({f"x{j}": source for j, source in enumerate(sources)}, size, named=False)
-
-
-def check_distinct(names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise DataError(f"two columns are named {show(twice)}; rename one")
 
 
 def aligned(

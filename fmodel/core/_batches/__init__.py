@@ -1,5 +1,16 @@
 """Reading batches: whatever holds the items becomes something that a model can index and check."""
 
+from fmodel.core._batches._frames import (
+    Cells,
+    Encoded,
+    as_frame,
+    check_distinct,
+    encoded,
+    frame_series,
+    is_frame,
+    is_series,
+    is_sparse,
+)
 from fmodel.core._batches._items import (
     Items,
     apply_each,
@@ -25,11 +36,15 @@ from fmodel.core._batches._numbers import (
     require_each,
     without_gaps,
 )
-from fmodel.core._batches._rows import Column, Row, Rows, as_frame, is_frame, is_series, rows
+from fmodel.core._batches._rows import Row, Rows, cells, rows, sources_of
+
+Column = Cells
 
 __all__ = [
     "SKIP_GAPS",
+    "Cells",
     "Column",
+    "Encoded",
     "Items",
     "RealRow",
     "Row",
@@ -39,13 +54,18 @@ __all__ = [
     "as_items",
     "as_rows",
     "as_weights",
+    "cells",
+    "check_distinct",
     "counts",
     "each",
+    "encoded",
+    "frame_series",
     "gaps",
     "is_frame",
     "is_gap",
     "is_row",
     "is_series",
+    "is_sparse",
     "item_at",
     "object_column",
     "real_rows",
@@ -53,6 +73,7 @@ __all__ = [
     "reals_with_gaps",
     "require_each",
     "rows",
+    "sources_of",
     "take",
     "widened",
     "without_gaps",

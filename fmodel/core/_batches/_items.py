@@ -6,7 +6,8 @@ from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 
-from fmodel.core._batches._rows import Column, Rows, cells, is_frame, is_series, rows, series_array
+from fmodel.core._batches._frames import Cells, dense, is_frame, is_series, is_sparse, series_cells
+from fmodel.core._batches._rows import Rows, cells, rows
 from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._types import Batch, Bools, Ints, X, X_co
 
@@ -52,13 +53,17 @@ def _convert(xs: object) -> Sized:
     if isinstance(xs, list | tuple | Rows):
         return xs
     if isinstance(xs, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(xs), np.array(None), xs.data)
+        if fields := xs.dtype.names:
+            return Rows(fields, tuple(series_cells(xs[name]) for name in fields))
+        return series_cells(xs)
     if isinstance(xs, np.ndarray) and xs.ndim > 0:
         return np.asarray(xs)
     if isinstance(xs, Sized) and is_frame(xs):
         return rows(xs)
     if is_series(xs):
-        return series_array(xs)
+        return series_cells(xs)
+    if is_sparse(xs):
+        return dense(xs)
     if isinstance(xs, Sized) and isinstance(xs, Iterable) and not isinstance(xs, _NOT_BATCHES):
         return list(xs)
     raise DataError(
@@ -80,7 +85,7 @@ def take(items: Items[X], positions: Ints) -> Items[X]:
 
 def each(xs: Iterable[X]) -> Iterator[X]:
     """The items of a batch or of a stream. Scalars are Python's own, which are faster to use."""
-    if isinstance(xs, np.ndarray) or is_series(xs) or is_frame(xs):
+    if isinstance(xs, np.ndarray) or is_series(xs) or is_frame(xs) or is_sparse(xs):
         items: Any = _convert(xs)
         if isinstance(items, np.ndarray) and items.ndim == 1:
             chunks: Any = (cells(items[i : i + 4096]) for i in range(0, len(items), 4096))
@@ -96,7 +101,7 @@ def item_at(xs: Batch[X], index: int) -> X:
     return next(each(as_items(xs)[index : index + 1]))
 
 
-def object_column(values: Batch[object]) -> Column:
+def object_column(values: Batch[object]) -> Cells:
     """A one-dimensional array of these very objects, even if they are sequences."""
     return np.fromiter(values, dtype=object, count=len(values))
 
@@ -125,14 +130,14 @@ def as_rows(xs: Batch[object], width: int) -> Rows:
 
 
 def is_gap(x: object) -> bool:
-    """Whether this is None, NaN, ``pd.NA`` or NaT."""
+    """Whether this is a missing value: None, NaN, NaT, ``pd.NA`` or ``np.ma.masked``."""
     if isinstance(x, float | np.floating | np.datetime64 | np.timedelta64 | Decimal):
         return bool(x != x)
     return x is None or type(x).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def gaps(xs: Batch[object]) -> Bools:
-    """Which items are gaps, or rows with a gap."""
+    """Which items are missing, or are rows with a missing value."""
     items: Any = _convert(xs)
     found: Bools
     if isinstance(items, Rows):

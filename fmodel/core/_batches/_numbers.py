@@ -46,10 +46,11 @@ def reals(xs: Batch[object]) -> Floats:
 
 
 def reals_with_gaps(xs: Batch[object]) -> Floats:
-    """A batch of finite numbers and gaps, as a vector with NaN for each gap."""
-    values, kept = np.full(len(xs), np.nan), np.flatnonzero(~gaps(xs))
+    """A batch of finite numbers and missing values, as a vector with NaN for the latter."""
+    items = as_items(xs)
+    values, kept = np.full(len(items), np.nan), np.flatnonzero(~gaps(items))
     try:
-        values[kept] = reals(take(as_items(xs), kept))
+        values[kept] = reals(take(items, kept))
     except ItemError as error:
         raise error.at(int(kept[error.index])) from None
     return values
@@ -76,10 +77,12 @@ def _all_finite(items: Batch[object]) -> Floats | None:
     boxed = isinstance(items, np.ndarray) and items.dtype.kind == "O"
     try:
         array = np.asarray(list(items) if boxed else items)
-    except ValueError:  # ragged
+    except (ValueError, np.ma.MaskError):  # ragged rows, or a masked integer
         return None
     if array.dtype.kind not in "fiub":
         return None
+    if array is not items and array.ndim > 1 and np.ma.MaskedArray in set(map(type, items)):
+        return None  # NumPy has dropped the masks of these rows
     values = array.astype(np.float64, copy=False)
     return values if np.isfinite(values).all() else None
 

@@ -1,19 +1,19 @@
 """A table as a batch of rows, held as columns."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass
-from typing import Any, NewType, overload
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import NewType, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel.core._batches._frames import Cells, Encoded, encoded, frame_series, series_cells
 from fmodel.core._errors import DataError, show
 from fmodel.core._support import ArrayValue
 
 Row = NewType("Row", tuple[object, ...])
 """One row of a table. Its cells are checked when a model reads them."""
-
-Column = NDArray[np.generic]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,7 +21,9 @@ class Rows(ArrayValue, Sequence[Row]):
     """A batch of rows that keeps each column as an array of its own type. Made by ``rows``."""
 
     names: tuple[str, ...]
-    columns: tuple[Column, ...]
+    columns: tuple[Cells, ...]
+    _declared: tuple[Encoded | None, ...] = field(default=(), init=False)
+    """The columns that a frame declared as categorical or zoned, which an array cannot say."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -34,13 +36,14 @@ class Rows(ArrayValue, Sequence[Row]):
     @overload
     def __getitem__(self, where: slice | NDArray[np.int64 | np.bool_], /) -> "Rows": ...
     @overload
-    def __getitem__(self, where: str, /) -> Column: ...
+    def __getitem__(self, where: str, /) -> Cells: ...
     def __getitem__(self, where: int | slice | NDArray[np.int64 | np.bool_] | str, /) -> object:
         """One row, some of the rows, or the column of that name."""
         if isinstance(where, str):
             return rows(self, [where]).columns[0]
         if isinstance(where, slice | np.ndarray):
-            return Rows(self.names, tuple(column[where] for column in self.columns))
+            some = Rows(self.names, tuple(column[where] for column in self.columns))
+            return _declaring(some, (None if c is None else c[where] for c in self._declared))
         return Row(tuple(cells(column[[where]])[0] for column in self.columns))
 
     def __repr__(self) -> str:
@@ -50,66 +53,47 @@ class Rows(ArrayValue, Sequence[Row]):
         return self.names, tuple(tuple(None if x != x else x for x in row) for row in self)
 
 
-def cells(column: Column) -> list[object]:
+def cells(column: Cells) -> list[object]:
     """The cells as Python values; dates stay NumPy's, since ``tolist`` makes some integers."""
     return list(column) if column.dtype.kind in "mM" else list(column.tolist())
 
 
-def is_frame(data: object) -> bool:
-    """Whether this is a data frame of any library, without importing one."""
-    kind = type(data)
-    return kind is not Rows and hasattr(kind, "columns") and hasattr(kind, "__len__")
-
-
-def is_series(data: object) -> bool:
-    return hasattr(type(data), "to_numpy") and not is_frame(data)
-
-
-def series_array(series: Any) -> Column:
-    """A Series of any library as an array, with NaN, NaT or None in its gaps."""
-    if hasattr(series, "combine_chunks") or hasattr(series, "buffers"):  # Arrow
-        array = series.to_numpy(zero_copy_only=False)
-    else:
-        array = series.to_numpy()
-    column: Column = np.asarray(array).view()
-    column.flags.writeable = False
-    return column
+def sources_of(table: Rows) -> list[Cells | Encoded]:
+    """Each column, with whatever its frame declared of it."""
+    pairs = zip_longest(table.columns, table._declared)
+    return [column if declared is None else declared for column, declared in pairs]
 
 
 def rows(frame: Sized, columns: Iterable[str] | None = None) -> Rows:
     """A pandas, polars or Arrow table as a batch of rows: all its columns, or these, in order.
+
+    The rows remember which columns were categorical, their order, and their time zones.
 
     >>> import pandas as pd
     >>> table = pd.DataFrame({"age": [31, 45], "town": ["Lille", "Clayton"]})
     >>> list(rows(table, ["town", "age"]))
     [('Lille', 31), ('Clayton', 45)]
     """
-    table = frame if isinstance(frame, Rows) else _read(frame)
-    if columns is None:
-        return table
-    wanted = [columns] if isinstance(columns, str) else [str(name) for name in columns]
-    if absent := [name for name in wanted if name not in table.names]:
-        raise DataError(f"the table has no column {show(absent[0])}; it has {show(table.names)}")
-    return Rows(tuple(wanted), tuple(table.columns[table.names.index(name)] for name in wanted))
+    if isinstance(frame, Rows):
+        if columns is None:
+            return frame
+        places = [frame.names.index(name) for name in _chosen(frame.names, columns)]
+        some = Rows(tuple(frame.names[j] for j in places), tuple(frame.columns[j] for j in places))
+        return _declaring(some, (frame._declared[j] for j in places if frame._declared))
+    series = frame_series(frame)
+    names = tuple(series) if columns is None else _chosen(tuple(series), columns)
+    read = [encoded(series[name]) for name in names]
+    table = Rows(names, tuple(map(series_cells, (series[name] for name in names), read)))
+    return _declaring(table, (c if c.zoned or c.categories is not None else None for c in read))
 
 
-def as_frame(data: Any) -> Any:
-    """A frame of any library behind narwhals' interface."""
-    import narwhals
-    from narwhals.exceptions import DuplicateError
-
-    try:
-        return narwhals.from_native(data, eager_only=True)
-    except DuplicateError as error:
-        raise DataError(f"the table's column names must differ; rename some. {error}") from None
-    except TypeError:
-        raise DataError(
-            f"expected a pandas, polars or Arrow table in memory, not a {type(data).__name__}; "
-            "make a frame of it, or collect it if it is lazy"
-        ) from None
+def _chosen(names: tuple[str, ...], columns: Iterable[str]) -> tuple[str, ...]:
+    wanted = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
+    if absent := [name for name in wanted if name not in names]:
+        raise DataError(f"the table has no column {show(absent[0])}; it has {show(names)}")
+    return wanted
 
 
-def _read(frame: object) -> Rows:
-    table = as_frame(frame)
-    columns = tuple(series_array(series.to_native()) for series in table.iter_columns())
-    return Rows(tuple(map(str, table.columns)), columns)
+def _declaring(table: Rows, declared: Iterable[Encoded | None]) -> Rows:
+    object.__setattr__(table, "_declared", tuple(declared))
+    return table

@@ -1,0 +1,187 @@
+"""The one reader of frames and Series, whichever library made them, and of sparse matrices."""
+
+import math
+import sys
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmodel.core._errors import DataError, LimitError, show
+from fmodel.core._types import Bools
+
+Cells: TypeAlias = NDArray[np.generic]
+"""The cells of one column, with NaN, NaT or None for each missing value."""
+
+MOST_SPARSE_CELLS = 50_000_000
+"""A sparse matrix is read as a dense one, which takes 400 MB at this size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A column as compactly as its source holds it, with what the source declared of it."""
+
+    values: NDArray[Any]
+    missing: Bools | None = None
+    """Where ``values`` holds only a filler. A NaN, NaT or None among them is missing too."""
+    categories: Cells | None = None
+    """If the column is categorical, the values are positions among these."""
+    ordered: bool = False
+    zoned: bool = False
+    """Whether the values are dates that have a time zone. They are then in UTC."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, where: slice | NDArray[np.int64 | np.bool_]) -> Self:
+        missing = None if self.missing is None else self.missing[where]
+        return replace(self, values=self.values[where], missing=missing)
+
+    def decoded(self) -> Cells:
+        """The cells themselves. Integers become floats to hold a NaN only if none is rounded."""
+        values, missing = self.values, self.missing
+        if self.categories is not None:
+            values = self.categories[values] if len(self.categories) else values
+        if missing is None or not missing.any():
+            return values
+        kind = values.dtype.kind
+        if kind in "mM":
+            return np.where(missing, np.array("NaT", values.dtype), values)
+        if kind == "f" or (kind in "iu" and ((values >= -(2**53)) & (values <= 2**53)).all()):
+            return np.where(missing, np.nan, values)
+        return np.where(missing, np.array(None), values)
+
+
+def is_frame(data: object) -> bool:
+    """Whether this is a data frame of any library, without importing one."""
+    kind = type(data)
+    return hasattr(kind, "columns") and hasattr(kind, "__len__") and not isinstance(data, Sequence)
+
+
+def is_series(data: object) -> bool:
+    return hasattr(type(data), "to_numpy") and not is_frame(data)
+
+
+def is_sparse(data: object) -> bool:
+    return hasattr(type(data), "toarray") and hasattr(data, "nnz")
+
+
+def dense(matrix: Any) -> NDArray[Any]:
+    """A SciPy sparse matrix with its zeros written out."""
+    if math.prod(matrix.shape) > MOST_SPARSE_CELLS:
+        raise LimitError(
+            f"a sparse matrix is read as a dense one of at most {MOST_SPARSE_CELLS:,} cells, but "
+            f"this one has shape {matrix.shape}; pass fewer rows or columns"
+        )
+    return np.asarray(matrix.toarray())
+
+
+def as_frame(data: Any) -> Any:
+    """A frame of any library behind narwhals' interface."""
+    import narwhals.stable.v2 as nw
+
+    try:
+        return nw.from_native(data, eager_only=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"the table's column names must differ; rename some. {error}") from None
+    except TypeError:
+        raise DataError(
+            f"expected a pandas, polars or Arrow table in memory, not a {type(data).__name__}; "
+            "make a frame of it, or collect it if it is lazy"
+        ) from None
+
+
+def frame_series(data: Any) -> dict[str, Any]:
+    """A frame's columns by name, each a Series of the frame's own library and not yet read."""
+    frame = as_frame(data)
+    names = list(map(str, frame.columns))
+    check_distinct(names)
+    native = frame.to_native()
+    return {name: native[key] for name, key in zip(names, frame.columns, strict=True)}
+
+
+def check_distinct(names: Collection[str]) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if list(names).count(name) > 1)
+        raise DataError(f"two columns are named {show(twice)}; rename one")
+
+
+def series_cells(native: Any, column: Encoded | None = None) -> Cells:
+    """The cells of a Series, read-only. Pass its ``encoded`` form if that is at hand."""
+    column = encoded(native) if column is None else column
+    if column.zoned:  # NumPy's dates have no zone, so these stay the source's own objects
+        moments = _wrapped(native).to_list()
+        column = Encoded(np.fromiter(moments, object, len(moments)), np.isnat(column.values))
+    cells = column.decoded().view()
+    cells.flags.writeable = False
+    return cells
+
+
+def encoded(native: Any) -> Encoded:
+    """A Series of any library, or a masked array, with no cell rounded or lost."""
+    if isinstance(native, np.ma.MaskedArray):
+        return Encoded(np.asarray(native.data), np.ma.getmaskarray(native))
+    held = getattr(native, "dtype", None)
+    if isinstance(held, np.dtype) and held.kind != "O":
+        return Encoded(np.asarray(native))
+    import narwhals.stable.v2 as nw
+
+    series = _wrapped(native)
+    if not isinstance(series, nw.Series):
+        return Encoded(np.asarray(native.to_numpy()))
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        return _categorical(series)
+    if dtype == nw.Datetime and getattr(dtype, "time_zone", None):
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Encoded(utc.to_numpy(), zoned=True)
+    if dtype in (nw.Int128, nw.UInt128):
+        return Encoded(np.fromiter(series.to_list(), object, len(series)))
+    if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return Encoded(filled.to_numpy(), series.is_null().to_numpy())
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        return Encoded(np.asarray(native.to_numpy()), series.is_null().to_numpy())
+    if getattr(getattr(native, "type", None), "extension_name", "").startswith("pandas."):
+        return encoded(native.to_pandas())  # periods and intervals
+    return Encoded(np.asarray(native.to_numpy()))
+
+
+def _wrapped(native: Any) -> Any:
+    """A narwhals Series, also of an Arrow array and of pandas' arrays and indexes."""
+    import narwhals.stable.v2 as nw
+
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if pandas and isinstance(native, pandas.MultiIndex):
+        native = native.to_flat_index()
+    if pandas and isinstance(native, pandas.Index | pandas.api.extensions.ExtensionArray):
+        native = pandas.Series(native, dtype=native.dtype, copy=False)
+    if arrow and hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
+        native = arrow.array(native.array)
+    if arrow and isinstance(native, arrow.Array):
+        native = arrow.chunked_array([native])
+    return nw.from_native(native, series_only=True, pass_through=True)
+
+
+def _categorical(series: Any) -> Encoded:
+    """Narwhals does not give the codes of a categorical, so each library is asked for its own."""
+    import narwhals.stable.v2 as nw
+
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        array = native.array
+        codes, categories, ordered = array.codes, array.categories, array.ordered
+    elif series.implementation.is_pyarrow():
+        array = native.combine_chunks()  # each chunk may have its own dictionary
+        codes = array.indices.cast("int64").fill_null(-1).to_numpy()
+        categories, ordered = array.dictionary, array.type.ordered
+    else:
+        if not (ordered := series.dtype == nw.Enum):
+            texts = series.cast(nw.String)
+            native = texts.cast(nw.Enum(texts.drop_nulls().unique().sort().to_list())).to_native()
+        codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
+        categories = native.dtype.categories
+    return Encoded(np.maximum(codes, 0), codes < 0, series_cells(categories), bool(ordered))
