@@ -1,6 +1,5 @@
 import os
 
-import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -16,9 +15,3 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
-
-
-@pytest.fixture(autouse=True)
-def _always_compile(monkeypatch):
-    """A model with a float form takes the compiled path, however small the data."""
-    monkeypatch.setattr("fmodel._engine._path._RENT", 0)

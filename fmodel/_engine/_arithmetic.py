@@ -1,16 +1,47 @@
-"""``x * log(y)`` with ``0 * log(0) == 0``, as likelihoods need it."""
+"""The arithmetic in which costs are written, so that one formula serves every path.
+
+Under NumPy each function takes a vector, with one entry for each state. Compiled, it takes one
+number. A formula therefore chooses with ``where``, and never with ``if``.
+"""
 
 import math
-from typing import overload
+from typing import Protocol, overload
 
 import numpy as np
 
-from fmodel.core import Floats
+from fmodel.core import Bools, Floats
 
 
-def log(x: float) -> float:
-    """``math.log``, for costs. Compiled, it takes many states at once."""
-    return math.log(x)
+class State(Protocol):
+    """A state as a formula reads it. Each field is a number, or a vector under NumPy."""
+
+    def __getitem__(self, field: int, /) -> Floats: ...
+
+    def __len__(self) -> int: ...
+
+
+def log(x: Floats | float) -> Floats:
+    return np.asarray(np.log(x))
+
+
+def lgamma(x: Floats | float) -> Floats:
+    """``ln Gamma(x)``."""
+    from scipy.special import gammaln
+
+    return np.asarray(gammaln(x))
+
+
+def where(condition: Bools | bool, yes: Floats | float, no: Floats | float) -> Floats:
+    return np.where(condition, yes, no)
+
+
+def larger(a: Floats | float, b: Floats | float) -> Floats:
+    """The larger of two values; ``b`` if either is NaN."""
+    return where(a > b, a, b)
+
+
+def log_beta(a: Floats, b: Floats) -> Floats:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
 @overload

@@ -1,14 +1,17 @@
-"""The private interface between models and compiled learners: a data set's float form.
+"""The private interface between models and fast learners: a data set in floating point.
 
 A model whose statistic has a fixed size describes a data set as *blocks*, one for each independent
-part. A block lifts each item to a few floats, and gathers items in a *state*, a vector whose first
-field is their count. The states of the blocks stand end to end. ``_states`` has the kernels that
-add to, merge and cost states; they are compiled once, for every model.
+part. A block turns each item into a few floats, and gathers items in a *state*, a vector whose
+first field is their count. The states of the blocks stand end to end, and many states stand side
+by side as the columns of a matrix. ``_states`` works on them with NumPy, and ``kernels`` in
+compiled code.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeAlias
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Generic, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,28 +25,47 @@ TALLY = 1
 MOMENTS = 2
 """The item is k values, and the state is (n, k means, the centred products for i <= j by rows)."""
 
-Cost: TypeAlias = Callable[[Floats, Floats], float]
-"""``cost(state, constants)``: the least ``-ll`` over all thetas, for a state with n > 0.
-
-It may leave out any sum over the items, since that is the same for every partition. It is plain
-Python that numba can compile. It must also return for an empty state or one of NaN, though what
-it returns is not used.
-"""
+COST, BOUND, MESSAGE, EVIDENCE = range(4)
+"""What is computed from a state: ``-ll`` at the mle; a lower bound on that for the signed states
+that pruning makes, where NaN stands for none; the message length; or ``-log_evidence``. All leave
+out the same sum over the items, which no partition changes."""
 
 
-def cost_address(cost: Cost, bound: Cost | None = None) -> Callable[[], int | None]:
-    """Compile a built-in cost when it is first needed.
+class Formulas(Protocol):
+    """A block's costs, for NumPy and as machine code."""
 
-    ``bound`` serves the signed states that pruning makes, which no data may have. It must not
-    exceed the least ``-ll``; NaN and ``-inf`` are always safe. By default ``cost`` does both.
+    @property
+    def users(self) -> bool:
+        """Whether they are made of a user's functions, which may raise or fail to compile."""
+        ...
+
+    def costs(self, states: Floats, constants: Floats) -> Floats:
+        """``COST`` of each column. What it gives for an empty state is not used."""
+        ...
+
+    def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
+        """``EVIDENCE`` of each column. The prior is one state, or one for each column."""
+        ...
+
+    def address(self, evidence: bool) -> int | None:
+        """Where the compiled formula is, or None (after a warning) if it will not compile."""
+        ...
+
+    def seconds(self, width: int) -> tuple[float, float]:
+        """Roughly how long ``costs`` takes: for a call, and for each state."""
+        ...
+
+
+class BlockPrior(NamedTuple):
+    """A prior, as the state of a few imaginary items.
+
+    Centred on some data, it is the merge of the two states, scaled back to its own count. Then
+    ``root_share`` of it is replaced by ``root``, the prior that calibration gave.
     """
 
-    def address() -> int:
-        from fmodel._engine.kernels import compile_cost
-
-        return compile_cost(cost, bound or cost)
-
-    return address
+    state: Floats
+    root: Floats
+    root_share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,40 +74,41 @@ class Block:
 
     shape: int
     items: Floats
-    """One row an item. A row that starts with NaN is a gap."""
+    """One row for each item. A row that starts with NaN is skipped."""
     width: int
     """The length of a state."""
-    address: Callable[[], int | None]
-    """Where the compiled cost is, or None (after a warning) if it will not compile."""
+    formulas: Formulas
     constants: Sequence[float] = ()
     code: Code | None = None
-    """How the cost becomes a message length, if the model states one."""
-    users: bool = False
-    """Whether the cost is made of a user's functions, which may not compile."""
+    """How the cost becomes a message length, if the model has one."""
+    prior: BlockPrior | None = None
+    """If the model is ``Bayesian``."""
 
     def spread(self, present: Bools) -> "Block":
-        """The block with a gap wherever ``present`` is false."""
+        """The block with a skipped row wherever ``present`` is false."""
         items = np.full((len(present), self.items.shape[1]), np.nan)
         items[present] = self.items
         return replace(self, items=items)
 
 
-SHAPE, COLUMN, COLUMNS, FIELD, FIELDS, CONSTANT, CONSTANTS, ADDRESS = range(8)
-"""The columns of ``PackedForm.blocks``: after the shape, where each span starts and its length."""
+SHAPE, COLUMN, COLUMNS, FIELD, FIELDS, CONSTANT, CONSTANTS, ADDRESS, EVIDENCE_ADDRESS = range(9)
+"""The columns of ``PackedForm.blocks``: the shape, where each span starts and its length, and the
+addresses of the formulas."""
 
 
 class PackedForm(NamedTuple):
-    """a float form as kernels take it. Its numba type is the same for every model."""
+    """A float form as kernels take it. Its numba type is the same for every model."""
 
     items: Floats
     blocks: Ints
     constants: Floats
+    """Each block's constants, followed by the ``FIELDS`` numbers of its prior's state."""
     codes: Floats
     width: int
 
 
 @dataclass(frozen=True, eq=False)
-class FloatForm(Generic[Theta]):
+class FloatForm(Generic[Theta, S]):
     """A data set as a calibrated model sees it."""
 
     blocks: tuple[Block, ...]
@@ -93,39 +116,74 @@ class FloatForm(Generic[Theta]):
     """The estimate from a state."""
     lprs: Callable[[Theta], Floats]
     """The model's ``lprs`` of this data set, which is not read and checked again."""
+    state: Callable[[S], Floats]
+    """The state of the items that an exact statistic summarises."""
+    log_bases: Callable[[], Floats]
+    """For each item, the part of its log-probability that the costs leave out."""
+
+    @cached_property
+    def fields(self) -> tuple[slice, ...]:
+        """Where each block stands in a state."""
+        ends = accumulate((block.width for block in self.blocks), initial=0)
+        return tuple(slice(start, stop) for start, stop in pairwise(ends))
 
     @property
     def width(self) -> int:
-        return sum(block.width for block in self.blocks)
+        return self.fields[-1].stop  # type: ignore[no-any-return]
 
-    def compiled(self) -> PackedForm | None:
-        """The form as kernels take it, or None if one of its costs will not compile."""
+    def __len__(self) -> int:
+        return len(self.blocks[0].items)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def has(self, what: int) -> bool:
+        """Whether every block can compute this."""
+        return all(
+            {MESSAGE: block.code, EVIDENCE: block.prior}.get(what, block) is not None
+            for block in self.blocks
+        )
+
+    def seconds(self, calls: float, states: float) -> float:
+        """Roughly how long NumPy takes to cost so many states in all, in so many calls."""
+        times = (block.formulas.seconds(block.width) for block in self.blocks)
+        return sum(calls * call + states * state for call, state in times)
+
+    def packed(self, what: int = COST) -> PackedForm | None:
+        """The form as kernels take it, or None if one of its formulas will not compile."""
         blocks = self.blocks
-        if None in (addresses := [block.address() for block in blocks]):
+        addresses = [
+            (b.formulas.address(False), b.formulas.address(True) if what == EVIDENCE else 0)
+            for b in blocks
+        ]
+        if any(None in pair for pair in addresses):
             return None
-        table = np.zeros((len(blocks), 8), dtype=np.int64)
-        table[:, ADDRESS] = np.array(addresses)
+        table = np.zeros((len(blocks), 9), dtype=np.int64)
+        table[:, [ADDRESS, EVIDENCE_ADDRESS]] = np.array(addresses)
         table[:, SHAPE] = [block.shape for block in blocks]
         table[:, COLUMNS] = [block.items.shape[1] for block in blocks]
         table[:, FIELDS] = [block.width for block in blocks]
         table[:, CONSTANTS] = [len(block.constants) for block in blocks]
         lengths = table[:, [COLUMNS, FIELDS, CONSTANTS]]
+        lengths[:, 2] += lengths[:, 1]
         table[:, [COLUMN, FIELD, CONSTANT]] = lengths.cumsum(axis=0) - lengths
         items = blocks[0].items if len(blocks) == 1 else np.hstack([b.items for b in blocks])
+        priors = (np.zeros(b.width) if b.prior is None else b.prior.state for b in blocks)
         return PackedForm(
             np.require(items, np.float64, ["C", "W"]),
             table,
-            np.array([*(c for block in blocks for c in block.constants), 0.0]),
+            np.concatenate([[*b.constants, *p] for b, p in zip(blocks, priors, strict=True)]),
             np.array([block.code or (np.nan,) * 3 for block in blocks], dtype=np.float64),
             self.width,
         )
 
 
-def float_form(model: ModelType[X, Theta, S], xs: Batch[X]) -> FloatForm[Theta] | None:
-    """The data's form, or None if the model has none and the learner must use its statistic.
+def float_form(model: ModelType[X, Theta, S], xs: Batch[X]) -> FloatForm[Theta, S] | None:
+    """The data's float form, or None if the model has none and a learner must use its statistic.
 
-    Only the model's own class is asked: a subclass or a wrapper may have changed the likelihood.
+    A user's subclass or wrapper has none, since it may have changed the likelihood.
     """
-    make = vars(type(model)).get("_float_form")
-    form: FloatForm[Theta] | None = None if make is None else make(model, xs)
+    ours = type(model).__module__.startswith("fmodel.")
+    make = getattr(type(model), "_float_form", None) if ours else None
+    form: FloatForm[Theta, S] | None = None if make is None else make(model, xs)
     return form

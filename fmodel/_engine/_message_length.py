@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fmodel.core import Floats
+
 _LATTICE_CONSTANTS = {1: 1 / 12, 2: 5 / (36 * math.sqrt(3)), 3: 19 / (192 * math.cbrt(2))}
 
 
@@ -57,3 +59,9 @@ def two_part_length(dof: float, volume: float, locations: float, n: float, cost:
         return cost
     z = volume + dof / 2 * math.log(n) - locations * cost / n
     return cost + dof / 2 + max(z, 0.0) + math.log1p(math.exp(-2 * abs(z))) / 2
+
+
+def two_part_lengths(code: Code, n: Floats, costs: Floats) -> Floats:
+    """``two_part_length`` of many parts at once."""
+    z = code.volume + code.dof / 2 * np.log(n) - code.locations * costs / n
+    return np.where(np.isinf(costs), costs, costs + code.dof / 2 + np.logaddexp(2 * z, 0) / 2)

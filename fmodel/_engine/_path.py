@@ -1,17 +1,41 @@
-"""When to leave the plain path for the compiled one.
+"""The one choice of path: the exact statistic, the float form under NumPy, or compiled code.
 
-Compiled code takes a second to load, and far longer to compile after an install. A small problem
-is solved sooner in plain Python. So a learner whose two paths give the same answer rents before it
-buys: it stays plain until this process would have spent about as long as loading takes.
+Compiled code takes a second to load, and far longer to compile after an install, so it is kept
+for large problems. The choice follows from the call's arguments alone. No clock, counter or cache
+has a say in it, so the same call always takes the same path.
 """
 
-from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic
 
-_RENT = 1.0  # seconds
-_spent: Counter[str] = Counter()
+from fmodel._engine._float_form import FloatForm, PackedForm, float_form
+from fmodel.core import Batch, ModelType, S, Theta, X
+
+_LONGEST_UNCOMPILED = 0.25  # seconds
 
 
-def worth_compiling(learner: str, plain_seconds: float) -> bool:
-    """Whether to compile, given a rough figure for what the plain path would take on this call."""
-    _spent[learner] += round(1e6 * min(plain_seconds, _RENT))
-    return _spent[learner] >= 1e6 * _RENT
+@dataclass(frozen=True, eq=False)
+class Path(Generic[Theta, S]):
+    """Kernels if there is ``packed``; else NumPy if there is ``form``; else the statistic."""
+
+    form: FloatForm[Theta, S] | None
+    packed: PackedForm | None
+
+
+def worth_compiling(numpy_seconds: float) -> bool:
+    """Whether to compile, given a rough figure for this call's time without compiled code."""
+    return numpy_seconds > _LONGEST_UNCOMPILED
+
+
+def choose_path(
+    model: ModelType[X, Theta, S],
+    xs: Batch[X],
+    what: int,
+    numpy_seconds: Callable[[FloatForm[Theta, S]], float],
+) -> Path[Theta, S]:
+    """The path for computing ``what`` of many parts of the data."""
+    form = float_form(model, xs)
+    if form is None or not form.has(what):
+        return Path(None, None)
+    return Path(form, form.packed(what) if worth_compiling(numpy_seconds(form)) else None)

@@ -52,7 +52,9 @@ def pelt(
         if totals:
             last[t] = winner = min(totals, key=totals.__getitem__)
             best[t] = totals[winner] + penalty
-        if not problem.mml:  # nothing is known of how an arbitrary message length grows
+        if (
+            problem.objective.cuts_never_hurt
+        ):  # nothing is known of how an arbitrary message length grows
             for s in totals:
                 if totals[s] >= before[t]:  # t takes over only once its segment is long enough
                     expiry.setdefault(s, t + min_size)

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
 
-from fmodel._engine import PackedForm, float_form, worth_compiling
+from fmodel._engine import (
+    COST,
+    MESSAGE,
+    Objective,
+    PackedForm,
+    choose_path,
+    objective_of,
+)
 from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._series import Series, checked_min_size, series_of, unusable_cost
 from fmodel.core import (
@@ -14,14 +21,10 @@ from fmodel.core import (
     Criterion,
     DataError,
     Estimable,
-    Mml,
     S,
     Theta,
     X,
     calibrate,
-    least_size,
-    message_length,
-    part_penalty,
     require_capability,
 )
 from fmodel.core._support import whole_number
@@ -38,39 +41,36 @@ class Problem(Generic[X, Theta, S]):
     """Minimise the sum of the segments' ``cost``, plus ``penalty`` for each change."""
 
     series: Series[X]
-    model: Estimable[X, Theta, S]
-    mml: bool
+    objective: Objective[X, Theta, S]
     penalty: float
     changes: int | None
     min_size: int
     linear: bool
     """Whether the plain search costs a few segments an item, and not all of them."""
 
+    @property
+    def model(self) -> Estimable[X, Theta, S]:
+        return self.objective.model
+
     @cached_property
     def packed(self) -> PackedForm | None:
         """The items that are not gaps as kernels take them, or None for the plain search."""
         series = self.series
-        form = float_form(self.model, series.items)
-        if form is None:
-            self.model.ss(series.items)  # so that a bad item is named by its place in the whole
-            return None
         segments = series.n * (8 if self.linear else series.n * (1 + (self.changes or 0)) / 2)
-        if not worth_compiling("changepoint", segments * _SECONDS * form.width**2):
-            for block in form.blocks:
-                if block.users:
-                    block.address()  # warn now, and not only once the series is long
-            return None
-        packed = form.compiled()
+        what = self.objective.what
+        path = choose_path(
+            self.model, series.items, what, lambda form: segments * _SECONDS * form.width**2
+        )
+        if path.form is None:
+            self.model.ss(series.items)  # so that a bad item is named by its place in the whole
+        packed = path.packed if what in (COST, MESSAGE) else None
         if packed is None or series.kept is None:
             return packed
         return packed._replace(items=packed.items[series.kept])
 
     def cost(self, s: S, start: int, stop: int) -> float:
         """The cost of the segment between two cuts, from its statistic."""
-        return self._cost(s, self.model.mle(s), start, stop)
-
-    def _cost(self, s: S, theta: Theta, start: int, stop: int) -> float:
-        cost = message_length(self.model, s) if self.mml else -float(self.model.ll(s, theta))
+        cost = self.objective.cost(s)
         if not cost > -math.inf:
             a, b = map(self.series.position, (start, stop))
             raise unusable_cost(cost, a, b, _UNBOUNDED)
@@ -89,8 +89,8 @@ class Problem(Generic[X, Theta, S]):
         ends = zip([0, *cuts], [*cuts, self.series.n], self.series.spans(cuts), strict=True)
         for start, stop, (a, b) in ends:
             s = self.model.ss(self.series.items[a:b])
-            segments.append(Segment(a, b, theta := self.model.mle(s), s))
-            costs.append(self._cost(s, theta, start, stop))
+            segments.append(Segment(a, b, self.model.mle(s), s))
+            costs.append(self.cost(s, start, stop))
         if sum(costs) == math.inf:
             raise no_finite_cost()
         return Segmentation(
@@ -119,14 +119,11 @@ def problem_of(
     """Check a learner's arguments, and calibrate the model on the data."""
     require_capability(model, Estimable, learner)
     series = series_of(data, model, index)
-    n, mml = series.n, isinstance(criterion, Mml)
-    penalty = part_penalty(criterion, dof=model.dof, n=n, cut=math.log(n))
-    model = calibrate(model, series.items)
+    n, objective = series.n, objective_of(calibrate(model, series.items), criterion)
+    penalty = objective.price(n, math.log(n))
     changes = None if changes is None else whole_number("changes", changes, least=0)
     if min_size is None:  # on a very short series, as much of the default as there is room for
         room = max(n // (1 + (changes or 0)), model.dof, 1)
-        min_size = min(least_size(criterion, model.dof), room)
+        min_size = min(objective.min_size, room)
     min_size = checked_min_size(min_size, n, changes)
-    if mml:
-        message_length(model, model.ss(series.items))  # fail now if the model states none
-    return Problem(series, model, mml, penalty, changes, min_size, linear)
+    return Problem(series, objective, penalty, changes, min_size, linear)

@@ -46,10 +46,9 @@ def _plain(problem: Problem[X, Theta, S], order: range) -> Floats:
 
 
 def _compiled(problem: Problem[X, Theta, S], packed: PackedForm, order: range) -> Floats:
-    from fmodel._engine.kernels import COST, MESSAGE
     from fmodel.changepoint._kernels import running_costs
 
-    what, budget = MESSAGE if problem.mml else COST, Budget(packed.width)
+    what, budget = problem.objective.what, Budget(packed.width)
     state, costs, done = np.zeros((packed.width, 1)), np.empty(len(order) + 1), 0
     while done < len(order):
         with budget as states:

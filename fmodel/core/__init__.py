@@ -1,7 +1,12 @@
-"""The types, errors and criteria that the rest of the library is written against."""
+"""The types, errors and criteria that the rest of the library is written against.
+
+Read ``_types``, ``_capabilities`` and ``_criteria`` first. Only the names in ``__all__`` are
+public; the others are here for the library's own packages.
+"""
 
 from fmodel.core._batches import Row, Rows, rows
 from fmodel.core._capabilities import (
+    Bayesian,
     Calibratable,
     Codable,
     Estimable,
@@ -9,20 +14,14 @@ from fmodel.core._capabilities import (
     Gappy,
     Mergeable,
     Sampleable,
-    calibrate as calibrate,
-    message_length as message_length,
-    present as present,
-    require_capability as require_capability,
-    sample as sample,
+    Scalable,
 )
 from fmodel.core._criteria import (
     Bic,
     Criterion,
+    Evidence,
     Mml,
     Penalty,
-    least_size as least_size,
-    part_penalty as part_penalty,
-    require_criterion as require_criterion,
 )
 from fmodel.core._display import progress_bar
 from fmodel.core._errors import (
@@ -47,6 +46,16 @@ from fmodel.core._outcome import (
     run,
     wrong_kind as wrong_kind,
 )
+from fmodel.core._requirements import (
+    bayesian as bayesian,
+    calibrate as calibrate,
+    message_length as message_length,
+    present as present,
+    require_capability as require_capability,
+    require_codable as require_codable,
+    sample as sample,
+    scalable as scalable,
+)
 from fmodel.core._types import (
     AddSs,
     Batch,
@@ -69,6 +78,7 @@ from fmodel.core._types import (
 __all__ = [
     "AddSs",
     "Batch",
+    "Bayesian",
     "Bic",
     "Calibratable",
     "CapabilityError",
@@ -80,6 +90,7 @@ __all__ = [
     "Effect",
     "Estimable",
     "Estimator",
+    "Evidence",
     "Family",
     "Floats",
     "FmodelError",
@@ -98,6 +109,7 @@ __all__ = [
     "Row",
     "Rows",
     "Sampleable",
+    "Scalable",
     "Summary",
     "WorkerError",
     "progress_bar",

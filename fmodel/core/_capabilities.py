@@ -9,7 +9,7 @@ from typing import Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
-from fmodel.core._errors import CapabilityError
+from fmodel.core._support import ByInstance
 from fmodel.core._types import (
     Batch,
     Bools,
@@ -20,17 +20,17 @@ from fmodel.core._types import (
     Summary,
     Theta,
     Theta_contra,
-    X,
     X_co,
     X_contra,
 )
 
 M = TypeVar("M")
+Theta_co = TypeVar("Theta_co", covariant=True)
 S_contra = TypeVar("S_contra", contravariant=True)
 
 
 @runtime_checkable
-class Mergeable(Summary[X_contra, S], Protocol[X_contra, S]):
+class Mergeable(Summary[X_contra, S], Protocol[X_contra, S], metaclass=ByInstance):
     """Statistics form a monoid: ``merge_ss(ss(xs), ss(ys)) == ss(xs + ys)``."""
 
     def merge_ss(self, a: S, b: S, /) -> S:
@@ -39,7 +39,7 @@ class Mergeable(Summary[X_contra, S], Protocol[X_contra, S]):
 
 
 @runtime_checkable
-class Estimable(ModelType[X_contra, Theta, S], Protocol[X_contra, Theta, S]):
+class Estimable(ModelType[X_contra, Theta, S], Protocol[X_contra, Theta, S], metaclass=ByInstance):
     """A model type with a maximum-likelihood estimate: ``ll(s, theta) <= ll(s, mle(s))``."""
 
     @property
@@ -53,7 +53,12 @@ class Estimable(ModelType[X_contra, Theta, S], Protocol[X_contra, Theta, S]):
 
 
 @runtime_checkable
-class Family(Estimable[X_contra, Theta, S], Mergeable[X_contra, S], Protocol[X_contra, Theta, S]):
+class Family(
+    Estimable[X_contra, Theta, S],
+    Mergeable[X_contra, S],
+    Protocol[X_contra, Theta, S],
+    metaclass=ByInstance,
+):
     """All that EM needs: estimates, merging, fractional items and many densities at once."""
 
     def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> S:
@@ -66,7 +71,7 @@ class Family(Estimable[X_contra, Theta, S], Mergeable[X_contra, S], Protocol[X_c
 
 
 @runtime_checkable
-class Sampleable(Protocol[X_co, Theta_contra]):
+class Sampleable(Protocol[X_co, Theta_contra], metaclass=ByInstance):
     """A model that can generate data."""
 
     def sample(self, theta: Theta_contra, size: int, rng: np.random.Generator, /) -> Batch[X_co]:
@@ -75,7 +80,7 @@ class Sampleable(Protocol[X_co, Theta_contra]):
 
 
 @runtime_checkable
-class Codable(Protocol[S_contra]):
+class Codable(Protocol[S_contra], metaclass=ByInstance):
     """A model that ``Mml()`` can judge."""
 
     def message_length(self, s: S_contra, /) -> float:
@@ -84,7 +89,36 @@ class Codable(Protocol[S_contra]):
 
 
 @runtime_checkable
-class Calibratable(Protocol[X_contra]):
+class Bayesian(Protocol[Theta_co, S_contra], metaclass=ByInstance):
+    """A model with a prior, which ``Evidence()`` can judge. Calibration fixes the prior.
+
+    The predictive log-probability of ``x`` is ``log_evidence(add_ss(s, [x])) - log_evidence(s)``.
+    """
+
+    def log_evidence(self, s: S_contra, /) -> float:
+        """The log of the marginal likelihood: the likelihood, averaged over the prior."""
+        ...
+
+    def posterior_mean(self, s: S_contra, /) -> Theta_co:
+        """An estimate that gives nothing possible a probability of 0."""
+        ...
+
+    def centred_on(self, s: S_contra, /) -> Self:
+        """The model with its prior moved toward these items, and no stronger than it was."""
+        ...
+
+
+@runtime_checkable
+class Scalable(Protocol[S], metaclass=ByInstance):
+    """A model whose statistic can fade: ``scale_ss(ss(xs), c) == weighted_ss(xs, [c, c, ...])``."""
+
+    def scale_ss(self, s: S, factor: float, /) -> S:
+        """The statistic in which every item's weight is multiplied by the factor."""
+        ...
+
+
+@runtime_checkable
+class Calibratable(Protocol[X_contra], metaclass=ByInstance):
     """A model that wants one look at all the data before a learner partitions it."""
 
     def calibrated(self, xs: Batch[X_contra], /) -> Self:
@@ -93,60 +127,9 @@ class Calibratable(Protocol[X_contra]):
 
 
 @runtime_checkable
-class Gappy(Protocol[X_contra]):
+class Gappy(Protocol[X_contra], metaclass=ByInstance):
     """A model that skips some items, which then count toward no size and no criterion."""
 
     def present(self, xs: Batch[X_contra], /) -> Bools:
         """False for each item that is skipped."""
         ...
-
-
-def calibrate(model: M, xs: Batch[object]) -> M:
-    """The model calibrated on the data, if it can be."""
-    return model.calibrated(xs) if isinstance(model, Calibratable) else model
-
-
-def present(model: Summary[X, S], xs: Batch[X]) -> Bools:
-    """Which items the model takes notice of."""
-    return model.present(xs) if isinstance(model, Gappy) else np.ones(len(xs), dtype=np.bool_)
-
-
-def message_length(model: Summary[X, S], s: S) -> float:
-    """The model's message length, or an error if it states none."""
-    if not isinstance(model, Codable):
-        raise CapabilityError(
-            f"{type(model).__name__} states no message length, which Mml() needs; "
-            "use Bic() or Penalty(nats), or a class of your own with a message_length(s) method"
-        )
-    return model.message_length(s)
-
-
-def sample(
-    model: ModelType[X, Theta, S], theta: Theta, size: int, rng: np.random.Generator
-) -> Batch[X]:
-    """The model's draws, or an error if it cannot sample."""
-    if not isinstance(model, Sampleable):
-        raise CapabilityError(
-            f"{type(model).__name__} cannot generate data: it has no sample(theta, size, rng)"
-        )
-    draws: Batch[X] = model.sample(theta, size, rng)
-    return draws
-
-
-_CURES: dict[type, str] = {
-    Estimable: "pass with_mle(model, mle, dof=...), of the bare model",
-    Mergeable: "pass with_merge(model, merge_ss), of the bare model",
-    Family: "add them, or build a whole Family with exponential_family or from_lpr(..., fit=)",
-}
-
-
-def require_capability(model: object, capability: type, learner: str) -> None:
-    """For callers without a type checker: name the members of the protocol that the model lacks."""
-    members = {name for base in capability.__mro__ for name in vars(base) if name[0] != "_"}
-    if isinstance(model, type):
-        raise CapabilityError(f"{learner} needs a model, not the class; call {model.__name__}(...)")
-    if lacking := sorted(name for name in members if not hasattr(model, name)):
-        raise CapabilityError(
-            f"{learner} needs a model that is {capability.__name__}, but {type(model).__name__} "
-            f"has no {', '.join(lacking)}; {_CURES.get(capability, 'add them')}"
-        )

@@ -1,21 +1,57 @@
-"""When one more segment, leaf or component is worth having."""
+"""Criteria, which say when one more segment, leaf or component is worth having.
+
+A learner minimises the costs of the parts, plus the criterion's penalty for each part after the
+first. A part costs ``-ll`` at its mle, except under ``Mml()`` and ``Evidence()``.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol, runtime_checkable
 
-from fmodel.core._errors import ParameterError, show
 from fmodel.core._support import non_negative
+
+
+@runtime_checkable
+class Criterion(Protocol):
+    """The price of one more part. Any class with this one method is a criterion.
+
+    >>> class Aic:
+    ...     def penalty(self, *, dof: int, n: int, cut: float) -> float:
+    ...         return dof + 1
+    >>> isinstance(Aic(), Criterion)
+    True
+    """
+
+    def penalty(self, *, dof: int, n: int, cut: float) -> float:
+        """The nats for one more part of ``dof`` parameters, among ``n`` items.
+
+        ``cut`` is the cost of stating the new part's change point, split or weight.
+        """
+        ...
 
 
 @dataclass(frozen=True)
 class Bic:
     """Each part after the first costs ``dof/2 * ln n`` nats, plus the cost of stating the cut."""
 
+    def penalty(self, *, dof: int, n: int, cut: float) -> float:
+        return dof / 2 * math.log(n) + cut
+
 
 @dataclass(frozen=True)
 class Mml:
-    """The shortest two-part message wins. The model must state a ``message_length``."""
+    """A part costs its ``message_length``, which already pays for its parameters."""
+
+    def penalty(self, *, dof: int, n: int, cut: float) -> float:
+        return cut
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A part costs ``-log_evidence``, in which its parameters are integrated out."""
+
+    def penalty(self, *, dof: int, n: int, cut: float) -> float:
+        return cut
 
 
 @dataclass(frozen=True)
@@ -27,32 +63,5 @@ class Penalty:
     def __post_init__(self) -> None:
         non_negative("a Penalty's nats", self.nats)
 
-
-Criterion: TypeAlias = Bic | Mml | Penalty
-
-
-def require_criterion(criterion: Criterion) -> None:
-    if not isinstance(criterion, Criterion):
-        raise ParameterError(
-            f"criterion must be Bic(), Mml() or Penalty(nats), not {show(criterion)}"
-        )
-
-
-def least_size(criterion: Criterion, dof: int) -> int:
-    """The default ``min_size`` of a segment or a leaf.
-
-    With barely an item a parameter, a fitted spread can shrink to nothing by chance. A criterion
-    that is meant to tell structure from noise must not be offered such parts.
-    """
-    return max(1, dof if isinstance(criterion, Penalty) else min(2 * dof - 1, dof + 2))
-
-
-def part_penalty(criterion: Criterion, *, dof: int, n: int, cut: float) -> float:
-    """The nats charged for one more part, where stating the cut takes ``cut`` nats.
-
-    Under ``Mml`` the parameters are paid for in each part's message length, so only the cut is.
-    """
-    require_criterion(criterion)
-    if isinstance(criterion, Penalty):
-        return float(criterion.nats)
-    return cut if isinstance(criterion, Mml) else dof / 2 * math.log(n) + cut
+    def penalty(self, *, dof: int, n: int, cut: float) -> float:
+        return float(self.nats)

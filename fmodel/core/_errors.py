@@ -55,7 +55,14 @@ class ItemError(DataError):
         return ItemError(index, self.complaint, self.column)
 
 
-_BRIEF = reprlib.Repr()
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        """Python refuses to print an integer of thousands of digits."""
+        huge = x.bit_length() > 1024
+        return f"an integer of {x.bit_length():,} bits" if huge else super().repr_int(x, level)
+
+
+_BRIEF = _Brief()
 _BRIEF.maxstring = _BRIEF.maxother = 60
 _BRIEF.maxlist = _BRIEF.maxtuple = 12
 

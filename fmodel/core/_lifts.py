@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic
 
-from fmodel.core._capabilities import Estimable, Mergeable, present, require_capability
+from fmodel.core._capabilities import Estimable, Mergeable
+from fmodel.core._requirements import present, require_capability
 from fmodel.core._support import whole_number
 from fmodel.core._types import (
     AddSs,

@@ -6,22 +6,19 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Generic, TypeVar
 
-from fmodel._engine import simplex_code, two_part_length
+from fmodel._engine import MESSAGE, objective_of, require_criterion, simplex_code, two_part_length
 from fmodel.core import (
     Criterion,
     DataError,
     Family,
     LimitError,
-    Mml,
     ParameterError,
     Progress,
     S,
     Theta,
     X,
     message_length,
-    part_penalty,
     reporter,
-    require_criterion,
     show,
 )
 from fmodel.core._support import FrozenMap, non_negative, whole_number
@@ -233,8 +230,8 @@ class Learner(Generic[X, Theta, S]):
             run = climb(self.whole.new_step(), at, *_COMPARISON)
             at, log_likelihood, n = run.end, self.whole.log_likelihood(run), round(run.n)
         unearned = trial.verdict.unearned(strict=True) * n / len(search.items)
-        criterion = self.options.criterion
-        if isinstance(criterion, Mml):
+        objective = objective_of(self.model, self.options.criterion)
+        if objective.what == MESSAGE:
             return mixture_length(self.model, self.whole.expect(at)) + unearned
-        each = part_penalty(criterion, dof=self.model.dof, n=n, cut=math.log(n) / 2)
+        each = objective.price(n, math.log(n) / 2)
         return (len(at.components) - 1) * each - log_likelihood + unearned

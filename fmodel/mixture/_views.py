@@ -7,12 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from fmodel._engine import FloatForm, float_form
+from fmodel._engine import FloatForm, float_form, weigher
 from fmodel.core import Family, Floats, S, Theta, X
 from fmodel.core._batches import Items
 from fmodel.mixture._bells import Cloud, bell_step, cloud_of
 from fmodel.mixture._em import EStep, Parameters, Step, Update, maximise, plain_step, share_out
-from fmodel.mixture._weighing import weigher
 
 _FEW = 500  # items, on which the whole search takes less time than compiling the kernels
 
@@ -37,7 +36,7 @@ def plain_view(family: Family[X, Theta, S], items: Items[X]) -> View[Theta]:
     )
 
 
-def form_view(form: FloatForm[Theta]) -> View[Theta]:
+def form_view(form: FloatForm[Theta, S]) -> View[Theta]:
     state = weigher(form)
 
     def estimate(weights: Floats) -> Theta:

@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import float_form, worth_compiling
+from fmodel._engine import (
+    Objective,
+    choose_path,
+    objective_of,
+    require_criterion,
+)
 from fmodel._table import Table, TableLike, doubts, empty_column, never_repeats, read_table
 from fmodel.core import (
     Batch,
@@ -16,21 +21,16 @@ from fmodel.core import (
     DataError,
     Estimable,
     Ints,
-    Mml,
     ParameterError,
-    Penalty,
     Progress,
     S,
     Theta,
     X,
     calibrate,
     fallible,
-    least_size,
-    message_length,
     present,
     reporter,
     require_capability,
-    require_criterion,
     show,
     warn,
 )
@@ -83,14 +83,13 @@ def grow_tree(
     require_capability(model, Estimable, "grow_tree")
     require_criterion(criterion)
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
-    least = whole_number(
-        "min_size", least_size(criterion, model.dof) if min_size is None else min_size
-    )
     lookahead = whole_number("lookahead", lookahead, least=0)
 
     table = read_table(features)
     items = one_each(table, targets)
     model = calibrate(model, items)
+    objective = objective_of(model, criterion)
+    least = whole_number("min_size", objective.min_size if min_size is None else min_size)
     everything, kept = model.ss(items), present(model, items)
     if not kept.any() or not table.columns:
         lack = "features" if kept.any() else "targets but gaps" if len(items) else "rows"
@@ -105,15 +104,14 @@ def grow_tree(
         warn(doubt)
 
     def cost(s: S) -> float:
-        mml = isinstance(criterion, Mml)
-        return checked(message_length(model, s) if mml else -model.ll(s, model.mle(s)))
+        return checked(objective.cost(s))
 
     cost(everything)  # a model that cannot be costed fails here, whichever path it would take
     sweeps = len(table.columns) * min(deepest, math.log2(len(items)))
     plain = PlainCosts(items, model, model.ss([]), cost)
-    costs = _compiled(model, items, criterion, sweeps, plain) or plain
+    costs = _compiled(objective, items, sweeps, plain) or plain
     columns, orders = presort(_without_identifiers(table))
-    search = Search(columns, Splitter(costs, least), criterion, model.dof)
+    search = Search(columns, Splitter(costs, least), objective)
     sketch = prune(list(grow(search, orders, deepest, lookahead, reporter(progress))))
 
     def leaf(depth: int, rows: Ints) -> Leaf[Theta, S]:
@@ -140,26 +138,16 @@ def _without_identifiers(table: Table) -> Table:
 
 
 def _compiled(
-    model: Estimable[X, Theta, S],
-    items: Items[X],
-    criterion: Criterion,
-    sweeps: float,
-    plain: Costs,
+    objective: Objective[X, Theta, S], items: Items[X], sweeps: float, plain: Costs
 ) -> Costs | None:
-    """None if the model has no form, or if so many plain sweeps cost less than compiling."""
-    if (form := float_form(model, items)) is None:
+    """None if the model has no float form, or if so many plain sweeps cost less than compiling."""
+    seconds = sweeps * len(items) * _SECONDS
+    path = choose_path(objective.model, items, objective.what, lambda f: seconds * (f.width + 4))
+    if path.packed is None:
         return None
-    seconds = sweeps * len(items) * _SECONDS * (form.width + 4)
-    fine = isinstance(criterion, Penalty) and criterion.nats < _FINEST
-    users = any(block.users for block in form.blocks)  # who should hear now if it will not compile
-    if not (fine or users or worth_compiling("tree", seconds)):
-        return None
-    if (packed := form.compiled()) is None:
-        return None
-    from fmodel._engine.kernels import COST, MESSAGE
     from fmodel.tree._kernels import CompiledCosts
 
-    return CompiledCosts(packed, MESSAGE if isinstance(criterion, Mml) else COST, plain)
+    return CompiledCosts(path.packed, objective.what, plain)
 
 
 class _Bud(NamedTuple):

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel.core import Criterion, Ints, Penalty, part_penalty
+from fmodel._engine import Objective
+from fmodel.core import Ints
 from fmodel.tree._costs import ROUNDING, checked, first_least
 from fmodel.tree._features import Feature, Orders, Test
 from fmodel.tree._pairs import interacting
@@ -35,8 +36,7 @@ class Split(NamedTuple):
 class Search:
     features: tuple[Feature, ...]
     splitter: Splitter
-    criterion: Criterion
-    dof: int
+    objective: Objective[Any, Any, Any]
 
     def greedy(self, orders: Orders) -> Split | None:
         """The split of most profit, be it a loss. Among equals, the first feature's lowest cut."""
@@ -51,10 +51,12 @@ class Search:
         A split that pays is doubted only near the root, and never under a plain ``Penalty``.
         """
         split = self.greedy(orders)
-        trusting = depth >= _DOUBTED or isinstance(self.criterion, Penalty)
+        trusting = depth >= _DOUBTED or self.objective.fixed_price
         if split is None or (trusting and split.profit > 0):
             return split
-        pair = interacting(self.features, orders, self.splitter, self.dof, split.gain, split.price)
+        pair = interacting(
+            self.features, orders, self.splitter, self.objective.model.dof, split.gain, split.price
+        )
         if pair is None or not (rivals := list(self._settled(orders, *pair))):
             return split
         splits = [split, *rivals]
@@ -73,9 +75,7 @@ class Search:
         ends = zip(self.features, orders[:, 0].tolist(), orders[:, -1].tolist(), strict=True)
         naming = _SHAPE + math.log(sum(f.ranks[first] != f.ranks[last] for f, first, last in ends))
         n = orders.shape[1]
-        prices = [
-            part_penalty(self.criterion, dof=self.dof, n=n, cut=naming + cut.choice) for cut in cuts
-        ]
+        prices = [self.objective.price(n, naming + cut.choice) for cut in cuts]
         best = first_least(np.array([cut.cost for cut in cuts]) + np.subtract(prices, min(prices)))
         whole = checked(self.splitter.costs.whole(orders[0]))
         test, cost, choice = cuts[best]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fmodel import Mml, run
 from fmodel.changepoint import optimal_partition
-from fmodel.core._capabilities import calibrate
+from fmodel.core import calibrate
 
 X = np.r_[np.zeros(22), np.full(18, 5.0)] + 0.5 * (-1.0) ** np.arange(40)
 

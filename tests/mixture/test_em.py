@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 from fmodel import models as m
-from fmodel.core._capabilities import calibrate
+from fmodel.core import calibrate
 from fmodel.mixture import Mixture, Quadratic
 from fmodel.mixture._kernels._e_step import exp
 from tests.mixture.data import PLANE, Bare, blobs, fit

@@ -10,7 +10,7 @@ import pytest
 from scipy import optimize, stats
 
 from fmodel import CapabilityError, DataError, Family, ParameterError, Sampleable, models as m
-from fmodel.core._capabilities import calibrate
+from fmodel.core import calibrate
 from tests.models.registry import CASES
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

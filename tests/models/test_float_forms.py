@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from fmodel.mixture._weighing import weigher
 
 from fmodel import CompileWarning, models as m
 from fmodel._engine._float_form import float_form
 from fmodel._engine.kernels import _states as _states
 from fmodel._engine.kernels._jit import kernel
-from fmodel.core._capabilities import calibrate
-from fmodel.mixture._weighing import weigher
+from fmodel.core import calibrate
 from tests.models.registry import CASES
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

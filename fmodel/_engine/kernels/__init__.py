@@ -1,11 +1,8 @@
 """The border with numba, and the compiled operations on states. Importing this loads numba."""
 
-from fmodel._engine.kernels._compile import compile_cost, compile_family
+from fmodel._engine.kernels._compile import compile_cost, compile_evidence, compile_family
 from fmodel._engine.kernels._jit import F, address_of, cached, inline, kernel, primitive, reordered
 from fmodel._engine.kernels._states import (
-    BOUND,
-    COST,
-    MESSAGE,
     add_item,
     add_number,
     block_costs_between,
@@ -17,9 +14,6 @@ from fmodel._engine.kernels._states import (
 )
 
 __all__ = [
-    "BOUND",
-    "COST",
-    "MESSAGE",
     "F",
     "add_item",
     "add_number",
@@ -27,6 +21,7 @@ __all__ = [
     "block_costs_between",
     "cached",
     "compile_cost",
+    "compile_evidence",
     "compile_family",
     "costs",
     "costs_between",

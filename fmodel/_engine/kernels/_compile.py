@@ -19,8 +19,7 @@ import numpy as np
 from numba import carray, types
 from numba.extending import overload, register_jitable
 
-from fmodel._engine._arithmetic import log, xlogy
-from fmodel._engine._float_form import Cost
+from fmodel._engine._arithmetic import lgamma, log, where, xlogy
 from fmodel._engine.kernels._jit import cached
 from fmodel.core import CompileWarning, Floats
 
@@ -38,7 +37,7 @@ SIGNATURE = types.void(
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
 _compiled: list[object] = []  # an address is good only while its function lives
-_registered: set[object] = {log, xlogy}
+_registered: set[object] = {lgamma, log, where, xlogy}
 
 
 def _log(x: float) -> float:
@@ -72,6 +71,8 @@ def _xlogy_for(x: Any, y: Any) -> Callable[[Any, Any], Any]:
 
 _INLINE = {"forceinline": True, "error_model": "numpy"}
 overload(log, jit_options=_INLINE, strict=False)(lambda x: _log)
+overload(lgamma, jit_options=_INLINE, strict=False)(lambda x: lambda x: math.lgamma(x))
+overload(where, jit_options=_INLINE, strict=False)(lambda c, a, b: lambda c, a, b: a if c else b)
 overload(xlogy, jit_options=_INLINE, strict=False)(_xlogy_for)
 
 
@@ -105,7 +106,7 @@ def _unbounded(s: Floats) -> float:
 
 
 @cache
-def compile_cost(cost: Cost, bound: Cost) -> int:
+def compile_cost(cost: Callable[..., Any], bound: Callable[..., Any]) -> int:
     """The address of a built-in cost, from the disk cache if it is there."""
 
     def costs(
@@ -123,10 +124,30 @@ def compile_cost(cost: Cost, bound: Cost) -> int:
                 value = cost(states[:, j], constants)  # of an empty state too, so as to vectorise
                 out[j] = value if states[0, j] > 0 else 0.0
 
+    return _cached_address(costs, cost, bound, _unbounded)
+
+
+@cache
+def compile_evidence(evidence: Callable[..., Any]) -> int:
+    """The address of a built-in evidence. Its prior's state follows its constants."""
+
+    def costs(
+        at: Any, fields: int, stride: int, count: int, given: Any, size: int, signed: int, out: Any
+    ) -> None:
+        states, numbers = carray(at, (fields, stride)), carray(given, size + fields)
+        constants, prior = numbers[:size], numbers[size:]
+        for j in range(count):
+            value = evidence(states[:, j], constants, prior)
+            out[j] = value if states[0, j] > 0 else 0.0
+
+    return _cached_address(costs, evidence)
+
+
+def _cached_address(costs: Any, formula: Any, *helpers: object) -> int:
     # Pose as part of the family's file, so that each cost has its own cache entry and symbol.
-    costs.__qualname__ = f"{cost.__module__}.{cost.__qualname__}s"
-    costs.__code__ = costs.__code__.replace(co_filename=cost.__code__.co_filename)
-    for function in (cost, bound, _unbounded):
+    costs.__qualname__ = f"{formula.__module__}.{formula.__qualname__}s"
+    costs.__code__ = costs.__code__.replace(co_filename=formula.__code__.co_filename)
+    for function in (formula, *helpers):
         _register(function)
     return _keep(cached(partial(numba.cfunc, SIGNATURE), costs, forceinline=True))
 

@@ -14,12 +14,16 @@ from numba.extending import register_jitable
 
 from fmodel._engine._float_form import (
     ADDRESS,
+    BOUND,
     COLUMN,
     COLUMNS,
     CONSTANT,
     CONSTANTS,
+    EVIDENCE,
+    EVIDENCE_ADDRESS,
     FIELD,
     FIELDS,
+    MESSAGE,
     MOMENTS,
     SHAPE,
     TALLY,
@@ -30,10 +34,6 @@ from fmodel._engine.kernels._jit import address_of, inline, primitive
 from fmodel.core import Floats
 
 register_jitable(two_part_length)
-
-COST, BOUND, MESSAGE = range(3)
-"""What ``costs`` computes: ``-ll`` at the mle; a lower bound on it for signed states, where NaN
-stands for none; or the message length. All leave out the same sum over the items."""
 
 
 @inline
@@ -71,7 +71,7 @@ def block_costs_between(
     """``out[start:stop]`` = block ``b``'s cost of each of those states."""
     blocks, stride = packed.blocks, states.shape[1]
     _call(
-        blocks[b, ADDRESS],
+        blocks[b, EVIDENCE_ADDRESS if what == EVIDENCE else ADDRESS],
         address_of(states) + 8 * (stride * blocks[b, FIELD] + start),
         blocks[b, FIELDS],
         stride,

@@ -6,9 +6,8 @@ from typing import TypeVar, cast
 import numba
 import numpy as np
 
-from fmodel._engine import COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
+from fmodel._engine import COLUMNS, COST, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
 from fmodel._engine.kernels import (
-    COST,
     add_item,
     block_costs_between,
     cached,

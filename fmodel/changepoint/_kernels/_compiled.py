@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 
-from fmodel._engine import PackedForm, two_part_length
-from fmodel._engine.kernels import COST, MESSAGE
+from fmodel._engine import MESSAGE, PackedForm, two_part_length
 from fmodel.changepoint._kernels._columns import least_item_costs
 from fmodel.changepoint._kernels._pool import (
     FAULT,
@@ -28,8 +27,8 @@ def rules_for(problem: Problem[X, Theta, S], packed: PackedForm) -> Rules:
     return Rules(
         penalty=0.0 if fixed else problem.penalty,
         min_size=problem.min_size,
-        what=MESSAGE if problem.mml else COST,
-        slack=_slack(packed) if problem.mml else 0.0,
+        what=problem.objective.what,
+        slack=_slack(packed) if problem.objective.what == MESSAGE else 0.0,
         margin=2.0 if fixed else 0.15 * problem.penalty,
         period=20,
     )

@@ -19,8 +19,8 @@ against one ``champion``.
 
 import math
 
-from fmodel._engine import FIELD, PackedForm
-from fmodel._engine.kernels import BOUND, MESSAGE, inline, span, unsigned
+from fmodel._engine import BOUND, FIELD, MESSAGE, PackedForm
+from fmodel._engine.kernels import inline, span, unsigned
 from fmodel.changepoint._kernels._columns import blend, borrowing, cost_each
 from fmodel.changepoint._kernels._pool import BEFORE, CUT, EXPIRY, Pool, Rules
 from fmodel.core import Floats

@@ -13,17 +13,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import MOMENTS, SHAPE, TALLY, PackedForm
-from fmodel._engine.kernels import (
-    COST,
-    MESSAGE,
-    add_item,
-    add_number,
-    block_costs_between,
-    inline,
-    span,
-    unsigned,
-)
+from fmodel._engine import COST, MESSAGE, MOMENTS, SHAPE, TALLY, PackedForm
+from fmodel._engine.kernels import add_item, add_number, block_costs_between, inline, span, unsigned
 from fmodel.changepoint._kernels._columns import (
     blend,
     borrowing,

@@ -8,6 +8,7 @@ from fmodel.core._support._checks import (
     proper_fraction,
     whole_number,
 )
+from fmodel.core._support._optional import AbsentMethodError, ByInstance, members_of, optional
 from fmodel.core._support._toolz import (
     accumulate,
     drop,
@@ -21,7 +22,9 @@ from fmodel.core._support._toolz import (
 from fmodel.core._support._values import ArrayValue, FrozenMap, Scalar, read_only
 
 __all__ = [
+    "AbsentMethodError",
     "ArrayValue",
+    "ByInstance",
     "FrozenMap",
     "Scalar",
     "accumulate",
@@ -29,8 +32,10 @@ __all__ = [
     "finite",
     "frequencies",
     "groupby",
+    "members_of",
     "merge_with",
     "non_negative",
+    "optional",
     "positive",
     "probability",
     "proper_fraction",

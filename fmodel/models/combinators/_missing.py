@@ -109,7 +109,7 @@ class Missing(Generic[X, Theta, S]):
 
         return self._on_present(on, xs)
 
-    def _float_form(self, xs: Batch[X | None]) -> FloatForm[Theta] | None:
+    def _float_form(self, xs: Batch[X | None]) -> FloatForm[Theta, S] | None:
         kept = self.present(xs)
         form = self._skip(lambda ys: float_form(self.family, ys), xs, kept)
         return form and _spread_form(form, kept, lambda: self.mle(self.family.ss([])))
@@ -122,13 +122,15 @@ def _spread(lprs: Floats, kept: Bools) -> Floats:
 
 
 def _spread_form(
-    form: FloatForm[Theta], kept: Bools, from_gaps: Callable[[], Theta]
-) -> FloatForm[Theta]:
+    form: FloatForm[Theta, S], kept: Bools, from_gaps: Callable[[], Theta]
+) -> FloatForm[Theta, S]:
     """The form of the kept items, as a float form of all the items."""
     return FloatForm(
         tuple(block.spread(kept) for block in form.blocks),
         mle=lambda state: form.mle(state) if state.any() else from_gaps(),
         lprs=lambda theta: _spread(form.lprs(theta), kept),
+        state=form.state,
+        log_bases=lambda: _spread(form.log_bases(), kept),
     )
 
 

@@ -150,7 +150,7 @@ class Product(Generic[Thetas, Ss]):
                 columns.append(np.asarray(draws) if flat else object_column(draws))
         return Rows(tuple(map(str, range(len(columns)))), tuple(columns))
 
-    def _float_form(self, xs: Batch[Cells]) -> FloatForm[Thetas] | None:
+    def _float_form(self, xs: Batch[Cells]) -> FloatForm[Thetas, Ss] | None:
         forms = [form for form in self._map(float_form, xs) if form is not None]
         if len(forms) < len(self._parts):
             return None
@@ -163,7 +163,13 @@ class Product(Generic[Thetas, Ss]):
         def lprs(theta: Thetas) -> Floats:
             return _total([form.lprs(own) for form, own in zip(forms, theta, strict=True)])
 
-        return FloatForm(tuple(block for form in forms for block in form.blocks), mle, lprs)
+        return FloatForm(
+            tuple(block for form in forms for block in form.blocks),
+            mle,
+            lprs,
+            lambda s: np.concatenate([f.state(own) for f, own in zip(forms, s, strict=True)]),
+            lambda: _total([f.log_bases() for f in forms]),
+        )
 
 
 def _total(lprs: Sequence[Floats]) -> Floats:

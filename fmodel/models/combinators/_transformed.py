@@ -120,12 +120,18 @@ class Transformed(Generic[X, Y, Theta, S]):
             raise CapabilityError("to sample, a transformed model needs inverse=, to undo forward")
         return list(map(self.inverse, each(sample(self.family, theta, size, rng))))
 
-    def _float_form(self, xs: Batch[X]) -> FloatForm[Theta] | None:
+    def _float_form(self, xs: Batch[X]) -> FloatForm[Theta, tuple[S, Sums]] | None:
         ys, logs = self._read(xs)
         form = float_form(self.family, ys)
         if form is None:
             return None
-        return FloatForm(form.blocks, form.mle, lambda theta: form.lprs(theta) + logs)
+        return FloatForm(
+            form.blocks,
+            form.mle,
+            lambda theta: form.lprs(theta) + logs,
+            lambda s: form.state(s[0]),
+            lambda: form.log_bases() + logs,
+        )
 
 
 def _where(kept: Bools, function: Callable[[X], Y], xs: Batch[X], otherwise: list[Y]) -> list[Y]:

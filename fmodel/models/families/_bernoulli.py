@@ -6,11 +6,17 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import Code, FloatForm, simplex_code, xlogy
+from fmodel._engine import (
+    BuiltinFormulas,
+    Code,
+    State,
+    simplex_code,
+    xlogy,
+)
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -35,7 +41,7 @@ def log_complement(p: float) -> float:
 
 @final
 @dataclass(frozen=True)
-class Bernoulli(CodedFamily[Real, float, BernoulliSums]):
+class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
     """Zeros and ones, or booleans. Theta is the probability of a one.
 
     >>> model = Bernoulli()
@@ -77,11 +83,11 @@ class Bernoulli(CodedFamily[Real, float, BernoulliSums]):
     def _calibrated(self, values: Floats) -> Self:
         return self
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[float]:
-        values = self._read(xs)
-        return self._sums_form(values, values[:, None], _cost)
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return BuiltinFormulas(_cost)
 
 
-def _cost(s: Floats, constants: Floats) -> float:
+def _cost(s: State, constants: Floats) -> Floats:
     n, ones = s[0], s[1]
-    return float(-xlogy(ones, ones / n) - xlogy(n - ones, (n - ones) / n))
+    return -xlogy(ones, ones / n) - xlogy(n - ones, (n - ones) / n)

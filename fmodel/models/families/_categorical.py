@@ -4,18 +4,48 @@ import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, Self, TypeVar, final
+from typing import ClassVar, Generic, Self, TypeVar, final
 
 import numpy as np
 
-from fmodel._engine import TALLY, Block, FloatForm, cost_address, simplex_code, xlogy
+from fmodel._engine import (
+    TALLY,
+    Block,
+    BuiltinFormulas,
+    Code,
+    FloatForm,
+    State,
+    lgamma,
+    simplex_code,
+    xlogy,
+)
 from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Rows, show
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, frequencies, probability, valfilter
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._family import CodedFamily, Prior
+from fmodel.models.families._prior_weights import ROOT_SHARE
 from fmodel.models.statistics import Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, from the total and the count of each category."""
+    total = -xlogy(s[1], s[1] / s[0])
+    for i in range(2, len(s)):
+        total = total - xlogy(s[i], s[i] / s[0])
+    return total
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under the Dirichlet prior that is worth the prior's counts."""
+    total = lgamma(prior[0] + s[0]) - lgamma(prior[0])
+    for i in range(1, len(s)):
+        total = total - (lgamma(prior[i] + s[i]) - lgamma(prior[i]))
+    return total
+
+
+FORMULAS = BuiltinFormulas(cost, evidence_cost)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,10 +99,20 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     categories: tuple[Label, ...]
 
-    def __init__(self, categories: Iterable[Label]) -> None:
+    _root_share: ClassVar[float] = ROOT_SHARE
+    _has_units: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        categories: Iterable[Label],
+        *,
+        _code: Code | None = None,
+        _prior: Prior[Tally[Label]] | None = None,
+    ) -> None:
         labels = _distinct_labels(categories)
         object.__setattr__(self, "categories", labels)
-        object.__setattr__(self, "_code", simplex_code(len(labels)))
+        object.__setattr__(self, "_code", _code or simplex_code(len(labels)))
+        object.__setattr__(self, "_prior", _prior)
 
     @property
     def dof(self) -> int:
@@ -135,13 +175,29 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     def _calibrated(self, values: Floats) -> Self:
         return self
 
-    def _float_form(self, xs: Batch[Label]) -> FloatForm[Mapping[Label, float]]:
-        values = self._read(xs)
-        width = 1 + len(self.categories)
+    def _smoothing(self) -> Tally[Label]:
+        """One item, spread evenly over the categories."""
+        k = len(self.categories)
+        return self.scale_ss(self._empty._of_numbers([k, *[1] * k]), 1 / k)
+
+    def _log_base(self, s: Tally[Label]) -> float:
+        return 0.0
+
+    def _form_of(self, values: Floats) -> FloatForm[Mapping[Label, float], Tally[Label]]:
+        def state(s: Tally[Label]) -> Floats:
+            return self._own(s)._floats()
+
+        def mle(state: Floats) -> Mapping[Label, float]:
+            shares = state[1:] / state[1:].sum()
+            return FrozenMap(zip(self.categories, shares.tolist(), strict=True))
+
+        width, prior = 1 + len(self.categories), self._block_prior(state)
         return FloatForm(
-            (Block(TALLY, values[:, None], width, cost_address(_cost), code=self._code),),
-            mle=lambda state: self.mle(self._empty._of_numbers(state.tolist())),
+            (Block(TALLY, values[:, None], width, FORMULAS, (), self._code, prior),),
+            mle=mle,
             lprs=lambda theta: self._lprs(theta, values),
+            state=state,
+            log_bases=lambda: np.zeros(len(values)),
         )
 
 
@@ -160,10 +216,3 @@ def _distinct_labels(categories: Iterable[Label]) -> tuple[Label, ...]:
             f"the categories {show(labels)} hold a gap; leave it out, and use missing(...)"
         )
     return labels
-
-
-def _cost(s: Floats, constants: Floats) -> float:
-    cost = 0.0
-    for i in range(1, len(s)):
-        cost -= xlogy(s[i], s[i] / s[0])
-    return cost

@@ -7,12 +7,18 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm, log, wallace_freeman
+from fmodel._engine import (
+    BuiltinFormulas,
+    State,
+    larger,
+    log,
+    wallace_freeman,
+)
 from fmodel.core import Batch, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -30,7 +36,7 @@ _EMPTY = ExponentialSums((0, 0))
 
 @final
 @dataclass(frozen=True)
-class Exponential(CodedFamily[Real, float, ExponentialSums]):
+class Exponential(SumsFamily[Real, float, ExponentialSums]):
     """Waiting times. Theta is the rate, and an infinite rate puts all the mass at 0.
 
     With a ``resolution``, ``mle`` keeps the variance at or above ``resolution**2 / 12``.
@@ -84,10 +90,13 @@ class Exponential(CodedFamily[Real, float, ExponentialSums]):
         volume = log_scales(math.log(max(values.max(), resolution)), resolution)
         return replace(self, resolution=resolution, _code=wallace_freeman(1, volume))
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[float]:
-        values = self._read(xs)
-        least = (self.resolution or _resolution(values)) * ROUNDING_SD
-        return self._sums_form(values, values[:, None], _cost, constants=[least])
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return BuiltinFormulas(_cost)
+
+    @property
+    def _constants(self) -> list[float]:
+        return [(self.resolution or 1e-300) * ROUNDING_SD]
 
 
 def _resolution(values: Floats) -> float:
@@ -95,6 +104,6 @@ def _resolution(values: Floats) -> float:
     return resolution_of(np.append(values, 0.0))
 
 
-def _cost(s: Floats, constants: Floats) -> float:
-    mean = max(s[1] / s[0], constants[0])
-    return float(s[0] * log(mean) + s[1] / mean)
+def _cost(s: State, constants: Floats) -> Floats:
+    mean = larger(s[1] / s[0], constants[0])
+    return s[0] * log(mean) + s[1] / mean

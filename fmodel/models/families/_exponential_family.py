@@ -9,7 +9,7 @@ from typing import TypeAlias, final
 
 import numpy as np
 
-from fmodel._engine import SUMS, Block, FloatForm
+from fmodel._engine import SUMS, Block, FloatForm, UsersFormulas
 from fmodel.core import Batch, DataError, Floats, ItemError, Theta, X, show
 from fmodel.core._batches import Items, apply_each, each, is_row, reals, without_gaps
 from fmodel.core._support import whole_number
@@ -129,21 +129,20 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
     def mle(self, s: Sums, /) -> Theta:
         return self._mle(float(self._some(s).n), _totals(s))
 
-    def _float_form(self, xs: Batch[X]) -> FloatForm[Theta]:
+    def _float_form(self, xs: Batch[X]) -> FloatForm[Theta, Sums]:
         values = self._read(xs)
         ends = [values[:, 0].min(initial=math.inf), values[:, 0].max(initial=-math.inf)]
 
-        def address() -> int | None:
-            if self._valid is not None and len(values):  # compiled code cannot report its bugs
-                self._valid(float(len(values)), values[:, :-1].sum(axis=0))
-            from fmodel._engine.kernels import compile_family
-
-            return compile_family(self._ll, self._mle, self._valid)
+        if self._valid is not None and len(values):  # compiled code cannot report its bugs
+            self._valid(float(len(values)), values[:, :-1].sum(axis=0))
+        formulas = UsersFormulas(self._ll, self._mle, self._valid)
 
         return FloatForm(
-            (Block(SUMS, values[:, :-1], values.shape[1], address, ends, users=True),),
+            (Block(SUMS, values[:, :-1], values.shape[1], formulas, ends),),
             mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
             lprs=lambda theta: self._quiet_lprs(theta, values),
+            state=lambda s: s._floats()[:-1] if s.numerators[0] else np.zeros(values.shape[1]),
+            log_bases=lambda: values[:, -1],
         )
 
 

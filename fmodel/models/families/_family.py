@@ -1,16 +1,17 @@
 """All of a ``Family`` that follows from an exact statistic; each family adds only its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from fmodel._engine import SUMS, Block, Code, Cost, FloatForm, cost_address, two_part_length
+from fmodel._engine import EVIDENCE, BlockPrior, Code, FloatForm, costs_of, two_part_length
 from fmodel.core import Batch, CapabilityError, DataError, Floats, Real, Theta, X_contra, show
 from fmodel.core._batches import as_weights, each
-from fmodel.core._support import positive
+from fmodel.core._support import non_negative, positive
+from fmodel.models.families._prior_weights import ITEMS
 from fmodel.models.statistics import Statistic
 
 E = TypeVar("E", bound=Statistic)
@@ -19,8 +20,6 @@ E = TypeVar("E", bound=Statistic)
 @dataclass(frozen=True)
 class ExactFamily(ABC, Generic[X_contra, Theta, E]):
     """A family says how to read a batch, and gives its density, its likelihood and its estimate."""
-
-    _code: Code | None = field(default=None, kw_only=True, repr=False)
 
     @property
     @abstractmethod
@@ -81,6 +80,10 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
             )
         return rest
 
+    def scale_ss(self, s: E, factor: float, /) -> E:
+        """The statistic in which every item's weight is multiplied by the factor."""
+        return self._own(s)._scaled(non_negative("the factor", factor))
+
     def _positive_if_given(self, *names: str) -> None:
         """Check these optional fields, and keep them as plain floats."""
         for name in names:
@@ -111,47 +114,114 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
             )
         return s
 
-    def _sums_form(
-        self,
-        values: Floats,
-        features: Floats,
-        cost: Cost,
-        bound: Cost | None = None,
-        constants: Sequence[float] = (),
-    ) -> FloatForm[Theta]:
-        """The form over the first features of a ``Sums``; ``mle`` must not need the others."""
-        width, address = 1 + features.shape[1], cost_address(cost, bound)
-        rest = [0.0] * (len(self._empty.numerators) - width)
-        return FloatForm(
-            (Block(SUMS, features, width, address, constants, self._code),),
-            mle=lambda state: self.mle(self._empty._of_numbers([*state.tolist(), *rest])),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
-        )
+
+@dataclass(frozen=True)
+class Prior(Generic[E]):
+    """A prior is the statistic of a few imaginary items, so it is updated as any statistic is."""
+
+    imagined: E
+    root: E
+    """The prior as calibration left it."""
 
 
 @dataclass(frozen=True)
 class CodedFamily(ExactFamily[X_contra, Theta, E]):
-    """A family that also states a message length, once data has fixed the range of its prior."""
+    """A family that also has a message length and an evidence, once data has fixed its priors."""
+
+    _code: Code | None = field(default=None, kw_only=True, repr=False)
+    _prior: Prior[E] | None = field(default=None, kw_only=True, repr=False)
+
+    _root_share: ClassVar[float] = 0.0
+    """How much of the root's prior stays in one that is centred anew."""
+    _has_units: ClassVar[bool] = True
+    """If not, the family has priors before it is calibrated."""
 
     @abstractmethod
     def _calibrated(self, values: Floats) -> Self:
         """The model with its code, and any resolution, fixed by some values."""
 
+    @abstractmethod
+    def _form_of(self, values: Floats) -> FloatForm[Theta, E]:
+        """The float form of checked values. With no values, its units must suit the prior."""
+
+    @abstractmethod
+    def _log_base(self, s: E) -> float:
+        """The part of ``ll`` that the costs of the form of no values leave out."""
+
+    def _smoothing(self) -> E:
+        """Items to add to the data when it sets the prior, so that no outcome is impossible."""
+        return self._empty
+
+    def _float_form(self, xs: Batch[X_contra]) -> FloatForm[Theta, E]:
+        return self._form_of(self._read(xs))
+
     def calibrated(self, xs: Batch[X_contra], /) -> Self:
-        """The model with its resolution and its MML prior fixed. What is already fixed stays."""
+        """The model with its resolution and its priors fixed. What is already fixed stays."""
+        return self._calibrated_on(xs, None)
+
+    def _calibrated_on(self, xs: Batch[X_contra], weights: Floats | None) -> Self:
         values = self._read(xs)
-        return self._calibrated(values) if self._code is None and len(values) else self
+        if weights is not None:
+            values, weights = values[weights > 0], weights[weights > 0]
+        if self._prior is not None or not len(values):
+            return self
+        model = self._calibrated(values) if self._code is None else self
+        return replace(model, _prior=model._prior_from(model._summarise(values, weights)))
 
     def message_length(self, s: E, /) -> float:
         """The nats that it takes to state the mle, and then the data (Wallace and Freeman)."""
         if not self._own(s).numerators[0]:
             return 0.0
         if self._code is None:
-            raise CapabilityError(
-                f"{type(self).__name__} has no message length until data fixes the range of its "
-                "prior; use model.calibrated(xs).message_length(s)"
-            )
+            raise self._uncalibrated("message length", "message_length")
         return two_part_length(*self._code, s.n, -self.ll(s, self.mle(s)))
+
+    def log_evidence(self, s: E, /) -> float:
+        """The log of the marginal likelihood: the likelihood, averaged over the prior."""
+        if not self._own(s).numerators[0]:
+            return 0.0
+        self._required_prior("log_evidence")
+        form = self._float_form([])
+        return self._log_base(s) - float(costs_of(form, form.state(s)[:, None], EVIDENCE)[0])
+
+    def posterior_mean(self, s: E, /) -> Theta:
+        """The estimate from these items and the prior's imaginary ones. Nothing is ruled out."""
+        return self.mle(self.merge_ss(self._required_prior("posterior_mean").imagined, s))
+
+    def centred_on(self, s: E, /) -> Self:
+        """The model with its prior moved toward these items, and no stronger than it was."""
+        prior, share = self._required_prior("centred_on"), self._root_share
+        posterior = self.merge_ss(prior.imagined, s)
+        moved = self.scale_ss(posterior, (1 - share) * prior.imagined.n / posterior.n)
+        imagined = self.merge_ss(moved, self.scale_ss(prior.root, share))
+        return replace(self, _prior=Prior(imagined, prior.root))
+
+    def _prior_from(self, s: E) -> Prior[E]:
+        smoothed = self.merge_ss(s, self._smoothing())
+        imagined = self.scale_ss(smoothed, ITEMS / smoothed.n)
+        return Prior(imagined, imagined)
+
+    def _known_prior(self) -> Prior[E] | None:
+        return self._prior or (None if self._has_units else self._prior_from(self._empty))
+
+    def _required_prior(self, method: str) -> Prior[E]:
+        if (prior := self._known_prior()) is None:
+            raise self._uncalibrated("prior", method)
+        return prior
+
+    def _block_prior(self, state: Callable[[E], Floats]) -> BlockPrior | None:
+        """The prior in a float form, whose function from statistics to states is given."""
+        if (prior := self._known_prior()) is None:
+            return None
+        own = state(prior.imagined)
+        root = own if prior.root is prior.imagined else state(prior.root)
+        return BlockPrior(own, root, self._root_share)
+
+    def _uncalibrated(self, what: str, method: str) -> CapabilityError:
+        return CapabilityError(
+            f"{type(self).__name__} has no {what} until data fixes its scale; "
+            f"use model.calibrated(xs).{method}(s)"
+        )
 
     def _coded(self, code: Code) -> Self:
         return replace(self, _code=code)

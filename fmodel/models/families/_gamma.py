@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm, wallace_freeman
+from fmodel._engine import (
+    BuiltinFormulas,
+    one_at_a_time,
+    wallace_freeman,
+)
 from fmodel.core import Batch, DataError, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._calibration import resolution_of
-from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._gamma_fit import FINEST, floored_fit, free_shape, mean_ll
+from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, steady_log
 
 
@@ -50,7 +54,7 @@ _EMPTY = GammaSums((0, 0, 0))
 
 @final
 @dataclass(frozen=True)
-class Gamma(CodedFamily[Real, GammaTheta, GammaSums]):
+class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     """Positive numbers of unknown size and skew.
 
     With a ``resolution``, ``mle`` keeps the variance at or above ``resolution**2 / 12``.
@@ -120,10 +124,15 @@ class Gamma(CodedFamily[Real, GammaTheta, GammaSums]):
         code = wallace_freeman(2, math.log(means * shapes))
         return replace(self, resolution=resolution, _code=code)
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[GammaTheta]:
-        values = self._read(xs)
-        constants = [self.resolution or math.ulp(0)]
-        return self._sums_form(values, self._features(values), _cost, _bound, constants)
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        cost: Any = _cost
+        bound: Any = _bound
+        return BuiltinFormulas(cost, bound=bound, numpy_cost=one_at_a_time(cost), passes=500)
+
+    @property
+    def _constants(self) -> list[float]:
+        return [self.resolution or math.ulp(0)]
 
 
 def _log_mean(theta: GammaTheta) -> float:

@@ -10,23 +10,34 @@ from fmodel._engine import (
     MOMENTS,
     Bell,
     Block,
+    BuiltinFormulas,
     FloatForm,
-    cost_address,
+    State,
+    larger,
+    lgamma,
+    log,
     normal_bell,
     wallace_freeman,
 )
-from fmodel.core import Batch, Floats, Real
-from fmodel.core._batches import reals
+from fmodel.core import Floats
 from fmodel.core._support import finite, non_negative
-from fmodel.models.families._calibration import ROUNDING_SD, log_range, resolution_of, units_of
+from fmodel.models.families._calibration import (
+    ROUNDING_SD,
+    Units,
+    log_range,
+    resolution_of,
+    units_of,
+)
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     floored_cost,
     least_variance,
+    moments_state,
     normal_ll,
     normal_log_volume,
     normal_lprs,
 )
+from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
 from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments, root_ratio
 
@@ -75,7 +86,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     def mle(self, s: Moments, /) -> GaussianTheta:
         n, total, squares = self._some(s).numerators
-        return self._floored(total / n, root_ratio(n * squares - total * total, n * n))
+        return self._floored(total / n, root_ratio(max(n * squares - total * total, 0), n * n))
 
     def _floored(self, mean: float, sd: float) -> GaussianTheta:
         if self.resolution is not None:
@@ -97,18 +108,66 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         volume = normal_log_volume(log_range(values, resolution), resolution)
         return replace(self, resolution=resolution, _code=wallace_freeman(2, volume, locations=1))
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[GaussianTheta]:
-        values = reals(xs)
+    def posterior_mean(self, s: Moments, /) -> GaussianTheta:
+        """The posterior mean of the mean, and the sd at the posterior mean of the precision."""
+        self._required_prior("posterior_mean")
+        form = self._float_form([])
+        (block,) = form.blocks
+        assert block.prior is not None
+        mean, squares = _posterior(form.state(s), block.constants[0], block.prior.state)
+        return form.mle(np.array([VARIANCE_WEIGHT + s.n, mean, squares]))
+
+    def _units(self, values: Floats, resolution: float) -> Units:
+        """Units that suit both the values and the prior."""
+        if self._prior is not None:
+            centre = self._prior.imagined
+            values = np.append(
+                values,
+                [centre.mean(), centre.mean() / 2 + centre.sd() / 2][: 1 if len(values) else 2],
+            )
+        return units_of(values, resolution)
+
+    def _log_base(self, s: Moments) -> float:
+        scale = self._units(np.empty(0), self.resolution or 1.0).scale
+        return -s.n * (math.log(scale) + LOG_ROOT_TAU)
+
+    def _form_of(self, values: Floats) -> FloatForm[GaussianTheta, Moments]:
         resolution = self.resolution or resolution_of(values)
-        origin, scale = units = units_of(values, resolution)
-        code = self._code and self._code.without(math.log(scale) + LOG_ROOT_TAU)
-        least = least_variance(resolution, units)
+        origin, scale = units = self._units(values, resolution)
+        left_out = math.log(scale) + LOG_ROOT_TAU
+
+        def state(s: Moments) -> Floats:
+            return moments_state(self._own(s), [units])
+
+        code, prior = self._code and self._code.without(left_out), self._block_prior(state)
+        items, constants = units.of(values)[:, None], [least_variance(resolution, units)]
         return FloatForm(
-            (Block(MOMENTS, units.of(values)[:, None], 3, cost_address(_cost), [least], code),),
+            (Block(MOMENTS, items, 3, BuiltinFormulas(_cost, _evidence), constants, code, prior),),
             mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),
             lprs=lambda theta: self._quiet_lprs(theta, values),
+            state=state,
+            log_bases=lambda: np.full(len(values), -left_out),
         )
 
 
-def _cost(s: Floats, constants: Floats) -> float:
+def _cost(s: State, constants: Floats) -> Floats:
     return floored_cost(s[0], s[2], constants[0])
+
+
+def _posterior(s: State, least: float, prior: State) -> tuple[Floats, Floats]:
+    """The mean and the sum of squares of the normal-gamma posterior."""
+    share, apart = s[0] / (MEAN_WEIGHT + s[0]), s[1] - prior[1]
+    squares = VARIANCE_WEIGHT * larger(prior[2] / prior[0], least) + s[2]
+    return prior[1] + share * apart, squares + MEAN_WEIGHT * share * apart * apart
+
+
+def _evidence(s: State, constants: Floats, prior: State) -> Floats:
+    """The floor holds for the posterior's variance too, so ties gain no more than at the mle."""
+    least, before, after = constants[0], VARIANCE_WEIGHT, VARIANCE_WEIGHT + s[0]
+    _, squares = _posterior(s, least, prior)
+    spread = floored_cost(after, squares, least) + after / 2 * (log(after / 2) - 1)
+    spread -= before / 2 * log(before / 2 * larger(prior[2] / prior[0], least))
+    total: Floats = (
+        spread - lgamma(after / 2) + lgamma(before / 2) + log(1 + s[0] / MEAN_WEIGHT) / 2
+    )
+    return total

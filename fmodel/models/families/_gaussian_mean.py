@@ -10,16 +10,16 @@ from fmodel._engine import (
     MOMENTS,
     Bell,
     Block,
+    BuiltinFormulas,
     FloatForm,
-    cost_address,
+    State,
     normal_bell,
     wallace_freeman,
 )
-from fmodel.core import Batch, Floats, Real
-from fmodel.core._batches import reals
+from fmodel.core import Floats
 from fmodel.core._support import finite, positive
 from fmodel.models.families._calibration import Units, log_range, origin_of
-from fmodel.models.families._normal import normal_ll, normal_lprs
+from fmodel.models.families._normal import LOG_ROOT_TAU, moments_state, normal_ll, normal_lprs
 from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments
 
@@ -66,17 +66,22 @@ class GaussianMean(ScalarMomentsFamily[float]):
         """The prior is flat over the data's range."""
         return self._coded(wallace_freeman(1, log_range(values, self.sd) - math.log(self.sd)))
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[float]:
-        values = reals(xs)
+    def _log_base(self, s: Moments) -> float:
+        return -s.n * (math.log(self.sd) + LOG_ROOT_TAU)
+
+    def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
         units = Units(origin_of(values), self.sd)
         with np.errstate(over="ignore"):
             items = units.of(values)[:, None]
         return FloatForm(
-            (Block(MOMENTS, items, 3, cost_address(_cost), code=self._code),),
+            (Block(MOMENTS, items, 3, BuiltinFormulas(_cost, passes=1), code=self._code),),
             mle=lambda s: units.origin + self.sd * float(s[1]),
             lprs=lambda theta: self._quiet_lprs(theta, values),
+            state=lambda s: moments_state(self._own(s), [units]),
+            log_bases=lambda: np.full(len(values), -math.log(self.sd) - LOG_ROOT_TAU),
         )
 
 
-def _cost(s: Floats, constants: Floats) -> float:
-    return float(s[2] / 2)
+def _cost(s: State, constants: Floats) -> Floats:
+    half: Floats = s[2] / 2
+    return half

@@ -6,12 +6,17 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm, wallace_freeman
+from fmodel._engine import (
+    BuiltinFormulas,
+    State,
+    wallace_freeman,
+    where,
+)
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import positive, probability
 from fmodel.models.families._bernoulli import log_complement
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
 
 
@@ -33,7 +38,7 @@ def _success(theta: float) -> float:
 
 @final
 @dataclass(frozen=True)
-class Geometric(CodedFamily[Real, float, GeometricSums]):
+class Geometric(SumsFamily[Real, float, GeometricSums]):
     """Counts of the failures before a success, from 0. Theta is the probability of success.
 
     >>> model = Geometric()
@@ -72,13 +77,10 @@ class Geometric(CodedFamily[Real, float, GeometricSums]):
         volume = 2 * math.asinh(math.sqrt(max(values.max(), 1)))
         return self._coded(wallace_freeman(1, math.log(volume)))
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[float]:
-        values = counts(xs)
-        return self._sums_form(values, values[:, None], _cost)
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return BuiltinFormulas(_cost)
 
 
-def _cost(s: Floats, constants: Floats) -> float:
-    n, failures = s[0], s[1]
-    if failures <= 0:
-        return 0.0 if failures == 0 else -math.inf
-    return float(n * math.log1p(failures / n) + failures * math.log1p(n / failures))
+def _cost(s: State, constants: Floats) -> Floats:
+    return s[0] * np.log1p(s[1] / s[0]) + where(s[1] == 0, 0.0, s[1] * np.log1p(s[0] / s[1]))

@@ -4,12 +4,20 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self, final
+from typing import Any, Literal, Self, final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import MOMENTS, Bell, Block, FloatForm, cost_address, wallace_freeman
+from fmodel._engine import (
+    MOMENTS,
+    Bell,
+    Block,
+    BuiltinFormulas,
+    FloatForm,
+    one_at_a_time,
+    wallace_freeman,
+)
 from fmodel.core import Batch, DataError, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
@@ -178,10 +186,14 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             return sum(model.message_length(self._own(s)._column(j)) for j, model in columns)
         return super().message_length(s)
 
-    def _float_form(self, xs: Batch[RealRow]) -> FloatForm[Theta]:
-        values = np.asfortranarray(self._read(xs))
+    def _log_base(self, s: Moments) -> float:
+        raise NotImplementedError
+
+    def _form_of(self, values: Floats) -> FloatForm[Theta, Moments]:
+        values = np.asfortranarray(values)
         blocks, mle = (self._diagonal_form if self._empty.diagonal else self._full_form)(values)
-        return FloatForm(blocks, mle, lambda theta: self._quiet_lprs(theta, values))
+        absent: Any = NotImplemented
+        return FloatForm(blocks, mle, lambda theta: self._quiet_lprs(theta, values), absent, absent)
 
     def _diagonal_form(self, values: Floats) -> "_Parts":
         models = self._columns or (Gaussian(),) * self.dim
@@ -206,7 +218,11 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             mean = origins + scales * state[1 : 1 + self.dim]
             return self._floored(mean, covariance * scales * scales[:, None])
 
-        items, address = (values - origins) / scales, cost_address(floored_cost)
+        cost: Any = floored_cost
+        items, address = (
+            (values - origins) / scales,
+            BuiltinFormulas(cost, numpy_cost=one_at_a_time(cost), passes=3000),
+        )
         return (Block(MOMENTS, items, 1 + self.dof, address, constants, code),), mle
 
 

@@ -4,13 +4,14 @@ With ``sd == 0`` it is a point mass: its log-density is ``inf`` at 0, and ``-inf
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from fmodel._engine import log
+from fmodel._engine import larger, log
 from fmodel.core import Floats
 from fmodel.models.families._calibration import ROUNDING_SD, Units, log_scales
-from fmodel.models.statistics import ratio
+from fmodel.models.statistics import Moments, ratio
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
 
@@ -42,8 +43,26 @@ def least_variance(resolution: float, units: Units) -> float:
     return max((resolution * ROUNDING_SD / units.scale) ** 2, 1e-300)
 
 
-def floored_cost(n: float, squares: float, least: float) -> float:
+def floored_cost(n: Floats, squares: Floats, least: float) -> Floats:
     """The least ``-ll`` over variances from ``least`` up, less ``n * LOG_ROOT_TAU``."""
     variance = squares / n
-    floored = variance if variance > least else least
+    floored = larger(variance, least)
     return n / 2 * (log(floored) + variance / floored)
+
+
+def moments_state(s: Moments, units: Sequence[Units]) -> Floats:
+    """The state of some moments, in these units. Each number is rounded once."""
+    n, state = s.numerators[0], np.zeros(len(s.numerators))
+    if not n:
+        return state
+    state[0] = s.n
+    scales = [unit.scale.as_integer_ratio() for unit in units]
+    for at, (i, j) in enumerate(s._pairs()[1:], 1):
+        a, b = scales[j - 1]
+        if i == 0:
+            top, bottom = units[j - 1].origin.as_integer_ratio()
+            state[at] = ratio((s.numerators[j] * bottom - top * n) * b, n * bottom * a)
+        else:
+            c, d = scales[i - 1]
+            state[at] = ratio(s._centred(i, j) * b * d, n * a * c << s.scale)
+    return state

@@ -6,11 +6,16 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm, wallace_freeman, xlogy
+from fmodel._engine import (
+    BuiltinFormulas,
+    State,
+    wallace_freeman,
+    xlogy,
+)
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
 
 _LOG_FACTORIALS = np.array([math.log(math.factorial(k)) for k in range(256)])
@@ -48,7 +53,7 @@ _EMPTY = PoissonSums((0, 0, 0))
 
 @final
 @dataclass(frozen=True)
-class Poisson(CodedFamily[Real, float, PoissonSums]):
+class Poisson(SumsFamily[Real, float, PoissonSums]):
     """Counts of events. Theta is the rate.
 
     >>> model = Poisson()
@@ -88,10 +93,13 @@ class Poisson(CodedFamily[Real, float, PoissonSums]):
         """The prior is Jeffreys', up to the greatest count."""
         return self._coded(wallace_freeman(1, math.log(2 * math.sqrt(max(values.max(), 1)))))
 
-    def _float_form(self, xs: Batch[Real]) -> FloatForm[float]:
-        values = counts(xs)
-        return self._sums_form(values, values[:, None], _cost)
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return BuiltinFormulas(_cost)
+
+    def _state_features(self, values: Floats) -> Floats:
+        return values[:, None]
 
 
-def _cost(s: Floats, constants: Floats) -> float:
-    return float(s[1] - xlogy(s[1], s[1] / s[0]))
+def _cost(s: State, constants: Floats) -> Floats:
+    return s[1] - xlogy(s[1], s[1] / s[0])

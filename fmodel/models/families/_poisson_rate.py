@@ -6,12 +6,18 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm, wallace_freeman, xlogy
+from fmodel._engine import (
+    BuiltinFormulas,
+    State,
+    wallace_freeman,
+    where,
+    xlogy,
+)
 from fmodel.core import Batch, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import non_negative
-from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._poisson import log_factorials
+from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio, steady_log
 
 
@@ -31,7 +37,7 @@ _EMPTY = PoissonRateSums((0, 0, 0, 0))
 
 @final
 @dataclass(frozen=True)
-class PoissonRate(CodedFamily[RealRow, float, PoissonRateSums]):
+class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
     """Rows of a count and its exposure, such as cases and people. Theta is the rate a unit.
 
     >>> model = PoissonRate()
@@ -78,9 +84,12 @@ class PoissonRate(CodedFamily[RealRow, float, PoissonRateSums]):
         most = (values[:, 0] * (values[:, 1].mean() / values[:, 1])).max()
         return self._coded(wallace_freeman(1, math.log(2 * math.sqrt(max(most, 1)))))
 
-    def _float_form(self, xs: Batch[RealRow]) -> FloatForm[float]:
-        values = self._read(xs)
-        return self._sums_form(values, values, _cost)
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return BuiltinFormulas(_cost)
+
+    def _state_features(self, values: Floats) -> Floats:
+        return values
 
 
 def _log_base(values: Floats) -> Floats:
@@ -89,5 +98,5 @@ def _log_base(values: Floats) -> Floats:
     return base
 
 
-def _cost(s: Floats, constants: Floats) -> float:
-    return float(s[1] - xlogy(s[1], s[1] / s[2])) if s[2] > 0 else -math.inf
+def _cost(s: State, constants: Floats) -> Floats:
+    return where(s[2] > 0, s[1] - xlogy(s[1], s[1] / s[2]), -math.inf)

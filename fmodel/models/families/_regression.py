@@ -4,12 +4,19 @@ import math
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Self, final
+from typing import Any, Self, final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import MOMENTS, Block, FloatForm, cost_address, wallace_freeman
+from fmodel._engine import (
+    MOMENTS,
+    Block,
+    BuiltinFormulas,
+    FloatForm,
+    one_at_a_time,
+    wallace_freeman,
+)
 from fmodel.core import Batch, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, finite, non_negative, whole_number
@@ -20,6 +27,7 @@ from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     floored_cost,
     least_variance,
+    moments_state,
     normal_ll,
     normal_log_volume,
     normal_lprs,
@@ -121,8 +129,10 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         volume = normal_log_volume(log_range(reach, resolution), resolution, means)
         return replace(self, resolution=resolution, _code=wallace_freeman(self.dof, volume, means))
 
-    def _float_form(self, xs: Batch[RealRow]) -> FloatForm[RegressionTheta]:
-        values = self._read(xs)
+    def _log_base(self, s: Moments) -> float:
+        raise NotImplementedError
+
+    def _form_of(self, values: Floats) -> FloatForm[RegressionTheta, Moments]:
         finest = self.sd or self.resolution or resolution_of(values[:, -1])
         steps = [*(2.0**-60 * np.abs(values[:, :-1]).max(axis=0, initial=1e-280)), finest]
         units = [
@@ -143,14 +153,27 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             return self.mle(self._empty._of_centred(n, means, scaled[self.width :]))
 
         pairs = self._empty._pairs()[1:]
-        costs = (_line_cost, _line_bound) if width == 6 and self.intercept else (_cost, _bound)
-        block = Block(MOMENTS, items, width, cost_address(*costs), constants, code)
-        return FloatForm((block,), mle, lambda theta: self._quiet_lprs(theta, values))
+        costs: Any = (_line_cost, _line_bound) if width == 6 and self.intercept else (_cost, _bound)
+        block = Block(
+            MOMENTS,
+            items,
+            width,
+            BuiltinFormulas(costs[0], None, costs[1], one_at_a_time(costs[0]), passes=1000),
+            constants,
+            code,
+        )
+        return FloatForm(
+            (block,),
+            mle,
+            lambda theta: self._quiet_lprs(theta, values),
+            lambda s: moments_state(s, units),
+            lambda: np.full(len(values), -math.log(scales[-1]) - LOG_ROOT_TAU),
+        )
 
 
-def _cost_of(squares: float, n: float, constants: Floats) -> float:
+def _cost_of(squares: Any, n: Any, constants: Floats) -> float:
     known, least = constants[2], constants[3]
-    return float(squares / (2 * known)) if known else floored_cost(n, squares, least)
+    return float(squares / (2 * known) if known else floored_cost(n, squares, least))
 
 
 def _cost(s: Floats, constants: Floats) -> float:

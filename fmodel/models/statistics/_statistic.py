@@ -10,6 +10,11 @@ import numpy as np
 from fmodel.core import Floats
 from fmodel.models.statistics._exact import Pairs, added, dyadics, lowest_terms, product_sums, ratio
 
+_KEPT_BITS = 320
+"""Of each number, after scaling by a fraction. Exact numbers would grow at every step of a fading
+stream. These still hold the spread of values with an offset 1e30 times as large."""
+_LEAST_BIT = 2400  # below the count: past the square of the smallest double
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Statistic:
@@ -66,6 +71,22 @@ class Statistic:
     def _plus(self, other: Self, sign: int = 1) -> Self:
         total = added((self.numerators, self.scale), (other.numerators, other.scale), sign)
         return self._with(*total, self.weighted or other.weighted)
+
+    def _scaled(self, factor: float) -> Self:
+        """The statistic with every item's weight multiplied by a factor, which is 0 or more."""
+        top, bottom = factor.as_integer_ratio()
+        numerators = [m * top for m in self.numerators]
+        if bottom > 1:
+            least = max(numerators[0].bit_length() - _LEAST_BIT, 0)
+            drops = [max(m.bit_length() - _KEPT_BITS, least) for m in numerators]
+            pairs = zip(numerators, drops, strict=True)
+            numerators = [m >> d << d if m >= 0 else -(-m >> d << d) for m, d in pairs]
+        scale = self.scale + bottom.bit_length() - 1
+        return self._with(*lowest_terms(numerators, scale), self.weighted or bottom > 1)
+
+    def _floats(self) -> Floats:
+        """The nearest double to each number."""
+        return np.array([ratio(m, 1 << self.scale) for m in self.numerators])
 
     def _simplest(self) -> Self:
         return self._with(*lowest_terms(self.numerators, self.scale), self.weighted)

@@ -1,0 +1,105 @@
+"""What a learner minimises: the one record that is made from a model and a criterion."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Generic
+
+from fmodel._engine._float_form import COST, EVIDENCE, MESSAGE
+from fmodel.core import (
+    Bayesian,
+    Bic,
+    Criterion,
+    Estimable,
+    Evidence,
+    Mml,
+    ParameterError,
+    Penalty,
+    S,
+    Theta,
+    X,
+    bayesian,
+    message_length,
+    require_codable,
+    show,
+)
+
+_PROHIBITIVE = 1e200  # stands for an infinite penalty, and can still be added and multiplied
+
+
+@dataclass(frozen=True)
+class Objective(Generic[X, Theta, S]):
+    """The sum of the parts' ``cost``, plus the ``price`` of each part after the first."""
+
+    model: Estimable[X, Theta, S]
+    """The model, calibrated on the data."""
+    what: int
+    """``COST``, ``MESSAGE`` or ``EVIDENCE``: which cost of a state matches ``cost``."""
+    _criterion: Criterion
+
+    def cost(self, s: S) -> float:
+        """The nats that one part costs."""
+        if self.what == MESSAGE:
+            return message_length(self.model, s)
+        if self.what == EVIDENCE:
+            return -float(bayesian(self.model).log_evidence(s))
+        return -float(self.model.ll(s, self.model.mle(s)))
+
+    def price(self, n: int, cut: float) -> float:
+        """The nats for one more part among ``n`` items, where stating the cut takes ``cut``."""
+        nats: object = self._criterion.penalty(dof=self.model.dof, n=n, cut=cut)
+        if not (isinstance(nats, float | Real) and float(nats) >= 0):
+            raise ParameterError(
+                f"the criterion {type(self._criterion).__name__} gave the penalty {show(nats)} for "
+                f"dof={self.model.dof}, n={n} and cut={cut:.4g}; it must return a number, 0 or more"
+            )
+        return min(float(nats), _PROHIBITIVE)
+
+    @property
+    def cuts_never_hurt(self) -> bool:
+        """Whether two parts never cost more than their union, if ``mle`` truly maximises."""
+        return self.what == COST
+
+    @property
+    def charges_for_cut(self) -> bool:
+        """Whether the price is known to be a function of n, plus the cut."""
+        return type(self._criterion) in (Bic, Mml, Evidence)
+
+    @property
+    def fixed_price(self) -> bool:
+        """Whether the caller set the price in nats, and so asked for no test against noise."""
+        return type(self._criterion) is Penalty
+
+    @property
+    def min_size(self) -> int:
+        """The default for the fewest items in a segment or a leaf.
+
+        With barely one item for each parameter, a fitted spread can shrink to nothing by chance.
+        A criterion that is meant to tell structure from noise must not be offered such parts,
+        unless a prior holds the spread up.
+        """
+        dof = 1 if self.what == EVIDENCE else self.model.dof
+        return max(1, dof if self.fixed_price else min(2 * dof - 1, dof + 2))
+
+
+def require_criterion(criterion: object) -> None:
+    if isinstance(criterion, type) or not callable(getattr(criterion, "penalty", None)):
+        raise ParameterError(
+            "criterion must be Bic(), Mml(), Evidence(), Penalty(nats) or an object of your own "
+            f"with a method penalty(*, dof, n, cut), not {show(criterion)}"
+        )
+
+
+def objective_of(
+    model: Estimable[X, Theta, S], criterion: Criterion | None
+) -> Objective[X, Theta, S]:
+    """None is ``Evidence()`` for a model that has it, and ``Bic()`` for any other."""
+    if criterion is None:
+        criterion = Evidence() if isinstance(model, Bayesian) else Bic()
+    require_criterion(criterion)
+    mml, evidence = isinstance(criterion, Mml), isinstance(criterion, Evidence)
+    objective = Objective(model, MESSAGE if mml else EVIDENCE if evidence else COST, criterion)
+    if evidence:  # a model that lacks the capability fails now, whichever path it would take
+        bayesian(model)
+    if mml:
+        require_codable(model)
+    return objective

@@ -1,0 +1,107 @@
+"""Using a capability that a model may lack: a default where there is one, and else an error."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from fmodel.core._capabilities import (
+    Bayesian,
+    Calibratable,
+    Codable,
+    Estimable,
+    Family,
+    Gappy,
+    Mergeable,
+    Sampleable,
+    Scalable,
+)
+from fmodel.core._errors import CapabilityError
+from fmodel.core._support import AbsentMethodError, members_of
+from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Summary, Theta, X
+
+M = TypeVar("M")
+
+_CURES: dict[type, str] = {
+    Estimable: "pass with_mle(model, mle, dof=...)",
+    Mergeable: "pass with_merge(model, merge_ss)",
+    Family: "add them, or build a whole Family with exponential_family or from_lpr(..., fit=)",
+    Bayesian: "add them, build the model with exponential_family, or use Bic()",
+}
+
+
+def require_capability(model: object, capability: type, learner: str) -> None:
+    """For callers without a type checker: name the members of the protocol that the model lacks."""
+    if isinstance(model, type):
+        raise CapabilityError(f"{learner} needs a model, not the class; call {model.__name__}(...)")
+    if lacking := sorted(name for name in members_of(capability) if not hasattr(model, name)):
+        _blame_part(model, lacking[0], f"{learner} needs a model that is {capability.__name__}")
+        raise CapabilityError(
+            f"{learner} needs a model that is {capability.__name__}, but {type(model).__name__} "
+            f"has no {', '.join(lacking)}; {_CURES.get(capability, 'add them')}"
+        )
+
+
+def _blame_part(model: object, name: str, need: str) -> None:
+    """A combinator knows which of its parts lacks the method."""
+    try:
+        getattr(model, name)
+    except AbsentMethodError as error:
+        raise CapabilityError(f"{need}, but {error}") from None
+    except AttributeError:
+        return
+
+
+def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
+    """The model calibrated on the data, if it can be. Only built-in models heed the weights."""
+    if weights is not None and type(model).__module__.startswith("fmodel."):
+        weighted = getattr(model, "_calibrated_on", None)
+        return model if weighted is None else weighted(xs, weights)
+    return model.calibrated(xs) if isinstance(model, Calibratable) else model
+
+
+def present(model: Summary[X, S], xs: Batch[X]) -> Bools:
+    """Which items the model takes notice of."""
+    return model.present(xs) if isinstance(model, Gappy) else np.ones(len(xs), dtype=np.bool_)
+
+
+def require_codable(model: Summary[X, S]) -> Codable[S]:
+    """The model, or an error if it has no message length."""
+    if not isinstance(model, Codable):
+        _blame_part(model, "message_length", "Mml() needs a message length")
+        raise CapabilityError(
+            f"{type(model).__name__} has no message length, which Mml() needs; "
+            "use Bic() or Penalty(nats), or a class of your own with a message_length(s) method"
+        )
+    return model
+
+
+def message_length(model: Summary[X, S], s: S) -> float:
+    return require_codable(model).message_length(s)
+
+
+def bayesian(model: ModelType[X, Theta, S]) -> Bayesian[Theta, S]:
+    """The model, or an error if it has no prior."""
+    if not isinstance(model, Bayesian):
+        require_capability(model, Bayesian, "the evidence")
+    assert isinstance(model, Bayesian)
+    return model
+
+
+def scalable(model: Summary[X, S], learner: str) -> Scalable[S]:
+    """The model, or an error if its statistic cannot fade."""
+    require_capability(model, Scalable, learner)
+    assert isinstance(model, Scalable)
+    return model
+
+
+def sample(
+    model: ModelType[X, Theta, S], theta: Theta, size: int, rng: np.random.Generator
+) -> Batch[X]:
+    """The model's draws, or an error if it cannot sample."""
+    if not isinstance(model, Sampleable):
+        _blame_part(model, "sample", "the model cannot generate data: it needs a way to sample")
+        raise CapabilityError(
+            f"{type(model).__name__} cannot generate data: it has no sample(theta, size, rng)"
+        )
+    draws: Batch[X] = model.sample(theta, size, rng)
+    return draws
