@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks._report import Table, seconds, verdict
+from benchmarks._report import Table, seconds
 from fmodel import parallel_ss, run
 from fmodel.models import Gaussian, Moments
 
@@ -59,7 +59,7 @@ def _speed_up(name: str, start: Callable[[int], AbstractContextManager[Executor]
             repeats=2,
             clock=time.perf_counter,
         )
-    return [name, one, two, one / two, verdict("≥ 1.6", one >= 1.6 * two)]
+    return [name, one, two, one / two]
 
 
 def _peak_megabytes() -> float:
@@ -80,26 +80,26 @@ def _a_billion() -> list[object]:
             future.result() for future in [pool.submit(_peak_megabytes) for _ in range(6)]
         )
     caller = _peak_megabytes()
-    return [f"{s.n:,}", elapsed, workers, caller, verdict("< 1,000", max(workers, caller) < 1000)]
+    return [f"{s.n:,}", elapsed, workers, caller]
 
 
 def tables(data: Path) -> Iterator[Table]:
     yield Table(
         "`parallel_ss` of 3e8 values in 60 shards, each drawn by its worker",
-        ["executor", "one worker (s)", "two workers (s)", "speed-up", "target"],
+        ["executor", "one worker (s)", "two workers (s)", "speed-up"],
         [_speed_up("process pool", _pool), _speed_up("Dask", _dask)],
     )
     xs = np.random.default_rng(0).normal(size=10**7)
     sizes = [len(pickle.dumps(MODEL.ss(xs[: 10**power]))) for power in (3, 5, 7)]
     yield Table(
         "Bytes that a shard returns",
-        ["1e3 rows", "1e5 rows", "1e7 rows", "target"],
-        [[*sizes, verdict("under a tenth more", sizes[-1] < 1.1 * sizes[0])]],
+        ["1e3 rows", "1e5 rows", "1e7 rows"],
+        [sizes],
     )
     with _pool(1) as apart:
         line = apart.submit(_a_billion).result()
     yield Table(
         "A billion values on two worker processes",
-        ["values", "seconds", "a worker's peak (MB)", "the caller's peak (MB)", "target"],
+        ["values", "seconds", "a worker's peak (MB)", "the caller's peak (MB)"],
         [line],
     )

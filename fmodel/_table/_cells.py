@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel._table._columns import Column, Level, empty_column, exact_array, labelled, relevelled
-from fmodel._table._scales import Scale, measure
+from fmodel._table._scales import Scale, is_finer, measure
 from fmodel.core import Bools, Ints, ItemError, show
 from fmodel.core._batches import Encoded, cells, encoded, is_gap, is_row, is_series
+
+_FLOATS = {float, np.float64, type(None)}
 
 
 def read_column(name: str, source: Any, *, as_labels: bool = False) -> Column:
@@ -59,7 +61,7 @@ def _from_encoded(name: str, source: Encoded, as_labels: bool) -> Column:
 
 def _from_times(name: str, kind: Scale, times: NDArray[Any], missing: Bools) -> Column:
     whole = times.astype(f"{times.dtype.kind}8[us]")
-    if ((whole != times) & ~missing).any():
+    if is_finer(times.dtype) and ((whole != times) & ~missing).any():
         ticks = times.astype(f"{times.dtype.kind}8[ns]").view(np.int64)
         return Column(name, kind, np.where(missing, 0, ticks), missing, unit="ns")
     return Column(name, kind, np.where(missing, 0, whole.view(np.int64)), missing)
@@ -80,6 +82,8 @@ def _from_categories(name: str, source: Encoded, categories: Sequence[object]) -
 
 def _from_objects(name: str, objects: Sequence[object], as_labels: bool) -> Column:
     """Each distinct cell is looked at once, so a million cells of text cost a few passes in C."""
+    if len(objects) and type(objects[0]) is not str and set(map(type, objects)) <= _FLOATS:
+        return _from_encoded(name, Encoded(np.array(objects, np.float64)), as_labels)
     found, codes = _present(*_factorize(name, objects))
     if as_labels or not (measured := _on_one_scale(found)):
         return labelled(name, list(map(_label, found)), codes)

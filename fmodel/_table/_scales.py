@@ -41,7 +41,7 @@ def measure(x: Any) -> tuple[Scale, int | float] | None:
             return _of_text(x)
         case np.datetime64() | np.timedelta64():
             whole = x.astype(f"{x.dtype.kind}8[us]")
-            rest = int((x - whole) // np.timedelta64(1, "ns"))
+            rest = int((x - whole) // np.timedelta64(1, "ns")) if is_finer(x.dtype) else 0
             scale: Scale = "date" if x.dtype.kind == "M" else "duration"
             return scale, int(whole.astype(np.int64)) * 1000 + rest
         case Integral() | np.bool_():
@@ -61,6 +61,11 @@ def measure(x: Any) -> tuple[Scale, int | float] | None:
         case dt.time():
             return "time", _nanoseconds(dt.datetime.combine(_EPOCH, x, tzinfo=None) - _EPOCH)
     return measure(x.start_time) if type(x).__name__ == "Period" else None
+
+
+def is_finer(dtype: np.dtype[Any]) -> bool:
+    """Whether NumPy counts these times in a unit below the microsecond."""
+    return np.datetime_data(dtype)[0] in ("ns", "ps", "fs", "as")
 
 
 def _nanoseconds(span: dt.timedelta) -> int:

@@ -1,5 +1,7 @@
+import json
 import multiprocessing
 import threading
+import traceback
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from operator import add
@@ -111,6 +113,31 @@ def test_em_over_shards_is_em_over_all_the_data(executor):
 def test_a_bug_in_a_users_function_propagates(executor):
     with pytest.raises(ZeroDivisionError, match="shard 0"):
         parallel_ss([0], GAUSSIAN, executor=executor, load=partial(divmod, 1))
+
+
+@pytest.mark.parametrize(
+    ("item", "kind", "message"),
+    [
+        ("{", json.JSONDecodeError, "Expecting property name"),
+        ("own", workers.OwnArguments, "row 7: no good"),
+        ("reworded", workers.Reworded, "bad row 7"),
+    ],
+)
+def test_a_users_error_is_raised_as_it_is_however_it_pickles(executor, item, kind, message):
+    model = with_merge(Model(None, workers.faulty_ss, None, None, None), add)
+    with pytest.raises(kind, match="shard 1") as caught:
+        parallel_ss([["1"], [item]], model, executor=executor)
+    assert str(caught.value).startswith(message)
+    assert "faulty_ss" in "".join(traceback.format_exception(caught.value))
+
+
+class Unprintable(list):
+    def __repr__(self):
+        raise AssertionError("a large shard takes seconds to spell out")
+
+
+def test_dask_does_not_spell_out_a_shard_to_name_its_task(dask):
+    assert run(parallel_ss([Unprintable([1.0, 3.0])], GAUSSIAN, executor=dask)).n == 2
 
 
 def test_dask_survives_a_killed_worker(dask, tmp_path):

@@ -126,6 +126,18 @@ def encoded(native: Any) -> Encoded:
     held = getattr(native, "dtype", None)
     if isinstance(held, np.dtype) and held.kind != "O":
         return Encoded(np.asarray(native))
+    if not hasattr(native, "isna") and str(getattr(native, "type", held)) in ("Float64", "double"):
+        return Encoded(np.asarray(native))
+    array = native.array if hasattr(native, "iloc") else native
+    if hasattr(array, "codes") and hasattr(array, "ordered"):
+        return _categorical(array.codes, array.categories, array.ordered)
+    if hasattr(array, "isna") and str(held) in ("object", "str", "string"):
+        return Encoded(np.asarray(array, dtype=object), np.asarray(array.isna()))
+    return _through_narwhals(native)
+
+
+def _through_narwhals(native: Any) -> Encoded:
+    """The general way. It costs more per column, so the commonest types go round it."""
     import narwhals.stable.v2 as nw
 
     series = _wrapped(native)
@@ -133,11 +145,15 @@ def encoded(native: Any) -> Encoded:
         return Encoded(np.asarray(native.to_numpy()))
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
-        return _categorical(series)
+        return (
+            _of_arrow(series.to_native())
+            if series.implementation.is_pyarrow()
+            else _of_polars(series)
+        )
     if dtype == nw.Datetime and getattr(dtype, "time_zone", None):
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Encoded(utc.to_numpy(), zoned=True)
-    if dtype in (nw.Int128, nw.UInt128):
+    if "Int128" in str(dtype):  # which NumPy lacks
         return Encoded(np.fromiter(series.to_list(), object, len(series)))
     if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
         filled = series.fill_null(False if dtype == nw.Boolean else 0)
@@ -163,25 +179,43 @@ def _wrapped(native: Any) -> Any:
         native = arrow.array(native.array)
     if arrow and isinstance(native, arrow.Array):
         native = arrow.chunked_array([native])
+    if arrow and isinstance(native, arrow.ChunkedArray):
+        if arrow.types.is_run_end_encoded(native.type):
+            native = arrow.chunked_array([native.to_pylist()], native.type.value_type)
+        elif arrow.types.is_time64(native.type):  # Python's times of day have no nanoseconds
+            native = native.cast(arrow.time64("us"), safe=False)
     return nw.from_native(native, series_only=True, pass_through=True)
 
 
-def _categorical(series: Any) -> Encoded:
-    """Narwhals does not give the codes of a categorical, so each library is asked for its own."""
+def _categorical(codes: NDArray[Any], categories: Any, ordered: bool | None) -> Encoded:
+    return Encoded(np.maximum(codes, 0), codes < 0, series_cells(categories), bool(ordered))
+
+
+def _of_arrow(chunked: Any) -> Encoded:
+    """Each chunk may have its own dictionary. The longest leads, so that its order is kept."""
+    chunks = chunked.chunks or [chunked.combine_chunks()]
+    dictionaries = [max((chunk.dictionary for chunk in chunks), key=len)]
+    codes = []
+    for chunk in chunks:
+        own, start = chunk.indices.cast("int64").fill_null(-1).to_numpy(), 0
+        if not chunk.dictionary.equals(dictionaries[0]):
+            start = sum(map(len, dictionaries))
+            dictionaries.append(chunk.dictionary)
+        codes.append(np.where(own < 0, -1, own + start))
+    return _categorical(
+        np.concatenate(codes),
+        sys.modules["pyarrow"].chunked_array(dictionaries),
+        chunked.type.ordered,
+    )
+
+
+def _of_polars(series: Any) -> Encoded:
+    """Polars' categoricals share their codes, so one is first made an ``Enum`` of its own."""
     import narwhals.stable.v2 as nw
 
     native = series.to_native()
-    if series.implementation.is_pandas_like():
-        array = native.array
-        codes, categories, ordered = array.codes, array.categories, array.ordered
-    elif series.implementation.is_pyarrow():
-        array = native.combine_chunks()  # each chunk may have its own dictionary
-        codes = array.indices.cast("int64").fill_null(-1).to_numpy()
-        categories, ordered = array.dictionary, array.type.ordered
-    else:
-        if not (ordered := series.dtype == nw.Enum):
-            texts = series.cast(nw.String)
-            native = texts.cast(nw.Enum(texts.drop_nulls().unique().sort().to_list())).to_native()
-        codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
-        categories = native.dtype.categories
-    return Encoded(np.maximum(codes, 0), codes < 0, series_cells(categories), bool(ordered))
+    if not (ordered := series.dtype == nw.Enum):
+        texts = series.cast(nw.String)
+        native = texts.cast(nw.Enum(texts.drop_nulls().unique().sort().to_list())).to_native()
+    codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
+    return _categorical(codes, native.dtype.categories, ordered)

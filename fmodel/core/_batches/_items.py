@@ -126,6 +126,7 @@ def as_rows(xs: Batch[object], width: int) -> Rows:
     for index, row in enumerate(items):
         if not is_row(row) or isinstance(row, Mapping) or len(row) != width:
             raise ItemError(index, f"is {show(row)}; the model reads rows of {width} columns")
+    items = [row.tolist() if type(row) is np.ma.MaskedArray else row for row in items]
     return Rows(names, tuple(map(object_column, list(zip(*items, strict=True)) or [()] * width)))
 
 
