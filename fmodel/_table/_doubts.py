@@ -1,10 +1,11 @@
 """Signs that a table was not read from its file as its owner meant.
 
-Nothing is guessed or mended: rules must hold of the table as it is, in SQL too. A learner passes
-these doubts on as warnings.
+Nothing is guessed or changed, since rules must hold for the table as it is, in SQL too. A learner
+passes these doubts on as warnings.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ from fmodel.core._support import groupby
 ENOUGH = 20  # cells, to call a column an identifier
 _FEW = 12  # up to so many numerals may well be the codes of categories
 _NUMBER = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥)-]?")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _DAY, _MONTH = r"\d{1,4}(st|nd|rd|th)?", r"[^\W\d]{3,9}\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|{_DAY}[-. ]+{_MONTH}[-, ]+\d{{2,4}}"
@@ -25,7 +27,7 @@ _DATE = re.compile(
 
 def doubts(columns: Sequence[Column]) -> tuple[str, ...]:
     """What looks misread in these columns, each with its cure."""
-    return (*_of_layout(columns), *(doubt for column in columns for doubt in _of_cells(column)))
+    return (*_of_shape(columns), *(doubt for column in columns for doubt in _of_cells(column)))
 
 
 def never_repeats(column: Column, least: int = ENOUGH) -> bool:
@@ -43,7 +45,7 @@ def of_header(names: Sequence[str]) -> Iterator[str]:
         yield f"no column after {show(names[0])} has a name; skip the lines above the header"
 
 
-def _of_layout(columns: Sequence[Column]) -> Iterator[str]:
+def _of_shape(columns: Sequence[Column]) -> Iterator[str]:
     yield from of_header([column.name for column in columns])
     if len(columns) > 2:
         blank = np.logical_and.reduce([column.missing for column in columns])
@@ -63,12 +65,18 @@ def _of_cells(column: Column) -> Iterator[str]:
         )
     elif misread := _misread(texts):
         yield f"column {name} is text, so each value is taken as a category, but {misread}"
-    spellings = groupby(lambda x: " ".join(x.split()).casefold(), texts[:10_000]).values()
+    spellings = groupby(folded, texts[:10_000]).values()
     if twins := next((group for group in spellings if len(group) > 1), None):
         yield (
             f"column {name} holds both {show(twins[0])} and {show(twins[1])}, which are taken as "
             "different values; spell them alike if they are one"
         )
+
+
+def folded(text: str) -> str:
+    """Text without what a reader would not notice: case, spacing, and how accents are encoded."""
+    visible = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return " ".join(visible.split()).casefold()
 
 
 def _misread(texts: Sequence[str]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fmodel._table._doubts import of_header
+from fmodel._table._doubts import folded, of_header
 from fmodel.core import DataError, ItemError, show
 from fmodel.core._batches import (
     Rows,
@@ -129,6 +129,6 @@ def require_columns(
 
 
 def closest(text: str, known: Sequence[str]) -> str | None:
-    folded = {name.strip().casefold(): name for name in known}
-    close = difflib.get_close_matches(text.strip().casefold(), folded, n=1, cutoff=0.8)
-    return folded[close[0]] if close else None
+    names = {folded(name): name for name in known}
+    close = difflib.get_close_matches(folded(text), names, n=1, cutoff=0.8)
+    return names[close[0]] if close else None

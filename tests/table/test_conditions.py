@@ -62,7 +62,7 @@ def test_thresholds_are_short(low, high, text):
     assert str(parting(low, high)[0]) == f"a >= {text}"
 
 
-def test_sets_and_gaps():
+def test_sets_and_missing_values():
     cells = column(["x", "y", None])
     assert OneOf("a", ("x", "z")).holds(cells).tolist() == [True, False, False]
     assert (~OneOf("a", ("x",))).holds(cells).tolist() == [False, True, True]

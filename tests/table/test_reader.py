@@ -170,6 +170,8 @@ def test_constructors_check_their_fields(build):
         ({"a": [f"{i}/02/2024" for i in range(1, 20)]}, "look like dates"),
         ({"a": [1, 2, "?"]}, "mixes numbers with text such as '?'"),
         ({"a": ["red", "red "]}, "both 'red' and 'red '"),
+        ({"a": ["N\u00eemes", "Ni\u0302mes"]}, "spell them alike"),
+        ({"a": ["red", "\u200bred"]}, "spell them alike"),
         ({"a;b": ["1;2"]}, "separator"),
         ({"a": [1, None], "b": [1, None], "c": [1, None]}, "wholly empty"),
     ],

@@ -128,6 +128,8 @@ def encoded(native: Any) -> Encoded:
         return Encoded(np.asarray(native))
     if not hasattr(native, "isna") and str(getattr(native, "type", held)) in ("Float64", "double"):
         return Encoded(np.asarray(native))
+    if hasattr(native, "to_flat_index"):
+        native = native.to_flat_index()
     array = native.array if hasattr(native, "iloc") else native
     if hasattr(array, "codes") and hasattr(array, "ordered"):
         return _categorical(array.codes, array.categories, array.ordered)
@@ -171,8 +173,6 @@ def _wrapped(native: Any) -> Any:
     import narwhals.stable.v2 as nw
 
     pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
-    if pandas and isinstance(native, pandas.MultiIndex):
-        native = native.to_flat_index()
     if pandas and isinstance(native, pandas.Index | pandas.api.extensions.ExtensionArray):
         native = pandas.Series(native, dtype=native.dtype, copy=False)
     if arrow and hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
