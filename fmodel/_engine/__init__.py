@@ -1,6 +1,17 @@
 """What makes the learners fast: floating-point states, their costs, and the choice of path."""
 
-from fmodel._engine._arithmetic import State, larger, lgamma, log, log_beta, where, xlogy
+from fmodel._engine._arithmetic import (
+    State,
+    i0e,
+    i1e,
+    larger,
+    lgamma,
+    log,
+    log_beta,
+    smaller,
+    where,
+    xlogy,
+)
 from fmodel._engine._float_form import (
     ADDRESS,
     BOUND,
@@ -28,8 +39,10 @@ from fmodel._engine._float_form import (
 from fmodel._engine._formulas import BuiltinFormulas, Cost, one_at_a_time
 from fmodel._engine._message_length import Code, simplex_code, two_part_length, wallace_freeman
 from fmodel._engine._objective import Objective, objective_of, require_criterion
+from fmodel._engine._outcomes import imputed, labels_of, means_of, probabilities_of
 from fmodel._engine._path import Path, choose_path, worth_compiling
 from fmodel._engine._predictive import log_predictive
+from fmodel._engine._prepared import Prepared, prepared, reading_of
 from fmodel._engine._quadratic import Bell, Quadratic, normal_bell, quadratic
 from fmodel._engine._states import (
     centred,
@@ -73,6 +86,7 @@ __all__ = [
     "Objective",
     "PackedForm",
     "Path",
+    "Prepared",
     "Quadratic",
     "State",
     "UsersFormulas",
@@ -81,21 +95,30 @@ __all__ = [
     "costs_of",
     "first_least",
     "float_form",
+    "i0e",
+    "i1e",
+    "imputed",
     "item_states",
+    "labels_of",
     "larger",
     "lgamma",
     "log",
     "log_beta",
     "log_predictive",
+    "means_of",
     "merged",
     "normal_bell",
     "objective_of",
     "one_at_a_time",
+    "prepared",
     "prior_state",
+    "probabilities_of",
     "quadratic",
+    "reading_of",
     "require_criterion",
     "scaled",
     "simplex_code",
+    "smaller",
     "tolerance",
     "two_part_length",
     "wallace_freeman",

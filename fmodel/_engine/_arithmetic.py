@@ -31,6 +31,20 @@ def lgamma(x: Floats | float) -> Floats:
     return np.asarray(gammaln(x))
 
 
+def i0e(x: Floats | float) -> Floats:
+    """The Bessel function ``I0(x)``, times ``exp(-x)``."""
+    from scipy import special
+
+    return np.asarray(special.i0e(x))
+
+
+def i1e(x: Floats | float) -> Floats:
+    """The Bessel function ``I1(x)``, times ``exp(-x)``."""
+    from scipy import special
+
+    return np.asarray(special.i1e(x))
+
+
 def where(condition: Bools | bool, yes: Floats | float, no: Floats | float) -> Floats:
     return np.where(condition, yes, no)
 
@@ -40,7 +54,12 @@ def larger(a: Floats | float, b: Floats | float) -> Floats:
     return where(a > b, a, b)
 
 
-def log_beta(a: Floats, b: Floats) -> Floats:
+def smaller(a: Floats | float, b: Floats | float) -> Floats:
+    """The smaller of two values; ``b`` if either is NaN."""
+    return where(a < b, a, b)
+
+
+def log_beta(a: Floats | float, b: Floats | float) -> Floats:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 

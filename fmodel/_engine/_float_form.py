@@ -127,9 +127,9 @@ class FloatForm(Generic[Theta, S]):
         ends = accumulate((block.width for block in self.blocks), initial=0)
         return tuple(slice(start, stop) for start, stop in pairwise(ends))
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return self.fields[-1].stop  # type: ignore[no-any-return]
+        return sum(block.width for block in self.blocks)
 
     def __len__(self) -> int:
         return len(self.blocks[0].items)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from fmodel.core import CapabilityError, Floats, ModelType, ParameterError, S, Theta, X
+from fmodel.core._support import ByInstance
 
 
 class Bell(NamedTuple):
@@ -21,7 +22,7 @@ class Bell(NamedTuple):
 
 
 @runtime_checkable
-class Quadratic(Protocol[Theta]):
+class Quadratic(Protocol[Theta], metaclass=ByInstance):
     """A model of numbers, or of rows of numbers, whose log-density is a ``Bell``."""
 
     def bell(self, theta: Theta, /) -> Bell:

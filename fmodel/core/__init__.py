@@ -37,6 +37,7 @@ from fmodel.core._errors import (
     show as show,
     warn as warn,
 )
+from fmodel.core._lagged import lagged
 from fmodel.core._lifts import with_merge, with_mle
 from fmodel.core._outcome import (
     Effect,
@@ -112,6 +113,7 @@ __all__ = [
     "Scalable",
     "Summary",
     "WorkerError",
+    "lagged",
     "progress_bar",
     "rows",
     "run",

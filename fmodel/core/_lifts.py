@@ -1,47 +1,102 @@
-"""Lifting a bare model to the capability that a learner asks for."""
+"""Lifting a model to a capability that a learner asks for. It keeps all that it had."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Generic
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, overload
 
-from fmodel.core._capabilities import Estimable, Mergeable
-from fmodel.core._requirements import present, require_capability
+from fmodel.core._capabilities import Estimable, Family, Mergeable
+from fmodel.core._requirements import require_capability
 from fmodel.core._support import whole_number
 from fmodel.core._types import (
-    AddSs,
     Batch,
-    Bools,
     Estimator,
-    Model,
+    Floats,
     ModelType,
-    RemoveSs,
+    Real,
     S,
     Summary,
     Theta,
+    Theta_contra,
     X,
+    X_contra,
 )
 
 
-@dataclass(frozen=True)
-class EstimableModel(Model[X, Theta, S]):
-    mle: Estimator[Theta, S]
-    dof: int
-    present: Callable[[Batch[X]], Bools]
+class _Merging(
+    ModelType[X_contra, Theta_contra, S],
+    Mergeable[X_contra, S],
+    Protocol[X_contra, Theta_contra, S],
+):
+    """A model type that can merge."""
 
 
-@dataclass(frozen=True)
-class MergeableSummary(Generic[X, S]):
-    ss: Callable[[Batch[X]], S]
-    add_ss: AddSs[X, S]
-    remove_ss: RemoveSs[X, S]
-    merge_ss: Callable[[S, S], S]
+class _MergingEstimable(
+    Estimable[X_contra, Theta, S], Mergeable[X_contra, S], Protocol[X_contra, Theta, S]
+):
+    """A model type that can merge and estimate."""
 
 
+class _Weighing(_Merging[X_contra, Theta_contra, S], Protocol[X_contra, Theta_contra, S]):
+    """A ``Family``, but for the estimate."""
+
+    def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> S: ...
+
+    def lprs(self, theta: Theta_contra, xs: Batch[X_contra], /) -> Floats: ...
+
+
+_REMAKERS = ("calibrated", "centred_on", "_calibrated_on")
+_KEPT_PRIVATE = (
+    "_prepared",
+    "_missing",
+    "_named",
+    "_labels",
+    "_means",
+    "_wrapped",
+    "_column_parts",
+)
+_BUILT_ON_MLE = ("bell", "mle_of_moments")
+
+
+@dataclass(frozen=True, repr=False)
+class Lifted:
+    """A model with some members of its own. All others are those of the model inside."""
+
+    model: Any
+    members: tuple[tuple[str, object], ...]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and name not in (*_REMAKERS, *_KEPT_PRIVATE):
+            raise AttributeError(name)
+        own = dict(self.members)
+        if name in own:
+            return own[name]
+        if name in _BUILT_ON_MLE and "mle" in own:
+            raise AttributeError(name)
+        member = getattr(self.model, name)
+        if name in _REMAKERS:
+            return lambda *arguments: replace(self, model=member(*arguments))
+        return member
+
+    def __repr__(self) -> str:
+        return f"{'with_mle' if 'mle' in dict(self.members) else 'with_merge'}({self.model!r})"
+
+
+@overload
+def with_mle(
+    model: _Weighing[X, Theta, S], mle: Estimator[Theta, S], *, dof: int
+) -> Family[X, Theta, S]: ...
+@overload
+def with_mle(
+    model: _Merging[X, Theta, S], mle: Estimator[Theta, S], *, dof: int
+) -> _MergingEstimable[X, Theta, S]: ...
+@overload
 def with_mle(
     model: ModelType[X, Theta, S], mle: Estimator[Theta, S], *, dof: int
-) -> Estimable[X, Theta, S]:
-    """The model type with an estimator, as change-point searches and trees need it.
+) -> Estimable[X, Theta, S]: ...
+def with_mle(model: ModelType[X, Theta, S], mle: Estimator[Theta, S], *, dof: int) -> object:
+    """The model type with an estimate of greatest likelihood, as searches and trees need it.
+
+    To report other estimates, such as smoothed ones, pass ``estimator=`` to the learner.
 
     >>> from fmodel.models import from_lpr
     >>> laplace = from_lpr(lambda centre, x: -abs(x - centre))
@@ -50,14 +105,28 @@ def with_mle(
     2
     """
     require_capability(model, ModelType, "with_mle")
-    five = model.lpr, model.ss, model.ll, model.add_ss, model.remove_ss
-    return EstimableModel(*five, mle, whole_number("dof", dof, least=0), partial(present, model))
+    return Lifted(model, (("mle", mle), ("dof", whole_number("dof", dof, least=0))))
 
 
-def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> Mergeable[X, S]:
-    """The summary with a merge, as ``parallel_ss`` needs it.
+@overload
+def with_merge(
+    summary: Family[X, Theta, S], merge_ss: Callable[[S, S], S]
+) -> Family[X, Theta, S]: ...
+@overload
+def with_merge(
+    summary: Estimable[X, Theta, S], merge_ss: Callable[[S, S], S]
+) -> _MergingEstimable[X, Theta, S]: ...
+@overload
+def with_merge(
+    summary: ModelType[X, Theta, S], merge_ss: Callable[[S, S], S]
+) -> _Merging[X, Theta, S]: ...
+@overload
+def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> Mergeable[X, S]: ...
+def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> object:
+    """The summary or model with a merge, as ``parallel_ss`` and ``monitor`` need it.
 
     >>> from operator import add
+    >>> from fmodel import Model
     >>> count = Model(
     ...     lpr=lambda theta, x: 0.0,
     ...     ss=len,
@@ -69,4 +138,4 @@ def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> Mergeab
     3
     """
     require_capability(summary, Summary, "with_merge")
-    return MergeableSummary(summary.ss, summary.add_ss, summary.remove_ss, merge_ss)
+    return Lifted(summary, (("merge_ss", merge_ss),))

@@ -99,7 +99,7 @@ def sample(
 ) -> Batch[X]:
     """The model's draws, or an error if it cannot sample."""
     if not isinstance(model, Sampleable):
-        _blame_part(model, "sample", "the model cannot generate data: it needs a way to sample")
+        _blame_part(model, "sample", "sampling needs a model that is Sampleable")
         raise CapabilityError(
             f"{type(model).__name__} cannot generate data: it has no sample(theta, size, rng)"
         )

@@ -1,8 +1,24 @@
 """Model types: the families, their statistics, and the ways to combine and to add to them."""
 
 from fmodel._engine import xlogy
+from fmodel.core import lagged
 from fmodel.models import estimators
-from fmodel.models.combinators import Missing, Product, Transformed, missing, product, transformed
+from fmodel.models.combinators import (
+    Both,
+    Given,
+    Missing,
+    On,
+    Product,
+    TableModel,
+    Transformed,
+    both,
+    given,
+    missing,
+    model_for,
+    on,
+    product,
+    transformed,
+)
 from fmodel.models.families import (
     Bernoulli,
     BernoulliSums,
@@ -37,6 +53,7 @@ from fmodel.models.statistics import Moments, Multiset, Sums
 __all__ = [
     "Bernoulli",
     "BernoulliSums",
+    "Both",
     "Categorical",
     "Exponential",
     "ExponentialFamily",
@@ -49,6 +66,7 @@ __all__ = [
     "GaussianTheta",
     "Geometric",
     "GeometricSums",
+    "Given",
     "LinearRegression",
     "LprFamily",
     "LprModel",
@@ -57,6 +75,7 @@ __all__ = [
     "Multiset",
     "MultivariateGaussian",
     "MultivariateGaussianTheta",
+    "On",
     "Poisson",
     "PoissonRate",
     "PoissonRateSums",
@@ -64,12 +83,18 @@ __all__ = [
     "Product",
     "RegressionTheta",
     "Sums",
+    "TableModel",
     "Tally",
     "Transformed",
+    "both",
     "estimators",
     "exponential_family",
     "from_lpr",
+    "given",
+    "lagged",
     "missing",
+    "model_for",
+    "on",
     "product",
     "transformed",
     "xlogy",

@@ -1,6 +1,6 @@
 """Any theta, a user's too, taken apart to be shown: on one line, or as named parameters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 
 import numpy as np
@@ -50,3 +50,24 @@ def parameters(theta: object, path: str = "") -> Iterator[tuple[str, object]]:
         return
     for name, part in named.items():
         yield from parameters(part, f"{path}.{name}" if path else str(name))
+
+
+def named_parameters(
+    model: object, theta: object, columns: Sequence[str] = ()
+) -> Iterator[tuple[str, object]]:
+    """``parameters``, under the names of the data's columns if it has any and the model can."""
+    named = getattr(model, "_named", None)
+    positional = list(columns) == [str(j) for j in range(len(columns))]
+    width = getattr(model, "width", None)
+    if named is None or positional or width != len(columns):
+        return parameters(theta)
+    try:
+        return iter(list(named(theta, tuple(columns))))
+    except (AttributeError, TypeError, ValueError):  # an estimator may give a theta of its own
+        return parameters(theta)
+
+
+def named_brief(model: object, theta: object, columns: Sequence[str] = ()) -> str:
+    """``brief``, with the names of ``named_parameters`` where they differ."""
+    named = dict(named_parameters(model, theta, columns))
+    return brief(theta if list(named) == [name for name, _ in parameters(theta)] else named)

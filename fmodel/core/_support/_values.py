@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 K = TypeVar("K")
 V_co = TypeVar("V_co", covariant=True)
@@ -67,6 +67,12 @@ class FrozenMap(Mapping[K, V_co]):
 
     def __hash__(self) -> int:
         return hash(frozenset(self._items.items()))
+
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: bool | None = None
+    ) -> NDArray[np.generic]:
+        """The values. Without this, NumPy would take the mapping for a sequence of its keys."""
+        return np.array(list(self._items.values()), dtype=dtype)
 
     def __repr__(self) -> str:
         return repr(self._items)

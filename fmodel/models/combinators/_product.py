@@ -1,60 +1,30 @@
 """Independent parts side by side: ``lpr = lpr_1 + lpr_2 + ...``, each on its own columns."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, Generic, Self, TypeVar, cast, final
+from typing import Generic, TypeAlias, TypeVar, final
 
 import numpy as np
 
-from fmodel._engine import Bell, FloatForm, float_form, quadratic
-from fmodel.core import (
-    Batch,
-    Bools,
-    DataError,
-    Family,
-    Floats,
-    ItemError,
-    ParameterError,
-    Real,
-    Rows,
-    calibrate,
-    message_length,
-    present,
-    sample,
-    show,
-)
-from fmodel.core._batches import Column, as_rows, object_column
-from fmodel.models.families import require_family, width_of
+from fmodel._engine import Bell
+from fmodel.core import Batch, Floats, Rows, S, Theta
+from fmodel.core._batches import Cells, Items, as_rows, object_column
+from fmodel.core._display import named_parameters
+from fmodel.core._support import optional
+from fmodel.models.combinators._combinator import Part
+from fmodel.models.combinators._shares import Share
+from fmodel.models.combinators._tupled import Tupled
+from fmodel.models.families import width_of
 
 Thetas = TypeVar("Thetas", bound=tuple[object, ...])
 Ss = TypeVar("Ss", bound=tuple[object, ...])
-T = TypeVar("T")
-Part = Family[Any, Any, Any]  # Python cannot map over a tuple of types; `product` restores them
-Cells = Batch[object]
+AnyRow: TypeAlias = Batch[object]
 
 
-@final
-@dataclass(frozen=True)
-class Product(Generic[Thetas, Ss]):
-    """What ``product`` returns. Its theta and its statistic are tuples, with one entry a part."""
-
-    _parts: tuple[Part, ...]
-
-    def __post_init__(self) -> None:
-        if not self._parts:
-            raise ParameterError("a product needs at least one part")
-        for part in self._parts:
-            require_family(part, "product")
-
-    def __repr__(self) -> str:
-        return f"product({', '.join(map(repr, self._parts))})"
-
-    @property
-    def dof(self) -> int:
-        return sum(part.dof for part in self._parts)
+@dataclass(frozen=True, repr=False)
+class SideBySide(Tupled[AnyRow, Theta, S]):
+    """Each part takes the next column, or columns, of the row."""
 
     @property
     def width(self) -> int:
@@ -65,117 +35,67 @@ class Product(Generic[Thetas, Ss]):
         ends = accumulate((width_of(part) or 1 for part in self._parts), initial=0)
         return [slice(start, stop) for start, stop in pairwise(ends)]
 
-    def _zip(self, *tuples: Sequence[object]) -> Iterator[tuple[Any, ...]]:
-        """Each part, with its entry in each theta or statistic."""
-        for entries in tuples:
-            if not isinstance(entries, tuple | list) or len(entries) != len(self._parts):
-                raise DataError(f"{self} needs a tuple with one entry a part, not {show(entries)}")
-        return zip(self._parts, *tuples, strict=True)
+    def _table(self, items: Items[AnyRow]) -> Rows:
+        return as_rows(items, self.width)
 
-    def _map(
-        self, function: Callable[..., T], xs: Batch[Cells], *tuples: Sequence[object]
-    ) -> tuple[T, ...]:
-        """``function(part, its columns, its entries...)`` for each part."""
-        table, results = as_rows(xs, self.width), []
-        for part, span, *entries in self._zip(self._spans(), *tuples):
-            own = Rows(table.names[span], table.columns[span])
-            try:
-                results.append(function(part, own if width_of(part) else own.columns[0], *entries))
-            except ItemError as error:
-                raise ItemError(
-                    error.index, error.complaint, error.column or own.names[0]
-                ) from None
-        return tuple(results)
+    def _share_out(self, items: Items[AnyRow]) -> Sequence[Share]:
+        table = self._table(items)
+        return [columns_for(part, table, span) for part, span in self._zip(self._spans())]
 
-    def lpr(self, theta: Thetas, x: Cells, /) -> float:
-        return float(self.lprs(theta, [x])[0])
+    @optional
+    def bell(self, theta: Theta, /) -> Bell:
+        """The log-density as a quadratic, if that of every part is one."""
+        bells = [part.bell(own) for part, own in self._zip(self._split(theta))]
+        axes = np.zeros((self.width, self.width))
+        for span, bell in zip(self._spans(), bells, strict=True):
+            axes[span, span][: len(bell.axes)] = bell.axes
+        return Bell(sum(b.peak for b in bells), np.concatenate([b.centre for b in bells]), axes)
 
-    def lprs(self, theta: Thetas, xs: Batch[Cells], /) -> Floats:
-        return _total(self._map(lambda part, own, t: part.lprs(t, own), xs, theta))
+    @optional
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Theta:
+        """``mle`` of any rows that have this mean vector and this covariance matrix."""
+        pairs = self._zip(self._spans())
+        return self._joined_theta([f.mle_of_moments(mean[j], covariance[j, j]) for f, j in pairs])
 
-    def ll(self, s: Ss, theta: Thetas, /) -> float:
-        lls: list[float] = [part.ll(own, t) for part, own, t in self._zip(s, theta)]
-        return -math.inf if -math.inf in lls else sum(lls)
-
-    def mle(self, s: Ss, /) -> Thetas:
-        return cast(Thetas, tuple(part.mle(own) for part, own in self._zip(s)))
-
-    def ss(self, xs: Batch[Cells], /) -> Ss:
-        return cast(Ss, self._map(lambda part, own: part.ss(own), xs))
-
-    def weighted_ss(self, xs: Batch[Cells], weights: Batch[Real], /) -> Ss:
-        return cast(Ss, self._map(lambda part, own: part.weighted_ss(own, weights), xs))
-
-    def add_ss(self, s: Ss, xs: Batch[Cells], /) -> Ss:
-        return cast(Ss, self._map(lambda part, own, t: part.add_ss(t, own), xs, s))
-
-    def remove_ss(self, s: Ss, xs: Batch[Cells], /) -> Ss:
-        return cast(Ss, self._map(lambda part, own, t: part.remove_ss(t, own), xs, s))
-
-    def merge_ss(self, a: Ss, b: Ss, /) -> Ss:
-        return cast(Ss, tuple(part.merge_ss(x, y) for part, x, y in self._zip(a, b)))
-
-    def message_length(self, s: Ss, /) -> float:
-        return sum(message_length(part, own) for part, own in self._zip(s))
-
-    def calibrated(self, xs: Batch[Cells], /) -> Self:
-        return replace(self, _parts=self._map(calibrate, xs))
-
-    def present(self, xs: Batch[Cells], /) -> Bools:
-        """A row is skipped only if every part skips it."""
-        return reduce(np.logical_or, self._map(present, xs))
-
-    def bell(self, theta: Thetas, /) -> Bell:
-        from scipy.linalg import block_diag
-
-        bells = [quadratic(part).bell(own) for part, own in self._zip(theta)]
-        peaks, centres, axes = zip(*bells, strict=True)
-        return Bell(sum(peaks), np.concatenate(centres), block_diag(*axes))
-
-    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Thetas:
-        thetas = (
-            quadratic(part).mle_of_moments(mean[span], covariance[span, span])
-            for part, span in self._zip(self._spans())
-        )
-        return cast(Thetas, tuple(thetas))
-
-    def sample(self, theta: Thetas, size: int, rng: np.random.Generator, /) -> Rows:
-        columns: list[Column] = []
-        for part, own in self._zip(theta):
-            draws = sample(part, own, size, rng)
+    @optional
+    def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Rows:
+        """Independent rows."""
+        columns: list[Cells] = []
+        for part, own in self._zip(self._split(theta)):
+            draws = part.sample(own, size, rng)
             if width := width_of(part):
                 columns += as_rows(draws, width).columns
             else:
                 flat = isinstance(draws, np.ndarray) and draws.ndim == 1
                 columns.append(np.asarray(draws) if flat else object_column(draws))
-        return Rows(tuple(map(str, range(len(columns)))), tuple(columns))
+        return Rows(self._column_names(), tuple(columns))
 
-    def _float_form(self, xs: Batch[Cells]) -> FloatForm[Thetas, Ss] | None:
-        forms = [form for form in self._map(float_form, xs) if form is not None]
-        if len(forms) < len(self._parts):
-            return None
-        cuts = list(accumulate(form.width for form in forms))[:-1]
+    def _column_names(self) -> tuple[str, ...]:
+        return tuple(map(str, range(self.width)))
 
-        def mle(state: Floats) -> Thetas:
-            states = zip(forms, np.split(state, cuts), strict=True)
-            return cast(Thetas, tuple(form.mle(own) for form, own in states))
+    def _column_parts(self, thetas: Sequence[object]) -> list[tuple[Part, slice, Sequence[object]]]:
+        """Each part, with its columns and its entry in each of the thetas."""
+        entries = list(map(self._split, thetas))
+        pairs = enumerate(self._zip(self._spans()))
+        return [(part, span, [own[j] for own in entries]) for j, (part, span) in pairs]
 
-        def lprs(theta: Thetas) -> Floats:
-            return _total([form.lprs(own) for form, own in zip(forms, theta, strict=True)])
-
-        return FloatForm(
-            tuple(block for form in forms for block in form.blocks),
-            mle,
-            lprs,
-            lambda s: np.concatenate([f.state(own) for f, own in zip(forms, s, strict=True)]),
-            lambda: _total([f.log_bases() for f in forms]),
-        )
+    def _named(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
+        for part, span, own in self._zip(self._spans(), self._split(theta)):
+            names = columns[span]
+            for name, value in named_parameters(part, own, names):
+                if not isinstance(part, SideBySide):
+                    label = names[0] if len(names) == 1 else f"({', '.join(names)})"
+                    name = label if name == "theta" else f"{label}.{name}"
+                yield name, value
 
 
-def _total(lprs: Sequence[Floats]) -> Floats:
-    """The sum, in which what one part rules out stays out, whatever point mass another has."""
-    with np.errstate(invalid="ignore"):
-        total = reduce(np.add, lprs)
-    if np.isnan(total).any():
-        return np.where(np.equal(lprs, -math.inf).any(axis=0), -math.inf, total)
-    return total
+def columns_for(part: Part, table: Rows, span: slice) -> Share:
+    """Some columns of a table: as rows, or as single cells if that is what the part reads."""
+    names, columns = table.names[span], table.columns[span]
+    return Share(Rows(names, columns) if width_of(part) else columns[0], None, names[0])
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class Product(SideBySide[Thetas, Ss], Generic[Thetas, Ss]):
+    """What ``product`` returns. Its theta and its statistic are tuples, with one entry per part."""

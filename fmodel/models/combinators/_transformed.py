@@ -1,43 +1,38 @@
 """A change of variable: ``lpr(x) = family.lpr(forward(x)) + log_jacobian(x)``."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Generic, Self, TypeVar, cast, final
+from typing import Any, Generic, Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm, float_form
+from fmodel._engine import FloatForm
 from fmodel.core import (
     Batch,
     Bools,
-    CapabilityError,
     DataError,
     Family,
     Floats,
     ItemError,
-    Real,
     S,
     Theta,
     X,
-    calibrate,
-    message_length,
     present,
-    sample,
     show,
 )
-from fmodel.core._batches import apply_each, as_items, as_weights, each, gaps, item_at
-from fmodel.models.families import checked_width, require_family, width_of
+from fmodel.core._batches import Items, apply_each, each, gaps, is_gap, item_at
+from fmodel.core._support import optional
+from fmodel.models.combinators._combinator import Combinator, Part
+from fmodel.models.combinators._shares import Share
+from fmodel.models.combinators._wrapper import Y, mapped
+from fmodel.models.families import ExactFamily, checked_width, require_family, width_of
 from fmodel.models.statistics import Sums
-
-Y = TypeVar("Y")
-
-_NO_JACOBIANS = Sums((0, 0))
 
 
 @final
 @dataclass(frozen=True)
-class Transformed(Generic[X, Y, Theta, S]):
+class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S]):
     """What ``transformed`` returns. Its statistic is the family's and the summed log-Jacobians."""
 
     family: Family[Y, Theta, S]
@@ -47,102 +42,116 @@ class Transformed(Generic[X, Y, Theta, S]):
     width: int | None
 
     @property
-    def dof(self) -> int:
-        return self.family.dof
+    def _families(self) -> tuple[Part, ...]:
+        return self.family, _LOG_JACOBIANS
 
-    def _forward(self, xs: Batch[X], absent: Bools) -> list[Y]:
-        """A gap is passed on as it is, for the family to skip or to refuse."""
-        return _where(~absent, self.forward, xs, cast("list[Y]", list(each(xs))))
+    @property
+    def _reader(self) -> object:
+        return self.forward
 
-    def _read(self, xs: Batch[X]) -> tuple[list[Y], Floats]:
-        """The transformed items, and the log-Jacobian of each that the family does not skip."""
-        items = as_items(xs)
-        ys = self._forward(items, absent := gaps(items))
-        lost, skipped = gaps(ys) & ~absent, absent | ~present(self.family, ys)
-        logs = np.array(_where(~skipped, self.log_jacobian, items, [0.0] * len(ys)), dtype=float)
-        for index in np.flatnonzero(lost | ~np.isfinite(logs))[:1].tolist():
+    def _holds_functions(self) -> bool:
+        return True
+
+    def _with_families(self, parts: Sequence[Part]) -> Self:
+        return replace(self, family=parts[0])
+
+    def _share_out(self, items: Items[X]) -> Sequence[Share]:
+        ys = mapped(self.forward, items, self._skips)
+        absent, lost = gaps(items), gaps(ys)
+        counted = present(self.family, ys) & ~np.fromiter(map(is_gap, ys), np.bool_, len(ys))
+        logs = np.zeros(len(ys))
+        logs[counted] = apply_each(self.log_jacobian, list(compress(each(items), counted)))
+        for index in np.flatnonzero((lost & ~absent) | ~np.isfinite(logs))[:1].tolist():
             raise ItemError(
                 index,
                 f"is {show(item_at(items, index))}, where forward or log_jacobian is not "
                 "finite; drop it, or use a transformation that is defined there",
             )
-        return ys, logs
+        return Share(ys), Share(logs)
 
-    def _split(self, s: tuple[S, Sums]) -> tuple[S, Sums]:
-        if not (isinstance(s, tuple) and len(s) == 2 and type(s[1]) is Sums):
-            raise DataError(f"{show(s)} is not a transformed model's statistic; use its ss(...)")
-        return s
+    def _skips(self, x: Any) -> bool:
+        """Whether ``forward`` may fail on this item, which the family will then skip or refuse."""
+        return is_gap(x) or bool(gaps([x])[0] and not present(self.family, [x])[0])
 
-    def lpr(self, theta: Theta, x: X, /) -> float:
-        return float(self.lprs(theta, [x])[0])
+    def _split(self, whole: object) -> Sequence[Any]:
+        if not (isinstance(whole, tuple) and len(whole) == 2 and type(whole[1]) is Sums):
+            raise DataError(
+                f"{show(whole)} is not a transformed model's statistic; use its ss(...)"
+            )
+        return whole
 
-    def lprs(self, theta: Theta, xs: Batch[X], /) -> Floats:
-        ys, logs = self._read(xs)
-        return self.family.lprs(theta, ys) + logs
+    def _joined(self, entries: Sequence[object]) -> Any:
+        return tuple(entries)
 
-    def ll(self, s: tuple[S, Sums], theta: Theta, /) -> float:
-        return self.family.ll(self._split(s)[0], theta) + s[1].total()
+    def _split_theta(self, theta: Theta) -> Sequence[Any]:
+        return theta, None
 
-    def mle(self, s: tuple[S, Sums], /) -> Theta:
-        return self.family.mle(self._split(s)[0])
+    def _joined_theta(self, entries: Sequence[Any]) -> Theta:
+        theta: Theta = entries[0]
+        return theta
 
-    def ss(self, xs: Batch[X], /) -> tuple[S, Sums]:
-        ys, logs = self._read(xs)
-        return self.family.ss(ys), _summed(logs)
+    def _why_not(self, method: str) -> str | None:
+        if method == "sample" and self.inverse is None:
+            return "to sample, a transformed model needs inverse=, to undo forward"
+        return super()._why_not(method)
 
-    def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> tuple[S, Sums]:
-        ys, logs = self._read(xs)
-        return self.family.weighted_ss(ys, weights), _summed(logs, as_weights(weights, len(ys)))
-
-    def add_ss(self, s: tuple[S, Sums], xs: Batch[X], /) -> tuple[S, Sums]:
-        ys, logs = self._read(xs)
-        return self.family.add_ss(self._split(s)[0], ys), s[1]._plus(_summed(logs))
-
-    def remove_ss(self, s: tuple[S, Sums], xs: Batch[X], /) -> tuple[S, Sums]:
-        ys, logs = self._read(xs)
-        return self.family.remove_ss(self._split(s)[0], ys), s[1]._plus(_summed(logs), -1)
-
-    def merge_ss(self, a: tuple[S, Sums], b: tuple[S, Sums], /) -> tuple[S, Sums]:
-        return self.family.merge_ss(self._split(a)[0], self._split(b)[0]), a[1]._plus(b[1])
-
-    def message_length(self, s: tuple[S, Sums], /) -> float:
-        return message_length(self.family, self._split(s)[0]) - s[1].total()
-
-    def calibrated(self, xs: Batch[X], /) -> Self:
-        return replace(self, family=calibrate(self.family, self._read(xs)[0]))
-
-    def present(self, xs: Batch[X], /) -> Bools:
-        items = as_items(xs)
-        return present(self.family, self._forward(items, gaps(items)))
-
+    @optional
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> list[X]:
-        if self.inverse is None:
-            raise CapabilityError("to sample, a transformed model needs inverse=, to undo forward")
-        return list(map(self.inverse, each(sample(self.family, theta, size, rng))))
-
-    def _float_form(self, xs: Batch[X]) -> FloatForm[Theta, tuple[S, Sums]] | None:
-        ys, logs = self._read(xs)
-        form = float_form(self.family, ys)
-        if form is None:
-            return None
-        return FloatForm(
-            form.blocks,
-            form.mle,
-            lambda theta: form.lprs(theta) + logs,
-            lambda s: form.state(s[0]),
-            lambda: form.log_bases() + logs,
-        )
+        """The family's draws, transformed back."""
+        assert self.inverse is not None
+        return list(map(self.inverse, each(self._families[0].sample(theta, size, rng))))
 
 
-def _where(kept: Bools, function: Callable[[X], Y], xs: Batch[X], otherwise: list[Y]) -> list[Y]:
-    results = iter(apply_each(function, list(compress(each(xs), kept))))
-    return [next(results) if keep else y for keep, y in zip(kept.tolist(), otherwise, strict=True)]
+@dataclass(frozen=True)
+class _LogJacobians(ExactFamily[float, None, Sums]):
+    """The part with no parameters, whose items are terms of the log-likelihood."""
+
+    dof: int = 0
+
+    @property
+    def _empty(self) -> Sums:
+        return Sums((0, 0))
+
+    def _read(self, xs: Batch[float]) -> Floats:
+        return np.asarray(xs, dtype=np.float64)
+
+    def _summarise(self, values: Floats, weights: Floats | None) -> Sums:
+        """Zeros are left out, so that a skipped item leaves no trace."""
+        kept = values != 0
+        return super()._summarise(values[kept], None if weights is None else weights[kept])
+
+    def _lprs(self, theta: None, values: Floats) -> Floats:
+        return values
+
+    def ll(self, s: Sums, theta: None, /) -> float:
+        return s.total()
+
+    def mle(self, s: Sums, /) -> None:
+        return None
+
+    def present(self, xs: Batch[float], /) -> Bools:
+        return np.zeros(len(xs), np.bool_)
+
+    def message_length(self, s: Sums, /) -> float:
+        return -s.total()
+
+    def log_evidence(self, s: Sums, /) -> float:
+        return s.total()
+
+    def centred_on(self, s: Sums, /) -> Self:
+        return self
+
+    def sample(self, theta: None, size: int, rng: np.random.Generator, /) -> Floats:
+        return np.zeros(size)
+
+    posterior_mean = mle
+
+    def _float_form(self, xs: Batch[float]) -> FloatForm[None, Sums]:
+        logs = self._read(xs)
+        return FloatForm((), lambda _: None, lambda _: logs, lambda _: np.empty(0), lambda: logs)
 
 
-def _summed(logs: Floats, weights: Floats | None = None) -> Sums:
-    """Zeros are left out, so that a skipped gap leaves no trace."""
-    kept = logs != 0
-    return _NO_JACOBIANS._of(logs[kept, None], None if weights is None else weights[kept])
+_LOG_JACOBIANS = _LogJacobians()
 
 
 def transformed(
@@ -157,7 +166,8 @@ def transformed(
 
     ``log_jacobian(x)`` is ``ln |forward'(x)|``, which keeps likelihoods comparable with those of
     other models of x. With ``inverse`` the model can sample. ``width`` is the number of columns
-    that x takes in a ``product``, if that is not the family's own.
+    that x takes in a ``product``, if that is not the family's own. ``forward`` sees missing values
+    too, and may fail on an item that the family skips.
 
     >>> from math import log
     >>> from fmodel.models import Gaussian

@@ -1,9 +1,16 @@
 """The families, one to a file. Users import them from ``fmodel.models``."""
 
 from fmodel.models.families._bernoulli import Bernoulli, BernoulliSums
-from fmodel.models.families._categorical import Categorical, Label, Tally
+from fmodel.models.families._categorical import (
+    Categorical,
+    Label,
+    Tally,
+    distinct_labels,
+    label_numbers,
+)
 from fmodel.models.families._exponential import Exponential, ExponentialSums
 from fmodel.models.families._exponential_family import ExponentialFamily, exponential_family
+from fmodel.models.families._family import ExactFamily
 from fmodel.models.families._from_lpr import LprFamily, LprModel, from_lpr
 from fmodel.models.families._gamma import Gamma, GammaSums, GammaTheta
 from fmodel.models.families._gaussian import Gaussian, GaussianTheta
@@ -20,6 +27,7 @@ __all__ = [
     "Bernoulli",
     "BernoulliSums",
     "Categorical",
+    "ExactFamily",
     "Exponential",
     "ExponentialFamily",
     "ExponentialSums",
@@ -44,9 +52,11 @@ __all__ = [
     "RegressionTheta",
     "Tally",
     "checked_width",
+    "distinct_labels",
     "exponential_family",
     "fitted",
     "from_lpr",
+    "label_numbers",
     "least_squares",
     "require_family",
     "width_of",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Generic, Self, TypeVar, final
@@ -21,7 +22,7 @@ from fmodel._engine import (
 )
 from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Rows, show
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
-from fmodel.core._support import FrozenMap, frequencies, probability, valfilter
+from fmodel.core._support import FrozenMap, probability
 from fmodel.models.families._family import CodedFamily, Prior
 from fmodel.models.families._prior_weights import ROOT_SHARE
 from fmodel.models.statistics import Statistic, product_sums
@@ -67,7 +68,7 @@ class Tally(Statistic, Generic[Label]):
         return Tally, len(self.numerators), self.categories
 
     def _well_formed(self) -> bool:
-        return len(self.numerators) == 1 + len(_distinct_labels(self.categories))
+        return len(self.numerators) == 1 + len(distinct_labels(self.categories))
 
     def _possible(self) -> bool:
         return min(self.numerators) >= 0 and 2 * self.numerators[0] == sum(self.numerators)
@@ -109,7 +110,7 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         _code: Code | None = None,
         _prior: Prior[Tally[Label]] | None = None,
     ) -> None:
-        labels = _distinct_labels(categories)
+        labels = distinct_labels(categories)
         object.__setattr__(self, "categories", labels)
         object.__setattr__(self, "_code", _code or simplex_code(len(labels)))
         object.__setattr__(self, "_prior", _prior)
@@ -128,20 +129,11 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     def _read(self, xs: Batch[Label]) -> Floats:
         """The number of each item's category."""
-        items = as_items(xs)
-        if isinstance(items, Rows):
-            raise DataError("Categorical reads one label an item, not a table; pass one column")
-        try:
-            return np.fromiter(map(self._numbers.__getitem__, each(items)), float, len(items))
-        except (KeyError, TypeError):
-            return np.array([self._number(x, i) for i, x in enumerate(each(items))], dtype=float)
+        return label_numbers(self._numbers, xs, "categories")
 
-    def _number(self, x: Label, index: int) -> int:
-        try:
-            return self._numbers[x]
-        except (KeyError, TypeError):
-            unknown = f"add it to the categories, which are {show(self.categories)}"
-            raise ItemError(index, f"is {show(x)}; {SKIP_GAPS if is_gap(x) else unknown}") from None
+    @property
+    def _labels(self) -> tuple[Label, ...]:
+        return self.categories
 
     def _probabilities(self, theta: Mapping[Label, float]) -> Floats:
         if not isinstance(theta, Mapping) or not theta.keys() <= self._numbers.keys():
@@ -201,18 +193,36 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         )
 
 
-def _distinct_labels(categories: Iterable[Label]) -> tuple[Label, ...]:
-    if isinstance(categories, set | frozenset):  # whose order differs from process to process
-        categories = sorted(categories, key=repr)
-    labels = tuple(each(categories))
+def label_numbers(numbers: Mapping[Label, int], xs: Batch[Label], name: str) -> Floats:
+    """The number of each item's label. ``name`` is what the user calls the known labels."""
+    items = as_items(xs)
+    if isinstance(items, Rows):
+        raise DataError("Categorical reads one label per item, not a table; pass one column")
+    with suppress(KeyError, TypeError):
+        return np.fromiter(map(numbers.__getitem__, each(items)), float, len(items))
+
+    def number(x: Label, index: int) -> int:
+        for spelling in (x, x.item()) if isinstance(x, np.generic) else (x,):
+            with suppress(KeyError, TypeError):
+                return numbers[spelling]
+        unknown = f"add it to the {name}, which are {show(tuple(numbers))}"
+        raise ItemError(index, f"is {show(x)}; {SKIP_GAPS if is_gap(x) else unknown}")
+
+    return np.array([number(x, i) for i, x in enumerate(each(items))], dtype=float)
+
+
+def distinct_labels(given: Iterable[Label], name: str = "categories") -> tuple[Label, ...]:
+    if isinstance(given, set | frozenset):  # whose order differs from process to process
+        given = sorted(given, key=repr)
+    labels = tuple(each(given))
     try:
-        repeated = valfilter(lambda count: count > 1, frequencies(labels))
+        repeated = len(set(labels)) < len(labels)
     except TypeError:
-        raise ParameterError(f"categories must be hashable, not {show(labels)}") from None
+        raise ParameterError(f"{name} must be hashable, not {show(labels)}") from None
     if repeated or not labels:
-        raise ParameterError(f"categories must list one label or more, each once: {show(labels)}")
+        raise ParameterError(f"{name} must list one label or more, each once: {show(labels)}")
     if any(map(is_gap, labels)):
         raise ParameterError(
-            f"the categories {show(labels)} hold a gap; leave it out, and use missing(...)"
+            f"the {name} {show(labels)} hold a missing value; leave it out, and use missing(...)"
         )
     return labels

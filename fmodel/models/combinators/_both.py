@@ -1,0 +1,121 @@
+"""Independent parts that each see the whole item: ``lpr(x) = lpr_1(x) + lpr_2(x) + ...``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, final, overload
+
+import numpy as np
+
+from fmodel.core import Batch, Bools, Family, X, X_contra
+from fmodel.core._batches import Items
+from fmodel.models.combinators._product import Ss, Thetas
+from fmodel.models.combinators._product_types import (
+    S1,
+    S2,
+    S3,
+    S4,
+    S5,
+    S6,
+    S7,
+    S8,
+    T1,
+    T2,
+    T3,
+    T4,
+    T5,
+    T6,
+    T7,
+    T8,
+)
+from fmodel.models.combinators._shares import Share
+from fmodel.models.combinators._tupled import Tupled
+from fmodel.models.combinators._wrapper import missing_for
+from fmodel.models.families import width_of
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
+    """What ``both`` returns. Its theta and its statistic are tuples, with one entry per part."""
+
+    @property
+    def width(self) -> int | None:
+        return next(filter(None, map(width_of, self._parts)), None)
+
+    def _share_out(self, items: Items[X_contra]) -> Sequence[Share]:
+        return [Share(items)] * len(self._parts)
+
+    def _missing(self, xs: Batch[X_contra]) -> Bools:
+        absent: Bools = np.any(self._map(lambda f, own: missing_for(f, own.items), xs), axis=0)
+        return absent
+
+
+@overload
+def both(a: Family[X, T1, S1], /) -> Both[X, tuple[T1], tuple[S1]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1], b: Family[X, T2, S2], /
+) -> Both[X, tuple[T1, T2], tuple[S1, S2]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1], b: Family[X, T2, S2], c: Family[X, T3, S3], /
+) -> Both[X, tuple[T1, T2, T3], tuple[S1, S2, S3]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1], b: Family[X, T2, S2], c: Family[X, T3, S3], d: Family[X, T4, S4], /
+) -> Both[X, tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1],
+    b: Family[X, T2, S2],
+    c: Family[X, T3, S3],
+    d: Family[X, T4, S4],
+    e: Family[X, T5, S5],
+    /,
+) -> Both[X, tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1],
+    b: Family[X, T2, S2],
+    c: Family[X, T3, S3],
+    d: Family[X, T4, S4],
+    e: Family[X, T5, S5],
+    f: Family[X, T6, S6],
+    /,
+) -> Both[X, tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1],
+    b: Family[X, T2, S2],
+    c: Family[X, T3, S3],
+    d: Family[X, T4, S4],
+    e: Family[X, T5, S5],
+    f: Family[X, T6, S6],
+    g: Family[X, T7, S7],
+    /,
+) -> Both[X, tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7]]: ...
+@overload
+def both(
+    a: Family[X, T1, S1],
+    b: Family[X, T2, S2],
+    c: Family[X, T3, S3],
+    d: Family[X, T4, S4],
+    e: Family[X, T5, S5],
+    f: Family[X, T6, S6],
+    g: Family[X, T7, S7],
+    h: Family[X, T8, S8],
+    /,
+) -> Both[X, tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8]]: ...
+@overload
+def both(*families: Family[X, Any, Any]) -> Both[X, tuple[object, ...], tuple[object, ...]]: ...
+def both(*families: Family[X, Any, Any]) -> object:
+    """Independent parts, each of which sees the whole item. With ``on``, it models a record.
+
+    Theta and the statistic are tuples, typed for up to eight parts.
+
+    >>> from fmodel.models import Bernoulli, Poisson, on
+    >>> words = both(on(len, Poisson()), on(str.istitle, Bernoulli()))
+    >>> words.mle(words.ss(["To", "be", "or", "not"]))
+    (2.25, 0.25)
+    """
+    return Both(families)

@@ -1,0 +1,132 @@
+"""A model of a whole table: one independent family for each column, chosen by its type."""
+
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass
+from typing import Any, final
+
+import numpy as np
+
+from fmodel._table import Column, never_repeats, read_table, require_columns
+from fmodel.core import DataError, ItemError, Rows, rows, show, warn
+from fmodel.core._batches import (
+    Cells,
+    Items,
+    as_items,
+    as_rows,
+    each,
+    gaps,
+    object_column,
+    sources_of,
+)
+from fmodel.core._display import parameters
+from fmodel.core._support import FrozenMap
+from fmodel.models.combinators._combinator import Part
+from fmodel.models.combinators._missing import missing
+from fmodel.models.combinators._product import AnyRow, SideBySide
+from fmodel.models.families import Bernoulli, Categorical, Gaussian
+
+ByName = Mapping[str, object]
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class TableModel(SideBySide[ByName, ByName]):
+    """What ``model_for`` returns. Its theta and its statistic map column names to their own."""
+
+    columns: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        pairs = (f"{name}: {part.family!r}" for part, name in self._zip(self.columns))
+        return f"model_for({', '.join(pairs)})"
+
+    @property
+    def _reader(self) -> object:
+        return self.columns
+
+    def _table(self, items: Items[AnyRow]) -> Rows:
+        """Columns are found by name. Rows that have no names go by position."""
+        table = _as_table(items, self.columns)
+        if table is None:
+            return Rows(self.columns, as_rows(items, self.width).columns)
+        require_columns(table.names, self.columns, "the table")
+        return rows(table, self.columns)
+
+    def _column_names(self) -> tuple[str, ...]:
+        return self.columns
+
+    def _split(self, whole: object) -> Sequence[Any]:
+        if not isinstance(whole, Mapping) or whole.keys() != set(self.columns):
+            raise DataError(
+                f"the model needs a mapping from the names {show(self.columns)}, not {show(whole)}"
+            )
+        return [whole[name] for name in self.columns]
+
+    def _joined(self, entries: Sequence[object]) -> Any:
+        return FrozenMap(zip(self.columns, entries, strict=True))
+
+    def _named(self, theta: ByName, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
+        return parameters(theta)
+
+
+def _as_table(items: Items[Any], names: Sequence[str]) -> Rows | None:
+    """The items as named columns, if they have names: a frame, dicts, or named tuples."""
+    if isinstance(items, Rows):
+        positional = items.names == tuple(map(str, range(len(items.names))))
+        return None if positional and not set(names) <= set(items.names) else items
+    first = next(each(items), None)
+    if hasattr(first, "_fields"):
+        items = [row._asdict() for row in items]
+    elif not isinstance(first, Mapping):
+        return None
+    for index, row in enumerate(items):
+        if not isinstance(row, Mapping):
+            raise ItemError(index, f"is {show(row)}; every row must be like the first")
+    return Rows(tuple(names), tuple(object_column([row.get(c) for row in items]) for c in names))
+
+
+def model_for(table: Sized) -> TableModel:
+    """A family for the rows of a table, in which the columns are independent and may be missing.
+
+    A column of numbers gets ``Gaussian``, one of booleans ``Bernoulli``, and one of text or
+    categories ``Categorical``. The model finds its columns by name in any later table, and theta
+    maps each name to the theta of its column. For other choices, write a ``product``.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [30.0, None, 50.0], "town": ["Lille", "Lille", None]})
+    >>> model = model_for(table)
+    >>> model.mle(model.ss(table))
+    {'age': GaussianTheta(mean=40.0, sd=10.0), 'town': {'Lille': 1.0}}
+    """
+    columns = read_table(table).columns
+    if not columns:
+        raise DataError("the table has no columns, so there is nothing to model")
+    names = tuple(column.name for column in columns)
+    if isinstance(table, Mapping):
+        cells = Rows(names, tuple(object_column(list(each(own))) for own in table.values()))
+    else:
+        items = as_items(table)  # type: ignore[arg-type, var-annotated]
+        cells = _as_table(items, names) or as_rows(items, len(names))
+    triples = zip(columns, cells.columns, sources_of(cells), strict=True)
+    return TableModel(tuple(missing(_family_for(*triple)) for triple in triples), names)
+
+
+def _family_for(column: Column, cells: Cells, source: object) -> Part:
+    declared = getattr(source, "categories", None)
+    if declared is not None and len(declared):
+        return Categorical(declared)
+    if column.kind == "number":
+        return Gaussian()
+    if column.kind == "boolean":
+        return Bernoulli()
+    if column.kind == "category":
+        if never_repeats(column):
+            warn(
+                f"column {show(column.name)} never repeats a value; drop it if it is an identifier"
+            )
+        seen = dict.fromkeys(each(cells[np.flatnonzero(~gaps(cells))]))
+        return Categorical(sorted(seen, key=lambda label: (type(label).__name__, str(label))))
+    held = "only missing values" if column.kind == "empty" else f"values of the type {column.kind}"
+    raise DataError(
+        f"column {show(column.name)} holds {held}, for which model_for has no model; "
+        "drop it, or convert it to numbers or to categories"
+    )
