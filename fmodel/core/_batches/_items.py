@@ -52,6 +52,8 @@ def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
 def _convert(xs: object) -> Sized:
     if isinstance(xs, list | tuple | Rows):
         return xs
+    if _is_prepared(xs):
+        return cast(Sized, xs)
     if isinstance(xs, np.ma.MaskedArray):
         if fields := xs.dtype.names:
             return Rows(fields, tuple(series_cells(xs[name]) for name in fields))
@@ -75,11 +77,18 @@ def _convert(xs: object) -> Sized:
 _NOT_BATCHES = (str, bytes, Mapping, np.ndarray)
 
 
+def _is_prepared(xs: object) -> bool:
+    """Whether this batch carries what a model has already read of it, and so selects for itself."""
+    return hasattr(xs, "_take") and not hasattr(xs, "to_numpy")  # pandas has had a _take too
+
+
 def take(items: Items[X], positions: Ints) -> Items[X]:
     """The items at these positions, in this order."""
     source: Any = items
     if isinstance(items, np.ndarray | Rows):
         return cast("Items[X]", source[positions])
+    if _is_prepared(items):
+        return cast("Items[X]", source._take(positions))
     return [source[i] for i in positions.tolist()]
 
 
