@@ -1,4 +1,4 @@
-"""Versioned JSON for built-in statistics and thetas, and for rule sets. Loading runs no code."""
+"""Models, statistics, thetas and whatever was learned, as versioned JSON. Loading runs no code."""
 
 from fmodel.storage._document import dumps, loads
 from fmodel.storage._shapes import StorageError

@@ -1,6 +1,7 @@
 """The envelope around a stored value: its format and its version."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NoReturn, TypeVar, cast, get_origin
 
@@ -8,35 +9,56 @@ import numpy as np
 
 from fmodel.core import fallible, show
 from fmodel.core._support import read_only
-from fmodel.storage._codec import MOST_DEPTH, decode, encode
+from fmodel.storage._decode import Decoder
+from fmodel.storage._encode import MOST_DEPTH, Findings, encode
+from fmodel.storage._fields import classes_in, is_ours
 from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
 
 
 def dumps(value: object) -> str:
-    """A statistic, a theta or a rule set as JSON, which every later release will load.
+    """A model, a statistic, a theta or a learned result as JSON, which later releases will load.
+
+    Your own functions are not stored: ``loads`` takes them from the model that you pass it. A value
+    that ``loads`` would refuse raises a ``StorageError`` here.
 
     >>> dumps(0.25)
     '{"format": "fmodel", "version": 1, "value": 0.25}'
     """
-    return json.dumps({"format": "fmodel", "version": VERSION, "value": encode(value)})
+    data, findings = encode(value)
+    try:
+        Decoder(findings.supplied, findings.classes).decode(data)
+    except StorageError as error:
+        raise StorageError(f"cannot store this, since it would not load: {error}") from error
+    return json.dumps({"format": "fmodel", "version": findings.version, "value": data})
 
 
 @fallible
-def loads(text: str | bytes, kind: type[T]) -> T:
+def loads(
+    text: str | bytes, kind: type[T], *, model: object = None, types: Iterable[type] = ()
+) -> T:
     """The value that ``dumps`` wrote, if it is of this kind. It equals the one that was stored.
 
-    A product's kind is a tuple, such as ``tuple[Moments, PoissonSums]``.
+    Args:
+        text: What ``dumps`` returned.
+        kind: The type that you expect, such as ``Tree`` or ``tuple[Moments, PoissonSums]``.
+        model: If the stored model holds functions of yours, the same model built again. Only its
+            functions and classes are used; its options and calibration come from the text.
+        types: Your own frozen dataclasses, named tuples and enums that the value holds. Those that
+            ``kind`` or ``model`` mentions need not be listed.
 
     >>> from fmodel import run
     >>> from fmodel.models import Gaussian, Moments
     >>> run(loads(dumps(Gaussian().ss([1, 3])), Moments))
     Moments(n=2, mean=2.0, sd=1.0)
     """
-    value = decode(_contents(_parsed(text)))
+    given = Findings() if model is None else encode(model)[1]
+    listed = [types] if isinstance(types, type) else types
+    classes = [own for own in classes_in([kind, *listed, *given.classes]) if not is_ours(own)]
+    value = Decoder(given.supplied, classes).decode(_contents(_parsed(text)))
     plain = get_origin(kind) or kind
     if plain is np.ndarray and conforms(value, tuple[float, ...] | tuple[tuple[float, ...], ...]):
         with suppress(ValueError, OverflowError):  # ragged, or past the doubles

@@ -1,80 +1,66 @@
-"""Version 1 of the format: each type that can be stored, with its stored name and its fields.
+"""The library's own types that can be stored. Nothing else of the library can be built by loading.
 
-Nothing outside this table can be built by loading. The names are spelled out, and not read off the
-classes, so that renaming a class or a field cannot change the format unnoticed.
+A record is stored under its class's name, with its dataclass fields. To add one, list it here; the
+records that its fields mention come with it. tests/storage/format.txt pins every name and field,
+so that renaming a class or a field cannot change the format unnoticed.
 """
 
 from collections.abc import Mapping
-from fractions import Fraction
-from typing import NamedTuple
 
-from fmodel import models, pu
-from fmodel._table import Feature, Schema
-from fmodel.models import estimators
+from fmodel import changepoint, core, mixture, models, tree
+from fmodel.models import combinators, families
+from fmodel.storage._fields import builder, classes_in, defaults, field_types
+from fmodel.storage._format_1 import FORMAT_1
+from fmodel.storage._plain import Recipe
 
+_SINCE_2: tuple[type, ...] = (
+    models.Bernoulli,
+    models.Categorical,
+    models.Exponential,
+    models.Gamma,
+    models.Gaussian,
+    models.GaussianMean,
+    models.Geometric,
+    models.LinearRegression,
+    models.MultivariateGaussian,
+    models.Poisson,
+    models.PoissonRate,
+    families.ExponentialFamily,
+    families.LprFamily,
+    families.LprModel,
+    combinators.Both,
+    combinators.Given,
+    combinators.Missing,
+    combinators.On,
+    combinators.Product,
+    combinators.TableModel,
+    combinators.Transformed,
+    type(core.with_merge(models.Poisson(), models.Poisson().merge_ss)),
+    changepoint.AutoSegmentation,
+    changepoint.Segmentation,
+    mixture.Mixture,
+    tree.Tree,
+)
 
-class Record(NamedTuple):
-    kind: type
-    fields: Mapping[str, object]
-    """The type of each field, which is also an argument of the constructor."""
+_OLD: Mapping[type, str] = {kind: name for name, (kind, _) in FORMAT_1.items()}
 
-
-_EXACT = {"numerators": tuple[int, ...], "scale": int, "weighted": bool}
-_VECTOR = tuple[float, ...]
-_LEVELS = tuple[str | bool | float, ...]
-
-RECORDS: Mapping[str, Record] = {
-    "Moments": Record(models.Moments, {**_EXACT, "diagonal": bool}),
-    "Sums": Record(models.Sums, _EXACT),
-    "BernoulliSums": Record(models.BernoulliSums, _EXACT),
-    "ExponentialSums": Record(models.ExponentialSums, _EXACT),
-    "GammaSums": Record(models.GammaSums, _EXACT),
-    "GeometricSums": Record(models.GeometricSums, _EXACT),
-    "PoissonSums": Record(models.PoissonSums, _EXACT),
-    "PoissonRateSums": Record(models.PoissonRateSums, _EXACT),
-    "Tally": Record(models.Tally, {**_EXACT, "categories": tuple}),
-    "Multiset": Record(models.Multiset, {"counts": Mapping[object, int | Fraction]}),
-    "Fraction": Record(Fraction, {"numerator": int, "denominator": int}),
-    "GaussianTheta": Record(models.GaussianTheta, {"mean": float, "sd": float}),
-    "GammaTheta": Record(models.GammaTheta, {"shape": float, "rate": float}),
-    "MultivariateGaussianTheta": Record(
-        models.MultivariateGaussianTheta,
-        {"mean": _VECTOR, "covariance": tuple[tuple[float, ...], ...]},
-    ),
-    "RegressionTheta": Record(
-        models.RegressionTheta, {"intercept": float, "coefficients": _VECTOR, "sd": float}
-    ),
-    "Beta": Record(estimators.Beta, {"ones": float, "zeros": float}),
-    "Dirichlet": Record(estimators.Dirichlet, {"counts": Mapping[object, float]}),
-    "NormalGamma": Record(
-        estimators.NormalGamma, {"mean": float, "n": float, "shape": float, "rate": float}
-    ),
-    "MonomialCounts": Record(
-        pu.MonomialCounts,
-        {"n": int, "k": int, "positive": tuple[int, ...], "unlabeled": tuple[int, ...]},
-    ),
-    "RuleSet": Record(
-        pu.RuleSet,
-        {
-            "rules": tuple[pu.Rule, ...],
-            "otherwise": pu.Rule,
-            "prior": float,
-            "prior_upper": float,
-            "schema": Schema,
-            "notes": tuple[str, ...],
-        },
-    ),
-    "Rule": Record(pu.Rule, {"conditions": tuple, "coverage": float, "probability": float}),
-    "Threshold": Record(
-        pu.Threshold,
-        {"column": str, "value": float, "above": bool, "or_missing": bool, "scale": str},
-    ),
-    "OneOf": Record(
-        pu.OneOf, {"column": str, "values": _LEVELS, "negated": bool, "or_missing": bool}
-    ),
-    "IsMissing": Record(pu.IsMissing, {"column": str, "negated": bool}),
-    "Schema": Record(Schema, {"features": tuple[Feature, ...], "named": bool}),
-    "Feature": Record(Feature, {"name": str, "kind": str, "levels": _LEVELS}),
+NAMES: Mapping[type, str] = {
+    kind: _OLD.get(kind, kind.__name__) for kind in (*classes_in([*_SINCE_2, *_OLD]), *_OLD)
 }
 
-NAMES: Mapping[type, str] = {record.kind: name for name, record in RECORDS.items()}
+LATER_DEFAULTS: Mapping[str, Mapping[str, object]] = {
+    name: {key: x for key, x in defaults(kind).items() if key not in fields}
+    for name, (kind, fields) in FORMAT_1.items()
+}
+"""The fields that each record of format 1 has gained since. An old file leaves them out."""
+
+
+def _recipe(kind: type, name: str) -> Recipe:
+    fields = field_types(kind)
+    if kind not in _OLD:
+        return Recipe(fields, builder(kind))
+    later = {key: fields[key] for key in LATER_DEFAULTS[name]}
+    return Recipe({**FORMAT_1[name][1], **later}, builder(kind), frozenset(later))
+
+
+RECORDS: Mapping[str, Recipe] = {name: _recipe(kind, name) for kind, name in NAMES.items()}

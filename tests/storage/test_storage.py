@@ -1,5 +1,4 @@
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from hypothesis import given, strategies as st
 from fmodel import inc_learn, models as m, run
 from fmodel.pu import RuleSet, learn_rules
 from fmodel.storage import StorageError, dumps, loads
-from fmodel.storage._records import RECORDS
 from tests.models.registry import CASES
 from tests.storage.values import VALUES
 
@@ -23,11 +21,6 @@ def test_files_of_version_1_load_whole(name):
     text, value = (V1 / f"{name}.json").read_text(), VALUES[name]
     assert run(loads(text, type(value))) == value
     assert json.loads(dumps(value)) == json.loads(text)
-
-
-def test_every_stored_type_has_a_file():
-    texts = "".join(path.read_text() for path in V1.glob("*.json"))
-    assert set(re.findall(r'"type": "(\w+)"', texts)) >= set(RECORDS)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -95,7 +88,7 @@ def edited(**changes):
         ("[" * 10**6, "nested more than"),
         (edited(scale=json.loads("[" * 100 + "]" * 100)), "nested more than"),
         ("{}", "not written by fmodel"),
-        (edited().replace('"version": 1', '"version": 2'), "newer version 2.*upgrade"),
+        (edited().replace('"version": 1', '"version": 3'), "newer version 3.*upgrade"),
         (edited().replace('"version": 1', '"version": "1"'), "version must be"),
         (edited().replace('"scale": 0', '"scale": 0, "scale": 1'), "same key twice"),
         (edited().replace('"scale": 0', '"scale": NaN'), "NaN"),
@@ -134,10 +127,23 @@ def test_damage_anywhere_gives_a_value_or_a_failure_and_never_a_crash(name):
     assert failures >= 30
 
 
-@pytest.mark.parametrize("value", [m.Gaussian(), float("nan"), [1], m.Categorical([max]).ss([])])
+@pytest.mark.parametrize(
+    "value",
+    [max, float("nan"), [1], m.Categorical([max]).ss([]), 2**16000, (1, -(2**16000))],
+    ids=range(6),
+)
 def test_what_cannot_be_stored_is_named(value):
     with pytest.raises(StorageError, match="cannot store"):
         dumps(value)
+
+
+def test_the_largest_integer_that_is_stored_loads():
+    assert run(loads(dumps(2**16000 - 1), int)) == 2**16000 - 1
+
+
+def test_what_would_not_load_is_not_written():
+    with pytest.raises(StorageError, match=r"would not load.*no data could have"):
+        dumps(m.Moments((2, 4, 1)))
 
 
 def test_arrays_and_timestamps_come_back_equal():

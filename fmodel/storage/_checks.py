@@ -1,0 +1,87 @@
+"""What a loaded value must satisfy beyond its constructor, which may be on a hot path."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from fmodel.changepoint import Segmentation
+from fmodel.mixture import Mixture
+from fmodel.models import Multiset
+from fmodel.models.statistics import Statistic
+from fmodel.storage._fields import is_ours
+from fmodel.storage._plain import MOST_DIGITS
+from fmodel.tree import Tree
+
+
+def check(value: Any) -> None:
+    """Raise an error if no learner could have made this value."""
+    if not is_ours(type(value)):
+        return
+    if hasattr(type(value), "_check"):
+        value._check()
+    match value:
+        case Statistic():
+            _require(
+                0 <= value.scale <= 4 * MOST_DIGITS and value._well_formed(),
+                "its numerators are too many or too few, or its scale is impossible",
+            )
+            _require(value._possible(), "no data could have these sums")
+        case Multiset():
+            _require(min(value.counts.values(), default=1) >= 0, "a count is negative")
+        case Tree():
+            _check_statistics(value.model, (leaf.ss for leaf in value.leaves))
+            _check_estimates(value.model, [leaf.theta for leaf in value.leaves])
+        case Segmentation():
+            ends = [0, *(part.stop for part in value.segments)]
+            spans = [(part.start, part.stop) for part in value.segments]
+            covered = spans == list(pairwise(ends)) and all(a < b for a, b in spans)
+            _require(
+                covered and len(value.index) == value.size, "its segments do not tile its index"
+            )
+            _check_statistics(value.model, (part.ss for part in value.segments))
+            _check_estimates(value.model, [part.theta for part in value.segments])
+        case Mixture():
+            _check_thetas(value.family, value.components)
+        case _ if callable(getattr(value, "ss", None)):
+            _check_model(value)
+
+
+def _require(fine: bool, fault: str) -> None:
+    if not fine:
+        raise ValueError(fault)
+
+
+def _check_model(model: Any) -> None:
+    """What calibration kept must be statistics of the model itself."""
+    if (prior := getattr(model, "_prior", None)) is not None:
+        _check_statistics(model, (prior.imagined, prior.root))
+    for part in getattr(model, "_families", ()):
+        _require(hasattr(part, "merge_ss"), "a part of it is not a family")
+        if (overall := getattr(model, "_overall", None)) is not None:
+            _check_statistics(part, [overall])
+
+
+def _check_statistics(model: Any, statistics: Iterable[object]) -> None:
+    if is_ours(type(model)) and hasattr(model, "merge_ss"):
+        empty = model.ss([])
+        for s in statistics:
+            model.merge_ss(empty, s)
+
+
+def _check_thetas(model: Any, thetas: Iterable[object]) -> None:
+    """A model checks a theta whenever it uses one, even on no items."""
+    if is_ours(type(model)):
+        for theta in thetas:
+            model.lprs(theta, [])
+
+
+def _check_estimates(model: Any, estimates: Sequence[object]) -> None:
+    """An ``estimator=`` need not have given thetas, but if one is a theta then all must be."""
+    faults = []
+    for estimate in estimates:
+        try:
+            _check_thetas(model, [estimate])
+        except Exception as fault:
+            faults.append(fault)
+    if 0 < len(faults) < len(estimates):
+        raise faults[0]
