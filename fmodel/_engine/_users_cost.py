@@ -1,32 +1,99 @@
-"""The costs of a user's ``exponential_family``."""
+"""The costs of a user's ``exponential_family``.
 
+A cost whose functions raise is NaN here, since a search also costs parts that it will never use.
+A learner that needs such a cost works it out from the statistic, and so raises the user's error.
+"""
+
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 
+from fmodel._engine._arithmetic import log
 from fmodel.core import Floats, Theta
 
+_Cost: TypeAlias = Callable[[Any, Floats, Floats], Any]
+"""``cost(n, t, prior)``, of one state. It may happen to work on vectors of states as well."""
 
-@dataclass(frozen=True)
+_FEW = 12  # states, for which a trial of broadcasting costs more than it can save
+
+
+@dataclass(frozen=True, eq=False)
 class UsersFormulas(Generic[Theta]):
     ll: Callable[[float, Floats, Theta], float]
     mle: Callable[[float, Floats], Theta]
     valid: Callable[[float, Floats], bool] | None
+    log_evidence: Callable[[float, Floats], float] | None
+    dof: int
+    features: int
     users: bool = True
 
+    def cost(self, evidence: bool) -> _Cost:
+        """``COST`` or ``EVIDENCE``, as a plain function that numba can compile."""
+        ll, mle, log_evidence, dof = self.ll, self.mle, self.log_evidence, self.dof
+
+        def least(n: float, t: Floats, prior: Floats) -> float:
+            return -ll(n, t, mle(n, t))
+
+        def laplace(n: float, t: Floats, prior: Floats) -> Any:
+            """The prior is Jeffreys', times the likelihood of its imaginary items.
+
+            The evidence is a ratio of two integrals of a likelihood. In the Fisher metric, the
+            peak of ``n`` items has the volume ``(2 pi / n) ** (dof / 2)``.
+            """
+            fit = least(n + prior[0], t + prior[1:], prior) - least(prior[0], prior[1:], prior)
+            return fit + dof / 2 * log(1 + n / prior[0])
+
+        if not evidence:
+            return least
+        return laplace if log_evidence is None else lambda n, t, prior: -log_evidence(n, t)
+
     def costs(self, states: Floats, constants: Floats) -> Floats:
-        sums = zip(states[0].tolist(), states[1:].T.copy(), strict=True)
-        return np.array([-self.ll(n, t, self.mle(n, t)) if n > 0 else 0.0 for n, t in sums])
+        return _each(self.cost(False), states, states)
 
     def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
-        raise NotImplementedError
+        priors = np.broadcast_to(prior.T, states.T.shape).T
+        return _each(self.cost(True), states, priors)
 
     def address(self, evidence: bool) -> int | None:
         from fmodel._engine.kernels import compile_family
 
-        return compile_family(self.ll, self.mle, self.valid)
+        return compile_family(self.cost(evidence), None if evidence else self.valid, self.features)
 
     def seconds(self, width: int) -> tuple[float, float]:
-        return 5e-6, 2e-6
+        # A third of the true time: compiling, anew in each process, must save that much more.
+        return 5e-6, 7e-7
+
+
+def _each(cost: _Cost, states: Floats, priors: Floats) -> Floats:
+    costs, used = np.zeros(states.shape[1:]), states[0] > 0
+    states, priors = states[:, used], priors[:, used]  # copies, which a user's code may change
+    found = _all_at_once(cost, states, priors) if states.shape[1] > _FEW else None
+    costs[used] = _one_by_one(cost, states, priors) if found is None else found
+    return costs
+
+
+def _one_by_one(cost: _Cost, states: Floats, priors: Floats) -> list[float]:
+    costs = []
+    for n, t, prior in zip(states[0].tolist(), states[1:].T.copy(), priors.T, strict=True):
+        try:
+            costs.append(float(cost(n, t, prior)))
+        except Exception:
+            costs.append(math.nan)
+    return costs
+
+
+def _all_at_once(cost: _Cost, states: Floats, priors: Floats) -> Floats | None:
+    """The costs, if the functions happen to broadcast and agree at the extreme states."""
+    with suppress(Exception):
+        costs = np.asarray(cost(states[0].copy(), states[1:].copy(), priors), dtype=np.float64)
+        if costs.shape == states.shape[1:] and np.isfinite(costs).all():
+            means = states[1:4] / states[0]
+            checked = list({states[0].argmin(), *means.argmin(axis=1), *means.argmax(axis=1)})
+            plain = _one_by_one(cost, states[:, checked], priors[:, checked])
+            if (abs(costs[checked] - plain) <= 1e-12 * abs(costs[checked])).all():
+                return costs
+    return None

@@ -1,7 +1,19 @@
 """The border with numba, and the compiled operations on states. Importing this loads numba."""
 
-from fmodel._engine.kernels._compile import compile_cost, compile_evidence, compile_family
-from fmodel._engine.kernels._jit import F, address_of, cached, inline, kernel, primitive, reordered
+from fmodel._engine.kernels._cache import cache_folders
+from fmodel._engine.kernels._compile import compile_cost, compile_evidence
+from fmodel._engine.kernels._jit import (
+    F,
+    address_of,
+    cached,
+    helper,
+    helper_with,
+    inline,
+    kernel,
+    kernel_with,
+    primitive,
+    reordered,
+)
 from fmodel._engine.kernels._states import (
     add_item,
     add_number,
@@ -12,6 +24,7 @@ from fmodel._engine.kernels._states import (
     span,
     unsigned,
 )
+from fmodel._engine.kernels._users import compile_family
 
 __all__ = [
     "F",
@@ -19,14 +32,18 @@ __all__ = [
     "add_number",
     "address_of",
     "block_costs_between",
+    "cache_folders",
     "cached",
     "compile_cost",
     "compile_evidence",
     "compile_family",
     "costs",
     "costs_between",
+    "helper",
+    "helper_with",
     "inline",
     "kernel",
+    "kernel_with",
     "merge",
     "primitive",
     "reordered",

@@ -6,22 +6,22 @@ states, which are the columns of a matrix.
 """
 
 import math
-import re
-import sys
-import warnings
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from types import FunctionType
 from typing import Any
 
-import numba
 import numpy as np
 from numba import carray, types
+from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
-from fmodel._engine._arithmetic import lgamma, log, where, xlogy
-from fmodel._engine.kernels._jit import cached
-from fmodel.core import CompileWarning, Floats
+from fmodel._engine._arithmetic import i0e, i1e, lgamma, log, where, xlogy
+from fmodel._engine.kernels._cache import DiskCache, NoticedCompiler
+from fmodel._engine.kernels._content import closed_over, is_library, names_in
+from fmodel._engine.kernels._jit import helper_with
+from fmodel._engine.kernels._special import special
+from fmodel.core import Floats
 
 _DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.void(
@@ -35,9 +35,11 @@ SIGNATURE = types.void(
     _DOUBLES,  # where the costs go
 )
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
-_LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
-_compiled: list[object] = []  # an address is good only while its function lives
-_registered: set[object] = {lgamma, log, where, xlogy}
+_INLINE = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
+ARITHMETIC: frozenset[object] = frozenset({i0e, i1e, lgamma, log, where, xlogy})
+"""The functions that are compiled from the versions below, and not from their own code."""
+_registered: set[object] = set(ARITHMETIC)
+_kept: list[object] = []  # an address is good only while its function lives
 
 
 def _log(x: float) -> float:
@@ -58,46 +60,70 @@ def _log(x: float) -> float:
     return float(value) if (x > 0) & (x < math.inf) else beyond
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
-def _times(x: float, y: float) -> float:
-    return x * y if x != 0 else 0.0
+def _lgamma(x: float) -> float:
+    return math.lgamma(x)
+
+
+def _where(condition: bool, yes: float, no: float) -> float:
+    return yes if condition else no
+
+
+def _xlogy(x: float, y: float) -> float:
+    product = x * log(float(y))
+    return product if x != 0 else 0.0  # type: ignore[return-value]
+
+
+def _xlogy_of_arrays(x: Floats, y: Floats) -> Floats:
+    return np.where(x == 0, 0.0, x * np.log(y))
 
 
 def _xlogy_for(x: Any, y: Any) -> Callable[[Any, Any], Any]:
-    if isinstance(x, types.Array) or isinstance(y, types.Array):
-        return lambda x, y: np.where(x == 0, 0.0, x * np.log(y))
-    return lambda x, y: _times(x, log(float(y)))
+    return _xlogy_of_arrays if isinstance(x, types.Array) or isinstance(y, types.Array) else _xlogy
 
 
-_INLINE = {"forceinline": True, "error_model": "numpy"}
+def _from_scipy(name: str) -> Callable[[float], float]:
+    external = special(name, 1)
+
+    def call(x: float) -> Any:
+        return external(x, 0)
+
+    call.__qualname__ = name
+    return call
+
+
 overload(log, jit_options=_INLINE, strict=False)(lambda x: _log)
-overload(lgamma, jit_options=_INLINE, strict=False)(lambda x: lambda x: math.lgamma(x))
-overload(where, jit_options=_INLINE, strict=False)(lambda c, a, b: lambda c, a, b: a if c else b)
+overload(lgamma, jit_options=_INLINE, strict=False)(lambda x: _lgamma)
+overload(where, jit_options=_INLINE, strict=False)(lambda condition, yes, no: _where)
 overload(xlogy, jit_options=_INLINE, strict=False)(_xlogy_for)
-
-
-def _mentioned(function: FunctionType) -> Iterator[object]:
-    yield from (function.__globals__.get(name) for name in function.__code__.co_names)
-    yield from (cell.cell_contents for cell in function.__closure__ or ())
+overload(i0e, jit_options=_INLINE, strict=False)(lambda x: _from_scipy("i0e"))
+overload(i1e, jit_options=_INLINE, strict=False)(lambda x: _from_scipy("i1e"))
 
 
 def _register(function: object) -> None:
-    """Let numba call this plain function, and the plain functions that it calls in turn."""
+    """Let numba call this plain function of ours, and the plain functions that it calls in turn."""
     if not isinstance(function, FunctionType) or function in _registered:
         return
-    if str(function.__module__).partition(".")[0] not in _LIBRARIES:
+    if not is_library(function.__module__):
         _registered.add(function)
-        register_jitable(error_model="numpy", forceinline=True)(function)
-        for other in _mentioned(function):
+        register_jitable(**_INLINE)(function)
+        named = map(function.__globals__.get, names_in(function.__code__))
+        for other in (*named, *closed_over(function)):
             _register(other)
 
 
-def _keep(compiled: Any) -> int:
-    _compiled.append(compiled)
+def address_of_costs(costs: Any, *, on_disk: bool) -> int:
+    """Compile a function of the fixed signature."""
+    options = {"error_model": "numpy", "forceinline": True}
+    compiled = CFunc(costs, (SIGNATURE.args, types.void), {}, options, NoticedCompiler)
+    if on_disk:
+        compiled._cache = DiskCache(costs, options)
+    compiled.compile()
+    _kept.append(compiled)
     return int(compiled.address)
 
 
-def _unbounded(s: Floats) -> float:
+@helper_with(forceinline=True, _nrt=False)
+def unbounded(s: Floats) -> float:
     """The bound for a signed state with n <= 0: only the empty state has one."""
     for field in range(len(s)):
         if s[field] != 0:
@@ -118,13 +144,13 @@ def compile_cost(cost: Callable[..., Any], bound: Callable[..., Any]) -> int:
                 out[j] = bound(states[:, j], constants)
             for j in range(count):
                 if states[0, j] <= 0:
-                    out[j] = _unbounded(states[:, j])
+                    out[j] = unbounded(states[:, j])
         else:
             for j in range(count):
                 value = cost(states[:, j], constants)  # of an empty state too, so as to vectorise
                 out[j] = value if states[0, j] > 0 else 0.0
 
-    return _cached_address(costs, cost, bound, _unbounded)
+    return _cached_address(costs, cost, bound)
 
 
 @cache
@@ -143,82 +169,9 @@ def compile_evidence(evidence: Callable[..., Any]) -> int:
     return _cached_address(costs, evidence)
 
 
-def _cached_address(costs: Any, formula: Any, *helpers: object) -> int:
-    # Pose as part of the family's file, so that each cost has its own cache entry and symbol.
-    costs.__qualname__ = f"{formula.__module__}.{formula.__qualname__}s"
-    costs.__code__ = costs.__code__.replace(co_filename=formula.__code__.co_filename)
-    for function in (formula, *helpers):
-        _register(function)
-    return _keep(cached(partial(numba.cfunc, SIGNATURE), costs, forceinline=True))
-
-
-def _never(n: float, t: Floats) -> bool:
-    return False
-
-
-@cache
-def compile_family(
-    ll: Callable[[float, Floats, Any], float],
-    mle: Callable[[float, Floats], Any],
-    valid: Callable[[float, Floats], bool] | None,
-) -> int | None:
-    """The address of a user's cost, ``-ll(n, t, mle(n, t))``; or a warning, once, and None.
-
-    Without ``valid``, a signed state is costed only if it has one feature whose mean lies between
-    the two constants, the least and the greatest value in the data.
-    """
-    test, ranged = valid or _never, valid is None
-
-    def possible(n: float, t: Floats) -> bool:
-        try:
-            return bool(test(n, t))
-        except Exception:  # sums that break `valid` are not valid
-            return False
-
-    def cost(n: float, t: Floats) -> float:
-        try:
-            return -float(ll(n, t, mle(n, t)))
-        except Exception:  # a C function cannot raise; learners report a NaN cost as an error
-            return math.nan
-
-    def costs(
-        at: Any, fields: int, stride: int, count: int, ends: Any, size: int, signed: int, out: Any
-    ) -> None:
-        states, t = carray(at, (fields, stride)), np.empty(fields - 1)
-        for j in range(count):
-            n = states[0, j]
-            for field in range(1, fields):
-                t[field - 1] = states[field, j]
-            if n <= 0:
-                out[j] = _unbounded(states[:, j]) if signed else 0.0
-            elif not signed or (
-                fields == 2 and ends[0] * n <= t[0] <= ends[1] * n if ranged else possible(n, t)
-            ):
-                out[j] = cost(n, t)
-            else:
-                out[j] = -math.inf
-
-    try:
-        for function in (cost, possible, _unbounded):
-            _register(function)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", numba.NumbaWarning)
-            return _keep(numba.cfunc(SIGNATURE, error_model="numpy")(costs))
-    except Exception as error:  # numba has no one class for "cannot compile"
-        warnings.warn(
-            f"the model's ll, mle or valid will not compile, so learners take their plain and "
-            f"slower path. numba says: {_reason(error)}. To compile, use numbers, tuples, "
-            "NamedTuples, arrays, math, NumPy and fmodel.models.xlogy alone",
-            CompileWarning,
-            stacklevel=2,
-        )
-        return None
-
-
-def _reason(error: Exception) -> str:
-    """The innermost complaint in numba's long report."""
-    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))  # without its terminal colours
-    lines = [line.strip() for line in report.splitlines() if line.strip()]
-    telling = ("Untyped global", "Unknown attribute", "Cannot ", "No implementation", "Use of ")
-    found = [line for line in lines if any(phrase in line for phrase in telling)]
-    return (found[-1:] or lines[:1] or [type(error).__name__])[0].rstrip(".:")
+def _cached_address(costs: Any, *formulas: Any) -> int:
+    for formula in formulas:
+        _register(formula)
+    # Cached code of one name would share one symbol.
+    costs.__qualname__ = ".".join(f"{f.__module__}.{f.__qualname__}" for f in formulas)
+    return address_of_costs(costs, on_disk=True)

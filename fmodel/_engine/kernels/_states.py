@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.extending import register_jitable
 
 from fmodel._engine._float_form import (
     ADDRESS,
@@ -30,13 +29,14 @@ from fmodel._engine._float_form import (
     PackedForm,
 )
 from fmodel._engine._message_length import two_part_length
-from fmodel._engine.kernels._jit import address_of, inline, primitive
+from fmodel._engine.kernels._jit import address_of, helper, helper_with, primitive
 from fmodel.core import Floats
 
-register_jitable(two_part_length)
+_two_part_length = helper(two_part_length)
+_folded = helper_with(forceinline=True, _nrt=False)
 
 
-@inline
+@_folded
 def unsigned(index: int) -> int:
     """An index that numba need not check for counting from the end.
 
@@ -45,7 +45,7 @@ def unsigned(index: int) -> int:
     return np.uint64(index)  # type: ignore[return-value]
 
 
-@inline
+@_folded
 def span(start: int, stop: int) -> range:
     """``range`` of ``unsigned`` indices, without which a loop does not vectorise."""
     return range(unsigned(start), unsigned(stop))
@@ -62,9 +62,10 @@ def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> An
 @primitive(_emit_call)
 def _call(address: int, *words: int) -> None:
     """Call the C function at an address."""
+    raise NotImplementedError("only compiled code has such addresses")
 
 
-@inline
+@_folded
 def block_costs_between(
     packed: PackedForm, b: int, states: Floats, start: int, stop: int, what: int, out: Floats
 ) -> None:
@@ -84,10 +85,10 @@ def block_costs_between(
     if what == MESSAGE:
         dof, volume, locations = packed.codes[b, 0], packed.codes[b, 1], packed.codes[b, 2]
         for j in span(start, stop):
-            out[j] = two_part_length(dof, volume, locations, states[blocks[b, FIELD], j], out[j])
+            out[j] = _two_part_length(dof, volume, locations, states[blocks[b, FIELD], j], out[j])
 
 
-@inline
+@_folded
 def costs_between(
     packed: PackedForm, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
 ) -> None:
@@ -99,7 +100,7 @@ def costs_between(
             out[j] += spare[j]
 
 
-@inline
+@_folded
 def costs(
     packed: PackedForm, states: Floats, count: int, what: int, out: Floats, spare: Floats
 ) -> None:
@@ -107,7 +108,7 @@ def costs(
     costs_between(packed, states, 0, count, what, out, spare)
 
 
-@inline
+@_folded
 def add_number(x: float, states: Floats, field: int, start: int, stop: int) -> None:
     """``_add_moments`` for one column, in one loop with one division."""
     for j in span(start, stop):
@@ -118,7 +119,7 @@ def add_number(x: float, states: Floats, field: int, start: int, stop: int) -> N
         states[field + 2, j] += dx * (dx - step)
 
 
-@inline
+@_folded
 def _add_moments(
     items: Floats, i: int, column: int, k: int, states: Floats, field: int, start: int, stop: int
 ) -> None:
@@ -137,7 +138,7 @@ def _add_moments(
             states[field + 1 + a, j] += (x - states[field + 1 + a, j]) / states[field, j]
 
 
-@inline
+@_folded
 def add_item(packed: PackedForm, i: int, states: Floats, start: int, stop: int) -> None:
     """Add item ``i`` to each of the states from ``start`` to ``stop``."""
     items, blocks = packed.items, packed.blocks
@@ -163,7 +164,7 @@ def add_item(packed: PackedForm, i: int, states: Floats, start: int, stop: int) 
                     states[field + 1 + a, j] += x
 
 
-@inline
+@_folded
 def _merge_moments(
     k: int, field: int, states: Floats, j: int, others: Floats, i: int, weight: float
 ) -> None:
@@ -180,7 +181,7 @@ def _merge_moments(
     states[field, j] = had + gained
 
 
-@inline
+@_folded
 def merge(
     packed: PackedForm, states: Floats, j: int, others: Floats, i: int, weight: float
 ) -> None:

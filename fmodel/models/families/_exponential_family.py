@@ -135,7 +135,9 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
 
         if self._valid is not None and len(values):  # compiled code cannot report its bugs
             self._valid(float(len(values)), values[:, :-1].sum(axis=0))
-        formulas = UsersFormulas(self._ll, self._mle, self._valid)
+        formulas = UsersFormulas(
+            self._ll, self._mle, self._valid, None, self.dof, values.shape[1] - 1
+        )
 
         return FloatForm(
             (Block(SUMS, values[:, :-1], values.shape[1], formulas, ends),),
