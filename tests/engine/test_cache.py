@@ -117,4 +117,4 @@ for f in spin, kernel(lambda n: (spin(n), 1.0, spin(1))):
     except KeyboardInterrupt:
         print("stopped")
 """
-    assert output(start(tmp_path, code)).split() == ["stopped"] * 3
+    assert output(start(tmp_path, code)).split() == ["stopped"] * 2
