@@ -1,14 +1,19 @@
 """The one rule for ties: among costs that differ by no more than rounding, the first wins."""
 
+from typing import TypeVar
+
 from fmodel.core import Floats
 
-ROUNDING = 1e-12
-"""Costs that differ by less than this share of their size are equal."""
+Nats = TypeVar("Nats", float, Floats)
+
+ROUNDING = 2e-14
+"""Costs that differ by less than this share of their size are equal. It is about 100 roundings.
+More would hide real gains in costs that are large because the counts are."""
 FINEST = 1e-9
 """So are costs that differ by less than this many nats."""
 
 
-def tolerance(cost: float) -> float:
+def tolerance(cost: Nats) -> Nats:
     """How far above this cost another may be, and still be equal to it."""
     return FINEST + ROUNDING * abs(cost)
 

@@ -4,8 +4,7 @@ import heapq
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from fmodel._engine import first_least, tolerance
 from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
@@ -14,6 +13,7 @@ from fmodel.core import (
     Bic,
     Criterion,
     Estimable,
+    Estimator,
     Floats,
     ParameterError,
     Progress,
@@ -39,7 +39,7 @@ class _Piece:
 
 def _piece(start: int, heads: Floats, tails: Floats) -> _Piece:
     totals = heads + tails
-    best = int(np.argmin(totals))
+    best = first_least(totals)
     loss = float(totals[best]) - float(heads[-1]) if totals[best] < math.inf else math.inf
     return _Piece(loss, start, start + best, start + len(totals) - 1, heads, tails)
 
@@ -53,6 +53,23 @@ def _halves(problem: Problem[X, Theta, S], piece: _Piece) -> tuple[_Piece, _Piec
     )
 
 
+def _rounding(piece: _Piece) -> float:
+    """How far rounding may have moved the piece's loss."""
+    whole = float(piece.heads[-1])
+    return tolerance(whole if whole < math.inf else 0.0)
+
+
+def _pop_best(queue: list[_Piece]) -> _Piece:
+    """The piece of least loss, or the earliest of those that tie."""
+    tied = [heapq.heappop(queue)]
+    while queue and queue[0].loss <= tied[0].loss + _rounding(tied[0]):
+        tied.append(heapq.heappop(queue))
+    best, *rest = sorted(tied, key=lambda piece: piece.start)
+    for piece in rest:
+        heapq.heappush(queue, piece)
+    return best
+
+
 def _greedy_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
     n, changes = problem.series.n, problem.changes
     wanted, worth = (n, -problem.penalty) if changes is None else (changes, math.inf)
@@ -62,14 +79,14 @@ def _greedy_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]
     fresh: tuple[_Piece, ...] = (_piece(0, heads(problem, 0, n), tails(problem, 0, n)),)
     while True:
         for piece in fresh:
-            if piece.loss < worth:
+            if piece.loss < worth - _rounding(piece):
                 heapq.heappush(queue, piece)
             else:
                 settled += piece.stop - piece.start
         progress(settled if changes is None else len(cuts), wanted)
         if not queue or len(cuts) == wanted:
             return sorted(cuts)
-        piece = heapq.heappop(queue)
+        piece = queue.pop() if changes is None else _pop_best(queue)  # else all are cut
         cuts.append(piece.cut)
         fresh = _halves(problem, piece)
 
@@ -80,6 +97,7 @@ def binary_segment(
     model: Estimable[X, Theta, S],
     *,
     criterion: Criterion = Bic(),
+    estimator: Estimator[Theta, S] | None = None,
     changes: int | None = None,
     min_size: int | None = None,
     index: Batch[object] | None = None,
@@ -96,7 +114,15 @@ def binary_segment(
     (2,)
     """
     problem = problem_of(
-        "binary_segment", data, model, criterion, changes, min_size, index, linear=True
+        "binary_segment",
+        data,
+        model,
+        criterion,
+        changes,
+        min_size,
+        index,
+        estimator=estimator,
+        sweeps=0,
     )
     cuts = _greedy_cuts(problem, reporter(progress))
     if changes is not None and len(cuts) < changes:

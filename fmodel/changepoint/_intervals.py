@@ -65,7 +65,7 @@ def change_intervals(
     if not isinstance(segmentation, Segmentation):
         raise wrong_kind(segmentation, "a Segmentation")
     data, least = segmentation._searched(data, model), segmentation.min_size
-    problem = problem_of("change_intervals", data, model, Bic(), None, least, None, linear=True)
+    problem = problem_of("change_intervals", data, model, Bic(), None, least, None, sweeps=0)
     cuts = _cuts(problem.series, segmentation)
     return tuple(_intervals(problem, cuts, drop, reporter(progress)))
 

@@ -1,13 +1,40 @@
-"""How much memory a search may take, and how long compiled code may run without a pause."""
+"""How much memory a search may take, and how much work it does at a time."""
 
+import math
 import time
 
-from fmodel.core import LimitError
+from fmodel._engine import FloatForm
+from fmodel.core import LimitError, S, Theta
 
 MOST_BYTES = 2**31
 """The limit on each of a search's two stores: its table of last changes, and its candidates."""
 
+CELLS = 2**16
+"""The numbers that NumPy is given at a time, few enough to stay in the processor's cache."""
+
 _PAUSE_EVERY = 0.05  # seconds
+_STEP_SECONDS = 2e-4  # what a step under NumPy takes however few its items
+_FIELD_SECONDS = 5e-9  # what it takes to merge and copy one field of one state
+_PAIR_SECONDS = 3e-9
+"""For each pair of cuts. It stands for the series, such as trends, on which little is ruled out."""
+_PROFILE_PASSES = 16  # over the series, by a typical binary segmentation
+
+
+def step_size(form: FloatForm[Theta, S]) -> int:
+    """The items in a step under NumPy, which costs every stretch of them and every candidate."""
+    state = form.seconds(0, 1) + _FIELD_SECONDS * form.width
+    size = math.sqrt(_STEP_SECONDS / state + len(form) / 4)
+    return math.ceil(len(form) / math.ceil(len(form) / min(size, 80)))
+
+
+def numpy_seconds(sweeps: int, form: FloatForm[Theta, S]) -> float:
+    """Roughly how long NumPy takes for so many sweeps; with none, for a binary segmentation."""
+    n, size = len(form), step_size(form)
+    if not sweeps:
+        return _PROFILE_PASSES * (form.seconds(1, n) + _FIELD_SECONDS * form.width * n)
+    states = n * (size + n / size) / 2
+    merging = _FIELD_SECONDS * form.width * states + _PAIR_SECONDS * n * n / 2
+    return sweeps * (form.seconds(5 * n / size, states) + merging)
 
 
 def require_memory(size: int, purpose: str, cure: str) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel._engine import first_least
 from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._series import checked_min_size, series_of, unusable_cost
 from fmodel.core import (
@@ -61,15 +62,14 @@ def optimal_partition(
             raise unusable_cost(value, series.position(start), series.position(stop), cure)
         return value
 
-    best, last, tell = [0.0], [0], reporter(progress)
+    best, last, progress = [0.0], [0], reporter(progress)
     stats: list[S] = []
     for t in range(1, n + 1):
         stats = [summary.add_ss(s, xs[t - 1 : t]) for s in [*stats, summary.ss(xs[:0])]]
-        totals = ((best[s] + checked(stats[s], s, t), s) for s in range(t - min_size + 1))
-        total, start = min(totals, default=(math.inf, 0))
-        best.append(total)
-        last.append(start)
-        tell(t, n)
+        totals = [best[s] + checked(stats[s], s, t) for s in range(t - min_size + 1)] or [math.inf]
+        last.append(first_least(np.array(totals)))
+        best.append(totals[last[t]])
+        progress(t, n)
     if best[n] == math.inf:
         raise DataError("every partition has an infinite cost; make cost finite on more segments")
     spans = series.spans(trace_back(last))

@@ -2,61 +2,98 @@
 
 A cut never worsens the fit at the mle: ``cost(s, u) >= cost(s, t) + cost(t, u)``. So once starting
 at ``s`` has cost more than it does to start afresh at ``t``, it always will.
+
+The search is a scan of ``step`` over the items, and it asks nothing of a model but ``add_ss``. The
+searches in ``_arrays`` and ``_kernels`` give the same answers, faster.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from itertools import accumulate
+from typing import Generic, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel._engine import first_least, tolerance
 from fmodel.changepoint._problem import Problem
 from fmodel.core import Floats, S, Theta, X
 
 
+class Candidate(NamedTuple, Generic[S]):
+    """A cut at which the last segment may start."""
+
+    cut: int
+    before: float
+    """The cost of the items before the cut, with the penalty for cutting."""
+    s: S
+    """The statistic of the items since the cut."""
+    expiry: float = math.inf
+    """The last step at which it may win."""
+
+
+class Frontier(NamedTuple, Generic[S]):
+    """What is known after ``t`` items."""
+
+    t: int
+    best: float
+    """Their least cost, with the penalty for cutting after them."""
+    last: int
+    """Where the last of their segments starts."""
+    candidates: tuple[Candidate[S], ...]
+
+
+def step(
+    problem: Problem[X, Theta, S], given: Floats | None, frontier: Frontier[S], t: int
+) -> Frontier[S]:
+    """Take in the ``t``-th item: ``best(t) = min(before(s) + cost(s, t)) + penalty``.
+
+    ``before`` is ``best`` itself, unless the ``best`` of one segment fewer is ``given``.
+    """
+    model, x = problem.model, problem.series.without_gaps[t - 1 : t]
+    newest = Candidate(t - 1, frontier.best if given is None else given[t - 1], model.ss(x[:0]))
+    alive = [
+        c._replace(s=model.add_ss(c.s, x))
+        for c in (*frontier.candidates, newest)
+        if c.before < math.inf and t <= c.expiry
+    ]
+    ready = [c for c in alive if t - c.cut >= problem.min_size]
+    if not ready:
+        return Frontier(t, math.inf, 0, tuple(alive))
+    totals = np.array([c.before + problem.cost(c.s, c.cut, t) for c in ready])
+    best = float(totals.min()) + problem.sweep_penalty
+    afresh = best if given is None else given[t]
+    judged = (
+        # A beaten candidate stays until the segment that starts at t is long enough to take over.
+        c._replace(expiry=min(c.expiry, t + problem.min_size - 1))
+        if c.before + problem.least_added(c.s, total - c.before) > afresh + tolerance(afresh)
+        else c
+        for c, total in zip(ready, totals.tolist(), strict=True)
+    )
+    return Frontier(t, best, ready[first_least(totals)].cut, (*judged, *alive[len(ready) :]))
+
+
 class Sweep(NamedTuple):
-    """One pass of the dynamic programme. Both arrays have an entry for each cut from 0 to n."""
+    """``Frontier.best`` and ``Frontier.last``, for each ``t`` from 0 to n."""
 
     best: Floats
-    """The least cost of the items before the cut, with the penalty for cutting there."""
     last: NDArray[np.int32]
-    """Where the last of their segments starts."""
 
 
 def blank(n: int) -> Sweep:
-    return Sweep(np.full(n + 1, math.inf), np.zeros(n + 1, dtype=np.int32))
+    return Sweep(np.append(0.0, np.full(n, math.inf)), np.zeros(n + 1, dtype=np.int32))
 
 
 def pelt(
-    problem: Problem[X, Theta, S], before: Floats | None, tell: Callable[[int], None]
+    problem: Problem[X, Theta, S], given: Floats | None, progress: Callable[[int], None]
 ) -> Sweep:
-    """``best[t] = min(before[s] + cost(s, t)) + penalty``, through ``add_ss`` alone.
-
-    ``before`` is the ``best`` of one segment fewer. None stands for any number: ``best`` itself.
-    """
-    model, xs, min_size = problem.model, problem.series.without_gaps, problem.min_size
-    best, last = sweep = blank(len(xs))
-    penalty = problem.penalty if before is None else 0.0
-    if before is None:
-        before, best[0] = best, 0.0
-    stats: dict[int, S] = {}
-    expiry: dict[int, int] = {}
-    for t in range(1, len(xs) + 1):
-        if before[t - 1] < math.inf:
-            stats[t - 1] = model.ss(xs[:0])
-        x = xs[t - 1 : t]
-        stats = {s: model.add_ss(ss, x) for s, ss in stats.items() if expiry.get(s) != t}
-        ready = (s for s in stats if t - s >= min_size)
-        totals = {s: before[s] + problem.cost(stats[s], s, t) for s in ready}
-        if totals:
-            last[t] = winner = min(totals, key=totals.__getitem__)
-            best[t] = totals[winner] + penalty
-        if (
-            problem.objective.cuts_never_hurt
-        ):  # nothing is known of how an arbitrary message length grows
-            for s in totals:
-                if totals[s] >= before[t]:  # t takes over only once its segment is long enough
-                    expiry.setdefault(s, t + min_size)
-        tell(t)
+    """One pass over the series."""
+    n, start = problem.series.n, Frontier[S](0, 0.0, 0, ())
+    sweep = blank(n)
+    for t, best, last, _ in accumulate(
+        range(1, n + 1), partial(step, problem, given), initial=start
+    ):
+        sweep.best[t], sweep.last[t] = best, last
+        progress(t)
     return sweep

@@ -3,33 +3,30 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic
 
-from fmodel._engine import (
-    COST,
-    MESSAGE,
-    Objective,
-    PackedForm,
-    choose_path,
-    objective_of,
-)
+from fmodel._engine import COST, Objective, Path, choose_path, objective_of
+from fmodel.changepoint._limits import numpy_seconds
+from fmodel.changepoint._pruning import slack_of
 from fmodel.changepoint._result import Segment, Segmentation
-from fmodel.changepoint._series import Series, checked_min_size, series_of, unusable_cost
+from fmodel.changepoint._series import Series, checked_min_size, rows_of, series_of, unusable_cost
 from fmodel.core import (
     Batch,
     Criterion,
     DataError,
     Estimable,
+    Estimator,
+    ParameterError,
     S,
     Theta,
     X,
     calibrate,
     require_capability,
+    show,
 )
 from fmodel.core._support import whole_number
 
-_SECONDS = 4e-6  # roughly, for the plain cost of a segment, over the square of its state's width
 _UNBOUNDED = (
     "the model's likelihood at its mle must be a finite number. If tied values have no spread, "
     "give mle a floor or raise min_size; write 0 * log(0) with fmodel.models.xlogy"
@@ -45,28 +42,43 @@ class Problem(Generic[X, Theta, S]):
     penalty: float
     changes: int | None
     min_size: int
-    linear: bool
-    """Whether the plain search costs a few segments an item, and not all of them."""
+    estimator: Estimator[Theta, S]
+    """It gives the thetas that are reported, and has no say in the search."""
+    sweeps: int
+    """About how many sweeps the search will make, which decides whether compiling pays."""
 
     @property
     def model(self) -> Estimable[X, Theta, S]:
         return self.objective.model
 
+    @property
+    def sweep_penalty(self) -> float:
+        """With a fixed number of changes, the penalty is the same wherever they are."""
+        return self.penalty if self.changes is None else 0.0
+
     @cached_property
-    def packed(self) -> PackedForm | None:
-        """The items that are not gaps as kernels take them, or None for the plain search."""
-        series = self.series
-        segments = series.n * (8 if self.linear else series.n * (1 + (self.changes or 0)) / 2)
-        what = self.objective.what
-        path = choose_path(
-            self.model, series.items, what, lambda form: segments * _SECONDS * form.width**2
-        )
+    def path(self) -> Path[Theta, S]:
+        """The path to take. Its float form has only the items that are not skipped."""
+        series, seconds = self.series, partial(numpy_seconds, self.sweeps)
+        path = choose_path(self.model, series.items, self.objective.what, seconds)
         if path.form is None:
             self.model.ss(series.items)  # so that a bad item is named by its place in the whole
-        packed = path.packed if what in (COST, MESSAGE) else None
-        if packed is None or series.kept is None:
-            return packed
-        return packed._replace(items=packed.items[series.kept])
+        if path.form is None or series.kept is None:
+            return path
+        packed = path.packed and path.packed._replace(items=path.packed.items[series.kept])
+        return Path(rows_of(path.form, series.kept), packed)
+
+    @cached_property
+    def slack(self) -> float:
+        """See ``_pruning``. It is ``inf`` if no candidate may be forgotten."""
+        return slack_of(self.objective, self.series.without_gaps, self.path.form, self.min_size)
+
+    def least_added(self, s: S, cost: float) -> float:
+        """The least that these items, which have this cost, add to the cost of a longer segment."""
+        if self.slack == math.inf:
+            return -math.inf
+        at_mle = cost if self.objective.what == COST else -self.model.ll(s, self.model.mle(s))
+        return at_mle - self.slack
 
     def cost(self, s: S, start: int, stop: int) -> float:
         """The cost of the segment between two cuts, from its statistic."""
@@ -77,7 +89,7 @@ class Problem(Generic[X, Theta, S]):
         return cost
 
     def fault(self, start: int, stop: int) -> DataError:
-        """The error for a compiled cost that is no number. The exact cost has the first word."""
+        """The error for a float form's cost that is no number. The exact cost is tried first."""
         a, b = map(self.series.position, (start, stop))
         self.cost(self.model.ss(self.series.items[a:b]), start, stop)
         cure = "doubles cannot hold its sums, so centre or rescale the data, or raise min_size"
@@ -89,7 +101,7 @@ class Problem(Generic[X, Theta, S]):
         ends = zip([0, *cuts], [*cuts, self.series.n], self.series.spans(cuts), strict=True)
         for start, stop, (a, b) in ends:
             s = self.model.ss(self.series.items[a:b])
-            segments.append(Segment(a, b, self.model.mle(s), s))
+            segments.append(Segment(a, b, self.estimator(s), s))
             costs.append(self.cost(s, start, stop))
         if sum(costs) == math.inf:
             raise no_finite_cost()
@@ -114,10 +126,18 @@ def problem_of(
     min_size: int | None,
     index: Batch[object] | None,
     *,
-    linear: bool = False,
+    estimator: Estimator[Theta, S] | None = None,
+    sweeps: int = 1,
 ) -> Problem[X, Theta, S]:
-    """Check a learner's arguments, and calibrate the model on the data."""
+    """Check a learner's arguments, and calibrate the model on the data.
+
+    ``sweeps`` is multiplied by the number of segments, if that is fixed.
+    """
     require_capability(model, Estimable, learner)
+    if estimator is not None and not callable(estimator):
+        raise ParameterError(
+            f"estimator must be a function from the statistic to theta, not {show(estimator)}"
+        )
     series = series_of(data, model, index)
     n, objective = series.n, objective_of(calibrate(model, series.items), criterion)
     penalty = objective.price(n, math.log(n))
@@ -126,4 +146,5 @@ def problem_of(
         room = max(n // (1 + (changes or 0)), model.dof, 1)
         min_size = min(objective.min_size, room)
     min_size = checked_min_size(min_size, n, changes)
-    return Problem(series, objective, penalty, changes, min_size, linear)
+    estimator, sweeps = estimator or objective.model.mle, sweeps * (1 + (changes or 0))
+    return Problem(series, objective, penalty, changes, min_size, estimator, sweeps)

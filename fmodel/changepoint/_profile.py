@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fmodel._engine import PackedForm
+from fmodel.changepoint._arrays import running_costs
 from fmodel.changepoint._limits import Budget
 from fmodel.changepoint._problem import Problem
 from fmodel.core import Floats, S, Theta, X
@@ -22,8 +23,13 @@ def tails(problem: Problem[X, Theta, S], start: int, stop: int) -> Floats:
 
 def _growing(problem: Problem[X, Theta, S], order: range) -> Floats:
     """Entry i is the cost of the first i items of ``order``, less a sum over those items."""
-    packed, least = problem.packed, problem.min_size
-    costs = _plain(problem, order) if packed is None else _compiled(problem, packed, order)
+    form, packed, least = problem.path.form, problem.path.packed, problem.min_size
+    if form is None:
+        costs = _plain(problem, order)
+    elif packed is None:
+        costs = running_costs(form, order, problem.objective.what, least)
+    else:
+        costs = _compiled(problem, packed, order)
     costs[:least] = math.inf
     for size in np.flatnonzero(~(costs > -math.inf))[:1].tolist():
         raise problem.fault(*_ends(order, size))
@@ -46,12 +52,12 @@ def _plain(problem: Problem[X, Theta, S], order: range) -> Floats:
 
 
 def _compiled(problem: Problem[X, Theta, S], packed: PackedForm, order: range) -> Floats:
-    from fmodel.changepoint._kernels import running_costs
+    from fmodel.changepoint._kernels import note_costs
 
     what, budget = problem.objective.what, Budget(packed.width)
     state, costs, done = np.zeros((packed.width, 1)), np.empty(len(order) + 1), 0
     while done < len(order):
         with budget as states:
-            running_costs(packed, state, order[done], order.step, what, costs[1 + done :][:states])
+            note_costs(packed, state, order[done], order.step, what, costs[1 + done :][:states])
         done += states
     return costs

@@ -8,9 +8,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel.changepoint._arrays import array_sweep
 from fmodel.changepoint._limits import require_memory
 from fmodel.changepoint._partition import trace_back
-from fmodel.changepoint._pelt import Sweep, pelt
+from fmodel.changepoint._pelt import Sweep, blank, pelt
 from fmodel.changepoint._problem import Problem, no_finite_cost, problem_of
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import (
@@ -18,6 +19,7 @@ from fmodel.core import (
     Bic,
     Criterion,
     Estimable,
+    Estimator,
     Floats,
     Progress,
     S,
@@ -36,6 +38,7 @@ def segment(
     model: Estimable[X, Theta, S],
     *,
     criterion: Criterion = Bic(),
+    estimator: Estimator[Theta, S] | None = None,
     changes: int | None = None,
     min_size: int | None = None,
     index: Batch[object] | None = None,
@@ -47,6 +50,8 @@ def segment(
         data: The series, in order.
         model: What each segment follows, with a theta of its own.
         criterion: When one more change is worth having.
+        estimator: Gives each segment's theta from its statistic, in place of the model's ``mle``.
+            It does not move the changes.
         changes: Exactly this many changes, wherever they are best.
         min_size: The fewest items in a segment, gaps aside. By default the model's ``dof``, and
             up to two more unless the criterion is a ``Penalty``.
@@ -59,7 +64,9 @@ def segment(
     >>> found.changes, [s.theta for s in found.segments]
     ((4,), [1.0, 10.0])
     """
-    problem = problem_of("segment", data, model, criterion, changes, min_size, index)
+    problem = problem_of(
+        "segment", data, model, criterion, changes, min_size, index, estimator=estimator
+    )
     return problem.solved(best_cuts(problem, reporter(progress)))
 
 
@@ -77,20 +84,23 @@ def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
 
 
 def _sweeper(problem: Problem[X, Theta, S]) -> Sweeper:
-    """The compiled sweep if the model allows it, and the plain one if not."""
-    if problem.packed is None:
+    form, packed = problem.path.form, problem.path.packed
+    if form is None:
         return partial(pelt, problem)
-    from fmodel.changepoint._kernels import compiled_sweep, rules_for
+    if packed is None:
+        return partial(array_sweep, problem, form)
+    from fmodel.changepoint._kernels import compiled_sweep
 
-    return partial(compiled_sweep, problem, problem.packed, rules_for(problem, problem.packed))
+    return partial(compiled_sweep, problem, packed)
 
 
 def _exactly(changes: int, n: int, sweep: Sweeper, progress: Progress) -> list[int]:
     """Each sweep adds one segment to the best partitions of every prefix."""
-    best = np.append(0.0, np.full(n, math.inf))
+    best = blank(n).best
     lasts: list[NDArray[np.int32]] = []
     for _ in range(changes + 1):
         best, last = sweep(best, lambda t: progress(len(lasts) * n + t, (changes + 1) * n))
+        best[0] = math.inf  # no items make no segment
         lasts.append(last)
     if best[n] == math.inf:
         raise no_finite_cost()

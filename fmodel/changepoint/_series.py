@@ -1,15 +1,16 @@
 """A series, checked and ready to be cut."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic
 
 import numpy as np
 
+from fmodel._engine import FloatForm
 from fmodel.changepoint._index import Index, index_of
-from fmodel.core import Batch, DataError, Ints, ParameterError, S, Summary, X, present
+from fmodel.core import Batch, DataError, Ints, ParameterError, S, Summary, Theta, X, present
 from fmodel.core._batches import Items, as_items, take
 from fmodel.core._support import whole_number
 
@@ -55,6 +56,11 @@ def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | Non
         raise DataError(f"all {len(items)} items of the series are gaps; pass some that are not")
     kept = None if counted.all() else np.flatnonzero(counted)
     return Series(items, kept, index_of(data, index, len(items)))
+
+
+def rows_of(form: FloatForm[Theta, S], rows: Ints | slice) -> FloatForm[Theta, S]:
+    """The form with only these items in its blocks."""
+    return replace(form, blocks=tuple(replace(b, items=b.items[rows]) for b in form.blocks))
 
 
 def checked_min_size(min_size: int, n: int, changes: int | None = None) -> int:

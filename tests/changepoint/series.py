@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fmodel import Mml, run
+from fmodel import Evidence, Mml, Penalty, run
 from fmodel.changepoint import optimal_partition
 from fmodel.core import calibrate
+from tests.paths import PATHS, forced
 
 X = np.r_[np.zeros(22), np.full(18, 5.0)] + 0.5 * (-1.0) ** np.arange(40)
 
@@ -39,17 +40,27 @@ def with_changes(case, rng, n, parts=4):
 def cost_of(model, criterion):
     if isinstance(criterion, Mml):
         return model.message_length
+    if isinstance(criterion, Evidence):
+        return lambda s: -model.log_evidence(s)
     return lambda s: -model.ll(s, model.mle(s))
 
 
 def optimum(xs, model, criterion, min_size):
-    """By the plain dynamic programme, for ``Mml`` or a ``Penalty``."""
+    """By the plain dynamic programme, for ``Mml``, ``Evidence`` or a ``Penalty``."""
     model = calibrate(model, xs)
     cost = cost_of(model, criterion)
     n = model.present(xs).sum() if hasattr(model, "present") else len(xs)
-    penalty = math.log(n) if isinstance(criterion, Mml) else criterion.nats
+    penalty = criterion.nats if isinstance(criterion, Penalty) else math.log(n)
     found = run(optimal_partition(xs, model, lambda s: cost(s) + penalty, min_size=min_size))
     return found.cost - penalty
+
+
+def on_every_path(search, *arguments, paths=PATHS, **options):
+    found = []
+    for path in paths:
+        with forced(path):
+            found.append(run(search(*arguments, **options)))
+    return found
 
 
 def failure(result):

@@ -1,29 +1,32 @@
 """Each fast search reaches the optimum of a slower and plainer one."""
 
 import math
+import subprocess
+import sys
 from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from fmodel import Bic, Mml, Penalty, models as m, run
-from fmodel.changepoint import segment
+from fmodel import Bic, Evidence, Mml, Penalty, models as m, run
+from fmodel.changepoint import binary_segment, segment
 from fmodel.changepoint._kernels import _compiled as _compiled
 from fmodel.changepoint._problem import problem_of
 from fmodel.changepoint._profile import heads
 from fmodel.changepoint._segment import best_cuts
 from fmodel.core._outcome import silent
-from fmodel.datasets import nile
 from tests import user_models as users
-from tests.changepoint.series import Uncompiled, cost_of, optimum, with_changes
+from tests.changepoint.series import cost_of, on_every_path, optimum, with_changes
 from tests.models.registry import CASES
+from tests.paths import PATHS, forced
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 def criteria(model):
-    return [Penalty(1.5), *([Mml()] if hasattr(model, "message_length") else [])]
+    needs = [(Penalty(1.5), "mle"), (Mml(), "message_length"), (Evidence(), "log_evidence")]
+    return [criterion for criterion, method in needs if hasattr(model, method)]
 
 
 @pytest.fixture
@@ -36,10 +39,9 @@ def restless(monkeypatch):
 @every_case
 def test_both_searches_equal_optimal_partition(case, restless):
     xs = with_changes(case, np.random.default_rng(0), 18, parts=3)
-    for criterion, min_size in zip(criteria(case.model), [2, 3], strict=False):
+    for criterion, min_size in zip(criteria(case.model), [2, 3, 1], strict=False):
         least = optimum(xs, case.model, criterion, min_size)
-        for model in (case.model, Uncompiled(case.model)):
-            found = run(segment(xs, model, criterion=criterion, min_size=min_size))
+        for found in on_every_path(segment, xs, case.model, criterion=criterion, min_size=min_size):
             assert found.cost == pytest.approx(least, abs=1e-6)
 
 
@@ -55,8 +57,7 @@ SCALARS = [m.Gaussian(), m.GaussianMean(1), m.Poisson(), m.Exponential(), m.Geom
 def test_ties_and_every_min_size(xs, model, criterion, data):
     min_size = data.draw(st.integers(1, len(xs)))
     least = optimum(xs, model, criterion, min_size)
-    for either in (model, Uncompiled(model)):
-        found = run(segment(xs, either, criterion=criterion, min_size=min_size))
+    for found in on_every_path(segment, xs, model, criterion=criterion, min_size=min_size):
         assert found.cost == pytest.approx(least, abs=1e-7)
         assert min(s.stop - s.start for s in found.segments) >= min_size
 
@@ -72,30 +73,30 @@ def test_a_fixed_count_equals_brute_force(xs, model, data):
     }
     ways = (pairwise([0, *cuts, n]) for cuts in combinations(range(1, n), k))
     least = min(sum(costs.get(span, math.inf) for span in way) for way in ways)
-    for either in (model, Uncompiled(model)):
-        found = run(segment(xs, either, criterion=Penalty(2), changes=k, min_size=min_size))
+    options = {"criterion": Penalty(2), "changes": k, "min_size": min_size}
+    for found in on_every_path(segment, xs, model, **options):
         assert (len(found.changes), found.cost) == (k, pytest.approx(least + 2 * k, abs=1e-7))
 
 
 def assert_unpruned_optimum(xs, model, criterion, min_size):
-    """Against the dynamic programme over the compiled cost of every segment."""
-    problem = problem_of("segment", xs, model, criterion, None, min_size, None)
-    n = problem.series.n
-    costs, best = np.full((n + 1, n + 1), np.inf), np.zeros(n + 1)
-    for s in range(n):
-        costs[s, s:] = heads(problem, s, n)
+    """Against the dynamic programme over the floating-point cost of every segment."""
+    with forced("compiled"):
+        problem = problem_of("segment", xs, model, criterion, None, min_size, None)
+        n = problem.series.n
+        costs, best = np.full((n + 1, n + 1), np.inf), np.zeros(n + 1)
+        for s in range(n):
+            costs[s, s:] = heads(problem, s, n)
     for t in range(1, n + 1):
         best[t] = (best[:t] + costs[:t, t]).min() + problem.penalty
-
-    def total(problem, penalty):
-        return sum(costs[span] + penalty for span in pairwise([0, *best_cuts(problem, silent), n]))
-
-    assert total(problem, problem.penalty) == pytest.approx(best[n], abs=1e-6)
-    best = costs[0]
+    three = costs[0]
     for _ in range(3):
-        best = (best[:, None] + costs).min(axis=0)
-    fixed = problem_of("segment", xs, model, criterion, 3, min_size, None)
-    assert total(fixed, 0) == pytest.approx(best[n], abs=1e-6)
+        three = (three[:, None] + costs).min(axis=0)
+    for path in PATHS[1:]:
+        for changes, penalty, least in [(None, problem.penalty, best[n]), (3, 0, three[n])]:
+            with forced(path):
+                posed = problem_of("segment", xs, model, criterion, changes, min_size, None)
+                spans = pairwise([0, *best_cuts(posed, silent), n])
+            assert sum(costs[span] + penalty for span in spans) == pytest.approx(least, abs=1e-6)
 
 
 @every_case
@@ -141,9 +142,57 @@ def test_the_dual_test_drops_most_candidates_when_nothing_changes(model, monkeyp
     assert max(capacities) < len(xs) / 5
 
 
-def test_a_small_problem_is_solved_plainly_with_the_same_answer(monkeypatch):
-    xs, model = nile().flow, m.Gaussian()
-    compiled = run(segment(xs, model))
-    monkeypatch.setattr("fmodel._engine._path._RENT", 1e6)
-    monkeypatch.setattr(_compiled, "advance", None)
-    assert run(segment(xs, model)) == compiled
+@pytest.mark.parametrize("search", [segment, binary_segment])
+@pytest.mark.parametrize("seed", range(25))
+def test_ties_fall_the_same_way_on_every_path(search, seed, restless):
+    rng = np.random.default_rng(seed)
+    xs = np.repeat(rng.integers(0, 3, 40), rng.choice([1, 1, 1, 2, 9], 40))[: rng.integers(16, 50)]
+    model = [m.GaussianMean(1), m.Poisson(), m.Gaussian(), m.Categorical(range(3))][seed % 4]
+    options = [
+        {"changes": int(rng.integers(1, 5))},
+        {"criterion": Penalty(0)},
+        {"criterion": Penalty(0.25)},
+        {"criterion": Mml(), "changes": 2},
+        {"criterion": criteria(model)[-1], "changes": 3},
+    ][seed % 5]
+    first, *others = on_every_path(search, xs, model, min_size=1 + seed % 2, **options)
+    assert others == [first, first]
+
+
+def test_the_earliest_of_equal_changes_wins():
+    xs = [1, 1, 0, 0, 2, 0, 2, 1, 1, 2, 0, 1]
+    assert {s.changes for s in on_every_path(segment, xs, m.GaussianMean(1), changes=2)} == {
+        (4, 10)
+    }
+    flat = on_every_path(segment, [3] * 50, m.Poisson(), criterion=Penalty(0))
+    assert {s.changes for s in flat} == {()}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_longer_series_of_ties_have_one_answer(seed):
+    rng = np.random.default_rng(seed)
+    xs = np.repeat(rng.integers(0, 3, 200), rng.choice([1, 1, 1, 2, 3, 90], 200))[:900]
+    model = [m.GaussianMean(1), m.Poisson(), m.Gaussian()][seed % 3]
+    options = [{"changes": 6}, {"criterion": Penalty(0)}, {"criterion": Penalty(0.5)}, {}][seed % 4]
+    first, second = on_every_path(segment, xs, model, paths=PATHS[1:], **options)
+    assert first == second
+
+
+@pytest.mark.parametrize("options", [{}, {"changes": 2}, {"criterion": Penalty(0)}], ids=str)
+def test_a_long_run_of_ties_keeps_few_candidates(options, monkeypatch):
+    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 2_500_000)
+    assert run(segment(np.full(100_000, 3), m.Poisson(), **options)).size == 100_000
+
+
+def test_ordinary_sizes_do_not_load_numba():
+    code = """
+import sys, numpy as np
+from fmodel import Evidence, Mml, models as m, run
+from fmodel.changepoint import binary_segment, change_intervals, segment
+xs = np.random.default_rng(0).normal(np.arange(3000) // 1000)
+for options in ({}, {"changes": 5}, {"criterion": Mml()}, {"criterion": Evidence()}):
+    run(binary_segment(xs, m.Gaussian(), **options))
+    run(change_intervals(xs, m.Gaussian(), run(segment(xs, m.Gaussian(), **options))))
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

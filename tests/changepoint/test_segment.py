@@ -26,6 +26,7 @@ from fmodel.datasets import nile
 from tests import user_models as users
 from tests.changepoint.series import Uncompiled, X, failure, with_changes
 from tests.models.registry import CASES
+from tests.paths import forced
 
 both = pytest.mark.parametrize("search", [segment, binary_segment])
 
@@ -204,7 +205,7 @@ def test_functions_that_will_not_compile_warn_once_and_give_the_same_answer():
         mle=lambda n, t: Mean(t[0] / n),
         dof=1,
     )
-    with pytest.warns(CompileWarning, match="Mean") as caught:
+    with pytest.warns(CompileWarning, match="Mean") as caught, forced("compiled"):
         found = [run(search(X, model)).changes for search in (segment, binary_segment, segment)]
     assert (found, len(caught)) == ([(22,)] * 3, 1)
 
@@ -219,7 +220,7 @@ def test_too_large_a_table_is_refused_before_any_work():
 
 def test_too_many_candidates_are_refused(monkeypatch):
     monkeypatch.setattr(_limits, "MOST_BYTES", 300_000)
-    xs = np.random.default_rng(0).normal(size=10_000)
+    xs = np.random.default_rng(0).normal(size=30_000)
     assert "candidates needs" in failure(segment(xs, m.Gaussian()))
 
 

@@ -1,6 +1,6 @@
 """The compiled search. Importing this loads numba."""
 
-from fmodel.changepoint._kernels._columns import running_costs
-from fmodel.changepoint._kernels._compiled import compiled_sweep, rules_for
+from fmodel.changepoint._kernels._columns import note_costs
+from fmodel.changepoint._kernels._compiled import compiled_sweep
 
-__all__ = ["compiled_sweep", "rules_for", "running_costs"]
+__all__ = ["compiled_sweep", "note_costs"]

@@ -6,10 +6,9 @@ from typing import TypeVar, cast
 import numba
 import numpy as np
 
-from fmodel._engine import COLUMNS, COST, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
+from fmodel._engine import COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
 from fmodel._engine.kernels import (
     add_item,
-    block_costs_between,
     cached,
     costs_between,
     inline,
@@ -92,22 +91,7 @@ def _blend_moments(
 
 
 @kernel
-def least_item_costs(packed: PackedForm) -> Floats:
-    """For each block, the least cost of a single item; ``inf`` if it sees only gaps."""
-    state, cost = np.empty((packed.width, 1)), np.empty(1)
-    least = np.full(len(packed.blocks), np.inf)
-    for i in range(len(packed.items)):
-        state.fill(0.0)
-        add_item(packed, i, state, 0, 1)
-        for b in range(len(packed.blocks)):
-            if state[packed.blocks[b, FIELD], 0] > 0:
-                block_costs_between(packed, b, state, 0, 1, COST, cost)
-                least[b] = min(least[b], cost[0])
-    return least
-
-
-@kernel
-def running_costs(
+def note_costs(
     packed: PackedForm, state: Floats, first: int, step: int, what: int, out: Floats
 ) -> None:
     """Add the items ``first, first + step, ...`` to a state, and note its cost after each."""

@@ -19,7 +19,7 @@ against one ``champion``.
 
 import math
 
-from fmodel._engine import BOUND, FIELD, MESSAGE, PackedForm
+from fmodel._engine import BOUND, FIELD, FINEST, MESSAGE, ROUNDING, PackedForm
 from fmodel._engine.kernels import inline, span, unsigned
 from fmodel.changepoint._kernels._columns import blend, borrowing, cost_each
 from fmodel.changepoint._kernels._pool import BEFORE, CUT, EXPIRY, Pool, Rules
@@ -27,6 +27,12 @@ from fmodel.core import Floats
 
 _FIRST_PROBE = 0.5
 _NEAREST = 1e-9  # how near nu may come to 1, where no weight is left
+
+
+@inline
+def above(cost: float) -> float:
+    """The most that ties with this cost."""
+    return cost + (FINEST + ROUNDING * abs(cost))
 
 
 @inline
@@ -67,6 +73,7 @@ def _probe(
     cost_each(packed, scratch, start, stop, BOUND, probes, pool.spare)
     for s in span(start, stop):
         lead = stack[BEFORE, _rival(s, champion)] + rules.slack - fresh
+        lead -= 2 * (above(fresh) - fresh)  # a tie goes to the rival, which is the earlier
         probes[s] += stack[BEFORE, s] - fresh + pool.weights[s] * lead
     if rules.what == MESSAGE:
         for s in span(start, stop):
@@ -112,7 +119,7 @@ def _doom(stack: Floats, s: int, beaten: bool, t: int, min_size: int) -> None:
 def prune_plainly(pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float) -> None:
     """PELT's test. ``fresh`` is ``q(t)``, and ``pool.totals`` holds ``q(s) + C(S(s))``."""
     for s in span(start, stop):
-        _doom(pool.stack, s, pool.totals[s] >= fresh, t, rules.min_size)
+        _doom(pool.stack, s, pool.totals[s] > fresh, t, rules.min_size)
 
 
 @borrowing

@@ -13,7 +13,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, MESSAGE, MOMENTS, SHAPE, TALLY, PackedForm
+from fmodel._engine import COST, MOMENTS, SHAPE, TALLY, PackedForm
 from fmodel._engine.kernels import add_item, add_number, block_costs_between, inline, span, unsigned
 from fmodel.changepoint._kernels._columns import (
     blend,
@@ -22,7 +22,7 @@ from fmodel.changepoint._kernels._columns import (
     copy_columns,
     cost_each,
 )
-from fmodel.changepoint._kernels._dual import prune_dually, prune_plainly
+from fmodel.changepoint._kernels._dual import above, prune_dually, prune_plainly
 from fmodel.changepoint._kernels._pool import (
     BEFORE,
     CUT,
@@ -50,17 +50,21 @@ def _start(awake: Floats, j: int, cut: int, before: float) -> None:
 
 @inline
 def _leader(
-    entries: Floats, costs: Floats, start: int, stop: int, latest: int, least: float
+    entries: Floats, costs: Floats, start: int, stop: int, latest: int, least: float, cut: int
 ) -> tuple[float, int]:
-    """The least total below ``least`` among the entries up to cut ``latest``, and its column or -1.
+    """The total and the column of the entry, up to cut ``latest``, that beats ``least`` at ``cut``.
 
-    A total that is no number comes back as ``-inf``, so that nothing hides it.
+    The column is -1 if none does. A total that is no number comes back as ``-inf``, so that
+    nothing hides it.
     """
     leader = -1
     for j in span(start, stop):
         total = entries[BEFORE, j] + costs[j]
-        if not total >= least and entries[CUT, j] <= latest and least > -math.inf:
-            least, leader = total if total < least else -math.inf, int(np.int64(j))
+        if total > above(least) or entries[CUT, j] > latest or least == -math.inf:
+            continue
+        if not above(total) >= least or entries[CUT, j] < cut:
+            least = total if total > -math.inf else -math.inf
+            leader, cut = int(np.int64(j)), int(entries[CUT, j])
     return least, leader
 
 
@@ -85,7 +89,7 @@ def _consult(
     start, stop = pool.bounds[group], pool.bounds[group + 1]
     _catch_up(packed, pool, group)
     cost_each(packed, pool.scratch, start, stop, rules.what, pool.probes, pool.spare)
-    least, j = _leader(pool.stack, pool.probes, start, stop, t - rules.min_size, least)
+    least, j = _leader(pool.stack, pool.probes, start, stop, t - rules.min_size, least, cut)
     return least, cut if j < 0 else int(pool.stack[CUT, j])
 
 
@@ -173,7 +177,7 @@ def _tidy(packed: PackedForm, pool: Pool, rules: Rules, t: int, least: float, fr
             stop = _thin(
                 packed, pool, rules, start, _sift(pool, start, stop, t, math.nan), t, fresh
             )
-    _settle(pool, kept, stop, t, least + rules.margin)
+    _settle(pool, kept, stop, t, above(least) + rules.margin)
     return int(handled)
 
 
@@ -182,7 +186,7 @@ def _step(packed: PackedForm, pool: Pool, what: int, i: int, start: int, stop: i
     """Add item ``i`` to the awake states, and put their costs in ``pool.totals``."""
     add_item(packed, i, pool.awake, start, stop)
     cost_each(packed, pool.awake, start, stop, what, pool.totals, pool.spare)
-    if what == MESSAGE:  # a sentry stands for thetas that were stated long ago
+    if what != COST:  # a sentry stands for thetas that were stated long ago
         cost_each(packed, pool.awake, start, FIRST, COST, pool.totals, pool.spare)
 
 
@@ -203,11 +207,11 @@ def _narrow_step(
 
 @inline
 def _rivalled(pool: Pool, start: int, stop: int, least: float) -> bool:
-    """Whether some entry's total is below ``least``, or no number; in vectors."""
-    rivals = 0
+    """Whether some entry's total, but the leader's, is as low as ``least`` or is no number."""
+    rivals, reach = int(math.isnan(least)), above(least)
     for j in span(start, stop):
-        rivals += not pool.awake[BEFORE, j] + pool.totals[j] >= least
-    return rivals > 0
+        rivals += not pool.awake[BEFORE, j] + pool.totals[j] > reach
+    return rivals > 1
 
 
 @borrowing
@@ -216,10 +220,10 @@ def _elect(
 ) -> tuple[float, int, int, int]:
     """The least total, its cut, the column of the awake leader, and the sleepers consulted."""
     awake, costs, consulted = pool.awake, pool.totals, 0
-    least, leader = _leader(awake, costs, FIRST, stop, t - rules.min_size, math.inf)
+    least, leader = _leader(awake, costs, FIRST, stop, t - rules.min_size, math.inf, -1)
     cut = int(awake[CUT, leader])
     for group in range(pool.counters[GROUPS]):
-        if not awake[BEFORE, FIRST - 1 - group] + costs[FIRST - 1 - group] >= least:
+        if not awake[BEFORE, FIRST - 1 - group] + costs[FIRST - 1 - group] > above(least):
             least, cut = _consult(packed, pool, rules, group, t, least, cut)
             consulted += pool.bounds[group + 1] - pool.bounds[group]
     return least, cut, leader, consulted
@@ -274,5 +278,5 @@ def advance(
             best[unsigned(t)], last[unsigned(t)] = least + rules.penalty, cut
         counters[STEP], counters[STOP] = t, stop
         budget -= rules.period * (stop - start + 1)
-        budget -= _tidy(packed, pool, rules, t, least, before[t] + rules.slack)
+        budget -= _tidy(packed, pool, rules, t, least, above(before[t]) + rules.slack)
     return True
