@@ -40,6 +40,7 @@ from fmodel._engine._formulas import BuiltinFormulas, Cost, one_at_a_time
 from fmodel._engine._message_length import Code, simplex_code, two_part_length, wallace_freeman
 from fmodel._engine._objective import Objective, objective_of, require_criterion
 from fmodel._engine._outcomes import imputed, labels_of, means_of, probabilities_of
+from fmodel._engine._parts import Parts, parts_of
 from fmodel._engine._path import Path, choose_path, worth_compiling
 from fmodel._engine._predictive import log_predictive
 from fmodel._engine._prepared import Prepared, prepared, reading_of
@@ -85,6 +86,7 @@ __all__ = [
     "Formulas",
     "Objective",
     "PackedForm",
+    "Parts",
     "Path",
     "Prepared",
     "Quadratic",
@@ -110,6 +112,7 @@ __all__ = [
     "normal_bell",
     "objective_of",
     "one_at_a_time",
+    "parts_of",
     "prepared",
     "prior_state",
     "probabilities_of",

@@ -23,7 +23,7 @@ from fmodel import (
     with_merge,
     with_mle,
 )
-from fmodel.core._criteria import part_penalty
+from fmodel._engine import objective_of
 from fmodel.core._errors import ItemError
 from fmodel.core._outcome import fallible, reporter
 from fmodel.models import Poisson
@@ -87,12 +87,12 @@ def test_a_bare_model_is_lifted_to_each_capability():
 
 
 def test_criteria():
-    assert part_penalty(Bic(), dof=2, n=100, cut=math.log(100)) == pytest.approx(math.log(1e4))
+    assert Bic().penalty(dof=2, n=100, cut=math.log(100)) == pytest.approx(math.log(1e4))
     for wrong in (-1, math.nan, "1"):
         with pytest.raises(ParameterError):
             Penalty(wrong)
     with pytest.raises(ParameterError, match="criterion must be"):
-        part_penalty("bic", dof=1, n=1, cut=0)
+        objective_of(Poisson(), "bic")
 
 
 def test_ordinary_slips_are_named():

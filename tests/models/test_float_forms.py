@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from fmodel.mixture._weighing import weigher
 
 from fmodel import CompileWarning, models as m
+from fmodel._engine import weigher
 from fmodel._engine._float_form import float_form
 from fmodel._engine.kernels import _states as _states
 from fmodel._engine.kernels._jit import kernel

@@ -14,11 +14,10 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel._engine import FloatForm, Prepared, float_form, prepared, reading_of
+from fmodel._engine import FloatForm, Parts, Prepared, float_form, prepared, reading_of
 from fmodel.core import (
     Batch,
     Bools,
-    Family,
     Floats,
     ItemError,
     Real,
@@ -217,10 +216,10 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
             for part in self._families
         )
 
-    def _rewritten(self, rewrite: Callable[[Family[Any, Any, Any]], Family[Any, Any, Any]]) -> Self:
-        """The model with each part rewritten, the innermost first."""
-        inner = (f._rewritten(rewrite) if isinstance(f, Combinator) else f for f in self._families)
-        return self._with_families(list(map(rewrite, inner)))
+    def _parts_on(self, xs: Batch[X_contra]) -> Parts | None:
+        batches = tuple(share.items for share in self._shares(xs))
+        converters = self._split_theta, self._joined_theta, self._joined, self._with_families
+        return Parts(self._families, batches, *converters)
 
     def _float_form(self, xs: Batch[X_contra]) -> FloatForm[Theta, S] | None:
         found = self._map(lambda part, own: (float_form(part, own.items), own), xs)

@@ -108,6 +108,9 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         overall = family.ss(pooled) if weights is None else family.weighted_ss(pooled, weights)
         return replace(self, _parts=(family,) * len(self.labels), _overall=overall)
 
+    def _parts_on(self, xs: Batch[AnyRow]) -> None:
+        """A part sees only some of the items."""
+
     def _pooled(self, items: Items[AnyRow]) -> Items[Any]:
         """The family's items, whatever their labels, with any reading that they carry."""
         first = self._shares(items)[0].items

@@ -52,6 +52,13 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
         draws: Batch[X] = self._families[0].sample(theta, size, rng)
         return draws
 
+    def _parts_on(self, xs: Batch[X | None]) -> None:
+        """A part sees only some of the items."""
+
+    def _skipping(self) -> Family[X, Theta, S]:
+        """The family, for a learner that can use the other cells of a row that this would skip."""
+        return self.family
+
     def _column_parts(self, thetas: Sequence[object]) -> list[tuple[Part, slice, Sequence[object]]]:
         return [(self.family, slice(None), thetas)]
 
