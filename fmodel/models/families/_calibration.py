@@ -47,14 +47,17 @@ class Units(NamedTuple):
         return (values - self.origin) / self.scale
 
 
-def origin_of(values: Floats) -> float:
-    """The point of the values' range that is nearest 0. Subtracting it enlarges no value."""
-    return min(max(0.0, float(values.min())), float(values.max())) if len(values) else 0.0
+def units_of(
+    values: Floats, resolution: float, prior: tuple[float, ...] = (), *, centred: bool = True
+) -> Units:
+    """Units in which neither the largest nor the finest difference overflows when squared.
 
-
-def units_of(values: Floats, resolution: float, *, centred: bool = True) -> Units:
-    """Units in which neither the largest nor the finest difference overflows when squared."""
-    origin = origin_of(values) if centred else 0.0
-    largest = max(float(np.abs(values - origin).max(initial=0)), resolution)
+    They also suit a prior's mean and sd, if those are given. The origin is the point of the range
+    that is nearest 0, so that subtracting it enlarges no value.
+    """
+    ends = [*((float(values.min()), float(values.max())) if len(values) else ()), *prior[:1]]
+    low, high = min(ends, default=0.0), max(ends, default=0.0)
+    origin = min(max(0.0, low), high) if centred else 0.0
+    largest = max(abs(high - origin), abs(low - origin), resolution, *prior[1:])
     top, bottom = math.frexp(largest)[1], math.frexp(resolution)[1]
     return Units(origin, math.ldexp(1, min(max((top + bottom) // 2, top - 480), 1023)))

@@ -1,6 +1,7 @@
 """The Gaussian: ``lpr = -ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, final
 
@@ -13,8 +14,6 @@ from fmodel._engine import (
     BuiltinFormulas,
     FloatForm,
     State,
-    larger,
-    lgamma,
     log,
     normal_bell,
     wallace_freeman,
@@ -31,15 +30,35 @@ from fmodel.models.families._calibration import (
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     floored_cost,
+    landmarks,
     least_variance,
     moments_state,
     normal_ll,
     normal_log_volume,
     normal_lprs,
+    posterior_sd,
+    variance_evidence,
 )
-from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from fmodel.models.families._prior_weights import MEAN_WEIGHT
 from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments, root_ratio
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, from the count, the mean and the squared deviations."""
+    n, squares, least_variance = s[0], s[2], constants[0]
+    return floored_cost(n, squares, least_variance)
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under a normal-gamma prior, whose predictive is Student's t."""
+    n, apart = s[0], s[1] - prior[1]
+    squares = s[2] + MEAN_WEIGHT * n / (MEAN_WEIGHT + n) * apart * apart
+    spread = variance_evidence(n, squares, prior[2] / prior[0], constants[0])
+    return spread + log(1 + n / MEAN_WEIGHT) / 2
+
+
+FORMULAS = BuiltinFormulas(cost, evidence_cost)
 
 
 @dataclass(frozen=True)
@@ -102,6 +121,9 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     def sample(self, theta: GaussianTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.normal(theta.mean, theta.sd, size)
 
+    def _means(self, thetas: Sequence[GaussianTheta]) -> Floats:
+        return np.array([theta.mean for theta in thetas])
+
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the mean over the data's range, and flat in ``ln sd``."""
         resolution = self.resolution or resolution_of(values)
@@ -110,30 +132,23 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     def posterior_mean(self, s: Moments, /) -> GaussianTheta:
         """The posterior mean of the mean, and the sd at the posterior mean of the precision."""
-        self._required_prior("posterior_mean")
-        form = self._float_form([])
-        (block,) = form.blocks
-        assert block.prior is not None
-        mean, squares = _posterior(form.state(s), block.constants[0], block.prior.state)
-        return form.mle(np.array([VARIANCE_WEIGHT + s.n, mean, squares]))
+        prior = self._required_prior("posterior_mean").imagined
+        pooled = self.merge_ss(s, self.scale_ss(prior, MEAN_WEIGHT / prior.n))
+        return GaussianTheta(
+            pooled.mean(), posterior_sd(s.n, pooled.sd(), prior.sd(), self.resolution)
+        )
 
-    def _units(self, values: Floats, resolution: float) -> Units:
-        """Units that suit both the values and the prior."""
-        if self._prior is not None:
-            centre = self._prior.imagined
-            values = np.append(
-                values,
-                [centre.mean(), centre.mean() / 2 + centre.sd() / 2][: 1 if len(values) else 2],
-            )
-        return units_of(values, resolution)
+    def _units(self, values: Floats) -> tuple[float, Units]:
+        resolution = self.resolution or resolution_of(values)
+        return resolution, units_of(values, resolution, landmarks(self._prior, 0))
 
     def _log_base(self, s: Moments) -> float:
-        scale = self._units(np.empty(0), self.resolution or 1.0).scale
-        return -s.n * (math.log(scale) + LOG_ROOT_TAU)
+        _, units = self._units(np.empty(0))
+        return -s.n * (math.log(units.scale) + LOG_ROOT_TAU)
 
     def _form_of(self, values: Floats) -> FloatForm[GaussianTheta, Moments]:
-        resolution = self.resolution or resolution_of(values)
-        origin, scale = units = self._units(values, resolution)
+        resolution, units = self._units(values)
+        origin, scale = units
         left_out = math.log(scale) + LOG_ROOT_TAU
 
         def state(s: Moments) -> Floats:
@@ -142,32 +157,9 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         code, prior = self._code and self._code.without(left_out), self._block_prior(state)
         items, constants = units.of(values)[:, None], [least_variance(resolution, units)]
         return FloatForm(
-            (Block(MOMENTS, items, 3, BuiltinFormulas(_cost, _evidence), constants, code, prior),),
+            (Block(MOMENTS, items, 3, FORMULAS, constants, code, prior),),
             mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),
             lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
             log_bases=lambda: np.full(len(values), -left_out),
         )
-
-
-def _cost(s: State, constants: Floats) -> Floats:
-    return floored_cost(s[0], s[2], constants[0])
-
-
-def _posterior(s: State, least: float, prior: State) -> tuple[Floats, Floats]:
-    """The mean and the sum of squares of the normal-gamma posterior."""
-    share, apart = s[0] / (MEAN_WEIGHT + s[0]), s[1] - prior[1]
-    squares = VARIANCE_WEIGHT * larger(prior[2] / prior[0], least) + s[2]
-    return prior[1] + share * apart, squares + MEAN_WEIGHT * share * apart * apart
-
-
-def _evidence(s: State, constants: Floats, prior: State) -> Floats:
-    """The floor holds for the posterior's variance too, so ties gain no more than at the mle."""
-    least, before, after = constants[0], VARIANCE_WEIGHT, VARIANCE_WEIGHT + s[0]
-    _, squares = _posterior(s, least, prior)
-    spread = floored_cost(after, squares, least) + after / 2 * (log(after / 2) - 1)
-    spread -= before / 2 * log(before / 2 * larger(prior[2] / prior[0], least))
-    total: Floats = (
-        spread - lgamma(after / 2) + lgamma(before / 2) + log(1 + s[0] / MEAN_WEIGHT) / 2
-    )
-    return total

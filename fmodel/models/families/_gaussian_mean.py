@@ -1,6 +1,7 @@
 """The Gaussian of known spread: ``lpr = -ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, final
 
@@ -13,15 +14,39 @@ from fmodel._engine import (
     BuiltinFormulas,
     FloatForm,
     State,
+    log,
     normal_bell,
     wallace_freeman,
 )
 from fmodel.core import Floats
 from fmodel.core._support import finite, positive
-from fmodel.models.families._calibration import Units, log_range, origin_of
-from fmodel.models.families._normal import LOG_ROOT_TAU, moments_state, normal_ll, normal_lprs
+from fmodel.models.families._calibration import Units, log_range, units_of
+from fmodel.models.families._normal import (
+    LOG_ROOT_TAU,
+    known_sd_weight,
+    landmarks,
+    moments_state,
+    normal_ll,
+    normal_lprs,
+)
 from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle: half the squared deviations, in units of the sd."""
+    half: Floats = s[2] / 2
+    return half
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under a Gaussian prior on the mean."""
+    n, apart, weight = s[0], s[1] - prior[1], known_sd_weight(prior[2] / prior[0])
+    total: Floats = (s[2] + weight * n / (weight + n) * apart * apart + log(1 + n / weight)) / 2
+    return total
+
+
+FORMULAS = BuiltinFormulas(cost, evidence_cost, passes=1)
 
 
 @final
@@ -62,26 +87,33 @@ class GaussianMean(ScalarMomentsFamily[float]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.normal(finite("the mean", theta), self.sd, size)
 
+    def _means(self, thetas: Sequence[float]) -> Floats:
+        return np.array(thetas, dtype=np.float64)
+
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat over the data's range."""
         return self._coded(wallace_freeman(1, log_range(values, self.sd) - math.log(self.sd)))
+
+    def posterior_mean(self, s: Moments, /) -> float:
+        prior = self._required_prior("posterior_mean").imagined
+        weight = known_sd_weight(np.square(min(prior.sd() / self.sd, 1e150)))
+        return self.merge_ss(s, self.scale_ss(prior, float(weight) / prior.n)).mean()
 
     def _log_base(self, s: Moments) -> float:
         return -s.n * (math.log(self.sd) + LOG_ROOT_TAU)
 
     def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
-        units = Units(origin_of(values), self.sd)
+        units = Units(units_of(values, self.sd, landmarks(self._prior, 0)).origin, self.sd)
+
+        def state(s: Moments) -> Floats:
+            return moments_state(self._own(s), [units])
+
         with np.errstate(over="ignore"):
             items = units.of(values)[:, None]
         return FloatForm(
-            (Block(MOMENTS, items, 3, BuiltinFormulas(_cost, passes=1), code=self._code),),
+            (Block(MOMENTS, items, 3, FORMULAS, (), self._code, self._block_prior(state)),),
             mle=lambda s: units.origin + self.sd * float(s[1]),
             lprs=lambda theta: self._quiet_lprs(theta, values),
-            state=lambda s: moments_state(self._own(s), [units]),
+            state=state,
             log_bases=lambda: np.full(len(values), -math.log(self.sd) - LOG_ROOT_TAU),
         )
-
-
-def _cost(s: State, constants: Floats) -> Floats:
-    half: Floats = s[2] / 2
-    return half

@@ -5,19 +5,14 @@ Here they are exact to begin with, and are solved with 150 digits, so every coef
 its last bit.
 """
 
-import math
 from decimal import Context, Decimal, localcontext
 
-import numpy as np
-
-from fmodel.core import DataError, Floats
+from fmodel.core import DataError
 from fmodel.models.statistics import Moments
 
 _DIGITS = Context(prec=150, Emax=10**6, Emin=-(10**6))
 _ROUNDING = Decimal(2.0**-96)  # what rounding to doubles leaves of a dependent column, squared
 _NOTHING = Decimal("1e-160")  # what 150 digits leave of a term that is exactly 0, squared
-EXACT_FIT = 1e-13
-"""In floats, a residual below this share of the response's variance is only rounding."""
 DROPPED = 1e-11
 """In a calibrated fit, a column is dropped if the earlier ones leave less of its variance."""
 
@@ -89,27 +84,3 @@ def _singular(
     return DataError(
         f"the design is singular: {cause}; drop a column, add data, or use estimators.ridge"
     )
-
-
-def residual_squares(s: Floats, p: int, intercept: bool, signed: bool) -> float:
-    """``least_squares`` with ``drop``, on a float state, for its residual sum of squares alone.
-
-    A signed state may have no least squares, and then gets ``-inf``.
-    """
-    rows, at = np.empty((p + 2, p + 1)), p + 2
-    for i in range(p + 1):
-        for j in range(i, p + 1):
-            rows[i, j] = s[at] if intercept else s[at] + s[0] * s[1 + i] * s[1 + j]
-            at += 1
-        rows[p + 1, i] = abs(rows[i, i])
-    for i in range(p):
-        dropped = rows[i, i] <= DROPPED * rows[p + 1, i]
-        for j in range(i, p + 1):
-            if dropped and signed and rows[i, j] != 0:
-                return -math.inf
-            if not dropped and j > i:
-                factor = rows[i, j] / rows[i, i]
-                for k in range(j, p + 1):
-                    rows[j, k] -= factor * rows[i, k]
-    left = float(rows[p, p])
-    return left if left > EXACT_FIT * rows[p + 1, p] else min(left, 0.0) if signed else 0.0

@@ -1,10 +1,11 @@
 """The multivariate Gaussian: ``lpr = -(ln det(2 pi C) + (x - mean)' C^-1 (x - mean)) / 2``."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self, final
+from itertools import combinations
+from typing import Literal, Self, final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,27 +14,34 @@ from fmodel._engine import (
     MOMENTS,
     Bell,
     Block,
-    BuiltinFormulas,
+    BlockPrior,
     FloatForm,
-    one_at_a_time,
     wallace_freeman,
 )
 from fmodel.core import Batch, DataError, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
-from fmodel.models.families._calibration import log_range, resolution_of, units_of
+from fmodel.models.families._calibration import Units, log_range, resolution_of, units_of
 from fmodel.models.families._covariance import (
     FINEST,
     Whitening,
     collinear_resolution,
     floored,
-    floored_cost,
     whitening,
 )
+from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
 from fmodel.models.families._family import CodedFamily
-from fmodel.models.families._gaussian import Gaussian
-from fmodel.models.families._normal import LOG_ROOT_TAU, normal_log_volume
+from fmodel.models.families._gaussian import FORMULAS as GAUSSIAN_FORMULAS, Gaussian
+from fmodel.models.families._normal import (
+    LOG_ROOT_TAU,
+    landmarks,
+    least_variance,
+    moments_state,
+    normal_log_volume,
+)
 from fmodel.models.families._parameters import finite_array
+from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import MOST_COLUMNS, Moments, dyadics, no_moments, ratio
 
 
@@ -65,7 +73,10 @@ Theta = MultivariateGaussianTheta
 @final
 @dataclass(frozen=True)
 class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
-    """Rows of ``dim`` real numbers, correlated or (``"diagonal"``) not.
+    """Rows of ``dim`` real numbers, which are correlated.
+
+    With ``covariance="diagonal"`` they are independent, and with ``"spherical"`` they also share
+    one variance.
 
     >>> model = MultivariateGaussian(2)
     >>> model.mle(model.ss([(0, 0), (2, 4), (2, 0), (4, 4)])).covariance
@@ -74,18 +85,20 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
     """
 
     dim: int
-    covariance: Literal["full", "diagonal"] = "full"
+    covariance: Literal["full", "diagonal", "spherical"] = "full"
     _columns: tuple[Gaussian, ...] = field(default=(), kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
-        if self.covariance not in ("full", "diagonal"):
+        if self.covariance not in ("full", "diagonal", "spherical"):
             wrong = show(self.covariance)
-            raise ParameterError(f'covariance must be "full" or "diagonal", not {wrong}')
+            raise ParameterError(
+                f'covariance must be "full", "diagonal" or "spherical", not {wrong}'
+            )
         object.__setattr__(self, "dim", whole_number("dim", self.dim, most=MOST_COLUMNS))
 
     @property
     def dof(self) -> int:
-        return len(self._empty.numerators) - 1
+        return self.dim + 1 if self.covariance == "spherical" else len(self._empty.numerators) - 1
 
     @property
     def width(self) -> int:
@@ -98,7 +111,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     @cached_property
     def _empty(self) -> Moments:
-        return no_moments(self.dim, self.covariance == "diagonal")
+        return no_moments(self.dim, self.covariance != "full")
 
     def _read(self, xs: Batch[RealRow]) -> Floats:
         return real_rows(xs, self.dim)
@@ -108,6 +121,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             raise ParameterError(f"theta has {len(theta.mean)} columns, but the model {self.dim}")
         if self._empty.diagonal and np.tril(theta.covariance, -1).any():
             raise ParameterError('theta has correlations, so it needs covariance="full"')
+        if self.covariance == "spherical" and np.ptp(np.diag(theta.covariance)):
+            raise ParameterError('theta has unequal variances, so it needs covariance="diagonal"')
         return theta._whitening
 
     def _lprs(self, theta: Theta, values: Floats) -> Floats:
@@ -133,25 +148,16 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         return s.n * (white.log_peak - float((white.axes * (products @ white.axes)).sum()) / 2)
 
     def mle(self, s: Moments, /) -> Theta:
-        n, *sums = self._some(s).numerators[: 1 + self.dim]
-        covariance = np.zeros((self.dim, self.dim))
-        for i, j in s._pairs()[1 + self.dim :]:
-            exact = s._centred(i, j)
-            covariance[i - 1, j - 1] = covariance[j - 1, i - 1] = rounded = ratio(exact, n * n)
-            if i == j and exact and not 1e-307 < rounded < math.inf:
-                raise DataError(
-                    f"column {i - 1} has sd {s.sd(i - 1):.3g}, whose square no double can hold; "
-                    "rescale the column"
-                )
-        return self._floored(np.array([total / n for total in sums]), covariance)
+        return self.mle_of_moments(*_mean_and_covariance(self._some(s)))
 
-    def _floored(self, mean: Floats, covariance: Floats) -> Theta:
-        if self.resolution is None:
-            return Theta(mean, covariance)
-        resolution = np.array(self.resolution)
-        if self._empty.diagonal:
-            return Theta(mean, np.diag(np.maximum(np.diag(covariance), resolution**2 / 12)))
-        return Theta(mean, floored(covariance, resolution))
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Theta:
+        resolution, variances = np.array(self.resolution or [0.0]), np.diag(covariance)
+        if self.covariance == "full":
+            return Theta(mean, floored(covariance, resolution) if self._columns else covariance)
+        if self.covariance == "spherical":
+            variances = np.full(self.dim, (variances / self.dim).sum())
+            resolution[:] = _pooled(resolution)
+        return Theta(mean, np.diag(np.maximum(variances, resolution**2 / 12)))
 
     def bell(self, theta: Theta, /) -> Bell:
         white = self._checked(theta)
@@ -159,15 +165,23 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             raise ParameterError("a singular covariance has no finite density; give it some spread")
         return Bell(white.log_peak, theta.mean, white.axes.T / white.scales)
 
-    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Theta:
-        kept = np.diag(np.diag(covariance)) if self._empty.diagonal else covariance
-        return self._floored(mean, kept)
-
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Floats:
         white = self._checked(theta)
         root = white.axes / (white.axes**2).sum(axis=0)
         draws: Floats = rng.standard_normal((size, root.shape[1])) @ root.T
         return theta.mean + draws * white.scales
+
+    def _means(self, thetas: Sequence[Theta]) -> Floats:
+        return np.array([theta.mean for theta in thetas]).reshape(-1, self.dim)
+
+    def _named(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
+        sds = np.sqrt(np.diag(theta.covariance))
+        for name, mean, sd in zip(columns, theta.mean.tolist(), sds.tolist(), strict=True):
+            yield from ((f"{name}.mean", mean), (f"{name}.sd", sd))
+        if self.covariance == "full":
+            for i, j in combinations(range(self.dim), 2):
+                correlation = theta.covariance[i, j] and theta.covariance[i, j] / sds[i] / sds[j]
+                yield f"correlation({columns[i]}, {columns[j]})", float(correlation)
 
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
@@ -175,58 +189,134 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         finest = np.maximum(least, 1e-153).tolist()  # its square must fit a double
         steps = list(map(max, map(resolution_of, values.T), finest))
         columns = tuple(Gaussian(step).calibrated(values[:, j]) for j, step in enumerate(steps))
-        volume = (self.dof - 2 * self.dim) * math.log(-2 * math.log(FINEST))
-        for column, step in zip(values.T, steps, strict=True):
-            volume += normal_log_volume(log_range(column, step), step)
+        if self.covariance == "spherical":
+            step = _pooled(np.array(steps))
+            extent = max(log_range(column, step) for column in values.T)
+            volume = normal_log_volume(extent, step, self.dim) + math.log(self.dim) / 2
+        else:
+            volume = (self.dof - 2 * self.dim) * math.log(-2 * math.log(FINEST))
+            volume += sum(map(normal_log_volume, map(log_range, values.T, steps), steps))
         return replace(self, _columns=columns, _code=wallace_freeman(self.dof, volume, 1))
 
     def message_length(self, s: Moments, /) -> float:
-        if self._empty.diagonal and self._columns:
+        if self.covariance == "diagonal" and self._columns:
             columns = enumerate(self._columns)
             return sum(model.message_length(self._own(s)._column(j)) for j, model in columns)
         return super().message_length(s)
 
+    def posterior_mean(self, s: Moments, /) -> Theta:
+        """Each column gets the mean and the sd that it would as a ``Gaussian``."""
+        prior = self._required_prior("posterior_mean").imagined
+        pooled = self.merge_ss(s, self.scale_ss(prior, MEAN_WEIGHT / prior.n))
+        (_, before), (mean, after) = _mean_and_covariance(prior), _mean_and_covariance(pooled)
+        sharing = self.dim if self.covariance == "spherical" else 1
+        total = VARIANCE_WEIGHT / sharing + s.n
+        of_prior = (VARIANCE_WEIGHT / sharing - MEAN_WEIGHT) / total
+        return self.mle_of_moments(mean, pooled.n / total * after + of_prior * before)
+
+    def _units(self, values: Floats) -> tuple[Floats, list[Units]]:
+        """The resolution and the units of each column. A spherical model's share one scale."""
+        resolution = np.array(self.resolution or list(map(resolution_of, values.T)))
+        if self.covariance == "spherical":
+            resolution[:] = _pooled(resolution)
+        priors = (landmarks(self._prior, j) for j in range(self.dim))
+        units = list(map(units_of, values.T, resolution.tolist(), priors))
+        if self.covariance == "spherical":
+            scale = max(unit.scale for unit in units)
+            units = [Units(unit.origin, scale) for unit in units]
+        return resolution, units
+
     def _log_base(self, s: Moments) -> float:
-        raise NotImplementedError
+        _, units = self._units(np.empty((0, self.dim)))
+        return -s.n * _left_out(units)
 
     def _form_of(self, values: Floats) -> FloatForm[Theta, Moments]:
         values = np.asfortranarray(values)
-        blocks, mle = (self._diagonal_form if self._empty.diagonal else self._full_form)(values)
-        absent: Any = NotImplemented
-        return FloatForm(blocks, mle, lambda theta: self._quiet_lprs(theta, values), absent, absent)
+        resolution, units = self._units(values)
+        origins, scales = np.array(units).T
+        items, upper = (values - origins) / scales, np.triu_indices(self.dim)
 
-    def _diagonal_form(self, values: Floats) -> "_Parts":
-        models = self._columns or (Gaussian(),) * self.dim
-        forms = [model._float_form(column) for model, column in zip(models, values.T, strict=True)]
-
-        def mle(state: Floats) -> Theta:
-            thetas = [form.mle(s) for form, s in zip(forms, state.reshape(-1, 3), strict=True)]
-            return Theta([t.mean for t in thetas], np.diag([t.sd * t.sd for t in thetas]))
-
-        return tuple(form.blocks[0] for form in forms), mle
-
-    def _full_form(self, values: Floats) -> "_Parts":
-        resolution = self.resolution or tuple(map(resolution_of, values.T))
-        origins, scales = np.array(list(map(units_of, values.T, resolution))).T
-        code = self._code and self._code.without(np.log(scales).sum() + self.dim * LOG_ROOT_TAU)
-        constants = np.maximum(resolution / scales, 1e-150).tolist()
-        upper = np.triu_indices(self.dim)
+        def state(s: Moments) -> Floats:
+            if self.covariance != "diagonal":
+                return moments_state(self._own(s), units)
+            columns = map(self._own(s)._column, range(self.dim))
+            return np.concatenate(
+                [moments_state(c, [u]) for c, u in zip(columns, units, strict=True)]
+            )
 
         def mle(state: Floats) -> Theta:
-            covariance = np.empty((self.dim, self.dim))
-            covariance[upper] = covariance.T[upper] = state[1 + self.dim :] / state[0]
-            mean = origins + scales * state[1 : 1 + self.dim]
-            return self._floored(mean, covariance * scales * scales[:, None])
+            if self.covariance == "diagonal":
+                mean, covariance = state[1::3], np.diag(state[2::3] / state[::3])
+            else:
+                mean, covariance = state[1 : 1 + self.dim], np.empty((self.dim, self.dim))
+                covariance[upper] = covariance.T[upper] = state[1 + self.dim :] / state[0]
+            return self.mle_of_moments(
+                origins + scales * mean, covariance * scales * scales[:, None]
+            )
 
-        cost: Any = floored_cost
-        items, address = (
-            (values - origins) / scales,
-            BuiltinFormulas(cost, numpy_cost=one_at_a_time(cost), passes=3000),
+        return FloatForm(
+            self._blocks(items, resolution, units, self._block_prior(state)),
+            mle=mle,
+            lprs=lambda theta: self._quiet_lprs(theta, values),
+            state=state,
+            log_bases=lambda: np.full(len(values), -_left_out(units)),
         )
-        return (Block(MOMENTS, items, 1 + self.dof, address, constants, code),), mle
+
+    def _blocks(
+        self, items: Floats, resolution: Floats, units: list[Units], prior: BlockPrior | None
+    ) -> tuple[Block, ...]:
+        """One block for all the columns; or, if they are independent, a Gaussian's for each."""
+        least = list(map(least_variance, resolution.tolist(), units))
+        if self.covariance == "diagonal":
+            codes = [column._code for column in self._columns] or [None] * self.dim
+            return tuple(
+                Block(
+                    MOMENTS,
+                    items[:, j : j + 1],
+                    3,
+                    GAUSSIAN_FORMULAS,
+                    [least[j]],
+                    code and code.without(_left_out([units[j]])),
+                    prior
+                    and BlockPrior(
+                        prior.state.reshape(-1, 3)[j], prior.root.reshape(-1, 3)[j], 0.0
+                    ),
+                )
+                for j, code in enumerate(codes)
+            )
+        formulas, constants = SPHERICAL_FORMULAS, [least[0], self.dim]
+        if self.covariance == "full":
+            steps = resolution / [unit.scale for unit in units]
+            formulas, constants = full_formulas(self.dim), np.maximum(steps, 1e-150).tolist()
+        code, width = (
+            self._code and self._code.without(_left_out(units)),
+            diagonal(self.dim, self.dim),
+        )
+        return (Block(MOMENTS, items, width, formulas, constants, code, prior),)
 
 
-_Parts = tuple[tuple[Block, ...], Callable[[Floats], Theta]]
+def _left_out(units: list[Units]) -> float:
+    """What the costs in these units leave out of each row's ``-lpr``."""
+    return sum(math.log(unit.scale) + LOG_ROOT_TAU for unit in units)
+
+
+def _pooled(resolution: Floats) -> float:
+    """The resolution whose error of rounding is the mean of the columns'."""
+    return math.hypot(*resolution / math.sqrt(len(resolution)))
+
+
+def _mean_and_covariance(s: Moments) -> tuple[Floats, Floats]:
+    n, *sums = s.numerators[: 1 + s.dim]
+    covariance = np.zeros((s.dim, s.dim))
+    for i, j in s._pairs()[1 + s.dim :]:
+        exact = s._centred(i, j)
+        covariance[i - 1, j - 1] = covariance[j - 1, i - 1] = rounded = ratio(exact, n * n)
+        if i == j and exact and not 1e-307 < rounded < math.inf:
+            raise DataError(
+                f"column {i - 1} has sd {s.sd(i - 1):.3g}, whose square no double can hold; "
+                "rescale the column"
+            )
+    return np.array([total / n for total in sums]), covariance
 
 
 def _products_about(s: Moments, mean: Floats, scales: Floats) -> Floats:

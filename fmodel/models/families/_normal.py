@@ -5,13 +5,17 @@ With ``sd == 0`` it is a point mass: its log-density is ``inf`` at 0, and ``-inf
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
-from fmodel._engine import larger, log
+from fmodel._engine import larger, lgamma, log
 from fmodel.core import Floats
 from fmodel.models.families._calibration import ROUNDING_SD, Units, log_scales
-from fmodel.models.statistics import Moments, ratio
+from fmodel.models.families._family import Prior
+from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from fmodel.models.families._triangle import diagonal
+from fmodel.models.statistics import Moments, no_moments, ratio
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
 
@@ -43,26 +47,91 @@ def least_variance(resolution: float, units: Units) -> float:
     return max((resolution * ROUNDING_SD / units.scale) ** 2, 1e-300)
 
 
-def floored_cost(n: Floats, squares: Floats, least: float) -> Floats:
+def floored_cost(n: Floats | float, squares: Floats, least: float) -> Floats:
     """The least ``-ll`` over variances from ``least`` up, less ``n * LOG_ROOT_TAU``."""
     variance = squares / n
     floored = larger(variance, least)
     return n / 2 * (log(floored) + variance / floored)
 
 
+def occam_cost(before: float, n: Floats, lost: int) -> Floats:
+    """What averaging over a precision costs, beyond the best fit to the prior and the items.
+
+    The prior is worth ``before`` items, of which ``lost`` go to other columns. It rises with n.
+    """
+    after = before + n
+    gained = after / 2 * (log(after / 2) - 1) - before / 2 * (log(before / 2) - 1)
+    cost: Floats = gained - lgamma((after - lost) / 2) + lgamma((before - lost) / 2)
+    return cost
+
+
+def known_sd_weight(variance: Floats) -> Floats:
+    """The items that a prior on the mean is worth, where its variance is in units of a known sd.
+
+    So the mean may stray as far as the data does, however small the sd.
+    """
+    return MEAN_WEIGHT / larger(variance, 1.0)
+
+
+def variance_evidence(n: Floats, squares: Floats, variance: Floats, least: float) -> Floats:
+    """``-log_evidence`` of n residuals, under an inverse gamma prior about this variance.
+
+    It is written as the best fit to the prior and the residuals together, plus a term in n alone.
+    The floor holds for that fit too, so ties gain no more than they do at the mle.
+    """
+    floored = larger(variance, least)
+    together = floored_cost(VARIANCE_WEIGHT + n, VARIANCE_WEIGHT * floored + squares, least)
+    alone = VARIANCE_WEIGHT / 2 * (log(floored) + 1)
+    cost: Floats = together - alone + occam_cost(VARIANCE_WEIGHT, n, 0)
+    return cost
+
+
+def posterior_sd(n: float, pooled: float, prior: float, resolution: float | None) -> float:
+    """The sd at the posterior mean of the precision, after n items.
+
+    ``prior`` is the sd of the prior's residuals. ``pooled`` is that of the items together with
+    ``MEAN_WEIGHT`` of the prior's, whose share of the squares is here replaced by their full one.
+    """
+    least = (resolution or 0.0) * ROUNDING_SD
+    unit = max(pooled, prior, least)  # so that no square overflows
+    squares = (MEAN_WEIGHT + n) * (pooled / unit) ** 2 - MEAN_WEIGHT * (prior / unit) ** 2
+    squares += VARIANCE_WEIGHT * (max(prior, least) / unit) ** 2
+    return max(unit * math.sqrt(squares / (VARIANCE_WEIGHT + n)), least)
+
+
 def moments_state(s: Moments, units: Sequence[Units]) -> Floats:
-    """The state of some moments, in these units. Each number is rounded once."""
-    n, state = s.numerators[0], np.zeros(len(s.numerators))
+    """The state of some moments, in these units. Each number is rounded once.
+
+    A diagonal statistic gives products of 0 between its columns.
+    """
+    n, k = s.numerators[0], len(units)
+    state = np.zeros(diagonal(k, k))
     if not n:
         return state
     state[0] = s.n
     scales = [unit.scale.as_integer_ratio() for unit in units]
-    for at, (i, j) in enumerate(s._pairs()[1:], 1):
+    for i, j in s._pairs()[1:]:
         a, b = scales[j - 1]
         if i == 0:
             top, bottom = units[j - 1].origin.as_integer_ratio()
-            state[at] = ratio((s.numerators[j] * bottom - top * n) * b, n * bottom * a)
+            state[j] = ratio((s.numerators[j] * bottom - top * n) * b, n * bottom * a)
         else:
             c, d = scales[i - 1]
-            state[at] = ratio(s._centred(i, j) * b * d, n * a * c << s.scale)
+            state[diagonal(k, i - 1) + j - i] = ratio(
+                s._centred(i, j) * b * d, n * a * c << s.scale
+            )
     return state
+
+
+def moments_of(state: Floats, units: Sequence[Units]) -> Moments:
+    """The exact statistic that a state stands for."""
+    n, *rest = map(Fraction, state.tolist())
+    empty, sizes = no_moments(len(units)), [Fraction(1), *(Fraction(u.scale) for u in units)]
+    scaled = [x * sizes[i] * sizes[j] for x, (i, j) in zip(rest, empty._pairs()[1:], strict=True)]
+    means = [Fraction(unit.origin) + x for unit, x in zip(units, scaled, strict=False)]
+    return empty._of_centred(n, means, scaled[len(units) :])
+
+
+def landmarks(prior: Prior[Moments] | None, column: int) -> tuple[float, ...]:
+    """The mean and the sd of a prior's column, which a float form's units must also suit."""
+    return () if prior is None else (prior.imagined.mean(column), prior.imagined.sd(column))

@@ -1,10 +1,10 @@
 """Linear regression: the response is Gaussian about ``intercept + coefficients @ features``."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self, final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,27 +12,36 @@ from numpy.typing import ArrayLike
 from fmodel._engine import (
     MOMENTS,
     Block,
-    BuiltinFormulas,
     FloatForm,
-    one_at_a_time,
     wallace_freeman,
 )
 from fmodel.core import Batch, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, finite, non_negative, whole_number
-from fmodel.models.families._calibration import ROUNDING_SD, log_range, resolution_of, units_of
+from fmodel.models.families._calibration import (
+    ROUNDING_SD,
+    Units,
+    log_range,
+    resolution_of,
+    units_of,
+)
 from fmodel.models.families._family import CodedFamily
-from fmodel.models.families._least_squares import EXACT_FIT, least_squares, residual_squares
+from fmodel.models.families._least_squares import least_squares
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
-    floored_cost,
+    known_sd_weight,
+    landmarks,
     least_variance,
+    moments_of,
     moments_state,
     normal_ll,
     normal_log_volume,
     normal_lprs,
+    posterior_sd,
 )
 from fmodel.models.families._parameters import finite_array
+from fmodel.models.families._prior_weights import MEAN_WEIGHT
+from fmodel.models.families._regression_costs import formulas_for
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments, root_ratio
 
 
@@ -113,10 +122,19 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         residual = [theta.intercept, *self._checked(theta).coefficients.tolist(), -1.0]
         return normal_ll(self._own(s).n, s._squares(residual), theta.sd)
 
+    def _least_squares(self, s: Moments) -> RegressionTheta:
+        return fitted(s, least_squares(self._some(s), self.intercept, drop=bool(self._code)))
+
     def mle(self, s: Moments, /) -> RegressionTheta:
-        theta = fitted(s, least_squares(self._some(s), self.intercept, drop=bool(self._code)))
+        theta = self._least_squares(s)
         sd = self.sd or max(theta.sd, (self.resolution or 0) * ROUNDING_SD)
         return theta if sd == theta.sd else RegressionTheta(theta.intercept, theta.coefficients, sd)
+
+    def _named(self, theta: RegressionTheta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
+        if self.intercept:
+            yield "intercept", theta.intercept
+        yield from zip(columns, theta.coefficients.tolist(), strict=False)
+        yield "sd", theta.sd
 
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the fitted values over the response's range, and in ``ln sd``."""
@@ -129,72 +147,54 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         volume = normal_log_volume(log_range(reach, resolution), resolution, means)
         return replace(self, resolution=resolution, _code=wallace_freeman(self.dof, volume, means))
 
+    def posterior_mean(self, s: Moments, /) -> RegressionTheta:
+        """The fit to these rows and the prior's, with the sd at the posterior mean precision."""
+        prior = self._required_prior("posterior_mean").imagined
+        before, weight = self._least_squares(prior), MEAN_WEIGHT
+        if self.sd is not None:
+            weight = float(known_sd_weight(np.square(min(before.sd / self.sd, 1e150))))
+        after = self._least_squares(self.merge_ss(s, self.scale_ss(prior, weight / prior.n)))
+        sd = self.sd or posterior_sd(s.n, after.sd, before.sd, self.resolution)
+        return RegressionTheta(after.intercept, after.coefficients, sd)
+
+    def _units(self, values: Floats) -> tuple[float, list[Units]]:
+        """The response's finest difference, and the units of each column."""
+        finest = self.sd or self.resolution or resolution_of(values[:, -1])
+        units = []
+        for j, column in enumerate(values.T):
+            prior = landmarks(self._prior, j)
+            largest = max(map(abs, [column.min(initial=0), column.max(initial=1e-280), *prior]))
+            step = 2.0**-60 * largest if j < self.n_features else finest
+            units.append(units_of(column, step, prior, centred=self.intercept))
+        return finest, units
+
     def _log_base(self, s: Moments) -> float:
-        raise NotImplementedError
+        _, units = self._units(np.empty((0, self.width)))
+        return -s.n * (math.log(units[-1].scale) + LOG_ROOT_TAU)
 
     def _form_of(self, values: Floats) -> FloatForm[RegressionTheta, Moments]:
-        finest = self.sd or self.resolution or resolution_of(values[:, -1])
-        steps = [*(2.0**-60 * np.abs(values[:, :-1]).max(axis=0, initial=1e-280)), finest]
-        units = [
-            units_of(column, step, centred=self.intercept)
-            for column, step in zip(values.T, steps, strict=True)
-        ]
+        finest, units = self._units(values)
         origins, scales = np.array(units).T
+        left_out = math.log(scales[-1]) + LOG_ROOT_TAU
         known = 0.0 if self.sd is None else (self.sd / scales[-1]) ** 2
-        constants = [self.n_features, self.intercept, known, least_variance(finest, units[-1])]
-        code = self._code and self._code.without(math.log(scales[-1]) + LOG_ROOT_TAU)
-        items, width = (values - origins) / scales, len(self._empty.numerators)
+        constants = [self.width, self.intercept, known, least_variance(finest, units[-1])]
 
-        def mle(state: Floats) -> RegressionTheta:
-            n, *rest = map(Fraction, state.tolist())
-            sizes = [Fraction(1), *map(Fraction, scales.tolist())]
-            scaled = [x * sizes[i] * sizes[j] for x, (i, j) in zip(rest, pairs, strict=True)]
-            means = [Fraction(unit.origin) + x for unit, x in zip(units, scaled, strict=False)]
-            return self.mle(self._empty._of_centred(n, means, scaled[self.width :]))
+        def state(s: Moments) -> Floats:
+            return moments_state(self._own(s), units)
 
-        pairs = self._empty._pairs()[1:]
-        costs: Any = (_line_cost, _line_bound) if width == 6 and self.intercept else (_cost, _bound)
         block = Block(
             MOMENTS,
-            items,
-            width,
-            BuiltinFormulas(costs[0], None, costs[1], one_at_a_time(costs[0]), passes=1000),
+            (values - origins) / scales,
+            len(self._empty.numerators),
+            formulas_for(self.n_features, self.intercept),
             constants,
-            code,
+            self._code and self._code.without(left_out),
+            self._block_prior(state),
         )
         return FloatForm(
             (block,),
-            mle,
-            lambda theta: self._quiet_lprs(theta, values),
-            lambda s: moments_state(s, units),
-            lambda: np.full(len(values), -math.log(scales[-1]) - LOG_ROOT_TAU),
+            mle=lambda s: self.mle(moments_of(s, units)),
+            lprs=lambda theta: self._quiet_lprs(theta, values),
+            state=state,
+            log_bases=lambda: np.full(len(values), -left_out),
         )
-
-
-def _cost_of(squares: Any, n: Any, constants: Floats) -> float:
-    known, least = constants[2], constants[3]
-    return float(squares / (2 * known) if known else floored_cost(n, squares, least))
-
-
-def _cost(s: Floats, constants: Floats) -> float:
-    squares = residual_squares(s, int(constants[0]), constants[1] > 0, False)
-    return _cost_of(squares, s[0], constants)
-
-
-def _bound(s: Floats, constants: Floats) -> float:
-    squares = residual_squares(s, int(constants[0]), constants[1] > 0, True)
-    return _cost_of(squares, s[0], constants)
-
-
-def _line_cost(s: Floats, constants: Floats) -> float:
-    """``_cost`` for one feature and an intercept, in a closed form that vectorises."""
-    xx, xy, yy = s[3], s[4], s[5]
-    left = yy - xy / (xx if xx > 0 else math.inf) * xy
-    return _cost_of(left if left > EXACT_FIT * yy else 0.0, s[0], constants)
-
-
-def _line_bound(s: Floats, constants: Floats) -> float:
-    xx, xy, yy = s[3], s[4], s[5]
-    left = yy - xy / xx * xy
-    bound = _cost_of(left if left > EXACT_FIT * abs(yy) else min(left, 0.0), s[0], constants)
-    return bound if xx > 0 else -math.inf

@@ -1,0 +1,153 @@
+"""The costs of a multivariate Gaussian, from a state of moments.
+
+Each leaves out ``n * dim * LOG_ROOT_TAU``. The constants of a full covariance are the columns'
+resolutions, and those of a spherical one are the least variance and the number of columns.
+"""
+
+import math
+
+import numpy as np
+
+from fmodel._engine import BuiltinFormulas, larger, log, where
+from fmodel.core import Bools, Floats
+from fmodel.models.families._covariance import FINEST
+from fmodel.models.families._normal import floored_cost, occam_cost, variance_evidence
+from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from fmodel.models.families._triangle import add_outer, as_columns, combined, diagonal, eliminate
+
+
+def cost(s: Floats, resolution: Floats) -> Floats:
+    """``-ll`` at the ``floored`` covariance: ``n / 2 * (ln det + dim)``, above the floor."""
+    dim = len(resolution)
+    matrix, log_units = combined(s, 1 / s[0], s, 0.0), 0 * s[0]
+    for i in range(dim):
+        unit = larger(FINEST * np.sqrt(np.abs(matrix[diagonal(dim, i)])), resolution[i])
+        log_units = log_units + log(unit)
+        matrix[1 + i] = 1 / unit
+    for i in range(dim):
+        for j in range(i, dim):
+            matrix[diagonal(dim, i) + j - i] *= matrix[1 + i] * matrix[1 + j]
+    above = _log_det(matrix, dim, 1 / 12) < math.inf
+    unfloored = (_log_det(matrix, dim, 0.0) + dim) / 2
+    total: Floats = s[0] * (log_units + _or_floored(above, unfloored, matrix, dim))
+    return total
+
+
+def evidence_cost(s: Floats, resolution: Floats, prior: Floats) -> Floats:
+    """``-log_evidence`` under the normal-inverse-Wishart prior that gives each column a Gaussian's.
+
+    As for one column, it is the best fit to the prior and the rows together, plus a term in n.
+    """
+    n, dim = s[0], len(resolution)
+    before, weight = VARIANCE_WEIGHT + dim - 1, VARIANCE_WEIGHT / prior[0]
+    alone, together = combined(prior, weight, prior, 0.0), combined(s, 1.0, prior, weight)
+    add_outer(together, dim, MEAN_WEIGHT * n / (MEAN_WEIGHT + n), combined(s, 1.0, prior, -1.0))
+    alone[0], together[0] = before, before + n
+    total = cost(together, resolution) - cost(alone, resolution)
+    for lost in range(dim):
+        total = total + occam_cost(before, n, lost)
+    return total + dim / 2 * log(1 + n / MEAN_WEIGHT)
+
+
+def spherical_cost(s: Floats, constants: Floats) -> Floats:
+    least, dim = constants[0], int(constants[1])
+    return floored_cost(dim * s[0], _trace(s, dim), least)
+
+
+def spherical_evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
+    n, least, dim = s[0], constants[0], int(constants[1])
+    squares = _trace(s, dim)
+    for i in range(1, 1 + dim):
+        squares = squares + MEAN_WEIGHT * n / (MEAN_WEIGHT + n) * (s[i] - prior[i]) ** 2
+    spread = variance_evidence(dim * n, squares, _trace(prior, dim) / (dim * prior[0]), least)
+    return spread + dim / 2 * log(1 + n / MEAN_WEIGHT)
+
+
+def _numpy_evidence(s: Floats, resolution: Floats, prior: Floats) -> Floats:
+    return evidence_cost(s, resolution, as_columns(prior, s))
+
+
+def full_formulas(dim: int) -> BuiltinFormulas:
+    return BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence, passes=20 + dim)
+
+
+SPHERICAL_FORMULAS = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
+
+
+def _trace(s: Floats, dim: int) -> Floats:
+    total: Floats = s[diagonal(dim, 0)]
+    for i in range(1, dim):
+        total = total + s[diagonal(dim, i)]
+    return total
+
+
+def _log_det(matrix: Floats, dim: int, shift: float) -> Floats:
+    """``ln det(matrix - shift * I)``, which is infinite unless that is positive definite."""
+    work = combined(matrix, 1.0, matrix, 0.0)
+    for i in range(dim):
+        work[diagonal(dim, i)] -= shift
+    eliminate(work, dim, 0.0)
+    total: Floats = 0 * work[0]
+    for i in range(dim):
+        pivot = work[diagonal(dim, i)]
+        total = total + where(pivot > 0, log(pivot), math.inf)
+    return total
+
+
+def _or_floored(above: Bools, unfloored: Floats, matrix: Floats, dim: int) -> Floats:
+    """The cost per row. Only where the floor is reached does it need the eigenvalues."""
+    if matrix.ndim == 1:
+        return unfloored if above else _floored_one(matrix, dim)
+    return _floored_many(above, unfloored, matrix, dim)
+
+
+def _floored_many(above: Bools, unfloored: Floats, matrix: Floats, dim: int) -> Floats:
+    low = ~above & np.isfinite(matrix).all(axis=0)
+    costs = np.where(above, unfloored, math.nan)
+    if low.any():
+        square, (rows, columns) = np.zeros((low.sum(), dim, dim)), np.triu_indices(dim)
+        square[:, columns, rows] = matrix[1 + dim :, low].T
+        costs[low] = floored_cost(1.0, np.linalg.eigvalsh(square), 1 / 12).sum(axis=1)
+    return costs
+
+
+def _floored_one(matrix: Floats, dim: int) -> Floats:
+    square = np.empty((dim, dim))
+    total: Floats = 0 * matrix[0]
+    for i in range(dim):
+        for j in range(i, dim):
+            square[i, j] = square[j, i] = matrix[diagonal(dim, i) + j - i]
+            total += 0 * square[i, j]
+    if total == 0:  # else the state is not finite, and its cost is NaN
+        _diagonalise(square)
+        for i in range(dim):
+            total += floored_cost(1.0, square[i, i], 1 / 12)
+    return total
+
+
+def _diagonalise(matrix: Floats) -> None:
+    """By Jacobi's rotations, in place: on small matrices they beat a call to LAPACK."""
+    for _ in range(50):
+        settled = True
+        for p in range(len(matrix)):
+            for q in range(p):
+                if abs(matrix[p, q]) > 1e-13 * math.sqrt(abs(matrix[p, p] * matrix[q, q]) + 1):
+                    _rotate(matrix, p, q)
+                    settled = False
+        if settled:
+            break
+
+
+def _rotate(matrix: Floats, p: int, q: int) -> None:
+    """Turn axes p and q so that their covariance is 0."""
+    cotangent = (matrix[q, q] - matrix[p, p]) / (2 * matrix[p, q])
+    tangent = math.copysign(1, cotangent) / (abs(cotangent) + math.hypot(cotangent, 1))
+    cosine = 1 / math.hypot(tangent, 1)
+    matrix[p, p] -= tangent * matrix[p, q]
+    matrix[q, q] += tangent * matrix[p, q]
+    matrix[p, q] = matrix[q, p] = 0.0
+    for k in range(len(matrix)):
+        if k != p and k != q:
+            a, b = matrix[k, p], matrix[k, q]
+            matrix[k, p] = matrix[p, k] = cosine * (a - tangent * b)
+            matrix[k, q] = matrix[q, k] = cosine * (b + tangent * a)
