@@ -65,8 +65,8 @@ class Threshold:
         bound = self.value
         if column.unit != self.unit:
             bound = -(-bound * NANOSECONDS[self.unit] // NANOSECONDS[column.unit])  # rounded up
-        sides = _at_least(column.values, bound) == self.above
-        return np.where(column.missing, self.or_missing, sides)
+        sides: Bools = _at_least(column.values, bound) == self.above
+        return sides | column.missing if self.or_missing else sides & ~column.missing
 
     def _as_set(self) -> "OneOf":
         """A threshold on an ordinal, as the categories that meet it or those that do not."""

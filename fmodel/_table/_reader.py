@@ -45,7 +45,10 @@ _HOLDS: Mapping[Kind, str] = {
 
 @dataclass(frozen=True)
 class Feature:
-    """What is remembered of a column: its name, its kind, and the categories that it held."""
+    """What is remembered of a column: its name, its kind, and the categories that it held.
+
+    With no ``levels`` the categories were too many to keep, so none is taken as unseen.
+    """
 
     name: str
     kind: Kind
@@ -132,7 +135,8 @@ def read_like(data: TableLike, schema: Schema, used: Collection[str] | None = No
         if (fitted := _conformed(column, sources[feature.name], feature)) is None:
             raise _clash(column, "this table", feature, "the table that was learned from")
         columns.append(_recoded(fitted, feature))
-        if feature.kind in _LABELS and (unseen := columns[-1].levels[len(feature.levels) :]):
+        known = len(feature.levels)
+        if feature.kind in _LABELS and known and (unseen := columns[-1].levels[known:]):
             warn(_unseen(feature, unseen))
     return Table(tuple(columns), raw.size, schema.named)
 
@@ -182,7 +186,7 @@ def _conformed(column: Column, source: Any, feature: Feature) -> Column | None:
         labels = _as_labels(labels)
         texts = {isinstance(x, str) for x in feature.levels}
         alike = texts & {isinstance(x, str) for x in labels.levels}
-        return replace(labels, kind=kind) if alike else None
+        return replace(labels, kind=kind) if alike or not texts else None
     if kind == "boolean":
         labels = _as_labels(column) if column.kind == "number" else column
         binary = labels.coded and set(labels.levels) <= {0, 1}

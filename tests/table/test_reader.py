@@ -98,6 +98,12 @@ def test_declared_categories_stay_categories_and_meet_plain_numbers():
     assert read_like({"zip": [59.0, None, 13.0]}, schema)["zip"].values.tolist() == [1, -1, 0]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_schema_that_forgot_its_categories_takes_any():
+    schema = Schema((Feature("id", "category"),))
+    assert decoded(read_like({"id": ["b", None, "a"]}, schema)["id"]) == ["b", None, "a"]
+
+
 def test_a_new_table_is_read_by_name_and_unseen_values_are_reported():
     schema = read_table({"n": [1, 2], "colour": ["red", "blue"], "unused": [0, 0]}).schema
     new = pl.DataFrame({"extra": [[1], [2]], "colour": ["Red", "red"], "n": [None, None]})

@@ -36,7 +36,7 @@ from fmodel.core._batches._numbers import (
     require_each,
     without_gaps,
 )
-from fmodel.core._batches._rows import Row, Rows, cells, rows, sources_of
+from fmodel.core._batches._rows import Row, Rows, cells, renamed, rows, sources_of
 
 Column = Cells
 
@@ -71,6 +71,7 @@ __all__ = [
     "real_rows",
     "reals",
     "reals_with_gaps",
+    "renamed",
     "require_each",
     "rows",
     "sources_of",

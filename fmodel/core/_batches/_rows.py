@@ -87,6 +87,11 @@ def rows(frame: Sized, columns: Iterable[str] | None = None) -> Rows:
     return _declaring(table, (c if c.zoned or c.categories is not None else None for c in read))
 
 
+def renamed(table: Rows, names: tuple[str, ...]) -> Rows:
+    """The same columns under other names."""
+    return _declaring(Rows(names, table.columns), table._declared)
+
+
 def _chosen(names: tuple[str, ...], columns: Iterable[str]) -> tuple[str, ...]:
     wanted = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
     if absent := [name for name in wanted if name not in names]:
