@@ -1,81 +1,155 @@
 """Any exponential family: ``lpr(theta, x) = ll(1, features(x), theta) + log_base(x)``."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
-from itertools import chain
-from typing import TypeAlias, final
+from typing import Any, Self, final
 
 import numpy as np
 
-from fmodel._engine import SUMS, Block, FloatForm, UsersFormulas
-from fmodel.core import Batch, DataError, Floats, ItemError, Theta, X, show
-from fmodel.core._batches import Items, apply_each, each, is_row, reals, without_gaps
-from fmodel.core._support import whole_number
-from fmodel.models.families._family import ExactFamily
+from fmodel._engine import (
+    SUMS,
+    Block,
+    FloatForm,
+    Prepared,
+    UsersFormulas,
+    reading_of,
+    wallace_freeman,
+)
+from fmodel.core import Batch, DataError, Floats, Real, Theta, X, show
+from fmodel.core._batches import Items, item_at, widened
+from fmodel.core._support import optional, whole_number
+from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._users_items import (
+    NO_SAMPLE,
+    Features,
+    Sample,
+    checked_items,
+    feature_rows,
+    require_functions,
+)
 from fmodel.models.families._width import checked_width
 from fmodel.models.statistics import Sums
-
-Features: TypeAlias = Callable[[X], Sequence[float] | Floats]
 
 _EMPTY = Sums((0,))  # how many features there are is not known until an item is seen
 
 
 @final
 @dataclass(frozen=True, repr=False)
-class ExponentialFamily(ExactFamily[X, Theta, Sums]):
+class ExponentialFamily(CodedFamily[X, Theta, Sums]):
     """What ``exponential_family`` returns. Its ``Sums`` are of the features, then ``log_base``."""
 
     _features_of: Features[X]
     _ll: Callable[[float, Floats, Theta], float]
     _mle: Callable[[float, Floats], Theta]
-    _log_base: Callable[[X], float] | None
+    _log_base_of: Callable[[X], float] | None
     _valid: Callable[[float, Floats], bool] | None
     dof: int
     width: int | None
+    _sample: Sample[Theta, X] | None = None
+    _log_evidence: Callable[[float, Floats], float] | None = None
 
     def __repr__(self) -> str:
         name = getattr(self._features_of, "__name__", "...")
         return f"exponential_family(features={name}, dof={self.dof})"
 
+    def ll(self, s: Sums, theta: Theta, /) -> float:
+        if not self._own(s).numerators[0]:
+            return 0.0
+        return self._checked_ll(float(s.n), _totals(s), theta) + self._log_base(s)
+
+    def mle(self, s: Sums, /) -> Theta:
+        return self._mle(float(self._some(s).n), _totals(s))
+
+    def log_evidence(self, s: Sums, /) -> float:
+        """The given ``log_evidence``, or else Laplace's approximation to it."""
+        if not self._own(s).numerators[0]:
+            return 0.0
+        n, t = float(s.n), _totals(s)
+        if self._log_evidence is not None:
+            evidence = float(self._log_evidence(n, t))
+        else:
+            prior = self._required_prior("log_evidence").imagined._floats()[:-1]
+            evidence = -float(self._formulas(len(t)).cost(evidence=True)(n, t, prior))
+        if math.isnan(evidence):
+            raise DataError(f"the model's evidence is NaN at n = {n:g} and t = {show(t.tolist())}")
+        return evidence + self._log_base(s)
+
+    @optional
+    def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Batch[X]:
+        """Independent draws, if the family was given ``sample``."""
+        assert self._sample is not None
+        return self._sample(theta, size, rng)
+
+    def ss(self, xs: Batch[X], /) -> Sums:
+        return self._signed(super().ss(xs), xs)
+
+    def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Sums:
+        return self._signed(super().weighted_ss(xs, weights), xs)
+
+    def scale_ss(self, s: Sums, factor: float, /) -> Sums:
+        scaled = super().scale_ss(s, factor)
+        return scaled._from(s._origin) if scaled.numerators[0] else _EMPTY
+
+    def _why_not(self, method: str) -> str | None:
+        return NO_SAMPLE if self._sample is None else None
+
     @property
     def _empty(self) -> Sums:
         return _EMPTY
 
+    def _log_base(self, s: Sums) -> float:
+        return s.total(-1)
+
+    def _calibrated(self, values: Floats) -> Self:
+        return self
+
+    def _prepared(self, xs: Batch[X]) -> Items[X]:
+        if self._known(xs) is not None:
+            return xs  # type: ignore[return-value]
+        items = checked_items(xs, self.width)
+        reading = self._log_base_of, self._read(items)
+        return Prepared(items, self._features_of, reading, range(len(items)))
+
+    def _known(self, xs: Batch[X]) -> Prepared[X] | None:
+        known = reading_of(xs, self._features_of)
+        return known if known is not None and known.reading[0] is self._log_base_of else None
+
     def _read(self, xs: Batch[X]) -> Floats:
         """A row for each item: its features, then its log base measure."""
-        items = without_gaps(xs, self.width)
-        chunks = [self._read_some(items, start) for start in range(0, len(items), 8192)]
-        return np.concatenate(chunks) if chunks else np.empty((0, 2))
-
-    def _read_some(self, items: Items[X], start: int) -> Floats:
-        xs = list(each(items[start : start + 8192]))
-        features = apply_each(self._features_of, xs)
-        first = features[0] if start == 0 else self._features_of(next(each(items)))
-        bases = [0.0] * len(xs) if self._log_base is None else apply_each(self._log_base, xs)
-        with suppress(TypeError, ValueError):
-            if set(map(len, features)) == {len(first)} != {0}:
-                cells = np.array(list(chain.from_iterable(features))).reshape(len(xs), len(first))
-                values = np.column_stack([cells, np.array(bases).reshape(len(xs))])
-                if values.dtype.kind == "f" and np.isfinite(values).all():
-                    return values.astype(np.float64)
-        for index, (x, t, base) in enumerate(zip(xs, features, bases, strict=True), start):
-            if not (_numbers(t) and len(t) == len(first) and _numbers([base])):
-                raise ItemError(
-                    index,
-                    f"is {show(x)}, whose features are {show(t)} and log_base {show(base)}; "
-                    "they must be finite numbers, with the features in a flat tuple or array of "
-                    "the same length for every item",
-                )
-        return np.array([[*t, base] for t, base in zip(features, bases, strict=True)], dtype=float)
+        if (known := self._known(xs)) is not None:
+            rows: Floats = known.reading[1][known.where]
+            return rows
+        if len(items := checked_items(xs, self.width)):
+            return feature_rows(items, self._features_of, self._log_base_of)
+        return np.empty((0, len(self._prior.root.numerators) - 1 if self._prior else 2))
 
     def _summarise(self, values: Floats, weights: Floats | None) -> Sums:
         s = Sums((0,) * (1 + values.shape[1]))._of(values, weights)
         return s if s.numerators[0] else _EMPTY
 
+    def _signed(self, s: Sums, xs: Batch[X]) -> Sums:
+        if not s.numerators[0]:
+            return s
+        x: Any = item_at(xs, 0)
+        return s._from((self._features_of, copy(x) if isinstance(x, list | np.ndarray) else x))
+
     def _own(self, s: Sums) -> Sums:
-        return s if type(s) is Sums else super()._own(s)
+        if type(s) is not Sums or (s.numerators[0] and not self._fits(s)):
+            raise DataError(f"{show(s)} is not a statistic of {self}; make one with its ss(...)")
+        return s
+
+    def _fits(self, s: Sums) -> bool:
+        """Whether it has this family's number of features, which only an item can show."""
+        if self._prior is not None:
+            return len(s.numerators) == len(self._prior.root.numerators)
+        if s._origin is None or s._origin[0] is self._features_of:
+            return True
+        with suppress(Exception):
+            return len(s.numerators) == len(self._features_of(widened(s._origin[1]))) + 2
+        return False
 
     def _combine(self, s: Sums, other: Sums, sign: int) -> Sums:
         if not other.numerators[0]:
@@ -85,7 +159,7 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
         if len(s.numerators) != len(other.numerators):
             raise DataError(f"{s} and {other} differ in their number of features; use one model")
         total = s._plus(other, sign)
-        return total if any(total.numerators) else _EMPTY
+        return total._from(other._origin or s._origin) if any(total.numerators) else _EMPTY
 
     def _lprs(self, theta: Theta, values: Floats) -> Floats:
         def ll(t: Floats) -> float:
@@ -121,43 +195,32 @@ class ExponentialFamily(ExactFamily[X, Theta, Sums]):
             )
         return ll
 
-    def ll(self, s: Sums, theta: Theta, /) -> float:
-        if not self._own(s).numerators[0]:
-            return 0.0
-        return self._checked_ll(float(s.n), _totals(s), theta) + s.total(-1)
-
-    def mle(self, s: Sums, /) -> Theta:
-        return self._mle(float(self._some(s).n), _totals(s))
-
-    def _float_form(self, xs: Batch[X]) -> FloatForm[Theta, Sums]:
-        values = self._read(xs)
-        ends = [values[:, 0].min(initial=math.inf), values[:, 0].max(initial=-math.inf)]
-
-        if self._valid is not None and len(values):  # compiled code cannot report its bugs
-            self._valid(float(len(values)), values[:, :-1].sum(axis=0))
-        formulas = UsersFormulas(
-            self._ll, self._mle, self._valid, None, self.dof, values.shape[1] - 1
+    def _formulas(self, features: int) -> UsersFormulas[Theta]:
+        return UsersFormulas(
+            self._ll, self._mle, self._valid, self._log_evidence, self.dof, features
         )
 
+    def _form_of(self, values: Floats) -> FloatForm[Theta, Sums]:
+        features, width = values[:, :-1], values.shape[1]
+        ends = [values[:, 0].min(initial=math.inf), values[:, 0].max(initial=-math.inf)]
+        if self._valid is not None and len(values):  # compiled code cannot report its bugs
+            self._valid(float(len(values)), features.sum(axis=0))
+
+        def state(s: Sums) -> Floats:
+            return s._floats()[:-1] if s.numerators[0] else np.zeros(width)
+
+        formulas, prior = self._formulas(width - 1), self._block_prior(state)
         return FloatForm(
-            (Block(SUMS, values[:, :-1], values.shape[1], formulas, ends),),
+            (Block(SUMS, features, width, formulas, ends, self._code, prior),),
             mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
             lprs=lambda theta: self._quiet_lprs(theta, values),
-            state=lambda s: s._floats()[:-1] if s.numerators[0] else np.zeros(values.shape[1]),
+            state=state,
             log_bases=lambda: values[:, -1],
         )
 
 
 def _totals(s: Sums) -> Floats:
     return np.array([s.total(i) for i in range(len(s.numerators) - 2)])
-
-
-def _numbers(t: Sequence[float] | Floats) -> bool:
-    """Whether this is a flat sequence of finite numbers."""
-    try:
-        return is_row(t) and len(reals(t)) > 0
-    except DataError:
-        return False
 
 
 def exponential_family(
@@ -169,6 +232,8 @@ def exponential_family(
     log_base: Callable[[X], float] | None = None,
     valid: Callable[[float, Floats], bool] | None = None,
     width: int | None = None,
+    sample: Sample[Theta, X] | None = None,
+    log_evidence: Callable[[float, Floats], float] | None = None,
 ) -> ExponentialFamily[X, Theta]:
     """A whole ``Family``, with exact statistics and compiled learners, from a few pure functions.
 
@@ -182,6 +247,10 @@ def exponential_family(
         valid: Whether real data, weighted, could give these sums. With more than one feature it
             lets a change-point search prune harder.
         width: The number of columns that an item takes in a ``product``, if it is a row.
+        sample: ``sample(theta, size, rng)`` gives a batch of independent draws.
+        log_evidence: ``log_evidence(n, t)`` is the log of the likelihood averaged over a prior of
+            your own, without the base measure. By default the prior is worth two items at the
+            estimate from all the data, and the average is taken by Laplace's approximation.
 
     >>> def square(x: float) -> tuple[float]:
     ...     return (x * x,)
@@ -196,4 +265,20 @@ def exponential_family(
     2.5
     """
     dof = whole_number("dof", dof, least=0)
-    return ExponentialFamily(features, ll, mle, log_base, valid, dof, checked_width(width))
+    require_functions(features=features, ll=ll, mle=mle, log_base=log_base, valid=valid)
+    require_functions(sample=sample, log_evidence=log_evidence)
+    # The message's prior is as wide as the likelihood of one item: a unit Gaussian, in the Fisher
+    # metric.
+    code = wallace_freeman(dof, dof / 2 * math.log(math.tau * math.e))
+    return ExponentialFamily(
+        features,
+        ll,
+        mle,
+        log_base,
+        valid,
+        dof,
+        checked_width(width),
+        sample,
+        log_evidence,
+        _code=code,
+    )

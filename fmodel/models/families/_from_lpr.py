@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeAlias, overload
 
@@ -11,10 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
-from fmodel.core._batches import apply_each, as_weights, each, widened, without_gaps
-from fmodel.core._support import Scalar, whole_number
+from fmodel.core._batches import SKIP_GAPS, as_weights, gaps, widened
+from fmodel.core._support import Scalar, non_negative, optional, whole_number
+from fmodel.models.families._users_items import (
+    NO_SAMPLE,
+    Sample,
+    checked_items,
+    is_missing,
+    listed,
+    mapped,
+    require_functions,
+)
 from fmodel.models.families._width import checked_width
-from fmodel.models.statistics import Multiset, difference, multiset, union
+from fmodel.models.statistics import Multiset, difference, multiset, scaled, union
 
 Fit: TypeAlias = Callable[[Sequence[X], Floats], Theta]
 
@@ -25,9 +34,18 @@ class LprModel(Generic[X, Theta]):
 
     _lpr: Callable[[Theta, X], float]
     width: int | None
+    _sample: Sample[Theta, X] | None = field(default=None, kw_only=True, repr=False)
 
     def lpr(self, theta: Theta, x: X, /) -> float:
-        if math.isnan(lpr := float(self._lpr(theta, widened(x)))):
+        try:
+            return self._checked_lpr(theta, widened(x))
+        except Exception as error:
+            if is_missing(x):
+                raise DataError(f"lpr fails on the item {show(x)}; {SKIP_GAPS}") from error
+            raise
+
+    def _checked_lpr(self, theta: Theta, x: X) -> float:
+        if math.isnan(lpr := float(self._lpr(theta, x))):
             raise DataError(
                 f"lpr is NaN for the item {show(x)} at theta = {show(theta)}; "
                 "mend the item, or return -inf where the model rules it out"
@@ -35,18 +53,19 @@ class LprModel(Generic[X, Theta]):
         return lpr
 
     def lprs(self, theta: Theta, xs: Batch[X], /) -> Floats:
-        items = list(each(without_gaps(xs, self.width)))
-        return np.array(apply_each(partial(self.lpr, theta), items), dtype=np.float64)
+        items = listed(checked_items(xs, self.width))
+        return np.array(mapped(partial(self._checked_lpr, theta), items), dtype=np.float64)
 
     def ll(self, s: Multiset[X], theta: Theta, /) -> float:
         terms = [float(count) * self.lpr(theta, x) for x, count in s.counts.items()]
         return -math.inf if -math.inf in terms else math.fsum(terms)
 
     def ss(self, xs: Batch[X], /) -> Multiset[X]:
-        return multiset(without_gaps(xs, self.width))
+        return multiset(checked_items(xs, self.width))
 
     def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Multiset[X]:
-        return multiset(without_gaps(xs, self.width), as_weights(weights, len(xs)))
+        items = checked_items(xs, self.width)
+        return multiset(items, as_weights(weights, len(items)))
 
     def add_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
         return union(s, self.ss(xs))
@@ -56,6 +75,18 @@ class LprModel(Generic[X, Theta]):
 
     def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
         return union(a, b)
+
+    def scale_ss(self, s: Multiset[X], factor: float, /) -> Multiset[X]:
+        return scaled(s, non_negative("the factor", factor))
+
+    @optional
+    def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Batch[X]:
+        """Independent draws, if the model was given ``sample``."""
+        assert self._sample is not None
+        return self._sample(theta, size, rng)
+
+    def _why_not(self, method: str) -> str | None:
+        return NO_SAMPLE if self._sample is None else None
 
 
 @dataclass(frozen=True)
@@ -72,18 +103,36 @@ class LprFamily(LprModel[X, Theta]):
         with suppress(TypeError):  # sorted, so that equal statistics give equal estimates
             values = sorted(values)
         weights = np.array([float(s.counts[x]) for x in values])
+        given = values
         with suppress(ValueError):  # ragged
-            values = array if (array := np.array(values)).dtype.kind in "fiub" else values
-        return self._fit(values, weights)
+            given = array if (array := np.array(values)).dtype.kind in "fiub" else values
+        missing = [values[i] for i in np.flatnonzero(gaps(given))]
+        try:
+            theta = self._fit(given, weights)
+        except Exception as error:
+            if missing:
+                raise DataError(f"fit fails on the item {show(missing[0])}; {SKIP_GAPS}") from error
+            raise
+        for x in missing:  # an estimate means nothing unless the model can read every item
+            self.lpr(theta, x)
+        return theta
 
 
 @overload
 def from_lpr(
-    lpr: Callable[[Theta, X], float], *, width: int | None = None
+    lpr: Callable[[Theta, X], float],
+    *,
+    width: int | None = None,
+    sample: Sample[Theta, X] | None = None,
 ) -> LprModel[X, Theta]: ...
 @overload
 def from_lpr(
-    lpr: Callable[[Theta, X], float], *, fit: Fit[X, Theta], dof: int, width: int | None = None
+    lpr: Callable[[Theta, X], float],
+    *,
+    fit: Fit[X, Theta],
+    dof: int,
+    width: int | None = None,
+    sample: Sample[Theta, X] | None = None,
 ) -> LprFamily[X, Theta]: ...
 @overload
 def from_lpr(
@@ -92,6 +141,7 @@ def from_lpr(
     fit: Callable[[NDArray[Scalar], Floats], Theta],
     dof: int,
     width: int | None = None,
+    sample: Sample[Theta, X] | None = None,
 ) -> LprFamily[X, Theta]: ...
 def from_lpr(
     lpr: Callable[[Theta, X], float],
@@ -99,6 +149,7 @@ def from_lpr(
     fit: Callable[[Any, Floats], Theta] | None = None,
     dof: int | None = None,
     width: int | None = None,
+    sample: Sample[Theta, X] | None = None,
 ) -> LprModel[X, Theta]:
     """A model type whose statistic is the data itself, as a ``Multiset``.
 
@@ -106,7 +157,7 @@ def from_lpr(
     ``dof`` it is a ``Family``. ``fit(values, weights)`` gets each distinct item once, as a NumPy
     array if they are numbers or rows of one length, and else as a list. It returns the theta of
     greatest weighted likelihood. ``width`` is the number of columns that an item takes in a
-    ``product``, if it is a row.
+    ``product``, if it is a row. ``sample(theta, size, rng)`` gives a batch of independent draws.
 
     >>> def median(values, weights):
     ...     return float(values[weights.cumsum().searchsorted(weights.sum() / 2)])
@@ -115,8 +166,9 @@ def from_lpr(
     2.0
     """
     width = checked_width(width)
+    require_functions(lpr=lpr, fit=fit, sample=sample)
     if fit is None and dof is None:
-        return LprModel(lpr, width)
+        return LprModel(lpr, width, _sample=sample)
     if fit is None or dof is None:
         raise ParameterError("from_lpr needs fit= and dof= together, or neither")
-    return LprFamily(lpr, width, fit, whole_number("dof", dof, least=0))
+    return LprFamily(lpr, width, fit, whole_number("dof", dof, least=0), _sample=sample)

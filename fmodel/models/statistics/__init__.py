@@ -2,7 +2,7 @@
 
 from fmodel.models.statistics._exact import dyadics, product_sums, ratio, root_ratio, steady_log
 from fmodel.models.statistics._moments import MOST_COLUMNS, Moments, no_moments
-from fmodel.models.statistics._multiset import Multiset, difference, multiset, union
+from fmodel.models.statistics._multiset import Multiset, difference, multiset, scaled, union
 from fmodel.models.statistics._statistic import Statistic
 from fmodel.models.statistics._sums import Sums
 
@@ -19,6 +19,7 @@ __all__ = [
     "product_sums",
     "ratio",
     "root_ratio",
+    "scaled",
     "steady_log",
     "union",
 ]

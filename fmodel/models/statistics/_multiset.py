@@ -1,5 +1,6 @@
 """The data as its own statistic: the paper's default, for models that have no smaller one."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from typing import Any, Generic, cast
 
 from fmodel.core import Batch, DataError, Floats, ItemError, X, X_co, show
 from fmodel.core._batches import each, is_row
-from fmodel.core._support import FrozenMap, frequencies, merge_with, valfilter, valmap
+from fmodel.core._support import FrozenMap, frequencies, valfilter, valmap
 from fmodel.models.statistics._exact import dyadics
+from fmodel.models.statistics._statistic import Statistic
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +30,14 @@ class Multiset(Generic[X_co]):
     counts: Mapping[X_co, int | Fraction]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "counts", FrozenMap(valfilter(bool, self.counts)))
+        counts: dict[Any, int | Fraction] = {}
+        for x, count in self.counts.items():  # a NaN that was saved comes back as a new object
+            key = _frozen(x)
+            counts[key] = counts.get(key, 0) + count
+        object.__setattr__(self, "counts", FrozenMap(valfilter(bool, counts)))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Multiset, (dict(self.counts),)
 
     @property
     def n(self) -> float:
@@ -49,7 +58,11 @@ class Multiset(Generic[X_co]):
 
 
 def _frozen(x: Any) -> Hashable:
-    """A row or a sequence that is not hashable becomes a tuple."""
+    """A row or a sequence that is not hashable becomes a tuple. Every NaN becomes one object."""
+    if isinstance(x, float):
+        return x if x == x else math.nan
+    if type(x) is tuple:
+        return tuple(map(_frozen, x))
     with suppress(TypeError):
         hash(x)
         return cast(Hashable, x)
@@ -76,17 +89,38 @@ def multiset(xs: Batch[X], weights: Floats | None = None) -> Multiset[X]:
 
 
 def union(a: Multiset[X], b: Multiset[X]) -> Multiset[X]:
-    return Multiset(merge_with(sum, _checked(a).counts, _checked(b).counts))
+    return _plus(_checked(a), _checked(b), 1)
 
 
 def difference(a: Multiset[X], b: Multiset[X]) -> Multiset[X]:
+    return _plus(_checked(a), b, -1)
+
+
+def _plus(a: Multiset[X], b: Multiset[X], sign: int) -> Multiset[X]:
+    """Only the items of ``b`` are visited in Python, so one more item is quick."""
+    total: Multiset[X] = Multiset({})
+    counts = cast(FrozenMap[X, int | Fraction], total.counts)._items
+    counts.update(cast(FrozenMap[X, int | Fraction], a.counts)._items)
     for x, count in b.counts.items():
-        if (held := _checked(a).counts.get(x, 0)) < count:
+        if (held := counts.get(x, 0)) + sign * count < 0:
             raise DataError(
                 f"cannot remove {count} of {show(x)} from a statistic that holds {held}; "
                 "remove only items that were added, and each only once"
             )
-    return union(a, Multiset(valmap(lambda count: -count, b.counts)))
+        counts[x] = held + sign * count
+        if not counts[x]:
+            del counts[x]
+    return total
+
+
+def scaled(s: Multiset[X], factor: float) -> Multiset[X]:
+    """Every count times the factor, rounded as in the other statistics."""
+    if not _checked(s).counts:
+        return s
+    numerators, scale = dyadics(s.counts.values())
+    weights = Statistic((sum(numerators), *numerators), scale)._scaled(factor)
+    counts = (Fraction(m, 1 << weights.scale) for m in weights.numerators[1:])
+    return Multiset(dict(zip(s.counts, counts, strict=True)))
 
 
 def _checked(s: Multiset[X]) -> Multiset[X]:

@@ -1,7 +1,7 @@
 """The statistic of an exponential family: the count, and the sum of each feature."""
 
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 from fmodel.core import DataError
 from fmodel.models.statistics._exact import Pairs, ratio
@@ -23,6 +23,9 @@ class Sums(Statistic):
     """
 
     _size: ClassVar[int | None] = None  # how many numbers there are, where the family fixes it
+    _origin: tuple[object, Any] | None = None
+    """For a user's family: the function that made the features, and one item. With that item,
+    another family can tell whether it has as many. It is no part of the value, and is not saved."""
 
     def total(self, feature: int = 0) -> float:
         """The sum of one feature."""
@@ -33,6 +36,14 @@ class Sums(Statistic):
         if not self.numerators[0]:
             raise DataError("the mean of no data is undefined; add some items first")
         return ratio(self.numerators[1:][feature], self.numerators[0])
+
+    def _from(self, origin: tuple[object, Any] | None) -> Self:
+        s = self._with(self.numerators, self.scale, self.weighted)
+        object.__setattr__(s, "_origin", origin)
+        return s
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_origin"}
 
     def _pairs(self) -> Pairs:
         return _with_one(len(self.numerators))

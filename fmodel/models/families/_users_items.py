@@ -1,0 +1,116 @@
+"""Giving items to a user's functions. They see every item, and so decide what is missing."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Theta, X, show
+from fmodel.core._batches import (
+    SKIP_GAPS,
+    Items,
+    as_items,
+    as_rows,
+    cells,
+    each,
+    gaps,
+    is_row,
+    reals,
+    widened,
+)
+
+T = TypeVar("T")
+Features: TypeAlias = Callable[[X], Sequence[float] | Floats]
+Sample: TypeAlias = Callable[[Theta, int, np.random.Generator], Batch[X]]
+
+NO_SAMPLE = "this model cannot generate data; give it sample=, a function of (theta, size, rng)"
+_CHUNK = 2048  # items that are Python objects at one time
+
+
+def require_functions(**functions: object) -> None:
+    """Each must be a function, if it is given."""
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise ParameterError(f"{name} must be a function, not {show(function)}")
+
+
+def checked_items(xs: Batch[X], width: int | None) -> Items[X]:
+    items = as_items(xs)
+    if width is not None:
+        as_rows(items, width)
+    return items
+
+
+def is_missing(x: object) -> bool:
+    """Whether the item is a missing value, or a row that holds one."""
+    return bool(gaps([x])[0])
+
+
+def listed(items: Items[X]) -> list[X]:
+    """The items as a user's function gets them."""
+    if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind != "O":
+        return cast(list[X], cells(items))
+    return list(map(widened, each(items)))
+
+
+def mapped(function: Callable[[X], T], xs: Sequence[X], start: int = 0) -> list[T]:
+    """The function of each item. Its exceptions propagate, unless the item is missing."""
+    results: list[T] = []
+    try:
+        results.extend(map(function, xs))
+    except Exception as error:
+        if is_missing(x := xs[len(results)]):
+            raise ItemError(start + len(results), f"is {show(x)}; {SKIP_GAPS}") from error
+        error.add_note(f"raised for the item {show(x)}")
+        raise
+    return results
+
+
+def feature_rows(
+    items: Items[X], features: Features[X], log_base: Callable[[X], float] | None
+) -> Floats:
+    """A row for each item, of which there must be some: its features, then its log base measure."""
+    rows = np.empty((0, 0))
+    for start in range(0, len(items), _CHUNK):
+        xs = listed(items[start : start + _CHUNK])
+        ts = mapped(features, xs, start)
+        bases = [0.0] * len(xs) if log_base is None else mapped(log_base, xs, start)
+        if start == 0:
+            rows = np.empty((len(items), 1 + (len(ts[0]) if is_row(ts[0]) else 0)))
+        if not _fill(rows[start : start + _CHUNK], ts, bases):
+            for index, (x, t, base) in enumerate(zip(xs, ts, bases, strict=True), start):
+                if not (_numbers(t) and len(t) == rows.shape[1] - 1 and _numbers([base])):
+                    raise ItemError(index, _complaint(x, t, base))
+                rows[index] = [*t, base]
+    return rows
+
+
+def _fill(rows: Floats, ts: Sequence[Any], bases: list[float]) -> bool:
+    """The quick way, which serves if all is well."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if set(map(len, ts)) == {rows.shape[1] - 1} != {0}:
+            rows[:, :-1] = np.reshape(array("d", list(chain.from_iterable(ts))), (len(ts), -1))
+            rows[:, -1] = array("d", bases)
+            return bool(np.isfinite(rows).all())
+    return False
+
+
+def _numbers(t: Sequence[float] | Floats) -> bool:
+    """Whether this is a flat sequence of finite numbers."""
+    try:
+        return is_row(t) and len(reals(t)) > 0
+    except DataError:
+        return False
+
+
+def _complaint(x: object, t: object, base: object) -> str:
+    if is_missing(x):
+        return f"is {show(x)}; {SKIP_GAPS}"
+    return (
+        f"is {show(x)}, whose features are {show(t)} and log_base {show(base)}; they must be "
+        "finite numbers, with the features in a flat tuple or array of the same length for every "
+        "item"
+    )
