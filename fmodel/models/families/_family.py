@@ -11,6 +11,7 @@ from fmodel._engine import EVIDENCE, BlockPrior, Code, FloatForm, costs_of, two_
 from fmodel.core import Batch, CapabilityError, DataError, Floats, Real, Theta, X_contra, show
 from fmodel.core._batches import as_weights, each
 from fmodel.core._support import non_negative, positive
+from fmodel.models.families._calibration import repeated
 from fmodel.models.families._prior_weights import ITEMS
 from fmodel.models.statistics import Statistic
 
@@ -165,7 +166,7 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
             values, weights = values[weights > 0], weights[weights > 0]
         if self._prior is not None or not len(values):
             return self
-        model = self._calibrated(values) if self._code is None else self
+        model = self._calibrated(repeated(values, weights)) if self._code is None else self
         return replace(model, _prior=model._prior_from(model._summarise(values, weights)))
 
     def message_length(self, s: E, /) -> float:

@@ -22,11 +22,12 @@ from fmodel.models.families._calibration import (
     ROUNDING_SD,
     Units,
     log_range,
-    resolution_of,
+    resolution_given,
     units_of,
 )
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._least_squares import least_squares
+from fmodel.models.families._local_fits import least_noise
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     known_sd_weight,
@@ -136,6 +137,12 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         yield from zip(columns, theta.coefficients.tolist(), strict=False)
         yield "sd", theta.sd
 
+    def _resolution(self, values: Floats) -> float:
+        if self.resolution is not None:
+            return self.resolution
+        noise = least_noise(values, self.intercept) if len(values) else math.inf
+        return resolution_given(values[:, -1], noise / 2)
+
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the fitted values over the response's range, and in ``ln sd``."""
         response, means = values[:, -1], self.n_features + self.intercept
@@ -143,7 +150,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         if self.sd is not None:
             volume = means * (log_range(reach, self.sd) - math.log(self.sd))
             return self._coded(wallace_freeman(self.dof, volume))
-        resolution = self.resolution or resolution_of(response)
+        resolution = self._resolution(values)
         volume = normal_log_volume(log_range(reach, resolution), resolution, means)
         return replace(self, resolution=resolution, _code=wallace_freeman(self.dof, volume, means))
 
@@ -159,7 +166,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
 
     def _units(self, values: Floats) -> tuple[float, list[Units]]:
         """The response's finest difference, and the units of each column."""
-        finest = self.sd or self.resolution or resolution_of(values[:, -1])
+        finest = self.sd or self._resolution(values)
         units = []
         for j, column in enumerate(values.T):
             prior = landmarks(self._prior, j)
