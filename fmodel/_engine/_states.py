@@ -13,6 +13,8 @@ from fmodel._engine._float_form import EVIDENCE, MESSAGE, MOMENTS, TALLY, Block,
 from fmodel._engine._message_length import two_part_lengths
 from fmodel.core import Floats, Ints, S, Theta
 
+_CACHED = 2**15  # the floats that are worked on at a time, so that they stay in cache
+
 
 @cache
 def _upper(k: int) -> tuple[Ints, Ints]:
@@ -112,28 +114,40 @@ def costs_of(
 
 
 def weigher(form: FloatForm[Theta, S]) -> Callable[[Floats], Floats]:
-    """The function from a weight for each item to the state of them all."""
+    """The function from a weight for each item to the state of them all.
+
+    A matrix of weights gives a column of states, one for each of its rows.
+    """
     parts = list(map(_block_weigher, form.blocks))
-    return lambda weights: np.concatenate([part(weights) for part in parts])
+
+    def states(weights: Floats) -> Floats:
+        found = _joined([part(weights.reshape(-1, len(form))) for part in parts])
+        return found if weights.ndim == 2 else found[:, 0]
+
+    return states
 
 
 def _block_weigher(block: Block) -> Callable[[Floats], Floats]:
     kept = ~np.isnan(block.items[:, 0])
-    present = slice(None) if kept.all() else np.flatnonzero(kept)
-    columns = np.ascontiguousarray(block.items[present].T)
+    present = None if kept.all() else np.flatnonzero(kept)
+    columns = np.ascontiguousarray(block.items[kept].T)
     codes = columns[0].astype(np.intp) if block.shape == TALLY else None
+    k, step = len(columns), max(_CACHED // max(columns.size, 1), 1)
 
-    def state(all_weights: Floats) -> Floats:
-        weights = all_weights[present]
-        if not (n := weights.sum()) > 0:
-            return np.zeros(block.width)
+    def states(all_weights: Floats) -> Floats:
+        weights = all_weights if present is None else all_weights.take(present, axis=1)
+        found = np.empty((len(weights), block.width))
+        found[:, 0] = weights.sum(axis=1)
         if codes is not None:
-            return np.concatenate([[n], np.bincount(codes, weights, block.width - 1)])
-        if block.shape != MOMENTS:
-            return np.concatenate([[n], columns @ weights])
-        means = columns @ weights / n
-        deviations = columns - means[:, None]
-        products = (deviations * weights @ deviations.T)[_upper(len(columns))]
-        return np.concatenate([[n], means, products])
+            found[:, 1:] = [np.bincount(codes, own, block.width - 1) for own in weights]
+        elif block.shape != MOMENTS:
+            found[:, 1:] = weights @ columns.T
+        else:
+            found[:, 1 : 1 + k] = weights @ columns.T / np.maximum(found[:, :1], 5e-324)
+            for some in (slice(j, j + step) for j in range(0, len(weights), step)):
+                deviations = columns - found[some, 1 : 1 + k, None]
+                products = deviations * weights[some, None] @ deviations.swapaxes(1, 2)
+                found[some, 1 + k :] = products[:, *_upper(k)]
+        return found.T
 
-    return state
+    return states

@@ -1,7 +1,16 @@
 """Mixtures of any family, by EM: over every item, over a kd-tree of statistics, or over shards."""
 
 from fmodel._engine import Bell, Quadratic
+from fmodel.mixture._em import (
+    MixtureEm as MixtureEm,
+    Parameters as Parameters,
+    Run as Run,
+    Stopping as Stopping,
+    Update as Update,
+    run_em as run_em,
+)
 from fmodel.mixture._fit import fit_mixture, fit_mixture_kd
+from fmodel.mixture._learn import require_estimator as require_estimator
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._shards import fit_mixture_shards
 

@@ -1,37 +1,43 @@
 """Mixtures of data that is in memory."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from returns.result import Result
 
+from fmodel._engine import Quadratic, prepared, quadratic, worth_compiling
 from fmodel.core import (
     Batch,
     Bic,
     Criterion,
+    Estimator,
     Family,
+    Floats,
     FmodelError,
     Progress,
+    Real,
     S,
     Theta,
     X,
-    calibrate,
     fallible,
-    present,
     require_capability,
 )
-from fmodel.core._batches import Items, take
+from fmodel.core._batches import Items, as_weights, take
 from fmodel.core._support import probability
-from fmodel.mixture._bells import bell_step, cloud_of, some_bell
-from fmodel.mixture._collapse import value_numbers
-from fmodel.mixture._columns import in_order, names_of
-from fmodel.mixture._em import EStep
-from fmodel.mixture._kd import kd_step
-from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, Whole, require_room
+from fmodel.mixture._constants import SECONDS_PER_CELL, USUAL_ITERATIONS, USUAL_SIZE
+from fmodel.mixture._em import MixtureEm, run_em
+from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, require_room
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._search import Search
-from fmodel.mixture._views import step_of
+from fmodel.mixture._observations import (
+    calibrated_on,
+    first_distinct,
+    in_order,
+    names_of,
+    observe,
+    tallied,
+)
+from fmodel.mixture._quadratic import CompiledEm, dimension_of, points_of, run_over_tree
+from fmodel.mixture._search import StartSearch
 
 
 def fit_mixture(
@@ -40,6 +46,8 @@ def fit_mixture(
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
+    estimator: Estimator[Theta, S] | None = None,
+    weights: Batch[Real] | None = None,
     start: Mixture[Earlier, Theta, EarlierS] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
@@ -55,11 +63,14 @@ def fit_mixture(
         data: The items.
         family: The model type of each component.
         n_components: How many components to fit. By default the criterion chooses.
-        criterion: ``Bic()``, ``Mml()`` or ``Penalty(nats)``.
+        criterion: ``Bic()``, ``Mml()``, ``Evidence()``, ``Penalty(nats)`` or one of your own.
+        estimator: The M-step, from a component's weighted statistic to its theta. By default it is
+            the family's ``mle``.
+        weights: How often each item counts. Whole numbers give the fit to the repeated items.
         start: An earlier mixture to go on from, in place of the search for a start.
         max_iter: The most iterations of EM from the start.
-        tol: EM has converged when an iteration gains less than this many nats an item. At 0 it
-            runs exactly ``max_iter`` iterations.
+        tol: EM has converged when an iteration gains less than this many nats per item. At 0
+            it runs exactly ``max_iter`` iterations.
         max_components: The most components that the criterion may choose.
         restarts: How many random starts the search tries for each number of components.
         sample_size: Of more items than this, the search looks at a random sample.
@@ -77,7 +88,8 @@ def fit_mixture(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
-        return _fit(data, family, Options(n_components, criterion, start, *effort), _every_item)
+        options = Options(n_components, criterion, estimator, start, *effort)
+        return _fit(data, weights, family, options, None)
 
     return fitted()
 
@@ -88,6 +100,7 @@ def fit_mixture_kd(
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
+    estimator: Estimator[Theta, S] | None = None,
     start: Mixture[Earlier, Theta, EarlierS] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
@@ -116,55 +129,82 @@ def fit_mixture_kd(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_kd")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
-        boxes = partial(_in_boxes, probability("box_tol", box_tol))
-        return _fit(data, family, Options(n_components, criterion, start, *effort), boxes)
+        options = Options(n_components, criterion, estimator, start, *effort)
+        return _fit(data, None, family, options, probability("box_tol", box_tol))
 
     return fitted()
 
 
-def _every_item(model: Family[X, Theta, S], items: Items[X]) -> Whole[Theta, S]:
-    step = step_of(model, items)
-    return Whole(lambda: step, lambda at: EStep(model, at).ss(items))
-
-
-def _in_boxes(box_tol: float, model: Family[X, Theta, S], items: Items[X]) -> Whole[Theta, S]:
-    some_bell(model, items)
-    cloud = cloud_of(model, items)
-    if cloud is None:
-        return _every_item(model, items)
-    new_step = partial(kd_step, cloud, box_tol)
-    return Whole(new_step, lambda at: EStep(model, at).ss(items), bell_step(cloud))
-
-
 def _fit(
     data: Batch[X],
+    given: Batch[Real] | None,
     family: Family[X, Theta, S],
-    options: Options[Theta],
-    reach: Callable[[Family[X, Theta, S], Items[X]], Whole[Theta, S]],
+    options: Options[Theta, S],
+    box_tol: float | None,
 ) -> Mixture[X, Theta, S]:
-    items = in_order(data, options.columns)
+    table = in_order(data, options.columns)
+    items = prepared(family, table)
     family.ss(items)  # so that a bad item is named by its place in the data, not in a sample
-    model = calibrate(family, items)
-    if not (kept := present(model, items)).all():
-        items = take(items, np.flatnonzero(kept))
-    distinct = _first_distinct(items, options.size or 1)
+    weights = None if given is None else as_weights(given, len(items))
+    read = observe(family, items, weights, once=True)
+    if box_tol is not None:
+        for part in (*(leaf.model for leaf in read.reader.leaves), family):
+            quadratic(part)
+    skipped = round(float(np.sum(~read.present * (1 if weights is None else weights))))
+    if len(kept := np.flatnonzero(read.weights)) < len(items):
+        items, weights = take(items, kept), None if weights is None else weights[kept]
+    distinct = first_distinct(items, options.size or 1)
     require_room(options.size, len(distinct))
-    wanted, sample = options.items_to_search(model.dof), items
-    if sampled := len(items) > wanted:
-        drawn = np.random.default_rng(options.seed).choice(len(items), wanted, replace=False)
-        sample = take(items, np.union1d(drawn, distinct))
-    search = Search(family, model, sample, options.restarts, options.seed)
-    return Learner(model, reach(model, items), search, sampled, options).fit(
-        names_of(items) or options.columns
-    )
+    read.warn_of_lost_cells()
+    model = calibrated_on(family, items, weights)
+    sample, counts, sampled = _sample(items, weights, distinct, options, model.dof)
+
+    compiles = box_tol is not None or _worth_compiling(model, items, len(sample), options)
+    points = points_of(model, items, weights, options.estimator) if compiles else None
+    run: RunEm[Theta, S]
+    if points is None:
+        run = partial(run_em, MixtureEm(observe(model, items, weights, options.estimator)).step)
+    elif box_tol is None:
+        run = partial(run_em, points.step)
+    else:
+        run = partial(run_over_tree, points, box_tol)
+    search = None
+    if options.start is None or not sampled:
+        em = MixtureEm(observe(model, *(tally := tallied(sample, counts)), options.estimator))
+        if points is not None and (few := points_of(model, *tally, options.estimator)) is not None:
+            em = CompiledEm(em.data, few)
+        search = StartSearch(family, em, options.restarts, options.seed)
+    learner = Learner(model, run, search, sampled, options)
+    return learner.fit(names_of(table) or options.columns, skipped)
 
 
-def _first_distinct(items: Items[X], most: int) -> list[int]:
-    """Where each value first appears, for no more than ``most`` values."""
-    positions: list[int] = []
-    for position, number in enumerate(value_numbers(items)):
-        if number == len(positions):
-            positions.append(position)
-            if len(positions) == most:
-                break
-    return positions
+def _worth_compiling(
+    model: Family[X, Theta, S], items: Items[X], searched: int, options: Options[Theta, S]
+) -> bool:
+    """An estimator is given the exact statistic, which the kernels do not make."""
+    if options.estimator is not None or not isinstance(model, Quadratic):
+        return False
+    last_run, search = USUAL_ITERATIONS
+    passes = (min(options.max_iter, last_run) + 1) * len(items)
+    passes += 0 if options.start else search * searched
+    cells = passes * (options.size or USUAL_SIZE) * (dimension_of(items) + 2)
+    return worth_compiling(cells * SECONDS_PER_CELL)
+
+
+def _sample(
+    items: Items[X], weights: Floats | None, kept: list[int], options: Options[Theta, S], dof: int
+) -> tuple[Items[X], Floats, bool]:
+    """The items to search and their weights, and whether they differ from the data.
+
+    Whole-number weights are sampled as the repeated items would be. Others are scaled to count
+    each item at least once on average, so that their units change no start.
+    """
+    size, rng = options.items_to_search(dof), np.random.default_rng(options.seed)
+    own = np.ones(len(items)) if weights is None else weights
+    whole = weights is None or (not (own % 1).any() and own.sum() < 2**53)
+    ends = np.arange(1, len(items) + 1) if weights is None or not whole else own.cumsum()
+    if ends[-1] <= size:
+        return items, own / min(own.mean(), 1), bool(own.mean() < 1)
+    drawn = np.union1d(rng.choice(int(ends[-1]), size, replace=False), np.append(0, ends)[kept])
+    rows = ends.searchsorted(drawn, side="right")
+    return take(items, rows), np.ones(len(rows)) if whole else own[rows] / own[rows].mean(), True

@@ -1,15 +1,15 @@
-"""What the three learners share: their options, the choice of a size, and the last run of EM."""
+"""What the three learners share: their options, the choice of a start, and the last run of EM."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from fmodel._engine import MESSAGE, objective_of, require_criterion, simplex_code, two_part_length
+from fmodel._engine import objective_of, require_criterion
 from fmodel.core import (
     Criterion,
     DataError,
+    Estimator,
     Family,
     LimitError,
     ParameterError,
@@ -17,28 +17,41 @@ from fmodel.core import (
     S,
     Theta,
     X,
-    message_length,
     reporter,
     show,
 )
 from fmodel.core._support import FrozenMap, non_negative, whole_number
-from fmodel.mixture._em import NEGLIGIBLE, Climb, Expectation, Parameters, Step, climb
+from fmodel.mixture._constants import (
+    COMPARING_RUN,
+    ITEMS_PER_PARAMETER,
+    MOST_COMPONENTS,
+    NEGLIGIBLE,
+    USUAL_SIZE,
+)
+from fmodel.mixture._em import Parameters, Run, Stopping
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._search import Search, Trial
+from fmodel.mixture._observations import Names
+from fmodel.mixture._search import (
+    Candidate,
+    StartSearch,
+    choose_size,
+    criterion_cost,
+    probabilities_cost,
+)
 
 Earlier = TypeVar("Earlier")
 EarlierS = TypeVar("EarlierS")
 """The items and the statistic of a start, which need not have the types of the new ones."""
 
-MOST_COMPONENTS = 1000
-_PATIENCE = 2  # the sizes that are tried past the best so far
-_COMPARISON = (100, 1e-6)  # max_iter and tol of the runs over all the data that compare sizes
+RunEm: TypeAlias = Callable[[Parameters[Theta], Stopping, Progress], Run[Parameters[Theta], S]]
+"""EM over all the data. The learners differ only in how this reaches the items."""
 
 
 @dataclass(frozen=True)
-class Options(Generic[Theta]):
+class Options(Generic[Theta, S]):
     n_components: int | None
     criterion: Criterion
+    estimator: Estimator[Theta, S] | None
     start: Mixture[Any, Theta, Any] | None
     max_iter: int
     tol: float
@@ -55,6 +68,7 @@ class Options(Generic[Theta]):
             whole_number(name, getattr(self, name), least=0)
         non_negative("tol", self.tol)
         require_criterion(self.criterion)
+        require_estimator(self.estimator)
         if self.n_components is not None:
             whole_number("n_components", self.n_components)
         if self.start is not None:
@@ -68,13 +82,19 @@ class Options(Generic[Theta]):
         return self.n_components if self.start is None else len(self.start.components)
 
     @property
-    def columns(self) -> tuple[str, ...]:
+    def columns(self) -> Names:
         """The columns that the start's thetas describe, if it knows their names."""
         return () if self.start is None else self.start.columns
 
     def items_to_search(self, dof: int) -> int:
-        """The size of the sample, which must be able to support every component."""
-        return max(self.sample_size, 5 * (dof + 1) * (self.size or 4))
+        return max(self.sample_size, ITEMS_PER_PARAMETER * (dof + 1) * (self.size or USUAL_SIZE))
+
+
+def require_estimator(estimator: object) -> None:
+    if estimator is not None and not callable(estimator):
+        raise ParameterError(
+            f"estimator must be a function from a statistic to a theta, not {show(estimator)}"
+        )
 
 
 def _check_start(start: Mixture[Any, Theta, Any], n_components: int | None) -> None:
@@ -82,13 +102,9 @@ def _check_start(start: Mixture[Any, Theta, Any], n_components: int | None) -> N
         raise ParameterError(
             f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
         )
-    k, weights = len(start.components), start.weights
-    if n_components not in (None, k):
+    if n_components not in (None, k := len(start.components)):
         raise ParameterError(f"start has {k} components, not n_components={n_components}; drop one")
-    if weights.shape != (k,) or not ((weights >= 0).all() and abs(weights.sum() - 1) < 1e-6):
-        raise ParameterError(
-            f"start needs {k} weights, 0 or more, that sum to 1, not {show(weights.tolist())}"
-        )
+    start._check()
 
 
 def _adopted(start: Mixture[Any, Theta, Any], model: Family[X, Theta, S]) -> Parameters[Theta]:
@@ -107,7 +123,10 @@ def _adopted(start: Mixture[Any, Theta, Any], model: Family[X, Theta, S]) -> Par
 def require_room(k: int | None, distinct: int) -> None:
     """``distinct`` is the number of distinct items, counted up to k at least."""
     if distinct == 0:
-        raise DataError("there are no items, or only gaps; a mixture needs at least one item")
+        raise DataError(
+            "there are no items, or only missing values and weights of 0; "
+            "a mixture needs at least one item"
+        )
     if k is not None and k > distinct:
         raise DataError(
             f"{k} components need at least {k} distinct items, but the data has only {distinct}; "
@@ -116,122 +135,82 @@ def require_room(k: int | None, distinct: int) -> None:
 
 
 @dataclass(frozen=True)
-class Whole(Generic[Theta, S]):
-    """All the data, wherever it is."""
-
-    new_step: Callable[[], Step[Theta]]
-    """A step for one run of EM."""
-    expect: Callable[[Parameters[Theta]], Expectation[S]]
-    exact: Step[Theta] | None = None
-    """The exact step, if the other only bounds the log-likelihood."""
-
-    def log_likelihood(self, run: Climb[Theta]) -> float:
-        return self.exact(run.end).log_likelihood if self.exact else run.history[-1]
-
-
-def mixture_length(model: Family[X, Theta, S], found: Expectation[S]) -> float:
-    """The nats to state the weights and the components, which have no order, and then the data."""
-    k, n = len(found.sizes), sum(found.sizes)
-    weights = two_part_length(*simplex_code(k), n, 0.0)
-    held = (s for s, size in zip(found.statistics, found.sizes, strict=True) if size > NEGLIGIBLE)
-    thetas = sum(message_length(model, s) + model.ll(s, model.mle(s)) for s in held)
-    return weights + thetas - math.lgamma(k + 1) - found.log_likelihood
-
-
-@dataclass(frozen=True)
 class Learner(Generic[X, Theta, S]):
     """``search`` holds the data, or if ``sampled`` a sample of it; a start needs neither."""
 
     model: Family[X, Theta, S]
-    whole: Whole[Theta, S]
-    search: Search[X, Theta, S] | None
+    run_em: RunEm[Theta, S]
+    search: StartSearch[Parameters[Theta], Theta, S] | None
     sampled: bool
-    options: Options[Theta]
+    options: Options[Theta, S]
 
-    def fit(self, columns: tuple[str, ...]) -> Mixture[X, Theta, S]:
-        options, report, done = self.options, reporter(self.options.progress), count(1)
+    def fit(self, columns: Names, skipped: int) -> Mixture[X, Theta, S]:
+        options, progress = self.options, reporter(self.options.progress)
         searches = 0 if options.start else 1 if options.size else options.max_components
         total = max(searches + options.max_iter, 1)
-        start, costs = self._start(lambda: report(next(done), total))
-        run = climb(
-            self.whole.new_step(),
-            start,
-            options.max_iter,
-            options.tol,
-            lambda: report(next(done), total),
-            foreign=options.start is not None and options.start.family != self.model,
-        )
-        log_likelihood = self.whole.log_likelihood(run)
+        start, costs = self._start(lambda done, _: progress(done, total))
+        stopping = self._stopping(options.max_iter, options.tol)
+        run = self.run_em(start, stopping, lambda done, _: progress(searches + done, total))
+        log_likelihood, iterations = run.update.log_likelihood, len(run.history) - 1
         if not math.isfinite(log_likelihood):
             raise DataError(
                 f"the log-likelihood is {log_likelihood}: some item is impossible under every "
                 "component; drop the items that the family rules out, or use another family"
             )
-        if next(done) <= total:
-            report(total, total)
+        if iterations < options.max_iter or not (iterations or options.n_components):
+            progress(total, total)
         return Mixture(
             self.model,
             run.end.weights,
-            run.end.components,
+            tuple(run.end.components),
             log_likelihood,
-            round(run.n),
-            len(run.history) - 1,
+            round(run.update.n),
+            iterations,
             run.converged,
             run.history,
             FrozenMap(costs),
             self._collapsed(run),
             columns,
+            tuple(run.update.statistics()),
+            skipped,
         )
 
-    def _collapsed(self, run: Climb[Theta]) -> tuple[int, ...]:
+    def _stopping(self, max_iter: int, tol: float) -> Stopping:
+        """Another family's start may owe its likelihood to a spread that this one forbids."""
+        start = self.options.start
+        foreign = start is not None and start.family != self.model
+        return Stopping(max_iter, tol, int(foreign) if self.options.estimator is None else max_iter)
+
+    def _collapsed(self, run: Run[Parameters[Theta], S]) -> tuple[int, ...]:
         """Without all the items at hand, those that hold fewer items than they have parameters."""
         if self.search is not None and not self.sampled:
-            return self.search.inspector.verdict(run.end).collapsed
-        sizes = enumerate((run.end.weights * run.n).tolist())
+            return self.search.collapse_at(run.end).components
+        n = max(run.update.n, 0 if self.search is None else self.search.em.data.n)
+        sizes = enumerate((run.end.weights * n).tolist())
         return tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
 
-    def _start(self, tick: Callable[[], None]) -> tuple[Parameters[Theta], dict[int, float]]:
+    def _start(self, progress: Progress) -> tuple[Parameters[Theta], dict[int, float]]:
         """Where the last run starts, and the cost of each size that was tried."""
-        search, given, size = self.search, self.options.start, self.options.size
-        if given is not None:
-            return _adopted(given, self.model), {}
-        assert search is not None
-        trial, costs = (search.best(size), {}) if size else self._choose(search, tick)
-        if size:
-            tick()
-        return trial.end if self.sampled else trial.start, costs
+        options = self.options
+        if options.start is not None:
+            return _adopted(options.start, self.model), {}
+        assert self.search is not None
+        if options.size:
+            found, costs = self.search.best(options.size), dict[int, float]()
+            progress(1, 1)
+        else:
+            found, costs = choose_size(self.search, self._cost, options.max_components, progress)
+        return found.end if self.sampled else found.start, costs
 
-    def _choose(
-        self, search: Search[X, Theta, S], tick: Callable[[], None]
-    ) -> tuple[Trial[Theta], dict[int, float]]:
-        """Add components until that has stopped paying."""
-        distinct = search.inspector.distinct
-        trials, best = {1: search.best(1)}, 1
-        costs = {1: self._cost(search, trials[1])}
-        for k in range(2, min(self.options.max_components, distinct, MOST_COMPONENTS) + 1):
-            tick()
-            try:
-                trials[k] = search.best(k, trials[k - 1].end)
-            except DataError:  # every start collapsed
-                costs[k] = math.inf
-                break
-            costs[k] = self._cost(search, trials[k])
-            best = k if costs[k] < costs[best] else best
-            if k - best == _PATIENCE:
-                break
-        return trials[best], costs
-
-    def _cost(self, search: Search[X, Theta, S], trial: Trial[Theta]) -> float:
-        """What the criterion charges for the trial's fit to all the data."""
-        if trial.verdict.collapsed:
-            return math.inf
-        at, log_likelihood, n = trial.end, trial.log_likelihood, len(search.items)
+    def _cost(self, found: Candidate[Parameters[Theta]]) -> float:
+        """What the criterion charges for the candidate's fit to all the data."""
+        assert self.search is not None
+        objective, em = objective_of(self.model, self.options.criterion), self.search.em
         if self.sampled:
-            run = climb(self.whole.new_step(), at, *_COMPARISON)
-            at, log_likelihood, n = run.end, self.whole.log_likelihood(run), round(run.n)
-        unearned = trial.verdict.unearned(strict=True) * n / len(search.items)
-        objective = objective_of(self.model, self.options.criterion)
-        if objective.what == MESSAGE:
-            return mixture_length(self.model, self.whole.expect(at)) + unearned
-        each = objective.price(n, math.log(n) / 2)
-        return (len(at.components) - 1) * each - log_likelihood + unearned
+            run = self.run_em(found.end, self._stopping(*COMPARING_RUN), reporter(None))
+            at, update = run.end, run.update
+        else:
+            at, update = found.end, em.step(found.end)
+        stated = probabilities_cost(objective, update.better.weights * update.n)
+        unearned = found.collapse.unearned(strict=True) * update.n / em.data.n
+        return criterion_cost(objective, at.components, update, stated) + unearned

@@ -7,12 +7,26 @@ from typing import Any, Generic
 
 import numpy as np
 
-from fmodel.core import Batch, Family, Floats, Ints, ItemError, Rows, S, Theta, X, sample, show
+from fmodel.core import (
+    Batch,
+    Family,
+    Floats,
+    Ints,
+    ItemError,
+    ParameterError,
+    Rows,
+    S,
+    Theta,
+    X,
+    sample,
+    show,
+)
 from fmodel.core._batches import as_items, item_at, take
 from fmodel.core._display import brief, html_table, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
-from fmodel.mixture._columns import in_order
-from fmodel.mixture._em import NEGLIGIBLE, Parameters, share_out
+from fmodel.mixture._constants import NEGLIGIBLE
+from fmodel.mixture._em import Parameters, bayes_rule
+from fmodel.mixture._observations import in_order
 
 _HEADER = ("component", "weight", "theta")
 
@@ -50,10 +64,22 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
     """The components that stand on too few distinct items to be trusted."""
     columns: tuple[str, ...] = field(default=(), compare=False)
     """The names of the data's columns, if it had any. Those of a later table are found by name."""
+    statistics: tuple[S, ...] = field(default=(), compare=False)
+    """The statistic of each component's share of the data."""
+    skipped: int = 0
+    """The number of items that the family skipped as missing."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weights", read_only(self.weights, np.float64))
         object.__setattr__(self, "components", tuple(self.components))
+
+    def _check(self) -> None:
+        k, weights = len(self.components), self.weights
+        if weights.shape != (k,) or not ((weights >= 0).all() and abs(weights.sum() - 1) < 1e-6):
+            raise ParameterError(
+                f"{k} components need {k} weights, 0 or more, that sum to 1, "
+                f"not {show(weights.tolist())}"
+            )
 
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(_plain(getattr(self, own.name)) for own in fields(self) if own.compare)
@@ -61,7 +87,9 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
     def _share_out(self, data: Batch[object]) -> tuple[Floats, Floats]:
         items: Any = in_order(data, self.columns)  # the family checks each item as it reads it
         at = Parameters(self.weights, self.components)
-        return share_out(at, lambda theta: self.family.lprs(theta, items))
+        return bayes_rule(
+            at.log_weights, np.array([self.family.lprs(t, items) for t in at.components])
+        )
 
     def lprs(self, data: Batch[object]) -> Floats:
         """The log-density, or log-probability, of each item."""

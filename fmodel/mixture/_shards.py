@@ -3,19 +3,21 @@
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from returns.result import Result
 
+from fmodel._engine import prepared
 from fmodel.core import (
     Batch,
     Bic,
     CapabilityError,
     Criterion,
     DataError,
+    Estimator,
     Family,
     Floats,
     FmodelError,
@@ -25,23 +27,71 @@ from fmodel.core import (
     S,
     Theta,
     X,
-    calibrate,
     fallible,
-    present,
     require_capability,
     run,
     show,
 )
 from fmodel.core._batches import as_items, each, take
-from fmodel.mixture._columns import Names, in_order, names_of
-from fmodel.mixture._em import EStep, Expectation, Parameters, plain_step
-from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, Whole, require_room
+from fmodel.mixture._constants import NEGLIGIBLE
+from fmodel.mixture._em import MixtureEm, Parameters, Update, run_em
+from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, require_room
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._search import Search
+from fmodel.mixture._observations import (
+    Names,
+    calibrated_on,
+    in_order,
+    names_of,
+    observe,
+    tallied,
+)
+from fmodel.mixture._search import StartSearch
 from fmodel.stream import parallel_ss, require_several
 
 Shard = TypeVar("Shard")
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Expectation(Generic[S]):
+    """All that an iteration needs of the data. Its size does not grow with the data's."""
+
+    log_likelihood: float
+    sizes: tuple[float, ...]
+    statistics: tuple[S, ...]
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
+class EStep(Generic[X, Theta, S]):
+    """The E-step at fixed parameters, as a ``Mergeable`` summary."""
+
+    family: Family[X, Theta, S]
+    at: Parameters[Theta]
+
+    def ss(self, xs: Batch[X], /) -> Expectation[S]:
+        items, k = prepared(self.family, xs), len(self.at.components)
+        if not len(items):
+            return Expectation(0.0, (0.0,) * k, (self.family.ss([]),) * k)
+        data = observe(self.family, items, once=True)
+        densities, shares = MixtureEm(data).expect(self.at)
+        statistics = tuple(data.statistics(shares, self.at.components))
+        sizes = tuple((shares @ data.weights).tolist())
+        return Expectation(float(densities.sum()), sizes, statistics, len(items) - round(data.n))
+
+    def merge_ss(self, a: Expectation[S], b: Expectation[S], /) -> Expectation[S]:
+        return Expectation(
+            a.log_likelihood + b.log_likelihood,
+            tuple(x + y for x, y in zip(a.sizes, b.sizes, strict=True)),
+            tuple(map(self.family.merge_ss, a.statistics, b.statistics)),
+            a.skipped + b.skipped,
+        )
+
+    def add_ss(self, s: Expectation[S], xs: Batch[X], /) -> Expectation[S]:
+        return self.merge_ss(s, self.ss(xs))
+
+    def remove_ss(self, s: Expectation[S], xs: Batch[X], /) -> Expectation[S]:
+        raise CapabilityError("a family cannot remove a share of an item; summarise the rest anew")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +120,7 @@ class Lottery(Generic[X, Theta, S]):
         if not len(items):
             return Drawn(0, np.empty(0), [])
         self.family.ss(items)  # so that a bad item is named by its shard and its place there
-        kept = np.flatnonzero(present(self.family, items))
+        kept = np.flatnonzero(observe(self.family, items, once=True).present)
         mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
         lots = np.random.default_rng([self.seed, len(items), mark]).random(len(kept))
         won = self._winners(lots)
@@ -108,6 +158,7 @@ def fit_mixture_shards(
     in_flight: int | None = None,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
+    estimator: Estimator[Theta, S] | None = None,
     start: Mixture[Earlier, Theta, EarlierS] | None = None,
     max_iter: int = 1000,
     tol: float = 1e-7,
@@ -120,7 +171,7 @@ def fit_mixture_shards(
     """``fit_mixture`` over shards that stay with their workers.
 
     ``executor``, ``load`` and ``in_flight`` are those of ``parallel_ss``. In each iteration the
-    parameters go out, and one statistic a component comes back from each shard.
+    parameters go out, and each shard sends back one statistic for each component.
 
     Without ``start``, a random sample of the items comes back once, to calibrate the family and
     to search for a start. With ``start`` no item travels and the family is used as it is, so pass
@@ -139,7 +190,7 @@ def fit_mixture_shards(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_shards")
         effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
-        options = Options(n_components, criterion, start, *effort)
+        options = Options(n_components, criterion, estimator, start, *effort)
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
         columns = options.columns
@@ -155,16 +206,23 @@ def fit_mixture_shards(
             drawn = summarise(Lottery(family, options.items_to_search(family.dof), seed))
             require_room(None, drawn.n)
             columns = drawn.columns
-            model, sampled = calibrate(family, drawn.items), drawn.n > len(drawn.items)
-            search = Search(family, model, drawn.items, restarts, seed)
-            require_room(n_components, search.inspector.distinct)
+            model, sampled = calibrated_on(family, drawn.items), drawn.n > len(drawn.items)
+            data = observe(model, *tallied(drawn.items), estimator)
+            search = StartSearch(family, MixtureEm(data), restarts, seed)
+            require_room(n_components, search.check.distinct)
+        skipped = 0
 
-        def expect(at: Parameters[Theta]) -> Expectation[S]:
-            found = summarise(EStep(model, at))
-            require_room(None, round(sum(found.sizes)))
-            return found
+        def step(at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
+            nonlocal skipped
+            found = summarise(EStep(model, replace(at, components=tuple(at.components))))
+            n, skipped, estimate = sum(found.sizes), found.skipped, estimator or model.mle
+            require_room(None, round(n))
+            triples = zip(found.sizes, found.statistics, at.components, strict=True)
+            thetas = [estimate(s) if size > NEGLIGIBLE else old for size, s, old in triples]
+            better = Parameters(np.array(found.sizes) / n, thetas)
+            return Update(found.log_likelihood, n, better, lambda: found.statistics)
 
-        whole = Whole(lambda: plain_step(model, expect), expect)
-        return Learner(model, whole, search, sampled, options).fit(columns)
+        mixture = Learner(model, partial(run_em, step), search, sampled, options).fit(columns, 0)
+        return replace(mixture, skipped=skipped)
 
     return fitted()

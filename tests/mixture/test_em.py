@@ -10,14 +10,10 @@ from scipy import special, stats
 from fmodel import models as m
 from fmodel.core import calibrate
 from fmodel.mixture import Mixture, Quadratic
-from fmodel.mixture._kernels._e_step import exp
+from fmodel.mixture._quadratic._kernels._e_step import exp
 from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.models.registry import CASES
-
-
-@pytest.fixture(autouse=True)
-def _kernels_at_any_size(monkeypatch):
-    monkeypatch.setattr("fmodel.mixture._views._FEW", 0)
+from tests.paths import PATHS, forced
 
 
 def textbook_step(xs, weights, thetas):
@@ -30,7 +26,8 @@ def textbook_step(xs, weights, thetas):
 
 
 @pytest.mark.parametrize("dim", [2, 5, 33])
-def test_iterations_match_the_textbook(dim):
+@pytest.mark.parametrize("path", PATHS)
+def test_iterations_match_the_textbook(dim, path):
     xs, family = blobs(200, dim=dim, gap=2 / dim**0.5, k=3), m.MultivariateGaussian(dim)
     start = fit(xs, family, n_components=3, max_iter=0, restarts=1)
     weights, thetas = start.weights, [(t.mean, t.covariance) for t in start.components]
@@ -38,7 +35,8 @@ def test_iterations_match_the_textbook(dim):
     for _ in range(4):
         log_likelihood, weights, thetas = textbook_step(xs, weights, thetas)
         history.append(log_likelihood)
-    found = fit(xs, family, start=start, max_iter=4, tol=0)
+    with forced(path):
+        found = fit(xs, family, start=start, max_iter=4, tol=0)
     assert found.history == pytest.approx([*history, textbook_step(xs, weights, thetas)[0]], 1e-12)
     assert found.weights == pytest.approx(weights, abs=1e-12)
     for theta, (mean, covariance) in zip(found.components, thetas, strict=True):

@@ -6,10 +6,10 @@ from scipy import special
 
 from fmodel import CapabilityError, Mml, models as m, run
 from fmodel.mixture import Bell, Mixture, fit_mixture_kd
-from fmodel.mixture._bells import cloud_of
 from fmodel.mixture._em import Parameters
-from fmodel.mixture._kd import refined, root
-from fmodel.mixture._kernels._kd import variations
+from fmodel.mixture._quadratic import points_of
+from fmodel.mixture._quadratic._kd import refined, root
+from fmodel.mixture._quadratic._kernels._kd import variations
 from tests.mixture.data import PLANE, Bare, blobs, fit
 
 FAMILIES = [
@@ -22,8 +22,8 @@ FAMILIES = [
 
 
 def bells_of(mixture, xs):
-    cloud = cloud_of(mixture.family, xs)
-    return cloud, cloud.bells(Parameters(mixture.weights, mixture.components))
+    points = points_of(mixture.family, xs)
+    return points, points.bells(Parameters(mixture.weights, mixture.components))
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3])
@@ -33,7 +33,7 @@ def test_no_responsibility_varies_in_a_box_by_more_than_its_bound(dim):
     thetas = [m.MultivariateGaussianTheta(rng.normal(size=dim), r @ r.T) for r in roots]
     at = Parameters(rng.dirichlet(np.ones(4)), tuple(thetas))
     middles, reach = rng.normal(0, 2, (dim, 200)), 10 ** rng.uniform(-3, 1, (dim, 200))
-    bounds = variations(middles, reach, 200, cloud_of(family, np.zeros((1, dim))).bells(at))
+    bounds = variations(middles, reach, 200, points_of(family, np.zeros((1, dim))).bells(at))
     points = middles.T[:, None] + reach.T[:, None] * rng.uniform(-2, 2, (300, dim)).clip(-1, 1)
     joint = [family.lprs(theta, points.reshape(-1, dim)) for theta in thetas]
     shares = special.softmax(joint + at.log_weights[:, None], axis=0).reshape(4, 200, 300)
@@ -66,8 +66,8 @@ def test_it_loses_little_and_reports_the_exact_likelihood(gap):
 
 def test_a_frontier_is_small_and_holds_every_point_once():
     xs = blobs(50_000, gap=3)
-    cloud, bells = bells_of(fit(xs[::500], PLANE, n_components=2), xs)
-    frontier = refined(root(cloud.points), cloud.points, bells, 0.05)
+    points, bells = bells_of(fit(xs[::500], PLANE, n_components=2), xs)
+    frontier = refined(root(points.coordinates), points.coordinates, bells, 0.05)
     (means, counts, covariances), loose = frontier.statistics, frontier.loose
     assert len(counts) + loose.shape[1] < len(xs) / 10
     assert counts.sum() + loose.shape[1] == len(xs)

@@ -140,7 +140,7 @@ def test_bad_input_is_a_failure_that_names_it(learner, xs, options, kind, messag
 
 
 def test_failures_of_the_family():
-    with pytest.raises(DataError, match="only gaps"):
+    with pytest.raises(DataError, match="only missing"):
         fit([None, None], m.missing(m.Gaussian()))
     with pytest.raises(CapabilityError, match="has no dof, mle"):
         fit([1, 2], m.from_lpr(lambda theta, x: 0.0))

@@ -9,8 +9,8 @@ import pytest
 
 from fmodel import DataError, Mergeable, Mml, models as m, run
 from fmodel.mixture import fit_mixture_shards
-from fmodel.mixture._em import EStep, Parameters
-from fmodel.mixture._shards import Lottery
+from fmodel.mixture._em import Parameters
+from fmodel.mixture._shards import EStep, Lottery
 from tests.mixture.data import PLANE, blobs, fit
 
 

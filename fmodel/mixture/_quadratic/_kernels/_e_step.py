@@ -6,12 +6,11 @@ runs along the chunk, and so vectorises.
 
 import math
 
-import numba
 import numpy as np
 
-from fmodel._engine.kernels import F, cached, inline, kernel
+from fmodel._engine.kernels import helper_with, inline, kernel
 from fmodel.core import Floats
-from fmodel.mixture._arrays import Bells, Clumps, Totals
+from fmodel.mixture._quadratic._arrays import Bells, Groups, Totals
 
 CHUNK = 512
 
@@ -21,16 +20,9 @@ _LN2_LOW = 1.9082149292705877e-10  # ln 2 - _LN2_HIGH
 _LEAST_EXPONENT = -300.0  # smaller shares count as 0, which keeps slow subnormals out of the sums
 
 
-def fused(function: F) -> F:
-    """A helper in which a product and a sum may be rounded as one."""
-    helper: F = cached(numba.njit, function, forceinline=True, fastmath={"contract"})
-    return helper
-
-
-def summing(function: F) -> F:
-    """A helper whose sum may be taken in any order."""
-    helper: F = cached(numba.njit, function, forceinline=True, fastmath={"contract", "reassoc"})
-    return helper
+# In these helpers a product and a sum may be rounded as one; in the second, sums go in any order.
+fused = helper_with(_nrt=False, forceinline=True, fastmath={"contract"})
+summing = helper_with(_nrt=False, forceinline=True, fastmath={"contract", "reassoc"})
 
 
 @fused
@@ -148,24 +140,24 @@ def gather(x: Floats, size: int, shares: Floats, totals: Totals) -> None:
 
 
 @kernel
-def absorb(clumps: Clumps, first: int, stop: int, bells: Bells, totals: Totals) -> float:
-    """Add these clumps to the totals, and return their log-likelihood.
+def absorb(groups: Groups, first: int, stop: int, bells: Bells, totals: Totals) -> float:
+    """Add these groups to the totals, and return their log-likelihood.
 
-    A clump is shared out by each bell's mean height over its points. For clumps of several points
+    A group is shared out by each bell's mean height over its points. For groups of several points
     the result is therefore a lower bound.
     """
-    dim, spread = len(clumps.means), len(clumps.covariances)  # `spread` is 0 for single points
+    dim, spread = len(groups.means), len(groups.covariances)  # `spread` is 0 for single points
     x, shares = np.empty((dim, CHUNK)), np.empty((len(bells.peaks), CHUNK))
     counts, covariances = np.ones((1, CHUNK)), np.empty((spread, spread, CHUNK))
     log_likelihood = 0.0
     for start in range(first, stop, CHUNK):
         size = min(CHUNK, stop - start)
-        load(clumps.means, start, size, x)
+        load(groups.means, start, size, x)
         heights(x, size, bells, shares)
-        if spread:
-            load(clumps.counts.reshape(1, -1), start, size, counts)
+        if len(groups.counts):
+            load(groups.counts.reshape(1, -1), start, size, counts)
         for a in range(spread):
-            load(clumps.covariances[a], start, size, covariances[a])
+            load(groups.covariances[a], start, size, covariances[a])
             for j in range(len(shares)):
                 for b in range(spread):
                     add_multiple(shares, j, -bells.precisions[j, a, b] / 2, covariances[a], b, size)

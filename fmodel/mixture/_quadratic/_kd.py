@@ -6,28 +6,25 @@ iterations climb one lower bound on the log-likelihood, which no split can lower
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel.core import Bools, Floats, Theta
-from fmodel.mixture._arrays import Bells, Clumps, Nodes
-from fmodel.mixture._bells import Cloud
-from fmodel.mixture._em import Parameters, Step, Update
+from fmodel.core import Bools, Floats, Progress, S, Theta
+from fmodel.mixture._constants import LEAF
+from fmodel.mixture._em import Parameters, Run, Stopping, Update, run_em
+from fmodel.mixture._quadratic._arrays import Bells, Groups, Nodes
+from fmodel.mixture._quadratic._points import Points
 
-LEAF = 8
-"""A node of no more points than this is not split: its points are taken one by one."""
-
-
-Table = TypeVar("Table", Nodes, Clumps)
+Arrays = TypeVar("Arrays", Nodes, Groups)
 
 
-def _where(table: Table, kept: Bools) -> Table:
+def _where(table: Arrays, kept: Bools) -> Arrays:
     columns: list[Any] = [np.compress(kept, column, axis=-1) for column in table]
     return type(table)(*columns)
 
 
-def _stacked(tables: list[Table]) -> Table:
+def _stacked(tables: list[Arrays]) -> Arrays:
     return type(tables[0])(*(np.concatenate(parts, axis=-1) for parts in zip(*tables, strict=True)))
 
 
@@ -36,12 +33,12 @@ class Frontier:
     """A cut through the tree: the nodes that are taken whole, and the points that are in none."""
 
     nodes: Nodes
-    statistics: Clumps
+    statistics: Groups
     loose: Floats
 
 
 def root(points: Floats) -> Frontier:
-    from fmodel.mixture._kernels import summarise
+    from fmodel.mixture._quadratic._kernels import summarise
 
     ends = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
     nodes = Nodes(np.array([0]), np.array([points.shape[1]]), *ends)
@@ -50,7 +47,7 @@ def root(points: Floats) -> Frontier:
 
 def refined(frontier: Frontier, points: Floats, bells: Bells, box_tol: float) -> Frontier:
     """Split nodes until all are even enough to take whole. It reorders the points in each."""
-    from fmodel.mixture._kernels import members, split, summarise, unevenness
+    from fmodel.mixture._quadratic._kernels import members, split, summarise, unevenness
 
     even = unevenness(frontier.nodes, bells) < box_tol
     if even.all():
@@ -69,15 +66,24 @@ def refined(frontier: Frontier, points: Floats, bells: Bells, box_tol: float) ->
     return Frontier(_stacked(nodes), _stacked(statistics), np.concatenate(loose, axis=1))
 
 
-def kd_step(cloud: Cloud[Theta], box_tol: float) -> Step[Theta]:
-    """The step for one run of EM, with a tree of its own."""
-    points = cloud.points.copy()
-    frontier = root(points)
+State: TypeAlias = tuple[Parameters[Theta], Frontier]
 
-    def step(at: Parameters[Theta]) -> Update[Theta]:
-        nonlocal frontier
-        bells = cloud.bells(at)
-        frontier = refined(frontier, points, bells, box_tol)
-        return cloud.update(at, bells, frontier.statistics, Clumps(frontier.loose))
 
-    return step
+def run_over_tree(
+    points: Points[Theta, S],
+    box_tol: float,
+    start: Parameters[Theta],
+    stopping: Stopping,
+    progress: Progress,
+) -> Run[Parameters[Theta], S]:
+    """A run of EM, whose state is the parameters and the tree. One exact step ends it."""
+    coordinates = points.coordinates.copy()
+
+    def step(state: State[Theta]) -> Update[State[Theta], S]:
+        bells = points.bells(state[0])
+        frontier = refined(state[1], coordinates, bells, box_tol)
+        found = points.update(state[0], bells, frontier.statistics, Groups(frontier.loose))
+        return Update(found.log_likelihood, found.n, (found.better, frontier), found.statistics)
+
+    run = run_em(step, (start, root(coordinates)), stopping, progress)
+    return Run(run.end[0], points.step(run.end[0]), run.history, run.converged)

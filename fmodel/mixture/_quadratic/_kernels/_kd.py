@@ -6,12 +6,16 @@ import numpy as np
 
 from fmodel._engine.kernels import inline, kernel
 from fmodel.core import Floats, Ints
-from fmodel.mixture._arrays import Bells, Clumps, Nodes
-from fmodel.mixture._kernels._e_step import CHUNK, add_multiple, deviate, exp, heights, load
-
-_NARROW = 0.1
-"""A box whose radius is more than this many of a component's sds is held to a tolerance that is
-stricter in proportion, since an error of responsibility moves the component by that radius."""
+from fmodel.mixture._constants import NARROW
+from fmodel.mixture._quadratic._arrays import Bells, Groups, Nodes
+from fmodel.mixture._quadratic._kernels._e_step import (
+    CHUNK,
+    add_multiple,
+    deviate,
+    exp,
+    heights,
+    load,
+)
 
 
 @inline
@@ -71,7 +75,7 @@ def members(points: Floats, nodes: Nodes) -> Floats:
 
 
 @kernel
-def summarise(points: Floats, nodes: Nodes) -> Clumps:
+def summarise(points: Floats, nodes: Nodes) -> Groups:
     dim, m = len(points), len(nodes.starts)
     means, counts, covariances = np.empty((dim, m)), np.empty(m), np.empty((dim, dim, m))
     for node in range(m):
@@ -87,7 +91,7 @@ def summarise(points: Floats, nodes: Nodes) -> Clumps:
                 for i in range(start, stop):
                     total += (points[a, i] - means[a, node]) * (points[b, i] - means[b, node])
                 covariances[a, b, node] = covariances[b, a, node] = total / counts[node]
-    return Clumps(means, counts, covariances)
+    return Groups(means, counts, covariances)
 
 
 @inline
@@ -191,7 +195,7 @@ def unevenness(nodes: Nodes, bells: Bells) -> Floats:
         for j in range(len(varies)):
             radii[:] = 0.0
             for a in range(dim):
-                precision = bells.precisions[j, a, a] / _NARROW**2
+                precision = bells.precisions[j, a, a] / NARROW**2
                 for i in range(size):
                     radii[i] += precision * reach[a, i] * reach[a, i]
             for i in range(size):

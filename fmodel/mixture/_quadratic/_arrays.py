@@ -8,7 +8,7 @@ from fmodel.core import Floats, Ints
 
 
 class Bells(NamedTuple):
-    """A mixture as kernels take it, with one row a component. The peaks include the weights."""
+    """A mixture as kernels take it, with a row for each component. Peaks include the weights."""
 
     peaks: Floats
     centres: Floats
@@ -16,8 +16,8 @@ class Bells(NamedTuple):
     precisions: Floats
 
 
-class Clumps(NamedTuple):
-    """Groups of points, with the group on the last axis. Single points have only ``means``."""
+class Groups(NamedTuple):
+    """Groups of points, with the group on the last axis. Single points have no ``covariances``."""
 
     means: Floats
     counts: Floats = np.empty(0)
@@ -25,7 +25,7 @@ class Clumps(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Each component's weight of items, their mean, and their centred products for i <= j."""
+    """Each component's weight of items, their mean, and their centred products."""
 
     sizes: Floats
     means: Floats

@@ -1,0 +1,121 @@
+"""A model and its data, read once and then asked many times about several components at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Generic
+
+import numpy as np
+
+from fmodel.core import (
+    Bools,
+    Estimator,
+    Family,
+    Floats,
+    ItemError,
+    S,
+    Theta,
+    X,
+    calibrate,
+    warn,
+)
+from fmodel.core._batches import Items, as_rows, gaps
+from fmodel.mixture._constants import MANY_SKIPPED, NEGLIGIBLE
+from fmodel.mixture._observations._readers import Branch, Leaf, PartialLeaf, reader_of
+
+
+@dataclass(frozen=True, eq=False)
+class Observations(Generic[X, Theta, S]):
+    """Made by ``observe``. ``shares`` has a row for each component and a column for each item.
+
+    ``current`` has the thetas that gave the shares, if there are any yet.
+    """
+
+    model: Family[X, Theta, S]
+    items: Items[X]
+    weights: Floats
+    """How often each item counts, which is 0 for one that the model skips."""
+    estimator: Estimator[Theta, S] | None
+    reader: Leaf | Branch
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.weights.sum())
+
+    @property
+    def present(self) -> Bools:
+        return self.reader.present
+
+    @property
+    def has_partial_rows(self) -> bool:
+        return any(isinstance(leaf, PartialLeaf) for leaf in self.reader.leaves)
+
+    @cached_property
+    def _unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
+    def _weighted(self, shares: Floats) -> Floats:
+        return shares if self._unweighted else shares * self.weights
+
+    def log_densities(self, thetas: Sequence[Theta]) -> Floats:
+        """Each theta's ``lprs``, as a row."""
+        with np.errstate(invalid="ignore"):  # NaN is as much a fault as the inf that made it
+            return reduce(np.add, self.reader.terms(thetas))
+
+    def statistics(self, shares: Floats, current: Sequence[Theta] | None = None) -> Sequence[S]:
+        """The statistic of each component's share of the items."""
+        return self.reader.statistics(self._weighted(shares), current)
+
+    def estimates(self, shares: Floats, current: Sequence[Theta] | None = None) -> Sequence[Theta]:
+        """Each component's theta. One that holds next to nothing keeps its current theta."""
+        sizes = (shares @ self.weights).tolist()
+        if current is not None and min(sizes) <= NEGLIGIBLE < max(sizes):
+            held = [j for j, size in enumerate(sizes) if size > NEGLIGIBLE]
+            found = iter(self.estimates(shares[held], [current[j] for j in held]))
+            return [next(found) if j in held else old for j, old in enumerate(current)]
+        if self.estimator is None:
+            return self.reader.mles(self._weighted(shares), current)
+        return list(map(self.estimator, self.statistics(shares, current)))
+
+    def warn_of_lost_cells(self) -> None:
+        """Warn if much of the data is dropped because its rows lack some other cell."""
+        for leaf in self.reader.leaves:
+            width = getattr(leaf.model, "width", None) or 1
+            if width == 1 or (skipped := ~leaf.present).mean() <= MANY_SKIPPED:
+                continue
+            empty = np.all([gaps(own) for own in as_rows(leaf.items, width).columns], axis=0)
+            if (lost := skipped & ~empty).mean() > MANY_SKIPPED:
+                warn(
+                    f"{leaf.model} skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) "
+                    "for a missing cell; to use their other cells, put missing(...) around each "
+                    "part of a product"
+                )
+
+
+def observe(
+    model: Family[X, Theta, S],
+    items: Items[X],
+    weights: Floats | None = None,
+    estimator: Estimator[Theta, S] | None = None,
+    *,
+    once: bool = False,
+) -> Observations[X, Theta, S]:
+    """The items as a calibrated model sees them. ``once`` says that they will be read only once."""
+    try:
+        reader = reader_of(model, items, once=once)
+        counted = np.where(reader.present, 1.0 if weights is None else weights, 0.0)
+    except ItemError:
+        model.ss(items)  # which names the column too
+        raise
+    return Observations(model, items, counted, estimator, reader)
+
+
+def calibrated_on(
+    family: Family[X, Theta, S], items: Items[X], weights: Floats | None = None
+) -> Family[X, Theta, S]:
+    """``calibrate``, but on the rows with missing cells too, wherever EM will use them."""
+    data = observe(family, items, once=True)
+    partly: Family[X, Theta, S] = (
+        data.reader.calibrated(weights) if data.has_partial_rows else family
+    )
+    return calibrate(partly, items, weights)

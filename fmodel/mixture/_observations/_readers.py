@@ -1,0 +1,240 @@
+"""The ways in which the parts of a model read their items. All give the same answers.
+
+A product is read part by part, so that each part takes the quickest way that it allows. Every
+method works on all the components at once: ``weights`` has one row for each.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import chain
+from typing import Any, Generic, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from fmodel._engine import (
+    COST,
+    TALLY,
+    FloatForm,
+    Parts,
+    Quadratic,
+    choose_path,
+    parts_of,
+    quadratic,
+    weigher,
+)
+from fmodel.core import Bools, DataError, Family, Floats, Ints, calibrate, present
+from fmodel.core._batches import Items, as_items, as_rows, reals_with_gaps
+from fmodel.mixture._observations._moments import statistic_of_moments
+from fmodel.mixture._observations._partial_rows import PartialRows
+
+Part: TypeAlias = Family[Any, Any, Any]  # Python cannot map over a tuple of types
+Thetas: TypeAlias = Sequence[Any]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred(Thetas, Generic[T]):
+    """Thetas that are made only if someone asks. The next E-step reads their ``source`` instead."""
+
+    reader: object
+    source: T
+    size: int
+    make: Callable[[int], object]
+
+    @cached_property
+    def _made(self) -> tuple[object, ...]:
+        return tuple(map(self.make, range(self.size)))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, where: int | slice, /) -> Any:
+        return self._made[where]
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """Any family, read through its exact statistic."""
+
+    model: Part
+    items: Items[Any]
+
+    @cached_property
+    def present(self) -> Bools:
+        return present(self.model, self.items)
+
+    @property
+    def leaves(self) -> tuple["Leaf", ...]:
+        return (self,)
+
+    def log_densities(self, thetas: Thetas) -> Floats:
+        return np.array([self.model.lprs(theta, self.items) for theta in thetas], dtype=np.float64)
+
+    def terms(self, thetas: Thetas) -> Iterator[Floats]:
+        """The log-densities of each leaf."""
+        yield self.log_densities(thetas)
+
+    def statistics(self, weights: Floats, current: Thetas | None) -> Sequence[Any]:
+        return [self.model.weighted_ss(self.items, own) for own in weights]
+
+    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        return [self.model.mle(s) for s in self.statistics(weights, current)]
+
+    def calibrated(self, weights: Floats | None) -> Part:
+        return calibrate(self.model, self.items, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class FloatLeaf(Leaf):
+    """A family with a float form."""
+
+    form: FloatForm[Any, Any]
+
+    @cached_property
+    def _states(self) -> Callable[[Floats], Floats]:
+        return weigher(self.form)
+
+    def log_densities(self, thetas: Thetas) -> Floats:
+        return np.array([self.form.lprs(theta) for theta in thetas], dtype=np.float64)
+
+    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        return [self.form.mle(state) for state in np.ascontiguousarray(self._states(weights).T)]
+
+
+@dataclass(frozen=True, eq=False)
+class TallyLeaf(FloatLeaf):
+    """Categories, whose probabilities are their shares of a state, so no theta need be made."""
+
+    @cached_property
+    def _fields(self) -> Ints:
+        """The field that counts each item. A skipped item has the total, and so probability 1."""
+        return np.nan_to_num(self.form.blocks[0].items[:, 0] + 1).astype(np.int64)
+
+    @cached_property
+    def _log_bases(self) -> Floats | None:
+        bases = self.form.log_bases()
+        return bases if bases.any() else None
+
+    def log_densities(self, thetas: Thetas) -> Floats:
+        if not (isinstance(thetas, Deferred) and thetas.reader is self and thetas.source[0].all()):
+            return super().log_densities(thetas)
+        with np.errstate(divide="ignore"):
+            found: Floats = np.log(thetas.source / thetas.source[0]).T.take(self._fields, axis=1)
+        return found if self._log_bases is None else found + self._log_bases
+
+    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        states = self._states(weights)
+        return Deferred(self, states, len(weights), lambda j: self.form.mle(states[:, j]))
+
+
+@dataclass(frozen=True, eq=False)
+class PartialLeaf(Leaf):
+    """``missing`` around a ``Quadratic`` family, which here uses the cells that a row has.
+
+    A row's density is the marginal one. Its statistic is the one that it is expected to have under
+    the component's current theta, as EM requires.
+    """
+
+    inner: Part
+    rows: PartialRows
+
+    @cached_property
+    def present(self) -> Bools:
+        return np.asarray(~np.isnan(self.rows.values).all(axis=1))
+
+    def log_densities(self, thetas: Thetas) -> Floats:
+        bells = map(quadratic(self.inner).bell, thetas)
+        return np.array([self.rows.completed(bell).log_densities for bell in bells])
+
+    def _moments(self, weights: Floats, current: Thetas | None) -> Iterator[tuple[Floats, Floats]]:
+        family = quadratic(self.inner)
+        for j, own in enumerate(weights * self.present):
+            own = own / own.sum() if own.any() else self.present / self.present.sum()
+            if current is None:
+                theta = family.mle_of_moments(*self.rows.column_moments(own))
+            else:
+                theta = current[j]
+            yield self.rows.moments(family.bell(theta), own)
+
+    def statistics(self, weights: Floats, current: Thetas | None) -> Sequence[Any]:
+        pairs = zip((weights @ self.present).tolist(), self._moments(weights, current), strict=True)
+        return [statistic_of_moments(self.inner, n, *moments, as_rows=True) for n, moments in pairs]
+
+    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        mle = quadratic(self.inner).mle_of_moments
+        return [mle(*moments) for moments in self._moments(weights, current)]
+
+    def calibrated(self, weights: Floats | None) -> Part:
+        """The whole rows may be too few to show a resolution, so the others borrow cells."""
+        for column in np.flatnonzero(np.isnan(self.rows.values).all(axis=0))[:1]:
+            name = as_rows(self.items, self.rows.values.shape[1]).names[column]
+            raise DataError(f"column {name} holds only missing values; leave it out of the model")
+        own = None if weights is None else weights[self.present]
+        return calibrate(self.model, self.rows.borrowed()[self.present], own)
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """A combinator whose parts all see every item."""
+
+    parts: Parts
+    readers: tuple["Leaf | Branch", ...]
+
+    @cached_property
+    def present(self) -> Bools:
+        return reduce(np.logical_or, (reader.present for reader in self.readers))
+
+    @property
+    def leaves(self) -> tuple[Leaf, ...]:
+        return tuple(chain.from_iterable(reader.leaves for reader in self.readers))
+
+    def _split(self, thetas: Thetas | None) -> Iterator[tuple["Leaf | Branch", Any]]:
+        """Each reader, with its own thetas."""
+        if thetas is None:
+            return ((reader, None) for reader in self.readers)
+        if isinstance(thetas, Deferred) and thetas.reader is self:
+            return zip(self.readers, thetas.source, strict=True)
+        entries = zip(*map(self.parts.split, thetas), strict=True)
+        return zip(self.readers, entries, strict=True)
+
+    def terms(self, thetas: Thetas) -> Iterator[Floats]:
+        return chain.from_iterable(reader.terms(own) for reader, own in self._split(thetas))
+
+    def statistics(self, weights: Floats, current: Thetas | None) -> Sequence[Any]:
+        found = (reader.statistics(weights, own) for reader, own in self._split(current))
+        return list(map(self.parts.join_statistics, zip(*found, strict=True)))
+
+    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        found = [reader.mles(weights, own) for reader, own in self._split(current)]
+        join = self.parts.join
+        return Deferred(self, found, len(weights), lambda j: join([own[j] for own in found]))
+
+    def calibrated(self, weights: Floats | None) -> Part:
+        model: Part = self.parts.with_models([own.calibrated(weights) for own in self.readers])
+        return model
+
+
+def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
+    """The reader of rows that lack some of their cells, if there are any and the family can."""
+    inner = getattr(model, "_skipping", lambda: None)()
+    if not isinstance(inner, Quadratic) or (width := getattr(model, "width", None) or 1) == 1:
+        return None
+    values = np.column_stack([reals_with_gaps(own) for own in as_rows(items, width).columns])
+    partial = (np.isnan(values).sum(axis=1) % width).any()
+    return PartialLeaf(model, items, cast(Part, inner), PartialRows(values)) if partial else None
+
+
+def reader_of(model: Part, items: Items[Any], *, once: bool) -> Leaf | Branch:
+    """A float form takes time to make, so it is of no use for items that are read ``once``."""
+    if (parts := parts_of(model, items)) is not None:
+        pairs = zip(parts.models, map(as_items, parts.batches), strict=True)
+        return Branch(parts, tuple(reader_of(part, own, once=once) for part, own in pairs))
+    if (partial := _partial_leaf(model, items)) is not None:
+        return partial
+    form = None if once else choose_path(model, items, COST, lambda form: -math.inf).form
+    if form is None or not form.blocks:
+        return Leaf(model, items)
+    tally = [block.shape for block in form.blocks] == [TALLY]
+    return (TallyLeaf if tally else FloatLeaf)(model, items, form)

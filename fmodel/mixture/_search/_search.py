@@ -1,0 +1,188 @@
+"""The search for a good place to start: many short runs of EM, then exchanges of components."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from fmodel.core import Bools, Family, Floats, S, Theta
+from fmodel.core._support import unique
+from fmodel.mixture._constants import FINALISTS, LONG_RUN, SHORT_RUN, TIE, WORTH_EXCHANGING
+from fmodel.mixture._em import Run, Stopping, Update, run_em
+from fmodel.mixture._observations import Observations
+from fmodel.mixture._search._collapse import Collapse, CollapseCheck
+from fmodel.mixture._search._starts import Clustering, clusterings, shares_of
+
+
+class HasComponents(Protocol):
+    @property
+    def components(self) -> Sequence[Any]:
+        """The thetas."""
+        ...
+
+    def only(self, kept: Sequence[int]) -> Self:
+        """The parameters with just these components, in this order."""
+        ...
+
+
+P = TypeVar("P", bound=HasComponents)
+
+
+class Latent(Protocol[P, Theta, S]):
+    """EM for a model in which each item comes from one of several components, as in ``MixtureEm``.
+
+    Shares have a row for each component, and each column sums to 1.
+    """
+
+    @property
+    def data(self) -> Observations[Any, Theta, S]: ...
+
+    def expect(self, at: P) -> tuple[Floats, Floats]:
+        """Each item's term of the log-likelihood, and the shares."""
+        ...
+
+    def maximise(self, shares: Floats, current: Sequence[Theta] | None = None) -> P:
+        """Parameters from shares alone."""
+        ...
+
+    def step(self, at: P) -> Update[P, S]: ...
+
+
+@dataclass(frozen=True)
+class Candidate(Generic[P]):
+    """A start, and where EM led from it."""
+
+    start: P
+    end: P
+    log_likelihood: float
+    collapse: Collapse
+
+    def beats(self, other: "Candidate[P]", margin: float = TIE) -> bool:
+        """A fit with a collapsed component loses to any without."""
+        if bool(self.collapse.components) != bool(other.collapse.components):
+            return not self.collapse.components
+        gain = self.log_likelihood - other.log_likelihood
+        return gain - (self.collapse.unearned() - other.collapse.unearned()) > margin
+
+
+def _best(candidates: Iterable[Candidate[P]]) -> Candidate[P]:
+    best, *rest = candidates
+    for candidate in rest:
+        best = candidate if candidate.beats(best) else best
+    return best
+
+
+@dataclass(frozen=True)
+class StartSearch(Generic[P, Theta, S]):
+    family: Family[Any, Theta, S]
+    """As the user gave it, before calibration."""
+    em: Latent[P, Theta, S]
+    restarts: int
+    seed: int
+
+    @cached_property
+    def check(self) -> CollapseCheck[Theta, S]:
+        return CollapseCheck(self.family, self.em.data)
+
+    @cached_property
+    def _clusterings(self) -> tuple[Clustering, ...]:
+        return clusterings(self.em.data)
+
+    def collapse_at(self, at: P) -> Collapse:
+        return self.check.of(at.components, partial(self.em.expect, at))
+
+    def best(self, k: int, smaller: P | None = None) -> Candidate[P]:
+        """The best fit found with k components. One with k - 1 suggests further starts."""
+        rng, whole = np.random.default_rng([self.seed, k]), np.ones(len(self.em.data.weights))
+        if k == 1:
+            return self._candidate(self.em.maximise(whole[None]), LONG_RUN)
+
+        def fresh(turn: int) -> P:
+            return self.em.maximise(self._divided(whole, k, turn, rng))
+
+        starts: list[Callable[[], P]] = [partial(fresh, turn) for turn in range(self.restarts)]
+        if (tied := self.check.spike()) is not None:
+            starts.append(partial(self._around, tied, k, rng))
+        best = self._contest([*starts, *(() if smaller is None else self._splits(smaller, rng))])
+        for _ in range(k if k > 2 else 0):
+            exchanged = self._contest(self._splits(self._thinned(best), rng), best)
+            if not exchanged.beats(best, WORTH_EXCHANGING):
+                break
+            best = exchanged
+        return self._in_order(best)
+
+    def _divided(self, share: Floats, k: int, turn: int, rng: np.random.Generator) -> Floats:
+        """One component's share of the items, divided at random among k."""
+        weights = share * self.em.data.weights
+        clusters = self._clusterings[turn % len(self._clusterings)](weights, k, rng)
+        return shares_of(clusters, k, float(weights.sum())) * share
+
+    def _around(self, tied: Bools, k: int, rng: np.random.Generator) -> P:
+        """The start in which one component has these tied items to itself."""
+        own = tied.astype(np.float64)
+        return self.em.maximise(np.vstack([self._divided(1 - own, k - 1, 0, rng), own]))
+
+    def _splits(self, at: P, rng: np.random.Generator) -> Iterator[Callable[[], P]]:
+        """For each component of more than one item, the start in which it is split in two."""
+        shares, thetas = self.em.expect(at)[1], list(at.components)
+
+        def split(j: int) -> P:
+            halves = self._divided(shares[j], 2, int(rng.integers(2)), rng)
+            current = [*thetas[:j], *thetas[j + 1 :], thetas[j], thetas[j]]
+            return self.em.maximise(np.vstack([shares[:j], shares[j + 1 :], halves]), current)
+
+        sizes = enumerate(shares @ self.em.data.weights)
+        return (partial(split, j) for j, size in sizes if size > 1.5)
+
+    def _thinned(self, candidate: Candidate[P]) -> P:
+        """The fit without a collapsed component, or else without the one that is missed least."""
+        shares, data = self.em.expect(candidate.end)[1], self.em.data
+        losses = -np.log(np.maximum(1 - shares, 1e-12)) @ data.weights
+        losses += data.n * np.log(np.maximum(1 - shares @ data.weights / data.n, 1e-12))
+        dropped = (*candidate.collapse.components, int(losses.argmin()))[0]
+        return candidate.end.only([j for j in range(len(shares)) if j != dropped])
+
+    def _contest(
+        self, starts: Iterable[Callable[[], P]], holder: Candidate[P] | None = None
+    ) -> Candidate[P]:
+        """Give every start a short run, and the best few that differ a long one."""
+        faults: list[Exception] = []
+
+        def attempt(start: Callable[[], P], limits: tuple[int, float]) -> list[Candidate[P]]:
+            try:
+                return [self._candidate(start(), limits)]
+            except (ArithmeticError, ValueError) as fault:  # a family with no floor can collapse
+                faults.append(fault)
+                return []
+
+        waiting = [found for start in starts for found in attempt(start, SHORT_RUN)]
+        finished, places = ([holder], 1) if holder else ([], FINALISTS)
+        while waiting and (places > 0 or not finished):
+            leader, places = _best(waiting), places - 1
+            waiting = [other for other in waiting if leader.beats(other)]
+            further = attempt(partial(attrgetter("end"), leader), LONG_RUN)
+            finished += [replace(found, start=leader.start) for found in further]
+        if not finished:
+            raise faults[0]
+        return _best(finished)
+
+    def run(self, start: P, limits: tuple[int, float]) -> Run[P, S]:
+        may_lose = 0 if self.em.data.estimator is None else limits[0]
+        return run_em(self.em.step, start, Stopping(*limits, may_lose))
+
+    def _candidate(self, start: P, limits: tuple[int, float]) -> Candidate[P]:
+        run = self.run(start, limits)
+        return Candidate(start, run.end, run.history[-1], self.collapse_at(run.end))
+
+    def _in_order(self, found: Candidate[P]) -> Candidate[P]:
+        """Components in the order of their first items, whichever start found them."""
+        owners = self.em.expect(found.end)[1].argmax(axis=0)[self.em.data.present].tolist()
+        order = list(unique([*owners, *range(len(found.end.components))]))
+        collapsed = tuple(sorted(map(order.index, found.collapse.components)))
+        collapse = replace(found.collapse, components=collapsed)
+        return replace(
+            found, start=found.start.only(order), end=found.end.only(order), collapse=collapse
+        )

@@ -1,0 +1,66 @@
+"""Choosing the number of components by a criterion."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from fmodel._engine import COST, MESSAGE, Objective, simplex_code, two_part_length
+from fmodel.core import DataError, Floats, Progress, S, Theta, X
+from fmodel.mixture._constants import MOST_COMPONENTS, PATIENCE
+from fmodel.mixture._em import Update
+from fmodel.mixture._search._search import Candidate, P, StartSearch
+
+
+def choose_size(
+    search: StartSearch[P, Theta, S],
+    cost: Callable[[Candidate[P]], float],
+    most: int,
+    progress: Progress,
+) -> tuple[Candidate[P], dict[int, float]]:
+    """Add components until that has stopped paying. It gives the best fit, and each size's cost."""
+    found, best = {1: search.best(1)}, 1
+    costs = {1: cost(found[1])}
+    for k in range(2, min(most, search.check.distinct, MOST_COMPONENTS) + 1):
+        progress(k - 1, most)
+        try:
+            found[k] = search.best(k, found[k - 1].end)
+        except DataError:  # every start collapsed
+            costs[k] = math.inf
+            break
+        costs[k] = math.inf if found[k].collapse.components else cost(found[k])
+        best = k if costs[k] < costs[best] else best
+        if k - best == PATIENCE:
+            break
+    return found[best], costs
+
+
+def probabilities_cost(objective: Objective[X, Theta, S], counts: Floats) -> float:
+    """The nats to state probabilities that are estimated from these expected counts.
+
+    Their prior is Jeffreys' for a message length, and uniform for the evidence.
+    """
+    k, n = len(counts), float(counts.sum())
+    if objective.what == COST:
+        return (k - 1) / 2 * math.log(max(n, 1))
+    if objective.what == MESSAGE:
+        return two_part_length(*simplex_code(k), n, 0.0)
+    seen = [count for count in counts.tolist() if count > 0]
+    gains = sum(count * math.log(count / n) - math.lgamma(count + 1) for count in seen)
+    return max(math.lgamma(n + k) - math.lgamma(k) + gains, 0.0)
+
+
+def criterion_cost(
+    objective: Objective[X, Theta, S], thetas: Sequence[Theta], at: Update[P, S], stated: float
+) -> float:
+    """What the criterion charges for a fit whose weights take ``stated`` nats to state.
+
+    A message length or an evidence comes from each component's expected statistic, as if that had
+    been observed, and is then corrected by the likelihood of what really was. For the evidence this
+    is Cheeseman and Stutz's approximation. Both are lower by ``ln k!``: components have no order.
+    """
+    k, model = len(thetas), objective.model
+    prices = (k - 1) * objective.price(max(round(at.n), 1), stated / (k - 1)) if k > 1 else 0.0
+    if objective.what == COST:
+        return prices - at.log_likelihood
+    pairs = zip(at.statistics(), thetas, strict=True)
+    parts = sum(objective.cost(s) + model.ll(s, theta) for s, theta in pairs if s != model.ss([]))
+    return prices + parts - math.lgamma(k + 1) - at.log_likelihood

@@ -1,0 +1,119 @@
+"""Random initial clusterings, from which EM can start.
+
+Neither kind depends on units or offsets: one compares only ratios of densities, and the other
+standardises each column.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeAlias
+
+import numpy as np
+
+from fmodel.core import DataError, Floats, Ints, S, Theta, X
+from fmodel.core._batches import Items, as_rows, each, is_row, reals_with_gaps
+from fmodel.mixture._constants import LLOYD_ITERATIONS, SEED_WEIGHT, TRACE
+from fmodel.mixture._observations import Observations
+
+Clustering: TypeAlias = Callable[[Floats, int, np.random.Generator], Ints]
+"""From a weight for each item and a number k, to the cluster of each item."""
+
+
+def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Ints:
+    cumulative = chances.cumsum()
+    drawn: Ints = cumulative[:-1].searchsorted(rng.random(size) * cumulative[-1], side="right")
+    return drawn
+
+
+def by_likelihood(data: Observations[X, Theta, S]) -> Clustering:
+    """k-means++ in the family's own terms, for items of any kind.
+
+    A seed's theta is the overall one, pulled toward that item. Each next seed is likelier to be an
+    item that the thetas so far favour little, and an item joins the seed that favours it most.
+    """
+
+    def fitted(weights: Floats) -> Floats:
+        lprs: Floats = data.log_densities(data.reader.mles(weights[None], None))[0]
+        return lprs
+
+    def cluster(weights: Floats, k: int, rng: np.random.Generator) -> Ints:
+        overall = weights / weights.sum() + 1e-6 * data.weights / data.n
+        members = weights >= data.weights * (weights.sum() / data.n / 2)
+        usual, chances, favours = fitted(overall), weights, []
+        for _ in range(k):
+            pulled = overall.copy()
+            pulled[_draw(chances, 1, rng)] += SEED_WEIGHT
+            lprs = fitted(pulled)
+            ratios = np.subtract(lprs, usual, out=np.zeros(len(usual)), where=lprs != usual)
+            favours.append(ratios.clip(-1e6, 1e6))
+            best = np.max(favours, axis=0)
+            chances = weights * (best[members].max() - best).clip(0) ** 2
+        clusters: Ints = np.argmax(favours, axis=0)
+        return clusters
+
+    return cluster
+
+
+def by_distance(points: Floats) -> Clustering:
+    """Greedy k-means++ and then Lloyd's iterations, on points with one row for each item."""
+    lengths = (points * points).sum(axis=1)
+
+    def distances(centres: Floats) -> Floats:
+        own = (centres * centres).sum(axis=1, keepdims=True)
+        squares: Floats = np.maximum(own - 2 * centres @ points.T + lengths, 0)
+        return squares
+
+    def cluster(weights: Floats, k: int, rng: np.random.Generator) -> Ints:
+        centres = points[_draw(weights, 1, rng)]
+        nearest = distances(centres)[0]
+        for _ in range(k - 1):
+            tried = points[_draw(weights * nearest, 2 + int(math.log(k)), rng)]
+            options = np.minimum(nearest, distances(tried))
+            best = int(np.argmin(options @ weights))
+            centres, nearest = np.vstack([centres, tried[best]]), options[best]
+        for _ in range(LLOYD_ITERATIONS):
+            members = (distances(centres).argmin(axis=0) == np.arange(k)[:, None]) * weights
+            centres = members @ points / np.maximum(members.sum(axis=1), 1e-300)[:, None]
+        clusters: Ints = distances(centres).argmin(axis=0)
+        return clusters
+
+    return cluster
+
+
+def _numeric_columns(items: Items[object]) -> Iterator[Floats]:
+    first = next(each(items))
+    columns: tuple[Items[object], ...] = (items,)
+    if is_row(first):
+        with suppress(DataError):  # sequences of several lengths have no columns
+            columns = as_rows(items, len(first)).columns  # type: ignore[arg-type]
+    for column in columns:
+        with suppress(DataError):  # labels are no numbers
+            yield reals_with_gaps(column)
+
+
+def coordinates(data: Observations[X, Theta, S]) -> Floats | None:
+    """The numbers that the model reads, standardised, with missing ones at 0; or None."""
+    found = []
+    for leaf in data.reader.leaves:
+        for column in _numeric_columns(leaf.items):
+            weights = data.weights * leaf.present * ~np.isnan(column)
+            halves = column[kept := weights > 0] / 2
+            if len(halves) and (extent := np.ptp(halves)) > 0:
+                unit, own = (halves - halves.min()) / extent, weights[kept] / weights.sum()
+                unit -= own @ unit
+                found.append(np.zeros(len(column)))
+                found[-1][kept] = unit / math.sqrt(own @ unit**2)
+    return np.column_stack(found) if found else None
+
+
+def clusterings(data: Observations[X, Theta, S]) -> tuple[Clustering, ...]:
+    """Distance, where there is any, sees clusters that a broad first fit would blur."""
+    points = coordinates(data)
+    return (*([] if points is None else [by_distance(points)]), by_likelihood(data))
+
+
+def shares_of(clusters: Ints, k: int, n: float) -> Floats:
+    """Clusters of ``n`` items as shares. Each gets a trace of every item, and rules none out."""
+    shares: Floats = ((clusters == np.arange(k)[:, None]) + TRACE / n) / (1 + k * TRACE / n)
+    return shares
