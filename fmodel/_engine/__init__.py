@@ -36,7 +36,7 @@ from fmodel._engine._float_form import (
     PackedForm,
     float_form,
 )
-from fmodel._engine._formulas import BuiltinFormulas, Cost, one_at_a_time
+from fmodel._engine._formulas import BuiltinFormulas, Cost
 from fmodel._engine._message_length import Code, simplex_code, two_part_length, wallace_freeman
 from fmodel._engine._objective import Objective, objective_of, require_criterion
 from fmodel._engine._outcomes import imputed, labels_of, means_of, probabilities_of
@@ -111,7 +111,6 @@ __all__ = [
     "merged",
     "normal_bell",
     "objective_of",
-    "one_at_a_time",
     "parts_of",
     "prepared",
     "prior_state",

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
-
 from fmodel.core import Floats
 
 Cost: TypeAlias = Callable[[Floats, Floats], Floats]
@@ -41,7 +39,7 @@ class BuiltinFormulas:
         assert evidence is not None
         return evidence(states, constants, prior)
 
-    def address(self, evidence: bool) -> int:
+    def address(self, evidence: bool) -> int | None:
         from fmodel._engine.kernels import compile_cost, compile_evidence
 
         if evidence:
@@ -50,12 +48,3 @@ class BuiltinFormulas:
 
     def seconds(self, width: int) -> tuple[float, float]:
         return 1e-6 * self.passes * width, 1e-9 * self.passes * width
-
-
-def one_at_a_time(cost: Cost) -> Cost:
-    """A ``numpy_cost`` for a cost that branches on the state."""
-
-    def costs(states: Floats, constants: Floats) -> Floats:
-        return np.array([cost(s, constants) if s[0] > 0 else 0.0 for s in states.T])
-
-    return costs

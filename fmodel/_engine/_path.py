@@ -5,6 +5,7 @@ for large problems. The choice follows from the call's arguments alone. No clock
 has a say in it, so the same call always takes the same path.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
@@ -25,7 +26,8 @@ class Path(Generic[Theta, S]):
 
 def worth_compiling(numpy_seconds: float) -> bool:
     """Whether to compile, given a rough figure for this call's time without compiled code."""
-    return numpy_seconds > _LONGEST_UNCOMPILED
+    disabled = os.environ.get("NUMBA_DISABLE_JIT", "0").strip() not in ("", "0")
+    return numpy_seconds > _LONGEST_UNCOMPILED and not disabled
 
 
 def choose_path(

@@ -38,7 +38,7 @@ from fmodel.core._errors import (
     warn as warn,
 )
 from fmodel.core._lagged import lagged
-from fmodel.core._lifts import with_merge, with_mle
+from fmodel.core._lifts import Lifted as Lifted, with_merge, with_mle
 from fmodel.core._outcome import (
     Effect,
     Progress,

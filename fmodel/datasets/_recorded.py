@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 
 from fmodel.core import Floats, Ints, Rows
-from fmodel.core._batches import Column
+from fmodel.core._batches import Cells
 from fmodel.core._support import ArrayValue, read_only
 
 
@@ -50,7 +50,7 @@ def penguins() -> Rows:
     ('Adelie', 'Torgersen', 39.1, 18.7, 181.0, 3750.0, 'male', 2007)
     """
 
-    def column(name: str, cells: list[str]) -> Column:
+    def column(name: str, cells: list[str]) -> Cells:
         values = np.array([None if cell == "NA" else cell for cell in cells], dtype=object)
         if name.endswith(("_mm", "_g")):
             return read_only(values, np.float64)

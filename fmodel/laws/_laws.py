@@ -14,6 +14,8 @@ from fmodel.laws._compare import close, same
 Complaints: TypeAlias = Iterator[str]
 Xs: TypeAlias = list[object]
 
+_INTEGRATION_ERROR = 1e-3  # nats, for an evidence that has no closed form
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -128,9 +130,79 @@ def _calibration_keeps_ll(on: Subject, xs: Xs, ys: Xs, theta: object) -> Complai
     yield from on.close("the calibrated ll", after, "ll", before)
 
 
-def _gaps_change_nothing(on: Subject, xs: Xs) -> Complaints:
+def _skipped_change_nothing(on: Subject, xs: Xs) -> Complaints:
     kept = [x for x, present in zip(xs, on.model.present(xs), strict=True) if present]
     yield from on.same("ss(xs)", on.model.ss(xs), "ss of those present", on.model.ss(kept))
+
+
+def _scaling_repeats(on: Subject, xs: Xs) -> Complaints:
+    for times in (0, 1, 3):
+        scaled = on.model.scale_ss(on.model.ss(xs), float(times))
+        repeats = on.model.ss(xs * times)
+        yield from on.same(f"scale_ss(ss(xs), {times})", scaled, f"ss(xs * {times})", repeats)
+
+
+def _scaling_multiplies_ll(on: Subject, xs: Xs, theta: object) -> Complaints:
+    s, size = on.model.ss(xs), sum(abs(on.model.lpr(theta, x)) for x in xs)
+    scaled, ll = on.model.ll(on.model.scale_ss(s, 0.3), theta), on.model.ll(s, theta)
+    yield from on.close("ll(scale_ss(ss(xs), 0.3), theta)", scaled, "0.3 * ll", 0.3 * ll, size)
+
+
+def _with_prior(on: Subject, xs: Xs) -> Any:
+    """The model calibrated on the items, or None if they are too few to fix a prior."""
+    if same(on.model.ss(xs), on.model.ss([]), 0):
+        return None
+    try:
+        model = calibrate(on.model, xs)
+        model.log_evidence(model.ss(xs))
+    except (CapabilityError, ArithmeticError, ValueError):  # only missing values, or only ties
+        return None
+    return model
+
+
+def _no_data_is_certain(on: Subject, xs: Xs) -> Complaints:
+    if (model := _with_prior(on, xs)) is not None:
+        yield from on.close("log_evidence(ss([]))", model.log_evidence(model.ss([])), "ln 1", 0.0)
+
+
+def _evidence_is_an_average(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    """The predictive density of ``ys`` averages their likelihood. Searches prune with this."""
+    model = _with_prior(on, xs + ys)
+    if model is None or not hasattr(model, "mle"):
+        return
+    try:
+        best = model.ll(model.ss(ys), model.mle(model.ss(ys)))
+    except (ArithmeticError, ValueError):  # some data has no mle
+        return
+    after, before = model.log_evidence(model.ss(xs + ys)), model.log_evidence(model.ss(xs))
+    most = before + best + _INTEGRATION_ERROR
+    yield from on.at_most(
+        "log_evidence of xs + ys", after, "that of xs, plus the best ll of ys", most
+    )
+
+
+def _posterior_rules_nothing_out(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    if (model := _with_prior(on, xs + ys)) is None:
+        return
+    try:
+        theta = model.posterior_mean(model.ss(xs))
+    except CapabilityError:
+        return
+    for y in ys:
+        if not model.lpr(theta, y) > -math.inf:
+            yield f"the posterior mean of xs, {theta!r}, gives {y!r} no probability"
+
+
+def _centring_keeps_ll(on: Subject, xs: Xs, ys: Xs, theta: object) -> Complaints:
+    if (model := _with_prior(on, xs + ys)) is None:
+        return
+    try:
+        centred = model.centred_on(model.ss(xs))
+    except CapabilityError:
+        return
+    s = model.ss(ys)
+    yield from on.same("the centred model's ss(ys)", centred.ss(ys), "ss(ys)", s)
+    yield from on.close("the centred model's ll", centred.ll(s, theta), "ll", model.ll(s, theta))
 
 
 class Law(NamedTuple):
@@ -153,5 +225,11 @@ LAWS = (
     Law("samples are possible and reproducible", "sample", _samples_are_possible),
     Law("a message is no shorter than its data", "message_length", _message_covers_data),
     Law("calibration leaves ll unchanged", "calibrated", _calibration_keeps_ll),
-    Law("a skipped item changes nothing", "present", _gaps_change_nothing),
+    Law("a skipped item changes nothing", "present", _skipped_change_nothing),
+    Law("scaling by a whole number repeats the items", "scale_ss", _scaling_repeats),
+    Law("scaling multiplies ll", "scale_ss", _scaling_multiplies_ll),
+    Law("no data has an evidence of 1", "log_evidence", _no_data_is_certain),
+    Law("no item is likelier than at its own mle", "log_evidence", _evidence_is_an_average),
+    Law("the posterior mean rules nothing out", "posterior_mean", _posterior_rules_nothing_out),
+    Law("centring changes the prior alone", "centred_on", _centring_keeps_ll),
 )

@@ -38,7 +38,37 @@ def planes(correlation):
         (m.Categorical("ab"), labels, shares),
         (m.MultivariateGaussian(2), st.tuples(reals, reals), planes(st.floats(-0.9, 0.9))),
         (m.MultivariateGaussian(2, "diagonal"), st.tuples(reals, reals), planes(st.just(0))),
+        (
+            m.MultivariateGaussian(2, "spherical"),
+            st.tuples(reals, reals),
+            st.builds(
+                lambda mean, sd: m.MultivariateGaussianTheta(mean, sd * sd * np.eye(2)),
+                st.tuples(reals, reals),
+                sizes,
+            ),
+        ),
         (m.LinearRegression(2), st.tuples(reals, reals, reals), lines),
+        (m.GaussianVariance(1), reals, sizes),
+        (m.NegativeBinomial(2.5), counts, sizes),
+        (m.Binomial(), st.tuples(counts, counts).map(sorted), chances),
+        (m.Multinomial(2), st.tuples(counts, counts), chances.map(lambda p: (p, 1 - p))),
+        (m.VonMises(), st.floats(-10, 10), st.builds(m.VonMisesTheta, st.floats(-4, 4), sizes)),
+        (m.on(len, m.Poisson()), st.text(), sizes),
+        (
+            m.both(m.on(len, m.Poisson()), m.on(str.isupper, m.Bernoulli())),
+            st.text(),
+            st.tuples(sizes, chances),
+        ),
+        (
+            m.given("ab", m.Gaussian()),
+            st.tuples(labels, reals),
+            st.fixed_dictionaries({"a": gaussians, "b": gaussians}),
+        ),
+        (
+            m.model_for({"size": [1.5], "kind": ["a"], "new": [True]}),
+            st.tuples(st.none() | reals, st.none() | st.just("a"), st.booleans()),
+            st.fixed_dictionaries({"size": gaussians, "kind": st.just({"a": 1.0}), "new": chances}),
+        ),
         (m.missing(m.Gaussian()), st.none() | reals, gaussians),
         (m.transformed(m.Gaussian(), math.log, lambda x: -math.log(x)), sizes, gaussians),
         (
@@ -64,7 +94,7 @@ class Broken:
         return self.replacement if name == self.member else getattr(POISSON, name)
 
 
-POISSON = m.Poisson()
+POISSON = m.Poisson().calibrated([1, 2])
 BREAKAGES = {
     "ll is the sum of lpr": ("ll", lambda s, rate: POISSON.ll(s, rate) + s.total(1)),
     "add agrees with ss": ("add_ss", lambda s, xs: POISSON.add_ss(s, xs[:2])),
@@ -78,6 +108,12 @@ BREAKAGES = {
     "a message is no shorter than its data": ("message_length", lambda s: 0.0),
     "calibration leaves ll unchanged": ("calibrated", lambda xs: m.Geometric()),
     "a skipped item changes nothing": ("present", lambda xs: np.equal(xs, 0)),
+    "scaling by a whole number repeats the items": ("scale_ss", lambda s, factor: s),
+    "scaling multiplies ll": ("scale_ss", lambda s, factor: POISSON.scale_ss(s, round(factor))),
+    "no data has an evidence of 1": ("log_evidence", lambda s: -1.0),
+    "no item is likelier than at its own mle": ("log_evidence", lambda s: 0.0),
+    "the posterior mean rules nothing out": ("posterior_mean", lambda s: 0.0),
+    "centring changes the prior alone": ("centred_on", lambda s: m.Geometric()),
 }
 
 
@@ -85,7 +121,7 @@ BREAKAGES = {
 def test_each_law_catches_a_model_that_breaks_it(law, monkeypatch):
     monkeypatch.setattr("fmodel.laws._check.LAWS", [law])
     model = Broken(*BREAKAGES[law.name])
-    if law.needs == "message_length":
+    if law.needs in ("message_length", "log_evidence", "posterior_mean", "centred_on"):
         model = type("Uncalibrated", (Broken,), {"calibrated": lambda self, xs: self})(
             *BREAKAGES[law.name]
         )

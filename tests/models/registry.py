@@ -74,6 +74,28 @@ def draw_mixed(rng, n):
     return [(x, *exposed, colour) for x, exposed, colour in parts]
 
 
+def draw_trials(rng, n):
+    trials = rng.integers(1, 30, n)
+    return list(zip(rng.binomial(trials, 0.3).tolist(), trials.tolist(), strict=True))
+
+
+def draw_words(rng, n):
+    return rng.multinomial(rng.integers(1, 20, n), list(COLOURS.values())).tolist()
+
+
+def draw_labelled(rng, n):
+    rates = {"red": 2.0, "green": 9.0, "blue": 4.0}
+    return [(colour, int(rng.poisson(rates[colour]))) for colour in draw_colours(rng, n)]
+
+
+def whole_part(x):
+    return math.floor(x)
+
+
+def fraction(x):
+    return x % 1
+
+
 CASES = [
     scipy_case("gaussian", m.Gaussian(), m.GaussianTheta(1, 2), stats.norm(1, 2)),
     scipy_case("gaussian_mean", m.GaussianMean(2), 1.0, stats.norm(1, 2)),
@@ -94,6 +116,12 @@ CASES = [
         m.MultivariateGaussian(2, "diagonal"),
         m.MultivariateGaussianTheta([1, 2], np.diag([2, 0.5])),
         stats.multivariate_normal([1, 2], [2, 0.5]),
+    ),
+    scipy_case(
+        "spherical",
+        m.MultivariateGaussian(2, "spherical"),
+        m.MultivariateGaussianTheta([1, 2], 2 * np.eye(2)),
+        stats.multivariate_normal([1, 2], 2),
     ),
     regression_case("regression", m.LinearRegression(2), 1.0),
     regression_case("regression_through_0", m.LinearRegression(2, intercept=False), 0.0),
@@ -125,6 +153,31 @@ CASES = [
             + stats.poisson.logpmf(row[1], 0.7 * row[2])
             + math.log(COLOURS[row[3]])
         ),
+    ),
+    scipy_case("gaussian_variance", m.GaussianVariance(1), 2.0, stats.norm(1, 2)),
+    scipy_case("negative_binomial", m.NegativeBinomial(2.5), 10.0, stats.nbinom(2.5, 0.2)),
+    scipy_case("von_mises", m.VonMises(), m.VonMisesTheta(3, 2.5), stats.vonmises(2.5, loc=3)),
+    Case("binomial", m.Binomial(), 0.3, draw_trials, lambda row: stats.binom.logpmf(*row, 0.3)),
+    Case(
+        "multinomial",
+        m.Multinomial(3),
+        tuple(COLOURS.values()),
+        draw_words,
+        lambda row: float(stats.multinomial.logpmf(row, sum(row), list(COLOURS.values()))),
+    ),
+    Case(
+        "given",
+        m.given(COLOURS, m.Poisson()),
+        {"red": 2.0, "green": 9.0, "blue": 4.0},
+        draw_labelled,
+        lambda row: stats.poisson.logpmf(row[1], {"red": 2, "green": 9, "blue": 4}[row[0]]),
+    ),
+    Case(
+        "both",
+        m.both(m.on(whole_part, m.Poisson()), m.on(fraction, m.Gaussian())),
+        (3.0, m.GaussianTheta(0.5, 0.3)),
+        lambda rng, n: (rng.poisson(3, n) + rng.random(n)).tolist(),
+        lambda x: stats.poisson.logpmf(x // 1, 3) + stats.norm.logpdf(x % 1, 0.5, 0.3),
     ),
     scipy_case("exponential_family", RAYLEIGH, 4.0, stats.rayleigh(scale=2)),
 ]

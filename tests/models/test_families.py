@@ -61,8 +61,9 @@ def test_every_kind_of_batch_gives_the_same_statistic(case):
 @every_case
 def test_samples_have_the_entropy_of_scipys_draws(case):
     rng = np.random.default_rng(4)
-    if case.name in ("product", "exponential_family") or case.name.startswith(("reg", "poisson_r")):
-        assert case.name == "product" or not isinstance(case.model, Sampleable)
+    conditional = ("reg", "poisson_rate", "binomial", "multinomial", "given", "product")
+    if case.name.startswith((*conditional, "both", "exponential_family")):
+        assert not isinstance(case.model, Sampleable)
         return
     ours = case.model.lprs(case.theta, case.model.sample(case.theta, 4000, rng))
     theirs = case.model.lprs(case.theta, [x for x in case.draw(rng, 4000) if x is not None])

@@ -1,18 +1,21 @@
-"""Each model's float form agrees with its exact statistic."""
-
-import dataclasses
-import math
-import warnings
-from dataclasses import dataclass
+"""Each model's float form agrees with its exact statistic, under NumPy and compiled."""
 
 import numpy as np
 import pytest
 
-from fmodel import CompileWarning, models as m
-from fmodel._engine import weigher
-from fmodel._engine._float_form import float_form
-from fmodel._engine.kernels import _states as _states
-from fmodel._engine.kernels._jit import kernel
+from fmodel import models as m
+from fmodel._engine import (
+    BOUND,
+    COST,
+    EVIDENCE,
+    MESSAGE,
+    costs_of,
+    float_form,
+    item_states,
+    merged,
+    weigher,
+)
+from fmodel._engine.kernels import _states, kernel
 from fmodel.core import calibrate
 from tests.models.registry import CASES
 
@@ -48,19 +51,31 @@ def exact_cost(model, xs):
     return -model.ll(s, model.mle(s))
 
 
+def numpy_prefix_costs(form, what):
+    states = item_states(form)
+    for j in range(1, len(form)):
+        states[:, j] = merged(form, states[:, j - 1], states[:, j])
+    return costs_of(form, states, what)
+
+
 def assert_same_gains(model, xs, cuts, tolerance=1e-7):
     """Costs leave out a sum over the items, so compare what cutting in two gains."""
     model = calibrate(model, xs)
-    forward, backward = (float_form(model, ys).compiled() for ys in (xs, xs[::-1]))
-    exact = {_states.COST: lambda ys: exact_cost(model, ys)}
-    if hasattr(model, "message_length"):
-        exact[_states.MESSAGE] = lambda ys: model.message_length(model.ss(ys))
+    forms = [float_form(model, ys) for ys in (xs, xs[::-1])]
+    exact = {
+        COST: lambda ys: exact_cost(model, ys),
+        MESSAGE: lambda ys: model.message_length(model.ss(ys)),
+        EVIDENCE: lambda ys: -model.log_evidence(model.ss(ys)),
+    }
     for what, cost in exact.items():
-        heads, tails = (costs(one, prefix_states(one), what) for one in (forward, backward))
-        for cut in cuts:
-            gain = heads[-1] - heads[cut - 1] - tails[len(xs) - cut - 1]
-            expected = cost(xs) - cost(xs[:cut]) - cost(xs[cut:])
-            assert gain == pytest.approx(expected, abs=tolerance), (what, cut)
+        expected = [cost(xs) - cost(xs[:cut]) - cost(xs[cut:]) for cut in cuts]
+        packed = [form.packed(what) for form in forms]
+        for heads, tails in (
+            [numpy_prefix_costs(form, what) for form in forms],
+            [costs(one, prefix_states(one), what) for one in packed],
+        ):
+            gains = [heads[-1] - heads[cut - 1] - tails[len(xs) - cut - 1] for cut in cuts]
+            assert gains == pytest.approx(expected, abs=tolerance), what
 
 
 @every_case
@@ -80,6 +95,12 @@ TIED = np.array([2, 2, 2, 2, 2, 2, 1, 3, 5, 2, 8, 8, 8, 8], dtype=float)
         (m.Gaussian(), TIED * 1e200),
         (m.GaussianMean(1), TIED + 1e11),
         (m.Gamma(), TIED),
+        (m.VonMises(), TIED),
+        (m.GaussianVariance(2), TIED),
+        (m.GaussianVariance(2e200), TIED * 1e200),
+        (m.NegativeBinomial(), np.abs(TIED - 2)),
+        (m.Binomial(), np.column_stack([np.abs(TIED - 2), 2 * np.abs(TIED - 2)])),
+        (m.Multinomial(2), np.column_stack([np.abs(TIED - 2), TIED > 2])),
         (m.Exponential(), np.abs(TIED - 2)),
         (m.Poisson(), np.abs(TIED - 2)),
         (m.Geometric(), np.abs(TIED - 2)),
@@ -110,10 +131,10 @@ def test_a_weighted_state_gives_the_weighted_estimate(case):
 def test_removing_a_state_leaves_the_cost_of_the_rest(case):
     xs = case.draw(np.random.default_rng(2), 40)
     model = calibrate(case.model, xs)
-    forward, backward = (float_form(model, ys).compiled() for ys in (xs, xs[::-1]))
+    forward, backward = (float_form(model, ys).packed() for ys in (xs, xs[::-1]))
     rest = difference(forward, prefix_states(forward), 39, 14)
-    expected = costs(backward, prefix_states(backward), _states.COST)[24]
-    assert costs(forward, rest, _states.BOUND)[0] == pytest.approx(expected, abs=1e-8)
+    expected = costs(backward, prefix_states(backward), COST)[24]
+    assert costs(forward, rest, BOUND)[0] == pytest.approx(expected, abs=1e-8)
 
 
 def test_a_wrapper_that_forwards_attributes_has_no_form():
@@ -137,41 +158,3 @@ def test_a_user_family_compiles_with_its_plain_helpers_and_array_thetas():
     )
     xs = np.random.default_rng(3).integers(0, 2, (20, 4)).tolist()
     assert_same_gains(chain, xs, [1, 7, 19])
-
-
-def test_a_user_family_that_cannot_compile_warns_once_and_says_why():
-    @dataclass(frozen=True)
-    class Rate:
-        value: float
-
-    model = m.exponential_family(
-        features=lambda x: (x,),
-        ll=lambda n, t, rate: n * math.log(rate.value) - rate.value * t[0],
-        mle=lambda n, t: Rate(n / t[0]),
-        dof=1,
-    )
-    with pytest.warns(CompileWarning, match="Rate"):
-        assert float_form(model, [1.0, 2.0]).compiled() is None
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert float_form(dataclasses.replace(model), [3.0]).compiled() is None
-
-
-def test_sums_on_which_valid_raises_have_no_bound():
-    def valid(n, t):
-        if t[0] <= 0:
-            raise ValueError("negative")
-        return True
-
-    model = m.exponential_family(
-        features=lambda x: (x,),
-        ll=lambda n, t, rate: n * math.log(rate) - rate * t[0],
-        mle=lambda n, t: n / t[0],
-        valid=valid,
-        dof=1,
-    )
-    states = np.array([[1.0, 1.0], [-1.0, 1.0]])
-    assert costs(float_form(model, [1.0]).compiled(), states, _states.BOUND).tolist() == [
-        -math.inf,
-        1,
-    ]

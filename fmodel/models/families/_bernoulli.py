@@ -1,23 +1,47 @@
-"""The Bernoulli: ``lpr = x * ln(p) + (1 - x) * ln(1 - p)``."""
+"""The Bernoulli distribution of zeros and ones."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    Code,
-    State,
-    simplex_code,
-    xlogy,
-)
+from fmodel._engine import BuiltinFormulas, Code, State, log_beta, simplex_code, xlogy
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
+from fmodel.models.families._prior_weights import ITEMS, ROOT_SHARE
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
+
+
+def lpr(p: float, x: Floats) -> Floats:
+    return np.where(x == 1, xlogy(1, p), log_complement(p))
+
+
+def log_complement(p: float) -> float:
+    """``ln(1 - p)``, which is right for a tiny p too."""
+    return math.log1p(-p) if p < 1 else -math.inf
+
+
+def trials_cost(ones: Floats, trials: Floats) -> Floats:
+    """``-ll`` at the mle, ``ones / trials``."""
+    return -xlogy(ones, ones / trials) - xlogy(trials - ones, (trials - ones) / trials)
+
+
+def trials_evidence_cost(ones: Floats, trials: Floats, expected: Floats) -> Floats:
+    """``-log_evidence`` under a beta prior on p, which has this mean."""
+    a, b = ITEMS * expected, ITEMS * (1 - expected)
+    return log_beta(a, b) - log_beta(a + ones, b + (trials - ones))
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    return trials_cost(s[1], s[0])
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    return trials_evidence_cost(s[1], s[0], prior[1] / prior[0])
 
 
 class BernoulliSums(Sums):
@@ -30,13 +54,7 @@ class BernoulliSums(Sums):
         return 0 <= ones <= n
 
 
-_EMPTY = BernoulliSums((0, 0))
 _JEFFREYS = simplex_code(2)
-
-
-def log_complement(p: float) -> float:
-    """``ln(1 - p)``, right for a tiny p too."""
-    return math.log1p(-p) if p < 1 else -math.inf
 
 
 @final
@@ -51,22 +69,15 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     _code: Code | None = field(default=_JEFFREYS, kw_only=True, repr=False)
 
+    _empty = BernoulliSums((0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
+    _labels: ClassVar[tuple[int, int]] = (0, 1)
+    _root_share: ClassVar[float] = ROOT_SHARE
+    _has_units: ClassVar[bool] = False
+
     @property
     def dof(self) -> int:
         return 1
-
-    @property
-    def _empty(self) -> BernoulliSums:
-        return _EMPTY
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        values = reals(xs)
-        wanted = "a Bernoulli item must be 0 or 1, so recode it or use Categorical"
-        return require_each(values, (values == 0) | (values == 1), wanted)
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        p = probability("p", theta)
-        return np.where(values == 1, xlogy(1, p), log_complement(p))
 
     def ll(self, s: BernoulliSums, theta: float, /) -> float:
         p = probability("p", theta)
@@ -80,14 +91,19 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.binomial(1, probability("p", theta), size)
 
+    def _read(self, xs: Batch[Real]) -> Floats:
+        values = reals(xs)
+        wanted = "a Bernoulli item must be 0 or 1, so recode it or use Categorical"
+        return require_each(values, (values == 0) | (values == 1), wanted)
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return lpr(probability("p", theta), values)
+
+    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
+        return thetas
+
+    def _smoothing(self) -> BernoulliSums:
+        return self._empty._of_numbers([1, 0.5])
+
     def _calibrated(self, values: Floats) -> Self:
         return self
-
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        return BuiltinFormulas(_cost)
-
-
-def _cost(s: State, constants: Floats) -> Floats:
-    n, ones = s[0], s[1]
-    return -xlogy(ones, ones / n) - xlogy(n - ones, (n - ones) / n)

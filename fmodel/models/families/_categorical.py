@@ -1,4 +1,4 @@
-"""The categorical: ``lpr = ln(theta[x])``."""
+"""The categorical distribution of labels."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
@@ -28,6 +28,11 @@ from fmodel.models.families._prior_weights import ROOT_SHARE
 from fmodel.models.statistics import Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
+
+
+def lpr(probabilities: Floats, x: Floats) -> Floats:
+    """``ln(theta[x])``, where an item is the number of its category."""
+    return xlogy(1, probabilities)[x.astype(np.intp)]
 
 
 def cost(s: State, constants: Floats) -> Floats:
@@ -147,7 +152,7 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         return np.array(ps)
 
     def _lprs(self, theta: Mapping[Label, float], values: Floats) -> Floats:
-        return xlogy(1, self._probabilities(theta))[values.astype(np.intp)]
+        return lpr(self._probabilities(theta), values)
 
     def ll(self, s: Tally[Label], theta: Mapping[Label, float], /) -> float:
         counts = self._own(s).counts.values()

@@ -1,25 +1,50 @@
-"""The exponential: ``lpr = ln(rate) - rate * x``, for x >= 0."""
+"""The exponential distribution of waiting times."""
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    State,
-    larger,
-    log,
-    wallace_freeman,
-)
+from fmodel._engine import BuiltinFormulas, State, larger, lgamma, log, wallace_freeman
 from fmodel.core import Batch, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
+
+
+def lpr(rate: float, x: Floats) -> Floats:
+    return math.log(rate) - rate * x
+
+
+def scale_cost(n: Floats, total: Floats, least: float) -> Floats:
+    """``-ll`` at the best mean from ``least`` up."""
+    mean = larger(total / n, least)
+    return n * log(mean) + total / mean
+
+
+def scale_evidence_cost(
+    n: Floats, total: Floats, least: float, weight: Floats | float, expected: Floats
+) -> Floats:
+    """``-log_evidence`` under a gamma prior on the rate, worth so many items of this mean.
+
+    The floor holds for the posterior too, so that zeros gain no more than they do at the mle.
+    """
+    imagined, after = weight * larger(expected, least), weight + n
+    fit = scale_cost(after, imagined + total, least) + after * (log(after) - 1)
+    return fit - lgamma(after) + lgamma(weight) - weight * log(imagined)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    return scale_cost(s[0], s[1], constants[0])
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    return scale_evidence_cost(s[0], s[1], constants[0], prior[0], prior[1] / prior[0])
 
 
 class ExponentialSums(Sums):
@@ -29,9 +54,6 @@ class ExponentialSums(Sums):
 
     def _possible(self) -> bool:
         return super()._possible() and self.numerators[1] >= 0
-
-
-_EMPTY = ExponentialSums((0, 0))
 
 
 @final
@@ -48,26 +70,15 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
 
     resolution: float | None = None
 
+    _empty = ExponentialSums((0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost)
+
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
 
     @property
     def dof(self) -> int:
         return 1
-
-    @property
-    def _empty(self) -> ExponentialSums:
-        return _EMPTY
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        values = reals(xs)
-        wanted = "a waiting time cannot be negative, so mend it or use a model such as Gaussian"
-        return require_each(values, values >= 0, wanted)
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        if theta == math.inf:
-            return np.where(values == 0, math.inf, -math.inf)
-        return math.log(positive("the rate", theta)) - theta * values
 
     def ll(self, s: ExponentialSums, theta: float, /) -> float:
         n, total = self._own(s).numerators
@@ -84,26 +95,28 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.exponential(0 if theta == math.inf else 1 / positive("the rate", theta), size)
 
+    @property
+    def _constants(self) -> Sequence[float]:
+        return [(self.resolution or sys.float_info.min) * ROUNDING_SD]
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        values = reals(xs)
+        wanted = "a waiting time cannot be negative, so mend it or use a model such as Gaussian"
+        return require_each(values, values >= 0, wanted)
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        if theta == math.inf:
+            return np.where(values == 0, math.inf, -math.inf)
+        return lpr(positive("the rate", theta), values)
+
+    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
+        return [1 / rate for rate in thetas]
+
     def _calibrated(self, values: Floats) -> Self:
-        """The prior is Jeffreys', for means from the rounding error to the longest time."""
-        resolution = self.resolution or _resolution(values)
+        """The message length has Jeffreys' prior, from the rounding error to the longest time.
+
+        0 is on the grid too, so that no time that was seen is below the resolution.
+        """
+        resolution = self.resolution or resolution_of(np.append(values, 0.0))
         volume = log_scales(math.log(max(values.max(), resolution)), resolution)
         return replace(self, resolution=resolution, _code=wallace_freeman(1, volume))
-
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        return BuiltinFormulas(_cost)
-
-    @property
-    def _constants(self) -> list[float]:
-        return [(self.resolution or 1e-300) * ROUNDING_SD]
-
-
-def _resolution(values: Floats) -> float:
-    """0 is on the grid too, so that no observed time is below the resolution."""
-    return resolution_of(np.append(values, 0.0))
-
-
-def _cost(s: State, constants: Floats) -> Floats:
-    mean = larger(s[1] / s[0], constants[0])
-    return s[0] * log(mean) + s[1] / mean

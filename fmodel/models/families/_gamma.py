@@ -1,23 +1,50 @@
-"""The gamma: ``lpr = shape * ln(rate * x) - rate * x - ln Gamma(shape) - ln x``, for x > 0."""
+"""The gamma distribution of positive numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    one_at_a_time,
-    wallace_freeman,
-)
+from fmodel._engine import BuiltinFormulas, State, larger, log, wallace_freeman, where
 from fmodel.core import Batch, DataError, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._calibration import resolution_of
-from fmodel.models.families._gamma_fit import FINEST, floored_fit, free_shape, mean_ll
+from fmodel.models.families._gamma_fit import (
+    FINEST,
+    floored_fit,
+    free_shape,
+    log_normaliser,
+    mean_ll,
+)
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, steady_log
+
+
+def lpr(shape: float, rate: float, x: Floats) -> Floats:
+    """``shape * ln(rate * x) - rate * x - ln Gamma(shape) - ln x``, safe for a large shape."""
+    excess = log(x) - (math.log(shape) - math.log(rate))
+    return mean_ll(shape, 0.0, 0.0) + shape * (excess - np.expm1(excess)) - log(x)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, from the count and the sums of ``x`` and of ``ln x``."""
+    mean = s[1] / s[0]
+    spread = larger(log(mean) - s[2] / s[0], 0.0)
+    shape, excess = floored_fit(mean, spread, constants[0])
+    return -s[0] * mean_ll(shape, excess, spread)
+
+
+def bound(s: State, constants: Floats) -> Floats:
+    return where(log(s[1] / s[0]) > s[2] / s[0], cost(s, constants), -math.inf)
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under the conjugate prior: the likelihood of the prior's items."""
+    after = log_normaliser(prior[0] + s[0], prior[1] + s[1], prior[2] + s[2], constants[0])
+    return log_normaliser(prior[0], prior[1], prior[2], constants[0]) - after
 
 
 @dataclass(frozen=True)
@@ -37,19 +64,18 @@ class GammaSums(Sums):
 
     _size = 3
 
-    def _gap(self) -> float:
+    def _spread(self) -> float:
         """The log of the mean less the mean of the logs; 0 if that is only their rounding."""
         logs = self.mean(1)
-        gap = math.log(self.mean()) - logs
-        return gap if abs(gap) > 2.0**-50 * (1 + abs(logs)) else 0.0
+        spread = math.log(self.mean()) - logs
+        return spread if abs(spread) > 2.0**-50 * (1 + abs(logs)) else 0.0
 
     def _possible(self) -> bool:
         if self.numerators[0] <= 0:
             return super()._possible()
-        return self.mean() > 0 and (self._gap() == 0 if self._is_one_item() else self._gap() >= 0)
-
-
-_EMPTY = GammaSums((0, 0, 0))
+        return self.mean() > 0 and (
+            self._spread() == 0 if self._is_one_item() else self._spread() >= 0
+        )
 
 
 @final
@@ -67,6 +93,10 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
 
     resolution: float | None = None
 
+    _empty = GammaSums((0, 0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=130)
+    _base_sign: ClassVar[int] = -1
+
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
 
@@ -74,37 +104,20 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     def dof(self) -> int:
         return 2
 
-    @property
-    def _empty(self) -> GammaSums:
-        return _EMPTY
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        values = reals(xs)
-        wanted = "a gamma's item must be above 0, so mend it or use Exponential or Gaussian"
-        return require_each(values, values > 0, wanted)
-
-    def _features(self, values: Floats) -> Floats:
-        return np.column_stack([values, steady_log(values)])
-
-    def _lprs(self, theta: GammaTheta, values: Floats) -> Floats:
-        logs = np.log(values)
-        excess = logs - _log_mean(theta)
-        peak = mean_ll(theta.shape, 0.0, 0.0)
-        lprs: Floats = peak + theta.shape * (excess - np.expm1(excess)) - logs
-        return lprs
-
     def ll(self, s: GammaSums, theta: GammaTheta, /) -> float:
         if not self._own(s).n:
             return 0.0
-        excess = math.log(s.mean()) - _log_mean(theta)
-        return s.n * mean_ll(theta.shape, excess, s._gap()) - s.total(1)
+        excess = math.log(s.mean()) - (math.log(theta.shape) - math.log(theta.rate))
+        with np.errstate(all="ignore"):
+            return s.n * float(mean_ll(np.array(theta.shape), excess, s._spread())) - s.total(1)
 
     def mle(self, s: GammaSums, /) -> GammaTheta:
-        mean, gap = self._some(s).mean(), max(s._gap(), 0.0)
+        mean, spread = self._some(s).mean(), np.array(max(s._spread(), 0.0))
         if self.resolution is not None:
-            shape, excess = floored_fit(mean, gap, self.resolution)
-        elif gap > 0:
-            shape, excess = free_shape(gap), 0.0
+            with np.errstate(all="ignore"):
+                shape, excess = map(float, floored_fit(np.array(mean), spread, self.resolution))
+        elif spread > 0:
+            shape, excess = float(free_shape(spread)), 0.0
         else:
             raise DataError(
                 f"the items all equal {mean:.7g}, so no gamma fits best; add data that varies, "
@@ -115,36 +128,29 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     def sample(self, theta: GammaTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return np.maximum(rng.gamma(theta.shape, 1 / theta.rate, size), math.ulp(0))
 
+    @property
+    def _constants(self) -> Sequence[float]:
+        return [self.resolution or math.ulp(0)]
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        values = reals(xs)
+        wanted = "a gamma's item must be above 0, so mend it or use Exponential or Gaussian"
+        return require_each(values, values > 0, wanted)
+
+    def _features(self, values: Floats) -> Floats:
+        return np.column_stack([values, steady_log(values)])
+
+    def _lprs(self, theta: GammaTheta, values: Floats) -> Floats:
+        return lpr(theta.shape, theta.rate, values)
+
+    def _means(self, thetas: Sequence[GammaTheta]) -> Sequence[float]:
+        return [theta.shape / theta.rate for theta in thetas]
+
     def _calibrated(self, values: Floats) -> Self:
-        """The prior is Jeffreys', for means in the data's range and every shape that can fit."""
+        """The message length has Jeffreys' prior, for the data's range and any shape that fits."""
         resolution = self.resolution or resolution_of(np.append(values, 0.0))
         least, most = float(values.min()), float(values.max())
         means = max(math.log(most) - math.log(least), 1)
         shapes = 1 + math.sqrt(24) * min(most / resolution, 1 / FINEST)
         code = wallace_freeman(2, math.log(means * shapes))
         return replace(self, resolution=resolution, _code=code)
-
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        cost: Any = _cost
-        bound: Any = _bound
-        return BuiltinFormulas(cost, bound=bound, numpy_cost=one_at_a_time(cost), passes=500)
-
-    @property
-    def _constants(self) -> list[float]:
-        return [self.resolution or math.ulp(0)]
-
-
-def _log_mean(theta: GammaTheta) -> float:
-    return math.log(theta.shape) - math.log(theta.rate)
-
-
-def _cost(s: Floats, constants: Floats) -> float:
-    mean = s[1] / s[0]
-    gap = max(math.log(mean) - s[2] / s[0], 0.0)
-    shape, excess = floored_fit(mean, gap, constants[0])
-    return float(-s[0] * mean_ll(shape, excess, gap))
-
-
-def _bound(s: Floats, constants: Floats) -> float:
-    return _cost(s, constants) if s[1] > 0 and math.log(s[1] / s[0]) > s[2] / s[0] else -math.inf

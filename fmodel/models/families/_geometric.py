@@ -1,23 +1,38 @@
-"""The geometric: ``lpr = ln(p) + x * ln(1 - p)``, for x = 0, 1, 2, ..."""
+"""The geometric distribution of the failures before a success."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    State,
-    wallace_freeman,
-    where,
-)
+from fmodel._engine import BuiltinFormulas, State, log_beta, wallace_freeman, where
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import positive, probability
 from fmodel.models.families._bernoulli import log_complement
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
+
+
+def lpr(p: float, x: Floats) -> Floats:
+    return math.log(p) + x * np.where(x > 0, log_complement(p), 0.0)
+
+
+def failures_cost(successes: Floats, failures: Floats) -> Floats:
+    """``-ll`` at the mle, ``successes / (successes + failures)``, if either count is huge too."""
+    losses = where(failures > 0, failures * np.log1p(successes / failures), 0.0)
+    return where(failures < 0, -math.inf, successes * np.log1p(failures / successes) + losses)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    return failures_cost(s[0], s[1])
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under the beta prior that is worth the prior's successes and failures."""
+    return log_beta(prior[0], prior[1]) - log_beta(prior[0] + s[0], prior[1] + s[1])
 
 
 class GeometricSums(Sums):
@@ -27,13 +42,6 @@ class GeometricSums(Sums):
 
     def _possible(self) -> bool:
         return super()._possible() and self.numerators[1] >= 0
-
-
-_EMPTY = GeometricSums((0, 0))
-
-
-def _success(theta: float) -> float:
-    return positive("p", probability("p", theta))
 
 
 @final
@@ -46,23 +54,15 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
     0.25
     """
 
+    _empty = GeometricSums((0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
+
     @property
     def dof(self) -> int:
         return 1
 
-    @property
-    def _empty(self) -> GeometricSums:
-        return _EMPTY
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        return counts(xs)
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        p = _success(theta)
-        return math.log(p) + values * np.where(values > 0, log_complement(p), 0.0)
-
     def ll(self, s: GeometricSums, theta: float, /) -> float:
-        p, failures = _success(theta), self._own(s).total()
+        p, failures = _checked(theta), self._own(s).total()
         return s.n * math.log(p) + (failures and failures * log_complement(p))
 
     def mle(self, s: GeometricSums, /) -> float:
@@ -70,17 +70,25 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
         return n / (n + failures)
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
-        return rng.geometric(_success(theta), size) - 1
+        return rng.geometric(_checked(theta), size) - 1
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return counts(xs)
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return lpr(_checked(theta), values)
+
+    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
+        return [(1 - p) / p for p in thetas]
+
+    def _smoothing(self) -> GeometricSums:
+        return self.weighted_ss([1], [0.5])
 
     def _calibrated(self, values: Floats) -> Self:
-        """The prior is Jeffreys', for means up to the greatest count."""
+        """The message length has Jeffreys' prior, for means up to the greatest count."""
         volume = 2 * math.asinh(math.sqrt(max(values.max(), 1)))
         return self._coded(wallace_freeman(1, math.log(volume)))
 
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        return BuiltinFormulas(_cost)
 
-
-def _cost(s: State, constants: Floats) -> Floats:
-    return s[0] * np.log1p(s[1] / s[0]) + where(s[1] == 0, 0.0, s[1] * np.log1p(s[0] / s[1]))
+def _checked(theta: float) -> float:
+    return positive("p", probability("p", theta))

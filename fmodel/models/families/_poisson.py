@@ -1,35 +1,41 @@
-"""The Poisson: ``lpr = x * ln(rate) - rate - ln(x!)``."""
+"""The Poisson distribution of counts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    State,
-    wallace_freeman,
-    xlogy,
-)
+from fmodel._engine import BuiltinFormulas, State, lgamma, log, wallace_freeman, xlogy
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
+from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._prior_weights import RATE_SHAPE
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
 
-_LOG_FACTORIALS = np.array([math.log(math.factorial(k)) for k in range(256)])
+
+def lpr(rate: float, x: Floats) -> Floats:
+    return xlogy(x, rate) - rate - log_factorials(x)
 
 
-def log_factorials(values: Floats) -> Floats:
-    """``ln(x!)`` of counts. Each is computed the same way in any batch, as removal needs."""
-    large = values >= len(_LOG_FACTORIALS)
-    if not large.any():
-        return _LOG_FACTORIALS[values.astype(np.intp)]
-    from scipy.special import gammaln
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, ``total / n``. Like every cost, it leaves out the terms without theta."""
+    n, total = s[0], s[1]
+    return total - xlogy(total, total / n)
 
-    small = _LOG_FACTORIALS[np.where(large, 0, values).astype(np.intp)]
-    return np.where(large, gammaln(values + 1), small)
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    return rate_evidence_cost(s[1], s[0], prior[1] / prior[0])
+
+
+def rate_evidence_cost(events: Floats, exposure: Floats, expected_rate: Floats) -> Floats:
+    """``-log_evidence`` under a gamma prior on the rate, which has this mean."""
+    shape, rate = RATE_SHAPE, RATE_SHAPE / expected_rate
+    before = lgamma(shape) - shape * log(rate)
+    return before - lgamma(shape + events) + (shape + events) * log(rate + exposure)
 
 
 class PoissonSums(Sums):
@@ -48,9 +54,6 @@ class PoissonSums(Sums):
         return logs >= 0 and least - slack <= self.total(1) <= most + slack
 
 
-_EMPTY = PoissonSums((0, 0, 0))
-
-
 @final
 @dataclass(frozen=True)
 class Poisson(SumsFamily[Real, float, PoissonSums]):
@@ -61,23 +64,13 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     3.0
     """
 
+    _empty = PoissonSums((0, 0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost)
+    _base_sign: ClassVar[int] = -1
+
     @property
     def dof(self) -> int:
         return 1
-
-    @property
-    def _empty(self) -> PoissonSums:
-        return _EMPTY
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        return counts(xs)
-
-    def _features(self, values: Floats) -> Floats:
-        return np.column_stack([values, log_factorials(values)])
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        rate = non_negative("the rate", theta)
-        return xlogy(values, rate) - rate - log_factorials(values)
 
     def ll(self, s: PoissonSums, theta: float, /) -> float:
         rate = non_negative("the rate", theta)
@@ -86,20 +79,32 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     def mle(self, s: PoissonSums, /) -> float:
         return self._some(s).mean()
 
+    def posterior_mean(self, s: PoissonSums, /) -> float:
+        """The posterior mean of the rate."""
+        expected = self._required_prior("posterior_mean").imagined.mean()
+        return (RATE_SHAPE + self._own(s).total()) / (RATE_SHAPE / expected + s.n)
+
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.poisson(non_negative("the rate", theta), size)
 
-    def _calibrated(self, values: Floats) -> Self:
-        """The prior is Jeffreys', up to the greatest count."""
-        return self._coded(wallace_freeman(1, math.log(2 * math.sqrt(max(values.max(), 1)))))
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return counts(xs)
 
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        return BuiltinFormulas(_cost)
+    def _features(self, values: Floats) -> Floats:
+        return np.column_stack([values, log_factorials(values)])
 
     def _state_features(self, values: Floats) -> Floats:
         return values[:, None]
 
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return lpr(non_negative("the rate", theta), values)
 
-def _cost(s: State, constants: Floats) -> Floats:
-    return s[1] - xlogy(s[1], s[1] / s[0])
+    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
+        return thetas
+
+    def _smoothing(self) -> PoissonSums:
+        return self.weighted_ss([1], [0.5])
+
+    def _calibrated(self, values: Floats) -> Self:
+        """The message length has Jeffreys' prior, up to the greatest count."""
+        return self._coded(wallace_freeman(1, math.log(2 * math.sqrt(max(values.max(), 1)))))

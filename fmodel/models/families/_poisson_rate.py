@@ -1,24 +1,38 @@
-"""Counts under exposure: ``lpr = x * ln(rate * exposure) - rate * exposure - ln(x!)``."""
+"""The Poisson distribution of counts whose exposures differ."""
 
 import math
 from dataclasses import dataclass
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    State,
-    wallace_freeman,
-    where,
-    xlogy,
-)
+from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
 from fmodel.core import Batch, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import non_negative
-from fmodel.models.families._poisson import log_factorials
+from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._poisson import rate_evidence_cost
+from fmodel.models.families._prior_weights import RATE_SHAPE
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio, steady_log
+
+
+def lpr(rate: float, count: Floats, exposure: Floats) -> Floats:
+    return xlogy(count, rate) - rate * exposure + log_base(count, exposure)
+
+
+def log_base(count: Floats, exposure: Floats) -> Floats:
+    return count * steady_log(exposure) - log_factorials(count)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, ``count / exposure``."""
+    count, exposure = s[1], s[2]
+    return where(exposure > 0, count - xlogy(count, count / exposure), -math.inf)
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    return rate_evidence_cost(s[1], s[2], prior[1] / prior[2])
 
 
 class PoissonRateSums(Sums):
@@ -32,18 +46,19 @@ class PoissonRateSums(Sums):
         return some if n > 0 else super()._possible()
 
 
-_EMPTY = PoissonRateSums((0, 0, 0, 0))
-
-
 @final
 @dataclass(frozen=True)
 class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
-    """Rows of a count and its exposure, such as cases and people. Theta is the rate a unit.
+    """Rows of a count and its exposure, such as cases and people. Theta is the rate per unit.
 
     >>> model = PoissonRate()
     >>> model.mle(model.ss([(3, 100), (17, 900)]))
     0.02
     """
+
+    _empty = PoissonRateSums((0, 0, 0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost)
+    _base_sign: ClassVar[int] = 1
 
     @property
     def dof(self) -> int:
@@ -53,24 +68,6 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
     def width(self) -> int:
         return 2
 
-    @property
-    def _empty(self) -> PoissonRateSums:
-        return _EMPTY
-
-    def _read(self, xs: Batch[RealRow]) -> Floats:
-        values = real_rows(xs, 2)
-        counts(values[:, 0], "count")
-        wanted = "an exposure must be above 0, so drop the row or make it a gap for missing(...)"
-        require_each(values[:, 1], values[:, 1] > 0, wanted, "exposure")
-        return values
-
-    def _features(self, values: Floats) -> Floats:
-        return np.column_stack([values, _log_base(values)])
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        rate = non_negative("the rate", theta)
-        return xlogy(values[:, 0], rate) - rate * values[:, 1] + _log_base(values)
-
     def ll(self, s: PoissonRateSums, theta: float, /) -> float:
         rate = non_negative("the rate", theta)
         return xlogy(self._own(s).total(0), rate) - rate * s.total(1) + s.total(2)
@@ -79,24 +76,32 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
         _, count, exposure, _ = self._some(s).numerators
         return ratio(count, exposure)
 
-    def _calibrated(self, values: Floats) -> Self:
-        """The prior is Jeffreys' at the mean exposure, up to the greatest rate of a row."""
-        most = (values[:, 0] * (values[:, 1].mean() / values[:, 1])).max()
-        return self._coded(wallace_freeman(1, math.log(2 * math.sqrt(max(most, 1)))))
+    def posterior_mean(self, s: PoissonRateSums, /) -> float:
+        """The posterior mean of the rate."""
+        expected = self.mle(self._required_prior("posterior_mean").imagined)
+        return (RATE_SHAPE + self._own(s).total(0)) / (RATE_SHAPE / expected + s.total(1))
 
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        return BuiltinFormulas(_cost)
+    def _read(self, xs: Batch[RealRow]) -> Floats:
+        values = real_rows(xs, 2)
+        counts(values[:, 0], "count")
+        wanted = "an exposure must be above 0, so drop the row or leave it empty for missing(...)"
+        require_each(values[:, 1], values[:, 1] > 0, wanted, "exposure")
+        return values
+
+    def _features(self, values: Floats) -> Floats:
+        return np.column_stack([values, log_base(*values.T)])
 
     def _state_features(self, values: Floats) -> Floats:
         return values
 
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return lpr(non_negative("the rate", theta), *values.T)
 
-def _log_base(values: Floats) -> Floats:
-    count, exposure = values.T
-    base: Floats = count * steady_log(exposure) - log_factorials(count)
-    return base
+    def _smoothing(self) -> PoissonRateSums:
+        """Half an event, at no exposure, since an exposure would have units."""
+        return self._empty._of_numbers([0, 0.5, 0, 0])
 
-
-def _cost(s: State, constants: Floats) -> Floats:
-    return where(s[2] > 0, s[1] - xlogy(s[1], s[1] / s[2]), -math.inf)
+    def _calibrated(self, values: Floats) -> Self:
+        """The message length has Jeffreys' prior at the mean exposure, up to the greatest rate."""
+        most = (values[:, 0] * (values[:, 1].mean() / values[:, 1])).max()
+        return self._coded(wallace_freeman(1, math.log(2 * math.sqrt(max(most, 1)))))

@@ -1,0 +1,109 @@
+"""The binomial distribution of successes in a given number of trials."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Self, final
+
+import numpy as np
+
+from fmodel._engine import BuiltinFormulas, State, wallace_freeman, xlogy
+from fmodel.core import Batch, Floats
+from fmodel.core._batches import RealRow, counts, real_rows, require_each
+from fmodel.core._support import probability
+from fmodel.models.families._bernoulli import log_complement, trials_cost, trials_evidence_cost
+from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._prior_weights import ITEMS, ROOT_SHARE
+from fmodel.models.families._sums_family import SumsFamily
+from fmodel.models.statistics import Sums, ratio
+
+
+def lpr(p: float, successes: Floats, trials: Floats) -> Floats:
+    failures = trials - successes
+    losses = failures * np.where(failures > 0, log_complement(p), 0.0)
+    return log_choose(successes, trials) + xlogy(successes, p) + losses
+
+
+def log_choose(successes: Floats, trials: Floats) -> Floats:
+    return log_factorials(trials) - log_factorials(successes) - log_factorials(trials - successes)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    return trials_cost(s[1], s[2])
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    return trials_evidence_cost(s[1], s[2], prior[1] / prior[2])
+
+
+class BinomialSums(Sums):
+    """The statistic of ``Binomial``: sums of successes, of trials and of the base measure."""
+
+    _size = 4
+
+    def _possible(self) -> bool:
+        return super()._possible() and 0 <= self.numerators[1] <= self.numerators[2]
+
+
+@final
+@dataclass(frozen=True)
+class Binomial(SumsFamily[RealRow, float, BinomialSums]):
+    """Rows of successes and trials, such as sales and visits. Theta is the chance of success.
+
+    Rows with no trials say nothing about it. If there are no others, the estimate is 1/2.
+
+    >>> model = Binomial()
+    >>> model.mle(model.ss([(3, 10), (7, 30)]))
+    0.25
+    """
+
+    _empty = BinomialSums((0, 0, 0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost, passes=6)
+    _base_sign: ClassVar[int] = 1
+    _root_share: ClassVar[float] = ROOT_SHARE
+
+    @property
+    def dof(self) -> int:
+        return 1
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    def ll(self, s: BinomialSums, theta: float, /) -> float:
+        p = probability("p", theta)
+        _, successes, trials, _ = self._own(s).numerators
+        failures = ratio(trials - successes, 1 << s.scale)
+        return xlogy(s.total(0), p) + (failures and failures * log_complement(p)) + s.total(2)
+
+    def mle(self, s: BinomialSums, /) -> float:
+        _, successes, trials, _ = self._some(s).numerators
+        return min(successes / trials, 1.0) if trials else 0.5
+
+    def posterior_mean(self, s: BinomialSums, /) -> float:
+        """The posterior mean of the chance of success."""
+        expected = self.mle(self._required_prior("posterior_mean").imagined)
+        return (ITEMS * expected + self._own(s).total(0)) / (ITEMS + s.total(1))
+
+    def _read(self, xs: Batch[RealRow]) -> Floats:
+        values = real_rows(xs, 2)
+        successes, trials = counts(values[:, 0], "successes"), counts(values[:, 1], "trials")
+        wanted = "there cannot be more successes than trials; a row is (successes, trials)"
+        require_each(successes, successes <= trials, wanted, "successes")
+        return values
+
+    def _features(self, values: Floats) -> Floats:
+        return np.column_stack([values, log_choose(*values.T)])
+
+    def _state_features(self, values: Floats) -> Floats:
+        return values
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return lpr(probability("p", theta), *values.T)
+
+    def _smoothing(self) -> BinomialSums:
+        return self._empty._of_numbers([1, 0.5, 1, 0])
+
+    def _calibrated(self, values: Floats) -> Self:
+        """The message length has Jeffreys' prior, at the mean number of trials."""
+        trials = max(float(values[:, 1].mean()), 1.0)
+        return self._coded(wallace_freeman(1, math.log(math.pi * math.sqrt(trials))))

@@ -1,0 +1,154 @@
+"""The negative binomial distribution of counts that vary more than a Poisson's."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self, final
+
+import numpy as np
+
+from fmodel._engine import BuiltinFormulas, State, lgamma, log_beta, wallace_freeman, xlogy
+from fmodel.core import Batch, CapabilityError, Floats, Ints, Real
+from fmodel.core._batches import counts
+from fmodel.core._support import non_negative
+from fmodel.models.families._dispersion import shape_from_neighbours
+from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._geometric import failures_cost
+from fmodel.models.families._prior_weights import RATE_SHAPE
+from fmodel.models.families._sums_family import SumsFamily
+from fmodel.models.statistics import Sums
+
+
+def lpr(mean: float, shape: float, x: Floats) -> Floats:
+    odds = xlogy(x, mean / (shape + mean)) - shape * math.log1p(mean / shape)
+    return log_base(shape, x) + odds
+
+
+def log_base(shape: float, x: Floats) -> Floats:
+    return lgamma(x + shape) - lgamma(shape) - log_factorials(x)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle. Each item counts the failures before ``shape`` successes."""
+    return failures_cost(constants[0] * s[0], s[1])
+
+
+def beta_prior(shape: float, expected: Floats | float) -> tuple[Floats, Floats]:
+    """The beta prior on the chance of success under which the mean is expected to be this.
+
+    As the shape grows it becomes the prior of ``Poisson``.
+    """
+    return np.add(1, RATE_SHAPE * (1 + shape / expected)), np.multiply(
+        RATE_SHAPE, 1 + expected / shape
+    )
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    a, b = beta_prior(constants[0], prior[1] / prior[0])
+    return log_beta(a, b) - log_beta(a + constants[0] * s[0], b + s[1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NegativeBinomialSums(Sums):
+    """The statistic of ``NegativeBinomial``: the sums of ``x`` and of the base measure.
+
+    The base measure depends on the shape, so the statistic serves only models of that shape.
+    """
+
+    shape: float | None = None
+
+    _size = 3
+
+    def _shape(self) -> tuple[object, ...]:
+        return *super()._shape(), self.shape
+
+    def _possible(self) -> bool:
+        return super()._possible() and self.numerators[1] >= 0
+
+
+@final
+@dataclass(frozen=True)
+class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
+    """Counts with the variance ``mean + mean**2 / shape``. Theta is the mean.
+
+    Calibration estimates a shape that is not given. It compares each count with the next, so
+    changes in level do not move it. For data in no order, such as a tree's, give the shape: the
+    estimate would take the differences between groups for noise.
+
+    >>> model = NegativeBinomial(shape=2)
+    >>> model.mle(model.ss([0, 2, 10]))
+    4.0
+    """
+
+    shape: float | None = None
+
+    _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
+    _base_sign: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        self._positive_if_given("shape")
+
+    @property
+    def dof(self) -> int:
+        return 1
+
+    def ll(self, s: NegativeBinomialSums, theta: float, /) -> float:
+        mean, shape = non_negative("the mean", theta), self._known_shape
+        odds = xlogy(self._own(s).total(), mean / (shape + mean))
+        return odds - s.n * shape * math.log1p(mean / shape) + s.total(1)
+
+    def mle(self, s: NegativeBinomialSums, /) -> float:
+        return self._some(s).mean()
+
+    def posterior_mean(self, s: NegativeBinomialSums, /) -> float:
+        """The posterior mean of the mean."""
+        expected = self._required_prior("posterior_mean").imagined.mean()
+        a, b = beta_prior(shape := self._known_shape, expected)
+        return float(shape * (b + self._own(s).total()) / (a - 1 + shape * s.n))
+
+    def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
+        shape = self._known_shape
+        return rng.poisson(rng.gamma(shape, non_negative("the mean", theta) / shape, size))
+
+    @property
+    def _known_shape(self) -> float:
+        if self.shape is None:
+            raise CapabilityError(
+                "NegativeBinomial has no likelihood until its shape is known; "
+                "give it, as in NegativeBinomial(shape=5), or use model.calibrated(xs)"
+            )
+        return self.shape
+
+    @cached_property
+    def _empty(self) -> NegativeBinomialSums:
+        return NegativeBinomialSums((0, 0, 0), shape=self.shape)
+
+    @property
+    def _constants(self) -> Sequence[float]:
+        return [self._known_shape]
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return counts(xs)
+
+    def _features(self, values: Floats) -> Floats:
+        base = np.zeros(len(values)) if self.shape is None else log_base(self.shape, values)
+        return np.column_stack([values, base])
+
+    def _state_features(self, values: Floats) -> Floats:
+        return values[:, None]
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        return lpr(non_negative("the mean", theta), self._known_shape, values)
+
+    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
+        return thetas
+
+    def _smoothing(self) -> NegativeBinomialSums:
+        return self.weighted_ss([1], [0.5])
+
+    def _calibrated(self, values: Floats) -> Self:
+        """The message length has Jeffreys' prior, for means up to the greatest count."""
+        shape = self.shape or shape_from_neighbours(values)
+        volume = 2 * math.sqrt(shape) * math.asinh(math.sqrt(max(values.max(), 1) / shape))
+        return replace(self, shape=shape, _code=wallace_freeman(1, math.log(volume)))

@@ -1,0 +1,135 @@
+"""The von Mises distribution of angles."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self, final
+
+import numpy as np
+
+from fmodel._engine import BuiltinFormulas, State, i0e, larger, log, smaller, wallace_freeman
+from fmodel.core import Batch, Floats, Real
+from fmodel.core._batches import reals
+from fmodel.core._support import finite, non_negative
+from fmodel.models.families._calibration import resolution_of
+from fmodel.models.families._sums_family import SumsFamily
+from fmodel.models.families._von_mises_fit import free_concentration, log_normaliser
+from fmodel.models.statistics import Sums
+
+_LOG_TAU = math.log(math.tau)
+_MOST_CONCENTRATED = 1e10  # past this, the spread is lost in the rounding of cosines
+
+
+def lpr(mean: float, concentration: float, x: Floats) -> Floats:
+    """``k * cos(x - mean) - ln(2 pi I0(k))``, written so that a large k loses no digits."""
+    versine: Floats = 2 * np.sin((x - mean) / 2) ** 2
+    return -concentration * versine - log(i0e(concentration)) - _LOG_TAU
+
+
+def deficit_of(n: Floats, cosines: Floats, sines: Floats) -> Floats:
+    """1 less the length of the mean of the items' unit vectors."""
+    return 1 - np.sqrt(cosines * cosines + sines * sines) / n
+
+
+def best_concentration(deficit: Floats, most: float) -> Floats:
+    return smaller(free_concentration(larger(deficit, 0.25 / most)), most)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, whose concentration is at most ``constants[0]``."""
+    deficit = deficit_of(s[0], s[1], s[2])
+    k = best_concentration(deficit, constants[0])
+    return s[0] * (k * deficit + log(i0e(k)) + _LOG_TAU)
+
+
+def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under the conjugate prior: the likelihood of the prior's items."""
+    n, least = prior[0] + s[0], 0.5 / constants[0]
+    before = log_normaliser(prior[0], larger(deficit_of(prior[0], prior[1], prior[2]), least))
+    after = log_normaliser(n, larger(deficit_of(n, prior[1] + s[1], prior[2] + s[2]), least))
+    return before - after + s[0] * _LOG_TAU
+
+
+@dataclass(frozen=True)
+class VonMisesTheta:
+    """A direction in radians, and how closely angles gather about it. 0 is the uniform law."""
+
+    mean: float
+    concentration: float
+
+    def __post_init__(self) -> None:
+        concentration = non_negative("a von Mises' concentration", self.concentration)
+        object.__setattr__(self, "mean", finite("a von Mises' mean", self.mean))
+        object.__setattr__(self, "concentration", concentration)
+
+
+class VonMisesSums(Sums):
+    """The statistic of ``VonMises``: the sums of ``cos x`` and of ``sin x``."""
+
+    _size = 3
+
+    def _possible(self) -> bool:
+        n, cosines, sines = self.numerators
+        return super()._possible() and cosines**2 + sines**2 <= n * n + (n * n >> 48)
+
+
+@final
+@dataclass(frozen=True)
+class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
+    """Angles in radians, such as headings or times of day. The mean is from ``-pi`` to ``pi``.
+
+    ``mle`` keeps the concentration at or below 1e10, and ``12 / resolution**2`` if that is given.
+
+    >>> model = VonMises()
+    >>> theta = model.mle(model.ss([6.0, 0.1, 0.5]))
+    >>> round(theta.mean, 3), round(theta.concentration, 2)
+    (0.105, 10.18)
+    """
+
+    resolution: float | None = None
+
+    _empty = VonMisesSums((0, 0, 0))
+    _formulas = BuiltinFormulas(cost, evidence_cost, passes=150)
+    _circular: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self._positive_if_given("resolution")
+
+    @property
+    def dof(self) -> int:
+        return 2
+
+    def ll(self, s: VonMisesSums, theta: VonMisesTheta, /) -> float:
+        along = self._own(s).total(0) * math.cos(theta.mean) + s.total(1) * math.sin(theta.mean)
+        k = theta.concentration
+        return k * (along - s.n) - s.n * (math.log(i0e(k)) + _LOG_TAU)
+
+    def mle(self, s: VonMisesSums, /) -> VonMisesTheta:
+        cosine, sine = self._some(s).mean(0), s.mean(1)
+        deficit = np.array(1 - math.hypot(cosine, sine))
+        k = float(best_concentration(deficit, self._constants[0])) if deficit < 1 else 0.0
+        return VonMisesTheta(math.atan2(sine, cosine), k)
+
+    def sample(self, theta: VonMisesTheta, size: int, rng: np.random.Generator, /) -> Floats:
+        return rng.vonmises(theta.mean, theta.concentration, size)
+
+    @property
+    def _constants(self) -> Sequence[float]:
+        return [12 / max((self.resolution or 0.0) ** 2, 12 / _MOST_CONCENTRATED)]
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return reals(xs)
+
+    def _features(self, values: Floats) -> Floats:
+        """The complex exponential takes one item at a time, so any batch gives the same bits."""
+        points = np.exp(1j * values)
+        return np.column_stack([points.real, points.imag])
+
+    def _lprs(self, theta: VonMisesTheta, values: Floats) -> Floats:
+        return lpr(theta.mean, theta.concentration, values)
+
+    def _calibrated(self, values: Floats) -> Self:
+        """The message length has Jeffreys' prior, for every concentration that can fit."""
+        model = replace(self, resolution=self.resolution or min(resolution_of(values), 1.0))
+        volume = math.tau * math.sqrt(2 * model._constants[0])
+        return model._coded(wallace_freeman(2, math.log(volume)))
