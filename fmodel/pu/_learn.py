@@ -10,19 +10,17 @@ import numpy as np
 from fmodel._table import TableLike
 from fmodel.core import Ints, Progress, fallible, reporter, warn
 from fmodel.core._support import whole_number
-from fmodel.pu._distil import NOTHING, SLICES, decided, distil, gains_of
+from fmodel.pu._distil import NOTHING, decided, distil, gains_of
 from fmodel.pu._intervals import Share, bound
-from fmodel.pu._model import Draft, Search, scores
+from fmodel.pu._model import CodedList, Settings, log_likelihoods
 from fmodel.pu._polish import Decisions, in_reading_order, sharpened, simplified
-from fmodel.pu._posterior import Effort, Posterior, posterior
-from fmodel.pu._prior import FOLD_EFFORT, Prior, as_prior, prior_of
+from fmodel.pu._posterior import Posterior, posterior
+from fmodel.pu._prior import Prior, as_prior, prior_of
 from fmodel.pu._rules import Body, Rule, RuleSet, columns_of, deciders
 from fmodel.pu._samples import Samples, informative, read_samples
+from fmodel.pu._tuning import ANNEALING_ROUNDS, AVERAGE_ROWS, FULL_EFFORT, HALF_EFFORT, LIST_RULES, MOST_CONDITIONS, MOST_RULES
 
-EFFORT = Effort(chains=4, translations=2, steps=150)
-MOST_CONDITIONS = 12
-_TRUST = 8.0  # how many rows the posterior's average is worth, beside a rule's own counts
-_PRIOR_SLICES = EFFORT.slices + 2 * FOLD_EFFORT.slices
+_PRIOR_ROUNDS = FULL_EFFORT.rounds + 2 * HALF_EFFORT.rounds
 
 _ALIKE = (
     "the positives look just like the unlabeled rows, as far as {:,} of them can show, so there "
@@ -56,11 +54,11 @@ def estimate_prior(
     >>> round(run(estimate_prior([[1]] * 100, [[1], [0]] * 100)).estimate, 1)
     0.5
     """
-    search = Search(4, None, _generator(seed), _ticker(progress, _PRIOR_SLICES))
+    settings = Settings(4, LIST_RULES, None, _generator(seed), _counter(progress, _PRIOR_ROUNDS))
     samples, doubts = read_samples(positives, unlabeled)
     samples, remarks = informative(samples)
-    _, _, share = _explore(samples, search)
-    reporter(progress)(_PRIOR_SLICES, _PRIOR_SLICES)
+    _, _, share = _explore(samples, settings)
+    reporter(progress)(_PRIOR_ROUNDS, _PRIOR_ROUNDS)
     return replace(share, notes=(*_warned(*doubts, *share.notes), *remarks))
 
 
@@ -71,6 +69,7 @@ def learn_rules(
     *,
     prior: SupportsFloat | None = None,
     max_conditions: int = 4,
+    max_rules: int = 40,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> RuleSet:
@@ -86,34 +85,35 @@ def learn_rules(
     >>> print(*run(learn_rules(asked, everyone)).rules)
     age >= 50 and town != C
     """
-    total = _PRIOR_SLICES + 4 * SLICES + 1
-    search = Search(
+    total = _PRIOR_ROUNDS + 4 * ANNEALING_ROUNDS + 1
+    settings = Settings(
         whole_number("max_conditions", max_conditions, most=MOST_CONDITIONS),
+        whole_number("max_rules", max_rules, most=MOST_RULES),
         None if prior is None else as_prior(prior),
         _generator(seed),
-        _ticker(progress, total),
+        _counter(progress, total),
     )
     whole, doubts = read_samples(positives, unlabeled)
     samples, remarks = informative(whole)
-    searched, found, share = _explore(samples, search)
+    searched, found, share = _explore(samples, settings)
     if found is None:
         # Nobody is singled out on a guess at the prior; a known prior is taken at its word.
-        rules = [Rule((), 1.0, search.prior or min(share.estimate, 0.5))]
+        rules = [Rule((), 1.0, settings.prior or min(share.estimate, 0.5))]
     else:
-        rules = _rules(samples, searched, found, search, share.estimate)
-        doubts = (*doubts, *_doubts_about(rules, samples, search.prior))
+        rules = _rules(samples, searched, found, settings, share.estimate)
+        doubts = (*doubts, *_doubts_about(rules, samples, settings.prior))
     schema = whole.table.schema.keeping(columns_of(rule.conditions for rule in rules))
     notes = (*_warned(*doubts, *share.notes), *remarks)
     reporter(progress)(total, total)
     return RuleSet(tuple(rules[:-1]), rules[-1], share.estimate, share.upper, schema, notes)
 
 
-def _explore(samples: Samples, search: Search) -> tuple[Samples, Posterior | None, Prior]:
+def _explore(samples: Samples, settings: Settings) -> tuple[Samples, Posterior | None, Prior]:
     """The rows that were searched, their posterior if it shows any rule, and the prior."""
-    searched = samples.thinned(search.rng)
-    found = posterior(searched, np.ones(len(searched.table), np.bool_), search, EFFORT)
-    known = search.prior
-    share = prior_of(samples, searched, found, search) if known is None else Prior(known, known)
+    searched = samples.thinned(settings.rng)
+    found = posterior(searched, np.ones(len(searched.table), np.bool_), settings, FULL_EFFORT)
+    known = settings.prior
+    share = prior_of(samples, searched, found, settings) if known is None else Prior(known, known)
     if found is None or not found.differs:
         return searched, None, replace(share, notes=(_ALIKE.format(samples.marked),))
     return searched, found, replace(share, notes=tuple(_misfits(samples, searched, found)))
@@ -121,8 +121,8 @@ def _explore(samples: Samples, search: Search) -> tuple[Samples, Posterior | Non
 
 def _misfits(samples: Samples, searched: Samples, found: Posterior) -> Iterator[str]:
     """Signs that the unlabeled rows are not a sample of everyone."""
-    own, others = np.split(found.chances, [searched.marked])
-    level = found.chances.max() / 2
+    own, others = np.split(found.probabilities, [searched.marked])
+    level = found.probabilities.max() / 2
     p, u = float(np.mean(own > level)), float(np.mean(others > level))
     # Rare positives are scarce among the unlabeled too, but then they are the smaller table.
     if samples.ratio > 1 and 50 * u < p < 0.99 and p * searched.unlabeled >= 10:
@@ -132,7 +132,7 @@ def _misfits(samples: Samples, searched: Samples, found: Posterior) -> Iterator[
 
 
 def _rules(
-    samples: Samples, searched: Samples, found: Posterior, search: Search, prior: float
+    samples: Samples, searched: Samples, found: Posterior, settings: Settings, prior: float
 ) -> list[Rule]:
     """The rules, and last the one with no conditions."""
 
@@ -142,9 +142,9 @@ def _rules(
     def tidied(decisions: Decisions) -> list[Body]:
         return in_reading_order(simplified(decisions, samples.table), samples.table).bodies
 
-    decisions = _decisions(searched, found, search, 0.5)
+    decisions = _decisions(searched, found, settings, 0.5)
     if not decisions.rules:  # one verdict suits all, so show who is likelier than the average
-        return rated(tidied(_decisions(searched, found, search, float(found.chances.mean()))))
+        return rated(tidied(_decisions(searched, found, settings, float(found.probabilities.mean()))))
     bodies = tidied(decisions)
     rates = np.array([rule.probability for rule in rated(bodies)])
     bins = {binned.column.name: binned for binned in found.catalogue.columns}
@@ -153,12 +153,12 @@ def _rules(
     return rated(tidied(final) or bodies)
 
 
-def _decisions(searched: Samples, found: Posterior, search: Search, level: float) -> Decisions:
+def _decisions(searched: Samples, found: Posterior, settings: Settings, level: float) -> Decisions:
     """Rules for the rows whose chance of being positive is above ``level``."""
-    lists = [decided(draft, level) for draft in found.drafts[:2]]
-    dnf = Draft(tuple(rule for rule in lists[0].rules if rule[1]), 0)
-    gains = gains_of(found.chances, searched.ratio, found.prior, level)
-    best = distil(found.catalogue, gains, search, dnfs=(NOTHING, dnf), lists=lists)
+    lists = [decided(coded, level) for coded in found.last_lists[:2]]
+    dnf = CodedList(tuple(rule for rule in lists[0].rules if rule[1]), 0)
+    gains = gains_of(found.probabilities, searched.ratio, found.prior, level)
+    best = distil(found.catalogue, gains, settings, dnfs=(NOTHING, dnf), lists=lists)
     rules = ((tuple(map(found.catalogue.condition, body)), bool(g)) for body, g in best.rules)
     return Decisions(tuple(rules), bool(best.otherwise))
 
@@ -169,8 +169,8 @@ def _rated(
     """Each rule's probability, from the posterior's average over its rows and from its counts."""
     cells = len(bodies) + 1
     owners = deciders(bodies, searched.table)
-    weights = 1 / (1 + found.chances * searched.ratio / prior)
-    mass = np.bincount(owners, weights * found.chances, cells) + 1e-9 * prior
+    weights = 1 / (1 + found.probabilities * searched.ratio / prior)
+    mass = np.bincount(owners, weights * found.probabilities, cells) + 1e-9 * prior
     beliefs = mass / (np.bincount(owners, weights, cells) + 1e-9)
     counts = _counts(bodies, samples)
     return [
@@ -191,8 +191,8 @@ def _probability(belief: float, counts: Ints, ratio: float, prior: float) -> flo
 
     edges = np.concatenate([[0], expit(np.linspace(-16, 8, 1200)), [1]])
     rates, belief = (edges[:-1] + edges[1:]) / 2, min(max(belief, 1e-4), 1 - 1e-4)
-    before = np.diff(betainc(_TRUST * belief, _TRUST * (1 - belief), edges)).clip(1e-300)
-    log_odds = np.log(before) + scores(rates, ratio, prior) @ counts
+    before = np.diff(betainc(AVERAGE_ROWS * belief, AVERAGE_ROWS * (1 - belief), edges)).clip(1e-300)
+    log_odds = np.log(before) + log_likelihoods(rates, ratio, prior) @ counts
     return float(np.average(rates, weights=np.exp(log_odds - log_odds.max())))
 
 
@@ -218,6 +218,6 @@ def _generator(seed: int) -> np.random.Generator:
     return np.random.default_rng(whole_number("seed", seed, least=0))
 
 
-def _ticker(progress: Progress | None, total: int) -> Callable[[], None]:
+def _counter(progress: Progress | None, total: int) -> Callable[[], None]:
     done = count(1)
     return lambda: reporter(progress)(min(next(done), total - 1), total)

@@ -14,10 +14,7 @@ from numpy.typing import NDArray
 
 from fmodel._table import Column, Condition, IsMissing, OneOf, threshold_between
 from fmodel.core import Bools, Ints
-
-QUANTILES = 16
-MOST_LEVELS = 200
-LEAST_COUNT = 3
+from fmodel.pu._tuning import LEAST_COUNT, MISSING_SHARE, MOST_LEVELS, QUANTILES, SET_SHARES
 
 Spans = tuple[int, int, int, int]
 """Two ranges of bins, as start, stop, start, stop."""
@@ -73,7 +70,7 @@ class Binned:
         plain = dict(_thresholds(size) if self.column.ordered else self._sets()) if size > 1 else {}
         if not gaps or size == 0:
             return plain
-        share = 0.8 if plain else 0.0
+        share = 1 - MISSING_SHARE if plain else 0.0
         return {
             "missing": Form((1 - share) / 2, ((size, size + 1, 0, 0),)),
             "present": Form((1 - share) / 2, ((0, size, 0, 0),)),
@@ -89,7 +86,7 @@ class Binned:
         """
         size = self.size
         names = [self.column.levels[i] if i >= 0 else None for i in self.edges]
-        single, but_one, run = (1, 0, 0) if size == 2 else (0.6, 0.4, 0) if size == 3 else _SHARES
+        single, but_one, run = {2: (1, 0, 0), 3: (0.6, 0.4, 0)}.get(size, SET_SHARES)
         for b, name in enumerate(names):
             yield ("=", name), Form(single / size, ((b, b + 1, 0, 0),))
             if but_one:
@@ -98,9 +95,6 @@ class Binned:
             weight = run / (size - 3) / math.comb(size, b)
             yield frozenset(names[:b]), Form(weight, ((0, b, 0, 0),))
             yield frozenset(names[b:]), Form(weight, ((b, size, 0, 0),))
-
-
-_SHARES = (0.4, 0.25, 0.35)
 
 
 def _thresholds(size: int) -> Iterator[tuple[Hashable, Form]]:

@@ -18,69 +18,92 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.pu._state import Space, Target
-
-MOST_RULES = 40
-RATES = (1e-5, 0.003, 0.015, 0.05, 0.12, 0.25, 0.4, 0.6, 0.8, 1.0)
-GRADE_WEIGHTS = (0.36, *[0.06] * 8, 0.36)
-ONE_MORE = 0.95
-PRIOR_POWER = -0.5  # halfway between flat in the share of positives and flat in its logarithm
+from fmodel.pu import _tuning
+from fmodel.pu._space import Space
 
 
 @dataclass(frozen=True)
-class Draft:
+class CodedList:
     """A list of rules as the sampler has it: literals and a grade for each, and a last grade."""
 
     rules: tuple[tuple[tuple[int, ...], int], ...]
     otherwise: int
 
+    @property
+    def bodies(self) -> list[tuple[int, ...]]:
+        return [body for body, _ in self.rules]
+
+    @property
+    def grades(self) -> list[int]:
+        return [*(grade for _, grade in self.rules), self.otherwise]
+
 
 @dataclass(frozen=True)
-class Search:
-    """How to search. ``tick`` is called after each slice of compiled work."""
+class Settings:
+    """What the caller chose. ``progress`` is called after each round of steps."""
 
     max_conditions: int
+    max_rules: int
     prior: float | None
     rng: np.random.Generator
-    tick: Callable[[], None]
+    progress: Callable[[], None]
 
 
-def target_for(space: Space, max_conditions: int, ratio: float, *, free_prior: bool) -> Target:
-    return Target(
-        rates=np.array(RATES),
-        grade_weights=np.array(GRADE_WEIGHTS),
-        length_weights=np.array([0, *[1.5 / max_conditions] * max_conditions]),
-        column_weight=4.0 * len(space.domain),
-        form_weight=1.0,
-        one_more=ONE_MORE,
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The distribution that a chain samples. A *weight* is the balls in an urn at the start."""
+
+    rates: Floats  # grade -> P(positive)
+    grade_weights: Floats
+    length_weights: Floats  # for each number of conditions, from 0
+    column_weight: float  # for each column
+    form_weight: float  # for all the forms of a domain
+    one_more: float  # the prior odds of one more rule
+    max_rules: int
+    ratio: float  # marked rows for each other row
+    prior_power: float  # the density of the share of positives goes as this power of it
+    free_prior: bool  # whether that share is sampled too
+    free_grades: bool  # if not, every new rule has the top grade, as in a DNF
+
+
+def density_for(settings: Settings, ratio: float) -> Density:
+    most = settings.max_conditions
+    return Density(
+        rates=np.array(_tuning.RATES),
+        grade_weights=np.array(_tuning.GRADE_WEIGHTS),
+        length_weights=np.array([0, *[_tuning.LENGTH_WEIGHT / most] * most]),
+        column_weight=_tuning.COLUMN_WEIGHT,
+        form_weight=_tuning.FORM_WEIGHT,
+        one_more=_tuning.ONE_MORE,
+        max_rules=max(settings.max_rules, _tuning.LIST_RULES),
         ratio=ratio,
-        prior_power=PRIOR_POWER,
-        free_prior=free_prior,
+        prior_power=_tuning.PRIOR_POWER,
+        free_prior=settings.prior is None,
         free_grades=True,
     )
 
 
-def scores(rates: Floats, ratio: float, prior: float) -> Floats:
+def log_likelihoods(rates: Floats, ratio: float, prior: float) -> Floats:
     """For each rate, the log-likelihood of a marked row and of an unlabeled one."""
     odds = rates * ratio / prior
     return np.stack([-np.log1p(1 / odds), -np.log1p(odds)], axis=-1)
 
 
-def log_prior(draft: Draft, space: Space, target: Target) -> float:
+def log_prior(coded: CodedList, space: Space, density: Density) -> float:
     """Up to a constant. Its negative is the length of the rules' description."""
-    grades = [*(grade for _, grade in draft.rules), draft.otherwise] * target.free_grades
-    lengths = [len(literals) for literals, _ in draft.rules]
-    forms = [int(space.form[i]) for literals, _ in draft.rules for i in literals]
+    grades = coded.grades * density.free_grades
+    lengths = list(map(len, coded.bodies))
+    forms = [int(space.form[i]) for body in coded.bodies for i in body]
     columns = [int(space.column[form]) for form in forms]
-    base = {int(space.tag[form]): target.form_weight * space.weight[form] for form in forms}
+    base = {int(space.tag[form]): density.form_weight * space.weight[form] for form in forms}
     of_forms = _rising((int(space.tag[form]) for form in forms), base.__getitem__) - _rising(
-        (int(space.domain[column]) for column in columns), lambda _: target.form_weight
+        (int(space.domain[column]) for column in columns), lambda _: density.form_weight
     )
     return (
-        len(draft.rules) * math.log(target.one_more)
-        + _urn(lengths, target.length_weights)
-        + _urn(grades, target.grade_weights)
-        + _urn(columns, np.full(len(space.domain), target.column_weight / len(space.domain)))
+        len(coded.rules) * math.log(density.one_more)
+        + _urn(lengths, density.length_weights)
+        + _urn(grades, density.grade_weights)
+        + _urn(columns, np.full(len(space.domain), density.column_weight))
         + of_forms
         - sum(math.log(space.first_literal[f + 1] - space.first_literal[f]) for f in forms)
     )

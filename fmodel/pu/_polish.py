@@ -20,7 +20,7 @@ from fmodel._table import (
 )
 from fmodel.core import Floats, Ints
 from fmodel.pu._literals import Binned
-from fmodel.pu._model import scores
+from fmodel.pu._model import log_likelihoods
 from fmodel.pu._rules import Body, deciders, meets
 from fmodel.pu._samples import Samples
 
@@ -120,7 +120,7 @@ def sharpened(
 ) -> list[Body]:
     """Move each threshold, within the bins on either side, to where the likelihood puts it."""
     table, found = samples.table, list(bodies)
-    score = scores(np.maximum(rates, 1e-5), samples.ratio, prior)
+    score = log_likelihoods(np.maximum(rates, 1e-5), samples.ratio, prior)
     side = (~samples.is_marked).astype(np.int64)
     for k, body in enumerate(bodies):
         if not any(isinstance(condition, Threshold) for condition in body):

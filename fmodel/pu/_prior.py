@@ -9,14 +9,13 @@ import numpy as np
 from fmodel.core import Bools, DataError, Floats, ParameterError
 from fmodel.core._support import probability, proper_fraction
 from fmodel.pu._intervals import Share, bound
-from fmodel.pu._model import RATES, Search
-from fmodel.pu._posterior import Effort, Posterior, posterior
+from fmodel.pu._model import Settings
+from fmodel.pu._posterior import Posterior, posterior
 from fmodel.pu._rules import deciders, noted
 from fmodel.pu._samples import Samples
+from fmodel.pu._tuning import BOUND_LEVEL, DOZEN_RULES, HALF_EFFORT, RATES
 
-FOLD_EFFORT = Effort(chains=2, translations=0, steps=50)
 _LEAST = 1e-9
-_DOZEN_RULES = 100.0  # nats to state them
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,11 @@ def as_prior(prior: SupportsFloat) -> float:
     return value
 
 
-def prior_of(samples: Samples, searched: Samples, found: Posterior | None, search: Search) -> Prior:
+def prior_of(samples: Samples, searched: Samples, found: Posterior | None, settings: Settings) -> Prior:
     """``searched`` is the part of the samples that the posterior was found from."""
     if found is None or not found.differs:
         return Prior(_unrevealed(samples), 1.0)
-    upper = _upper_bound(searched, search)
+    upper = _upper_bound(searched, settings)
     estimate = found.prior
     if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
         estimate *= _weight(found, samples) / _weight(found, searched)
@@ -64,7 +63,7 @@ def prior_of(samples: Samples, searched: Samples, found: Posterior | None, searc
 
 def _weight(found: Posterior, samples: Samples) -> float:
     """The share of positives among the unlabeled rows, by the best single list of rules."""
-    best = found.drafts[0]
+    best = found.last_lists[0]
     bodies = [tuple(map(found.catalogue.condition, literals)) for literals, _ in best.rules]
     rates = np.array(RATES)[[*(grade for _, grade in best.rules), best.otherwise]]
     return float(rates[deciders(bodies, samples.table)[samples.marked :]].mean())
@@ -76,30 +75,30 @@ def _unrevealed(samples: Samples) -> float:
     A concept of weight π saves at most ln(1/π) nats a positive, and shows only if that pays for
     stating it. So many positives leave only priors near 1, and a few leave almost any.
     """
-    return math.sqrt(max(math.exp(-_DOZEN_RULES / samples.marked), 1 / (samples.unlabeled + 1)))
+    return math.sqrt(max(math.exp(-DOZEN_RULES / samples.marked), 1 / (samples.unlabeled + 1)))
 
 
-def _upper_bound(samples: Samples, search: Search) -> float:
+def _upper_bound(samples: Samples, settings: Settings) -> float:
     """For any set A, π ≤ u(A)/p(A). Each half of the rows chooses the other half's A."""
     if min(samples.marked, samples.unlabeled) < 2:
         return 1.0
     marked = samples.is_marked
     odd = np.concatenate(
-        [search.rng.permutation(n) % 2 == 1 for n in (marked.sum(), (~marked).sum())]
+        [settings.rng.permutation(n) % 2 == 1 for n in (marked.sum(), (~marked).sum())]
     )
     inside = np.ones(len(marked), np.bool_)
     for half in (odd, ~odd):
-        if found := posterior(samples, half, search, FOLD_EFFORT):
-            least = _purest(found.chances[half], marked[half])
-            inside[~half] = found.chances[~half] >= least
+        if found := posterior(samples, half, settings, HALF_EFFORT):
+            least = _purest(found.probabilities[half], marked[half])
+            inside[~half] = found.probabilities[~half] >= least
     p, u = Share.of(inside[marked]), Share.of(inside[~marked])
-    return bound(lambda u, p: u / p, u, p, 0.96)  # over 95%, as the halves are not independent
+    return bound(lambda u, p: u / p, u, p, BOUND_LEVEL)
 
 
-def _purest(chances: Floats, marked: Bools) -> float:
+def _purest(probabilities: Floats, marked: Bools) -> float:
     """The level of chance above which u/p has the least upper bound."""
-    levels = np.linspace(0.05, 0.95, 19) * np.quantile(chances[marked], 0.9)
-    above = chances[:, None] >= levels
+    levels = np.linspace(0.05, 0.95, 19) * np.quantile(probabilities[marked], 0.9)
+    above = probabilities[:, None] >= levels
     a, b = above[marked].sum(axis=0) + 0.5, above[~marked].sum(axis=0) + 0.5
     variance = 1 / a + 1 / b - 1 / (marked.sum() + 0.5) - 1 / ((~marked).sum() + 0.5)
     return float(levels[np.argmin(np.log(b / a) + 2 * np.sqrt(np.maximum(variance, 0)))])

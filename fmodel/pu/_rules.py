@@ -113,8 +113,8 @@ class RuleSet:
 
     def predict_proba(self, table: TableLike) -> Floats:
         """P(positive) for each row: the probability of the rule that decides it."""
-        chances = np.array([rule.probability for rule in (*self.rules, self.otherwise)])
-        return chances[self.rule_of(table)]
+        probabilities = np.array([rule.probability for rule in (*self.rules, self.otherwise)])
+        return probabilities[self.rule_of(table)]
 
     def predict(self, table: TableLike) -> Bools:
         """Whether each row is more likely positive than not. Columns are found by name."""

@@ -8,10 +8,8 @@ import numpy as np
 
 from fmodel._table import ENOUGH, Column, Table, TableLike, doubts, never_repeats, read_stacked
 from fmodel.core import Bools, DataError, Ints, LimitError, show
+from fmodel.pu._tuning import LEAST_SEARCH_ROWS, MOST_COLUMNS, SEARCH_CELLS, SEARCH_ROWS
 
-MOST_COLUMNS = 1000
-SEARCH_ROWS = 24_000
-SEARCH_CELLS = 1_000_000
 _FEW = 5  # fewer positives may well have a value to themselves by chance
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|key|index|idx|nr|no|row)\.?|unnamed: 0|)|.*[a-z]I[Dd]")
 
@@ -37,7 +35,8 @@ class Samples:
 
     def thinned(self, rng: np.random.Generator) -> "Samples":
         """As many rows as a search can afford. Each sample has a claim to a part of them."""
-        budget = min(SEARCH_ROWS, max(3000, SEARCH_CELLS // max(1, len(self.table.columns))))
+        affordable = SEARCH_CELLS // max(1, len(self.table.columns))
+        budget = min(SEARCH_ROWS, max(LEAST_SEARCH_ROWS, affordable))
         if len(self.table) <= budget:
             return self
         marked = min(self.marked, max(budget // 3, budget - self.unlabeled))

@@ -1,4 +1,4 @@
-"""From binned columns to the sampler's arrays, and from its state back to lists of rules."""
+"""From binned columns to numbered literals, each with the set of rows on which it holds."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,32 @@ from numpy.typing import NDArray
 from fmodel._table import Condition, Table
 from fmodel.core import Bools, Floats, Ints
 from fmodel.pu._literals import Binned, Spans, binned
-from fmodel.pu._model import MOST_RULES, Draft
-from fmodel.pu._state import Chain, Space, Target, Words
+
+Words = NDArray[np.uint64]
+"""Sets of rows, 64 rows to a word."""
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The rows and the literals. Marked rows fill the first ``split`` words, and the others follow.
+
+    Literals are grouped by form, and forms by column; ``first_form`` and ``first_literal`` say
+    where each group starts. Columns with the same forms are of one *domain*, and a form has the
+    same *tag* in all of them.
+    """
+
+    split: int
+    active: Words  # the rows that count
+    bins: NDArray[np.uint32]  # row, column -> bin, numbered through all columns
+    truth: Words  # literal -> rows
+    spans: Ints  # literal -> two ranges of bins
+    form: Ints  # literal -> form
+    first_literal: Ints
+    weight: Floats  # form -> base probability in its column
+    tag: Ints  # form -> tag
+    column: Ints  # form -> column
+    first_form: Ints
+    domain: Ints  # column -> domain
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,46 +99,3 @@ def catalogue(table: Table, positive: Bools, unlabeled: Bools) -> Catalogue:
 def _numbered(keys: Sequence[Hashable]) -> Ints:
     numbers = {key: i for i, key in enumerate(dict.fromkeys(keys))}
     return np.array([numbers[key] for key in keys], dtype=np.int64)
-
-
-def new_chain(
-    space: Space, target: Target, start: Draft, scores: Floats, rng: np.random.Generator
-) -> Chain:
-    from fmodel.pu._sampler import insert
-
-    def ints(*shape: int) -> Ints:
-        return np.zeros(shape, np.int64)
-
-    slots, grades, words = MOST_RULES + 1, len(target.rates), len(space.active)
-    chain = Chain(
-        size=ints(1),
-        literals=ints(slots, len(target.length_weights) - 1),
-        length=ints(slots),
-        grade=np.full(slots, start.otherwise, np.int64),
-        cover=~np.zeros((slots, words), np.uint64),
-        prior=np.ones(1),
-        scores=scores.copy(),
-        random=rng.integers(2**64, size=1, dtype=np.uint64),
-        idle=ints(1),
-        column_uses=ints(len(space.domain) + 1),
-        tag_uses=ints(len(space.tag)),
-        domain_uses=ints(len(space.domain)),
-        length_uses=ints(len(target.length_weights)),
-        grade_uses=np.bincount([start.otherwise], minlength=grades),
-        counts=ints(slots, 2),
-        rows=np.zeros(words, np.uint64),
-        sums=np.zeros(max(space.bins.max(), space.spans.max()) + 1),
-        odds=np.zeros(len(space.form)),
-        grade_odds=np.zeros(grades),
-        grade_shares=np.zeros(grades),
-    )
-    for literals, grade in start.rules:
-        insert(space, chain, np.array(literals, np.int64), grade)
-    return chain
-
-
-def draft_of(chain: Chain) -> Draft:
-    size = int(chain.size[0])
-    lengths, grades = chain.length[:size].tolist(), chain.grade[: size + 1].tolist()
-    rules = (tuple(row[:m]) for row, m in zip(chain.literals[:size].tolist(), lengths, strict=True))
-    return Draft(tuple(zip(rules, grades, strict=False)), grades[-1])

@@ -2,18 +2,20 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from fmodel.pu import _space
-from fmodel.pu._model import Draft, log_prior, scores, target_for
+from fmodel.pu._model import CodedList, log_prior, log_likelihoods, density_for, Settings
 from fmodel.pu._rules import deciders, meets
-from fmodel.pu._sampler import _bits as _bits
-from fmodel.pu._sampler._chain import advance
+from fmodel._engine.kernels import kernel
+from fmodel.pu._sampler import advance, current_list, start_chain
+from fmodel.pu._sampler._random import log_gamma_draw
+from fmodel.pu._sampler._state import Status, records
 from fmodel.pu._samples import read_samples
-from fmodel.pu._space import catalogue, draft_of, new_chain
+from fmodel.pu._space import catalogue
 
 
 def space_of(positives, unlabeled):
@@ -43,49 +45,53 @@ def test_every_literal_is_the_condition_that_it_prints_as():
     assert (np.bincount(space.column, space.weight) <= 1 + 1e-12).all()
 
 
-def test_the_chain_samples_the_posterior(monkeypatch):
-    monkeypatch.setattr(_space, "MOST_RULES", 2)
+def test_the_chain_samples_the_posterior():
     samples, literals, space, _ = space_of(
         [(1, 1), (1, 1), (1, 0), (0, 1)], [(1, 1), (0, 0), (0, 0), (1, 0), (0, 1), (0, 0)]
     )
-    target = target_for(space, 2, samples.ratio, free_prior=True)._replace(
+    density = replace(density_for(Settings(2, 2, None, None, None), samples.ratio), max_rules=2,
         rates=np.array([0.1, 1.0]), grade_weights=np.array([0.7, 0.5])
     )
     priors = (np.arange(200) + 0.5) / 200
-    table = np.array([scores(target.rates, samples.ratio, prior) for prior in priors])
+    table = np.array([log_likelihoods(density.rates, samples.ratio, prior) for prior in priors])
     bodies = [body for m in (1, 2) for body in itertools.product(range(4), repeat=m)]
     conditions = list(map(literals.condition, range(4)))
 
-    def aspects(draft):
+    def aspects(coded):
         return (
-            ("shape", tuple((len(body), grade) for body, grade in draft.rules), draft.otherwise),
-            ("first", tuple(sorted(draft.rules[0][0])) if draft.rules else ()),
+            ("shape", tuple((len(body), grade) for body, grade in coded.rules), coded.otherwise),
+            ("first", tuple(sorted(coded.rules[0][0])) if coded.rules else ()),
         )
 
     exact, total, mean_prior = Counter(), 0.0, 0.0
     for rules in (r for size in range(3) for r in itertools.product(bodies, repeat=size)):
         owners = deciders([[conditions[i] for i in body] for body in rules], samples.table)
         for grades in itertools.product((0, 1), repeat=len(rules) + 1):
-            draft = Draft(tuple(zip(rules, grades, strict=False)), grades[-1])
+            coded = CodedList(tuple(zip(rules, grades, strict=False)), grades[-1])
             fit = table[:, np.array(grades)[owners], (~samples.is_marked) * 1].sum(axis=1)
-            mass = np.exp(fit + log_prior(draft, space, target)) * priors**target.prior_power
-            exact.update(dict.fromkeys(aspects(draft), mass.sum()))
+            mass = np.exp(fit + log_prior(coded, space, density)) * priors**density.prior_power
+            exact.update(dict.fromkeys(aspects(coded), mass.sum()))
             total, mean_prior = total + mass.sum(), mean_prior + mass @ priors
 
-    start = scores(target.rates, samples.ratio, 1.0)
-    chain = new_chain(space, target, Draft((), 0), start, np.random.default_rng(1))
+    start = log_likelihoods(density.rates, samples.ratio, 1.0)
+    chain = start_chain(space, density, CodedList((((0, 3), 1),), 0), start, 1.0, np.random.default_rng(1))
     seen, shares, draws = Counter(), [], 30_000
     for _ in range(draws):
-        advance(space, target, chain, 1.0, 60)
-        seen.update(aspects(draft_of(chain)))
-        shares.append(chain.prior[0])
+        advance(chain, 1.0, 60)
+        seen.update(aspects(current_list(chain)))
+        shares.append(chain.status.prior)
     for aspect, mass in exact.items():
         assert seen[aspect] / draws == pytest.approx(mass / total, rel=0.08, abs=0.003), aspect
     assert np.mean(shares) == pytest.approx(mean_prior / total, abs=0.01)
 
 
+@kernel
+def log_gamma(status, shape):
+    return log_gamma_draw(status, shape)
+
+
 @pytest.mark.parametrize("shape", [0.06, 1.0, 7.5])
 def test_gamma_draws(shape):
-    state = np.array([3], np.uint64)
-    draws = [_bits.gamma(state, shape) for _ in range(3000)]
+    status = records(Status, 1, random=3)[0]
+    draws = np.exp([log_gamma(status, shape) for _ in range(3000)])
     assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 0.01

@@ -1,5 +1,5 @@
 """The compiled Markov chain over lists of rules. Importing this loads numba."""
 
-from fmodel.pu._sampler._chain import advance, insert, tally
+from fmodel.pu._sampler._chain import advance, current_list, start_chain
 
-__all__ = ["advance", "insert", "tally"]
+__all__ = ["advance", "current_list", "start_chain"]

@@ -1,0 +1,126 @@
+"""Compiled: a Markov chain over lists of rules, whose stationary law is ``_model``'s posterior.
+
+Most steps leave one condition of one rule *open*, weigh every literal that could stand there in a
+single pass over the rows that the choice affects, and then either draw one or do without it. Doing
+without shortens the rule, or in a step on a *whole* rule drops it.
+"""
+
+import math
+from collections.abc import Sequence
+
+from fmodel.core import Ints
+from fmodel.pu._sampler._grades import regrade
+from fmodel.pu._sampler._jit import entry, helper
+from fmodel.pu._sampler._random import below, pick, uniform
+from fmodel.pu._sampler._rows import count, histogram, update_cover
+from fmodel.pu._sampler._state import Chain, ChainRule, Status, Urns
+from fmodel.pu._sampler._urns import draw_literal, use_literal, weigh_literals
+from fmodel.pu._tuning import CONDITION_STEPS, GRADE_STEPS, RULE_STEPS
+
+
+@helper
+def _move(order: Ints, source: int, place: int) -> None:
+    step, slot = (1 if place > source else -1), order[source]
+    while source != place:
+        order[source] = order[source + step]
+        source += step
+    order[place] = slot
+
+
+@helper
+def _extend(urns: Urns, rule: ChainRule, literal: int) -> None:
+    rule.literals[rule.length] = literal
+    rule.length += 1
+    use_literal(urns, literal, 1.0)
+
+
+@helper
+def _drop(status: Status, order: Ints, urns: Urns, k: int, rule: ChainRule) -> None:
+    urns.grades[rule.grade] -= 1
+    for j in range(rule.length):
+        use_literal(urns, rule.literals[j], -1.0)
+    _move(order, k, status.n_rules)
+    status.n_rules -= 1
+
+
+@helper
+def _open_new_rule(status: Status, order: Ints, rules: Sequence[ChainRule], urns: Urns) -> int:
+    """Insert a rule from the prior, short of one condition. Returns its place, or -1."""
+    if status.n_rules + 1 == len(order):
+        return -1
+    status.n_rules += 1
+    k = below(status, status.n_rules)
+    _move(order, status.n_rules, k)
+    rule = rules[order[k]]
+    rule.length = 0
+    rule.grade = pick(status, urns.grades) if status.free_grades else len(urns.grades) - 1
+    urns.grades[rule.grade] += 1
+    for _ in range(pick(status, urns.lengths) - 1):
+        literal = draw_literal(status, urns)
+        if literal < 0:
+            _drop(status, order, urns, k, rule)
+            return -1
+        _extend(urns, rule, literal)
+    return k
+
+
+@helper
+def _open_old_rule(status: Status, order: Ints, rules: Sequence[ChainRule], urns: Urns, grow: bool) -> int:
+    """Open one more condition of a rule, or one that it has. Returns the rule's place, or -1."""
+    k = below(status, status.n_rules)
+    rule = rules[order[k]]
+    if not status.n_rules or (grow and rule.length + 1 == len(urns.lengths)):
+        return -1
+    urns.lengths[rule.length] -= 1
+    if not grow:
+        j, literals = below(status, rule.length), rule.literals
+        use_literal(urns, literals[j], -1.0)
+        rule.length -= 1
+        literals[j] = literals[rule.length]
+    return k
+
+
+@entry
+def take_steps(chain: Chain, beta: float, steps: int) -> float:
+    """Step at the inverse temperature ``beta``. Returns the log-likelihood, with counts made."""
+    status, order, rules, grades, rows, urns, spans, gains, odds, grade_odds = chain
+    for _ in range(steps):
+        u = uniform(status)
+        if u < RULE_STEPS + CONDITION_STEPS:
+            whole, grow = u < RULE_STEPS, uniform(status) < 0.5
+            if whole and grow:
+                k = _open_new_rule(status, order, rules, urns)
+            else:
+                k = _open_old_rule(status, order, rules, urns, grow)
+            if k >= 0:
+                rule = rules[order[k]]
+                update_cover(rows, order[k], rule)
+                without = beta * histogram(rows, order, rules, grades, k, gains)
+                log_odds = weigh_literals(urns, spans, gains, beta, odds)
+                if whole:
+                    log_odds += math.log(status.one_more)
+                elif rule.length:
+                    longer, shorter = urns.lengths[rule.length + 1], urns.lengths[rule.length]
+                    log_odds += math.log(longer / shorter) - without
+                else:
+                    log_odds = math.inf
+                if math.log(1 / uniform(status) - 1) < log_odds:
+                    _extend(urns, rule, pick(status, odds))
+                    update_cover(rows, order[k], rule)
+                    urns.lengths[rule.length] += 1
+                elif whole:
+                    _drop(status, order, urns, k, rule)
+                else:
+                    urns.lengths[rule.length] += 1
+        elif status.free_grades:
+            before = count(rows, order, rules, grades, status.n_rules)
+            if u < RULE_STEPS + CONDITION_STEPS + GRADE_STEPS:
+                regrade(status, order, rules, grades, urns.grades, grade_odds, beta)
+            else:
+                source, place = below(status, status.n_rules), below(status, status.n_rules)
+                _move(order, source, place)
+                gain = count(rows, order, rules, grades, status.n_rules) - before
+                if math.log(uniform(status)) > beta * gain:
+                    _move(order, place, source)
+        status.empty_steps += status.n_rules == 0
+    return count(rows, order, rules, grades, status.n_rules)

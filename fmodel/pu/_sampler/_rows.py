@@ -1,0 +1,83 @@
+"""Compiled: which rows each rule covers and decides, with sets of rows held 64 to a word."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fmodel._engine.kernels import primitive
+from fmodel.core import Floats, Ints
+from fmodel.pu._sampler._jit import helper
+from fmodel.pu._sampler._state import ChainRule, Grade, Rows
+
+_ONE = np.uint64(1)
+
+
+def _emit_popcount(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.ctpop(arguments[0])
+
+
+@primitive(_emit_popcount, returns="int64")
+def _popcount(word: np.uint64) -> int:
+    return int(word).bit_count()
+
+
+@helper
+def update_cover(rows: Rows, slot: int, rule: ChainRule) -> None:
+    cover = rows.covers[slot]
+    for w in range(len(cover)):
+        cover[w] = rows.active[w]
+    for j in range(rule.length):
+        truth = rows.truth[rule.literals[j]]
+        for w in range(len(cover)):
+            cover[w] &= truth[w]
+
+
+@helper
+def count(rows: Rows, order: Ints, rules: Sequence[ChainRule], grades: Sequence[Grade], n_rules: int) -> float:
+    """Count the rows that each rule decides, and return the log-likelihood."""
+    left, total = rows.left, 0.0
+    for w in range(len(left)):
+        left[w] = rows.active[w]
+    for k in range(n_rules + 1):
+        slot = order[k]
+        rule, cover, decided, marked = rules[slot], rows.covers[slot], 0, 0
+        for w in range(len(left)):
+            word = cover[w] & left[w]
+            left[w] ^= word
+            decided += _popcount(word)
+            marked += _popcount(word) * (w < rows.split)
+        rule.marked, rule.others = marked, decided - marked
+        total += marked * grades[rule.grade].marked + rule.others * grades[rule.grade].other
+    return total
+
+
+@helper
+def histogram(
+    rows: Rows, order: Ints, rules: Sequence[ChainRule], grades: Sequence[Grade], k: int, gains: Floats
+) -> float:
+    """Sum, over the rows before each bin, what a row gains if rule k decides it and no later one.
+
+    Returns the gain of all the rows that the rule covers.
+    """
+    own, total = grades[rules[order[k]].grade], 0.0
+    for b in range(len(gains)):
+        gains[b] = 0.0
+    for w in range(len(rows.active)):
+        left, j = rows.covers[order[k], w], 0
+        while left:
+            if j != k:
+                word, rival = left & rows.covers[order[j], w], grades[rules[order[j]].grade]
+                left ^= word
+                gain = own.marked - rival.marked if w < rows.split else own.other - rival.other
+                while word and j > k and gain:
+                    bins = rows.bins[64 * w + _popcount(~word & (word - _ONE))]
+                    for c in range(len(bins)):
+                        gains[bins[c]] += gain
+                    total += gain
+                    word &= word - _ONE
+            j += 1
+    running = 0.0
+    for b in range(len(gains)):
+        gains[b], running = running, running + gains[b]
+    return total
