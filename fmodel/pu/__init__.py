@@ -8,6 +8,7 @@ This is the finite-sample form of Denis (1998), whose algorithms are in ``fmodel
 
 from fmodel._table import Condition, IsMissing, OneOf, Threshold
 from fmodel.pu._counts import MonomialCounter, MonomialCounts, learn_dnf, table_oracles
+from fmodel.pu._ensemble import Ensemble as Ensemble
 from fmodel.pu._evaluate import Evaluation, evaluate
 from fmodel.pu._learn import estimate_prior, learn_rules
 from fmodel.pu._marked import split_marked

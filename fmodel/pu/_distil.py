@@ -36,6 +36,7 @@ def distil(
     gains: Floats,
     settings: Settings,
     *,
+    max_rules: int,
     dnfs: Sequence[CodedList] = (NOTHING,),
     lists: Sequence[CodedList] = (),
 ) -> CodedList:
@@ -49,7 +50,7 @@ def distil(
     worth = min(ROW_WORTH / max(1.0, COPIES / len(gains)), CLASS_WORTH / min(len(yes), len(no)))
     density = replace(
  density_for(settings, 0.0),
- free_prior=False, max_rules=settings.max_rules,
+ free_prior=False, max_rules=max_rules,
         rates=np.array([0.0, 1.0]),
         grade_weights=np.array([0.5, 0.5]),
         one_more=float(np.exp(-RULE_COST)),

@@ -1,21 +1,25 @@
 """What all plausible lists of rules say on average, found by running several Markov chains."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from fmodel.core import Bools, Floats, Ints
 from fmodel.pu._distil import distil, gains_of
+from fmodel.pu._ensemble import first_met
 from fmodel.pu._model import CodedList, Density, Settings, density_for, log_likelihoods
 from fmodel.pu._samples import Samples
 from fmodel.pu._space import Catalogue, Space, catalogue
 from fmodel.pu._tuning import (
     BAYES_FACTOR,
+    CHAIN_WEIGHT,
     CHEAP_STEP,
-    EXPLAINED,
     HOT_POSITIVES,
     KEPT_ROUNDS,
+    LEAST_SPREAD,
     RATES,
     SUREST,
     WARM_ROUNDS,
@@ -30,118 +34,110 @@ class Draw:
     coded: CodedList
     rates: Floats  # for each rule
     prior: float  # the mean rate of the unlabeled rows
-    raw: float
-    fit: float
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
     catalogue: Catalogue
+    draws: tuple[Draw, ...]
+    weights: Floats  # for each draw; they sum to 1
     probabilities: Floats  # P(positive) for every row, whether or not it was learned from
     prior: float
     differs: bool  # whether the positives can be told from the unlabeled rows
     last_lists: tuple[CodedList, ...]  # where the chains ended, the best first
-    runs: object
-    weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class _Run:
+    """The draws of one chain, and their averages."""
+
     draws: tuple[Draw, ...]
     probabilities: Floats
-    prior: float
-    fit: float
-    empty_share: float
+    log_likelihood: float
+    empty_share: float  # of its steps, which ended with no rule but the last
+
+    @property
+    def prior(self) -> float:
+        return float(np.median([draw.prior for draw in self.draws]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """What the chains share."""
+
+    space: Space
+    density: Density
+    places: Ints  # for each row, its bit in the space
+    marked: Bools  # the marked rows that are learned from
+    others: Bools  # and the unlabeled ones
+    steps: int  # in a round
+    settings: Settings
 
 
 def posterior(samples: Samples, rows: Bools, settings: Settings, effort: Effort) -> Posterior | None:
     """The posterior given these rows alone, or None if no condition can be put on them."""
-    from fmodel.pu._sampler import advance, current_list, start_chain
-
-    marked = samples.is_marked
-    literals = catalogue(samples.table, rows & marked, rows & ~marked)
+    marked, others = rows & samples.is_marked, rows & ~samples.is_marked
+    literals = catalogue(samples.table, marked, others)
     if not literals.columns:
         return None
-    space, places = literals.space(np.flatnonzero(marked), np.flatnonzero(~marked), rows)
-    size = int((rows & marked).sum())
-    ratio = size / (int(rows.sum()) - size)
-    density = density_for(settings, ratio)
+    space, places = literals.space(*np.split(np.arange(len(rows)), [samples.marked]), rows)
+    size, ratio = int(marked.sum()), float(marked.sum() / others.sum())
     cost = len(space.form) + rows.sum() * (len(space.domain) + 6) / 30
     steps = round(effort.steps * float(np.clip(CHEAP_STEP / cost, 1, 4)))
-    own, others = rows & marked, rows & ~marked
-
-    def run(start: CodedList, prior: float, beta: float) -> _Run:
-        chain = start_chain(space, density, start, log_likelihoods(density.rates, ratio, prior), prior, settings.rng)
-        for b in np.geomspace(beta, 1, WARM_ROUNDS).tolist():
-            advance(chain, b, steps)
-            settings.progress()
-        chain.status.empty_steps = 0
-        draws, total = [], np.zeros(len(places))
-        for _ in range(KEPT_ROUNDS):
-            fit = advance(chain, 1.0, steps)
-            coded = current_list(chain)
-            owners = first_met(space.truth, coded.bodies)[places]
-            rates = density.rates[coded.grades]
-            if density.free_prior:
-                rates = _anchored(rates, np.bincount(owners[own], minlength=len(rates)))
-            total += rates[owners]
-            draws.append(Draw(coded, rates, float(rates[owners[others]].mean()), float(chain.status.prior), fit))
-            settings.progress()
-        share = max(float(np.median([d.prior for d in draws])), 0.5 / others.sum())
-        return _Run(tuple(draws), total / KEPT_ROUNDS, share, float(np.mean([d.fit for d in draws])), chain.status.empty_steps / (KEPT_ROUNDS * steps))
+    problem = _Problem(space, density_for(settings, ratio), places, marked, others, steps, settings)
 
     def fresh() -> _Run:
         prior = settings.prior or float(settings.rng.choice(RATES[-5:]))
-        return run(CodedList((), _grade(prior)), prior, min(1, HOT_POSITIVES / size))
+        return _run(problem, CodedList((), _grade(prior)), prior, min(1, HOT_POSITIVES / size))
 
-    def restarted(found: _Run) -> _Run:
+    def restarted(best: _Run) -> _Run:
         """Chains seldom cross from describing the negatives to describing the positives."""
-        prior = settings.prior or found.prior
-        dnf = distil(literals, gains_of(found.probabilities, ratio, prior) * rows, settings)
+        prior = settings.prior or best.prior
+        gains = gains_of(best.probabilities, ratio, prior) * rows
+        dnf = distil(literals, gains, settings, max_rules=problem.density.max_rules)
         rules = tuple((body, _grade(1)) for body in dnf.bodies)
-        return run(CodedList(rules, _grade(prior / 12)), prior, 1)
+        return _run(problem, CodedList(rules, _grade(prior / 12)), prior, 1)
 
     runs = [fresh() for _ in range(effort.chains)]
     for _ in range(effort.restarts):
-        runs.append(restarted(max(runs, key=lambda found: found.fit)))
-    # A chain can be trapped far from the best lists, so one that fits much worse counts for less.
-    fits = np.array([found.fit for found in runs])
-    weights = np.exp((fits - fits.max()) * min(0.2, 3 / math.sqrt(size)))
-    probabilities = np.average([found.probabilities for found in runs], 0, weights)
-    return Posterior(
-        catalogue=literals,
-        probabilities=probabilities,
-        prior=float(np.average([found.prior for found in runs], weights=weights)),
-        differs=_differs(density, float(np.mean([found.empty_share for found in runs])), probabilities[others]),
-        last_lists=tuple(runs[i].draws[-1].coded for i in np.argsort(-fits)),
-        runs=runs,
-        weights=weights,
-    )
-
-
-def first_met(truth, bodies):
-    left = ~np.zeros(truth.shape[1], np.uint64)
-    lefts = np.empty((len(bodies), len(left)), np.uint64)
-    for k, body in enumerate(bodies):
-        lefts[k] = left = left & ~np.bitwise_and.reduce(truth[list(body)])
-    return np.unpackbits(lefts.view(np.uint8), axis=1, bitorder="little").sum(axis=0, dtype=np.uint8)
+        runs.append(restarted(max(runs, key=lambda run: run.log_likelihood)))
+    return _pooled(runs, literals, problem)
 
 
 def _grade(rate: float) -> int:
     return int(np.argmin(np.abs(np.array(RATES) - rate)))
 
 
-def _differs(density: Density, empty_share: float, probabilities: Floats) -> bool:
-    """Whether there is a rule to be found.
+def _run(problem: _Problem, start: CodedList, prior: float, first_beta: float) -> _Run:
+    """Cool a chain from the inverse temperature ``first_beta`` to 1, and then draw from it."""
+    from fmodel.pu._sampler import advance, current_list, start_chain
 
-    Either the data makes the empty list, where the chains spent ``empty_share`` of their time, far less
-    likely than it was; or the plausible lists agree so well that their average, doubts and all,
-    explains much of who is positive.
-    """
-    before = (1 - density.one_more) / (1 - density.one_more ** (density.max_rules + 1))
-    mean = probabilities.mean()
-    explained = probabilities.var() > EXPLAINED * mean * (1 - mean) + 1e-3
-    return bool(empty_share * BAYES_FACTOR < before or explained)
+    density, settings = problem.density, problem.settings
+    likelihoods = log_likelihoods(density.rates, density.ratio, prior)
+    chain = start_chain(problem.space, density, start, likelihoods, prior, settings.rng)
+    for beta in np.geomspace(first_beta, 1, WARM_ROUNDS).tolist():
+        advance(chain, beta, problem.steps)
+        settings.progress()
+    chain.status.empty_steps = 0
+    fits, draws, total = [], [], np.zeros(len(problem.places))
+    for _ in range(KEPT_ROUNDS):
+        fits.append(advance(chain, 1.0, problem.steps))
+        draw, probabilities = _read(problem, current_list(chain))
+        draws.append(draw)
+        total += probabilities
+        settings.progress()
+    empty_share = chain.status.empty_steps / (KEPT_ROUNDS * problem.steps)
+    return _Run(tuple(draws), total / KEPT_ROUNDS, fmean(fits), empty_share)
+
+
+def _read(problem: _Problem, coded: CodedList) -> tuple[Draw, Floats]:
+    """A list as a draw, and the rate that it gives each row."""
+    owners = first_met(problem.space.truth, coded.bodies)[problem.places]
+    rates = problem.density.rates[coded.grades]
+    if problem.density.free_prior:
+        rates = _anchored(rates, np.bincount(owners[problem.marked], minlength=len(rates)))
+    unlabeled = rates[owners[problem.others]]
+    return Draw(coded, rates, float(max(unlabeled.sum(), 0.5) / len(unlabeled))), rates[owners]
 
 
 def _anchored(rates: Floats, marked: Ints) -> Floats:
@@ -150,3 +146,32 @@ def _anchored(rates: Floats, marked: Ints) -> Floats:
     top = rates[order[np.searchsorted(marked[order].cumsum(), SUREST * marked.sum())]]
     scaled: Floats = np.minimum(rates / top, 1.0)
     return scaled
+
+
+def _pooled(runs: Sequence[_Run], literals: Catalogue, problem: _Problem) -> Posterior:
+    """A chain can be trapped far from the best lists, so one that fits worse counts for less."""
+    fits = np.array([run.log_likelihood for run in runs])
+    weights = np.exp((fits - fits.max()) * CHAIN_WEIGHT / math.sqrt(max(problem.marked.sum(), 225)))
+    weights /= weights.sum()
+    probabilities = weights @ [run.probabilities for run in runs]
+    empty_share = fmean(run.empty_share for run in runs)
+    return Posterior(
+        catalogue=literals,
+        draws=tuple(draw for run in runs for draw in run.draws),
+        weights=np.repeat(weights / KEPT_ROUNDS, KEPT_ROUNDS),
+        probabilities=probabilities,
+        prior=float(weights @ [run.prior for run in runs]),
+        differs=_differs(problem.density, empty_share, probabilities[problem.others]),
+        last_lists=tuple(runs[i].draws[-1].coded for i in np.argsort(-fits)),
+    )
+
+
+def _differs(density: Density, empty_share: float, probabilities: Floats) -> bool:
+    """Whether there is a rule to be found.
+
+    Either the data makes the empty list far less likely than it was a priori; or the plausible
+    lists agree enough for their average to set some rows well apart from others.
+    """
+    before = (1 - density.one_more) / (1 - density.one_more ** (density.max_rules + 1))
+    spread = probabilities.std() / probabilities.mean()
+    return bool(empty_share * BAYES_FACTOR < before or spread > LEAST_SPREAD)

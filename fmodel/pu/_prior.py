@@ -1,7 +1,7 @@
 """The share of positives among everyone: an estimate, and an upper bound that needs no model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import SupportsFloat
 
 import numpy as np
@@ -13,7 +13,7 @@ from fmodel.pu._model import Settings
 from fmodel.pu._posterior import Posterior, posterior
 from fmodel.pu._rules import deciders, noted
 from fmodel.pu._samples import Samples
-from fmodel.pu._tuning import BOUND_LEVEL, DOZEN_RULES, HALF_EFFORT, RATES
+from fmodel.pu._tuning import AGREED, BOUND_LEVEL, CLEAR, DISPUTED, DOZEN_RULES, LARGEST_SD, HALF_EFFORT, RATES, TYPICAL_SHARE, UNCLEAR
 
 _LEAST = 1e-9
 
@@ -22,6 +22,8 @@ _LEAST = 1e-9
 class Prior:
     """The share of positives among everyone, and a 95% upper bound on it.
 
+    Where the data does not fix the share, ``lower`` is the least that is plausible.
+
     >>> print(Prior(0.25, 0.31))
     prior 0.25 (at most 0.31, with 95% confidence)
     """
@@ -29,17 +31,22 @@ class Prior:
     estimate: float
     upper: float
     notes: tuple[str, ...] = ()
+    lower: float | None = None
 
     def __post_init__(self) -> None:
         if probability("estimate", self.estimate) > probability("upper", self.upper):
             raise DataError(f"the estimate {self.estimate} is above its upper bound {self.upper}")
+        if self.lower is not None and probability("lower", self.lower) > self.estimate:
+            raise DataError(f"the estimate {self.estimate} is below its lower bound {self.lower}")
 
     def __float__(self) -> float:
         return float(self.estimate)
 
     def __str__(self) -> str:
-        line = f"prior {self.estimate:.3g} (at most {self.upper:.3g}, with 95% confidence)"
-        return "\n".join([line, *noted(self.notes)])
+        bounds = f"at most {self.upper:.3g}, with 95% confidence"
+        if self.lower is not None:
+            bounds = f"plausibly {self.lower:.2g} to {self.upper:.2g}"
+        return "\n".join([f"prior {self.estimate:.3g} ({bounds})", *noted(self.notes)])
 
 
 def as_prior(prior: SupportsFloat) -> float:
@@ -49,16 +56,39 @@ def as_prior(prior: SupportsFloat) -> float:
     return value
 
 
-def prior_of(samples: Samples, searched: Samples, found: Posterior | None, settings: Settings) -> Prior:
-    """``searched`` is the part of the samples that the posterior was found from."""
-    if found is None or not found.differs:
-        return Prior(_unrevealed(samples), 1.0)
-    upper = _upper_bound(searched, settings)
-    estimate = found.prior
-    if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
-        estimate *= _weight(found, samples) / _weight(found, searched)
+def prior_of(
+    samples: Samples, searched: Samples, found: Posterior | None, settings: Settings
+) -> tuple[Prior, float]:
+    """The prior, and the factor that carries the posterior's probabilities to it.
+
+    The lists take their surest positives to be sure. That is right where the classes are well
+    apart, or where there is enough data for the lists to agree. Otherwise the estimate moves toward
+    a typical share of the upper bound. ``searched`` is the part of the samples that the lists saw.
+    """
     half_a_row = 0.5 / (samples.unlabeled + 1)
-    return Prior(min(max(estimate, half_a_row), 1 - half_a_row, upper), upper)
+    if found is None:
+        return Prior(_unrevealed(samples), 1.0, lower=half_a_row), 1.0
+    unlabeled = found.probabilities[searched.marked :]
+    implied = float(unlabeled.mean())
+    if not found.differs:
+        guess = _unrevealed(samples)
+        return Prior(guess, 1.0, lower=half_a_row), min(guess, 0.5) / implied
+    upper = _upper_bound(searched, settings)
+    explained = float(unlabeled.var()) / (implied * (1 - implied) + _LEAST)
+    logs = np.log([draw.prior for draw in found.draws])
+    sd = math.sqrt(found.weights @ (logs - found.weights @ logs) ** 2)
+    overlap = float(np.interp(explained, [UNCLEAR, CLEAR], [1, 0]))
+    doubt = overlap * float(np.interp(sd, [AGREED, DISPUTED], [0, 1]))
+    own = found.prior
+    if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
+        own *= _weight(found, samples) / _weight(found, searched)
+    own, typical = min(max(own, half_a_row), 1 - half_a_row, upper), TYPICAL_SHARE * upper
+    estimate = own ** (1 - doubt) * typical**doubt
+    # Where classes overlap, even the surest group may hold many negatives.
+    purity = min(1, explained / CLEAR)
+    lower = min(own, estimate * purity * math.exp(-2 * min(sd, LARGEST_SD)))
+    fixed = not overlap and upper < 1
+    return Prior(estimate, upper, lower=None if fixed else lower), (typical / implied) ** doubt
 
 
 def _weight(found: Posterior, samples: Samples) -> float:

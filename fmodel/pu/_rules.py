@@ -1,5 +1,6 @@
 """Rules as values: what they predict, and how they read."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from fmodel._table import (
 from fmodel.core import Bools, DataError, Floats, Ints, show
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import probability
+from fmodel.pu._ensemble import Ensemble
 from fmodel.pu._sql import Dialect, where
 
 
@@ -27,7 +29,8 @@ class Rule:
     """Conditions that must all hold, and what is known of the rows that the rule decides.
 
     A rule decides the rows that meet it and no earlier rule. ``coverage`` is their share of
-    everyone, and ``probability`` the share of positives among them. Both are estimates.
+    everyone, and ``probability`` the share of positives among them. Both are estimates. Where
+    the data does not fix the prior, ``probability_range`` holds the plausible probabilities.
 
     >>> conditions = Threshold("age", 50), OneOf("town", ("Lille",))
     >>> rule = Rule(conditions, coverage=0.2, probability=0.9)
@@ -40,11 +43,20 @@ class Rule:
     conditions: tuple[Condition, ...]
     coverage: float
     probability: float
+    probability_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         _require_tuple("conditions", self.conditions, (Threshold, OneOf, IsMissing))
         object.__setattr__(self, "coverage", probability("coverage", self.coverage))
         object.__setattr__(self, "probability", probability("probability", self.probability))
+        if self.probability_range is not None:
+            _require_tuple("probability_range", self.probability_range, (float, int))
+            low, *high = (probability("probability_range", x) for x in self.probability_range or (1,))
+            if len(high) != 1 or not low <= self.probability <= high[0]:
+                raise DataError(
+                    f"probability_range must be a pair on either side of {self.probability}, "
+                    f"not {show(self.probability_range)}"
+                )
 
     @property
     def positive(self) -> bool:
@@ -55,6 +67,13 @@ class Rule:
     def precision(self) -> float:
         """How often its prediction is right."""
         return self.probability if self.positive else 1 - self.probability
+
+    @property
+    def precision_range(self) -> tuple[float, float] | None:
+        """The precisions that are plausible, where the data does not fix the prior."""
+        if self.probability_range is None or self.positive:
+            return self.probability_range
+        return 1 - self.probability_range[1], 1 - self.probability_range[0]
 
     def __str__(self) -> str:
         texts = list(map(str, self.conditions))
@@ -67,7 +86,8 @@ class RuleSet:
     """Rules that are tried in order; ``otherwise`` decides the rows that meet none.
 
     ``prior`` is the share of positives among everyone, as given or estimated, and ``prior_upper``
-    its 95% upper bound. ``notes`` says what a user should know of the data.
+    its 95% upper bound. Where the data does not fix it, ``prior_lower`` is the least that is
+    plausible. ``notes`` says what a user should know of the data, and ``ensemble`` serves ``score``.
 
     >>> from fmodel import run
     >>> from fmodel.pu import learn_rules
@@ -75,7 +95,7 @@ class RuleSet:
     >>> rules.predict({"age": [49, 50, None]}).tolist()
     [False, True, False]
     >>> rules.to_sql()
-    '"age" >= 50'
+    '`age` >= 50'
     """
 
     rules: tuple[Rule, ...]
@@ -84,6 +104,8 @@ class RuleSet:
     prior_upper: float
     schema: Schema
     notes: tuple[str, ...] = ()
+    prior_lower: float | None = None
+    ensemble: Ensemble | None = None
 
     def __post_init__(self) -> None:
         _require_tuple("rules", self.rules, (Rule,))
@@ -94,10 +116,16 @@ class RuleSet:
         object.__setattr__(self, "prior_upper", probability("prior_upper", self.prior_upper))
         if self.prior_upper < self.prior:
             raise DataError(f"the prior {self.prior} is above its upper bound {self.prior_upper}")
+        if self.prior_lower is not None and probability("prior_lower", self.prior_lower) > self.prior:
+            raise DataError(f"the prior {self.prior} is below its lower bound {self.prior_lower}")
         if self.otherwise.conditions or not all(rule.conditions for rule in self.rules):
             raise DataError("every rule needs a condition, and `otherwise` can have none")
         features = {feature.name: feature for feature in self.schema.features}
-        for condition in (c for rule in self.rules for c in rule.conditions):
+        conditions = [condition for rule in self.rules for condition in rule.conditions]
+        if self.ensemble is not None:
+            _require_tuple("ensemble", (self.ensemble,), (Ensemble,))
+            conditions += self.ensemble.conditions
+        for condition in conditions:
             if not _fits(condition, features.get(condition.column)):
                 raise DataError(f"the condition `{condition}` fits no column of the schema")
 
@@ -120,13 +148,33 @@ class RuleSet:
         """Whether each row is more likely positive than not. Columns are found by name."""
         return self.predict_proba(table) > 0.5
 
+    def score(self, table: TableLike) -> Floats:
+        """P(positive) for each row under the average of all plausible lists of rules: use it to rank.
+
+        It needs every column that any of those lists uses, which is usually all that were learned
+        from. A rule set without an ``ensemble`` scores by its rules, as ``predict_proba`` does.
+
+        >>> from fmodel import run
+        >>> from fmodel.pu import learn_rules
+        >>> rules = run(learn_rules({"age": range(50, 100)}, {"age": range(100)}))
+        >>> rules.score({"age": [20, 80]}).round().tolist()
+        [0.0, 1.0]
+        """
+        if self.ensemble is None:
+            return self.predict_proba(table)
+        used = columns_of([self.ensemble.conditions])
+        return self.ensemble.score(read_like(table, self.schema, used))
+
     def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
         """A condition for ``WHERE`` that selects the rows which ``predict`` calls positive."""
         clauses = [(rule.conditions, rule.positive) for rule in self.rules]
         return where(clauses, self.otherwise.positive, dialect)
 
     def to_table(self) -> list[dict[str, str | bool | float]]:
-        """A record for each rule and for ``otherwise``; pandas and polars make a frame of them."""
+        """A record for each rule and for ``otherwise``; pandas and polars make a frame of them.
+
+        Where the data does not fix the prior, ``precision_low`` and ``precision_high`` follow.
+        """
         return [
             {
                 "rule": str(rule),
@@ -135,6 +183,7 @@ class RuleSet:
                 "precision": rule.precision,
                 "probability": rule.probability,
             }
+            | dict(zip(("precision_low", "precision_high"), rule.precision_range or (), strict=False))
             for rule in (*self.rules, self.otherwise)
         ]
 
@@ -155,11 +204,13 @@ class RuleSet:
             return f"no rules; the prior is unknown, and {self.prior:.2g} is only a guess"
         order = ", of which the first that holds decides" if len(self.rules) > 1 else ""
         bound = f" (at most {self.prior_upper:.3g})" if self.prior_upper > self.prior else ""
+        if self.prior_lower is not None:
+            bound = f" (plausibly {self.prior_lower:.2g} to {self.prior_upper:.2g})"
         return f"{self._count()}{order}; prior {self.prior:.3g}{bound}"
 
     def _lines(self) -> list[list[str]]:
         return [
-            [_VERDICT[rule.positive], f"{rule.coverage:.1%}", f"{rule.precision:.0%}", str(rule)]
+            [_VERDICT[rule.positive], f"{rule.coverage:.1%}", show_precision(rule), str(rule)]
             for rule in (*self.rules, self.otherwise)
         ]
 
@@ -168,6 +219,14 @@ _HEADER = ("predicts", "coverage", "precision", "when")
 _VERDICT = ("negative", "positive")
 
 Body = tuple[Condition, ...]
+
+
+def show_precision(rule: Rule) -> str:
+    """A range is rounded outward."""
+    if rule.precision_range is None:
+        return f"{rule.precision:.0%}"
+    low, high = (round(100 * x, 9) for x in rule.precision_range)
+    return f"{math.floor(low)}% to {math.ceil(high)}%"
 
 
 def noted(notes: Iterable[str]) -> list[str]:

@@ -65,15 +65,18 @@ class Catalogue:
         before = np.zeros((offsets[-1] + 1, len(rows) // 64), np.uint64)
         for j in range(len(self.columns)):
             own = np.arange(offsets[j], offsets[j + 1])
-            before[own + 1] = _words(bins[:, j] == own[:, None])
+            before[own + 1] = as_words(bins[:, j] == own[:, None])
         before = np.bitwise_xor.accumulate(before, axis=0)
         truth = np.bitwise_xor.reduce(before[spans], axis=1)
-        space = Space(split, _words(counted), bins.astype(np.uint32), truth, spans, **self.index)
+        space = Space(split, as_words(counted), bins.astype(np.uint32), truth, spans, **self.index)
         return space, places
 
 
-def _words(flags: Bools) -> Words:
-    return np.packbits(flags, axis=-1, bitorder="little").view("<u8").astype(np.uint64)
+def as_words(flags: Bools) -> Words:
+    """Pack the last axis, which is filled out with zeros to whole words."""
+    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
+    return packed.view("<u8").astype(np.uint64, copy=False)
 
 
 def catalogue(table: Table, positive: Bools, unlabeled: Bools) -> Catalogue:

@@ -36,18 +36,27 @@ WARM_ROUNDS, KEPT_ROUNDS = 20, 30  # a chain cools, and then gives one list a ro
 HOT_POSITIVES = 30  # it starts as hot as if there were only so many positives
 CHEAP_STEP = 1000  # where a step weighs fewer literals and rows, up to 4 times as many are taken
 BAYES_FACTOR = 6.0  # against the empty list, for rules to be sought
-EXPLAINED = 1 / 3  # or the share of the class's variance that the average of the lists explains
+LEAST_SPREAD = 0.22  # or the average's sd over its mean, which stayed below 0.19 on pure noise
+CHAIN_WEIGHT = 1.5  # a chain's log weight for each nat of fit, times the root of the positives
 SUREST = 0.05  # the share of the positives that is taken to lie where there are no negatives
 
 # The one short list that stands for the average.
 ANNEALING_ROUNDS, ANNEALING_STEPS = 20, 180
 COPIES = 3000  # a smaller table's rows are copied up to this many, to carry their weights
-ROW_WORTH = 5.0  # nats for a sure row decided rightly, in a small table
+ROW_WORTH = 12.0  # nats for a sure row decided rightly, in a small table
 CLASS_WORTH = 2000.0  # nats for the whole of the smaller class, in a large one
 RULE_COST = 2.0  # nats beyond a rule's description, since people must read it
 AVERAGE_ROWS = 8.0  # how many rows the average is worth, beside a rule's own counts
 
+# What is kept for scoring. The two budgets leave a stored rule set under 1 MB.
+ENSEMBLE_LISTS = 96  # more take longer to score, and rank hardly better
+ENSEMBLE_BYTES, LEVEL_BYTES = 550_000, 200_000
+
 # The share of positives.
+CLEAR, UNCLEAR = 0.65, 0.35  # shares of the class's variance explained; clean concepts pass 0.65
+AGREED, DISPUTED = 0.08, 0.18  # the sd of its logarithm among the lists
+TYPICAL_SHARE = 0.42  # of the upper bound: the guess where classes overlap and the lists disagree
+LARGEST_SD = 0.4  # a larger sd comes from lists that fit single rows, and widens no range
 DOZEN_RULES = 100.0  # nats to state them, which a concept must save before it shows
 BOUND_LEVEL = 0.96  # over 95%, as the two halves that choose and count are not independent
 

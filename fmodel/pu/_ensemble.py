@@ -1,0 +1,84 @@
+"""A sample of the plausible lists of rules, whose average ranks rows better than any one list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from fmodel._table import Condition, Table
+from fmodel.core import DataError, Floats, Ints, show
+from fmodel.core._support import positive
+from fmodel.pu._space import Words, as_words
+
+RatedList: TypeAlias = tuple[tuple[tuple[int, ...], float], ...]
+"""For each rule, the numbers of its conditions and its rate. The last rule has no conditions."""
+
+_BLOCK = 2**20  # rows that are scored at once
+
+
+@dataclass(frozen=True, repr=False)
+class Ensemble:
+    """Equally likely lists, which number their conditions by position in ``conditions``.
+
+    ``factor`` carries their average from the prior that they imply to the one that was estimated.
+    """
+
+    conditions: tuple[Condition, ...]
+    lists: tuple[RatedList, ...]
+    factor: float = 1.0
+
+    def __post_init__(self) -> None:
+        conditions: object = self.conditions
+        if type(conditions) is not tuple or not all(isinstance(c, Condition) for c in conditions):
+            raise DataError(f"expected a tuple of conditions, not {show(conditions)}")
+        if type(self.lists) is not tuple or not self.lists:
+            raise DataError(f"expected a tuple of one list or more, not {show(self.lists)}")
+        for rules in self.lists:
+            if not _is_rated_list(rules, len(self.conditions)):
+                raise DataError(
+                    "each rule of a list needs the numbers of its conditions and a probability, "
+                    f"and the last has no conditions; found {show(rules)}"
+                )
+        object.__setattr__(self, "factor", positive("factor", self.factor))
+
+    def score(self, table: Table) -> Floats:
+        total = np.zeros(len(table))
+        for start in range(0, len(table), _BLOCK):
+            block, sums = table.take(slice(start, start + _BLOCK)), total[start : start + _BLOCK]
+            truth = np.empty((len(self.conditions), -(-len(block) // 64)), np.uint64)
+            for words, condition in zip(truth, self.conditions, strict=True):
+                words[:] = as_words(condition.holds(block[condition.column]))
+            for rules in self.lists:
+                bodies, rates = zip(*rules, strict=True)
+                sums += np.take(rates, first_met(truth, bodies[:-1])[: len(block)])
+        return rescaled(total / len(self.lists), self.factor)
+
+    def __repr__(self) -> str:
+        return f"<Ensemble: {len(self.lists)} lists over {len(self.conditions):,} conditions>"
+
+
+def _is_rated_list(rules: object, conditions: int) -> bool:
+    def is_rule(rule: object) -> bool:
+        match rule:
+            case tuple((tuple(body), float(rate) | int(rate))):
+                return 0 <= rate <= 1 and all(type(i) is int and 0 <= i < conditions for i in body)
+        return False
+
+    return type(rules) is tuple and all(map(is_rule, rules)) and bool(rules) and not rules[-1][0]
+
+
+def first_met(truth: Words, bodies: Sequence[Sequence[int]]) -> Ints:
+    """For each bit of ``truth``'s rows, the first body that holds there, or ``len(bodies)``."""
+    left = ~np.zeros(truth.shape[1], np.uint64)
+    passed = np.zeros(64 * len(left), np.min_scalar_type(len(bodies)))
+    for body in bodies:
+        left &= ~np.bitwise_and.reduce(truth[list(body)])
+        passed += np.unpackbits(left.view(np.uint8), bitorder="little")
+    return passed.astype(np.int64)
+
+
+def rescaled(probabilities: Floats, factor: float) -> Floats:
+    """Probabilities times ``factor``. Those that grow level off below 1, and so keep their order."""
+    scaled: Floats = factor * probabilities if factor <= 1 else 1 - (1 - probabilities) ** factor
+    return scaled
