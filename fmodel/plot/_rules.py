@@ -25,17 +25,20 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
     negatives = [rule.coverage * (1 - rule.probability) for rule in every]
     ax.barh(rows, positives, color=_COLOURS[True])
     bars = ax.barh(rows, negatives, left=positives, color=_COLOURS[False])
-    verdicts = [
-        f"{'positive' if r.positive else 'negative'}, {r.precision:.0%} right" for r in every
-    ]
-    ax.bar_label(bars, verdicts, padding=4, fontsize="small")
+    ax.bar_label(bars, list(map(_verdict, every)), padding=4, fontsize="small")
     ax.set_yticks(rows, list(map(_label, every)), fontsize="small")
     plain(*ax.get_yticklabels())
-    ax.set(xlim=(0, 1.45 * max(rule.coverage for rule in every)), ylim=(len(every) - 0.4, -0.6))
+    room = 1.45 if rules.prior_lower is None else 1.65  # for the labels
+    ax.set(xlim=(0, room * max(rule.coverage for rule in every)), ylim=(len(every) - 0.4, -0.6))
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.set(xlabel="coverage: the share of everyone", title=f"Prior {rules.prior:.0%}")
     legend(ax, [Patch(color=colour) for colour in _COLOURS.values()], ["positives", "negatives"])
     return ax
+
+
+def _verdict(rule: Rule) -> str:
+    precision = " to ".join(f"{x:.0%}" for x in rule.precision_range or [rule.precision])
+    return f"{'positive' if rule.positive else 'negative'}, {precision} right"
 
 
 def _label(rule: Rule) -> str:

@@ -10,9 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.pu._model import CodedList, Density, Settings, log_prior, density_for
+from fmodel.pu._model import CodedList, Density, Settings, density_for, log_prior
 from fmodel.pu._space import Catalogue, Space
-from fmodel.pu._tuning import ANNEALING_ROUNDS, ANNEALING_STEPS, CLASS_WORTH, COPIES, RATES, ROW_WORTH, RULE_COST
+from fmodel.pu._tuning import (
+    ANNEALING_ROUNDS,
+    ANNEALING_STEPS,
+    CLASS_WORTH,
+    COPIES,
+    RATES,
+    ROW_WORTH,
+    RULE_COST,
+)
 
 NOTHING = CodedList((), 0)
 
@@ -49,8 +57,9 @@ def distil(
     space, _ = literals.space(yes, no)
     worth = min(ROW_WORTH / max(1.0, COPIES / len(gains)), CLASS_WORTH / min(len(yes), len(no)))
     density = replace(
- density_for(settings, 0.0),
- free_prior=False, max_rules=max_rules,
+        density_for(settings, 0.0),
+        free_prior=False,
+        max_rules=max_rules,
         rates=np.array([0.0, 1.0]),
         grade_weights=np.array([0.5, 0.5]),
         one_more=float(np.exp(-RULE_COST)),

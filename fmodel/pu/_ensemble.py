@@ -79,6 +79,6 @@ def first_met(truth: Words, bodies: Sequence[Sequence[int]]) -> Ints:
 
 
 def rescaled(probabilities: Floats, factor: float) -> Floats:
-    """Probabilities times ``factor``. Those that grow level off below 1, and so keep their order."""
+    """Probabilities times ``factor``. Those that grow level off below 1, to keep their order."""
     scaled: Floats = factor * probabilities if factor <= 1 else 1 - (1 - probabilities) ** factor
     return scaled

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import SupportsFloat, TypeVar
 
 import numpy as np
@@ -11,15 +12,17 @@ from fmodel.core._batches import as_items, is_gap
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import proper_fraction
 from fmodel.pu._intervals import Share, bound
-from fmodel.pu._prior import as_prior
-from fmodel.pu._rules import noted
+from fmodel.pu._prior import Prior, as_prior
+from fmodel.pu._rules import RuleSet, noted
 
 T = TypeVar("T", bound=Sized)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Estimates about everyone, each with an interval that takes the prior as known.
+    """Estimates about everyone, each with an interval.
+
+    The intervals take the prior as known, unless ``notes`` says that they span a range of priors.
 
     >>> from fmodel import run
     >>> result = run(evaluate(lambda xs: [x > 0 for x in xs], [1] * 50, [0, 1] * 50, prior=0.5))
@@ -68,7 +71,8 @@ def evaluate(
         recall = p        precision = prior·p/u        error = u + prior·(1 − 2p)
 
     ``unlabeled`` is a sample of everyone, and the positives must be typical of all positives.
-    ``prior`` is a number or a ``Prior``.
+    ``prior`` is a number or a ``Prior``. If the data did not fix it, the intervals span its
+    plausible range; they also do so for ``rules.predict`` with ``prior=rules.prior``.
 
     >>> from fmodel import run
     >>> def old(ages): return [age >= 60 for age in ages]
@@ -84,8 +88,18 @@ def evaluate(
     def interval(f: Callable[[Floats, Floats], Floats]) -> tuple[float, float]:
         return bound(f, p, u, tail), bound(f, p, u, 1 - tail)
 
-    precisions = interval(lambda p, u: pi * p / u)
-    low, high = interval(lambda p, u: 1 - u - pi * (1 - 2 * p))
+    def spanning(f: Callable[[float, Floats, Floats], Floats]) -> tuple[float, float]:
+        lows, highs = zip(*(interval(partial(f, x)) for x in plausible or (pi,)), strict=True)
+        return min(lows), max(highs)
+
+    plausible = _plausible_priors(predict, prior)
+    precisions = spanning(lambda prior, p, u: prior * p / u)
+    low, high = spanning(lambda prior, p, u: 1 - u - prior * (1 - 2 * p))
+    notes = {
+        _TOO_HIGH.format(pi): precisions[0] == 1,
+        _NONE: p.hits + u.hits == 0,
+        _UNFIXED.format(*plausible or (pi, pi)): plausible is not None,
+    }
     return Evaluation(
         precision=min(1.0, pi * p.value / u.value) if u.hits else float(p.hits > 0),
         recall=p.value,
@@ -94,15 +108,31 @@ def evaluate(
         recall_interval=interval(lambda p, _: p),
         error_interval=(1 - high, 1 - low),
         level=float(level),
-        notes=(_TOO_HIGH.format(pi),) * (precisions[0] == 1) + (_NONE,) * (p.hits + u.hits == 0),
+        notes=tuple(note for note, applies in notes.items() if applies),
     )
+
+
+def _plausible_priors(predict: object, prior: SupportsFloat) -> tuple[float, float] | None:
+    """The range that goes with an estimated prior, if the data did not fix it."""
+    rules = getattr(predict, "__self__", None)
+    if isinstance(prior, Prior):
+        return None if prior.lower is None else (prior.lower, prior.upper)
+    if isinstance(rules, RuleSet) and rules.prior_lower is not None and rules.prior == prior:
+        return rules.prior_lower, rules.prior_upper
+    return None
 
 
 _TOO_HIGH = (
     "a prior of {:.3g} puts more positives among the predicted rows than there are rows: it is too "
     "high, or the rows were not held out, or `unlabeled` is not a sample of everyone"
 )
-_FILL = "say what a gap predicts, with fill_null(False) in polars or fillna(False) in pandas"
+_UNFIXED = (
+    "the data does not fix the prior, so the intervals of precision and error span the priors "
+    "from {:.2g} to {:.2g}; go by them, and not by the estimates"
+)
+_FILL = (
+    "say what a missing value predicts, with fill_null(False) in polars or fillna(False) in pandas"
+)
 _COMPARE = "compare a probability or a score with a threshold"
 _NONE = "no row is predicted positive, so the precision is undefined, and is given as 0"
 

@@ -19,7 +19,14 @@ from fmodel.pu._rules import Rule, RuleSet, columns_of
 from fmodel.pu._samples import Samples, informative, read_samples
 from fmodel.pu._summary import summary
 from fmodel.pu._thinning import ensemble_of, schema_for
-from fmodel.pu._tuning import ANNEALING_ROUNDS, FULL_EFFORT, HALF_EFFORT, LIST_RULES, MOST_CONDITIONS, MOST_RULES
+from fmodel.pu._tuning import (
+    ANNEALING_ROUNDS,
+    FULL_EFFORT,
+    HALF_EFFORT,
+    LIST_RULES,
+    MOST_CONDITIONS,
+    MOST_RULES,
+)
 
 _PRIOR_ROUNDS = FULL_EFFORT.rounds + 2 * HALF_EFFORT.rounds
 
@@ -93,7 +100,9 @@ def learn_rules(
         rules = [Rule((), 1.0, settings.prior or min(share.estimate, 0.5), plausible)]
     else:
         probabilities = rescaled(found.probabilities, factor)
-        rules = summary(samples, searched, replace(found, probabilities=probabilities), share, settings)
+        rules = summary(
+            samples, searched, replace(found, probabilities=probabilities), share, settings
+        )
         doubts = (*doubts, *about_rules(rules, samples, settings.prior))
     ensemble = ensemble_of(found, factor) if found else None
     in_rules = columns_of(rule.conditions for rule in rules)
@@ -115,7 +124,9 @@ def learn_rules(
 def _search(samples: Samples, settings: Settings) -> tuple[Samples, Posterior | None]:
     """The rows that were searched, and their posterior."""
     searched = samples.thinned(settings.rng)
-    return searched, posterior(searched, np.ones(len(searched.table), np.bool_), settings, FULL_EFFORT)
+    return searched, posterior(
+        searched, np.ones(len(searched.table), np.bool_), settings, FULL_EFFORT
+    )
 
 
 def _warned(*doubts: str) -> tuple[str, ...]:

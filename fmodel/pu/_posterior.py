@@ -17,6 +17,7 @@ from fmodel.pu._tuning import (
     BAYES_FACTOR,
     CHAIN_WEIGHT,
     CHEAP_STEP,
+    FEW_POSITIVES,
     HOT_POSITIVES,
     KEPT_ROUNDS,
     LEAST_SPREAD,
@@ -74,13 +75,16 @@ class _Problem:
     settings: Settings
 
 
-def posterior(samples: Samples, rows: Bools, settings: Settings, effort: Effort) -> Posterior | None:
+def posterior(
+    samples: Samples, rows: Bools, settings: Settings, effort: Effort
+) -> Posterior | None:
     """The posterior given these rows alone, or None if no condition can be put on them."""
     marked, others = rows & samples.is_marked, rows & ~samples.is_marked
     literals = catalogue(samples.table, marked, others)
     if not literals.columns:
         return None
-    space, places = literals.space(*np.split(np.arange(len(rows)), [samples.marked]), rows)
+    above, below = np.split(np.arange(len(rows)), [samples.marked])
+    space, places = literals.space(above, below, rows)
     size, ratio = int(marked.sum()), float(marked.sum() / others.sum())
     cost = len(space.form) + rows.sum() * (len(space.domain) + 6) / 30
     steps = round(effort.steps * float(np.clip(CHEAP_STEP / cost, 1, 4)))
@@ -151,7 +155,9 @@ def _anchored(rates: Floats, marked: Ints) -> Floats:
 def _pooled(runs: Sequence[_Run], literals: Catalogue, problem: _Problem) -> Posterior:
     """A chain can be trapped far from the best lists, so one that fits worse counts for less."""
     fits = np.array([run.log_likelihood for run in runs])
-    weights = np.exp((fits - fits.max()) * CHAIN_WEIGHT / math.sqrt(max(problem.marked.sum(), 225)))
+    weights = np.exp(
+        (fits - fits.max()) * CHAIN_WEIGHT / math.sqrt(max(problem.marked.sum(), FEW_POSITIVES))
+    )
     weights /= weights.sum()
     probabilities = weights @ [run.probabilities for run in runs]
     empty_share = fmean(run.empty_share for run in runs)

@@ -1,7 +1,7 @@
 """The share of positives among everyone: an estimate, and an upper bound that needs no model."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import SupportsFloat
 
 import numpy as np
@@ -13,7 +13,18 @@ from fmodel.pu._model import Settings
 from fmodel.pu._posterior import Posterior, posterior
 from fmodel.pu._rules import deciders, noted
 from fmodel.pu._samples import Samples
-from fmodel.pu._tuning import AGREED, BOUND_LEVEL, CLEAR, DISPUTED, DOZEN_RULES, LARGEST_SD, HALF_EFFORT, RATES, TYPICAL_SHARE, UNCLEAR
+from fmodel.pu._tuning import (
+    AGREED,
+    BOUND_LEVEL,
+    CLEAR,
+    DISPUTED,
+    DOZEN_RULES,
+    HALF_EFFORT,
+    LARGEST_SD,
+    RATES,
+    TYPICAL_SHARE,
+    UNCLEAR,
+)
 
 _LEAST = 1e-9
 

@@ -51,7 +51,9 @@ class Rule:
         object.__setattr__(self, "probability", probability("probability", self.probability))
         if self.probability_range is not None:
             _require_tuple("probability_range", self.probability_range, (float, int))
-            low, *high = (probability("probability_range", x) for x in self.probability_range or (1,))
+            low, *high = (
+                probability("probability_range", x) for x in self.probability_range or (1,)
+            )
             if len(high) != 1 or not low <= self.probability <= high[0]:
                 raise DataError(
                     f"probability_range must be a pair on either side of {self.probability}, "
@@ -87,7 +89,7 @@ class RuleSet:
 
     ``prior`` is the share of positives among everyone, as given or estimated, and ``prior_upper``
     its 95% upper bound. Where the data does not fix it, ``prior_lower`` is the least that is
-    plausible. ``notes`` says what a user should know of the data, and ``ensemble`` serves ``score``.
+    plausible. ``notes`` says what a user should know of the data. ``ensemble`` serves ``score``.
 
     >>> from fmodel import run
     >>> from fmodel.pu import learn_rules
@@ -116,7 +118,10 @@ class RuleSet:
         object.__setattr__(self, "prior_upper", probability("prior_upper", self.prior_upper))
         if self.prior_upper < self.prior:
             raise DataError(f"the prior {self.prior} is above its upper bound {self.prior_upper}")
-        if self.prior_lower is not None and probability("prior_lower", self.prior_lower) > self.prior:
+        if (
+            self.prior_lower is not None
+            and probability("prior_lower", self.prior_lower) > self.prior
+        ):
             raise DataError(f"the prior {self.prior} is below its lower bound {self.prior_lower}")
         if self.otherwise.conditions or not all(rule.conditions for rule in self.rules):
             raise DataError("every rule needs a condition, and `otherwise` can have none")
@@ -149,7 +154,7 @@ class RuleSet:
         return self.predict_proba(table) > 0.5
 
     def score(self, table: TableLike) -> Floats:
-        """P(positive) for each row under the average of all plausible lists of rules: use it to rank.
+        """P(positive) for each row under the average of all plausible lists: use it to rank rows.
 
         It needs every column that any of those lists uses, which is usually all that were learned
         from. A rule set without an ``ensemble`` scores by its rules, as ``predict_proba`` does.
@@ -175,17 +180,7 @@ class RuleSet:
 
         Where the data does not fix the prior, ``precision_low`` and ``precision_high`` follow.
         """
-        return [
-            {
-                "rule": str(rule),
-                "positive": rule.positive,
-                "coverage": rule.coverage,
-                "precision": rule.precision,
-                "probability": rule.probability,
-            }
-            | dict(zip(("precision_low", "precision_high"), rule.precision_range or (), strict=False))
-            for rule in (*self.rules, self.otherwise)
-        ]
+        return [_record(rule) for rule in (*self.rules, self.otherwise)]
 
     def __repr__(self) -> str:
         return f"<RuleSet: {self._count()}, prior {self.prior:.3g}>"
@@ -210,7 +205,7 @@ class RuleSet:
 
     def _lines(self) -> list[list[str]]:
         return [
-            [_VERDICT[rule.positive], f"{rule.coverage:.1%}", show_precision(rule), str(rule)]
+            [_VERDICT[rule.positive], f"{rule.coverage:.1%}", _show_precision(rule), str(rule)]
             for rule in (*self.rules, self.otherwise)
         ]
 
@@ -221,7 +216,20 @@ _VERDICT = ("negative", "positive")
 Body = tuple[Condition, ...]
 
 
-def show_precision(rule: Rule) -> str:
+def _record(rule: Rule) -> dict[str, str | bool | float]:
+    record: dict[str, str | bool | float] = {
+        "rule": str(rule),
+        "positive": rule.positive,
+        "coverage": rule.coverage,
+        "precision": rule.precision,
+        "probability": rule.probability,
+    }
+    if rule.precision_range is not None:
+        record["precision_low"], record["precision_high"] = rule.precision_range
+    return record
+
+
+def _show_precision(rule: Rule) -> str:
     """A range is rounded outward."""
     if rule.precision_range is None:
         return f"{rule.precision:.0%}"

@@ -56,8 +56,12 @@ def _ranges(
     Its conditions were chosen on these very rows, so each is taken to have fitted one positive.
     """
     lengths = list(map(len, bodies))
-    for (a, b), slack in zip(counts_of(bodies, samples).tolist(), [*lengths, sum(lengths)], strict=True):
-        fewer, more = (Share(min(max(a + x, 0), samples.marked), samples.marked) for x in (-slack, slack))
+    for (a, b), slack in zip(
+        counts_of(bodies, samples).tolist(), [*lengths, sum(lengths)], strict=True
+    ):
+        fewer, more = (
+            Share(min(max(a + x, 0), samples.marked), samples.marked) for x in (-slack, slack)
+        )
         u = Share(b, samples.unlabeled)
         yield (
             bound(lambda p, u: lower * p / u, fewer, u, 0.05),
@@ -65,12 +69,21 @@ def _ranges(
         )
 
 
-def _decisions(searched: Samples, found: Posterior, prior: float, settings: Settings, level: float) -> Decisions:
+def _decisions(
+    searched: Samples, found: Posterior, prior: float, settings: Settings, level: float
+) -> Decisions:
     """Rules for the rows whose probability of being positive is above ``level``."""
     lists = [decided(coded, level) for coded in found.last_lists[:2]]
     dnf = CodedList(tuple(rule for rule in lists[0].rules if rule[1]), 0)
     gains = gains_of(found.probabilities, searched.ratio, prior, level)
-    best = distil(found.catalogue, gains, settings, max_rules=settings.max_rules, dnfs=(NOTHING, dnf), lists=lists)
+    best = distil(
+        found.catalogue,
+        gains,
+        settings,
+        max_rules=settings.max_rules,
+        dnfs=(NOTHING, dnf),
+        lists=lists,
+    )
     rules = ((tuple(map(found.catalogue.condition, body)), bool(g)) for body, g in best.rules)
     return Decisions(tuple(rules), bool(best.otherwise))
 
@@ -103,6 +116,8 @@ def _probability(belief: float, counts: Ints, ratio: float, prior: float) -> flo
 
     edges = np.concatenate([[0], expit(np.linspace(-16, 8, 1200)), [1]])
     rates, belief = (edges[:-1] + edges[1:]) / 2, min(max(belief, 1e-4), 1 - 1e-4)
-    before = np.diff(betainc(AVERAGE_ROWS * belief, AVERAGE_ROWS * (1 - belief), edges)).clip(1e-300)
+    before = np.diff(betainc(AVERAGE_ROWS * belief, AVERAGE_ROWS * (1 - belief), edges)).clip(
+        1e-300
+    )
     log_odds = np.log(before) + log_likelihoods(rates, ratio, prior) @ counts
     return float(np.average(rates, weights=np.exp(log_odds - log_odds.max())))

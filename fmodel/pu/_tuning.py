@@ -38,6 +38,7 @@ CHEAP_STEP = 1000  # where a step weighs fewer literals and rows, up to 4 times 
 BAYES_FACTOR = 6.0  # against the empty list, for rules to be sought
 LEAST_SPREAD = 0.22  # or the average's sd over its mean, which stayed below 0.19 on pure noise
 CHAIN_WEIGHT = 1.5  # a chain's log weight for each nat of fit, times the root of the positives
+FEW_POSITIVES = 225  # fewer count as this many there, lest luck make one chain outweigh the rest
 SUREST = 0.05  # the share of the positives that is taken to lie where there are no negatives
 
 # The one short list that stands for the average.

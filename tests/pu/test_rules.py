@@ -74,7 +74,7 @@ def test_sqlite_selects_the_rows_that_predict_does(rules, otherwise):
 def test_standard_sql_has_typed_literals():
     body = [OneOf("true", (True,)), Threshold("day", 24 * HOUR, scale="date")]
     assert rule_set((body, 0.9)).to_sql(dialect="standard") == (
-        """("true" = TRUE AND "day" >= TIMESTAMP '1970-01-02 00:00:00')"""
+        """("true" = TRUE AND CAST("day" AS TIMESTAMP) >= TIMESTAMP '1970-01-02 00:00:00')"""
     )
     with pytest.raises(ParameterError, match="dialect"):
         rule_set().to_sql(dialect="oracle")

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fmodel.pu._model import CodedList, log_prior, log_likelihoods, density_for, Settings
+from fmodel.pu._model import CodedList, Settings, density_for, log_likelihoods, log_prior
 from fmodel.pu._rules import deciders, meets
-from fmodel._engine.kernels import kernel
 from fmodel.pu._sampler import advance, current_list, start_chain
 from fmodel.pu._sampler._random import log_gamma_draw
 from fmodel.pu._sampler._state import Status, records
@@ -49,8 +48,11 @@ def test_the_chain_samples_the_posterior():
     samples, literals, space, _ = space_of(
         [(1, 1), (1, 1), (1, 0), (0, 1)], [(1, 1), (0, 0), (0, 0), (1, 0), (0, 1), (0, 0)]
     )
-    density = replace(density_for(Settings(2, 2, None, None, None), samples.ratio), max_rules=2,
-        rates=np.array([0.1, 1.0]), grade_weights=np.array([0.7, 0.5])
+    density = replace(
+        density_for(Settings(2, 2, None, None, None), samples.ratio),
+        max_rules=2,
+        rates=np.array([0.1, 1.0]),
+        grade_weights=np.array([0.7, 0.5]),
     )
     priors = (np.arange(200) + 0.5) / 200
     table = np.array([log_likelihoods(density.rates, samples.ratio, prior) for prior in priors])
@@ -74,7 +76,9 @@ def test_the_chain_samples_the_posterior():
             total, mean_prior = total + mass.sum(), mean_prior + mass @ priors
 
     start = log_likelihoods(density.rates, samples.ratio, 1.0)
-    chain = start_chain(space, density, CodedList((((0, 3), 1),), 0), start, 1.0, np.random.default_rng(1))
+    chain = start_chain(
+        space, density, CodedList((((0, 3), 1),), 0), start, 1.0, np.random.default_rng(1)
+    )
     seen, shares, draws = Counter(), [], 30_000
     for _ in range(draws):
         advance(chain, 1.0, 60)
@@ -85,13 +89,9 @@ def test_the_chain_samples_the_posterior():
     assert np.mean(shares) == pytest.approx(mean_prior / total, abs=0.01)
 
 
-@kernel
-def log_gamma(status, shape):
-    return log_gamma_draw(status, shape)
-
-
 @pytest.mark.parametrize("shape", [0.06, 1.0, 7.5])
 def test_gamma_draws(shape):
     status = records(Status, 1, random=3)[0]
-    draws = np.exp([log_gamma(status, shape) for _ in range(3000)])
+    with np.errstate(over="ignore"):
+        draws = np.exp([log_gamma_draw(status, shape) for _ in range(3000)])
     assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 0.01

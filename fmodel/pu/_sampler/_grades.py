@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from fmodel._engine.kernels import helper
 from fmodel.core import Floats, Ints
-from fmodel.pu._sampler._jit import helper
 from fmodel.pu._sampler._random import log_gamma_draw, pick, uniform
 from fmodel.pu._sampler._state import ChainRule, Grade, Status
 
@@ -24,7 +24,9 @@ def _weigh_grades(rule: ChainRule, grades: Sequence[Grade], beta: float, odds: F
     top, total = -math.inf, 0.0
     for g in range(len(odds)):
         grade = grades[g]
-        odds[g] = x = beta * (rule.marked * grade.marked + rule.others * grade.other) + grade.log_share
+        odds[g] = x = (
+            beta * (rule.marked * grade.marked + rule.others * grade.other) + grade.log_share
+        )
         top = x if x > top else top
     for g in range(len(odds)):
         odds[g] = x = math.exp(odds[g] - top)

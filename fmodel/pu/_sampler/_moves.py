@@ -8,9 +8,9 @@ without shortens the rule, or in a step on a *whole* rule drops it.
 import math
 from collections.abc import Sequence
 
-from fmodel.core import Ints
+from fmodel._engine.kernels import helper, kernel_with
+from fmodel.core import Floats, Ints
 from fmodel.pu._sampler._grades import regrade
-from fmodel.pu._sampler._jit import entry, helper
 from fmodel.pu._sampler._random import below, pick, uniform
 from fmodel.pu._sampler._rows import count, histogram, update_cover
 from fmodel.pu._sampler._state import Chain, ChainRule, Status, Urns
@@ -65,7 +65,9 @@ def _open_new_rule(status: Status, order: Ints, rules: Sequence[ChainRule], urns
 
 
 @helper
-def _open_old_rule(status: Status, order: Ints, rules: Sequence[ChainRule], urns: Urns, grow: bool) -> int:
+def _open_old_rule(
+    status: Status, order: Ints, rules: Sequence[ChainRule], urns: Urns, grow: bool
+) -> int:
     """Open one more condition of a rule, or one that it has. Returns the rule's place, or -1."""
     k = below(status, status.n_rules)
     rule = rules[order[k]]
@@ -80,7 +82,15 @@ def _open_old_rule(status: Status, order: Ints, rules: Sequence[ChainRule], urns
     return k
 
 
-@entry
+@helper
+def _without(status: Status, lengths: Floats, length: int, whole: bool, gain: float) -> float:
+    """The log weight of doing without the open condition. ``gain`` is that of the shorter rule."""
+    if whole:
+        return -math.log(status.one_more)
+    return gain + math.log(lengths[length] / lengths[length + 1]) if length else -math.inf
+
+
+@kernel_with(_nrt=False)
 def take_steps(chain: Chain, beta: float, steps: int) -> float:
     """Step at the inverse temperature ``beta``. Returns the log-likelihood, with counts made."""
     status, order, rules, grades, rows, urns, spans, gains, odds, grade_odds = chain
@@ -95,23 +105,17 @@ def take_steps(chain: Chain, beta: float, steps: int) -> float:
             if k >= 0:
                 rule = rules[order[k]]
                 update_cover(rows, order[k], rule)
-                without = beta * histogram(rows, order, rules, grades, k, gains)
+                every_row = beta * histogram(rows, order, rules, grades, k, gains)
                 log_odds = weigh_literals(urns, spans, gains, beta, odds)
-                if whole:
-                    log_odds += math.log(status.one_more)
-                elif rule.length:
-                    longer, shorter = urns.lengths[rule.length + 1], urns.lengths[rule.length]
-                    log_odds += math.log(longer / shorter) - without
-                else:
-                    log_odds = math.inf
-                if math.log(1 / uniform(status) - 1) < log_odds:
+                log_odds -= _without(status, urns.lengths, rule.length, whole, every_row)
+                fill = math.log(1 / uniform(status) - 1) < log_odds
+                if fill:
                     _extend(urns, rule, pick(status, odds))
                     update_cover(rows, order[k], rule)
+                if fill or not whole:
                     urns.lengths[rule.length] += 1
-                elif whole:
-                    _drop(status, order, urns, k, rule)
                 else:
-                    urns.lengths[rule.length] += 1
+                    _drop(status, order, urns, k, rule)
         elif status.free_grades:
             before = count(rows, order, rules, grades, status.n_rules)
             if u < RULE_STEPS + CONDITION_STEPS + GRADE_STEPS:

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from fmodel._engine.kernels import helper
 from fmodel.core import Floats
-from fmodel.pu._sampler._jit import helper
 from fmodel.pu._sampler._state import Status
 
-_STEP, _FIRST, _SECOND = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "u8")
+_STEP, _FIRST, _SECOND = np.array(
+    [0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "u8"
+)
 
 
 @helper

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fmodel._engine.kernels import primitive
+from fmodel._engine.kernels import helper, primitive
 from fmodel.core import Floats, Ints
-from fmodel.pu._sampler._jit import helper
 from fmodel.pu._sampler._state import ChainRule, Grade, Rows
 
 _ONE = np.uint64(1)
@@ -34,7 +33,9 @@ def update_cover(rows: Rows, slot: int, rule: ChainRule) -> None:
 
 
 @helper
-def count(rows: Rows, order: Ints, rules: Sequence[ChainRule], grades: Sequence[Grade], n_rules: int) -> float:
+def count(
+    rows: Rows, order: Ints, rules: Sequence[ChainRule], grades: Sequence[Grade], n_rules: int
+) -> float:
     """Count the rows that each rule decides, and return the log-likelihood."""
     left, total = rows.left, 0.0
     for w in range(len(left)):
@@ -54,7 +55,12 @@ def count(rows: Rows, order: Ints, rules: Sequence[ChainRule], grades: Sequence[
 
 @helper
 def histogram(
-    rows: Rows, order: Ints, rules: Sequence[ChainRule], grades: Sequence[Grade], k: int, gains: Floats
+    rows: Rows,
+    order: Ints,
+    rules: Sequence[ChainRule],
+    grades: Sequence[Grade],
+    k: int,
+    gains: Floats,
 ) -> float:
     """Sum, over the rows before each bin, what a row gains if rule k decides it and no later one.
 

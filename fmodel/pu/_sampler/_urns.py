@@ -2,8 +2,8 @@
 
 import math
 
+from fmodel._engine.kernels import helper
 from fmodel.core import Floats, Ints
-from fmodel.pu._sampler._jit import helper
 from fmodel.pu._sampler._random import below, pick, uniform
 from fmodel.pu._sampler._state import Status, Urns
 
