@@ -35,6 +35,7 @@ SIGNATURE = types.void(
     _DOUBLES,  # where the costs go
 )
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
+_LOG_ROOT_TAU = math.log(math.tau) / 2
 _INLINE = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
 ARITHMETIC: frozenset[object] = frozenset({i0e, i1e, lgamma, log, where, xlogy})
 """The functions that are compiled from the versions below, and not from their own code."""
@@ -61,7 +62,16 @@ def _log(x: float) -> float:
 
 
 def _lgamma(x: float) -> float:
-    return math.lgamma(x)
+    """For x >= 0, in arithmetic alone: Stirling's series, after a small x is raised by 8."""
+    small = x < 8
+    z = x + 8.0 if small else float(x)
+    raised = x * (x + 1.0) * (x + 2) * (x + 3) * ((x + 4.0) * (x + 5) * (x + 6) * (x + 7))
+    step = 1 / z
+    s = step * step
+    tail = 1 / 1680 - s * (1 / 1188 - s * (691 / 360360 - s * (1 / 156)))
+    series = step * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * tail)))
+    value: Any = (z - 0.5) * log(z) - z + _LOG_ROOT_TAU + series - log(raised if small else 1.0)
+    return float(value) if x >= 0 else math.nan
 
 
 def _where(condition: bool, yes: float, no: float) -> float:

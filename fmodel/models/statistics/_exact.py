@@ -5,25 +5,29 @@ and merging are then exact and in any order equal, and an estimate rounds once, 
 """
 
 import math
-import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cache, reduce
+from itertools import pairwise
 from operator import mul, or_
 from typing import TypeAlias
 
 import numpy as np
 
+from fmodel._engine import worth_compiling
 from fmodel.core import Floats, Ints
+from fmodel.models.statistics._exact_digits import MOST_ROWS, bands, digit_sums, weighted_digit_sums
 
 Dyadics: TypeAlias = tuple[tuple[int, ...], int]
 """Numerators, and the power of two that they are all over."""
 
 Pairs: TypeAlias = tuple[tuple[int, int], ...]
+_RunSums: TypeAlias = Callable[[Floats, Pairs, Sequence[int]], list[Dyadics]]
 
-_FEW_TERMS = 100  # up to here plain Python is as quick as a compiled call
-_NOT_WORTH_LOADING = 10_000  # and up to here it takes a millisecond, where numba takes a second
-_MOST_ROWS = 2**15  # in one compiled call, so that the rows stay in cache and no sum overflows
+_FEW_TERMS = 300  # up to here plain Python is as quick as NumPy
+_FEW_ROWS = 8  # and so it is for fewer rows than this, however wide
+_MANY_ROWS = 500_000  # from here the kernel, which is five times as quick, is loaded
 
 
 def lowest_terms(numerators: Sequence[int], scale: int) -> Dyadics:
@@ -57,28 +61,54 @@ def product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> Dyadic
     ``z`` is the row with a 1 in front. The pairs start with (0, 0), which gives the count, and then
     (0, j) for each column, which gives its sum.
     """
-    few = _FEW_TERMS if "numba" in sys.modules else _NOT_WORTH_LOADING
-    if len(values) * len(pairs) <= few or not len(values):
+    n = len(values)
+    if n * len(pairs) <= _FEW_TERMS or n < _FEW_ROWS or not values.size:
         return plain_product_sums(values, pairs, weights)
-    if len(values) > _MOST_ROWS:
-        spans = [slice(start, start + _MOST_ROWS) for start in range(0, len(values), _MOST_ROWS)]
-        parts = (
-            product_sums(values[s], pairs, None if weights is None else weights[s]) for s in spans
-        )
-        return reduce(added, parts)
-    return lowest_terms(*_compiled()(values, _as_array(pairs), weights))
+    if weights is not None:
+        parts = (_weighted(values[rows], pairs, weights[rows]) for rows in bands(weights))
+        return lowest_terms(*reduce(added, parts, ((0,) * len(pairs), 0)))
+    return lowest_terms(*run_sums(values, pairs, [n])[0])
 
 
-@cache
-def _compiled() -> Callable[[Floats, Ints, Floats | None], tuple[list[int], int]]:
-    from fmodel.models.statistics._exact_bins import binned_product_sums
-    from fmodel.models.statistics._exact_slices import sliced_product_sums
+def _weighted(values: Floats, pairs: Pairs, weights: Floats) -> Dyadics:
+    few = len(values) * len(pairs) <= _FEW_TERMS
+    found = None if few else weighted_digit_sums(values, _as_array(pairs), weights)
+    return plain_product_sums(values, pairs, weights) if found is None else lowest_terms(*found)
 
-    def sums(values: Floats, pairs: Ints, weights: Floats | None) -> tuple[list[int], int]:
-        quick = sliced_product_sums(values, pairs) if weights is None else None
-        return quick or binned_product_sums(values, pairs, weights)
 
-    return sums
+def run_sums(values: Floats, pairs: Pairs, ends: Sequence[int]) -> list[Dyadics]:
+    """``product_sums`` of the rows up to the first end, those from there to the next, and so on."""
+    if len(values) >= _MANY_ROWS and worth_compiling(math.inf):
+        return _in_chunks(values, pairs, ends, max(2**17 // values.shape[1], MOST_ROWS), _compiled)
+    return _in_chunks(values, pairs, ends, MOST_ROWS, _by_numpy)
+
+
+def _in_chunks(
+    values: Floats, pairs: Pairs, ends: Sequence[int], size: int, sums: _RunSums
+) -> list[Dyadics]:
+    """Take so many rows at a time that they stay in cache, and no sum overflows."""
+    totals: dict[int, Dyadics] = {}
+    for start in range(0, ends[-1] if ends else 0, size):
+        stop = min(start + size, ends[-1])
+        first, last = bisect_right(ends, start), bisect_left(ends, stop)
+        own_ends = [end - start for end in (*ends[first:last], stop)]
+        for run, part in enumerate(sums(values[start:stop], pairs, own_ends), first):
+            totals[run] = added(totals[run], part) if run in totals else part
+    return [totals.get(run) or ((0,) * len(pairs), 0) for run in range(len(ends))]
+
+
+def _compiled(values: Floats, pairs: Pairs, ends: Sequence[int]) -> list[Dyadics]:
+    from fmodel.models.statistics._exact_kernel import compiled_digit_sums
+
+    if (found := compiled_digit_sums(values, _as_array(pairs), ends)) is None:
+        return _in_chunks(values, pairs, ends, MOST_ROWS, _by_numpy)
+    return [(tuple(numerators), found[1]) for numerators in found[0]]
+
+
+def _by_numpy(values: Floats, pairs: Pairs, ends: Sequence[int]) -> list[Dyadics]:
+    if (found := digit_sums(values, _as_array(pairs), ends)) is None:
+        return [plain_product_sums(values[a:b], pairs, None) for a, b in pairwise([0, *ends])]
+    return [(tuple(numerators), found[1]) for numerators in found[0]]
 
 
 def plain_product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> Dyadics:

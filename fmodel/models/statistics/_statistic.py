@@ -1,6 +1,6 @@
 """What the exact statistics share: they are vectors of exact numbers, and so form a group."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self
@@ -8,7 +8,15 @@ from typing import Self
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.models.statistics._exact import Pairs, added, dyadics, lowest_terms, product_sums, ratio
+from fmodel.models.statistics._exact import (
+    Pairs,
+    added,
+    dyadics,
+    lowest_terms,
+    product_sums,
+    ratio,
+    run_sums,
+)
 
 _KEPT_BITS = 320
 """Of each number, after scaling by a fraction. Exact numbers would grow at every step of a fading
@@ -64,6 +72,10 @@ class Statistic:
         """The statistic of the same form for these rows."""
         weighted = weights is not None and bool((weights != np.floor(weights)).any())
         return self._with(*product_sums(rows, self._pairs(), weights), weighted)
+
+    def _of_runs(self, rows: Floats, ends: Sequence[int]) -> list[Self]:
+        """``_of`` for ``rows[:ends[0]]``, ``rows[ends[0]:ends[1]]`` and so on, in one pass."""
+        return [self._with(*sums, False) for sums in run_sums(rows, self._pairs(), ends)]
 
     def _of_numbers(self, numbers: Iterable[float | Fraction]) -> Self:
         return self._with(*dyadics(numbers), True)
