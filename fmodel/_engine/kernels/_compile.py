@@ -19,7 +19,7 @@ from numba.extending import overload, register_jitable
 from fmodel._engine._arithmetic import i0e, i1e, lgamma, log, where, xlogy
 from fmodel._engine.kernels._cache import DiskCache, NoticedCompiler
 from fmodel._engine.kernels._content import closed_over, is_library, names_in
-from fmodel._engine.kernels._jit import helper_with
+from fmodel._engine.kernels._jit import DISABLED, helper_with
 from fmodel._engine.kernels._special import special
 from fmodel.core import Floats
 
@@ -142,7 +142,7 @@ def unbounded(s: Floats) -> float:
 
 
 @cache
-def compile_cost(cost: Callable[..., Any], bound: Callable[..., Any]) -> int:
+def compile_cost(cost: Callable[..., Any], bound: Callable[..., Any]) -> int | None:
     """The address of a built-in cost, from the disk cache if it is there."""
 
     def costs(
@@ -164,7 +164,7 @@ def compile_cost(cost: Callable[..., Any], bound: Callable[..., Any]) -> int:
 
 
 @cache
-def compile_evidence(evidence: Callable[..., Any]) -> int:
+def compile_evidence(evidence: Callable[..., Any]) -> int | None:
     """The address of a built-in evidence. Its prior's state follows its constants."""
 
     def costs(
@@ -179,7 +179,9 @@ def compile_evidence(evidence: Callable[..., Any]) -> int:
     return _cached_address(costs, evidence)
 
 
-def _cached_address(costs: Any, *formulas: Any) -> int:
+def _cached_address(costs: Any, *formulas: Any) -> int | None:
+    if DISABLED:
+        return None
     for formula in formulas:
         _register(formula)
     # Cached code of one name would share one symbol.
