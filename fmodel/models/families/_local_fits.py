@@ -49,7 +49,8 @@ def in_feature_order(values: Floats) -> Floats:
         return values
     rows = values[np.lexsort(values.T[::-1])]
     rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
-    return rows.take(np.lexsort((np.arange(len(rows)) * math.e % 1, rows[:, 0])), axis=0)
+    scrambled: Floats = rows[np.lexsort((np.arange(len(rows)) * math.e % 1, rows[:, 0]))]
+    return scrambled
 
 
 def local_fits(tables: list[Floats], intercept: bool) -> LocalFits:
