@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 from fmodel import run
 from fmodel.changepoint import auto_segment
-from fmodel.changepoint._auto._noise import _autoregression
+from fmodel.changepoint._auto._noise import autoregression
 from fmodel.datasets import nile
 from tests.changepoint.series import X, failure
 
@@ -132,8 +132,8 @@ def test_too_little_to_tell_is_no_change(xs):
 
 
 def test_the_noise_model_recovers_an_autoregression():
-    fit, _ = _autoregression(remembering(2 * noise(20_000), 0.9, -0.3), 0, 0.0)
-    assert [fit.memory, fit.surprise, fit.long_run] == pytest.approx([0.6, 4, 25], rel=0.06)
+    fit = autoregression(remembering(2 * noise(20_000), 0.9, -0.3), 0, 0.0)
+    assert [fit.autocorrelation, fit.innovation_variance, fit.long_run] == pytest.approx([0.6, 4, 25], rel=0.06)
 
 
 def test_progress_rises_to_its_total():

@@ -1,66 +1,78 @@
-"""A second look at the outliers, now that the segments are known.
-
-The first values after a jump can look like a spike to a running median. So a change may move past
-values that were set aside, and a value that lies on its segment's level or line is let back in.
-"""
-
-import math
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+"""A second look at the jumps and the outliers, now that each segment has a noise of its own."""
 
 import numpy as np
 
-from fmodel.changepoint._auto._columns import OUTLIER, Column
-from fmodel.changepoint._auto._noise import Lines, Noise, lines_of
-from fmodel.core import Bools, Floats, Ints
+from fmodel.changepoint._auto._criterion import Judge, Reading
+from fmodel.changepoint._auto._lines import TINY, height, lines_of
+from fmodel.changepoint._auto._spread import outlier_limit
+from fmodel.core import Bools, Floats
 
 
-class _Fit(NamedTuple):
-    column: Column
-    lines: Lines
-    sd: float
-
-    def misfits(self, times: Ints, segments: Ints | int) -> Floats:
-        """The distances from those segments' lines, in sds, up to an outlier's; 0 for a gap."""
-        away = np.abs(self.column.everything[times] - self.lines.at(times, segments))
-        return np.nan_to_num(np.minimum(away, OUTLIER * self.sd) / self.sd)
-
-    def readmitted(self, changes: Sequence[int]) -> Column:
-        column, times = self.column, np.flatnonzero(self.column.outliers)
-        fine = times[self.misfits(times, np.searchsorted(changes, times, "right")) < OUTLIER - 1e-9]
-        outliers = column.outliers.copy()
-        outliers[fine] = False
-        return replace(column, outliers=outliers)
+def _with_outliers(judge: Judge, outliers: Bools) -> Judge:
+    pairs = zip(judge.columns, outliers, strict=True)
+    return Judge(judge.times, [column._replace(outliers=row) for column, row in pairs])
 
 
-def _moved(fits: Sequence[_Fit], doubtful: Bools, i: int, change: int, room: range) -> int:
-    """The best place for change ``i`` within the run of doubtful positions that it touches."""
-    low = high = change
-    while low - 1 in room and doubtful[low - 1]:
-        low -= 1
-    while high + 1 in room and doubtful[high]:
-        high += 1
-    if low == high:
-        return change
-    times = np.arange(low, high)
-    losses = np.sum([f.misfits(times, i) ** 2 - f.misfits(times, i + 1) ** 2 for f in fits], axis=0)
-    return high - int(np.argmin(np.append(0.0, losses.cumsum())[::-1]))
+def without_lone_items(judge: Judge, reading: Reading) -> Judge:
+    """An item that makes a segment by itself, such as one half way up a step, is an outlier."""
+    used = judge.signal.weights > 0
+    places = np.flatnonzero(used.any(axis=0))
+    firsts = np.searchsorted(places, np.append(0, reading.cuts))
+    lone = np.zeros_like(used)
+    lone[:, places[firsts[np.diff(firsts, append=len(places)) == 1]]] = True
+    if not lone.any() or (used & ~lone).sum(axis=1).min() < 2:
+        return judge
+    return _with_outliers(judge, lone & used | [column.outliers for column in judge.columns])
 
 
-def reviewed(
-    columns: Sequence[Column], noises: Sequence[Noise], changes: Sequence[int], trend: bool
-) -> tuple[list[Column], list[int]]:
-    """The columns with fewer outliers, and the changes. None moves half way to its neighbour."""
-    fits = [
-        _Fit(column, lines_of(column, changes, trend), math.sqrt(noise.variance))
-        for column, noise in zip(columns, noises, strict=True)
-    ]
-    doubtful = np.any([column.outliers for column in columns], axis=0)
-    ends = [0, *changes, len(doubtful)]
-    rooms = (
-        range((a + b) // 2 + 1, (b + c + 1) // 2)
-        for a, b, c in zip(ends, ends[1:], ends[2:], strict=False)
-    )
-    moved = [_moved(fits, doubtful, i, changes[i], room) for i, room in enumerate(rooms)]
-    return [fit.readmitted(moved) for fit in fits], moved
+def _segment_sds(judge: Judge, reading: Reading, lines: Floats) -> Floats:
+    """The local sd, scaled to fit the residuals; more, if the segment's own is clearly larger."""
+    counts = np.add.reduceat(1.0 * (judge.signal.weights > 0), np.append(0, reading.cuts), axis=1)
+    pooled = np.maximum(lines[5].sum(axis=1) / counts.sum(axis=1), judge.floors)[:, None]
+    scales = np.maximum(pooled, lines[5] / np.maximum(counts, 1) / 2)
+    sds: Floats = np.sqrt(scales * (counts + TINY) / (lines[0] + TINY))
+    return sds
+
+
+def placed(judge: Judge, reading: Reading) -> Reading:
+    """Each jump at its likeliest place, under each side's own sd and the autocorrelation.
+
+    The first values after a jump can look like a spike to a running median. So outliers count
+    here too, but no value counts for more than an outlier does.
+    """
+    if not reading.jumps:
+        return reading
+    signal, cuts = judge.signal.with_trend(reading.trend), reading.cuts.copy()
+    values, lines = np.array([column.values for column in judge.columns]), lines_of(signal, cuts)
+    left = reading.residuals(signal) * np.sqrt(signal.weights)
+    total = (left**2).sum(axis=1) + judge.n * np.array(judge.floors)
+    carried = np.clip((left[:, 1:] * left[:, :-1]).sum(axis=1) / total, 0, 0.999)[:, None]
+    sds = _segment_sds(judge, reading, lines) * np.sqrt(1 - carried**2)
+
+    def costs(now: Floats, past: Floats, segment: int) -> Floats:
+        sd = sds[:, segment, None]
+        sizes = np.abs(now[:, 1:] - carried * np.nan_to_num(past[:, :-1])) / sd
+        each: Floats = np.nansum(np.minimum(sizes, outlier_limit(judge.n)) ** 2 / 2 + np.log(sd), 0)
+        return each
+
+    ends = [0, *cuts.tolist(), len(signal)]
+    for i in np.flatnonzero(~reading.bends).tolist():
+        span = slice((ends[i] + ends[i + 1]) // 2, (ends[i + 1] + ends[i + 2]) // 2 + 1)
+        t, y = signal.times[span], values[:, span]
+        old, new = (y - height(lines[..., j : j + 1], t) for j in (i, i + 1))
+        before, at, after = costs(old, old, i), costs(new, old, i + 1), costs(new, new, i + 1)
+        cuts[i] = span.start + 1 + int(((before - after).cumsum() - before + at).argmin())
+    return reading._replace(cuts=cuts)
+
+
+def readmitted(judge: Judge, reading: Reading) -> Judge:
+    """With the outliers let back in that lie near their segment's level or line."""
+    signal = judge.signal.with_trend(reading.trend)
+    lines, outliers = lines_of(signal, reading.cuts), np.array([c.outliers for c in judge.columns])
+    rows, places = np.nonzero(outliers)
+    segments = np.searchsorted(reading.cuts, places, "right")
+    values = np.array([column.values for column in judge.columns])[rows, places]
+    away = np.abs(values - height(lines[:, rows, segments], signal.times[places]))
+    sds = _segment_sds(judge, reading, lines)[rows, segments]
+    outliers[rows, places] = away > outlier_limit(judge.n) * sds
+    return _with_outliers(judge, outliers)

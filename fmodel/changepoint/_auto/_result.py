@@ -1,0 +1,94 @@
+"""What ``auto_segment`` returns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from fmodel.changepoint._result import Segment, Segmentation
+from fmodel.core import Batch, Estimable, Floats, X
+from fmodel.core._support import read_only
+from fmodel.models import RegressionTheta
+
+
+@dataclass(frozen=True, repr=False)
+class AutoSegmentation(Segmentation[object, object]):
+    """A ``Segmentation`` with the model that ``auto_segment`` chose, and what it set aside.
+
+    A column's theta is its level, or a ``RegressionTheta`` on the time; several make a tuple. They
+    describe the data less its season. The time is the position, unless the index is uneven.
+
+    Attributes:
+        trend: Whether the segments are straight lines, and not levels.
+        wanders: Whether the series is too like a random walk for a change to be told from chance.
+            The changes are then its large turns: a description, and not a test.
+        outliers: The positions at which a value was set aside.
+        columns: The names of the columns, if there are several.
+        periods: The lengths of the seasons, shortest first.
+        season: What the seasons add at each position, in the data's shape; None if there are none.
+    """
+
+    model: Estimable[object, object, object]
+    trend: bool
+    wanders: bool
+    outliers: tuple[int, ...]
+    columns: tuple[str, ...]
+    _items: Floats = field(compare=False)
+    """The data as ``model`` reads it: less its season, with NaN for outliers, and for lines with
+    the times before each column."""
+    periods: tuple[float, ...] = ()
+    season: Floats | None = field(default=None, compare=False)
+
+    def __setstate__(self, state: dict[str, Floats | None]) -> None:
+        arrays = {
+            k: read_only(v, np.float64) for k, v in state.items() if k in _ARRAYS and v is not None
+        }
+        self.__dict__.update(state, **arrays)
+
+    @property
+    def fitted(self) -> Floats:
+        """Each position's level or line, plus its season, in the data's shape."""
+        fit = np.vstack([self._heights(s, s.stop) for s in self.segments])
+        shaped = fit if self.columns else fit[:, 0]
+        return shaped if self.season is None else shaped + self.season
+
+    def _heights(self, segment: Segment[object, object], stop: int) -> Floats:
+        """Each column's level or line, from the segment's start to ``stop``."""
+        rows = self._items[segment.start : stop]
+        return np.column_stack(
+            [
+                theta.predict(rows[:, :1])
+                if isinstance(theta, RegressionTheta)
+                else np.full(len(rows), theta, dtype=np.float64)
+                for theta in _thetas(segment)
+            ]
+        )
+
+    def _searched(self, data: Batch[X], model: object) -> Batch[X]:
+        ours = model == self.model and len(data) == self.size
+        return cast("Batch[X]", self._items) if ours else data
+
+    def _parameters(self, segment: Segment[object, object]) -> Iterator[tuple[str, object]]:
+        """Each column's level at the segment's start, and for a line its slope."""
+        prefixes = [f"{name}." for name in self.columns] or [""]
+        starts = self._heights(segment, segment.start + 1)[0].tolist()
+        for prefix, level, theta in zip(prefixes, starts, _thetas(segment), strict=True):
+            yield f"{prefix}level", level
+            if isinstance(theta, RegressionTheta):
+                yield f"{prefix}slope", float(theta.coefficients[0])
+
+    def _method(self) -> str:
+        shape = "straight lines" if self.trend else "levels"
+        turns = " (the large turns of a wandering series)" * self.wanders
+        lengths = " and ".join(f"{period:.5g}" for period in self.periods)
+        seasons = f" with {'seasons' if len(self.periods) > 1 else 'a season'} of {lengths}"
+        outliers = f", outliers set aside: {len(self.outliers):,}" if self.outliers else ""
+        return f"{shape}{turns}{seasons * bool(self.periods)}{outliers}"
+
+
+_ARRAYS = ("_items", "season")
+
+
+def _thetas(segment: Segment[object, object]) -> tuple[object, ...]:
+    return segment.theta if isinstance(segment.theta, tuple) else (segment.theta,)

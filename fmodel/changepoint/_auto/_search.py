@@ -1,0 +1,111 @@
+"""The searches that propose cuts. They take the noise to be independent, with known weights.
+
+``segment`` solves the same problem for one penalty. Here one pass solves it for a whole ladder of
+penalties, with weights, and at any length with nothing compiled.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, LONG
+from fmodel.changepoint._auto._lines import TINY, Signal, height, lines_of, merged
+from fmodel.changepoint._partition import trace_back
+from fmodel.core import Bools, Floats, Ints
+
+
+def proposals(signal: Signal, least: float) -> Iterator[Ints]:
+    """The best cuts for each penalty from ``least`` nats up, each set once, down to none.
+
+    A long series is first merged into ``CANDIDATES`` stretches, the cheapest merges first. While
+    more than that are worth their penalty, they are the proposal as they stand.
+    """
+    size = 1 if len(signal) <= CANDIDATES else 2 if len(signal) <= LONG else BLOCK
+    cuts = np.arange(size, len(signal), size)
+    lines, penalty, proposed = lines_of(signal, cuts), least, 0
+    while len(cuts) > CANDIDATES:
+        pairs = merged(lines[..., :-1], lines[..., 1:])
+        losses = (pairs[5] - lines[5, :, :-1] - lines[5, :, 1:]).sum(axis=0) / 2
+        if losses.min() > penalty:
+            if len(cuts) != proposed:
+                yield cuts
+            penalty, proposed = 4 * losses.min(), len(cuts)
+        at = _apart(losses <= min(penalty, float(np.median(losses))))
+        lines[..., at] = pairs[..., at]
+        lines, cuts = np.delete(lines, at + 1, axis=2), np.delete(cuts, at)
+    cuts = np.union1d(cuts, _steepest(signal))  # a merged stretch may hide a jump
+    lines = lines_of(signal, cuts)
+    most = lines_of(signal, cuts[:0])[5].sum() / 2
+    rungs = 2 * math.log2(max(most / penalty, 1))
+    for chosen in dict.fromkeys([*optima(lines, penalty * 2 ** (np.arange(rungs + 1) / 2)), ()]):
+        yield cuts[np.array(chosen, dtype=np.intp) - 1]
+
+
+def _steepest(signal: Signal) -> Ints:
+    """Where the steps between neighbours differ most from the usual step."""
+    steps, w = np.diff(signal.values), signal.weights
+    sizes = (steps - np.median(steps, axis=1)[:, None]) ** 2 * np.minimum(w[:, 1:], w[:, :-1])
+    count = min(CANDIDATES // 4, len(signal) - 1)
+    return 1 + np.argpartition(sizes.sum(axis=0), -count)[-count:]
+
+
+def _apart(wanted: Bools) -> Ints:
+    """Every other place of each run of wanted ones, so that no two are neighbours."""
+    places = np.arange(len(wanted))
+    return np.flatnonzero((places - np.maximum.accumulate(np.where(wanted, -1, places))) % 2)
+
+
+def optima(lines: Floats, penalties: Floats) -> list[tuple[int, ...]]:
+    """For each penalty, exactly, the stretches at which the best segments start."""
+    count, open_ = lines.shape[2], lines.copy()
+    best = np.zeros((len(penalties), count + 1))
+    last = np.zeros(best.shape, dtype=np.int32)
+    for stop in range(1, count + 1):
+        open_[..., : stop - 1] = merged(open_[..., : stop - 1], lines[..., stop - 1 : stop])
+        totals = best[:, :stop] + open_[5, :, :stop].sum(axis=0) / 2
+        last[:, stop], best[:, stop] = totals.argmin(axis=1), totals.min(axis=1) + penalties
+    return [tuple(trace_back(row)) for row in last.tolist()]
+
+
+def refined(signal: Signal, cuts: Ints, penalty: float, jump: float) -> tuple[Ints, Bools]:
+    """Each cut moved to its best place between its neighbours, or dropped if it gains too little.
+
+    The lines meet at a cut, which is then a bend, unless parting gains ``jump`` nats more.
+    """
+    lines, kept, bends = lines_of(signal, cuts), [0], []
+    for i, stop in enumerate([*cuts[1:].tolist(), len(signal)][: len(cuts)]):
+        span = slice(kept[-1], stop)
+        t, y, w = signal.times[span], signal.values[:, span], signal.weights[:, span]
+        heads, end, unsure = _growing(t, y, w, lines[..., i : i + 1], t[1:])
+        back = _growing(t[::-1], y[:, ::-1], w[:, ::-1], lines[..., i + 1 : i + 2], t[:0:-1])
+        tails, start, also_unsure = (field[..., ::-1] for field in back)
+        meeting = ((start - end) ** 2 / (unsure + also_unsure)).sum(axis=0) / 2
+        costs = heads[:-1] + tails[1:] + np.minimum(meeting, jump)
+        at = int(costs.argmin())
+        if heads[-1] - costs[at] > penalty:
+            kept.append(span.start + at + 1)
+            bends.append(meeting[at] < jump)
+    return np.array(kept[1:], dtype=np.intp), np.array(bends, dtype=np.bool_)
+
+
+def _growing(
+    times: Floats, values: Floats, w: Floats, near: Floats, knots: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The cost of the line through each prefix, and its height at a knot with that one's variance.
+
+    The sums are taken about the line ``near``, which keeps them small where the fit is good.
+    """
+    t, y = times - times[0], values - height(near, times)
+    wt, wy = w * t, w * y
+    n, st, sy, stt, sty, syy = np.array([w, wt, wy, wt * t, wt * y, wy * y]).cumsum(axis=2)
+    time, value = st / (n + TINY), sy / (n + TINY)
+    spread, both = stt - st * time, sty - st * value
+    spread[spread <= 1e-12 * stt] = 0
+    slope = both / (spread + TINY) * (spread > 0)
+    reach = knots - times[0] - time[:, :-1]
+    return (
+        (syy - sy * value - slope * both).sum(axis=0) / 2,
+        height(near, knots) + value[:, :-1] + slope[:, :-1] * reach,
+        1 / (n[:, :-1] + TINY) + reach**2 / (spread[:, :-1] + TINY),
+    )

@@ -1,0 +1,130 @@
+"""A season is a sum of sine waves that all segments share, fitted along with their lines."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fmodel.changepoint._auto._constants import CAUTION, HARMONICS, LONG
+from fmodel.changepoint._auto._criterion import Reading, lines_with_jumps
+from fmodel.changepoint._auto._lines import Signal, residuals
+from fmodel.changepoint._auto._noise import autoregression, whitened
+from fmodel.changepoint._auto._spread import departures
+from fmodel.core import Floats, Ints
+
+
+def step_of(times: Floats) -> float:
+    """The usual spacing."""
+    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+
+
+def roughly(times: Floats, values: Floats) -> tuple[Floats, Reading]:
+    """A first reading, since spikes and jumps that dwarf the other steps would hide a season.
+
+    Those spikes become missing values, and lines part at those jumps.
+    """
+    at = np.flatnonzero(~np.isnan(values))
+    usual = np.median(steps := np.diff(values[at]))
+    limit = 3.5 * np.quantile(np.abs(steps - usual), 0.9, method="lower") or np.inf
+    away, kept = departures(times[at], values[at]), values.copy()
+    kept[at[np.abs(away) > limit]] = np.nan
+    near = np.abs(away) <= limit
+    at, smooth = at[near], (values[at] - away)[near]
+    drift = usual * np.diff(at)
+    jumps = (np.abs(np.diff(values[at]) - drift) > limit) & (
+        np.abs(np.diff(smooth) - drift) > limit / 2
+    )
+    return kept, lines_with_jumps(at[1:][jumps])
+
+
+class Sample(NamedTuple):
+    """The values that a season is fitted to, with the reading of what it leaves."""
+
+    places: Ints
+    times: Floats
+    values: Floats
+    sds: Floats
+    cuts: Ints
+    trend: bool
+    step: float
+    floor: float
+
+    @classmethod
+    def of(cls, times: Floats, values: Floats, sds: Floats, reading: Reading, floor: float) -> Self:
+        """All that are there, or of a long column a fixed random choice, which has no period."""
+        at = np.flatnonzero(~np.isnan(values))
+        if len(at) > LONG:
+            at = np.sort(np.random.default_rng(0).choice(at, LONG, replace=False))
+        cuts = np.setdiff1d(np.searchsorted(at, reading.cuts), [0, len(at)])
+        return cls(at, times[at], values[at], sds[at], cuts, reading.trend, step_of(times), floor)
+
+    def regression(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of these rows and their variances, under autoregressive noise."""
+        table = np.vstack([rows, self.values])
+        signal = Signal(self.times, table, np.broadcast_to(self.sds**-2, table.shape))
+        table = residuals(signal.with_trend(self.trend), self.cuts) / self.sds
+        ridge = 1e-12 * float((self.sds**-2).sum()) * np.eye(len(rows))  # for a row of no use
+
+        def solved(table: Floats) -> tuple[Floats, Floats]:
+            inverse = np.linalg.inv(table[:-1] @ table[:-1].T + ridge)
+            return inverse @ (table[:-1] @ table[-1]), np.abs(np.diag(inverse))
+
+        fitted = len(rows) + (1 + self.trend) * (len(self.cuts) + 1)
+        left = table[-1] - solved(table)[0] @ table[:-1]
+        noise = autoregression(left, fitted, self.floor / self.sds.min() ** 2)
+        coefficients, variances = solved(whitened(table, noise))
+        return coefficients, variances * noise.innovation_variance
+
+
+def waves(times: Floats, frequencies: Floats) -> Floats:
+    """A row for each cosine, and then one for each sine."""
+    angles = 2 * np.pi * (np.outer(frequencies, times) % 1)
+    return np.concatenate([np.cos(angles), np.sin(angles)])
+
+
+class Season(NamedTuple):
+    frequencies: Floats
+    amplitudes: Floats
+    """Those of the cosines in one row, and of the sines in another."""
+    gains: Floats
+    """The nats that each frequency saves."""
+
+    def at(self, times: Floats) -> Floats:
+        pairs = zip(self.frequencies[:, None], self.amplitudes.T, strict=True)
+        return sum((pair @ waves(times, f) for f, pair in pairs), np.zeros(len(times)))
+
+
+def _harmonics(sample: Sample, periods: Sequence[float]) -> Floats:
+    """The multiples of each period's frequency, as far as the times can tell them apart."""
+    span, found = sample.times[-1] - sample.times[0], list[float]()
+    for period in periods:
+        most = min(HARMONICS, len(sample.times) // 4, int(period / sample.step / 2 + 0.02))
+        multiples = np.arange(1, most + 1) / period
+        found += [f for f in multiples if all(abs(f - other) * span > 1 for other in found)]
+    return np.array(found[: len(sample.times) // 4])
+
+
+def season_of(sample: Sample, periods: Sequence[float]) -> Season:
+    """The waves of these periods that repay BIC's price."""
+    frequencies, n = _harmonics(sample, periods), len(sample.times)
+    rows = waves(sample.times, frequencies)
+    amplitudes, variances = sample.regression(rows)
+    spare = max(n - len(rows) - 2, 1)  # the noise is estimated too, which matters in a short series
+    gains = spare / 2 * np.log1p((amplitudes**2 / variances).reshape(2, -1).sum(axis=0) / spare)
+    kept = gains > math.log(n)
+    if not kept.all():
+        amplitudes, _ = sample.regression(rows[np.tile(kept, 2)])
+    return Season(frequencies[kept], amplitudes.reshape(2, -1), gains[kept])
+
+
+def growing(sample: Sample, season: Floats, along: Floats) -> Floats:
+    """The season, with a size that follows ``along``, if that repays its price."""
+    at = sample.places
+    if not (season[at].any() and np.ptp(along[at])):
+        return season
+    rows = np.array([season, season * (along - along[at].mean()) / np.ptp(along[at])])
+    rows /= np.abs(season[at]).max()
+    factors, variances = sample.regression(rows[:, at])
+    repays = factors[1] ** 2 / variances[1] > math.log(len(at)) + 2 * CAUTION
+    return factors @ rows if repays else season

@@ -1,0 +1,103 @@
+"""How noisy a column is at each place, and which values lie too far out, before any reading."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, OUTLIER_ODDS, SPIKE
+from fmodel.changepoint._auto._lines import Signal, lines_of
+from fmodel.changepoint._auto._search import optima
+from fmodel.core import Bools, Floats
+
+_ROUNDING = 8e-15  # what arithmetic may add to a double, as a share of it
+_SEASON_ERROR = 1e-8  # what fitting an exact season may leave, as a share of its variance
+
+
+class Column(NamedTuple):
+    """A column less its season, with NaN for a missing value."""
+
+    values: Floats
+    season: Floats
+    sds: Floats
+    """At each place, the sd of the noise, as neighbours show it."""
+    outliers: Bools
+    floor: float
+    """The variance that rounding alone explains."""
+
+
+def signal_of(times: Floats, columns: Sequence[Column]) -> Signal:
+    used = np.array([~(np.isnan(column.values) | column.outliers) for column in columns])
+    values = np.where(used, [column.values for column in columns], 0.0)
+    return Signal(times, values, used / np.array([column.sds for column in columns]) ** 2)
+
+
+def outlier_limit(n: int) -> float:
+    """In standard deviations."""
+    return math.sqrt(2 * math.log(OUTLIER_ODDS * n))
+
+
+def measured(times: Floats, whole: Floats, season: Floats, floor: float) -> Column:
+    """Outliers are found by Hampel's filter, whose running median follows steps and ramps."""
+    values, seen = whole - season, ~np.isnan(whole)
+    floor = max(floor, _SEASON_ERROR * float(season.var()))
+    t, y = times[seen], values[seen]
+    sds, outliers = np.full(len(values), np.nan), np.zeros(len(values), dtype=np.bool_)
+    share = (t[1:-1] - t[:-2]) / (t[2:] - t[:-2])
+    kinks = y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])  # from the line between the neighbours
+    sizes = np.abs(kinks) / np.sqrt(1 + share**2 + (1 - share) ** 2)
+    sds[seen] = _local_sds(np.pad(sizes, 1, mode="edge"), floor)
+    outliers[seen] = np.abs(departures(t, y)) > outlier_limit(len(y)) * sds[seen]
+    return Column(values, season, np.where(seen, sds, np.nanmax(sds)), outliers, floor)
+
+
+def departures(times: Floats, values: Floats) -> Floats:
+    """Each value less the running median, once the usual slope is taken out."""
+    from scipy.ndimage import median_filter
+
+    level = values - np.median(np.diff(values) / np.diff(times)) * (times - times[0])
+    away: Floats = level - median_filter(level, 2 * SPIKE + 1, mode="mirror")
+    return away
+
+
+def floor_of(values: Floats) -> float:
+    """The variance of rounding: to doubles, or to the smallest step if the values often tie."""
+    seen = values[~np.isnan(values)]
+    steps = np.abs(np.diff(seen))
+    rounding = _ROUNDING * (float(np.quantile(np.abs(seen), 0.9, method="lower")) or 1.0)
+    moves = steps[steps > rounding]
+    step = moves.min() if BLOCK < len(moves) < len(steps) else 0.0
+    recurs = np.count_nonzero(moves < 1.5 * step) > BLOCK
+    return float(max(rounding**2, recurs * step**2 / 12))
+
+
+def robust_sd(sizes: Floats, floor: float) -> float:
+    """The root mean square, without the sizes that a jump or a spike made."""
+    sd = float(np.quantile(sizes, 0.68))
+    for _ in range(2):
+        sd = math.sqrt(max(float(np.mean(sizes[sizes <= 3.5 * sd] ** 2)), floor))
+    return sd
+
+
+def _local_sds(sizes: Floats, floor: float) -> Floats:
+    """One sd for each stretch, where an exact search finds that the logs of the sizes change.
+
+    Next to a noisier stretch, a block takes that one's sd, since the border is not sharp.
+    """
+    n, whole = len(sizes), robust_sd(sizes, floor)
+    if (count := min(n // BLOCK, CANDIDATES // 2)) < 4:
+        return np.full(n, whole)
+    block = n // count
+    medians = np.median(sizes[: count * block].reshape(count, block), axis=1)
+    logs = np.log(np.maximum(medians, whole / 100))
+    variance = max(float(np.mean(np.diff(logs) ** 2)) / 2, 2.5 / block, 0.02)
+    signal = Signal(np.zeros(count), logs[None], np.full((1, count), 1 / variance))
+    (cuts,) = optima(lines_of(signal, np.arange(1, count)), np.array([2 * math.log(count)]))
+    least = max(floor, (whole / 30) ** 2)
+    each = [
+        robust_sd(part, least) for part in np.split(sizes, block * np.array(cuts, dtype=np.intp))
+    ]
+    sds = np.pad(np.repeat(each, np.diff([0, *cuts, count])), 1, mode="edge")
+    widened: Floats = np.max([sds[:-2], sds[1:-1], sds[2:]], axis=0)
+    return widened[np.minimum(np.arange(n) // block, count - 1)]

@@ -1,0 +1,96 @@
+"""Series in which no change can be told from chance, and how to describe them all the same."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fmodel.changepoint._auto._choice import contenders
+from fmodel.changepoint._auto._constants import CAUTION, GLANCE, RETURNS, VISIBLE
+from fmodel.changepoint._auto._criterion import Judge, Judged, Reading, price_of_changes
+from fmodel.changepoint._auto._lines import Signal
+from fmodel.changepoint._auto._noise import autoregression
+from fmodel.changepoint._auto._spread import robust_sd
+
+
+def walk_length(judge: Judge) -> float:
+    """The length of the series as a walk, which may drift and jump, but need never return."""
+    noises, price, signal = [], judge.jump_price, judge.signal
+    for values, weights, floor in zip(signal.values, signal.weights, judge.floors, strict=True):
+        used = weights > 0
+        moves, waits = np.diff(values[used]), np.diff(signal.times[used])
+        steps = (moves - np.median(moves / waits) * waits) * np.sqrt(weights[used][1:])
+        sd = robust_sd(np.abs(steps), floor)
+        jumps = (steps / sd) ** 2 / 2 > price_of_changes(1, judge.n, 1)
+        steps = np.where(jumps, 0, steps - steps[~jumps].mean())
+        noises.append(autoregression(np.append(0, steps), 2, floor))
+        price += price_of_changes(int(jumps.sum()), judge.n, 1) + CAUTION * bool(jumps.any())
+    return judge.cost(noises) + price
+
+
+def wanders(judge: Judge, best: Judged) -> bool:
+    """Whether a walk is shorter, or the segments are too short to show that the noise returns.
+
+    Short lines that bend can follow any curve, so they are in doubt even if they leave no
+    autocorrelation. The shortest of them count most.
+    """
+    trend, cuts, bends = best.reading
+    sizes = np.diff(cuts, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
+    bent = np.append(bends, False) & np.append(False, bends)
+    size = 1 / np.mean(1 / np.where(bent, sizes, sizes.mean()))
+    pairs = zip(judge.noises(best.reading), judge.floors, strict=True)
+    inexact = [max(noise.autocorrelation, 0) for noise, floor in pairs if noise.variance > floor]
+    doubtful = (r for r in inexact if r > 0.5 or bends.any())
+    if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
+        return True
+    return bool(inexact) and walk_length(judge) < best.length
+
+
+@dataclass(frozen=True, eq=False)
+class Glance:
+    """BIC as the eye applies it to a plot: there are few points, and no fine detail.
+
+    The signal is weighted so that what is too small to see has a sum of squares of ``seen``.
+    """
+
+    signal: Signal
+    n: int
+
+    @property
+    def seen(self) -> int:
+        return min(self.n, GLANCE)
+
+    @property
+    def jump_price(self) -> float:
+        """A jump costs two bends, so that none stands in the middle of a steep slope."""
+        return price_of_changes(1, self.seen, len(self.signal.values))
+
+    @property
+    def least_gain(self) -> float:
+        return self.jump_price / 2
+
+    def __call__(self, reading: Reading) -> Judged:
+        squares = (self.signal.weights * reading.residuals(self.signal) ** 2).sum(axis=1)
+        variances = 1 + squares / self.seen
+        changes = len(reading.cuts) + reading.trend * reading.jumps
+        price = changes * self.jump_price + reading.trend * math.log(self.seen) / 2
+        return Judged(reading, self.seen / 2 * float(np.log(variances).sum()) + price, variances)
+
+
+def turns(judge: Judge) -> Reading:
+    """The turns that save most at a glance: those of all the columns, or of one that stands out."""
+    used, wholes = judge.signal.weights > 0, [c.values + c.season for c in judge.columns]
+    totals = np.array([u.sum() * np.var(whole[u]) for u, whole in zip(used, wholes, strict=True)])
+    unseen = VISIBLE * totals + [column.floor * judge.n for column in judge.columns]
+    weights = used * min(judge.n, GLANCE) / unseen[:, None]
+
+    def saving(rows: slice) -> tuple[float, Reading]:
+        signal = Signal(judge.times, judge.signal.values[rows], weights[rows])
+        found = contenders(Glance(signal, judge.n))
+        uncut = next(one for one in found if not len(one.reading.cuts))
+        return uncut.length - found[0].length, found[0].reading
+
+    alone = [slice(i, i + 1) for i in range(len(used))] if len(used) > 1 else []
+    savings = list(map(saving, [slice(None), *alone]))
+    _, best = max(savings, key=lambda pair: pair[0])
+    return best._replace(trend=any(reading.trend for _, reading in savings))
