@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar, assert_type
 
@@ -115,7 +116,7 @@ bare = fm.Model[int, float, int](
 )
 model_type: fm.ModelType[int, float, int] = bare
 assert_type(fm.with_mle(bare, lambda s: s / 2, dof=1), fm.Estimable[int, float, int])
-assert_type(fm.with_merge(bare, lambda a, b: a + b), fm.Mergeable[int, int])
+merging: fm.Mergeable[int, int] = fm.with_merge(bare, lambda a, b: a + b)
 
 # Every learner keeps the model's types.
 xs = [1.0, 2.0]
@@ -135,3 +136,52 @@ mu, f = pac.Distribution.uniform(2), pac.Dnf([[1]])
 learn = pac.sq_to_posq(pac.dnf_learner(2, 1), pac.dnf_weight(2, 1))
 positive, unlabeled = pac.exact_positive_stat(f, mu), pac.exact_unlabeled_stat(mu)
 assert_type(fm.run(learn(positive, unlabeled, epsilon=0.1)), pac.Dnf)
+
+
+# Models nest, and keep their parts' types
+@dataclass(frozen=True)
+class Wind:
+    speed: float
+    heading: float
+
+
+def speed(wind: Wind) -> float:
+    return wind.speed
+
+
+def heading(wind: Wind) -> float:
+    return wind.heading
+
+
+winds = [Wind(1.0, 0.5), Wind(2.0, 0.7)]
+record = m.both(m.on(speed, m.Gamma()), m.on(heading, m.VonMises()))
+assert_type(fit(record, winds), tuple[m.GammaTheta, m.VonMisesTheta])
+assert_type(record.ss(winds), tuple[m.GammaSums, m.VonMisesSums])
+assert_type(fit(m.missing(record), [*winds, None]), tuple[m.GammaTheta, m.VonMisesTheta])
+unannotated: fm.Family[Wind, float, m.ExponentialSums] = m.on(lambda w: w.speed, m.Exponential())
+by_lambdas = m.both(m.on(lambda w: w.speed, m.Gamma()), m.on(lambda w: w.heading, m.VonMises()))
+assert_type(by_lambdas.mle(by_lambdas.ss(winds)), tuple[m.GammaTheta, m.VonMisesTheta])
+
+weather: list[str] = ["sun", "rain", "sun"]
+chain = m.missing(m.given(set(weather), m.Categorical(set(weather))))
+assert_type(fit(chain, fm.lagged(weather, 1)), Mapping[str, Mapping[str, float]])
+assert_type(fit(m.missing(m.LinearRegression(1)), fm.lagged([1.0, 2.0], 1)), m.RegressionTheta)
+assert_type(fit(m.model_for(frame), fm.rows(frame)), Mapping[str, object])
+
+
+class Aic:
+    def penalty(self, *, dof: int, n: int, cut: float) -> float:
+        return dof + 1
+
+
+criteria: list[fm.Criterion] = [fm.Bic(), fm.Mml(), fm.Evidence(), fm.Penalty(3), Aic()]
+with_prior: fm.Bayesian[m.GaussianTheta, m.Moments] = gaussian
+fades: fm.Scalable[tuple[m.GammaSums, m.VonMisesSums]] = record
+
+counting = m.Poisson()
+five = fm.Model(counting.lpr, counting.ss, counting.ll, counting.add_ss, counting.remove_ss)
+one_way = fm.with_merge(fm.with_mle(five, counting.mle, dof=1), counting.merge_ss)
+other_way = fm.with_mle(fm.with_merge(five, counting.merge_ss), counting.mle, dof=1)
+assert_type(one_way.mle(one_way.merge_ss(one_way.ss([1]), one_way.ss([2]))), float)
+assert_type(other_way.mle(other_way.merge_ss(other_way.ss([1]), other_way.ss([2]))), float)
+assert_type(fit(m.both(*[gaussian] * 9), [1.0]), tuple[object, ...])

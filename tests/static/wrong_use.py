@@ -45,6 +45,18 @@ tree.grow_tree([[1]], [1], plain)  # wrong
 mixture.fit_mixture([1], fm.with_mle(bare, poisson.mle, dof=1))  # wrong
 changepoint.segment(words, gaussian)  # wrong
 
+
+# Parts that do not fit together
+def initial(word: str) -> str:
+    return word[0]
+
+
+m.on(initial, gaussian)  # wrong
+m.on(initial, m.Categorical(words)).ss([1.0])  # wrong
+m.both(m.on(initial, m.Categorical(words)), m.on(initial, plain))  # wrong
+m.given(words, plain)  # wrong
+changepoint.segment([1], poisson, criterion="bic")  # wrong
+
 # The wrong kind of oracle
 positive = pac.exact_positive_stat(pac.Dnf([[1]]), pac.Distribution.uniform(2))
 pac.dnf_weight(2, 1)(positive, positive, 0.1)  # wrong

@@ -6,8 +6,9 @@ from typing import Any, Generic, final, overload
 
 import numpy as np
 
-from fmodel.core import Batch, Bools, Family, X, X_contra
+from fmodel.core import Batch, Bools, Family, X_contra
 from fmodel.core._batches import Items
+from fmodel.models.combinators._on import Item
 from fmodel.models.combinators._product import Ss, Thetas
 from fmodel.models.combinators._product_types import (
     S1,
@@ -51,64 +52,70 @@ class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
 
 
 @overload
-def both(a: Family[X, T1, S1], /) -> Both[X, tuple[T1], tuple[S1]]: ...
+def both(a: Family[Item, T1, S1], /) -> Both[Item, tuple[T1], tuple[S1]]: ...
 @overload
 def both(
-    a: Family[X, T1, S1], b: Family[X, T2, S2], /
-) -> Both[X, tuple[T1, T2], tuple[S1, S2]]: ...
+    a: Family[Item, T1, S1], b: Family[Item, T2, S2], /
+) -> Both[Item, tuple[T1, T2], tuple[S1, S2]]: ...
 @overload
 def both(
-    a: Family[X, T1, S1], b: Family[X, T2, S2], c: Family[X, T3, S3], /
-) -> Both[X, tuple[T1, T2, T3], tuple[S1, S2, S3]]: ...
+    a: Family[Item, T1, S1], b: Family[Item, T2, S2], c: Family[Item, T3, S3], /
+) -> Both[Item, tuple[T1, T2, T3], tuple[S1, S2, S3]]: ...
 @overload
 def both(
-    a: Family[X, T1, S1], b: Family[X, T2, S2], c: Family[X, T3, S3], d: Family[X, T4, S4], /
-) -> Both[X, tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4]]: ...
-@overload
-def both(
-    a: Family[X, T1, S1],
-    b: Family[X, T2, S2],
-    c: Family[X, T3, S3],
-    d: Family[X, T4, S4],
-    e: Family[X, T5, S5],
+    a: Family[Item, T1, S1],
+    b: Family[Item, T2, S2],
+    c: Family[Item, T3, S3],
+    d: Family[Item, T4, S4],
     /,
-) -> Both[X, tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5]]: ...
+) -> Both[Item, tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4]]: ...
 @overload
 def both(
-    a: Family[X, T1, S1],
-    b: Family[X, T2, S2],
-    c: Family[X, T3, S3],
-    d: Family[X, T4, S4],
-    e: Family[X, T5, S5],
-    f: Family[X, T6, S6],
+    a: Family[Item, T1, S1],
+    b: Family[Item, T2, S2],
+    c: Family[Item, T3, S3],
+    d: Family[Item, T4, S4],
+    e: Family[Item, T5, S5],
     /,
-) -> Both[X, tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6]]: ...
+) -> Both[Item, tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5]]: ...
 @overload
 def both(
-    a: Family[X, T1, S1],
-    b: Family[X, T2, S2],
-    c: Family[X, T3, S3],
-    d: Family[X, T4, S4],
-    e: Family[X, T5, S5],
-    f: Family[X, T6, S6],
-    g: Family[X, T7, S7],
+    a: Family[Item, T1, S1],
+    b: Family[Item, T2, S2],
+    c: Family[Item, T3, S3],
+    d: Family[Item, T4, S4],
+    e: Family[Item, T5, S5],
+    f: Family[Item, T6, S6],
     /,
-) -> Both[X, tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7]]: ...
+) -> Both[Item, tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6]]: ...
 @overload
 def both(
-    a: Family[X, T1, S1],
-    b: Family[X, T2, S2],
-    c: Family[X, T3, S3],
-    d: Family[X, T4, S4],
-    e: Family[X, T5, S5],
-    f: Family[X, T6, S6],
-    g: Family[X, T7, S7],
-    h: Family[X, T8, S8],
+    a: Family[Item, T1, S1],
+    b: Family[Item, T2, S2],
+    c: Family[Item, T3, S3],
+    d: Family[Item, T4, S4],
+    e: Family[Item, T5, S5],
+    f: Family[Item, T6, S6],
+    g: Family[Item, T7, S7],
     /,
-) -> Both[X, tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8]]: ...
+) -> Both[Item, tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7]]: ...
 @overload
-def both(*families: Family[X, Any, Any]) -> Both[X, tuple[object, ...], tuple[object, ...]]: ...
-def both(*families: Family[X, Any, Any]) -> object:
+def both(
+    a: Family[Item, T1, S1],
+    b: Family[Item, T2, S2],
+    c: Family[Item, T3, S3],
+    d: Family[Item, T4, S4],
+    e: Family[Item, T5, S5],
+    f: Family[Item, T6, S6],
+    g: Family[Item, T7, S7],
+    h: Family[Item, T8, S8],
+    /,
+) -> Both[Item, tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8]]: ...
+@overload
+def both(
+    *families: Family[Item, Any, Any],
+) -> Both[Item, tuple[object, ...], tuple[object, ...]]: ...
+def both(*families: Family[Item, Any, Any]) -> object:
     """Independent parts, each of which sees the whole item. With ``on``, it models a record.
 
     Theta and the statistic are tuples, typed for up to eight parts.

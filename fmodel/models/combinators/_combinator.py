@@ -28,7 +28,7 @@ from fmodel.core import (
     present,
 )
 from fmodel.core._batches import Items, as_items, as_weights
-from fmodel.core._support import optional
+from fmodel.core._support import AbsentMethodError, optional
 from fmodel.models.combinators._shares import Share, recalled, remembered, total
 
 T = TypeVar("T")
@@ -172,10 +172,13 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
     def _why_not(self, method: str) -> str | None:
         """Why the model lacks an optional method, if it does."""
         for part in self._families:
-            if not hasattr(part, method):
-                inner = part._why_not(method) if hasattr(part, "_why_not") else None
+            try:
+                getattr(part, method)
+            except AbsentMethodError as error:  # the part has said why
+                return str(error)
+            except AttributeError:
                 lack = _LACKS.get(method, f"has no {method}")
-                return inner or f"the model's part {type(part).__name__} {lack}"
+                return f"the model's part {type(part).__name__} {lack}"
         return None
 
     def _statistic(self, entries: Sequence[object]) -> S:

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, final
+from typing import Any, Generic, final
+
+from typing_extensions import TypeVar
 
 from fmodel.core import Batch, Bools, Family, ParameterError, S, Theta, X, show
 from fmodel.core._batches import Items, is_gap
 from fmodel.models.combinators._shares import Share
 from fmodel.models.combinators._wrapper import Wrapper, Y, mapped, missing_for
 from fmodel.models.families import checked_width, require_family
+
+Item = TypeVar("Item", default=Any)
+"""The type of an item, which a type checker cannot infer from a bare lambda."""
 
 
 @final
@@ -37,8 +42,8 @@ class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
 
 
 def on(
-    f: Callable[[X], Y], family: Family[Y, Theta, S], *, width: int | None = None
-) -> On[X, Y, Theta, S]:
+    f: Callable[[Item], Y], family: Family[Y, Theta, S], *, width: int | None = None
+) -> On[Item, Y, Theta, S]:
     """The family on ``f(x)``, for an item ``x`` of any type. Only ``f(x)`` can be missing.
 
     Its likelihood is that of ``f(x)``. For a change of variable that keeps the likelihood one of
