@@ -133,7 +133,9 @@ def test_too_little_to_tell_is_no_change(xs):
 
 def test_the_noise_model_recovers_an_autoregression():
     fit = autoregression(remembering(2 * noise(20_000), 0.9, -0.3), 0, 0.0)
-    assert [fit.autocorrelation, fit.innovation_variance, fit.long_run] == pytest.approx([0.6, 4, 25], rel=0.06)
+    assert [fit.autocorrelation, fit.innovation_variance, fit.long_run] == pytest.approx(
+        [0.6, 4, 25], rel=0.06
+    )
 
 
 def test_progress_rises_to_its_total():

@@ -113,7 +113,17 @@ def both(
 ) -> Both[Item, tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8]]: ...
 @overload
 def both(
-    *families: Family[Item, Any, Any],
+    a: Family[Item, Any, Any],
+    b: Family[Item, Any, Any],
+    c: Family[Item, Any, Any],
+    d: Family[Item, Any, Any],
+    e: Family[Item, Any, Any],
+    f: Family[Item, Any, Any],
+    g: Family[Item, Any, Any],
+    h: Family[Item, Any, Any],
+    i: Family[Item, Any, Any],
+    /,
+    *more: Family[Item, Any, Any],
 ) -> Both[Item, tuple[object, ...], tuple[object, ...]]: ...
 def both(*families: Family[Item, Any, Any]) -> object:
     """Independent parts, each of which sees the whole item. With ``on``, it models a record.
