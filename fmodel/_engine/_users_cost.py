@@ -16,7 +16,7 @@ from fmodel._engine._arithmetic import log
 from fmodel.core import Floats, Theta
 
 _Cost: TypeAlias = Callable[[Any, Floats, Floats], Any]
-"""``cost(n, t, prior)``, of one state. It may happen to work on vectors of states as well."""
+"""``cost(n, t, prior)``, of one state. It may change ``t``, and may happen to broadcast."""
 
 _FEW = 12  # states, for which a trial of broadcasting costs more than it can save
 
@@ -44,7 +44,9 @@ class UsersFormulas(Generic[Theta]):
             The evidence is a ratio of two integrals of a likelihood. In the Fisher metric, the
             peak of ``n`` items has the volume ``(2 pi / n) ** (dof / 2)``.
             """
-            fit = least(n + prior[0], t + prior[1:], prior) - least(prior[0], prior[1:], prior)
+            for i in range(len(t)):
+                t[i] += prior[1 + i]
+            fit = least(n + prior[0], t, prior) - least(prior[0], prior[1:], prior)
             return fit + dof / 2 * log(1 + n / prior[0])
 
         if not evidence:
@@ -70,7 +72,7 @@ class UsersFormulas(Generic[Theta]):
 
 def _each(cost: _Cost, states: Floats, priors: Floats) -> Floats:
     costs, used = np.zeros(states.shape[1:]), states[0] > 0
-    states, priors = states[:, used], priors[:, used]  # copies, which a user's code may change
+    states, priors = states[:, used], priors[:, used]
     found = _all_at_once(cost, states, priors) if states.shape[1] > _FEW else None
     costs[used] = _one_by_one(cost, states, priors) if found is None else found
     return costs

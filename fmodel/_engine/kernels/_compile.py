@@ -121,7 +121,7 @@ def _register(function: object) -> None:
             _register(other)
 
 
-def address_of_costs(costs: Any, *, on_disk: bool) -> int:
+def compiled_costs(costs: Any, *, on_disk: bool) -> Any:
     """Compile a function of the fixed signature."""
     options = {"error_model": "numpy", "forceinline": True}
     compiled = CFunc(costs, (SIGNATURE.args, types.void), {}, options, NoticedCompiler)
@@ -129,7 +129,7 @@ def address_of_costs(costs: Any, *, on_disk: bool) -> int:
         compiled._cache = DiskCache(costs, options)
     compiled.compile()
     _kept.append(compiled)
-    return int(compiled.address)
+    return compiled
 
 
 @helper_with(forceinline=True, _nrt=False)
@@ -186,4 +186,4 @@ def _cached_address(costs: Any, *formulas: Any) -> int | None:
         _register(formula)
     # Cached code of one name would share one symbol.
     costs.__qualname__ = ".".join(f"{f.__module__}.{f.__qualname__}" for f in formulas)
-    return address_of_costs(costs, on_disk=True)
+    return int(compiled_costs(costs, on_disk=True).address)

@@ -10,6 +10,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -22,13 +23,12 @@ from numba.core.dispatcher import Dispatcher
 from numba.extending import intrinsic
 
 from fmodel._engine._arithmetic import log
-from fmodel._engine.kernels._compile import ARITHMETIC, address_of_costs, unbounded
+from fmodel._engine.kernels._compile import ARITHMETIC, compiled_costs, unbounded
 from fmodel._engine.kernels._content import closed_over, digest, is_library, names_in, overloads
 from fmodel._engine.kernels._jit import DISABLED, helper_with
 from fmodel._engine.kernels._special import special
 from fmodel.core import CompileWarning, Floats
 
-_checked = helper_with(forceinline=True, boundscheck=True)
 _outcomes: dict[str, int | str] = {}  # by digest: the address, or why there is none
 
 
@@ -46,7 +46,8 @@ def _from_scipy(ufunc: np.ufunc) -> object:
 class _Snapshot:
     """Makes copies that numba can compile, and that no later assignment changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, decorate: Callable[[Any], Any]) -> None:
+        self._decorate = decorate
         self._copies: dict[FunctionType, object] = {}
 
     def of(self, value: Any, names: tuple[str, ...] = ()) -> Any:
@@ -79,7 +80,7 @@ class _Snapshot:
             cells = tuple(CellType(self.of(value, names)) for value in closed_over(function))
             copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
             copy.__kwdefaults__ = function.__kwdefaults__
-            self._copies[function] = _checked(copy)
+            self._copies[function] = self._decorate(copy)
         if self._copies[function] is None:  # too deep a recursion would end the process
             raise TypeError(f"Cannot compile {function.__name__}, which calls itself")
         return self._copies[function]
@@ -99,22 +100,25 @@ def _on_stack(size: int) -> Any:
     return intrinsic(lambda context: (types.CPointer(types.float64)(), emit))
 
 
-def _costs(cost: Any, valid: Any, k: int) -> Callable[..., None]:
-    """The C function for ``cost(n, t, prior)`` and ``k`` features.
+def _costs(plain: tuple[object, object], k: int, allocates: bool) -> Callable[..., None]:
+    """The C function for the pair ``cost`` and ``valid``, and ``k`` features.
 
-    Without ``valid``, a signed state is costed only if it has one feature whose mean lies between
-    the two constants, the least and the greatest value in the data.
+    The constants are the least and the greatest value of the first feature, and then the features
+    of one item. Without ``valid``, a signed state is costed only if it has one feature, whose mean
+    lies in that range.
     """
-    room, ranged, test = _on_stack(k), valid is None, valid or _checked(lambda n, t: False)
+    checked = helper_with(forceinline=True, boundscheck=True, _nrt=allocates)
+    cost, valid = _Snapshot(checked).of(plain)
+    room, ranged, test = _on_stack(k), valid is None, valid or checked(lambda n, t: False)
 
-    @_checked
+    @checked
     def cost_or_nan(n: float, t: Floats, prior: Floats) -> float:
         try:
             return float(cost(n, t, prior))
         except Exception:  # a C function cannot raise; the learner repeats the cost in Python
             return math.nan
 
-    @_checked
+    @checked
     def possible(n: float, t: Floats) -> bool:
         try:
             return bool(test(n, t))
@@ -130,16 +134,31 @@ def _costs(cost: Any, valid: Any, k: int) -> Callable[..., None]:
             n = states[0, j]
             for field in range(k):
                 t[field] = states[field + 1, j]
-            if n <= 0:
-                out[j] = unbounded(states[:, j]) if signed else 0.0
-            elif not signed or (
-                k == 1 and least * n <= t[0] <= most * n if ranged else possible(n, t)
-            ):
-                out[j] = cost_or_nan(n, t, prior)
+            if ranged:
+                used = (n > 0) & (
+                    (signed == 0) | (k == 1) & (least * n <= t[0]) & (t[0] <= most * n)
+                )
             else:
-                out[j] = -math.inf
+                used = n > 0 and (signed == 0 or possible(n, t))
+            for field in range(k):  # one real item stands in, so that the loop has no branch
+                stand_in = given[2 + field]
+                t[field] = t[field] if used else stand_in
+            value = cost_or_nan(n if used else 1.0, t, prior)
+            out[j] = value if used else -math.inf if signed else 0.0
+        if signed:
+            for j in range(count):
+                if states[0, j] <= 0:
+                    out[j] = unbounded(states[:, j])
 
     return costs
+
+
+def _address(plain: tuple[object, object], features: int) -> int:
+    compiled = compiled_costs(_costs(plain, features, allocates=True), on_disk=False)
+    if "NRT_MemInfo_alloc" not in compiled.inspect_llvm():
+        with suppress(Exception):  # with no references to count, the loop can vectorise
+            compiled = compiled_costs(_costs(plain, features, allocates=False), on_disk=False)
+    return int(compiled.address)
 
 
 def compile_family(
@@ -155,8 +174,7 @@ def compile_family(
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", numba.NumbaWarning)
-                    costs = _costs(_Snapshot().of(cost), _Snapshot().of(valid), features)
-                    _outcomes[key] = address_of_costs(costs, on_disk=False)
+                    _outcomes[key] = _address((cost, valid), features)
             except Exception as error:  # numba has no one class for "cannot compile"
                 _outcomes[key] = _reason(error)
     if isinstance(outcome := _outcomes[key], int):

@@ -72,7 +72,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
             evidence = float(self._log_evidence(n, t))
         else:
             prior = self._required_prior("log_evidence").imagined._floats()[:-1]
-            evidence = -float(self._formulas(len(t)).cost(evidence=True)(n, t, prior))
+            evidence = -float(self._formulas(len(t)).cost(evidence=True)(n, t.copy(), prior))
         if math.isnan(evidence):
             raise DataError(f"the model's evidence is NaN at n = {n:g} and t = {show(t.tolist())}")
         return evidence + self._log_base(s)
@@ -203,6 +203,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
     def _form_of(self, values: Floats) -> FloatForm[Theta, Sums]:
         features, width = values[:, :-1], values.shape[1]
         ends = [values[:, 0].min(initial=math.inf), values[:, 0].max(initial=-math.inf)]
+        item = features[0] if len(values) else np.zeros(width - 1)
         if self._valid is not None and len(values):  # compiled code cannot report its bugs
             self._valid(float(len(values)), features.sum(axis=0))
 
@@ -211,7 +212,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
 
         formulas, prior = self._formulas(width - 1), self._block_prior(state)
         return FloatForm(
-            (Block(SUMS, features, width, formulas, ends, self._code, prior),),
+            (Block(SUMS, features, width, formulas, [*ends, *item], self._code, prior),),
             mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
             lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,

@@ -1,9 +1,10 @@
 """Giving items to a user's functions. They see every item, and so decide what is missing."""
 
-from array import array
+import struct
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain
+from functools import reduce
+from operator import iconcat
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -90,12 +91,17 @@ def feature_rows(
 
 def _fill(rows: Floats, ts: Sequence[Any], bases: list[float]) -> bool:
     """The quick way, which serves if all is well."""
-    with suppress(TypeError, ValueError, OverflowError):
+    with suppress(TypeError, ValueError, OverflowError, struct.error):
         if set(map(len, ts)) == {rows.shape[1] - 1} != {0}:
-            rows[:, :-1] = np.reshape(array("d", list(chain.from_iterable(ts))), (len(ts), -1))
-            rows[:, -1] = array("d", bases)
+            rows[:, :-1] = _doubles(reduce(iconcat, ts, [])).reshape(len(ts), -1)
+            rows[:, -1] = _doubles(bases)
             return bool(np.isfinite(rows).all())
     return False
+
+
+def _doubles(numbers: Sequence[object]) -> Floats:
+    """It is quicker than ``np.array``, and takes no text for a number."""
+    return np.frombuffer(struct.pack(f"{len(numbers)}d", *numbers))
 
 
 def _numbers(t: Sequence[float] | Floats) -> bool:
