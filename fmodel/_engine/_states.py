@@ -132,6 +132,10 @@ def _block_weigher(block: Block) -> Callable[[Floats], Floats]:
     present = None if kept.all() else np.flatnonzero(kept)
     columns = np.ascontiguousarray(block.items[kept].T)
     codes = columns[0].astype(np.intp) if block.shape == TALLY else None
+    if codes is not None and block.width * len(kept) <= _CACHED:  # one product beats many tallies
+        indicators = np.zeros((block.width, len(kept)))
+        indicators[0, kept] = indicators[1 + codes, np.flatnonzero(kept)] = 1.0
+        return lambda weights: indicators @ weights.T
     k, step = len(columns), max(_CACHED // max(columns.size, 1), 1)
 
     def states(all_weights: Floats) -> Floats:

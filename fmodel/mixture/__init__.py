@@ -1,6 +1,7 @@
 """Mixtures of any family, by EM: over every item, over a kd-tree of statistics, or over shards."""
 
 from fmodel._engine import Bell, Quadratic
+from fmodel.mixture._classifier import Classifier, fit_classifier
 from fmodel.mixture._em import (
     MixtureEm as MixtureEm,
     Parameters as Parameters,
@@ -12,6 +13,19 @@ from fmodel.mixture._em import (
 from fmodel.mixture._fit import fit_mixture, fit_mixture_kd
 from fmodel.mixture._learn import require_estimator as require_estimator
 from fmodel.mixture._mixture import Mixture
+from fmodel.mixture._mixture_of import MixtureFamily, MixtureTheta, mixture_of
 from fmodel.mixture._shards import fit_mixture_shards
 
-__all__ = ["Bell", "Mixture", "Quadratic", "fit_mixture", "fit_mixture_kd", "fit_mixture_shards"]
+__all__ = [
+    "Bell",
+    "Classifier",
+    "Mixture",
+    "MixtureFamily",
+    "MixtureTheta",
+    "Quadratic",
+    "fit_classifier",
+    "fit_mixture",
+    "fit_mixture_kd",
+    "fit_mixture_shards",
+    "mixture_of",
+]

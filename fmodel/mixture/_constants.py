@@ -33,6 +33,23 @@ LLOYD_ITERATIONS = 5
 ITEMS_PER_PARAMETER = 5
 """The sample that is searched grows to this size, so that it can support every component."""
 
+# Fits within other learners
+
+QUICK_RUNS = (1, 1e-5), (30, 1e-5)
+"""For ``mixture_of``: ``max_iter`` and ``tol`` of every start, and then of the best."""
+THOROUGH_RUNS = (1, 1e-5), (30, 1e-5)
+FEW_VALUES = 12
+CLASS_RUN = (200, 1e-8)
+"""The same for a classifier's class, if its rows lack cells."""
+
+# Prediction
+
+CENTRING = 1.0
+"""The nats per parameter that it costs to centre a prior on a component. That uses the data twice,
+and so much makes a prior of about e**2 items as demanding as BIC's, which is worth one item."""
+RULED_OUT = -1e6
+"""The log-probability that stands for 0, where every component rules an item out."""
+
 # The number of components
 
 PATIENCE = 2

@@ -22,7 +22,7 @@ from fmodel.core import (
     fallible,
     require_capability,
 )
-from fmodel.core._batches import Items, as_weights, take
+from fmodel.core._batches import Items, take
 from fmodel.core._support import probability
 from fmodel.mixture._constants import SECONDS_PER_CELL, USUAL_ITERATIONS, USUAL_SIZE
 from fmodel.mixture._em import MixtureEm, run_em
@@ -30,6 +30,8 @@ from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, re
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import (
     calibrated_on,
+    checked,
+    columns_of,
     first_distinct,
     in_order,
     names_of,
@@ -142,11 +144,10 @@ def _fit(
     options: Options[Theta, S],
     box_tol: float | None,
 ) -> Mixture[X, Theta, S]:
-    table = in_order(data, options.columns)
+    columns = columns_of(family) or options.columns
+    table = in_order(data, columns)
     items = prepared(family, table)
-    family.ss(items)  # so that a bad item is named by its place in the data, not in a sample
-    weights = None if given is None else as_weights(given, len(items))
-    read = observe(family, items, weights, once=True)
+    weights, read = checked(family, items, given)
     if box_tol is not None:
         for part in (*(leaf.model for leaf in read.reader.leaves), family):
             quadratic(part)
@@ -175,7 +176,7 @@ def _fit(
             em = CompiledEm(em.data, few)
         search = StartSearch(family, em, options.restarts, options.seed)
     learner = Learner(model, run, search, sampled, options)
-    return learner.fit(names_of(table) or options.columns, skipped)
+    return learner.fit(names_of(table) or columns, skipped)
 
 
 def _worth_compiling(

@@ -1,18 +1,19 @@
 """A fitted mixture."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
+from fmodel._engine import imputed, prepared
 from fmodel.core import (
     Batch,
+    Bayesian,
     Family,
     Floats,
     Ints,
-    ItemError,
     ParameterError,
     Rows,
     S,
@@ -21,12 +22,22 @@ from fmodel.core import (
     sample,
     show,
 )
-from fmodel.core._batches import as_items, item_at, take
-from fmodel.core._display import brief, html_table, text_table
+from fmodel.core._batches import as_items, take
+from fmodel.core._display import html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
 from fmodel.mixture._constants import NEGLIGIBLE
-from fmodel.mixture._em import Parameters, bayes_rule
-from fmodel.mixture._observations import in_order
+from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule
+from fmodel.mixture._observations import (
+    Observations,
+    in_order,
+    lenient_log_densities,
+    log_predictives,
+    observe,
+    own_prior,
+    refilled,
+)
+
+Filled = TypeVar("Filled")
 
 _HEADER = ("component", "weight", "theta")
 
@@ -52,7 +63,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
     log_likelihood: float
     """Of all the data, at these very parameters."""
     n: int
-    """The number of items, gaps aside."""
+    """The number of items, missing ones aside."""
     iterations: int
     converged: bool
     history: tuple[float, ...] = ()
@@ -80,31 +91,55 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
                 f"{k} components need {k} weights, 0 or more, that sum to 1, "
                 f"not {show(weights.tolist())}"
             )
+        if len(self.statistics) not in (0, k):
+            raise ParameterError(f"{k} components need {k} statistics, not {len(self.statistics)}")
 
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(_plain(getattr(self, own.name)) for own in fields(self) if own.compare)
 
-    def _share_out(self, data: Batch[object]) -> tuple[Floats, Floats]:
-        items: Any = in_order(data, self.columns)  # the family checks each item as it reads it
-        at = Parameters(self.weights, self.components)
-        return bayes_rule(
-            at.log_weights, np.array([self.family.lprs(t, items) for t in at.components])
-        )
+    @property
+    def _parameters(self) -> Parameters[Theta]:
+        return Parameters(self.weights, self.components)
+
+    @cached_property
+    def _priors(self) -> list[Family[X, Theta, S]]:
+        """The family with each component's own prior, or nothing if there is no posterior."""
+        known = self.statistics if isinstance(self.family, Bayesian) else ()
+        return [own_prior(self.family, s)[0] for s in known]
+
+    def _observed(self, data: Batch[Any]) -> Observations[X, Theta, S]:
+        items = prepared(self.family, in_order(data, self.columns))
+        return observe(self.family, items, once=True)
+
+    def _shares(self, data: Batch[object], *, predictive: bool = False) -> Floats:
+        observed = self._observed(data)
+        if predictive and self._priors:
+            densities = log_predictives(observed, self._priors, self.statistics)
+        else:
+            densities = lenient_log_densities(observed, self.components, self.weights)
+        return bayes_rule(self._parameters.log_weights, densities)[1]
 
     def lprs(self, data: Batch[object]) -> Floats:
         """The log-density, or log-probability, of each item."""
-        return self._share_out(data)[0]
+        return MixtureEm(self._observed(data)).expect(self._parameters)[0]
+
+    def log_predictive(self, data: Batch[object]) -> Floats:
+        """Each item's log-density, averaged over the posterior of each component's theta.
+
+        It is the better score for new data: it allows for the error of the estimates, and rules out
+        no declared value. If the family is not ``Bayesian`` it is ``lprs``.
+        """
+        if not self._priors:
+            return self.lprs(data)
+        densities = log_predictives(self._observed(data), self._priors, self.statistics)
+        return bayes_rule(self._parameters.log_weights, densities)[0]
 
     def responsibilities(self, data: Batch[object]) -> Floats:
-        """The probability that each item (a row) came from each component (a column)."""
-        densities, shares = self._share_out(data)
-        for index in np.flatnonzero(densities == -math.inf)[:1].tolist():
-            raise ItemError(
-                index,
-                f"is {show(item_at(data, index))}, which no component "
-                "can produce; drop the items whose lprs is -inf, or fit on data like them",
-            )
-        return shares.T
+        """The probability that each item (a row) came from each component (a column).
+
+        A cell that every component rules out is ignored, and the row is judged by its others.
+        """
+        return self._shares(data).T
 
     def predict(self, data: Batch[object]) -> Ints:
         """The number of each item's likeliest component."""
@@ -115,12 +150,48 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         """Independent draws, in the kind of batch that the family's ``sample`` gives."""
         given = isinstance(seed, np.random.Generator)
         rng = np.random.default_rng(seed if given else whole_number("seed", seed, least=0))
-        sizes = rng.multinomial(whole_number("size", size, least=0), self.weights).tolist()
-        pairs = zip(self.components, sizes, strict=True)
-        draws = _joined([sample(self.family, theta, own, rng) for theta, own in pairs])
+        draws = draws_from(self.family, self._parameters, whole_number("size", size, least=0), rng)
         if isinstance(draws, Rows) and len(draws.names) == len(self.columns):
-            draws = Rows(self.columns, draws.columns)
-        return take(as_items(draws), rng.permutation(size))
+            return cast("Batch[X]", Rows(self.columns, draws.columns))
+        return draws
+
+    def impute(self, table: Filled) -> Filled:
+        """A copy of the table, in which each missing cell is filled from the rest of its row.
+
+        A number becomes its conditional mean, and a label the likeliest one.
+
+        >>> from fmodel import run
+        >>> from fmodel.mixture import fit_mixture
+        >>> from fmodel.models import Categorical, Poisson, missing, product
+        >>> family = product(missing(Poisson()), missing(Categorical("ab")))
+        >>> mixture = run(fit_mixture([(0, "a"), (2, "a"), (40, "b"), (42, "b")], family))
+        >>> mixture.impute([(38, None), (None, "b")])
+        [(38.0, 'b'), (41.0, 'b')]
+        """
+
+        def fill(rows: Rows) -> Rows:
+            items = rows if getattr(self.family, "width", None) else rows.columns[0]
+            return imputed(self.family, self.components, self._shares(items), rows)
+
+        filled: Filled = refilled(table, self.columns, fill)
+        return filled
+
+    def to_table(self) -> list[dict[str, object]]:
+        """One record for each component, with its weight and its parameters, for a data frame.
+
+        >>> from fmodel import run
+        >>> from fmodel.mixture import fit_mixture
+        >>> from fmodel.models import Gaussian
+        >>> run(fit_mixture([1, 3], Gaussian(), n_components=1)).to_table()
+        [{'component': 0, 'weight': 1.0, 'mean': 2.0, 'sd': 1.0}]
+        """
+        return list(map(self._record, range(len(self.components))))
+
+    def _record(self, j: int) -> dict[str, object]:
+        record: dict[str, object] = {"component": j, "weight": float(self.weights[j])}
+        for name, value in named_parameters(self.family, self.components[j], self.columns):
+            record[f"theta.{name}" if name in record else name] = value
+        return record
 
     def _title(self) -> str:
         k = len(self.components)
@@ -130,7 +201,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         )
 
     def _lines(self) -> list[tuple[int, float, str]]:
-        thetas = [brief(theta) for theta in self.components]
+        thetas = [named_brief(self.family, theta, self.columns) for theta in self.components]
         return list(zip(range(len(thetas)), self.weights.tolist(), thetas, strict=True))
 
     def _notes(self) -> list[str]:
@@ -143,6 +214,8 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
             f"Component {j} explains none of the data; try fewer components, or no start."
             for j in np.flatnonzero(self.weights * self.n <= NEGLIGIBLE)
         ]
+        if self.skipped:
+            notes.append(f"{self.skipped:,} of the items were skipped for a missing value.")
         if self.costs and len(self.components) == max(self.costs) > 1:
             notes.append("No more components were tried: max_components or the data allow no more.")
         return notes
@@ -170,6 +243,16 @@ def _plain(value: object) -> Hashable:
     if isinstance(value, np.ndarray):
         return _plain(value.tolist())
     return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+
+
+def draws_from(
+    family: Family[X, Theta, S], at: Parameters[Theta], size: int, rng: np.random.Generator
+) -> Batch[X]:
+    pairs = zip(
+        at.components, rng.multinomial(size, at.weights / at.weights.sum()).tolist(), strict=True
+    )
+    draws = _joined([sample(family, theta, own, rng) for theta, own in pairs])
+    return take(as_items(draws), rng.permutation(size))
 
 
 def _joined(batches: Sequence[Any]) -> Any:

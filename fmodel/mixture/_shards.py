@@ -40,6 +40,7 @@ from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import (
     Names,
     calibrated_on,
+    columns_of,
     in_order,
     names_of,
     observe,
@@ -193,7 +194,7 @@ def fit_mixture_shards(
         options = Options(n_components, criterion, estimator, start, *effort)
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
-        columns = options.columns
+        columns = columns_of(family) or options.columns
         read = partial(_ordered, columns, load) if columns else load
 
         def summarise(summary: Mergeable[X, T]) -> T:
@@ -205,7 +206,7 @@ def fit_mixture_shards(
         if start is None:
             drawn = summarise(Lottery(family, options.items_to_search(family.dof), seed))
             require_room(None, drawn.n)
-            columns = drawn.columns
+            columns = drawn.columns or columns
             model, sampled = calibrated_on(family, drawn.items), drawn.n > len(drawn.items)
             data = observe(model, *tallied(drawn.items), estimator)
             search = StartSearch(family, MixtureEm(data), restarts, seed)

@@ -26,3 +26,10 @@ def in_order(data: Batch[X], columns: Names) -> Items[X]:
 def _bare(names: Names) -> bool:
     """No names, or only the positions, as in a frame made from an array."""
     return names == tuple(map(str, range(len(names))))
+
+
+def columns_of(family: object) -> Names:
+    """The columns that a family finds by name, as that of ``model_for`` does."""
+    ours = type(family).__module__.startswith("fmodel.")
+    names: Names = getattr(family, "columns", ()) if ours else ()
+    return names

@@ -8,18 +8,20 @@ from typing import Generic
 import numpy as np
 
 from fmodel.core import (
+    Batch,
     Bools,
     Estimator,
     Family,
     Floats,
     ItemError,
+    Real,
     S,
     Theta,
     X,
     calibrate,
     warn,
 )
-from fmodel.core._batches import Items, as_rows, gaps
+from fmodel.core._batches import Items, as_rows, as_weights, gaps
 from fmodel.mixture._constants import MANY_SKIPPED, NEGLIGIBLE
 from fmodel.mixture._observations._readers import Branch, Leaf, PartialLeaf, reader_of
 
@@ -59,8 +61,12 @@ class Observations(Generic[X, Theta, S]):
 
     def log_densities(self, thetas: Sequence[Theta]) -> Floats:
         """Each theta's ``lprs``, as a row."""
-        with np.errstate(invalid="ignore"):  # NaN is as much a fault as the inf that made it
-            return reduce(np.add, self.reader.terms(thetas))
+        try:
+            with np.errstate(invalid="ignore"):  # NaN is as much a fault as the inf that made it
+                return reduce(np.add, self.reader.terms(thetas))
+        except ItemError:
+            self.model.ss(self.items)  # which names the column too
+            raise
 
     def statistics(self, shares: Floats, current: Sequence[Theta] | None = None) -> Sequence[S]:
         """The statistic of each component's share of the items."""
@@ -108,6 +114,15 @@ def observe(
         model.ss(items)  # which names the column too
         raise
     return Observations(model, items, counted, estimator, reader)
+
+
+def checked(
+    family: Family[X, Theta, S], items: Items[X], weights: Batch[Real] | None
+) -> tuple[Floats | None, Observations[X, Theta, S]]:
+    """A first reading, which names a bad item or weight by its place in all the data."""
+    family.ss(items)
+    own = None if weights is None else as_weights(weights, len(items))
+    return own, observe(family, items, own, once=True)
 
 
 def calibrated_on(

@@ -216,9 +216,8 @@ class Branch:
         return model
 
 
-def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
+def _partial_leaf(model: Part, inner: object, items: Items[Any]) -> PartialLeaf | None:
     """The reader of rows that lack some of their cells, if there are any and the family can."""
-    inner = getattr(model, "_skipping", lambda: None)()
     if not isinstance(inner, Quadratic) or (width := getattr(model, "width", None) or 1) == 1:
         return None
     values = np.column_stack([reals_with_gaps(own) for own in as_rows(items, width).columns])
@@ -231,9 +230,12 @@ def reader_of(model: Part, items: Items[Any], *, once: bool) -> Leaf | Branch:
     if (parts := parts_of(model, items)) is not None:
         pairs = zip(parts.models, map(as_items, parts.batches), strict=True)
         return Branch(parts, tuple(reader_of(part, own, once=once) for part, own in pairs))
-    if (partial := _partial_leaf(model, items)) is not None:
+    inner = getattr(model, "_skipping", lambda: model)()
+    skips = inner is not model and not present(model, items).all()
+    if skips and (partial := _partial_leaf(model, inner, items)) is not None:
         return partial
-    form = None if once else choose_path(model, items, COST, lambda form: -math.inf).form
+    plainest = model if skips else inner
+    form = None if once else choose_path(plainest, items, COST, lambda form: -math.inf).form
     if form is None or not form.blocks:
         return Leaf(model, items)
     tally = [block.shape for block in form.blocks] == [TALLY]

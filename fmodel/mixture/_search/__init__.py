@@ -1,5 +1,6 @@
 """Where EM starts, and with how many components. Hidden Markov models search in the same way."""
 
+from fmodel.mixture._search._quick import quick_fit
 from fmodel.mixture._search._search import Candidate, Latent, StartSearch
 from fmodel.mixture._search._size import choose_size, criterion_cost, probabilities_cost
 
@@ -10,4 +11,5 @@ __all__ = [
     "choose_size",
     "criterion_cost",
     "probabilities_cost",
+    "quick_fit",
 ]

@@ -1,0 +1,219 @@
+"""A mixture as a family: ``lpr = ln sum(weights[j] * exp(family.lpr(components[j], x)))``.
+
+No statistic smaller than the data is sufficient for it, so its statistic is a ``Multiset``.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Self, cast, final
+
+import numpy as np
+
+from fmodel._engine import means_of, prepared
+from fmodel.core import (
+    Batch,
+    Bools,
+    DataError,
+    Family,
+    Floats,
+    ParameterError,
+    Real,
+    S,
+    Theta,
+    X,
+    require_capability,
+    show,
+)
+from fmodel.core._batches import Items, each, gaps, is_gap, is_row, take
+from fmodel.core._display import named_parameters
+from fmodel.core._support import optional, probability, whole_number
+from fmodel.mixture._constants import MOST_COMPONENTS
+from fmodel.mixture._em import MixtureEm, Parameters
+from fmodel.mixture._mixture import draws_from
+from fmodel.mixture._observations import calibrated_on, checked, columns_of, in_order, observe
+from fmodel.mixture._search import quick_fit
+from fmodel.models.statistics import Multiset, difference, multiset, union
+
+
+@dataclass(frozen=True)
+class MixtureTheta(Generic[Theta]):
+    """The theta of ``mixture_of``: a weight and a theta for each component.
+
+    >>> MixtureTheta((0.25, 0.75), (1.0, 30.0)).components
+    (1.0, 30.0)
+    """
+
+    weights: tuple[float, ...]
+    components: tuple[Theta, ...]
+
+    def __post_init__(self) -> None:
+        weights = tuple(probability("each weight", weight) for weight in self.weights)
+        object.__setattr__(self, "weights", weights)
+        object.__setattr__(self, "components", tuple(self.components))
+        if len(weights) != len(self.components) or abs(sum(weights) - 1) > 1e-6:
+            raise ParameterError(
+                f"{len(self.components)} components need as many weights that sum to 1, "
+                f"not {show(weights)}"
+            )
+
+
+@final
+@dataclass(frozen=True)
+class MixtureFamily(Generic[X, Theta, S]):
+    """What ``mixture_of`` returns."""
+
+    family: Family[X, Theta, S]
+    n_components: int
+    _is_calibrated: bool = field(default=False, kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"mixture_of({self.family!r}, {self.n_components})"
+
+    @property
+    def dof(self) -> int:
+        """The number of free parameters, the weights included."""
+        return self.n_components * (self.family.dof + 1) - 1
+
+    @property
+    def width(self) -> int | None:
+        """The columns in a row, or None if an item is a single cell."""
+        return getattr(self.family, "width", None)
+
+    def _items(self, xs: Batch[X]) -> Items[X]:
+        return in_order(xs, columns_of(self.family))
+
+    def _parameters(self, theta: MixtureTheta[Theta]) -> Parameters[Theta]:
+        if not isinstance(theta, MixtureTheta) or len(theta.weights) != self.n_components:
+            wanted = f"a MixtureTheta of {self.n_components} components"
+            raise ParameterError(f"{self} needs {wanted}, not {show(theta)}")
+        return Parameters(np.array(theta.weights), theta.components)
+
+    def lpr(self, theta: MixtureTheta[Theta], x: X, /) -> float:
+        """The log-probability, or log-density, of one item."""
+        return float(self.lprs(theta, [x])[0])
+
+    def lprs(self, theta: MixtureTheta[Theta], xs: Batch[X], /) -> Floats:
+        """``lpr`` of every item."""
+        at, data = self._parameters(theta), observe(self.family, self._items(xs), once=True)
+        joint = (data.log_densities(at.components) + at.log_weights[:, None])[at.weights > 0]
+        return np.where(data.present, np.logaddexp.reduce(joint), 0.0)
+
+    def ll(self, s: Multiset[X], theta: MixtureTheta[Theta], /) -> float:
+        """The log-likelihood of the items that ``s`` holds."""
+        items, counts = _listed(s)
+        lprs = self.lprs(theta, items)
+        return -math.inf if -math.inf in lprs else float(lprs @ counts)
+
+    def mle(self, s: Multiset[X], /) -> MixtureTheta[Theta]:
+        """The best fit that EM finds from a few fixed starts. Equal statistics give equal fits."""
+        (values, counts), k = _listed(s), self.n_components
+        if not values:
+            return MixtureTheta((1 / k,) * k, (self.family.mle(self.family.ss([])),) * k)
+        items = prepared(self.family, values)
+        family = self.family if self._is_calibrated else calibrated_on(self.family, items, counts)
+        at = quick_fit(MixtureEm(observe(family, items, counts)), k)
+        return MixtureTheta(tuple(at.weights.tolist()), tuple(at.components))
+
+    def ss(self, xs: Batch[X], /) -> Multiset[X]:
+        """The items themselves, less those that the family skips."""
+        return self._summarise(xs, None)
+
+    def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Multiset[X]:
+        """The statistic in which each item counts as often as its weight says."""
+        return self._summarise(xs, weights)
+
+    def _summarise(self, xs: Batch[X], given: Batch[Real] | None) -> Multiset[X]:
+        items = self._items(xs)
+        weights, read = checked(self.family, prepared(self.family, items), given)
+        kept = np.flatnonzero(read.present)
+        return multiset(_comparable(take(items, kept)), None if weights is None else weights[kept])
+
+    def add_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
+        """The statistic with these items as well."""
+        return union(s, self.ss(xs))
+
+    def remove_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
+        """The statistic without these items, which must have been added."""
+        return difference(s, self.ss(xs))
+
+    def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
+        """The statistic of the items of both."""
+        return union(a, b)
+
+    def present(self, xs: Batch[X], /) -> Bools:
+        """False for each item that the family skips."""
+        return observe(self.family, self._items(xs), once=True).present
+
+    def calibrated(self, xs: Batch[X], /) -> Self:
+        """The model with the floor under each component's spread fixed by all the data."""
+        return self._calibrated_on(xs, None)
+
+    def _calibrated_on(self, xs: Batch[X], weights: Floats | None) -> Self:
+        if self._is_calibrated or not self.present(xs).any():
+            return self
+        family = calibrated_on(self.family, prepared(self.family, self._items(xs)), weights)
+        return replace(self, family=family, _is_calibrated=True)
+
+    @optional
+    def sample(
+        self, theta: MixtureTheta[Theta], size: int, rng: np.random.Generator, /
+    ) -> Batch[X]:
+        """Independent draws."""
+        return draws_from(self.family, self._parameters(theta), size, rng)
+
+    def _why_not(self, method: str) -> str | None:
+        return None if hasattr(self.family, method) else f"{self.family} has no {method}"
+
+    def _means(self, thetas: Sequence[MixtureTheta[Theta]]) -> Floats:
+        return np.array(
+            [theta.weights @ means_of(self.family, theta.components) for theta in thetas]
+        )
+
+    def _named(
+        self, theta: MixtureTheta[Theta], columns: Sequence[str]
+    ) -> Iterator[tuple[str, object]]:
+        for j, (weight, own) in enumerate(zip(theta.weights, theta.components, strict=True)):
+            yield f"weights.{j}", weight
+            for name, value in named_parameters(self.family, own, columns):
+                yield f"components.{j}.{name}", value
+
+
+def _comparable(items: Items[X]) -> Batch[X]:
+    """The items with None for each missing cell, since NaN is not equal to itself."""
+
+    def plain(x: Any) -> Any:
+        if not is_row(x):
+            return None
+        return getattr(x, "_make", tuple)(None if is_gap(cell) else cell for cell in x)
+
+    absent = gaps(items).tolist()
+    pairs = zip(each(items), absent, strict=True)
+    return [plain(x) if gap else x for x, gap in pairs] if any(absent) else items
+
+
+def _listed(s: Multiset[X]) -> tuple[list[X], Floats]:
+    """The distinct items and their counts, in an order that depends on nothing else."""
+    if not isinstance(s, Multiset):
+        raise DataError(f"{show(s)} is not this model's statistic; make one with its ss(...)")
+    try:
+        items: list[Any] = sorted(cast(Any, s.counts))
+    except TypeError:
+        items = sorted(s.counts, key=repr)
+    return items, np.array([s.counts[x] for x in items], dtype=np.float64)
+
+
+def mixture_of(family: Family[X, Theta, S], n_components: int) -> MixtureFamily[X, Theta, S]:
+    """A mixture of the family, as the model of a segment, a leaf, a state or a class.
+
+    Its statistic is the data itself, and each ``mle`` is a short run of EM from a few fixed starts.
+    So it suits hundreds of items. To fit one mixture well, use ``fit_mixture``.
+
+    >>> from fmodel.models import Poisson
+    >>> model = mixture_of(Poisson(), 2)
+    >>> theta = model.mle(model.ss([0, 1, 2, 1, 1, 1, 30, 34]))
+    >>> [round(x, 2) for x in (*theta.weights, *theta.components)]
+    [0.75, 0.25, 1.0, 32.0]
+    """
+    require_capability(family, Family, "mixture_of")
+    return MixtureFamily(family, whole_number("n_components", n_components, most=MOST_COMPONENTS))
