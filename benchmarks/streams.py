@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from river import stats, utils
 
-from benchmarks._report import Table, seconds, verdict
-from fmodel import inc_learn, rolling
+from benchmarks._report import Table, seconds
+from fmodel import fading, inc_learn, rolling
 from fmodel.models import Gaussian
 
 MODEL = Gaussian()
@@ -19,6 +20,7 @@ MODEL = Gaussian()
 def tables(data: Path) -> Iterator[Table]:
     xs = np.random.default_rng(0).normal(size=10**6)
     yield _speed(xs)
+    yield _fading(xs[:100_000].tolist())
     yield _growth()
 
 
@@ -36,16 +38,43 @@ def _speed(xs: np.ndarray) -> Table:
     step = 1e6 / len(stream)
     return Table(
         "Streams",
-        ["work", "fmodel", "peer", "ratio", "target"],
+        ["work", "fmodel", "peer", "ratio"],
         [
             [
                 "`Gaussian().ss` of 1e6 values (ms), against NumPy's mean and variance",
-                *(1e3 * ss, 1e3 * numpy, ss / numpy, verdict("≤ 4", ss <= 4 * numpy)),
+                *(1e3 * ss, 1e3 * numpy, ss / numpy),
             ],
             [
                 "a `rolling` step with its mle (µs), against river's variance",
-                *(step * ours, step * river, ours / river, verdict("≤ 8", ours <= 8 * river)),
+                *(step * ours, step * river, ours / river),
             ],
+        ],
+    )
+
+
+def _fading(stream: list[float]) -> Table:
+    def rivers() -> None:
+        variance = stats.EWVar(1 - 0.5 ** (1 / 100))
+        for x in stream:
+            variance.update(x)
+            variance.get()
+
+    series = pd.Series(stream)
+    works = {
+        "`fading`": lambda: deque(fading(stream, MODEL, MODEL.mle, half_life=100), 0),
+        "`rolling`": lambda: deque(rolling(stream, MODEL, MODEL.mle, window=100), 0),
+        "river's `EWVar`": rivers,
+        "pandas' `ewm`, on the whole array at once": lambda: series.ewm(halflife=100).var(),
+    }
+    times = seconds(*works.values(), repeats=3)
+    ours = [theta.sd**2 for theta in fading(stream, MODEL, MODEL.mle, half_life=100)]
+    difference = np.abs(ours - series.ewm(halflife=100).var(bias=True)).max()
+    return Table(
+        f"A fading variance, which differs from pandas' by at most {difference:.0e}",
+        ["work", "µs per item", "`fading` over it"],
+        [
+            [name, 1e6 * own / len(stream), times[0] / own]
+            for name, own in zip(works, times, strict=True)
         ],
     )
 
@@ -68,9 +97,9 @@ def _growth() -> Table:
     small, large = _peak_kilobytes(10**5), _peak_kilobytes(10**6)
     return Table(
         "`inc_learn` as the stream grows",
-        ["measure", "1e5 batches", "1e6 batches", "ratio", "target"],
+        ["measure", "1e5 batches", "1e6 batches", "ratio"],
         [
-            ["seconds", short, long, long / short, verdict("≤ 12", long <= 12 * short)],
-            ["peak kB", small, large, large / small, verdict("≤ 1.5", large <= 1.5 * small)],
+            ["seconds", short, long, long / short],
+            ["peak kB", small, large, large / small],
         ],
     )

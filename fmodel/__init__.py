@@ -49,7 +49,7 @@ from fmodel.core import (
     with_merge,
     with_mle,
 )
-from fmodel.stream import inc_learn, parallel_ss, rolling, scan_ss
+from fmodel.stream import fading, inc_learn, parallel_ss, rolling, scan_ss
 
 __all__ = [
     "AddSs",
@@ -88,6 +88,7 @@ __all__ = [
     "Scalable",
     "Summary",
     "WorkerError",
+    "fading",
     "inc_learn",
     "lagged",
     "parallel_ss",

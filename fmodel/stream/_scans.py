@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from fmodel.core import AddSs, Batch, ItemError, S, Summary, X, require_capability
-from fmodel.core._batches import as_items, each
+from fmodel.core import AddSs, Batch, ItemError, S, Summary, X, require_capability, scalable
+from fmodel.core._batches import as_items
 from fmodel.core._support import accumulate, drop, whole_number
+from fmodel.stream._times import Span, Time, timed
 
 T = TypeVar("T")
 
@@ -61,21 +62,69 @@ def inc_learn(
 
 
 def rolling(
-    data: Iterable[X], summary: Summary[X, S], estimator: Callable[[S], T], *, window: int
+    data: Iterable[X],
+    summary: Summary[X, S],
+    estimator: Callable[[S], T],
+    *,
+    window: int | Span,
+    times: Iterable[Time] | None = None,
 ) -> Iterator[T]:
-    """An estimate from each full window of consecutive items.
+    """An estimate from each full window of consecutive items, or from each span of time.
 
-    It is lazy, and holds one window. Each item is added once and removed at most once, so a step
-    costs the same for any window.
+    With ``times``, each item gives one estimate, from the items so far whose times are in
+    ``(t - window, t]``. It is lazy, and holds one window. Each item is added once and removed at
+    most once, so a step costs the same for any window.
 
     >>> from fmodel.models import Gaussian
     >>> model = Gaussian()
     >>> [theta.mean for theta in rolling([1, 1e200, 1, 3], model, model.mle, window=2)]
     [5e+199, 5e+199, 2.0]
+    >>> [s.n for s in rolling([5, 6, 7], model, lambda s: s, window=10, times=[0, 9, 19])]
+    [1, 2, 1]
     """
     require_capability(summary, Summary, "rolling")
-    statistics = _slide(each(data), summary, whole_number("window", window))
-    return _estimates(estimator, statistics, "from the window that starts at index")
+    statistics = _slide(*timed(data, times, "window", window), summary)
+    if times is not None:
+        return _estimates(estimator, statistics, "from the window that ends at index")
+    full = drop(whole_number("window", window) - 1, statistics)
+    return _estimates(estimator, full, "from the window that starts at index")
+
+
+def fading(
+    data: Iterable[X],
+    model: Summary[X, S],
+    estimator: Callable[[S], T],
+    *,
+    half_life: Span,
+    times: Iterable[Time] | None = None,
+    start: S | None = None,
+) -> Iterator[T]:
+    """An estimate after each item, in which an item's weight halves with every ``half_life``.
+
+    Age is counted in items, or with ``times`` in time. The model must be ``Scalable``, as all the
+    built-in ones are. It is lazy, and holds one statistic. ``start`` resumes from a statistic,
+    which counts as one item old, or as of the first of the times.
+
+    >>> from fmodel.models import Poisson
+    >>> list(fading([6, 3, 10], Poisson(), Poisson().mle, half_life=1))
+    [6.0, 4.0, 7.428571428571429]
+    """
+    require_capability(model, Summary, "fading")
+    scale_ss, add_ss = scalable(model, "fading").scale_ss, model.add_ss
+    stream, span = timed(data, times, "half_life", half_life)
+
+    def statistics(s: S, before: float | None) -> Iterator[S]:
+        for index, (now, x) in enumerate(stream):
+            if before is not None and now > before:
+                s = scale_ss(s, 0.5 ** ((now - before) / span))
+            try:
+                s, before = add_ss(s, [x]), now
+            except ItemError as error:
+                raise error.at(index) from None
+            yield s
+
+    first = model.ss([]) if start is None else start
+    return _estimates(estimator, statistics(first, -1 if times is None else None), "at index")
 
 
 def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str) -> Iterator[T]:
@@ -89,21 +138,20 @@ def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str)
         yield estimate
 
 
-def _slide(items: Iterator[X], summary: Summary[X, S], window: int) -> Iterator[S]:
+def _slide(stream: Iterator[tuple[float, X]], window: float, summary: Summary[X, S]) -> Iterator[S]:
     add_ss, remove_ss = summary.add_ss, summary.remove_ss
-    held: deque[Batch[X]] = deque()
+    held: deque[tuple[float, Batch[X]]] = deque()
     s = summary.ss([])
-    for index, x in enumerate(items):
-        if index >= window:
-            s = remove_ss(s, held.popleft())
+    for index, (now, x) in enumerate(stream):
+        while held and now - held[0][0] >= window:
+            s = remove_ss(s, held.popleft()[1])
         # A reader may refill one buffer for every row, and what is removed must be what was added.
-        held.append(xs := [copy(x) if isinstance(x, _MUTABLE) else x])
+        held.append((now, xs := [copy(x) if isinstance(x, _MUTABLE) else x]))
         try:
             s = add_ss(s, xs)
         except ItemError as error:
             raise error.at(index) from None
-        if index >= window - 1:
-            yield s
+        yield s
 
 
 _MUTABLE = (list, np.ndarray)

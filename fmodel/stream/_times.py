@@ -1,0 +1,97 @@
+"""The times of a stream's items, and spans of time, as numbers that subtract exactly."""
+
+import datetime as dt
+import math
+from collections.abc import Iterable, Iterator, Sized
+from itertools import count
+from numbers import Integral, Real
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fmodel.core import DataError, ParameterError, X, show
+from fmodel.core._batches import each, is_gap
+
+Time: TypeAlias = float | np.number | dt.date | dt.timedelta | np.datetime64 | np.timedelta64
+Span: TypeAlias = float | dt.timedelta | np.timedelta64
+_Kind: TypeAlias = Literal["number", "date", "date with a time zone", "duration"]
+
+_EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+_END = object()
+
+
+def _measured(x: object) -> tuple[_Kind, float] | None:
+    """What kind of time this is, and its value. Dates and durations are whole nanoseconds."""
+    if isinstance(x, float | int):
+        return ("number", x) if x - x == 0 and not isinstance(x, bool) else None
+    if is_gap(x):
+        return None
+    if isinstance(x, np.datetime64 | np.timedelta64):
+        unit, kind = np.datetime_data(x.dtype)[0], x.dtype.kind
+        if kind == "m" and unit in ("Y", "M", "generic"):  # they have no fixed length
+            return None
+        unit = unit if unit in _NANOSECONDS else "s"
+        ticks = int(x.astype(f"{kind}8[{unit}]").astype(np.int64))
+        return "date" if kind == "M" else "duration", ticks * _NANOSECONDS[unit]
+    if isinstance(x, dt.datetime):
+        offset, wall = x.utcoffset(), dt.datetime.combine(x.date(), x.time()) - _EPOCH
+        ticks = (wall - (offset or dt.timedelta())) // _MICROSECOND * 1000
+        return "date" if offset is None else "date with a time zone", ticks + getattr(
+            x, "nanosecond", 0
+        )
+    if isinstance(x, dt.date):
+        return "date", (x - _EPOCH.date()) // _MICROSECOND * 1000
+    if isinstance(x, dt.timedelta):
+        return "duration", x // _MICROSECOND * 1000 + getattr(x, "nanoseconds", 0)
+    if isinstance(x, Real) and math.isfinite(x):
+        return "number", int(x) if isinstance(x, Integral) else float(x)
+    return None
+
+
+def timed(
+    data: Iterable[X], times: Iterable[Time] | None, name: str, span: Span
+) -> tuple[Iterator[tuple[float, X]], float]:
+    """Each item with its time, and the span in the same units. With no times, items are counted."""
+    items, measure = each(data), _measured(span)
+    if measure is None or measure[0] not in ("number", "duration") or measure[1] <= 0:
+        raise ParameterError(
+            f"{name} must be a number or a timedelta, and above 0, not {show(span)}"
+        )
+    if times is None and measure[0] == "duration":
+        raise ParameterError(f"{name} is a span of time, so the items need times=")
+    if times is None:
+        return zip(count(), items), measure[1]
+    if isinstance(data, Sized) and isinstance(times, Sized) and len(data) != len(times):
+        raise DataError(
+            f"there are {len(times):,} times for {len(data):,} items; give one time for each item"
+        )
+    return _checked(items, each(times), name, measure[0] == "number"), measure[1]
+
+
+def _checked(
+    items: Iterator[X], times: Iterator[Time], name: str, numeric: bool
+) -> Iterator[tuple[float, X]]:
+    latest: tuple[_Kind, float] | None = None
+    for index, x in enumerate(items):
+        if (time := next(times, _END)) is _END:
+            raise DataError(f"the times end before the item at index {index}; give one for each")
+        if (now := _measured(time)) is None:
+            raise DataError(
+                f"the time at index {index} is {show(time)}; each must be a finite number or a "
+                "date, so parse text first, and drop the items that have no time"
+            )
+        if latest is None and numeric != (now[0] == "number"):
+            wanted = "a timedelta" if numeric else "a number in the same units"
+            raise ParameterError(f"the times are like {show(time)}, so {name} must be {wanted}")
+        if latest is not None and now[0] != latest[0]:
+            raise DataError(
+                f"the time at index {index} is a {now[0]}, but the one before it is a "
+                f"{latest[0]}; convert them to one kind"
+            )
+        if latest is not None and now[1] < latest[1]:
+            raise DataError(
+                f"the times go backwards at index {index}, to {show(time)}; sort the items by time"
+            )
+        latest = now
+        yield now[1], x
