@@ -38,12 +38,9 @@ from fmodel.core._batches._numbers import (
 )
 from fmodel.core._batches._rows import Row, Rows, cells, renamed, rows, sources_of
 
-Column = Cells
-
 __all__ = [
     "SKIP_GAPS",
     "Cells",
-    "Column",
     "Encoded",
     "Items",
     "RealRow",
