@@ -79,3 +79,28 @@ def test_ridge_solves_the_penalised_equations_of_a_singular_design():
     theta = estimators.ridge(LinearRegression(3).ss(np.column_stack([design, Y])), penalty=2.5)
     assert theta.coefficients == pytest.approx(beta)
     assert theta.intercept == pytest.approx(Y.mean() - design.mean(axis=0) @ beta)
+
+
+def wide_design(seed):
+    rng = np.random.default_rng(seed)
+    design = rng.integers(-99, 99, (90, 45)) * 10.0 ** rng.integers(0, 6, 45) + 1e6
+    design[:, 7] = 1000 * design[:, 6] + design[:, 7] * np.ptp(design[:, 6]) / np.ptp(design[:, 7])
+    return design.round(), rng.normal(size=90)
+
+
+def test_a_wide_design_is_right_to_the_last_bit():
+    design, response = wide_design(3)
+    theta = fit(LinearRegression(45), np.column_stack([design, response]))
+    expected = exact_least_squares(np.column_stack([np.ones(90), design]), response)
+    assert [theta.intercept, *theta.coefficients] == expected
+
+
+def test_a_wide_design_has_exact_zeros_and_names_dependent_columns():
+    design, _ = wide_design(4)
+    model, xs = LinearRegression(45), np.column_stack([design, 3 * design[:, 2]])
+    theta = fit(model, xs)
+    assert [theta.intercept, theta.sd, *theta.coefficients] == [0] * 4 + [3] + [0] * 42
+    xs[:, 30] = xs[:, 1] - xs[:, 20]
+    with pytest.raises(DataError, match="column 30 is a linear function of column 1, 20;"):
+        fit(model, xs)
+    assert fit(model.calibrated(xs), xs) == theta

@@ -86,7 +86,7 @@ def _log_det(matrix: Floats, dim: int, shift: float) -> Floats:
     work = combined(matrix, 1.0, matrix, 0.0)
     for i in range(dim):
         work[diagonal(dim, i)] -= shift
-    eliminate(work, dim, 0.0)
+    eliminate(work, dim, dim - 1, 0.0)
     total: Floats = 0 * work[0]
     for i in range(dim):
         pivot = work[diagonal(dim, i)]

@@ -2,10 +2,12 @@
 
 The normal equations square a design's condition number, which is why they are shunned in doubles.
 Here they are exact to begin with, and are solved with 150 digits, so every coefficient is right to
-its last bit.
+its last bit. A wide design is solved in floats, and then refined to as many digits as that needs.
 """
 
 from decimal import Context, Decimal, localcontext
+
+import numpy as np
 
 from fmodel.core import DataError
 from fmodel.models.statistics import Moments
@@ -15,6 +17,11 @@ _ROUNDING = Decimal(2.0**-96)  # what rounding to doubles leaves of a dependent 
 _NOTHING = Decimal("1e-160")  # what 150 digits leave of a term that is exactly 0, squared
 DROPPED = 1e-11
 """In a calibrated fit, a column is dropped if the earlier ones leave less of its variance."""
+_FEW_COLUMNS = 40  # up to here elimination is as quick as refinement
+_CLEARLY_KEPT = 1e-10  # a share of a column's variance that floats can tell from nothing
+_MOST_ROUNDS = 40
+_SETTLED = Decimal("1e-95")  # so that a coefficient of exactly 0 comes out below _NOTHING
+_SHORT = Context(prec=18, Emax=10**6, Emin=-(10**6))
 
 
 def least_squares(s: Moments, intercept: bool, *, drop: bool, ridge: float = 0) -> list[float]:
@@ -29,22 +36,74 @@ def least_squares(s: Moments, intercept: bool, *, drop: bool, ridge: float = 0) 
         rows = [[Decimal(0)] * i + [+Decimal(product(i + 1, j + 1)) for j in range(i, p + 1)]
                 for i in range(p + 1)]  # fmt: skip
         squares = [rows[i][i] for i in range(p + 1)]
-        kept: list[int] = []
+        limits = []
         for i in range(p):
             rows[i][i] += Decimal(ridge) * n * (1 << s.scale)
-            noise = 0 if ridge else _ROUNDING * n * s._raw(i + 1, i + 1)
-            if rows[i][i] > max(noise, Decimal(DROPPED) * squares[i] if drop else 0):
-                _eliminate(rows, i)
-                kept.append(i)
-            elif not drop:
-                raise _singular(s, i, _solve(rows, kept, i), squares, noise, intercept)
-        beta = _solve(rows, kept, p)
+            noise = Decimal(0) if ridge else _ROUNDING * n * s._raw(i + 1, i + 1)
+            limits.append(max(noise, Decimal(DROPPED) * squares[i] * drop))
+        quick = _by_refinement(rows, limits, drop) if p > _FEW_COLUMNS else None
+        beta = quick or _by_elimination(rows, limits, drop)
+        if len(beta) < p:
+            raise _singular(s, len(beta), beta, squares, limits[len(beta)], intercept)
         beta = [b * (b * b * squares[i] > _NOTHING * squares[p]) for i, b in enumerate(beta)]
         terms = [Decimal(s.numerators[p + 1]) / n]
         terms += [-b * s.numerators[i + 1] / n for i, b in enumerate(beta)]
         level = sum(terms, Decimal(0))
         level *= intercept and level * level > _NOTHING * sum(term * term for term in terms)
         return [float(b) + 0.0 for b in (level, *beta)]
+
+
+def _by_elimination(rows: list[list[Decimal]], limits: list[Decimal], drop: bool) -> list[Decimal]:
+    """The coefficients of the last column, or of the first dependent one unless it is dropped.
+
+    A column is dependent if the earlier ones leave no more of its squares than its limit.
+    """
+    kept: list[int] = []
+    for i, limit in enumerate(limits):
+        if rows[i][i] > limit:
+            _eliminate(rows, i)
+            kept.append(i)
+        elif not drop:
+            return _solve(rows, kept, i)
+    return _solve(rows, kept, len(limits))
+
+
+def _by_refinement(
+    rows: list[list[Decimal]], limits: list[Decimal], drop: bool
+) -> list[Decimal] | None:
+    """``_by_elimination`` with the cubic work in floats, or None if they cannot do it."""
+    upper = np.array(rows, dtype=object)
+    gram = upper + np.triu(upper, 1).T
+    sizes = np.array([square.sqrt() if square > 0 else Decimal(1) for square in gram.diagonal()])
+    correlations = (gram / sizes / sizes[:, None]).astype(np.float64)
+    work, kept = correlations.copy(), list[int]()
+
+    def solved(target: int) -> list[Decimal] | None:
+        """Each round solves in floats for what the last one left, which is kept in full."""
+        inverse = np.linalg.inv(correlations[np.ix_(kept, kept)])
+        own, left = gram[np.ix_(kept, kept)], gram[kept, target]
+        beta = np.full(target, Decimal(0))
+        for _ in range(_MOST_ROUNDS):
+            scaled = left / sizes[kept]
+            if (size := max(map(abs, scaled), default=0)) <= _SETTLED * sizes[target]:
+                return list(beta)
+            steps = map(Decimal, inverse @ (scaled / size).astype(np.float64))
+            step = np.array(list(map(_SHORT.plus, np.array(list(steps)) * size / sizes[kept])))
+            beta[kept] += step
+            left = left - own @ step
+        return None
+
+    for i, limit in enumerate(limits):
+        if work[i, i] > max(_CLEARLY_KEPT, 2 * float(limit / sizes[i] ** 2)):
+            work[i + 1 :, i + 1 :] -= np.outer(work[i, i + 1 :] / work[i, i], work[i, i + 1 :])
+            kept.append(i)
+        elif not (drop and abs(work[i, i]) < DROPPED / 100):
+            beta = solved(i)
+            if beta is None or gram[i, i] - np.dot(gram[:i, i], np.array(beta)) > limit:
+                return None
+            if not drop:
+                return beta
+    return solved(len(limits))
 
 
 def _eliminate(rows: list[list[Decimal]], i: int) -> None:
@@ -69,7 +128,7 @@ def _singular(
     i: int,
     beta: list[Decimal],
     squares: list[Decimal],
-    noise: Decimal | int,
+    noise: Decimal,
     level: bool,
 ) -> DataError:
     needed = len(squares) - 1 + level

@@ -33,8 +33,6 @@ from fmodel.models.families._normal import (
     known_sd_weight,
     landmarks,
     least_variance,
-    moments_of,
-    moments_state,
     normal_ll,
     normal_log_volume,
     normal_lprs,
@@ -43,6 +41,8 @@ from fmodel.models.families._normal import (
 from fmodel.models.families._parameters import finite_array
 from fmodel.models.families._prior_weights import MEAN_WEIGHT
 from fmodel.models.families._regression_costs import formulas_for
+from fmodel.models.families._reference_planes import STEEP, less_planes, planes_for, state_less_planes, statistic_of
+from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments, root_ratio
 
 
@@ -179,28 +179,41 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         _, units = self._units(np.empty((0, self.width)))
         return -s.n * (math.log(units[-1].scale) + LOG_ROOT_TAU)
 
+    @cached_property
+    def _steep_slopes(self) -> Floats | None:
+        """The prior's coefficients, if they leave so little that floats would lose it."""
+        if self._prior is None:
+            return None
+        prior = self._prior.imagined
+        fit = self._least_squares(prior)
+        size = math.hypot(prior.sd(self.n_features), 0 if self.intercept else prior.mean(self.n_features))
+        return fit.coefficients if size > STEEP * fit.sd > 0 else None
+
     def _form_of(self, values: Floats) -> FloatForm[RegressionTheta, Moments]:
         finest, units = self._units(values)
         origins, scales = np.array(units).T
-        left_out = math.log(scales[-1]) + LOG_ROOT_TAU
+        left_out, least = math.log(scales[-1]) + LOG_ROOT_TAU, least_variance(finest, units[-1])
         known = 0.0 if self.sd is None else (self.sd / scales[-1]) ** 2
-        constants = [self.width, self.intercept, known, least_variance(finest, units[-1])]
+        items, slopes = (values - origins) / scales, self._steep_slopes
+        first = None if slopes is None else slopes * scales[:-1] / scales[-1]
+        planes = planes_for(items, self.intercept, known or least, first)
+        columns = self.n_features + len(planes)
 
         def state(s: Moments) -> Floats:
-            return moments_state(self._own(s), units)
+            return state_less_planes(self._own(s), units, planes)
 
         block = Block(
             MOMENTS,
-            (values - origins) / scales,
-            len(self._empty.numerators),
-            formulas_for(self.n_features, self.intercept),
-            constants,
+            less_planes(items, planes),
+            diagonal(columns, columns),
+            formulas_for(columns, is_line=self.intercept and columns == self.width == 2),
+            [columns, self.intercept, known, least, self.n_features],
             self._code and self._code.without(left_out),
             self._block_prior(state),
         )
         return FloatForm(
             (block,),
-            mle=lambda s: self.mle(moments_of(s, units)),
+            mle=lambda state: self.mle(statistic_of(state, units, planes)),
             lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
             log_bases=lambda: np.full(len(values), -left_out),

@@ -1,7 +1,8 @@
-"""The costs of a linear regression, from a state of moments whose last column is the response.
+"""The costs of a linear regression, from a state of moments.
 
-The constants are the number of columns, whether there is an intercept, the known variance or else
-0, and the least variance.
+Its columns are the p features, and then the response less each plane of ``_reference_planes``. The
+constants are the number k of columns, whether there is an intercept, the known variance or else 0,
+the least variance, and p.
 """
 
 import math
@@ -18,13 +19,12 @@ EXACT_FIT = 1e-13
 
 
 def cost(s: Floats, constants: Floats) -> Floats:
-    """``-ll`` at the mle. The last pivot of the products is the residual sum of squares."""
-    k = int(constants[0])
-    return _cost_of(s[0], _residual(_eliminated(s, constants), k), constants)
+    """``-ll`` at the mle. What elimination leaves of the response is the squared residuals."""
+    return _cost_of(s[0], _residual(_eliminated(s, constants), constants), constants)
 
 
 def line_cost(s: Floats, constants: Floats) -> Floats:
-    """``cost`` for one feature and an intercept, in a closed form that is quicker."""
+    """``cost`` for one feature, one plane and an intercept, in a closed form that is quicker."""
     xx, xy, yy = s[3], s[4], s[5]
     left = yy - xy / where(xx > 0, xx, math.inf) * xy
     return _cost_of(s[0], where(left <= EXACT_FIT * yy, 0.0, left), constants)
@@ -35,9 +35,10 @@ def evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
 
     A column that the prior's own fit drops is dropped here too.
     """
-    n, k, intercept, known = s[0], int(constants[0]), constants[1] > 0, constants[2]
+    n, k, p = s[0], int(constants[0]), int(constants[4])
+    intercept, known = constants[1] > 0, constants[2]
     alone = _eliminated(prior, constants)
-    variance = _residual(alone, k) / prior[0]
+    variance = _residual(alone, constants) / prior[0]
     weight = known_sd_weight(variance / known) if known > 0 else MEAN_WEIGHT + 0 * variance
     together = combined(s, 1.0, prior, weight / prior[0])
     if intercept:
@@ -45,15 +46,15 @@ def evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
     else:
         add_outer(together, k, n, s)
         add_outer(together, k, weight, prior)
-    for i in range(k - 1):
+    for i in range(p):
         at = diagonal(k, i)
         together[at] = where(alone[at] < math.inf, together[at], math.inf)
-    eliminate(together, k, 0.0)
+    eliminate(together, k, p, 0.0)
     log_det = constants[1] * log(1 + n / weight)
-    for i in range(k - 1):
+    for i in range(p):
         before, after = weight / prior[0] * alone[diagonal(k, i)], together[diagonal(k, i)]
         log_det = log_det + where(after < math.inf, log(larger(after / before, 1.0)), 0.0)
-    squares = larger(_residual(together, k), weight * variance) - weight * variance
+    squares = larger(_residual(together, constants), weight * variance) - weight * variance
     if known > 0:
         fit = _cost_of(n, squares, constants)
     else:
@@ -65,11 +66,12 @@ def evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
 def bound(s: Floats, constants: Floats) -> Floats:
     """``cost`` of one signed state, or ``-inf`` if its squares have no least value."""
     k, work, bounded = int(constants[0]), _eliminated(s, constants), True
-    for i in range(k - 1):
+    for i in range(int(constants[4])):
         if work[diagonal(k, i)] == math.inf:
             for j in range(1, k - i):
                 bounded = bounded and work[diagonal(k, i) + j] == 0 == work[1 + i]
-    least = _cost_of(s[0], _signed(work[diagonal(k, k - 1)], work[k]), constants)
+    left, whole = _closest(work, constants)
+    least = _cost_of(s[0], _signed(left, whole), constants)
     return where(bounded, least, -math.inf)
 
 
@@ -79,10 +81,10 @@ def line_bound(s: Floats, constants: Floats) -> Floats:
     return where(xx > 0, least, -math.inf)
 
 
-def formulas_for(n_features: int, intercept: bool) -> BuiltinFormulas:
-    if n_features == 1 and intercept:
+def formulas_for(columns: int, is_line: bool) -> BuiltinFormulas:
+    if is_line:
         return BuiltinFormulas(line_cost, evidence_cost, line_bound, None, _numpy_evidence)
-    return BuiltinFormulas(cost, evidence_cost, bound, None, _numpy_evidence, 6 + n_features // 2)
+    return BuiltinFormulas(cost, evidence_cost, bound, None, _numpy_evidence, 6 + columns // 2)
 
 
 def _numpy_evidence(s: Floats, constants: Floats, prior: Floats) -> Floats:
@@ -93,13 +95,24 @@ def _eliminated(s: Floats, constants: Floats) -> Floats:
     k, work = int(constants[0]), combined(s, 1.0, s, 0.0)
     if constants[1] == 0:  # with no intercept, the products are taken about 0
         add_outer(work, k, s[0], s)
-    eliminate(work, k, DROPPED)
+    eliminate(work, k, int(constants[4]), DROPPED)
     return work
 
 
-def _residual(eliminated: Floats, k: int) -> Floats:
-    left = eliminated[diagonal(k, k - 1)]
-    return where(left <= EXACT_FIT * eliminated[k], 0.0, left)
+def _closest(eliminated: Floats, constants: Floats) -> tuple[Floats, Floats]:
+    """The squares of the response that varied least: what is left of them, and the whole."""
+    k, p = int(constants[0]), int(constants[4])
+    left, whole = eliminated[diagonal(k, p)], eliminated[1 + p]
+    for i in range(p + 1, k):
+        closer = eliminated[1 + i] < whole
+        left = where(closer, eliminated[diagonal(k, i)], left)
+        whole = where(closer, eliminated[1 + i], whole)
+    return left, whole
+
+
+def _residual(eliminated: Floats, constants: Floats) -> Floats:
+    left, whole = _closest(eliminated, constants)
+    return where(left <= EXACT_FIT * whole, 0.0, left)
 
 
 def _signed(left: Floats, whole: Floats) -> Floats:

@@ -23,15 +23,15 @@ def add_outer(work: Floats, k: int, weight: Floats, vectors: Floats) -> None:
         _add_row(work, diagonal(k, i), weight * vectors[1 + i], vectors, 1 + i, k - i)
 
 
-def eliminate(work: Floats, k: int, share: float) -> None:
-    """Take each column out of the later ones, which leaves the pivots on the diagonal.
+def eliminate(work: Floats, k: int, count: int, share: float) -> None:
+    """Take the first ``count`` columns out of the later ones, leaving pivots on the diagonal.
 
-    Any column but the last is passed over, and gets an infinite pivot, if the earlier ones leave
-    no more than this share of it. The diagonal as it was takes the place of the means.
+    One of them is passed over, and gets an infinite pivot, if the earlier ones leave no more than
+    this share of it. The diagonal as it was takes the place of the means.
     """
     for i in range(k):
         work[1 + i] = np.abs(work[diagonal(k, i)])
-    for i in range(k - 1):
+    for i in range(count):
         at = diagonal(k, i)
         work[at] = where(work[at] > share * work[1 + i], work[at], math.inf)
         for j in range(i + 1, k):
