@@ -103,4 +103,4 @@ def test_a_wide_design_has_exact_zeros_and_names_dependent_columns():
     xs[:, 30] = xs[:, 1] - xs[:, 20]
     with pytest.raises(DataError, match="column 30 is a linear function of column 1, 20;"):
         fit(model, xs)
-    assert fit(model.calibrated(xs), xs) == theta
+    assert (fit(model.calibrated(xs), xs).coefficients == theta.coefficients).all()

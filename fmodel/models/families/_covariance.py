@@ -1,16 +1,21 @@
 """The linear algebra of a multivariate Gaussian: whitening, and the floor on its variance."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.core import Floats, ParameterError
+from fmodel.core import Floats, ParameterError, warn
+from fmodel.models.families._calibration import resolution_given, some_runs
+from fmodel.models.families._local_fits import in_feature_order
 from fmodel.models.families._normal import LOG_ROOT_TAU
 
 FINEST = 2.0**-16
 """A column's resolution counts as at least this share of its sd, so that the floored covariance
 of collinear columns is still positive definite in doubles."""
+_ARITHMETIC = 2.0**-46
+"""What is left of a column, as a share of its values, if that is only the error of arithmetic."""
+_PARTS = 8
+"""Clusters that are far apart look collinear as a whole, but not in most of so many parts."""
 
 
 class Whitening(NamedTuple):
@@ -49,20 +54,43 @@ def whitening(mean: Floats, covariance: Floats) -> Whitening:
     )
 
 
-def collinear_resolution(values: Floats) -> Floats:
-    """For each column that others determine, ``FINEST`` of the most that its sd can be; else 0.
+def joint_resolutions(values: Floats) -> list[float]:
+    """The resolution of each column of a full covariance, given what the others tell of it.
 
-    Every subset of such data rests on the floor. With this resolution the floor is the same for
-    all of them, so that a narrow one gains nothing by it.
+    A column that they determine gets ``FINEST`` of the most that its sd can be. Every subset of
+    such data rests on the floor, which is then the same for all, so a narrow one gains nothing.
     """
-    some = values[:: 1 + len(values) // (10 * values.shape[1] + 500)]
-    scaled = some / np.maximum(np.abs(some).max(axis=0), 1e-300)
-    _, spreads, axes = np.linalg.svd(scaled - scaled[0], full_matrices=False)
-    flat = axes[spreads < 2.0**-46 * math.sqrt(len(some))]
-    resolution = np.zeros(values.shape[1])
-    for j in np.flatnonzero((np.abs(flat) > 1e-12).any(axis=0) & (np.ptp(scaled, axis=0) > 0)):
-        resolution[j] = FINEST * (values[:, j].max() / 2 - values[:, j].min() / 2)
-    return resolution
+    some = some_runs(values)
+    sizes = np.ldexp(1.0, np.frexp(np.abs(some).max(axis=0))[1] - 1)
+    rows = in_feature_order(some / sizes)
+    sds, shares = rows.std(axis=0), _unexplained(rows)
+    exact = (shares * sds < _ARITHMETIC) & (sds > 0)
+    determined = exact | (shares < FINEST / 2)
+    if (unsure := determined & ~exact).any():
+        parts = np.array_split(rows, min(_PARTS, 1 + len(rows) // (2 * rows.shape[1] + 4)))
+        unsure &= np.median(list(map(_unexplained, parts)), axis=0) < _PARTS**2 * FINEST
+        determined = exact | unsure
+    if unsure.any():
+        warn(
+            f"column {unsure.argmax()} is so nearly a linear function of the others that a "
+            "covariance in floating point cannot hold what is left of it, so that counts as "
+            "rounding; to see it, subtract the others from the column, or use LinearRegression"
+        )
+    noise = np.where(exact | (sds == 0), np.inf, shares * sds / 2 * sizes)
+    finest = np.where(determined, FINEST * (values.max(axis=0) / 2 - values.min(axis=0) / 2), 0)
+    return list(map(max, map(resolution_given, values.T, noise.tolist()), finest.tolist()))
+
+
+def _unexplained(rows: Floats) -> Floats:
+    """The share of each column's sd that the other columns leave."""
+    centred = rows - rows[0]
+    centred -= centred.mean(axis=0)
+    norms = np.linalg.norm(centred, axis=0)
+    shares = np.ones(len(norms))
+    if (varies := norms > 0).any():
+        _, spreads, axes = np.linalg.svd(centred[:, varies] / norms[varies], full_matrices=False)
+        shares[varies] = 1 / np.linalg.norm(axes / np.maximum(spreads, 2.0**-52)[:, None], axis=0)
+    return shares
 
 
 def floored(covariance: Floats, resolution: Floats) -> Floats:

@@ -156,6 +156,10 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
     def _float_form(self, xs: Batch[X_contra]) -> FloatForm[Theta, E]:
         return self._form_of(self._read(xs))
 
+    def _form_for(self, s: E) -> FloatForm[Theta, E]:
+        """A form of no values, whose state can hold this statistic."""
+        return self._float_form([])
+
     def calibrated(self, xs: Batch[X_contra], /) -> Self:
         """The model with its resolution and its priors fixed. What is already fixed stays."""
         return self._calibrated_on(xs, None)
@@ -182,7 +186,7 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         if not self._own(s).numerators[0]:
             return 0.0
         self._required_prior("log_evidence")
-        form = self._float_form([])
+        form = self._form_for(s)
         return self._log_base(s) - float(costs_of(form, form.state(s)[:, None], EVIDENCE)[0])
 
     def posterior_mean(self, s: E, /) -> Theta:

@@ -105,7 +105,8 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     def mle(self, s: Moments, /) -> GaussianTheta:
         n, total, squares = self._some(s).numerators
-        return self._floored(total / n, root_ratio(max(n * squares - total * total, 0), n * n))
+        spread = s._centred(1, 1) if s.weighted else n * squares - total * total
+        return self._floored(total / n, root_ratio(max(spread, 0), n * n))
 
     def _floored(self, mean: float, sd: float) -> GaussianTheta:
         if self.resolution is not None:

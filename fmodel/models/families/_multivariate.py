@@ -25,8 +25,8 @@ from fmodel.models.families._calibration import Units, log_range, resolution_of,
 from fmodel.models.families._covariance import (
     FINEST,
     Whitening,
-    collinear_resolution,
     floored,
+    joint_resolutions,
     whitening,
 )
 from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
@@ -68,6 +68,9 @@ class MultivariateGaussianTheta(ArrayValue):
 
 
 Theta = MultivariateGaussianTheta
+
+_TINY = 1e-307
+"""A smaller variance is an error, unless fading made it so: then it is rounded up to this."""
 
 
 @final
@@ -185,10 +188,9 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
-        least = np.zeros(self.dim) if self._empty.diagonal else collinear_resolution(values)
-        finest = np.maximum(least, 1e-153).tolist()  # its square must fit a double
-        steps = list(map(max, map(resolution_of, values.T), finest))
-        columns = tuple(Gaussian(step).calibrated(values[:, j]) for j, step in enumerate(steps))
+        found = map(resolution_of, values.T) if self._empty.diagonal else joint_resolutions(values)
+        steps = [max(step, 1e-153) for step in found]  # its square must fit a double
+        columns = tuple(Gaussian(step)._calibrated(values[:, j]) for j, step in enumerate(steps))
         if self.covariance == "spherical":
             step = _pooled(np.array(steps))
             extent = max(log_range(column, step) for column in values.T)
@@ -311,11 +313,14 @@ def _mean_and_covariance(s: Moments) -> tuple[Floats, Floats]:
     for i, j in s._pairs()[1 + s.dim :]:
         exact = s._centred(i, j)
         covariance[i - 1, j - 1] = covariance[j - 1, i - 1] = rounded = ratio(exact, n * n)
-        if i == j and exact and not 1e-307 < rounded < math.inf:
+        if i == j and (rounded == math.inf or (exact and rounded < _TINY and not s.weighted)):
             raise DataError(
                 f"column {i - 1} has sd {s.sd(i - 1):.3g}, whose square no double can hold; "
                 "rescale the column"
             )
+    for i in np.flatnonzero(np.diag(covariance) < _TINY).tolist():
+        covariance[i] = covariance[:, i] = 0.0
+        covariance[i, i] = _TINY * (s._centred(i + 1, i + 1) > 0)
     return np.array([total / n for total in sums]), covariance
 
 

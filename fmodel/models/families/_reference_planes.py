@@ -21,7 +21,7 @@ from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments, dyadics
 
 STEEP = 1e4
-"""A prior whose response varies this many times more than its residuals gives the first plane."""
+"""A statistic gets a plane if its response's sd is this many times that of its residuals."""
 _MOST_LOSS = 1e12
 """For a stretch's length times the ratio of its variance to its noise's. Its cost is then good to
 1e-4 nats, and that of a segment four times as long to a hundredth."""
@@ -29,12 +29,18 @@ _SHORT = 100
 """A shorter stretch counts as this long, which keeps its noise well above ``EXACT_FIT``."""
 _LONG_AND_EXACT = 4000
 """From this length on, one stray row at the end of an exact fit could pass for rounding."""
+_CLEAR, _TERMS = 1e3, 16
+"""Nearly collinear features have large terms that cancel. They count, at this discount, in a
+stretch whose variance is clearly more than its noise's; in any other they are only chance."""
 _MOST_PLANES = 24
 
 
-def planes_for(items: Floats, intercept: bool, least: float, prior: Floats | None) -> Floats:
-    """The slopes of each plane, in a row. ``least`` is the least variance that a cost can use."""
-    planes = [np.zeros(items.shape[1] - 1) if prior is None else prior]
+def planes_for(items: Floats, intercept: bool, least: float, given: list[Floats]) -> Floats:
+    """The slopes of each plane, in a row: those given, and any more that the items need.
+
+    ``least`` is the least variance that a cost can use.
+    """
+    planes = [*given] or [np.zeros(items.shape[1] - 1)]
     if len(items) <= items.shape[1] or _is_gentle(items, least):
         return np.array(planes)
     some = some_runs(items)
@@ -42,14 +48,18 @@ def planes_for(items: Floats, intercept: bool, least: float, prior: Floats | Non
     fits = local_fits([items] if ordered is some else [items, ordered], intercept)
     allowed = _MOST_LOSS * np.maximum(fits.noise**2, least) / np.maximum(fits.lengths, _SHORT)
     allowed[(fits.noise == 0) & (fits.lengths < _LONG_AND_EXACT)] = np.inf
+    features, responses = fits.rows[:, :, :-1], fits.rows[:, :, -1]
+    variances = (features**2).mean(axis=1)
 
     def losses(slopes: Floats) -> Floats:
         """For each stretch, a figure that is 1 or less if this plane serves it."""
         with np.errstate(over="ignore", invalid="ignore"):
-            left = fits.rows[:, :, -1] - fits.rows[:, :, :-1] @ slopes
-            return np.asarray(np.nan_to_num((left**2).mean(axis=1) / allowed))
+            left = ((responses - features @ slopes) ** 2).mean(axis=1)
+            terms = (variances * (fits.slopes - slopes) ** 2).sum(axis=1)
+            cancelled = np.where(left > _CLEAR * fits.noise**2, terms / _TERMS, 0.0)
+            return np.asarray(np.nan_to_num(np.maximum(left, cancelled) / allowed))
 
-    unserved = losses(planes[0])
+    unserved = np.min(list(map(losses, planes)), axis=0)
     while unserved.max() > 1 and len(planes) < _MOST_PLANES:
         worst = int(np.where(unserved > 1, fits.lengths, 0).argmax())
         planes.append(fits.slopes[worst])
@@ -61,7 +71,7 @@ def planes_for(items: Floats, intercept: bool, least: float, prior: Floats | Non
             "may lose its noise, so small changes may be missed or invented; work on shorter "
             "stretches of the data, or on its differences"
         )
-    if prior is None and len(planes) > 1 and np.min(list(map(losses, planes[1:])), 0).max() <= 1:
+    if not given and len(planes) > 1 and np.min(list(map(losses, planes[1:])), 0).max() <= 1:
         del planes[0]
     return np.array(planes)
 

@@ -40,8 +40,14 @@ from fmodel.models.families._normal import (
 )
 from fmodel.models.families._parameters import finite_array
 from fmodel.models.families._prior_weights import MEAN_WEIGHT
+from fmodel.models.families._reference_planes import (
+    STEEP,
+    less_planes,
+    planes_for,
+    state_less_planes,
+    statistic_of,
+)
 from fmodel.models.families._regression_costs import formulas_for
-from fmodel.models.families._reference_planes import STEEP, less_planes, planes_for, state_less_planes, statistic_of
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments, root_ratio
 
@@ -179,24 +185,34 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         _, units = self._units(np.empty((0, self.width)))
         return -s.n * (math.log(units[-1].scale) + LOG_ROOT_TAU)
 
+    def _steep_slopes(self, s: Moments) -> list[Floats]:
+        """The coefficients for these rows, if they leave so little that floats would lose it."""
+        fit, response = self._least_squares(s), self.n_features
+        size = math.hypot(s.sd(response), 0 if self.intercept else s.mean(response))
+        return [fit.coefficients] if size > STEEP * max(fit.sd, self.sd or 0) else []
+
     @cached_property
-    def _steep_slopes(self) -> Floats | None:
-        """The prior's coefficients, if they leave so little that floats would lose it."""
-        if self._prior is None:
-            return None
-        prior = self._prior.imagined
-        fit = self._least_squares(prior)
-        size = math.hypot(prior.sd(self.n_features), 0 if self.intercept else prior.mean(self.n_features))
-        return fit.coefficients if size > STEEP * fit.sd > 0 else None
+    def _prior_slopes(self) -> list[Floats]:
+        return [] if self._prior is None else self._steep_slopes(self._prior.imagined)
+
+    def _form_for(self, s: Moments) -> FloatForm[RegressionTheta, Moments]:
+        """A fitted sd needs no plane of its own: the prior's residuals are added to the rows'."""
+        own = [] if self.sd is None else self._steep_slopes(s)
+        first = self._prior_slopes or [np.zeros(self.n_features)]
+        return self._form_less(np.empty((0, self.width)), first + own)
 
     def _form_of(self, values: Floats) -> FloatForm[RegressionTheta, Moments]:
+        return self._form_less(values, self._prior_slopes)
+
+    def _form_less(
+        self, values: Floats, slopes: list[Floats]
+    ) -> FloatForm[RegressionTheta, Moments]:
         finest, units = self._units(values)
         origins, scales = np.array(units).T
         left_out, least = math.log(scales[-1]) + LOG_ROOT_TAU, least_variance(finest, units[-1])
         known = 0.0 if self.sd is None else (self.sd / scales[-1]) ** 2
-        items, slopes = (values - origins) / scales, self._steep_slopes
-        first = None if slopes is None else slopes * scales[:-1] / scales[-1]
-        planes = planes_for(items, self.intercept, known or least, first)
+        items, given = (values - origins) / scales, [b * scales[:-1] / scales[-1] for b in slopes]
+        planes = planes_for(items, self.intercept, known or least, given)
         columns = self.n_features + len(planes)
 
         def state(s: Moments) -> Floats:

@@ -35,7 +35,8 @@ class ScalarMomentsFamily(CodedFamily[Real, Theta, Moments]):
         """The sum of ``(x - mean) ** 2``, as a fraction."""
         n, total, squares = s.numerators
         a, b = mean.as_integer_ratio()
-        return (squares * b - 2 * a * total) * b + a * a * n, b * b << s.scale
+        top = (squares * b - 2 * a * total) * b + a * a * n
+        return top if top > s._rounding(a * a * n, b * b) else 0, b * b << s.scale
 
 
 def _step(s: Moments, xs: object, sign: int) -> Moments | None:

@@ -12,6 +12,9 @@ from fmodel.models.statistics._statistic import Statistic
 
 MOST_COLUMNS = 1000
 """The limit on a row, whose statistic grows with the square of its length."""
+_SURE_BITS = 240
+"""Of the bits that scaling keeps, those that any number of its roundings leaves right."""
+_UNDERFLOW_BITS = 2148  # a variance that has faded below this has an sd that no double holds
 
 
 @cache
@@ -91,14 +94,26 @@ class Moments(Statistic):
 
     def _centred(self, i: int, j: int) -> int:
         """The covariance of ``z[i]`` and ``z[j]``, times the square of the first numerator."""
-        return self.numerators[0] * self._raw(i, j) - self.numerators[i] * self.numerators[j]
+        whole = self.numerators[0] * self._raw(i, j)
+        exact = whole - self.numerators[i] * self.numerators[j]
+        return exact if abs(exact) > self._rounding(whole, self.numerators[0]) else 0
+
+    def _rounding(self, terms: int, unit: int) -> int:
+        """The most that scaling's rounding can leave of terms this large that should cancel.
+
+        ``unit`` is what a square of 1 for each item would add to them.
+        """
+        if not self.weighted:
+            return 0
+        return (abs(terms) >> _SURE_BITS) + (self.numerators[0] * unit >> _UNDERFLOW_BITS)
 
     def _squares(self, combination: Sequence[float]) -> tuple[int, int]:
         """The sum over the rows of ``(combination @ z) ** 2``, as a fraction."""
         c, scale = dyadics(combination)
         terms = zip(self._pairs(), self.numerators, strict=True)
-        total = sum(c[i] * c[j] * m << (i != j) for (i, j), m in terms)
-        return max(total, 0), 1 << 2 * scale + self.scale
+        products = [c[i] * c[j] * m << (i != j) for (i, j), m in terms]
+        total, rounding = sum(products), self._rounding(max(products), 1 << 2 * scale)
+        return total if total > rounding else 0, 1 << 2 * scale + self.scale
 
     def _column(self, column: int) -> "Moments":
         i = self._index(column)
@@ -128,12 +143,17 @@ class Moments(Statistic):
 
     def _possible(self) -> bool:
         centred = {(i, j): self._centred(i, j) for i, j in self._pairs() if i}
+        n = self.numerators[0]
+        most = {
+            i: c + 2 * self._rounding(n * self._raw(i, i), n)
+            for (i, j), c in centred.items()
+            if i == j
+        }
         return (
             super()._possible()
             and not (self._is_one_item() and any(centred.values()))
             and all(
-                c >= 0 if i == j else c * c <= centred[i, i] * centred[j, j]
-                for (i, j), c in centred.items()
+                c >= 0 if i == j else c * c <= most[i] * most[j] for (i, j), c in centred.items()
             )
         )
 
