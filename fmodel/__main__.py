@@ -1,7 +1,9 @@
 """The tour: ``python -m fmodel`` learns from real data with both halves of the library."""
 
+import argparse
+import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from io import TextIOWrapper
 from itertools import chain
@@ -9,6 +11,7 @@ from itertools import chain
 import numpy as np
 
 from fmodel import datasets, inc_learn, pac, parallel_ss, rows, run
+from fmodel._warm_up import jobs
 from fmodel.changepoint import change_intervals, segment
 from fmodel.mixture import fit_mixture
 from fmodel.models import Categorical, Gaussian, Moments, MultivariateGaussian, missing
@@ -69,12 +72,31 @@ def _penguins() -> Iterator[str]:
         yield f"    {name} ({share:.0%}) if {' and '.join(ways)}"
 
 
-def main() -> None:
+def _compile() -> Iterator[str]:
+    from fmodel._engine.kernels import writable_cache_folder
+
+    if (folder := writable_cache_folder()) is None:
+        sys.exit("no cache folder can be written; set NUMBA_CACHE_DIR to one that can")
+    logging.getLogger("fmodel").setLevel("ERROR")  # the notice that compiling has begun
+    for name, job in jobs():
+        yield f"compiling {name}"
+        job()
+    yield f"the machine code is in {folder}"
+
+
+def main(arguments: Sequence[str] = ()) -> None:
+    parser = argparse.ArgumentParser(prog="python -m fmodel", description="A tour of fmodel.")
+    parser.add_argument(
+        "--compile",
+        action="store_true",
+        help="in place of the tour, fill the cache of machine code, so that no later call waits",
+    )
+    compiles = parser.parse_args(arguments).compile
     if isinstance(sys.stdout, TextIOWrapper):  # the console may lack the sign for "and"
         sys.stdout.reconfigure(errors="replace")
-    for line in chain(_nile(), _tic_tac_toe(), _penguins()):
+    for line in _compile() if compiles else chain(_nile(), _tic_tac_toe(), _penguins()):
         print(line, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,6 +1,6 @@
 """The border with numba, and the compiled operations on states. Importing this loads numba."""
 
-from fmodel._engine.kernels._cache import cache_folders
+from fmodel._engine.kernels._cache import writable_cache_folder
 from fmodel._engine.kernels._compile import compile_cost, compile_evidence
 from fmodel._engine.kernels._jit import (
     F,
@@ -32,7 +32,6 @@ __all__ = [
     "add_number",
     "address_of",
     "block_costs_between",
-    "cache_folders",
     "cached",
     "compile_cost",
     "compile_evidence",
@@ -49,4 +48,5 @@ __all__ = [
     "reordered",
     "span",
     "unsigned",
+    "writable_cache_folder",
 ]

@@ -9,6 +9,7 @@ import hashlib
 import logging
 import pickle
 import sys
+import tempfile
 import threading
 import time
 import uuid
@@ -32,12 +33,21 @@ _SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_V
 _VERSIONS = sys.version, numba.__version__, llvmlite.__version__, np.__version__
 
 
-def cache_folders() -> list[Path]:
+def _folders() -> list[Path]:
     """Code is read from any of these, and written to the first that allows it."""
     if chosen := vars(numba.config)["CACHE_DIR"]:
         return [Path(chosen, "fmodel")]
     users = AppDirs(appname="numba", appauthor=False).user_cache_dir
     return [Path(__file__).with_name("__pycache__"), Path(users, "fmodel")]
+
+
+def writable_cache_folder() -> Path | None:
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 class DiskCache(NullCache):  # type: ignore[misc]
@@ -54,7 +64,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
         name = self._name(sig, target_context)
-        for folder in cache_folders():
+        for folder in _folders():
             with suppress(Exception):  # whatever is wrong with the file, compiling mends it
                 content = (folder / name).read_bytes()
                 checksum, code = content[:32], content[32:]
@@ -64,19 +74,17 @@ class DiskCache(NullCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:  # addresses, which hold in this process alone
+        # Dynamic globals are addresses, which hold in this process alone.
+        if cres.library.has_dynamic_globals or (folder := writable_cache_folder()) is None:
             return
         name, code = self._name(sig, cres.target_context), serialize.dumps(cres._reduce())
-        for folder in cache_folders():
-            draft = folder / f"{uuid.uuid4().hex}.tmp"
-            with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                try:
-                    draft.write_bytes(hashlib.sha256(name.encode() + code).digest() + code)
-                    draft.replace(folder / name)
-                    return
-                finally:
-                    draft.unlink(missing_ok=True)
+        draft = folder / f"{uuid.uuid4().hex}.tmp"
+        with suppress(OSError):  # the disk may be full
+            try:
+                draft.write_bytes(hashlib.sha256(name.encode() + code).digest() + code)
+                draft.replace(folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 class _Notice:
