@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -118,3 +120,22 @@ for f in spin, kernel(lambda n: (spin(n), 1.0, spin(1))):
         print("stopped")
 """
     assert output(start(tmp_path, code)).split() == ["stopped"] * 2
+
+
+def test_disabling_numba_changes_no_answer(tmp_path):
+    code = """
+import numpy as np
+from fmodel import models as m, run
+from fmodel.changepoint import segment
+from fmodel._engine.kernels import kernel
+xs = np.random.default_rng(0).normal(size=500_000) + 9 * (np.arange(500_000) // 100 % 2)
+print(m.Gaussian().ss(xs).numerators, run(segment(xs[:20_000], m.Gaussian())).changes)
+print(kernel(lambda word: word * word)(np.uint64(2**63 + 3)))
+"""
+    assert output(start(tmp_path, code, NUMBA_DISABLE_JIT="1")) == printed_by(code)
+
+
+def printed_by(code):
+    with redirect_stdout(StringIO()) as text:
+        exec(code, {"__name__": __name__})
+    return text.getvalue().strip()

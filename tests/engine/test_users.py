@@ -3,6 +3,7 @@
 import math
 import pickle
 from dataclasses import dataclass
+from enum import IntEnum
 from types import ModuleType
 from typing import NamedTuple
 
@@ -98,6 +99,16 @@ def test_compiled_code_follows_each_helper_global_and_closure():
 def test_a_family_that_is_built_anew_shares_its_machine_code():
     first, second = (float_form(waiting(), WAITS).blocks[0].formulas for _ in range(2))
     assert first.address(False) == second.address(False)
+
+
+def test_an_object_whose_content_is_hidden_is_not_taken_for_another_of_its_name():
+    def constant(level):
+        return lambda n, t, rate: 1.0 * level.ONLY.value
+
+    for value in 1, 2:
+        level = IntEnum("Level", {"ONLY": value})
+        model = waiting(ll=constant(level))
+        assert both_costs(model)[1][0] == -value
 
 
 def test_the_usual_functions_of_scipy_compile():

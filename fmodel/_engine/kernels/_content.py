@@ -9,7 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from numbers import Number
+from types import CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from numba.core.registry import cpu_target
 from numba.extending import _Intrinsic
 
 _LIBRARIES = {"llvmlite", "numba", "numpy", "scipy"}
+_PLAIN = (NoneType, Number, str, bytes, CodeType, np.ndarray, np.generic, tuple, list, dict)
 
 
 def is_library(module: object) -> bool:
@@ -75,8 +77,8 @@ def _parts(value: Any, names: tuple[str, ...]) -> tuple[object, list[Any]]:
             return None, [value.func, value.args, value.keywords]
         case _ if type(value).__module__ == "functools" and hasattr(value, "__wrapped__"):
             return None, [value.__wrapped__]
-        case type():
-            return repr(value), [getattr(value, a, None) for a in ("_fields", "_field_defaults")]
+        case type() if hasattr(value, "_field_defaults"):  # a NamedTuple
+            return repr(value), [getattr(value, name) for name in ("_fields", "_field_defaults")]
         case types.BaseTuple():
             return None, [getattr(value, "instance_class", None), *value.types]
         case np.ndarray():
@@ -92,8 +94,12 @@ def _parts(value: Any, names: tuple[str, ...]) -> tuple[object, list[Any]]:
     return repr(value), []
 
 
-def digest(*values: object) -> str:
-    """Equal for values that compile to the same code, in any process."""
+def digest(*values: object, opaque: list[object] | None = None) -> str:
+    """Equal for values that compile to the same code, in any process.
+
+    Given a list, an object whose content cannot be read counts by its identity, and is put in the
+    list. The digest then holds in this process, for as long as the list lives.
+    """
     cpu_target.typing_context.refresh()
     total = hashlib.sha256()
     seen: dict[object, tuple[int, object]] = {}  # it holds each value, so that no id is used again
@@ -108,6 +114,9 @@ def digest(*values: object) -> str:
             seen[key] = len(seen), value
         own, parts = _parts(value, names)
         total.update(repr((type(value).__name__, own, len(parts))).encode())
+        if opaque is not None and not parts and not isinstance(value, _PLAIN):
+            opaque.append(value)
+            total.update(b"at %d" % id(value))
         for part in parts:
             add(part, names)
 

@@ -30,6 +30,7 @@ from fmodel._engine.kernels._special import special
 from fmodel.core import CompileWarning, Floats
 
 _outcomes: dict[str, int | str] = {}  # by digest: the address, or why there is none
+_in_digests: list[object] = []
 
 
 def _from_scipy(ufunc: np.ufunc) -> object:
@@ -59,7 +60,7 @@ class _Snapshot:
                 return value if _has_own_overload(value) else self._function(value)
             case ModuleType() if value.__name__.partition(".")[0] not in ("numba", "numpy"):
                 copy = ModuleType(value.__name__)
-                for name in set(names) & set(vars(value)):
+                for name in set(names) & set(dir(value)):
                     rest = tuple(other for other in names if other != name)
                     setattr(copy, name, self.of(getattr(value, name), rest))
                 return copy
@@ -170,7 +171,9 @@ def compile_family(
     if DISABLED:
         return None
     with global_compiler_lock:
-        if (key := digest(cost, valid, features)) not in _outcomes:
+        opaque: list[object] = []
+        if (key := digest(cost, valid, features, opaque=opaque)) not in _outcomes:
+            _in_digests.extend(opaque)
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", numba.NumbaWarning)
