@@ -73,33 +73,37 @@ def prior_of(
     """The prior, and the factor that carries the posterior's probabilities to it.
 
     The lists take their surest positives to be sure. That is right where the classes are well
-    apart, or where there is enough data for the lists to agree. Otherwise the estimate moves toward
-    a typical share of the upper bound. ``searched`` is the part of the samples that the lists saw.
+    apart, or where there is enough data for the lists to agree. Otherwise their estimate is moved
+    toward a typical one. ``searched`` is the part of the samples that the lists saw.
     """
     half_a_row = 0.5 / (samples.unlabeled + 1)
+    unknown = Prior(_unrevealed(samples), 1.0, lower=half_a_row)
     if found is None:
-        return Prior(_unrevealed(samples), 1.0, lower=half_a_row), 1.0
+        return unknown, 1.0
     unlabeled = found.probabilities[searched.marked :]
-    implied = float(unlabeled.mean())
+    mean = float(unlabeled.mean())
     if not found.differs:
-        guess = _unrevealed(samples)
-        return Prior(guess, 1.0, lower=half_a_row), min(guess, 0.5) / implied
-    upper = _upper_bound(searched, settings)
-    explained = float(unlabeled.var()) / (implied * (1 - implied) + _LEAST)
-    logs = np.log([draw.prior for draw in found.draws])
-    sd = math.sqrt(found.weights @ (logs - found.weights @ logs) ** 2)
-    overlap = float(np.interp(explained, [UNCLEAR, CLEAR], [1, 0]))
-    doubt = overlap * float(np.interp(sd, [AGREED, DISPUTED], [0, 1]))
-    own = found.prior
+        return unknown, min(unknown.estimate, 0.5) / mean
+    upper, own = _upper_bound(searched, settings), found.prior
     if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
         own *= _weight(found, samples) / _weight(found, searched)
-    own, typical = min(max(own, half_a_row), 1 - half_a_row, upper), TYPICAL_SHARE * upper
-    estimate = own ** (1 - doubt) * typical**doubt
+    own = min(max(own, half_a_row), 1 - half_a_row, upper)
+    explained, sd = float(unlabeled.var()) / (mean * (1 - mean) + _LEAST), _log_sd(found)
+    overlap = float(np.interp(explained, [UNCLEAR, CLEAR], [1, 0]))
+    doubt = overlap * float(np.interp(sd / (1 - own), [AGREED, DISPUTED], [0, 1]))
+    typical = min(max(own, TYPICAL_SHARE * upper), TYPICAL_SHARE)
+    estimate, factor = own * (typical / own) ** doubt, (typical / mean) ** doubt
+    if not overlap and upper < 1:
+        return Prior(estimate, upper), factor
     # Where classes overlap, even the surest group may hold many negatives.
-    purity = min(1, explained / CLEAR)
-    lower = min(own, estimate * purity * math.exp(-2 * min(sd, LARGEST_SD)))
-    fixed = not overlap and upper < 1
-    return Prior(estimate, upper, lower=None if fixed else lower), (typical / implied) ** doubt
+    lower = estimate * min(1, explained / CLEAR) * math.exp(-2 * min(sd, LARGEST_SD))
+    return Prior(estimate, upper, lower=min(own, lower)), factor
+
+
+def _log_sd(found: Posterior) -> float:
+    """How far the lists disagree about the logarithm of the prior."""
+    logs = np.log([draw.prior for draw in found.draws])
+    return math.sqrt(found.weights @ (logs - found.weights @ logs) ** 2)
 
 
 def _weight(found: Posterior, samples: Samples) -> float:

@@ -55,8 +55,8 @@ ENSEMBLE_BYTES, LEVEL_BYTES = 550_000, 200_000
 
 # The share of positives.
 CLEAR, UNCLEAR = 0.65, 0.35  # shares of the class's variance explained; clean concepts pass 0.65
-AGREED, DISPUTED = 0.08, 0.18  # the sd of its logarithm among the lists
-TYPICAL_SHARE = 0.42  # of the upper bound: the guess where classes overlap and the lists disagree
+AGREED, DISPUTED = 0.15, 0.3  # the sd of its log odds among the lists
+TYPICAL_SHARE = 0.42  # a doubtful estimate is held below this, and above this much of its bound
 LARGEST_SD = 0.4  # a larger sd comes from lists that fit single rows, and widens no range
 DOZEN_RULES = 100.0  # nats to state them, which a concept must save before it shows
 BOUND_LEVEL = 0.96  # over 95%, as the two halves that choose and count are not independent
