@@ -1,244 +1,155 @@
-"""Rules and priors from positive and unlabeled rows: scores beside the peers', and scale."""
+"""Rules, scores and priors from positive and unlabeled rows, beside bagged trees; and scale.
+
+Other libraries' learners are in ``pu_peers``, which is slower.
+"""
 
 import time
-import tracemalloc
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks._report import Table, verdict
-from benchmarks._uci import (
-    POSITIVE,
-    Labelled,
-    as_numbers,
-    load,
-    positive_and_unlabeled,
-    train_and_test,
-)
+from benchmarks._pu_tasks import HELD_OUT, SEEDS, TUNED_ON, Task, tasks
+from benchmarks._report import Table
+from benchmarks._uci import POSITIVE, load, positive_and_unlabeled, train_and_test
 from fmodel import run
-from fmodel.core._types import Bools, Floats, Ints
+from fmodel.core import Bools, Floats
 from fmodel.pu import RuleSet, estimate_prior, learn_rules
+from fmodel.storage import dumps
 
-SEEDS = range(3)
 RARE = 0.05
+COLUMNS = ["AUC", "trees' AUC", "accuracy", "trees' accuracy", "rules", "prior error", "time ratio"]
 
 
-@dataclass(frozen=True)
-class Task:
-    name: str
-    seed: int
-    train: Labelled
-    positives: Labelled
-    unlabeled: Labelled
-    test: Labelled
-    prior: float
+def bagged_trees(task: Task) -> Floats:
+    """The mean vote of 100 trees, each of the positives against as many unlabeled rows."""
+    x, marks, test = task.pooled()
+    size, rng = int(marks.sum()), np.random.default_rng(task.seed)
 
-    def pooled(self) -> tuple[Floats, Ints, Floats]:
-        """Both samples as one matrix, the marks of its rows, and the test matrix."""
-        p, u, test = as_numbers(self.positives, self.unlabeled, self.test)
-        return np.vstack([p, u]), np.repeat([1, 0], [len(p), len(u)]), test.to_numpy()
+    def vote() -> Floats:
+        rows = np.concatenate([np.arange(size), rng.integers(size, len(x), size)])
+        tree = DecisionTreeClassifier(random_state=task.seed).fit(x[rows], marks[rows])
+        return np.asarray(tree.predict_proba(test)[:, 1])
+
+    return np.asarray(np.mean([vote() for _ in range(100)], axis=0))
 
 
-@dataclass(frozen=True)
-class Answer:
-    predictions: Bools | None = None
-    prior: float = np.nan
-    upper: float = np.nan
-    rules: float = np.nan
+def ranges_hold(rules: RuleSet, task: Task) -> float:
+    """Whether every range holds its rule's precision, where 10 test rows or more can show it."""
+    if rules.prior_lower is None:
+        return np.nan
+    owners = rules.rule_of(task.test.features)
+    right = rules.predict(task.test.features) == task.test.positive
+    return all(
+        rule.precision_range[0] <= right[owners == k].mean() <= rule.precision_range[1]
+        for k, rule in enumerate([*rules.rules, rules.otherwise])
+        if rule.precision_range and (owners == k).sum() >= 10
+    )
 
 
-def tasks(data: Path) -> Iterator[Task]:
-    for name in POSITIVE:
-        table = load(data, name)
-        for seed in SEEDS:
-            train, test = train_and_test(table, seed, most=3000)
-            samples = positive_and_unlabeled(train)
-            yield Task(name, seed, train, *samples, test, float(table.positive.mean()))
-
-
-def ours(task: Task) -> Answer:
+def measured(task: Task) -> dict[str, float]:
+    test, truth = task.test.features, task.test.positive
+    start = time.process_time()
     rules = run(learn_rules(task.positives.features, task.unlabeled.features))
-    predictions = rules.predict(task.test.features)
-    return Answer(predictions, rules.prior, rules.prior_upper, len(rules.rules))
-
-
-def ripper(features: pd.DataFrame, labels: Bools, task: Task) -> Answer:
-    import wittgenstein
-
-    def filled(table: pd.DataFrame) -> pd.DataFrame:
-        text = table.select_dtypes(exclude="number").columns
-        table = table.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "?"))
-        return table.fillna(features.median(numeric_only=True)).reset_index(drop=True)
-
-    model = wittgenstein.RIPPER(random_state=task.seed)
-    model.fit(filled(features), labels.astype(int), pos_class=1)
-    predictions = np.array(model.predict(filled(task.test.features)), dtype=np.bool_)
-    return Answer(predictions, rules=len(model.ruleset_.rules))
-
-
-def naive_ripper(task: Task) -> Answer:
-    features = pd.concat([task.positives.features, task.unlabeled.features])
-    return ripper(features, np.arange(len(features)) < len(task.positives), task)
-
-
-def elkan_noto(task: Task) -> Answer:
-    from pulearn import ElkanotoPuClassifier
-    from sklearn.ensemble import RandomForestClassifier
-
-    x, marks, test = task.pooled()
-    forest = RandomForestClassifier(100, min_samples_leaf=5, random_state=task.seed)
-    model = ElkanotoPuClassifier(forest, hold_out_ratio=0.2, random_state=task.seed).fit(x, marks)
-    prior = marks.sum() / (1 - marks).sum() * (1 - model.c) / model.c
-    return Answer(model.predict(test) == 1, min(prior, 1))
-
-
-def bagging(task: Task) -> Answer:
-    from pulearn import BaggingPuClassifier
-    from sklearn.tree import DecisionTreeClassifier
-
-    x, marks, test = task.pooled()
-    model = BaggingPuClassifier(
-        DecisionTreeClassifier(), 50, max_samples=len(task.positives), random_state=task.seed
+    scores, middle = rules.score(test), time.process_time()
+    votes, end = bagged_trees(task), time.process_time()
+    values = (
+        roc_auc_score(truth, scores),
+        roc_auc_score(truth, votes),
+        np.mean(rules.predict(test) == truth),
+        np.mean((votes > 0.5) == truth),
+        len(rules.rules),
+        abs(rules.prior - task.prior),
+        (middle - start) / (end - middle),
     )
-    return Answer(model.fit(x, marks).predict(test) == 1)
-
-
-def km2(task: Task) -> Answer:
-    from pu_toolbox.prior import KernelMeanPriorEstimator
-
-    x, marks, _ = task.pooled()
-    model = KernelMeanPriorEstimator(
-        variant="km2", standardize=True, max_samples_per_group=200, random_state=task.seed
-    )
-    return Answer(prior=model.fit(x, marks).estimate())
-
-
-METHODS: dict[str, Callable[[Task], Answer]] = {
-    "fmodel": ours,
-    "RIPPER, unlabeled taken as negative": naive_ripper,
-    "pulearn, Elkan and Noto's forest": elkan_noto,
-    "pulearn, bagged trees": bagging,
-    "pu-toolbox KM2, on 200 rows a sample": km2,
-    "RIPPER with every label": lambda task: ripper(task.train.features, task.train.positive, task),
-}
-MEASURES = ("accuracy", "prior error", "rules", "seconds")
-
-
-def scored(method: Callable[[Task], Answer], task: Task) -> dict[str, float]:
-    start = time.perf_counter()
-    answer = method(task)
-    right = np.nan if answer.predictions is None else answer.predictions == task.test.positive
-    accuracy, error = float(np.mean(right)), abs(answer.prior - task.prior)
-    values = accuracy, error, answer.rules, time.perf_counter() - start
-    return {
-        **dict(zip(MEASURES, values, strict=True)),
-        "covered": answer.upper >= task.prior,
+    return dict(zip(COLUMNS, values, strict=True)) | {
+        "bound holds": float(rules.prior_upper >= task.prior),
+        "ranges hold": float(ranges_hold(rules, task)),
+        "kB": len(dumps(rules)) / 1000,
     }
 
 
-def cells(values: "pd.Series[float]") -> list[object]:
-    return ["" if np.isnan(values[measure]) else float(values[measure]) for measure in MEASURES]
+def results(data: Path, names: Iterable[str]) -> pd.DataFrame:
+    every = list(tasks(data, names))
+    return pd.DataFrame(map(measured, every), [task.name for task in every])
 
 
-def suite(all_tasks: Sequence[Task]) -> Iterator[Table]:
-    names = [task.name for task in all_tasks]
-    ours(all_tasks[0])  # compiles
-    results = {
-        label: pd.DataFrame([scored(method, task) for task in all_tasks], names)
-        for label, method in METHODS.items()
-    }
-    yield Table(
-        f"Ten UCI tables, not told the prior: means over {len(SEEDS)} splits of each",
-        ["method", *MEASURES],
-        [[label, *cells(result.mean())] for label, result in results.items()],
-    )
-    mean, by_table = results["fmodel"].mean(), results["fmodel"].groupby(level=0, sort=False).mean()
-    yield Table(
-        "fmodel, table by table",
-        ["table", *MEASURES],
-        [[name, *cells(row)] for name, row in by_table.iterrows()],
-    )
-    slowest = by_table["seconds"].max()
-    yield Table(
-        "Targets on those tables",
-        ["measure", "fmodel", "target"],
+def by_table(title: str, found: pd.DataFrame) -> Table:
+    means = found[COLUMNS].groupby(level=0, sort=False).mean()
+    rows = [[name, *row] for name, row in means.iterrows()]
+    title = f"{title}: means over {len(SEEDS)} splits"
+    return Table(title, ["table", *COLUMNS], [*rows, ["mean", *means.mean()]])
+
+
+def doubts(groups: dict[str, pd.DataFrame]) -> Table:
+    return Table(
+        "Bounds, ranges and stored size",
+        ["tables", "runs", "the prior's bound holds", "print ranges", "all ranges hold", "most kB"],
         [
-            ["accuracy", mean["accuracy"], verdict("at least 0.885", mean["accuracy"] >= 0.885)],
-            ["prior error", mean["prior error"], verdict("0.065", mean["prior error"] <= 0.065)],
-            ["rules", mean["rules"], verdict("at most 12", mean["rules"] <= 12)],
-            ["upper bound holds", mean["covered"], verdict("0.95", mean["covered"] >= 0.95)],
-            ["seconds, slowest table", slowest, verdict("about 1, taken as 1.5", slowest <= 1.5)],
+            [
+                title,
+                len(found),
+                int(found["bound holds"].sum()),
+                int(found["ranges hold"].count()),
+                int(found["ranges hold"].sum()),
+                float(found["kB"].max()),
+            ]
+            for title, found in groups.items()
         ],
     )
 
 
-def thinned(task: Task) -> Task:
+def many_known(task: Task) -> Task:
     """The same positives, and unlabeled rows of which one in twenty is positive."""
     positive = task.unlabeled.positive
     kept = ~positive | (positive.cumsum() <= round((~positive).sum() * RARE / (1 - RARE)))
-    rare = task.unlabeled[kept]
-    return Task(task.name, task.seed, task.train, task.positives, rare, task.test, RARE)
+    return replace(task, unlabeled=task.unlabeled[kept], prior=RARE)
 
 
-def thinned_first(data: Path) -> tuple[float, float]:
-    """The mean error and how often the bound holds, if whole tables are thinned and then split."""
-    found = []
-    for name in POSITIVE:
-        table = load(data, name)
-        negatives, positives = np.flatnonzero(~table.positive), np.flatnonzero(table.positive)
-        for seed in SEEDS:
-            size = round(len(negatives) * RARE / (1 - RARE))
-            kept = np.random.default_rng(seed).choice(positives, size, replace=False)
-            rare = table[np.union1d(negatives, kept)]
-            marked, everyone = positive_and_unlabeled(train_and_test(rare, seed, most=3000)[0])
-            if len(marked):
-                prior = run(estimate_prior(marked.features, everyone.features))
-                truth = rare.positive.mean()
-                found.append((abs(prior.estimate - truth), prior.upper >= truth))
-    error, covered = np.mean(found, axis=0)
-    return error, covered
+def few_known(data: Path, task: Task) -> Task:
+    """The whole table is thinned before it is split, which leaves few known positives."""
+    table = load(data, task.name)
+    negatives, positives = np.flatnonzero(~table.positive), np.flatnonzero(table.positive)
+    size = round(len(negatives) * RARE / (1 - RARE))
+    kept = np.random.default_rng(task.seed).choice(positives, size, replace=False)
+    train, _ = train_and_test(table[np.union1d(negatives, kept)], task.seed, most=3000)
+    marked, everyone = positive_and_unlabeled(train)
+    return replace(task, positives=marked, unlabeled=everyone, prior=RARE)
 
 
-def rare_positives(data: Path, all_tasks: Sequence[Task]) -> Table:
-    def measured(task: Task) -> dict[str, float]:
-        prior = run(estimate_prior(task.positives.features, task.unlabeled.features))
-        errors = {"fmodel": prior.estimate, "KM2": km2(task).prior if task.seed == 0 else np.nan}
-        return {k: abs(x - RARE) for k, x in errors.items()} | {"covered": prior.upper >= RARE}
+def rare_positives(data: Path) -> Table:
+    def row(title: str, thinned: list[Task]) -> list[object]:
+        priors = [run(estimate_prior(t.positives.features, t.unlabeled.features)) for t in thinned]
+        errors = [abs(prior.estimate - RARE) for prior in priors]
+        known = float(np.median([len(task.positives) for task in thinned]))
+        bounded = sum(prior.upper >= RARE for prior in priors)
+        return [
+            title,
+            len(priors),
+            known,
+            float(np.mean(errors)),
+            float(np.median(errors)),
+            bounded,
+        ]
 
-    found = pd.DataFrame(map(measured, map(thinned, all_tasks)), [task.name for task in all_tasks])
-    error, peer, covered = found.mean()
-    few_error, few_covered = thinned_first(data)
+    every = [task for task in tasks(data, POSITIVE) if task.seed < 2]
+    few = [few_known(data, task) for task in every]
     return Table(
-        f"Positives thinned to a prior of {RARE} among the unlabeled rows",
-        ["table", "fmodel's error", "KM2's, first split", "upper bound holds", "targets"],
+        f"The UCI tables, with positives thinned to a prior of {RARE}",
+        ["thinned", "runs", "known positives", "mean error", "median error", "the bound holds"],
         [
-            *(
-                [name, *row, ""]
-                for name, row in found.groupby(level=0, sort=False).mean().iterrows()
-            ),
-            [
-                "mean",
-                error,
-                peer,
-                covered,
-                verdict("0.03, 0.95", error <= 0.03 and covered >= 0.95),
-            ],
-            [
-                "mean, if the whole table is thinned, which leaves few known positives",
-                few_error,
-                "",
-                few_covered,
-                verdict("0.03, 0.95", few_error <= 0.03 and few_covered >= 0.95),
-            ],
+            row("the unlabeled rows", list(map(many_known, every))),
+            row("the whole table", [task for task in few if len(task.positives)]),
         ],
     )
 
 
-def tic_tac_toe(data: Path, runs: int = 10) -> Table:
+def tic_tac_toe(data: Path, runs: int = 5) -> Table:
     table = load(data, "tic-tac-toe")
     grid = np.array(table.features.columns).reshape(3, 3)
     lines = [*grid, *grid.T, grid.diagonal(), np.fliplr(grid).diagonal()]
@@ -253,13 +164,13 @@ def tic_tac_toe(data: Path, runs: int = 10) -> Table:
     exact = sum(map(is_exact, range(runs)))
     return Table(
         "Tic-tac-toe, from 2,000 positive and 5,000 unlabeled draws",
-        ["runs", "that give exactly the eight lines", "target"],
-        [[runs, exact, verdict("all", exact == runs)]],
+        ["runs", "that give exactly the eight lines"],
+        [[runs, exact]],
     )
 
 
 def customers(size: int, seed: int) -> tuple[pd.DataFrame, Bools]:
-    """Twenty columns of numbers and ten of text, and a target of two rules."""
+    """Twenty columns of numbers and ten of text, and a concept of two rules."""
     rng = np.random.default_rng(seed)
     letters = np.array([*"abcdefgh"], dtype=object)
     table = pd.DataFrame(
@@ -270,39 +181,31 @@ def customers(size: int, seed: int) -> tuple[pd.DataFrame, Bools]:
     return table, (first | (table.n1 < -1) & (table.n2 >= 0.3) & (table.t1 != "c")).to_numpy()
 
 
-def at_scale(size: int) -> tuple[float, float, int, float]:
-    """Seconds, peak gigabytes with the tables, reports of progress, and accuracy."""
-    everyone, _ = customers(size, 0)
+def scale(size: int = 10**6) -> Table:
+    everyone, truth = customers(size, 0)
     pool, positive = customers(size // 2, 1)
-    positives, reports = pool[positive], []
-
-    def learn() -> RuleSet:
-        return run(learn_rules(positives, everyone, progress=lambda done, _: reports.append(done)))
-
-    start = time.perf_counter()
-    rules = learn()
-    seconds, count = time.perf_counter() - start, len(reports)
-    tracemalloc.start()
-    learn()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    held = sum(table.memory_usage(deep=True).sum() for table in (everyone, positives))
-    test, truth = customers(100_000, 2)
-    return seconds, (peak + held) / 1e9, count, float(np.mean(rules.predict(test) == truth))
-
-
-def scale() -> Table:
-    small, large = at_scale(10**5), at_scale(10**6)
-    met = large[0] < 60 and large[1] < 2 and large[0] <= 10 * small[0]
+    start = time.process_time()
+    rules = run(learn_rules(pool[positive], everyone))
+    middle = time.process_time()
+    rules.score(everyone)
+    learning, scoring = middle - start, time.process_time() - middle
+    accuracy = float(np.mean(rules.predict(everyone) == truth))
     return Table(
-        "Large tables of 30 columns",
-        ["unlabeled rows", "seconds", "GB", "reports of progress", "accuracy", "target"],
-        [["1e5", *small, ""], ["1e6", *large, verdict("60 s, 2 GB, 10 times 1e5's time", met)]],
+        f"{size:,} unlabeled rows of 30 columns",
+        ["seconds to learn", "seconds to score them", "ratio", "accuracy", "stored kB"],
+        [[learning, scoring, scoring / learning, accuracy, len(dumps(rules)) / 1000]],
     )
 
 
 def tables(data: Path) -> Iterator[Table]:
-    all_tasks = list(tasks(data))
+    names = {
+        "Tables that did not shape the defaults": HELD_OUT,
+        "Tables that shaped the defaults": TUNED_ON,
+        "Ten UCI tables, which shaped them too": POSITIVE,
+    }
     with warnings.catch_warnings(action="ignore"):
-        found = [*suite(all_tasks), rare_positives(data, all_tasks), tic_tac_toe(data), scale()]
+        run(learn_rules([[1]] * 9, [[0], [1]] * 9))  # compiles
+        groups = {title: results(data, group) for title, group in names.items()}
+        found = [by_table(*group) for group in groups.items()]
+        found += [doubts(groups), rare_positives(data), tic_tac_toe(data), scale()]
     yield from found

@@ -179,7 +179,7 @@ def _bits(column: Column) -> Bits:
     binary = column.kind in ("boolean", "number") and np.isin(column.values, (0, 1)).all()
     if not binary or column.missing.any():
         raise DataError(
-            f"column {show(column.name)} must hold booleans, or zeros and ones, with no gaps; "
+            f"column {show(column.name)} must hold booleans, or zeros and ones, with none missing; "
             "turn it into yes-or-no questions, or use learn_rules, which takes any column"
         )
     return column.values.astype(np.bool_)

@@ -1,7 +1,8 @@
 """The conditions that a search may use, each with its prior probability.
 
-A column is cut into bins, the last of which holds its gaps. A literal is a set of one column's
-bins. Literals of one *form*, such as "above a threshold" or "equal to yes", are equally likely.
+A column is cut into bins, the last of which holds its missing values. A literal is a set of one
+column's bins. Literals of one *form*, such as "above a threshold" or "equal to yes", are equally
+likely.
 """
 
 import math
@@ -22,7 +23,7 @@ Spans = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Form:
-    """Literals that differ only in their threshold and in what they make of a gap."""
+    """Literals that differ only in their threshold and in whether a missing value meets them."""
 
     weight: float
     literals: tuple[Spans, ...]
@@ -30,7 +31,7 @@ class Form:
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """A column in bins. Bin ``size`` holds the gaps.
+    """A column in bins. Bin ``size`` holds the missing values.
 
     For an ordered column, ``edges[b]`` is the least value of bin ``b``, and ``before[b]`` the next
     value below it. For categories, it is the bin's level, or -1 for all the rare ones together.
@@ -52,30 +53,30 @@ class Binned:
     def condition(self, spans: Spans) -> Condition:
         """The literal in the table's own terms."""
         members = self.members(spans)
-        inside, gap = members[:-1], bool(members[-1])
+        inside, missing = members[:-1], bool(members[-1])
         if inside.all() or not inside.any():
-            return IsMissing(self.column.name, negated=not gap)
+            return IsMissing(self.column.name, negated=not missing)
         if self.column.ordered:
             b = int(np.argmax(inside != inside[0]))
             low, high = self.before[b], self.edges[b]
-            return threshold_between(self.column, low, high, above=inside[b], or_missing=gap)
+            return threshold_between(self.column, low, high, above=inside[b], or_missing=missing)
         rare = self.edges < 0
         negated = bool(inside[rare].any() if rare.any() else inside.mean() > 0.5)
         values = tuple(self.column.levels[i] for i in sorted(self.edges[inside != negated]))
-        return OneOf(self.column.name, values, negated, gap)
+        return OneOf(self.column.name, values, negated, missing)
 
     def forms(self) -> Mapping[Hashable, Form]:
         """The forms by name. Their weights sum to 1, less that of the sets which are left out."""
-        size, gaps = self.size, bool(self.column.missing.any())
+        size = self.size
         plain = dict(_thresholds(size) if self.column.ordered else self._sets()) if size > 1 else {}
-        if not gaps or size == 0:
+        if not self.column.missing.any() or size == 0:
             return plain
         share = 1 - MISSING_SHARE if plain else 0.0
         return {
             "missing": Form((1 - share) / 2, ((size, size + 1, 0, 0),)),
             "present": Form((1 - share) / 2, ((0, size, 0, 0),)),
         } | {
-            name: Form(share * f.weight, (*f.literals, *(_or_gap(s, size) for s in f.literals)))
+            name: Form(share * f.weight, (*f.literals, *(_or_missing(s, size) for s in f.literals)))
             for name, f in plain.items()
         }
 
@@ -102,7 +103,7 @@ def _thresholds(size: int) -> Iterator[tuple[Hashable, Form]]:
     yield "<", Form(0.5, tuple((0, b, 0, 0) for b in range(1, size)))
 
 
-def _or_gap(spans: Spans, size: int) -> Spans:
+def _or_missing(spans: Spans, size: int) -> Spans:
     start, stop, second, end = spans
     return (start, stop, second if end else size, size + 1)
 

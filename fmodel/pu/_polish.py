@@ -92,8 +92,8 @@ def _both(a: Condition, b: Condition) -> OneOf | None:
     negated = a.negated and b.negated
     named = sorted({*a.values, *b.values}, key=lambda x: (isinstance(x, str), x))
     values = [x for x in named if all((x in c.values) != c.negated for c in (a, b)) != negated]
-    gap = a.or_missing and b.or_missing
-    return OneOf(a.column, tuple(values), negated, gap) if values else None
+    or_missing = a.or_missing and b.or_missing
+    return OneOf(a.column, tuple(values), negated, or_missing) if values else None
 
 
 def in_reading_order(decisions: Decisions, table: Table) -> Decisions:

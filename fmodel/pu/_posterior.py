@@ -20,6 +20,7 @@ from fmodel.pu._tuning import (
     FEW_POSITIVES,
     HOT_POSITIVES,
     KEPT_ROUNDS,
+    LEAST_POSITIVES,
     LEAST_SPREAD,
     RATES,
     SUREST,
@@ -167,17 +168,19 @@ def _pooled(runs: Sequence[_Run], literals: Catalogue, problem: _Problem) -> Pos
         weights=np.repeat(weights / KEPT_ROUNDS, KEPT_ROUNDS),
         probabilities=probabilities,
         prior=float(weights @ [run.prior for run in runs]),
-        differs=_differs(problem.density, empty_share, probabilities[problem.others]),
+        differs=_differs(problem, empty_share, probabilities[problem.others]),
         last_lists=tuple(runs[i].draws[-1].coded for i in np.argsort(-fits)),
     )
 
 
-def _differs(density: Density, empty_share: float, probabilities: Floats) -> bool:
+def _differs(problem: _Problem, empty_share: float, probabilities: Floats) -> bool:
     """Whether there is a rule to be found.
 
     Either the data makes the empty list far less likely than it was a priori; or the plausible
     lists agree enough for their average to set some rows well apart from others.
     """
+    density = problem.density
     before = (1 - density.one_more) / (1 - density.one_more ** (density.max_rules + 1))
     spread = probabilities.std() / probabilities.mean()
-    return bool(empty_share * BAYES_FACTOR < before or spread > LEAST_SPREAD)
+    apart = spread > LEAST_SPREAD and problem.marked.sum() >= LEAST_POSITIVES
+    return bool(empty_share * BAYES_FACTOR < before or apart)

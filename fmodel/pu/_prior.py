@@ -16,9 +16,11 @@ from fmodel.pu._samples import Samples
 from fmodel.pu._tuning import (
     AGREED,
     BOUND_LEVEL,
+    BOUND_POWER,
     CLEAR,
     DISPUTED,
     DOZEN_RULES,
+    FENCED_ROWS,
     HALF_EFFORT,
     LARGEST_SD,
     RATES,
@@ -91,13 +93,22 @@ def prior_of(
     explained, sd = float(unlabeled.var()) / (mean * (1 - mean) + _LEAST), _log_sd(found)
     overlap = float(np.interp(explained, [UNCLEAR, CLEAR], [1, 0]))
     doubt = overlap * float(np.interp(sd / (1 - own), [AGREED, DISPUTED], [0, 1]))
-    typical = min(max(own, TYPICAL_SHARE * upper), TYPICAL_SHARE)
+    typical = min(max(own, _floor(upper, searched.ratio)), TYPICAL_SHARE)
     estimate, factor = own * (typical / own) ** doubt, (typical / mean) ** doubt
     if not overlap and upper < 1:
         return Prior(estimate, upper), factor
     # Where classes overlap, even the surest group may hold many negatives.
     lower = estimate * min(1, explained / CLEAR) * math.exp(-2 * min(sd, LARGEST_SD))
     return Prior(estimate, upper, lower=min(own, lower)), factor
+
+
+def _floor(upper: float, ratio: float) -> float:
+    """The least doubtful estimate that is believed.
+
+    With few unlabeled rows, lists can fence in single positives, and then find too low a prior.
+    A rare class looks the same to them, but it also brings the upper bound well below 1.
+    """
+    return min(TYPICAL_SHARE * upper**BOUND_POWER, FENCED_ROWS * ratio)
 
 
 def _log_sd(found: Posterior) -> float:

@@ -37,6 +37,7 @@ HOT_POSITIVES = 30  # it starts as hot as if there were only so many positives
 CHEAP_STEP = 1000  # where a step weighs fewer literals and rows, up to 4 times as many are taken
 BAYES_FACTOR = 6.0  # against the empty list, for rules to be sought
 LEAST_SPREAD = 0.22  # or the average's sd over its mean, which stayed below 0.19 on pure noise
+LEAST_POSITIVES = 10  # with fewer, chance alone spreads the average as much
 CHAIN_WEIGHT = 1.5  # a chain's log weight for each nat of fit, times the root of the positives
 FEW_POSITIVES = 225  # fewer count as this many there, lest luck make one chain outweigh the rest
 SUREST = 0.05  # the share of the positives that is taken to lie where there are no negatives
@@ -56,7 +57,11 @@ ENSEMBLE_BYTES, LEVEL_BYTES = 550_000, 200_000
 # The share of positives.
 CLEAR, UNCLEAR = 0.65, 0.35  # shares of the class's variance explained; clean concepts pass 0.65
 AGREED, DISPUTED = 0.15, 0.3  # the sd of its log odds among the lists
-TYPICAL_SHARE = 0.42  # a doubtful estimate is held below this, and above this much of its bound
+TYPICAL_SHARE = 0.42  # where a doubtful estimate goes: positives are usually the smaller class
+BOUND_POWER = 4  # it rises toward that only where the upper bound is near 1
+FENCED_ROWS = (
+    3.0  # and only while it implies fewer unlabeled positives than this for each known one
+)
 LARGEST_SD = 0.4  # a larger sd comes from lists that fit single rows, and widens no range
 DOZEN_RULES = 100.0  # nats to state them, which a concept must save before it shows
 BOUND_LEVEL = 0.96  # over 95%, as the two halves that choose and count are not independent
