@@ -1,13 +1,15 @@
-"""The linear algebra of a multivariate Gaussian: whitening, and the floor on its variance."""
+"""The linear algebra of a multivariate Gaussian: covariances, whitening and the floor."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.core import Floats, ParameterError, warn
+from fmodel.core import DataError, Floats, ParameterError, warn
 from fmodel.models.families._calibration import resolution_given, some_runs
 from fmodel.models.families._local_fits import in_feature_order
 from fmodel.models.families._normal import LOG_ROOT_TAU
+from fmodel.models.statistics import Moments, dyadics, ratio
 
 FINEST = 2.0**-16
 """A column's resolution counts as at least this share of its sd, so that the floored covariance
@@ -16,6 +18,8 @@ _ARITHMETIC = 2.0**-46
 """What is left of a column, as a share of its values, if that is only the error of arithmetic."""
 _PARTS = 8
 """Clusters that are far apart look collinear as a whole, but not in most of so many parts."""
+_TINY = 1e-307
+"""A smaller variance is an error, unless fading made it so: then it is rounded up to this."""
 
 
 class Whitening(NamedTuple):
@@ -103,3 +107,33 @@ def floored(covariance: Floats, resolution: Floats) -> Floats:
     with np.errstate(over="ignore"):  # theta refuses a covariance that is not finite
         raised: Floats = covariance + lift @ lift.T
     return raised
+
+
+def mean_and_covariance(s: Moments) -> tuple[Floats, Floats]:
+    n, *sums = s.numerators[: 1 + s.dim]
+    covariance = np.zeros((s.dim, s.dim))
+    for i, j in s._pairs()[1 + s.dim :]:
+        exact = s._centred(i, j)
+        covariance[i - 1, j - 1] = covariance[j - 1, i - 1] = rounded = ratio(exact, n * n)
+        if i == j and (rounded == math.inf or (exact and rounded < _TINY and not s.weighted)):
+            raise DataError(
+                f"column {i - 1} has sd {s.sd(i - 1):.3g}, whose square no double can hold; "
+                "rescale the column"
+            )
+    for i in np.flatnonzero(np.diag(covariance) < _TINY).tolist():
+        covariance[i] = covariance[:, i] = 0.0
+        covariance[i, i] = _TINY * (s._centred(i + 1, i + 1) > 0)
+    return np.array([total / n for total in sums]), covariance
+
+
+def products_about(s: Moments, mean: Floats, scales: Floats) -> Floats:
+    """The mean products of ``(x - mean) / scales``, each rounded once."""
+    (centre, shift), (units, bits) = dyadics(mean.tolist()), dyadics(scales.tolist())
+    n, products = s.numerators[0], np.zeros((s.dim, s.dim))
+    for i, j in s._pairs()[1 + s.dim :]:
+        a, b = centre[i - 1], centre[j - 1]
+        top = (s._raw(i, j) << shift) - a * s.numerators[j] - b * s.numerators[i]
+        top = (top << shift) + a * b * n
+        bottom = n * units[i - 1] * units[j - 1] << 2 * shift
+        products[i - 1, j - 1] = products[j - 1, i - 1] = ratio(top << 2 * bits, bottom)
+    return products

@@ -1,4 +1,4 @@
-"""The Gaussian: ``lpr = -ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
+"""The Gaussian distribution of real numbers."""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +35,6 @@ from fmodel.models.families._normal import (
     moments_state,
     normal_ll,
     normal_log_volume,
-    normal_lprs,
     posterior_sd,
     variance_evidence,
 )
@@ -44,10 +43,17 @@ from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments, root_ratio
 
 
+def lpr(mean: Floats | float, sd: float, x: Floats) -> Floats:
+    if sd == 0:  # all the mass is at the mean
+        return np.where(x == mean, math.inf, -math.inf)
+    z = (x - mean) / sd if sd < 1e150 else x / sd - mean / sd  # which cannot overflow
+    return -0.5 * z * z - (math.log(sd) + LOG_ROOT_TAU)
+
+
 def cost(s: State, constants: Floats) -> Floats:
     """``-ll`` at the mle, from the count, the mean and the squared deviations."""
-    n, squares, least_variance = s[0], s[2], constants[0]
-    return floored_cost(n, squares, least_variance)
+    n, squares, least = s[0], s[2], constants[0]
+    return floored_cost(n, squares, least)
 
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
@@ -98,7 +104,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         return 2
 
     def _lprs(self, theta: GaussianTheta, values: Floats) -> Floats:
-        return normal_lprs(values, theta.mean, theta.sd)
+        return lpr(theta.mean, theta.sd, values)
 
     def ll(self, s: Moments, theta: GaussianTheta, /) -> float:
         return normal_ll(self._own(s).n, self._squares(s, theta.mean), theta.sd)

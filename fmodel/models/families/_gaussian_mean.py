@@ -1,4 +1,4 @@
-"""The Gaussian of known spread: ``lpr = -ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
+"""The Gaussian distribution of real numbers whose spread is known."""
 
 import math
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ from fmodel._engine import (
 from fmodel.core import Floats
 from fmodel.core._support import finite, positive
 from fmodel.models.families._calibration import Units, log_range, units_of
+from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     known_sd_weight,
     landmarks,
     moments_state,
     normal_ll,
-    normal_lprs,
 )
 from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments
@@ -69,7 +69,7 @@ class GaussianMean(ScalarMomentsFamily[float]):
         return 1
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
-        return normal_lprs(values, finite("the mean", theta), self.sd)
+        return lpr(finite("the mean", theta), self.sd, values)
 
     def ll(self, s: Moments, theta: float, /) -> float:
         return normal_ll(self._own(s).n, self._squares(s, finite("the mean", theta)), self.sd)

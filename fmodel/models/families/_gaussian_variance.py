@@ -21,14 +21,15 @@ from fmodel.core import Floats
 from fmodel.core._support import finite, non_negative
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
 from fmodel.models.families._exponential import scale_cost, scale_evidence_cost
-from fmodel.models.families._normal import LOG_ROOT_TAU, normal_ll, normal_lprs
+from fmodel.models.families._gaussian import lpr as gaussian_lpr
+from fmodel.models.families._normal import LOG_ROOT_TAU, normal_ll
 from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments, ratio, root_ratio
 
 
 def lpr(sd: float, mean: float, x: Floats) -> Floats:
     """``-ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
-    return normal_lprs(x, mean, sd)
+    return gaussian_lpr(mean, sd, x)
 
 
 def cost(s: State, constants: Floats) -> Floats:

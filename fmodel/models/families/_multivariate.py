@@ -1,4 +1,4 @@
-"""The multivariate Gaussian: ``lpr = -(ln det(2 pi C) + (x - mean)' C^-1 (x - mean)) / 2``."""
+"""The multivariate Gaussian distribution of rows. Its costs are in ``_covariance_costs``."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,39 +10,41 @@ from typing import Literal, Self, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import (
-    MOMENTS,
-    Bell,
-    Block,
-    BlockPrior,
-    FloatForm,
-    wallace_freeman,
-)
-from fmodel.core import Batch, DataError, Floats, ParameterError, show
+from fmodel._engine import Bell, FloatForm, wallace_freeman
+from fmodel.core import Batch, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
-from fmodel.models.families._calibration import Units, log_range, resolution_of, units_of
+from fmodel.models.families._calibration import log_range, resolution_of
 from fmodel.models.families._covariance import (
     FINEST,
     Whitening,
     floored,
     joint_resolutions,
+    mean_and_covariance,
+    products_about,
     whitening,
 )
-from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
 from fmodel.models.families._family import CodedFamily
-from fmodel.models.families._gaussian import FORMULAS as GAUSSIAN_FORMULAS, Gaussian
+from fmodel.models.families._gaussian import Gaussian
+from fmodel.models.families._multivariate_form import (
+    Scaling,
+    left_out,
+    pooled_resolution,
+    scaling_of,
+)
 from fmodel.models.families._normal import (
-    LOG_ROOT_TAU,
-    landmarks,
-    least_variance,
-    moments_state,
     normal_log_volume,
 )
 from fmodel.models.families._parameters import finite_array
 from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
-from fmodel.models.families._triangle import diagonal
-from fmodel.models.statistics import MOST_COLUMNS, Moments, dyadics, no_moments, ratio
+from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments
+
+
+def lpr(mean: Floats, white: Whitening, rows: Floats) -> Floats:
+    """``-(ln det(2 pi C) + (x - mean)' C^-1 (x - mean)) / 2``, where C is the covariance."""
+    z = (white.axes.T / white.scales) @ (rows.T - mean[:, None])
+    lprs: Floats = white.log_peak - 0.5 * np.einsum("ij,ij->j", z, z)
+    return lprs
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -68,9 +70,6 @@ class MultivariateGaussianTheta(ArrayValue):
 
 
 Theta = MultivariateGaussianTheta
-
-_TINY = 1e-307
-"""A smaller variance is an error, unless fading made it so: then it is rounded up to this."""
 
 
 @final
@@ -130,19 +129,16 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _lprs(self, theta: Theta, values: Floats) -> Floats:
         white = self._checked(theta)
-        deviations = values.T - theta.mean[:, None]
-        if len(white.slack):
-            flat = np.abs(np.clip(deviations.T / white.scales, -1e300, 1e300) @ white.flat)
-            return np.where((flat <= white.slack).all(axis=1), math.inf, -math.inf)
-        z = (white.axes.T / white.scales) @ deviations
-        lprs: Floats = white.log_peak - 0.5 * np.einsum("ij,ij->j", z, z)
-        return lprs
+        if not len(white.slack):
+            return lpr(theta.mean, white, values)
+        flat = np.abs(np.clip((values - theta.mean) / white.scales, -1e300, 1e300) @ white.flat)
+        return np.where((flat <= white.slack).all(axis=1), math.inf, -math.inf)
 
     def ll(self, s: Moments, theta: Theta, /) -> float:
         white = self._checked(theta)
         if not self._own(s).n:
             return 0.0
-        products = _products_about(s, theta.mean, white.scales)
+        products = products_about(s, theta.mean, white.scales)
         if not np.isfinite(products).all():
             return -math.inf
         if len(white.slack):
@@ -151,7 +147,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         return s.n * (white.log_peak - float((white.axes * (products @ white.axes)).sum()) / 2)
 
     def mle(self, s: Moments, /) -> Theta:
-        return self.mle_of_moments(*_mean_and_covariance(self._some(s)))
+        return self.mle_of_moments(*mean_and_covariance(self._some(s)))
 
     def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Theta:
         resolution, variances = np.array(self.resolution or [0.0]), np.diag(covariance)
@@ -159,7 +155,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             return Theta(mean, floored(covariance, resolution) if self._columns else covariance)
         if self.covariance == "spherical":
             variances = np.full(self.dim, (variances / self.dim).sum())
-            resolution[:] = _pooled(resolution)
+            resolution[:] = pooled_resolution(resolution.tolist())
         return Theta(mean, np.diag(np.maximum(variances, resolution**2 / 12)))
 
     def bell(self, theta: Theta, /) -> Bell:
@@ -192,7 +188,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         steps = [max(step, 1e-153) for step in found]  # its square must fit a double
         columns = tuple(Gaussian(step)._calibrated(values[:, j]) for j, step in enumerate(steps))
         if self.covariance == "spherical":
-            step = _pooled(np.array(steps))
+            step = pooled_resolution(steps)
             extent = max(log_range(column, step) for column in values.T)
             volume = normal_log_volume(extent, step, self.dim) + math.log(self.dim) / 2
         else:
@@ -210,128 +206,36 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         """Each column gets the mean and the sd that it would as a ``Gaussian``."""
         prior = self._required_prior("posterior_mean").imagined
         pooled = self.merge_ss(s, self.scale_ss(prior, MEAN_WEIGHT / prior.n))
-        (_, before), (mean, after) = _mean_and_covariance(prior), _mean_and_covariance(pooled)
+        (_, before), (mean, after) = mean_and_covariance(prior), mean_and_covariance(pooled)
         sharing = self.dim if self.covariance == "spherical" else 1
         total = VARIANCE_WEIGHT / sharing + s.n
         of_prior = (VARIANCE_WEIGHT / sharing - MEAN_WEIGHT) / total
         return self.mle_of_moments(mean, pooled.n / total * after + of_prior * before)
 
-    def _units(self, values: Floats) -> tuple[Floats, list[Units]]:
-        """The resolution and the units of each column. A spherical model's share one scale."""
-        resolution = np.array(self.resolution or list(map(resolution_of, values.T)))
-        if self.covariance == "spherical":
-            resolution[:] = _pooled(resolution)
-        priors = (landmarks(self._prior, j) for j in range(self.dim))
-        units = list(map(units_of, values.T, resolution.tolist(), priors))
-        if self.covariance == "spherical":
-            scale = max(unit.scale for unit in units)
-            units = [Units(unit.origin, scale) for unit in units]
-        return resolution, units
+    def _scaling(self, values: Floats) -> Scaling:
+        resolution = self.resolution or list(map(resolution_of, values.T))
+        return scaling_of(self.covariance, values, resolution, self._prior)
 
     def _log_base(self, s: Moments) -> float:
-        _, units = self._units(np.empty((0, self.dim)))
-        return -s.n * _left_out(units)
+        return -s.n * left_out(self._scaling(np.empty((0, self.dim))).units)
 
     def _form_of(self, values: Floats) -> FloatForm[Theta, Moments]:
         values = np.asfortranarray(values)
-        resolution, units = self._units(values)
-        origins, scales = np.array(units).T
-        items, upper = (values - origins) / scales, np.triu_indices(self.dim)
+        scaling = self._scaling(values)
 
         def state(s: Moments) -> Floats:
-            if self.covariance != "diagonal":
-                return moments_state(self._own(s), units)
-            columns = map(self._own(s)._column, range(self.dim))
-            return np.concatenate(
-                [moments_state(c, [u]) for c, u in zip(columns, units, strict=True)]
-            )
+            return scaling.state(self._own(s))
 
-        def mle(state: Floats) -> Theta:
-            if self.covariance == "diagonal":
-                mean, covariance = state[1::3], np.diag(state[2::3] / state[::3])
-            else:
-                mean, covariance = state[1 : 1 + self.dim], np.empty((self.dim, self.dim))
-                covariance[upper] = covariance.T[upper] = state[1 + self.dim :] / state[0]
-            return self.mle_of_moments(
-                origins + scales * mean, covariance * scales * scales[:, None]
-            )
-
-        return FloatForm(
-            self._blocks(items, resolution, units, self._block_prior(state)),
-            mle=mle,
-            lprs=lambda theta: self._quiet_lprs(theta, values),
-            state=state,
-            log_bases=lambda: np.full(len(values), -_left_out(units)),
-        )
-
-    def _blocks(
-        self, items: Floats, resolution: Floats, units: list[Units], prior: BlockPrior | None
-    ) -> tuple[Block, ...]:
-        """One block for all the columns; or, if they are independent, a Gaussian's for each."""
-        least = list(map(least_variance, resolution.tolist(), units))
+        prior = self._block_prior(state)
         if self.covariance == "diagonal":
             codes = [column._code for column in self._columns] or [None] * self.dim
-            return tuple(
-                Block(
-                    MOMENTS,
-                    items[:, j : j + 1],
-                    3,
-                    GAUSSIAN_FORMULAS,
-                    [least[j]],
-                    code and code.without(_left_out([units[j]])),
-                    prior
-                    and BlockPrior(
-                        prior.state.reshape(-1, 3)[j], prior.root.reshape(-1, 3)[j], 0.0
-                    ),
-                )
-                for j, code in enumerate(codes)
-            )
-        formulas, constants = SPHERICAL_FORMULAS, [least[0], self.dim]
-        if self.covariance == "full":
-            steps = resolution / [unit.scale for unit in units]
-            formulas, constants = full_formulas(self.dim), np.maximum(steps, 1e-150).tolist()
-        code, width = (
-            self._code and self._code.without(_left_out(units)),
-            diagonal(self.dim, self.dim),
+            blocks = scaling.separate_blocks(values, codes, prior)
+        else:
+            blocks = (scaling.joint_block(values, self._code, prior),)
+        return FloatForm(
+            blocks,
+            mle=lambda state: self.mle_of_moments(*scaling.mean_and_covariance(state)),
+            lprs=lambda theta: self._quiet_lprs(theta, values),
+            state=state,
+            log_bases=lambda: np.full(len(values), -left_out(scaling.units)),
         )
-        return (Block(MOMENTS, items, width, formulas, constants, code, prior),)
-
-
-def _left_out(units: list[Units]) -> float:
-    """What the costs in these units leave out of each row's ``-lpr``."""
-    return sum(math.log(unit.scale) + LOG_ROOT_TAU for unit in units)
-
-
-def _pooled(resolution: Floats) -> float:
-    """The resolution whose error of rounding is the mean of the columns'."""
-    return math.hypot(*resolution / math.sqrt(len(resolution)))
-
-
-def _mean_and_covariance(s: Moments) -> tuple[Floats, Floats]:
-    n, *sums = s.numerators[: 1 + s.dim]
-    covariance = np.zeros((s.dim, s.dim))
-    for i, j in s._pairs()[1 + s.dim :]:
-        exact = s._centred(i, j)
-        covariance[i - 1, j - 1] = covariance[j - 1, i - 1] = rounded = ratio(exact, n * n)
-        if i == j and (rounded == math.inf or (exact and rounded < _TINY and not s.weighted)):
-            raise DataError(
-                f"column {i - 1} has sd {s.sd(i - 1):.3g}, whose square no double can hold; "
-                "rescale the column"
-            )
-    for i in np.flatnonzero(np.diag(covariance) < _TINY).tolist():
-        covariance[i] = covariance[:, i] = 0.0
-        covariance[i, i] = _TINY * (s._centred(i + 1, i + 1) > 0)
-    return np.array([total / n for total in sums]), covariance
-
-
-def _products_about(s: Moments, mean: Floats, scales: Floats) -> Floats:
-    """The mean products of ``(x - mean) / scales``, each rounded once."""
-    (centre, shift), (units, bits) = dyadics(mean.tolist()), dyadics(scales.tolist())
-    n, products = s.numerators[0], np.zeros((s.dim, s.dim))
-    for i, j in s._pairs()[1 + s.dim :]:
-        a, b = centre[i - 1], centre[j - 1]
-        top = (s._raw(i, j) << shift) - a * s.numerators[j] - b * s.numerators[i]
-        top = (top << shift) + a * b * n
-        bottom = n * units[i - 1] * units[j - 1] << 2 * shift
-        products[i - 1, j - 1] = products[j - 1, i - 1] = ratio(top << 2 * bits, bottom)
-    return products

@@ -1,7 +1,4 @@
-"""The normal density of residuals, which every Gaussian family comes down to.
-
-With ``sd == 0`` it is a point mass: its log-density is ``inf`` at 0, and ``-inf`` elsewhere.
-"""
+"""What the Gaussian families share: the likelihood and the evidence of normal residuals."""
 
 import math
 from collections.abc import Sequence
@@ -18,13 +15,6 @@ from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments, no_moments, ratio
 
 LOG_ROOT_TAU = math.log(math.tau) / 2
-
-
-def normal_lprs(values: Floats, mean: Floats | float, sd: float) -> Floats:
-    if sd == 0:
-        return np.where(values == mean, math.inf, -math.inf)
-    z = (values - mean) / sd if sd < 1e150 else values / sd - mean / sd  # which cannot overflow
-    return -0.5 * z * z - (math.log(sd) + LOG_ROOT_TAU)
 
 
 def normal_ll(n: float, squares: tuple[int, int], sd: float) -> float:

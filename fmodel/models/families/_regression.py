@@ -1,4 +1,4 @@
-"""Linear regression: the response is Gaussian about ``intercept + coefficients @ features``."""
+"""Linear regression. Its costs are in ``_regression_costs``, and its fit in ``_least_squares``."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,7 @@ from fmodel.models.families._calibration import (
     units_of,
 )
 from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._gaussian import lpr as gaussian_lpr
 from fmodel.models.families._least_squares import least_squares
 from fmodel.models.families._local_fits import least_noise
 from fmodel.models.families._normal import (
@@ -35,7 +36,6 @@ from fmodel.models.families._normal import (
     least_variance,
     normal_ll,
     normal_log_volume,
-    normal_lprs,
     posterior_sd,
 )
 from fmodel.models.families._parameters import finite_array
@@ -50,6 +50,11 @@ from fmodel.models.families._reference_planes import (
 from fmodel.models.families._regression_costs import formulas_for
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments, root_ratio
+
+
+def lpr(intercept: float, coefficients: Floats, sd: float, rows: Floats) -> Floats:
+    features, response = rows[:, :-1], rows[:, -1]
+    return gaussian_lpr(intercept + features @ coefficients, sd, response)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -122,8 +127,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         return theta
 
     def _lprs(self, theta: RegressionTheta, values: Floats) -> Floats:
-        means = theta.intercept + values[:, :-1] @ self._checked(theta).coefficients
-        return normal_lprs(values[:, -1], means, theta.sd)
+        return lpr(theta.intercept, self._checked(theta).coefficients, theta.sd, values)
 
     def ll(self, s: Moments, theta: RegressionTheta, /) -> float:
         residual = [theta.intercept, *self._checked(theta).coefficients.tolist(), -1.0]
