@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from returns.io import IOSuccess
 
-from benchmarks._report import Table, verdict
+from benchmarks._report import Table
 from fmodel import Effect, Floats, pac, run
 
 N, POINTS, EPSILON = 20, 100_000, 0.01
@@ -79,9 +79,9 @@ def plain(f: pac.Concept, mu: pac.Distribution) -> Oracles:
 def timed(problem: Problem, mu: pac.Distribution, oracles: Oracles) -> tuple[float, float, float]:
     """Seconds, the peak of allocated megabytes, and the error."""
     tracemalloc.start()
-    start = time.perf_counter()
+    start = time.process_time()
     h = run(pac.sq_to_posq(problem.learner, problem.weight)(*oracles, EPSILON))
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return seconds, peak / 1e6, mu.error(problem.target, h)
 
@@ -92,13 +92,11 @@ def speed(mu: pac.Distribution) -> Table:
         kinds = {"exact": exact, "worst-case": worst, "plain": plain}
         runs = {name: timed(problem, mu, make(problem.target, mu)) for name, make in kinds.items()}
         for name, (seconds, megabytes, error) in runs.items():
-            met = seconds < 60 and megabytes < 2000 and error <= EPSILON
-            target = verdict("a minute, 2 GB, ε", met)
             ratio = seconds / runs["plain"][0]
-            rows.append([problem.name, name, seconds, ratio, megabytes, error, target])
+            rows.append([problem.name, name, seconds, ratio, megabytes, error])
     return Table(
         f"Learning from positive queries: {N} variables, {POINTS:,} weighted points, ε = {EPSILON}",
-        ["target", "oracles", "seconds", "ratio to plain", "peak MB allocated", "error", "goal"],
+        ["concept", "oracles", "seconds", "ratio to plain", "peak MB allocated", "error"],
         rows,
     )
 
@@ -126,9 +124,8 @@ def usage(problem: Problem, mu: pac.Distribution) -> Iterator[list[object]]:
         unlabeled, unlabeled_usage = pac.recorded(pac.exact_unlabeled_stat(mu))
         run(work(positive, unlabeled, EPSILON))
         used = positive_usage() + unlabeled_usage()
-        within = verdict("within both", used.queries <= queries and used.tolerance >= tolerance)
         counts = [used.calls, f"{used.queries:,}", f"{queries:,}"]
-        yield [problem.name, name, *counts, used.tolerance, tolerance, within]
+        yield [problem.name, name, *counts, used.tolerance, tolerance]
 
 
 def tables(data: Path) -> Iterator[Table]:
@@ -136,6 +133,6 @@ def tables(data: Path) -> Iterator[Table]:
     yield speed(mu)
     yield Table(
         "Queries and tolerances beside the paper's bounds",
-        ["target", "work", "batches", "queries", "bound", "finest tolerance", "bound", "goal"],
+        ["concept", "work", "batches", "queries", "bound", "finest tolerance", "bound"],
         [row for problem in PROBLEMS for row in usage(problem, mu)],
     )

@@ -53,7 +53,7 @@ def as_points(points: object, n: int | None = None) -> Bits:
     return as_bits(points, "the points", ("m", "n" if n is None else n))
 
 
-def evaluate(concept: Concept, points: Bits) -> Bits:
+def labels_from(concept: Concept, points: Bits) -> Bits:
     """The labels that a concept, perhaps a user's, gives to these points."""
     if not callable(concept):
         raise DataError(f"a concept is a function from points to labels, not {show(concept)}")

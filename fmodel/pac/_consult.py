@@ -1,7 +1,8 @@
 """How our code consults an oracle, which may be a user's: every answer is checked.
 
-Inside the package a failure is raised, so that an algorithm reads like the paper's listing.
-``effectful`` turns it back into a value at the border.
+A short chain of questions is written with ``map`` and ``bind``, as in ``_query_reductions``. In an
+algorithm with loops a failure is raised instead, so that it reads like the paper's listing, and
+``effectful`` turns the failure back into a value at the border.
 """
 
 from collections.abc import Callable
@@ -38,6 +39,16 @@ def perform(effect: Effect[T], source: str = "learner") -> T:
     return run(effect.alt(lambda cause: _as_error(cause, source)))
 
 
+def guarded(function: Callable[P, Effect[T]], source: str = "learner") -> Callable[P, Effect[T]]:
+    """A user's function that returns an ``Effect``, made to keep to that whatever it does."""
+
+    @effectful
+    def call(*arguments: P.args, **options: P.kwargs) -> T:
+        return perform(function(*arguments, **options), source)
+
+    return call
+
+
 def _as_error(cause: object, source: str) -> FmodelError:
     if isinstance(cause, FmodelError):
         return cause
@@ -65,10 +76,12 @@ def ask(oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = Non
     """One probability a query, in [0, 1]. ``q`` is the number of queries, where it is known."""
     if isinstance(queries, MonomialQueries) and not any(queries.accepts):
         return np.zeros(len(queries.monomials))  # half of what Theorem 1 asks is never true
-    return np.minimum(np.maximum(listen(oracle, queries, tolerance, q), 0.0), 1.0)
+    return np.minimum(np.maximum(raw_answers(oracle, queries, tolerance, q), 0.0), 1.0)
 
 
-def listen(oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = None) -> Floats:
+def raw_answers(
+    oracle: AnyStat, queries: Queries, tolerance: float, q: int | None = None
+) -> Floats:
     """The answers as the oracle gave them, once they are checked."""
     source = f"{type(oracle).__name__} oracle"
     given = perform(oracle.ask(queries, as_tolerance(tolerance)), source)

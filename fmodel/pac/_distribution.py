@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fmodel.core import Batch, DataError, Floats, LimitError, Real
 from fmodel.core._batches import as_weights
 from fmodel.core._support import ArrayValue, read_only, whole_number
-from fmodel.pac._bits import Bits, Concept, as_points, evaluate
+from fmodel.pac._bits import Bits, Concept, as_points, labels_from
 
 MAX_UNIFORM = 22
 
@@ -59,15 +59,15 @@ class Distribution(ArrayValue):
 
     def mass(self, f: Concept) -> float:
         """μ(f), which the paper calls the weight of f."""
-        return min(1.0, float(self.weights[evaluate(f, self.points)].sum()))
+        return min(1.0, float(self.weights[labels_from(f, self.points)].sum()))
 
     def error(self, f: Concept, h: Concept) -> float:
         """μ(fΔh): the probability that f and h disagree."""
-        return self.mass(lambda points: evaluate(f, points) ^ evaluate(h, points))
+        return self.mass(lambda points: labels_from(f, points) ^ labels_from(h, points))
 
     def given(self, f: Concept) -> "Distribution":
         """μ_f: the restriction to the positive examples of f, which needs μ(f) > 0."""
-        kept = evaluate(f, self.points) & (self.weights > 0)
+        kept = labels_from(f, self.points) & (self.weights > 0)
         if not kept.any():
             raise DataError(
                 f"μ(f) = 0: the target is false at all {np.count_nonzero(self.weights):,} points "

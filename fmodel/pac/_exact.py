@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal, TypeVar
 
 from fmodel.core import Floats, ParameterError, show
-from fmodel.pac._bits import Bits, Concept, evaluate
+from fmodel.pac._bits import Bits, Concept, labels_from
 from fmodel.pac._concepts import Monomial
 from fmodel.pac._consult import as_tolerance, ask, effectful, expect
 from fmodel.pac._distribution import Distribution
@@ -57,7 +57,7 @@ def _exact(f: Concept, distribution: Callable[[], Distribution]) -> Ask:
     @cache
     def world() -> tuple[Bits, Bits, Floats]:
         mu = distribution()
-        labels = evaluate(f, mu.points).copy()
+        labels = labels_from(f, mu.points).copy()
         labels.flags.writeable = False
         return mu.points, labels, mu.weights
 

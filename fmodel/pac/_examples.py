@@ -10,7 +10,7 @@ import numpy as np
 
 from fmodel.core import LimitError, ParameterError, show
 from fmodel.core._support import non_negative, whole_number
-from fmodel.pac._bits import Bits, Concept, evaluate
+from fmodel.pac._bits import Bits, Concept, labels_from
 from fmodel.pac._consult import effectful
 from fmodel.pac._distribution import Distribution
 from fmodel.pac._oracles import Examples, NoisyExamples, PositiveExamples, UnlabeledExamples
@@ -46,7 +46,7 @@ def examples(f: Concept, mu: Distribution, *, seed: Seed = 0) -> Examples:
     @effectful
     def draw(m: int) -> tuple[Bits, Bits]:
         points = mu.sample(draw_size(m), rng)
-        return points, evaluate(f, points)
+        return points, labels_from(f, points)
 
     return Examples(draw)
 
@@ -68,7 +68,7 @@ def noisy_examples(
     def draw(m: int) -> tuple[Bits, Bits]:
         plus, minus = noise_rate("eta_plus", eta_plus), noise_rate("eta_minus", eta_minus)
         points = mu.sample(draw_size(m), rng)
-        labels = evaluate(f, points)
+        labels = labels_from(f, points)
         return points, labels ^ (rng.random(m) < np.where(labels, plus, minus))
 
     return NoisyExamples(draw)

@@ -19,12 +19,12 @@ from fmodel.pac._examples import MAX_DRAWS, noise_rate
 from fmodel.pac._learners import CpcnLearner, H, SqLearner, accuracy, confidence
 from fmodel.pac._oracles import Examples, NoisyExamples, Stat
 from fmodel.pac._queries import MonomialQueries, Queries, disagrees
-from fmodel.pac._samples import Moments, Tally, tally, within_limit
+from fmodel.pac._samples import NoisyMeans, Sample, draw_sample, within_limit
 from fmodel.pac._sampling import FIX_THE_SAMPLE, Sampler, fixed_size, hoeffding
 
 COARSE_STEP = 0.02
 
-Measure: TypeAlias = Callable[[Queries, float], Moments]
+Measure: TypeAlias = Callable[[Queries, float], NoisyMeans]
 
 
 def sq_to_cpcn(
@@ -60,8 +60,10 @@ def sq_to_cpcn(
         if draws is None:
             return _proven(search, noisy, epsilon, delta, bound, max_draws)
         size = fixed_size(draws, max_draws)
-        found = search(_from_one_sample(tally(noisy, size)), _grid(bound, COARSE_STEP), epsilon)
-        return _least_disagreement(found, tally(noisy, size))
+        found = search(
+            _from_one_sample(draw_sample(noisy, size)), _grid(bound, COARSE_STEP), epsilon
+        )
+        return _least_disagreement(found, draw_sample(noisy, size))
 
     return learn
 
@@ -82,12 +84,12 @@ def _proven(
     gamma, sampler = 0.5 - max_noise, Sampler(noisy, delta / 2, max_draws)
     assumed = finest = 1.0
 
-    def measure(queries: Queries, tolerance: float) -> Moments:
+    def measure(queries: Queries, tolerance: float) -> NoisyMeans:
         nonlocal finest
         guesses = (1 + max_noise / (2 * gamma) / tolerance) if tolerance < finest else 1
         finest = min(finest, tolerance)
         sample = sampler.sample_for(queries, gamma * tolerance / 2, repeats=guesses * guesses)
-        return sample.moments(queries)
+        return sample.noisy_means(queries)
 
     found = search(measure, _grid(max_noise, 2 * gamma * assumed), gamma * epsilon)
     while finest < assumed:
@@ -95,18 +97,18 @@ def _proven(
         found = search(measure, _grid(max_noise, 2 * gamma * assumed), gamma * epsilon)
     size = hoeffding(gamma * epsilon / 2, delta / 2, len(found))
     within_limit(sampler.drawn + size, max_draws, "a proven choice of hypothesis", FIX_THE_SAMPLE)
-    return _least_disagreement(found, tally(noisy, math.ceil(size)))
+    return _least_disagreement(found, draw_sample(noisy, math.ceil(size)))
 
 
 def _grid(max_noise: float, step: float) -> list[float]:
     return [i * step for i in range(math.ceil(max_noise / step - 1e-9))] + [max_noise]
 
 
-def _from_one_sample(sample: Tally) -> Measure:
-    """Moments do not depend on the guess, and most guesses lead to the same few batches."""
-    remembered = lru_cache(maxsize=256)(sample.moments)
+def _from_one_sample(sample: Sample) -> Measure:
+    """The means do not depend on the guess, and most guesses lead to the same few batches."""
+    remembered = lru_cache(maxsize=256)(sample.noisy_means)
     return lambda queries, _: (
-        remembered(queries) if isinstance(queries, MonomialQueries) else sample.moments(queries)
+        remembered(queries) if isinstance(queries, MonomialQueries) else sample.noisy_means(queries)
     )
 
 
@@ -138,5 +140,5 @@ def _hypotheses(
     return found
 
 
-def _least_disagreement(found: list[H], fresh: Tally) -> H:
+def _least_disagreement(found: list[H], fresh: Sample) -> H:
     return found[int(np.argmin([fresh.shares(disagrees(h))[0] for h in found]))]

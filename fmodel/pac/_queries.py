@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fmodel.core import DataError, Floats, show
-from fmodel.pac._bits import Bits, Concept, as_bits, as_points, evaluate
+from fmodel.pac._bits import Bits, Concept, as_bits, as_points, labels_from
 from fmodel.pac._monomials import CELLS, Monomials
 
 Queries: TypeAlias = Callable[[Bits, Bits], Bits]
@@ -52,7 +52,7 @@ def is_positive(points: Bits, labels: Bits, /) -> Bits:
 
 def disagrees(h: Concept) -> Queries:
     """The query h(x) ≠ y. Its probability is μ(fΔh)."""
-    return lambda points, labels: np.not_equal(evaluate(h, points), labels)[None, :]
+    return lambda points, labels: np.not_equal(labels_from(h, points), labels)[None, :]
 
 
 def with_label(queries: Queries, label: bool) -> Queries:

@@ -40,7 +40,7 @@ def chunks(
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class NoisyMeans:
     """For each query, with d(x) = χ(x, 1) − χ(x, 0): the means of χ(x, 0), of d and of d·y."""
 
     base: Floats
@@ -54,7 +54,7 @@ class Moments:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Sample:
     """A sample as its distinct examples, and how often each was drawn."""
 
     points: Bits
@@ -64,18 +64,18 @@ class Tally:
     def shares(self, queries: Queries) -> Floats:
         return self._mean(queries, self.counts)
 
-    def moments(self, queries: Queries) -> Moments:
+    def noisy_means(self, queries: Queries) -> NoisyMeans:
         as_negative, as_positive = with_label(queries, False), with_label(queries, True)
         base, ones = self.shares(as_negative), self.counts * self.labels
         seen = self._mean(as_positive, ones) - self._mean(as_negative, ones)
-        return Moments(base, self.shares(as_positive) - base, seen)
+        return NoisyMeans(base, self.shares(as_positive) - base, seen)
 
     def _mean(self, queries: Queries, counts: Floats) -> Floats:
         return weigh(queries, self.points, self.labels, counts) / float(self.counts.sum())
 
 
-def tally(oracle: LabelledOracle | PointOracle, m: int) -> Tally:
-    parts: list[Tally] = []
+def draw_sample(oracle: LabelledOracle | PointOracle, m: int) -> Sample:
+    parts: list[Sample] = []
     for points, labels in chunks(oracle, m):
         parts.append(_distinct(points, labels, np.ones(len(points))))
         if sum(len(part.counts) for part in parts[1:]) >= len(parts[0].counts):
@@ -83,7 +83,7 @@ def tally(oracle: LabelledOracle | PointOracle, m: int) -> Tally:
     return _merged(parts)
 
 
-def _merged(parts: list[Tally]) -> Tally:
+def _merged(parts: list[Sample]) -> Sample:
     return _distinct(
         np.concatenate([part.points for part in parts]),
         np.concatenate([part.labels for part in parts]),
@@ -91,7 +91,7 @@ def _merged(parts: list[Tally]) -> Tally:
     )
 
 
-def _distinct(points: Bits, labels: Bits, counts: Floats) -> Tally:
+def _distinct(points: Bits, labels: Bits, counts: Floats) -> Sample:
     n = points.shape[1]
     if n < 64:  # an example fits in one word, and small words sort fastest
         keys = labels.astype(np.min_scalar_type(2 ** (n + 1) - 1))
@@ -103,4 +103,4 @@ def _distinct(points: Bits, labels: Bits, counts: Floats) -> Tally:
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.append(True, keys[order[1:]] != keys[order[:-1]]))
     first = order[starts]
-    return Tally(points[first], labels[first], np.add.reduceat(counts[order], starts))
+    return Sample(points[first], labels[first], np.add.reduceat(counts[order], starts))

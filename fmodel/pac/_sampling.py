@@ -23,7 +23,7 @@ from fmodel.pac._oracles import (
     UnlabeledStat,
 )
 from fmodel.pac._queries import MonomialQueries, Queries, apply
-from fmodel.pac._samples import Tally, chunks, tally, within_limit
+from fmodel.pac._samples import Sample, chunks, draw_sample, within_limit
 
 FIX_THE_SAMPLE = "pass draws= to trade the guarantee for a sample of that size, or raise max_draws"
 
@@ -61,11 +61,11 @@ class Sampler:
     batches: int = 0
     drawn: int = 0
 
-    def sample_for(self, queries: Queries, tolerance: float, *, repeats: float = 1) -> Tally:
+    def sample_for(self, queries: Queries, tolerance: float, *, repeats: float = 1) -> Sample:
         """``repeats`` is how many such samples are known to be coming, to refuse them at once."""
         size = self._size(self._count(queries, tolerance, repeats), tolerance, repeats)
         self.batches, self.drawn = self.batches + 1, self.drawn + size
-        return tally(self.oracle, size)
+        return draw_sample(self.oracle, size)
 
     def _size(self, q: int, tolerance: float, repeats: float) -> int:
         risk = confidence(self.delta) / ((self.batches + 1) * (self.batches + 2))
@@ -135,9 +135,9 @@ def sampled(
             "for unknown rates, use sq_to_cpcn"
         )
     sampler = Sampler(oracle, delta, max_draws)
-    one_sample = cache(lambda size: tally(oracle, size))
+    one_sample = cache(lambda size: draw_sample(oracle, size))
 
-    def sample(queries: Queries, tolerance: float) -> Tally:
+    def sample(queries: Queries, tolerance: float) -> Sample:
         confidence(delta)
         if draws is None:
             return sampler.sample_for(queries, tolerance)
@@ -150,7 +150,7 @@ def sampled(
             return sample(queries, tolerance).shares(queries)
         plus, minus = noise_rate("eta_plus", noise[0]), noise_rate("eta_minus", noise[1])
         spread = (1 + abs(plus - minus)) / (1 - plus - minus)  # of one corrected example
-        return sample(queries, tolerance / spread).moments(queries).corrected(plus, minus)
+        return sample(queries, tolerance / spread).noisy_means(queries).corrected(plus, minus)
 
     if isinstance(oracle, PositiveExamples):
         return PositiveStat(answer)

@@ -8,7 +8,14 @@ from typing import TypeVar, get_args
 
 from fmodel.core import Effect, Floats, LimitError, ParameterError
 from fmodel.core._support import probability, whole_number
-from fmodel.pac._consult import as_tolerance, draw_examples, draw_points, effectful, expect, listen
+from fmodel.pac._consult import (
+    as_tolerance,
+    draw_examples,
+    draw_points,
+    effectful,
+    expect,
+    raw_answers,
+)
 from fmodel.pac._oracles import (
     AnyStat,
     Ask,
@@ -146,7 +153,7 @@ def _metered_ask(oracle: AnyStat, meter: _Meter) -> Ask:
     def answer(queries: Queries, tolerance: float) -> Floats:
         known = len(queries.monomials) if isinstance(queries, MonomialQueries) else 1
         meter.quote(Usage(1, known, as_tolerance(tolerance)))
-        answers = listen(oracle, queries, tolerance)  # only this tells a plain function's size
+        answers = raw_answers(oracle, queries, tolerance)  # only this tells a plain function's size
         meter.charge(Usage(1, len(answers), tolerance))
         return answers
 
