@@ -37,10 +37,10 @@ ITEMS_PER_PARAMETER = 5
 
 QUICK_RUNS = (1, 1e-5), (30, 1e-5)
 """For ``mixture_of``: ``max_iter`` and ``tol`` of every start, and then of the best."""
-THOROUGH_RUNS = (1, 1e-5), (30, 1e-5)
-FEW_VALUES = 12
+FEW_ITEMS = 12
+"""So few items have many local maxima and are cheap, so every way to cut them is a start too."""
 CLASS_RUN = (200, 1e-8)
-"""The same for a classifier's class, if its rows lack cells."""
+"""``max_iter`` and ``tol`` for a classifier's class, if its rows lack cells."""
 
 # Prediction
 
