@@ -1,4 +1,4 @@
-"""``python -m fmodel --compile``: public calls that are large enough to take each compiled path."""
+"""``python -m fmodel --compile``: calls that are large enough to take each compiled path."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from fmodel import Evidence, models as m, run
+from fmodel import models as m, run
+from fmodel._engine import EVIDENCE, float_form
 from fmodel.changepoint import auto_segment, binary_segment, segment
 from fmodel.mixture import fit_mixture, fit_mixture_kd
 from fmodel.pu import learn_rules
 from fmodel.tree import grow_tree
 
-_SIZE = 60_000
+_ROWS = 600_000
 
 
 def _families(rng: np.random.Generator) -> Iterator[tuple[Any, Any]]:
-    """Each family that has a compiled cost of its own, with a series that changes often."""
-    high = np.arange(_SIZE) // 100 % 2
+    """Each family that has a compiled cost of its own, with a few items."""
+    high = np.arange(100) % 2
     x, counts = rng.normal(4 * high), rng.poisson(1 + 8 * high)
-    pairs = np.column_stack([rng.normal(size=_SIZE), x])
-    ones = np.ones(_SIZE, dtype=np.int64)
+    pairs = np.column_stack([rng.normal(size=len(x)), x])
     for reals in m.Gaussian(), m.GaussianMean(1), m.GaussianVariance(), m.VonMises():
         yield reals, x
     for positives in m.Exponential(), m.Gamma():
@@ -30,7 +30,7 @@ def _families(rng: np.random.Generator) -> Iterator[tuple[Any, Any]]:
     for labels in m.Bernoulli(), m.Categorical([0, 1]):
         yield labels, high
     for two_counts in m.PoissonRate(), m.Binomial(), m.Multinomial(2):
-        yield two_counts, np.column_stack([counts, counts.max() * ones])
+        yield two_counts, np.column_stack([counts, counts + 3])
     for covariance in "full", "diagonal", "spherical":
         yield m.MultivariateGaussian(2, covariance), pairs
     for sd in None, 1.0:
@@ -40,7 +40,7 @@ def _families(rng: np.random.Generator) -> Iterator[tuple[Any, Any]]:
 def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     """A name and a call for each piece of compiled code."""
     rng = np.random.default_rng(0)
-    table, gaussian = rng.normal(size=(10 * _SIZE, 4)), m.Gaussian()
+    table, gaussian = rng.normal(size=(_ROWS, 4)), m.Gaussian()
     steps = table[:, 0] + 4 * (np.arange(len(table)) // 1000 % 2)
     blobs = table[:, :2] + 5 * (table[:, 2:3] > 0)
     yield "exact statistics", lambda: gaussian.ss(steps)
@@ -49,8 +49,8 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
         "segment, with the changes counted",
         lambda: run(segment(steps[:9000], gaussian, changes=8)),
     )
-    yield "binary_segment", lambda: run(binary_segment(steps, gaussian))
-    yield "auto_segment", lambda: run(auto_segment(steps[:_SIZE]))
+    yield "binary_segment", lambda: run(binary_segment(table.ravel(), gaussian))
+    yield "auto_segment", lambda: run(auto_segment(steps[:60_000]))
     mixed = {
         "x": table[:, 0],
         "y": table[:, 1],
@@ -63,8 +63,9 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     rows = table[:4000]
     yield "learn_rules", lambda: run(learn_rules(rows[:2000][rows[:2000, 0] > 0], rows[2000:]))
     for family, xs in _families(rng):
-        yield f"the costs of {family}", partial(_search, xs, family)
+        yield f"the costs of {type(family).__name__}", partial(_compile_costs, xs, family)
 
 
-def _search(xs: Any, family: Any) -> None:
-    run(segment(xs, family, criterion=Evidence()))
+def _compile_costs(xs: Any, family: Any) -> None:
+    if (form := float_form(family.calibrated(xs), xs)) is not None:
+        form.packed(EVIDENCE)

@@ -12,7 +12,6 @@ from fmodel._engine.kernels._jit import (
     kernel,
     kernel_with,
     primitive,
-    reordered,
 )
 from fmodel._engine.kernels._states import (
     add_item,
@@ -45,7 +44,6 @@ __all__ = [
     "kernel_with",
     "merge",
     "primitive",
-    "reordered",
     "span",
     "unsigned",
     "writable_cache_folder",

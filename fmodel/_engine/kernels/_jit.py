@@ -92,11 +92,6 @@ def kernel(function: F) -> F:
     return kernel_with()(function)
 
 
-def reordered(function: F) -> F:
-    """A kernel whose sums may be taken in any order, and so in vectors."""
-    return kernel_with(fastmath={"reassoc", "contract"})(function)
-
-
 def helper(function: F) -> F:
     """A helper that neither allocates nor returns an array, and so counts no references."""
     return helper_with(_nrt=False)(function)
