@@ -30,8 +30,12 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
     plain(*ax.get_yticklabels())
     room = 1.45 if rules.prior_lower is None else 1.65  # for the labels
     ax.set(xlim=(0, room * max(rule.coverage for rule in every)), ylim=(len(every) - 0.4, -0.6))
+    ax.set_xticks([x for x in ax.get_xticks() if x <= min(1.001, ax.get_xlim()[1])])
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set(xlabel="coverage: the share of everyone", title=f"Prior {rules.prior:.0%}")
+    title = f"Prior {rules.prior:.0%}"
+    if rules.prior_lower is not None:
+        title += f" (plausibly {rules.prior_lower:.0%} to {rules.prior_upper:.0%})"
+    ax.set(xlabel="coverage: the share of everyone", title=title)
     legend(ax, [Patch(color=colour) for colour in _COLOURS.values()], ["positives", "negatives"])
     return ax
 
