@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.paths import forced
+
 ROOT = Path(__file__).parents[2]
 HELPER = """
 from fmodel._engine.kernels import inline
@@ -136,6 +138,6 @@ print(kernel(lambda word: word * word)(np.uint64(2**63 + 3)))
 
 
 def printed_by(code):
-    with redirect_stdout(StringIO()) as text:
+    with forced("numpy"), redirect_stdout(StringIO()) as text:
         exec(code, {"__name__": __name__})
     return text.getvalue().strip()
