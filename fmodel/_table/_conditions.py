@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -208,33 +207,37 @@ def short_number(low: int | float, high: int | float, *, anywhere: bool = False)
         return high
     if low == -math.inf:
         return math.floor(high) if abs(high) < 10**16 else high
-    a, b = Fraction(low), Fraction(high)
-    if a.denominator == b.denominator == 1 and b - a == 1:
-        return int(b)
-    middle, reach = (a + b) / 2, (b - a) / (2 if anywhere else 4)
-    power = len(str(math.ceil(max(abs(a), abs(b)))))
-    if b - a < 1:  # skip steps that are far too coarse
-        power = len(str((b - a).numerator)) - len(str((b - a).denominator)) + 2
-    while abs((short := _nearest(middle, Fraction(10) ** power)) - middle) > reach:
+    (a, p), (b, q) = low.as_integer_ratio(), high.as_integer_ratio()
+    unit = max(p, q)  # both are powers of two, so the ends are a / unit and b / unit
+    a, b = a * (unit // p), b * (unit // q)
+    if unit == 1 == b - a:
+        return b
+    power = math.ceil(math.log10(b - a) - math.log10(unit)) + 1  # a step wider than the span
+    while True:
+        up, down = 10 ** max(power, 0), 10 ** max(-power, 0)
+        short = _nearest((a + b) * down, 2 * unit * up) * up  # the candidate is short / down
+        if abs(2 * unit * short - (a + b) * down) * (1 if anywhere else 2) <= (b - a) * down:
+            break
         power -= 1
-    exact = isinstance(low, int) or isinstance(high, int) or abs(short) < 10**16
-    value = int(short) if short.denominator == 1 and exact else float(short)
+    exact = isinstance(low, int) or isinstance(high, int) or abs(short) < 10**16 * down
+    value = short // down if short % down == 0 and exact else short / down
     return value if low < value <= high else high
 
 
-def _nearest(x: Fraction, step: Fraction | int) -> Fraction:
-    return Fraction(math.floor(x / step + Fraction(1, 2)) * step)
+def _nearest(numerator: int, denominator: int) -> int:
+    return (2 * numerator + denominator) // (2 * denominator)
 
 
 def _short_time(low: int, high: int, scale: Scale) -> int:
     """The roundest moment after ``low`` and not after ``high``: a new year, a month, a day..."""
-    middle = Fraction(low + high, 2)
 
     def candidates() -> Iterator[int]:
         for unit in ("Y", "M") if scale in ("date", "instant") else ():
-            start = np.datetime64(middle // _SECOND, "s").astype(f"M8[{unit}]")
+            start = np.datetime64((low + high) // (2 * _SECOND), "s").astype(f"M8[{unit}]")
             seconds = (start + np.arange(2)).astype("M8[s]").astype(np.int64).tolist()
-            yield from sorted((s * _SECOND for s in seconds), key=lambda tick: abs(tick - middle))
-        yield from (int(_nearest(middle, step)) for step in _CLOCK)
+            yield from sorted(
+                (s * _SECOND for s in seconds), key=lambda tick: abs(2 * tick - low - high)
+            )
+        yield from (_nearest(low + high, 2 * step) * step for step in _CLOCK)
 
     return next(tick for tick in candidates() if low < tick <= high)

@@ -18,6 +18,8 @@ Cells: TypeAlias = NDArray[np.generic]
 MOST_SPARSE_CELLS = 50_000_000
 """A sparse matrix is read as a dense one, which takes 400 MB at this size."""
 
+_FEW_ROWS = 5000  # up to here, copying a column costs less than pandas takes to make it a Series
+
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -94,12 +96,17 @@ def as_frame(data: Any) -> Any:
 
 
 def frame_series(data: Any) -> dict[str, Any]:
-    """A frame's columns by name, each a Series of the frame's own library and not yet read."""
+    """A frame's columns by name, each an array or a Series, and not yet read."""
     frame = as_frame(data)
     names = list(map(str, frame.columns))
     check_distinct(names)
     native = frame.to_native()
-    return {name: native[key] for name, key in zip(names, frame.columns, strict=True)}
+    if not frame.implementation.is_pandas():
+        return {name: native[key] for name, key in zip(names, frame.columns, strict=True)}
+    kinds = set(native.dtypes.tolist())
+    if len(native) <= _FEW_ROWS and len(kinds) == 1 and kinds.pop() in (np.float64, np.int64):
+        return dict(zip(names, native.to_numpy().T, strict=True))
+    return {name: series for name, (_, series) in zip(names, native.items(), strict=True)}
 
 
 def check_distinct(names: Collection[str]) -> None:
