@@ -1,4 +1,4 @@
-"""Correct digits on NIST's reference data, and the speed of the statistics of rows."""
+"""Correct digits on NIST's reference data, the floor under a spread, and the speed of rows."""
 
 import json
 import math
@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LinearRegression as SklearnRegression
 
-from benchmarks._report import Table, seconds, verdict
+from benchmarks._report import Table, seconds
+from fmodel import run
+from fmodel.changepoint import segment
 from fmodel.models import Gaussian, LinearRegression, MultivariateGaussian, estimators
 
-HEADER = ["data", "limit", "fmodel", "NumPy", "scikit-learn", "target"]
+HEADER = ["data", "limit", "fmodel", "NumPy", "scikit-learn"]
 
 
 def tables(data: Path) -> Iterator[Table]:
@@ -24,6 +26,7 @@ def tables(data: Path) -> Iterator[Table]:
             table = np.loadtxt(data / "nist" / f"{name}.csv", delimiter=",", skiprows=1, ndmin=2)
             lines += compare(name, table, answers)
     yield Table("Correct digits on NIST's data; the worst of each row's numbers", HEADER, lines)
+    yield _ties()
     yield _speed()
 
 
@@ -37,8 +40,7 @@ def _digits(estimates: Iterable[float | Fraction], certified: Sequence[str]) -> 
 def _line(name: str, certified: Sequence[str], *estimates: Any) -> list[str]:
     """The first estimates are the exact answers for the inputs as doubles, which set the limit."""
     digits = [None if each is None else _digits(each, certified) for each in estimates]
-    cells = ["" if count is None else f"{count:.1f}" for count in digits]
-    return [name, *cells, verdict("within 0.3", digits[1] >= digits[0] - 0.3)]
+    return [name, *("" if count is None else f"{count:.1f}" for count in digits)]
 
 
 def _root(square: Fraction) -> Fraction:
@@ -90,26 +92,46 @@ def _regression(name: str, table: np.ndarray, answers: dict[str, Any]) -> list[l
     ]
 
 
+def _ties() -> Table:
+    """How long a run of zeros must be, among Gaussian draws, to become a segment."""
+    runs, seeds = (3, 4, 5, 6, 8), range(20)
+
+    def is_found(n: int, length: int, seed: int) -> bool:
+        xs = np.random.default_rng(seed).normal(size=n)
+        xs[n // 2 : n // 2 + length] = 0
+        return any(part.theta.sd < 0.05 for part in run(segment(xs, Gaussian())).segments)
+
+    return Table(
+        f"Series, of {len(seeds)}, in which a run of exact zeros becomes a segment",
+        ["items", *(f"{length} zeros" for length in runs)],
+        [
+            [n, *(sum(is_found(n, length, seed) for seed in seeds) for length in runs)]
+            for n in (100, 1000)
+        ],
+    )
+
+
 def _speed() -> Table:
     rng = np.random.default_rng(0)
-    rows, wide = rng.normal(size=(10**6, 10)), rng.normal(size=(10**4, 51))
-    model, regression = MultivariateGaussian(10), LinearRegression(50)
-    ss, cov = seconds(lambda: model.ss(rows), lambda: np.cov(rows, rowvar=False))
-    fit, lstsq = seconds(
-        lambda: regression.mle(regression.ss(wide)),
-        lambda: np.linalg.lstsq(np.column_stack([np.ones(len(wide)), wide[:, :-1]]), wide[:, -1]),
-    )
+    rows, model = rng.normal(size=(10**6, 10)), MultivariateGaussian(10)
+    times = {
+        "`MultivariateGaussian(10).ss` of 1e6 rows, against `cov`": seconds(
+            lambda: model.ss(rows), lambda: np.cov(rows, rowvar=False)
+        )
+    }
+    for n, features in [(10_000, 50), (2000, 400)]:
+        work = f"`ss` and `mle` of a regression, {n:,} rows by {features} features, against `lstsq`"
+        times[work] = _regression_seconds(rng.normal(size=(n, features + 1)))
     return Table(
         "Exact statistics of rows",
-        ["work", "fmodel (s)", "NumPy (s)", "ratio", "target"],
-        [
-            [
-                "`MultivariateGaussian(10).ss` of 1e6 rows, against `cov`",
-                *(ss, cov, ss / cov, verdict("≤ 6", ss <= 6 * cov)),
-            ],
-            [
-                "`ss` and `mle` of a regression, 1e4 rows by 50 features, against `lstsq`",
-                *(fit, lstsq, fit / lstsq, verdict("< 1 s", fit < 1)),
-            ],
-        ],
+        ["work", "fmodel (s)", "NumPy (s)", "ratio"],
+        [[work, ours, peer, ours / peer] for work, (ours, peer) in times.items()],
+    )
+
+
+def _regression_seconds(rows: np.ndarray) -> list[float]:
+    model = LinearRegression(rows.shape[1] - 1)
+    design = np.column_stack([np.ones(len(rows)), rows[:, :-1]])
+    return seconds(
+        lambda: model.mle(model.ss(rows)), lambda: np.linalg.lstsq(design, rows[:, -1]), repeats=2
     )

@@ -9,6 +9,7 @@ from scipy import integrate, stats
 from fmodel import ParameterError, models as m
 from fmodel._engine import COST, EVIDENCE, costs_of, float_form, log_predictive
 from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from tests.models.test_float_forms import costs
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(60, 3)) @ [[1, 2, 0], [0, 1, 1], [3, 0, 1]] + [5, -3, 40]
@@ -120,8 +121,6 @@ def test_more_items_never_gain_more_than_at_their_mle(name, table):
 @every_model
 @every_table
 def test_both_fast_paths_agree_with_the_statistic(name, table):
-    from fmodel._engine.kernels import costs
-
     model, xs = calibrated(name, TABLES[table])
     form, sizes = float_form(model, xs), [1, 2, 3, 6, 13, 20]
     parts = [model.ss(xs[:n]) for n in sizes]
@@ -131,8 +130,7 @@ def test_both_fast_paths_agree_with_the_statistic(name, table):
         (COST, lambda s: model.ll(s, model.mle(s))),
         (EVIDENCE, model.log_evidence),
     ]:
-        expected, compiled = list(map(exact, parts)), np.empty(6)
-        costs(form.packed(what), states, 6, what, compiled, np.empty(6))
+        expected, compiled = list(map(exact, parts)), costs(form.packed(what), states, what)
         assert bases - costs_of(form, states, what) == pytest.approx(expected, abs=1e-3)
         assert bases - compiled == pytest.approx(expected, abs=1e-3)
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, larger, log, where
+from fmodel._engine import BuiltinFormulas, larger, log
 from fmodel.core import Bools, Floats
 from fmodel.models.families._covariance import FINEST
 from fmodel.models.families._normal import floored_cost, occam_cost, variance_evidence
@@ -18,19 +18,23 @@ from fmodel.models.families._triangle import add_outer, as_columns, combined, di
 
 def cost(s: Floats, resolution: Floats) -> Floats:
     """``-ll`` at the ``floored`` covariance: ``n / 2 * (ln det + dim)``, above the floor."""
-    dim = len(resolution)
-    matrix, log_units = combined(s, 1 / s[0], s, 0.0), 0 * s[0]
+    n, dim = s[0], len(resolution)
+    work = combined(s, 1.0, s, 0.0)
     for i in range(dim):
-        unit = larger(FINEST * np.sqrt(np.abs(matrix[diagonal(dim, i)])), resolution[i])
-        log_units = log_units + log(unit)
-        matrix[1 + i] = 1 / unit
+        work[diagonal(dim, i)] -= n / 12 * _squared_unit(s, resolution, i)
+    eliminate(work, dim, dim - 1, 0.0)
+    above = n > 0  # the floor: that is, the covariance less the floor is positive definite
     for i in range(dim):
-        for j in range(i, dim):
-            matrix[diagonal(dim, i) + j - i] *= matrix[1 + i] * matrix[1 + j]
-    above = _log_det(matrix, dim, 1 / 12) < math.inf
-    unfloored = (_log_det(matrix, dim, 0.0) + dim) / 2
-    total: Floats = s[0] * (log_units + _or_floored(above, unfloored, matrix, dim))
-    return total
+        above = above & (work[diagonal(dim, i)] > 0) & (work[diagonal(dim, i)] < math.inf)
+    for field in range(len(s)):
+        work[field] = s[field]
+    eliminate(work, dim, dim - 1, 0.0)
+    total = n * dim / 2
+    for i in range(dim):
+        total = total + n / 2 * log(work[diagonal(dim, i)] / n)
+    if s.ndim == 1:
+        return total if above else _floored_cost_of_one(s, resolution)
+    return _floored_where(~above, total, s, resolution)
 
 
 def evidence_cost(s: Floats, resolution: Floats, prior: Floats) -> Floats:
@@ -68,7 +72,7 @@ def _numpy_evidence(s: Floats, resolution: Floats, prior: Floats) -> Floats:
 
 
 def full_formulas(dim: int) -> BuiltinFormulas:
-    return BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence, passes=20 + dim)
+    return BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence, passes=10 + dim)
 
 
 SPHERICAL_FORMULAS = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
@@ -81,47 +85,41 @@ def _trace(s: Floats, dim: int) -> Floats:
     return total
 
 
-def _log_det(matrix: Floats, dim: int, shift: float) -> Floats:
-    """``ln det(matrix - shift * I)``, which is infinite unless that is positive definite."""
-    work = combined(matrix, 1.0, matrix, 0.0)
-    for i in range(dim):
-        work[diagonal(dim, i)] -= shift
-    eliminate(work, dim, dim - 1, 0.0)
-    total: Floats = 0 * work[0]
-    for i in range(dim):
-        pivot = work[diagonal(dim, i)]
-        total = total + where(pivot > 0, log(pivot), math.inf)
-    return total
+def _squared_unit(s: Floats, resolution: Floats, i: int) -> Floats:
+    """The square of the unit in which the floor on column i is 1/12."""
+    variance = s[diagonal(len(resolution), i)] / s[0]
+    return larger(FINEST * FINEST * variance, resolution[i] * resolution[i])
 
 
-def _or_floored(above: Bools, unfloored: Floats, matrix: Floats, dim: int) -> Floats:
-    """The cost per row. Only where the floor is reached does it need the eigenvalues."""
-    if matrix.ndim == 1:
-        return unfloored if above else _floored_one(matrix, dim)
-    return _floored_many(above, unfloored, matrix, dim)
-
-
-def _floored_many(above: Bools, unfloored: Floats, matrix: Floats, dim: int) -> Floats:
-    low = ~above & np.isfinite(matrix).all(axis=0)
-    costs = np.where(above, unfloored, math.nan)
-    if low.any():
-        square, (rows, columns) = np.zeros((low.sum(), dim, dim)), np.triu_indices(dim)
-        square[:, columns, rows] = matrix[1 + dim :, low].T
-        costs[low] = floored_cost(1.0, np.linalg.eigvalsh(square), 1 / 12).sum(axis=1)
+def _floored_where(low: Bools, costs: Floats, s: Floats, resolution: Floats) -> Floats:
+    """The costs, with those of the states that reach the floor taken from their eigenvalues."""
+    costs[low] = math.nan
+    if (low := low & (s[0] > 0) & np.isfinite(s).all(axis=0)).any():
+        own, dim = s[:, low], len(resolution)
+        units = np.sqrt([_squared_unit(own, resolution, i) for i in range(dim)])
+        square, (i, j) = np.zeros((own.shape[1], dim, dim)), np.triu_indices(dim)
+        square[:, j, i] = (own[1 + dim :] / own[0] / units[i] / units[j]).T
+        spreads = floored_cost(1.0, np.linalg.eigvalsh(square).astype(np.float64).T, 1 / 12)
+        costs[low] = own[0] * (np.log(units) + spreads).sum(axis=0)
     return costs
 
 
-def _floored_one(matrix: Floats, dim: int) -> Floats:
+def _floored_cost_of_one(s: Floats, resolution: Floats) -> Floats:
+    dim = len(resolution)
     square = np.empty((dim, dim))
-    total: Floats = 0 * matrix[0]
+    total: Floats = 0 * s[0]
     for i in range(dim):
+        unit = math.sqrt(_squared_unit(s, resolution, i))
+        total += math.log(unit)
         for j in range(i, dim):
-            square[i, j] = square[j, i] = matrix[diagonal(dim, i) + j - i]
-            total += 0 * square[i, j]
-    if total == 0:  # else the state is not finite, and its cost is NaN
+            other = math.sqrt(_squared_unit(s, resolution, j))
+            square[i, j] = square[j, i] = s[diagonal(dim, i) + j - i] / s[0] / unit / other
+            total += 0 * square[i, j]  # which is NaN if the state is not finite
+    if not math.isnan(total):
         _diagonalise(square)
         for i in range(dim):
             total += floored_cost(1.0, square[i, i], 1 / 12)
+    total *= s[0]
     return total
 
 

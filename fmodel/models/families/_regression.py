@@ -227,7 +227,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             less_planes(items, planes),
             diagonal(columns, columns),
             formulas_for(columns, is_line=self.intercept and columns == self.width == 2),
-            [columns, self.intercept, known, least, self.n_features],
+            [columns, self.intercept, known, least, self.n_features, math.log(known or 1)],
             self._code and self._code.without(left_out),
             self._block_prior(state),
         )

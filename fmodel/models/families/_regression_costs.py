@@ -2,7 +2,7 @@
 
 Its columns are the p features, and then the response less each plane of ``_reference_planes``. The
 constants are the number k of columns, whether there is an intercept, the known variance or else 0,
-the least variance, and p.
+the least variance, p, and the log of the known variance.
 """
 
 import math
@@ -122,6 +122,6 @@ def _signed(left: Floats, whole: Floats) -> Floats:
 def _cost_of(n: Floats, squares: Floats, constants: Floats) -> Floats:
     known, least = constants[2], constants[3]
     if known > 0:
-        total: Floats = (squares / known + n * log(known)) / 2
+        total: Floats = (squares / known + n * constants[5]) / 2
         return total
     return floored_cost(n, squares, least)
