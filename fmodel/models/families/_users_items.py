@@ -28,7 +28,7 @@ Features: TypeAlias = Callable[[X], Sequence[float] | Floats]
 Sample: TypeAlias = Callable[[Theta, int, np.random.Generator], Batch[X]]
 
 NO_SAMPLE = "this model cannot generate data; give it sample=, a function of (theta, size, rng)"
-_CHUNK = 2048  # items that are Python objects at one time
+_CHUNK = 1900  # items at a time: their tuples fit the 2,000 that CPython keeps for reuse
 
 
 def require_functions(**functions: object) -> None:
