@@ -60,12 +60,13 @@ def resolution_given(values: Floats, noise: float) -> float:
     return resolution if resolution <= noise or _is_rounded(values) else max(noise, _SMALLEST)
 
 
-def some_runs(values: Floats) -> Floats:
+def some_runs(values: Floats, run: int = _RUN) -> Floats:
     """All the items, or evenly spaced runs of them if they are many."""
     if len(values) <= _RUNS * _RUN:
         return values
-    starts = np.linspace(0, len(values) - _RUN, _RUNS).astype(np.intp)
-    return values.take((starts[:, None] + np.arange(_RUN)).ravel(), axis=0)
+    starts = np.linspace(0, len(values) - run, _RUNS).astype(np.intp)
+    some: Floats = values[(starts[:, None] + np.arange(run)).ravel()]
+    return some
 
 
 def repeated(values: Floats, weights: Floats | None) -> Floats:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fmodel.core import DataError, Floats, ParameterError, warn
-from fmodel.models.families._calibration import resolution_given, some_runs
-from fmodel.models.families._local_fits import in_feature_order
+from fmodel.models.families._calibration import resolution_given
+from fmodel.models.families._local_fits import in_feature_order, some_rows
 from fmodel.models.families._normal import LOG_ROOT_TAU
 from fmodel.models.statistics import Moments, dyadics, ratio
 
@@ -64,7 +64,7 @@ def joint_resolutions(values: Floats) -> list[float]:
     A column that they determine gets ``FINEST`` of the most that its sd can be. Every subset of
     such data rests on the floor, which is then the same for all, so a narrow one gains nothing.
     """
-    some = some_runs(values)
+    some = some_rows(values)
     sizes = np.ldexp(1.0, np.frexp(np.abs(some).max(axis=0))[1] - 1)
     rows = in_feature_order(some / sizes)
     sds, shares = rows.std(axis=0), _unexplained(rows)
@@ -81,8 +81,10 @@ def joint_resolutions(values: Floats) -> list[float]:
             "rounding; to see it, subtract the others from the column, or use LinearRegression"
         )
     noise = np.where(exact | (sds == 0), np.inf, shares * sds / 2 * sizes)
-    finest = np.where(determined, FINEST * (values.max(axis=0) / 2 - values.min(axis=0) / 2), 0)
-    return list(map(max, map(resolution_given, values.T, noise.tolist()), finest.tolist()))
+    steps = list(map(resolution_given, values.T, noise.tolist()))
+    for j in np.flatnonzero(determined):
+        steps[j] = max(steps[j], FINEST * float(values[:, j].max() / 2 - values[:, j].min() / 2))
+    return steps
 
 
 def _unexplained(rows: Floats) -> Floats:

@@ -15,6 +15,7 @@ from fmodel.models.families._least_squares import DROPPED
 
 _SPARE_ROWS = 3
 """In a fit, beyond one for each column. So few often share a plane even where planes mix."""
+_SHORT_RUN = 64
 _MOST_STRETCHES = 48
 """Of each length."""
 _MOST_WORK = 2**22
@@ -37,16 +38,24 @@ class LocalFits(NamedTuple):
 
 def least_noise(values: Floats, intercept: bool) -> float:
     """The least sd of real residuals in any fit; infinite if there are none. Order is ignored."""
-    some = some_runs(values)
+    some = some_rows(values)
     scales = np.ldexp(1.0, np.frexp(np.abs(some).max(axis=0))[1] - 1)
     noise = local_fits([in_feature_order(some / scales)], intercept).noise
     return float(noise[noise > 0].min(initial=math.inf)) * float(scales[-1])
+
+
+def some_rows(values: Floats) -> Floats:
+    """All the rows, or if they are many, a few thousand: enough for any fit."""
+    return some_runs(values, max(_SHORT_RUN, values.shape[1] // 8))
 
 
 def in_feature_order(values: Floats) -> Floats:
     """The distinct rows by their first column, and scrambled where that is tied."""
     if (values[1:, 0] > values[:-1, 0]).all():
         return values
+    rows: Floats = values[np.argsort(values[:, 0])]
+    if (rows[1:, 0] > rows[:-1, 0]).all():
+        return rows
     rows = values[np.lexsort(values.T[::-1])]
     rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
     scrambled: Floats = rows[np.lexsort((np.arange(len(rows)) * math.e % 1, rows[:, 0]))]

@@ -184,6 +184,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
+        values = np.asfortranarray(values)
         found = map(resolution_of, values.T) if self._empty.diagonal else joint_resolutions(values)
         steps = [max(step, 1e-153) for step in found]  # its square must fit a double
         columns = tuple(Gaussian(step)._calibrated(values[:, j]) for j, step in enumerate(steps))

@@ -14,8 +14,8 @@ from itertools import chain
 import numpy as np
 
 from fmodel.core import Floats, warn
-from fmodel.models.families._calibration import Units, some_runs
-from fmodel.models.families._local_fits import in_feature_order, local_fits
+from fmodel.models.families._calibration import Units
+from fmodel.models.families._local_fits import in_feature_order, local_fits, some_rows
 from fmodel.models.families._normal import moments_of, moments_state
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments, dyadics
@@ -43,7 +43,7 @@ def planes_for(items: Floats, intercept: bool, least: float, given: list[Floats]
     planes = [*given] or [np.zeros(items.shape[1] - 1)]
     if len(items) <= items.shape[1] or _is_gentle(items, least):
         return np.array(planes)
-    some = some_runs(items)
+    some = some_rows(items)
     ordered = in_feature_order(some)
     fits = local_fits([items] if ordered is some else [items, ordered], intercept)
     allowed = _MOST_LOSS * np.maximum(fits.noise**2, least) / np.maximum(fits.lengths, _SHORT)
