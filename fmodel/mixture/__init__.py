@@ -11,8 +11,11 @@ from fmodel.mixture._em import (
     run_em as run_em,
 )
 from fmodel.mixture._fit import fit_mixture, fit_mixture_kd
-from fmodel.mixture._learn import require_estimator as require_estimator
-from fmodel.mixture._mixture import Mixture
+from fmodel.mixture._learn import (
+    require_estimator as require_estimator,
+    require_room as require_room,
+)
+from fmodel.mixture._mixture import Mixture, draws_of as draws_of, hashable as hashable
 from fmodel.mixture._mixture_of import MixtureFamily, MixtureTheta, mixture_of
 from fmodel.mixture._shards import fit_mixture_shards
 

@@ -22,7 +22,7 @@ from fmodel.core import (
     fallible,
     require_capability,
 )
-from fmodel.core._batches import Items, take
+from fmodel.core._batches import Items, as_weights, take
 from fmodel.core._support import probability
 from fmodel.mixture._constants import SECONDS_PER_CELL, USUAL_ITERATIONS, USUAL_SIZE
 from fmodel.mixture._em import MixtureEm, run_em
@@ -30,12 +30,12 @@ from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, re
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import (
     calibrated_on,
-    checked,
     columns_of,
     first_distinct,
     in_order,
     names_of,
     observe,
+    placing_errors,
     tallied,
 )
 from fmodel.mixture._quadratic import CompiledEm, dimension_of, points_of, run_over_tree
@@ -147,17 +147,32 @@ def _fit(
     columns = columns_of(family) or options.columns
     table = in_order(data, columns)
     items = prepared(family, table)
-    weights, read = checked(family, items, given)
+    weights = None if given is None else as_weights(given, len(items))
+    read = observe(family, items, weights, once=True)
     if box_tol is not None:
         for part in (*(leaf.model for leaf in read.reader.leaves), family):
             quadratic(part)
-    skipped = round(float(np.sum(~read.present * (1 if weights is None else weights))))
-    if len(kept := np.flatnonzero(read.weights)) < len(items):
-        items, weights = take(items, kept), None if weights is None else weights[kept]
+    skipped = len(items) - read.n if weights is None else float(weights.sum()) - read.n
+    with placing_errors(family, items):
+        if not read.weights.all():
+            kept = np.flatnonzero(read.weights)
+            items, weights = take(items, kept), None if weights is None else weights[kept]
+        learner = _learner(items, weights, family, options, box_tol)
+        read.warn_of_lost_cells()
+        return learner.fit(names_of(table) or columns, round(skipped))
+
+
+def _learner(
+    items: Items[X],
+    weights: Floats | None,
+    family: Family[X, Theta, S],
+    options: Options[Theta, S],
+    box_tol: float | None,
+) -> Learner[X, Theta, S]:
+    """The search and the last run, each by the quickest means that suits the family and size."""
+    model = calibrated_on(family, items, weights)
     distinct = first_distinct(items, options.size or 1)
     require_room(options.size, len(distinct))
-    read.warn_of_lost_cells()
-    model = calibrated_on(family, items, weights)
     sample, counts, sampled = _sample(items, weights, distinct, options, model.dof)
 
     compiles = box_tol is not None or _worth_compiling(model, items, len(sample), options)
@@ -175,8 +190,7 @@ def _fit(
         if points is not None and (few := points_of(model, *tally, options.estimator)) is not None:
             em = CompiledEm(em.data, few)
         search = StartSearch(family, em, options.restarts, options.seed)
-    learner = Learner(model, run, search, sampled, options)
-    return learner.fit(names_of(table) or columns, skipped)
+    return Learner(model, run, search, sampled, options)
 
 
 def _worth_compiling(

@@ -95,7 +95,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
             raise ParameterError(f"{k} components need {k} statistics, not {len(self.statistics)}")
 
     def _key(self) -> tuple[Hashable, ...]:
-        return tuple(_plain(getattr(self, own.name)) for own in fields(self) if own.compare)
+        return tuple(hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
 
     @property
     def _parameters(self) -> Parameters[Theta]:
@@ -238,21 +238,28 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         return html_table(_HEADER, self._lines(), caption=self._title(), notes=self._notes())
 
 
-def _plain(value: object) -> Hashable:
+def hashable(value: object) -> Hashable:
     """A value that compares and hashes even if a user's thetas are arrays."""
     if isinstance(value, np.ndarray):
-        return _plain(value.tolist())
-    return tuple(map(_plain, value)) if isinstance(value, tuple | list) else value
+        return hashable(value.tolist())
+    return tuple(map(hashable, value)) if isinstance(value, tuple | list) else value
+
+
+def draws_of(
+    family: Family[X, Theta, S], thetas: Sequence[Theta], labels: Ints, rng: np.random.Generator
+) -> Batch[X]:
+    """For each label in turn, a draw at the theta of that number."""
+    sizes = np.bincount(labels, minlength=len(thetas)).tolist()
+    draws = _joined([sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)])
+    return take(as_items(draws), labels.argsort(kind="stable").argsort())
 
 
 def draws_from(
     family: Family[X, Theta, S], at: Parameters[Theta], size: int, rng: np.random.Generator
 ) -> Batch[X]:
-    pairs = zip(
-        at.components, rng.multinomial(size, at.weights / at.weights.sum()).tolist(), strict=True
-    )
-    draws = _joined([sample(family, theta, own, rng) for theta, own in pairs])
-    return take(as_items(draws), rng.permutation(size))
+    sizes = rng.multinomial(size, at.weights / at.weights.sum())
+    in_turn = draws_of(family, at.components, np.repeat(np.arange(len(sizes)), sizes), rng)
+    return take(as_items(in_turn), rng.permutation(size))
 
 
 def _joined(batches: Sequence[Any]) -> Any:

@@ -8,9 +8,10 @@ import pytest
 from scipy import special, stats
 
 from fmodel import models as m
+from fmodel._engine.kernels import kernel
 from fmodel.core import calibrate
 from fmodel.mixture import Mixture, Quadratic
-from fmodel.mixture._quadratic._kernels._e_step import exp
+from fmodel.mixture._quadratic._kernels._vectors import exponentiate
 from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.models.registry import CASES
 from tests.paths import PATHS, forced
@@ -72,9 +73,10 @@ def test_a_bell_is_the_density_and_moments_give_the_mle(case):
 
 
 def test_the_vectorised_exp_is_exp():
-    for x in np.random.default_rng(0).uniform(-299, 40, 2000).tolist():
-        assert exp(x) == pytest.approx(math.exp(x), rel=5e-16, abs=0)
-    assert (exp(0.0), exp(-math.inf)) == (1, 0)
+    xs = np.append(np.random.default_rng(0).uniform(-299, 40, 2000), [0, -math.inf])
+    found = xs.copy()
+    kernel(lambda x: exponentiate(x, len(x)))(found)
+    assert found == pytest.approx(np.exp(xs), rel=5e-16, abs=0)
 
 
 def test_more_iterations_from_one_seed_extend_one_history():

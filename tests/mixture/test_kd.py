@@ -6,10 +6,11 @@ from scipy import special
 
 from fmodel import CapabilityError, Mml, models as m, run
 from fmodel.mixture import Bell, Mixture, fit_mixture_kd
+from fmodel.mixture._constants import NARROW
 from fmodel.mixture._em import Parameters
 from fmodel.mixture._quadratic import points_of
-from fmodel.mixture._quadratic._kd import refined, root
-from fmodel.mixture._quadratic._kernels._kd import variations
+from fmodel.mixture._quadratic._arrays import Nodes
+from fmodel.mixture._quadratic._kd import refined, root, unevenness
 from tests.mixture.data import PLANE, Bare, blobs, fit
 
 FAMILIES = [
@@ -33,13 +34,15 @@ def test_no_responsibility_varies_in_a_box_by_more_than_its_bound(dim):
     thetas = [m.MultivariateGaussianTheta(rng.normal(size=dim), r @ r.T) for r in roots]
     at = Parameters(rng.dirichlet(np.ones(4)), tuple(thetas))
     middles, reach = rng.normal(0, 2, (dim, 200)), 10 ** rng.uniform(-3, 1, (dim, 200))
-    bounds = variations(middles, reach, 200, points_of(family, np.zeros((1, dim))).bells(at))
+    boxes = Nodes(np.zeros(200), np.zeros(200), middles - reach, middles + reach)
+    radii = [(reach**2 * np.diag(np.linalg.inv(t.covariance))[:, None]).sum(0) for t in thetas]
+    bounds = unevenness(boxes, points_of(family, np.zeros((1, dim))).bells(at))
     points = middles.T[:, None] + reach.T[:, None] * rng.uniform(-2, 2, (300, dim)).clip(-1, 1)
     joint = [family.lprs(theta, points.reshape(-1, dim)) for theta in thetas]
     shares = special.softmax(joint + at.log_weights[:, None], axis=0).reshape(4, 200, 300)
-    seen = np.ptp(shares, axis=2)
-    assert (seen <= bounds + 1e-12).all()
-    assert np.median(bounds.max(axis=0) / (seen.max(axis=0) + 1e-12)) < 2  # and they are of use
+    seen = (np.ptp(shares, axis=2) * np.maximum(np.sqrt(radii) / NARROW, 1)).max(axis=0)
+    assert (seen <= bounds + 1e-9).all()
+    assert np.median(bounds / (seen + 1e-12)) < 2  # and they are of use
 
 
 @pytest.mark.parametrize(("family", "columns"), FAMILIES, ids=str)

@@ -52,13 +52,6 @@ def test_samples_of_labels_and_of_mixed_rows():
         replace(KNOWN, family=rayleigh, components=(1.0, 2.0)).sample(3)
 
 
-def test_an_impossible_item_has_no_label():
-    found = fit(["a", "b", "a"], m.Categorical("abc"))
-    assert found.lprs(["a", "c"]).tolist() == [pytest.approx(math.log(2 / 3)), -math.inf]
-    with pytest.raises(DataError, match="index 1 is 'c', which no component"):
-        found.predict(["a", "c"])
-
-
 def test_a_mixture_is_a_value_whatever_the_batch():
     xs = blobs(30)
     frame = {"a": xs[:, 0], "b": xs[:, 1]}
@@ -145,7 +138,7 @@ def test_failures_of_the_family():
     with pytest.raises(CapabilityError, match="has no dof, mle"):
         fit([1, 2], m.from_lpr(lambda theta, x: 0.0))
     with pytest.raises(CapabilityError, match="message length"):
-        fit([1, 2], rayleigh, criterion=Mml())
+        fit([1, 2], Bare(m.Poisson()), criterion=Mml())
     with pytest.raises(DataError, match="collapsed onto tied items"):
         fit([1, 1], Bare(m.Gaussian()))
     with pytest.raises(DataError, match="impossible under every component"):

@@ -132,7 +132,7 @@ def test_a_large_share_of_exact_zeros_is_a_component(family):
 
 
 def test_a_collapse_that_cannot_be_avoided_is_reported():
-    found = fit([0] * 50 + [1] * 20 + [5] * 50, m.Gaussian(), n_components=3)
+    found = fit([0] * 50 + [1] * 20 + [5] * 50, m.Gaussian(resolution=1), n_components=3)
     assert [round(theta.mean) for theta in found.components] == [0, 1, 5]
     assert [round(found.components[j].mean) for j in found.collapsed] == [1]
     assert "too few distinct items" in str(found)

@@ -3,7 +3,13 @@
 from fmodel.mixture._observations._columns import Names, columns_of, in_order, names_of
 from fmodel.mixture._observations._filling import refilled
 from fmodel.mixture._observations._moments import statistic_of_moments
-from fmodel.mixture._observations._observations import Observations, calibrated_on, checked, observe
+from fmodel.mixture._observations._observations import (
+    Observations,
+    calibrated_on,
+    checked,
+    observe,
+    placing_errors,
+)
 from fmodel.mixture._observations._prediction import (
     lenient_log_densities,
     log_predictives,
@@ -26,6 +32,7 @@ __all__ = [
     "names_of",
     "observe",
     "own_prior",
+    "placing_errors",
     "refilled",
     "statistic_of_moments",
     "tallied",

@@ -1,6 +1,7 @@
 """A model and its data, read once and then asked many times about several components at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Generic
@@ -61,12 +62,8 @@ class Observations(Generic[X, Theta, S]):
 
     def log_densities(self, thetas: Sequence[Theta]) -> Floats:
         """Each theta's ``lprs``, as a row."""
-        try:
-            with np.errstate(invalid="ignore"):  # NaN is as much a fault as the inf that made it
-                return reduce(np.add, self.reader.terms(thetas))
-        except ItemError:
-            self.model.ss(self.items)  # which names the column too
-            raise
+        with placing_errors(self.model, self.items), np.errstate(invalid="ignore"):
+            return reduce(np.add, self.reader.terms(thetas))
 
     def statistics(self, shares: Floats, current: Sequence[Theta] | None = None) -> Sequence[S]:
         """The statistic of each component's share of the items."""
@@ -107,13 +104,20 @@ def observe(
     once: bool = False,
 ) -> Observations[X, Theta, S]:
     """The items as a calibrated model sees them. ``once`` says that they will be read only once."""
-    try:
+    with placing_errors(model, items):
         reader = reader_of(model, items, once=once)
         counted = np.where(reader.present, 1.0 if weights is None else weights, 0.0)
-    except ItemError:
-        model.ss(items)  # which names the column too
-        raise
     return Observations(model, items, counted, estimator, reader)
+
+
+@contextmanager
+def placing_errors(family: Family[X, Theta, S], items: Items[X]) -> Iterator[None]:
+    """A bad item that a part or a sample meets is named by its place and column in all the data."""
+    try:
+        yield
+    except ItemError:
+        family.ss(items)
+        raise
 
 
 def checked(

@@ -13,7 +13,7 @@ import numpy as np
 from fmodel.core import Bools, Floats, Progress, S, Theta
 from fmodel.mixture._constants import LEAF
 from fmodel.mixture._em import Parameters, Run, Stopping, Update, run_em
-from fmodel.mixture._quadratic._arrays import Bells, Groups, Nodes
+from fmodel.mixture._quadratic._arrays import CHUNK, Bells, Groups, Nodes, chunks
 from fmodel.mixture._quadratic._points import Points
 
 Arrays = TypeVar("Arrays", Nodes, Groups)
@@ -37,18 +37,56 @@ class Frontier:
     loose: Floats
 
 
-def root(points: Floats) -> Frontier:
+def unevenness(nodes: Nodes, bells: Bells) -> Floats:
+    """For each box the most that any responsibility can vary in it, or more if it is wide."""
+    from fmodel.mixture._quadratic._kernels import bound_variations
+
+    (k, dim), worst = bells.centres.shape, np.zeros(len(nodes.starts))
+    middles, reach = (nodes.lows + nodes.highs) / 2, (nodes.highs - nodes.lows) / 2
+    work = chunks(3, k), np.empty(CHUNK, np.int64), chunks(dim + 2)
+    bound_variations(middles, reach, bells, worst, *work)
+    return worst
+
+
+def _summaries(points: Floats, nodes: Nodes) -> Groups:
     from fmodel.mixture._quadratic._kernels import summarise
 
+    counts, (dim, size) = (nodes.stops - nodes.starts).astype(np.float64), nodes.lows.shape
+    groups = Groups(np.empty((dim, size)), counts, np.empty((dim, dim, size)))
+    summarise(points, nodes, groups)
+    return groups
+
+
+def _children(points: Floats, nodes: Nodes, scales: Floats) -> Nodes:
+    """Each node, cut across the middle of its longest side. Both halves have points."""
+    from fmodel.mixture._quadratic._kernels import split
+
+    sides, each = nodes.highs - nodes.lows, np.arange(len(nodes.starts))
+    axes = np.where(sides > 0, sides * scales[:, None], -1.0).argmax(axis=0)
+    low, high = nodes.lows[axes, each], nodes.highs[axes, each]
+    cuts = np.where((low + high) / 2 > low, (low + high) / 2, high)
+    children = _stacked([nodes, nodes])  # only for its shapes
+    split(points, nodes, axes, cuts, children)
+    return children
+
+
+def _members(points: Floats, nodes: Nodes) -> Floats:
+    sizes = nodes.stops - nodes.starts
+    positions = np.arange(sizes.sum()) + np.repeat(nodes.stops - sizes.cumsum(), sizes)
+    return points.take(positions, axis=1)
+
+
+def root(points: Floats) -> Frontier:
     ends = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
     nodes = Nodes(np.array([0]), np.array([points.shape[1]]), *ends)
-    return Frontier(nodes, summarise(points, nodes), np.empty((len(points), 0)))
+    return Frontier(nodes, _summaries(points, nodes), np.empty((len(points), 0)))
 
 
 def refined(frontier: Frontier, points: Floats, bells: Bells, box_tol: float) -> Frontier:
-    """Split nodes until all are even enough to take whole. It reorders the points in each."""
-    from fmodel.mixture._quadratic._kernels import members, split, summarise, unevenness
+    """Split nodes until all are even enough to take whole.
 
+    It reorders the points within each node that it splits, so earlier frontiers stay true.
+    """
     even = unevenness(frontier.nodes, bells) < box_tol
     if even.all():
         return frontier
@@ -57,11 +95,11 @@ def refined(frontier: Frontier, points: Floats, bells: Bells, box_tol: float) ->
     scales = np.sqrt(np.median(np.diagonal(bells.precisions, axis1=1, axis2=2), axis=0))
     while len(rough.starts):
         leaves = (rough.stops - rough.starts <= LEAF) | (rough.lows == rough.highs).all(axis=0)
-        loose.append(members(points, _where(rough, leaves)))
-        children = split(points, _where(rough, ~leaves), scales)
+        loose.append(_members(points, _where(rough, leaves)))
+        children = _children(points, _where(rough, ~leaves), scales)
         even = unevenness(children, bells) < box_tol
         nodes.append(_where(children, even))
-        statistics.append(summarise(points, nodes[-1]))
+        statistics.append(_summaries(points, nodes[-1]))
         rough = _where(children, ~even)
     return Frontier(_stacked(nodes), _stacked(statistics), np.concatenate(loose, axis=1))
 

@@ -13,7 +13,7 @@ from fmodel.core._batches import Items, each, is_row, real_rows, reals
 from fmodel.mixture._constants import MOST_DIMENSIONS, NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, Update
 from fmodel.mixture._observations import statistic_of_moments
-from fmodel.mixture._quadratic._arrays import Bells, Groups, Totals
+from fmodel.mixture._quadratic._arrays import Bells, Groups, Totals, chunks
 
 _SAFE = 1e120  # squares of lengths up to this, and down to its inverse, can be weighted and summed
 _SLICE = 1 << 25  # the multiplications in one call of a kernel, between which Ctrl-C is heard
@@ -49,8 +49,9 @@ class Points(Generic[Theta, S]):
         k, dim = bells.centres.shape
         totals = Totals(np.zeros(k), np.zeros((k, dim)), np.zeros((k, dim, dim)))
         stride = max(_SLICE // (k * dim * dim), 1024)
+        work = chunks(k), chunks(dim + 3)
         log_likelihood = sum(
-            absorb(part, start, min(start + stride, part.means.shape[1]), bells, totals)
+            absorb(part, start, min(start + stride, part.means.shape[1]), bells, totals, *work)
             for part in parts
             for start in range(0, part.means.shape[1], stride)
         )
