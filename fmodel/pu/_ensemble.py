@@ -1,6 +1,5 @@
 """A sample of the plausible lists of rules, whose average ranks rows better than any one list."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,7 +13,7 @@ from fmodel.pu._space import Words, as_words
 RatedList: TypeAlias = tuple[tuple[tuple[int, ...], float], ...]
 """For each rule, the numbers of its conditions and its rate. The last rule has no conditions."""
 
-_BLOCK = 2**20  # rows that are scored at once
+_BLOCK = 2**18  # rows that are scored at once
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +50,8 @@ class Ensemble:
                 words[:] = as_words(condition.holds(block[condition.column]))
             for rules in self.lists:
                 bodies, rates = zip(*rules, strict=True)
-                sums += np.take(rates, first_met(truth, bodies[:-1])[: len(block)])
+                covers = np.array([np.bitwise_and.reduce(truth[list(body)]) for body in bodies])
+                sums += np.take(rates, first_met(covers[:-1])[: len(block)])
         return rescaled(total / len(self.lists), self.factor)
 
     def __repr__(self) -> str:
@@ -68,14 +68,12 @@ def _is_rated_list(rules: object, conditions: int) -> bool:
     return type(rules) is tuple and all(map(is_rule, rules)) and bool(rules) and not rules[-1][0]
 
 
-def first_met(truth: Words, bodies: Sequence[Sequence[int]]) -> Ints:
-    """For each bit of ``truth``'s rows, the first body that holds there, or ``len(bodies)``."""
-    left = ~np.zeros(truth.shape[1], np.uint64)
-    passed = np.zeros(64 * len(left), np.min_scalar_type(len(bodies)))
-    for body in bodies:
-        left &= ~np.bitwise_and.reduce(truth[list(body)])
-        passed += np.unpackbits(left.view(np.uint8), bitorder="little")
-    return passed.astype(np.int64)
+def first_met(covers: Words) -> Ints:
+    """For each row, the position of the first of these sets that holds it, or ``len(covers)``."""
+    left = ~np.bitwise_or.accumulate(covers, axis=0)
+    passed = np.unpackbits(left.view(np.uint8), axis=1, bitorder="little")
+    first: Ints = passed.sum(axis=0, dtype=np.min_scalar_type(len(covers))).astype(np.int64)
+    return first
 
 
 def rescaled(probabilities: Floats, factor: float) -> Floats:

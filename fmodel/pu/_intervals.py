@@ -12,8 +12,6 @@ import numpy as np
 
 from fmodel.core import Bools, Floats
 
-_POINTS = 400
-
 
 @dataclass(frozen=True)
 class Share:
@@ -28,19 +26,21 @@ class Share:
     def value(self) -> float:
         return self.hits / self.size
 
-    def plausible(self, *, high: bool) -> Floats:
+    def plausible(self, points: int, *, high: bool) -> Floats:
         """Equally likely values of the share, for an upper bound or for a lower one."""
         from scipy.special import betaincinv
 
         a, b = self.hits + high, self.size - self.hits + (not high)
         if min(a, b) == 0:
-            return np.full(_POINTS, float(high))
-        return np.asarray(betaincinv(a, b, (np.arange(_POINTS) + 0.5) / _POINTS))
+            return np.full(points, float(high))
+        return np.asarray(betaincinv(a, b, (np.arange(points) + 0.5) / points))
 
 
-def bound(f: Callable[[Floats, Floats], Floats], p: Share, u: Share, quantile: float) -> float:
+def bound(
+    f: Callable[[Floats, Floats], Floats], p: Share, u: Share, quantile: float, points: int = 400
+) -> float:
     """A bound, within [0, 1], on an ``f(p, u)`` that rises with p and falls with u."""
     high = quantile > 0.5
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = f(p.plausible(high=high)[:, None], u.plausible(high=not high))
+        values = f(p.plausible(points, high=high)[:, None], u.plausible(points, high=not high))
     return float(np.quantile(np.nan_to_num(values, nan=high).clip(0, 1), quantile))

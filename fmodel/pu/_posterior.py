@@ -12,7 +12,7 @@ from fmodel.pu._distil import distil, gains_of
 from fmodel.pu._ensemble import first_met
 from fmodel.pu._model import CodedList, Density, Settings, density_for, log_likelihoods
 from fmodel.pu._samples import Samples
-from fmodel.pu._space import Catalogue, Space, catalogue
+from fmodel.pu._space import Catalogue, Space, Words, catalogue
 from fmodel.pu._tuning import (
     BAYES_FACTOR,
     CHAIN_WEIGHT,
@@ -115,7 +115,7 @@ def _grade(rate: float) -> int:
 
 def _run(problem: _Problem, start: CodedList, prior: float, first_beta: float) -> _Run:
     """Cool a chain from the inverse temperature ``first_beta`` to 1, and then draw from it."""
-    from fmodel.pu._sampler import advance, current_list, start_chain
+    from fmodel.pu._sampler import advance, current_covers, current_list, start_chain
 
     density, settings = problem.density, problem.settings
     likelihoods = log_likelihoods(density.rates, density.ratio, prior)
@@ -127,7 +127,7 @@ def _run(problem: _Problem, start: CodedList, prior: float, first_beta: float) -
     fits, draws, total = [], [], np.zeros(len(problem.places))
     for _ in range(KEPT_ROUNDS):
         fits.append(advance(chain, 1.0, problem.steps))
-        draw, probabilities = _read(problem, current_list(chain))
+        draw, probabilities = _read(problem, current_list(chain), current_covers(chain))
         draws.append(draw)
         total += probabilities
         settings.progress()
@@ -135,9 +135,9 @@ def _run(problem: _Problem, start: CodedList, prior: float, first_beta: float) -
     return _Run(tuple(draws), total / KEPT_ROUNDS, fmean(fits), empty_share)
 
 
-def _read(problem: _Problem, coded: CodedList) -> tuple[Draw, Floats]:
+def _read(problem: _Problem, coded: CodedList, covers: Words) -> tuple[Draw, Floats]:
     """A list as a draw, and the rate that it gives each row."""
-    owners = first_met(problem.space.truth, coded.bodies)[problem.places]
+    owners = first_met(covers)[problem.places]
     rates = problem.density.rates[coded.grades]
     if problem.density.free_prior:
         rates = _anchored(rates, np.bincount(owners[problem.marked], minlength=len(rates)))

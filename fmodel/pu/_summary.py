@@ -64,8 +64,8 @@ def _ranges(
         )
         u = Share(b, samples.unlabeled)
         yield (
-            bound(lambda p, u: lower * p / u, fewer, u, 0.05),
-            bound(lambda p, u: upper * p / u, more, u, 0.95),
+            bound(lambda p, u: lower * p / u, fewer, u, 0.05, points=60),
+            bound(lambda p, u: upper * p / u, more, u, 0.95, points=60),
         )
 
 

@@ -1,7 +1,6 @@
 """What a rule set keeps of the posterior and of the table, so that it stays small when stored."""
 
 from collections.abc import Collection
-from dataclasses import astuple
 from functools import cache
 
 import numpy as np
@@ -11,7 +10,7 @@ from fmodel.pu._ensemble import Ensemble
 from fmodel.pu._posterior import Posterior
 from fmodel.pu._tuning import ENSEMBLE_BYTES, ENSEMBLE_LISTS, LEVEL_BYTES
 
-_FIELD_NAMES = 150  # bytes that a stored condition takes beyond its values
+_STORED_EXTRA = 30  # bytes that a stored condition may take beyond its repr
 
 
 def ensemble_of(found: Posterior, factor: float) -> Ensemble:
@@ -39,7 +38,7 @@ def ensemble_of(found: Posterior, factor: float) -> Ensemble:
 
 
 def _stored_size(ensemble: Ensemble) -> int:
-    conditions = sum(_FIELD_NAMES + _bytes(astuple(condition)) for condition in ensemble.conditions)
+    conditions = sum(_STORED_EXTRA + _bytes(condition) for condition in ensemble.conditions)
     return conditions + _bytes(ensemble.lists)
 
 

@@ -1,12 +1,15 @@
 """A chain as the learner sees it: start one, advance it, and read its current list."""
 
+from typing import cast
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fmodel.core import Floats, Ints
 from fmodel.pu._model import CodedList, Density
 from fmodel.pu._sampler._moves import take_steps
 from fmodel.pu._sampler._state import Chain, ChainRule, Grade, Rows, Status, UrnForm, Urns, records
-from fmodel.pu._space import Space
+from fmodel.pu._space import Space, Words
 
 
 def start_chain(
@@ -24,7 +27,7 @@ def start_chain(
     status.random = rng.integers(2**64, dtype=np.uint64)
     slots = density.max_rules + 1
     rules = records(ChainRule, slots, grade=start.otherwise)
-    covers = np.tile(space.active, (slots, 1))
+    covers = ~np.zeros((slots, len(space.active)), np.uint64)
     for rule, cover, (body, grade) in zip(rules, covers, start.rules, strict=False):
         rule.length, rule.grade, rule.literals[: len(body)] = len(body), grade, body
         cover &= np.bitwise_and.reduce(space.truth[list(body)])
@@ -78,6 +81,14 @@ def advance(chain: Chain, beta: float, steps: int) -> float:
 
 
 def current_list(chain: Chain) -> CodedList:
-    *rules, last = (chain.rules[slot] for slot in chain.order[: chain.status.n_rules + 1])
-    coded = ((tuple(rule.literals[: rule.length].tolist()), int(rule.grade)) for rule in rules)
-    return CodedList(tuple(coded), int(last.grade))
+    rules = cast("NDArray[np.void]", chain.rules)[chain.order[: chain.status.n_rules + 1]]
+    fields = (rules[name].tolist() for name in ("literals", "length", "grade"))
+    *coded, last = (
+        (tuple(body[:length]), grade) for body, length, grade in zip(*fields, strict=True)
+    )
+    return CodedList(tuple(coded), last[1])
+
+
+def current_covers(chain: Chain) -> Words:
+    """For each rule but the last, the rows that meet it, whether or not they are active."""
+    return chain.rows.covers[chain.order[: chain.status.n_rules]]

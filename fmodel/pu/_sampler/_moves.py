@@ -105,7 +105,7 @@ def take_steps(chain: Chain, beta: float, steps: int) -> float:
             if k >= 0:
                 rule = rules[order[k]]
                 update_cover(rows, order[k], rule)
-                every_row = beta * histogram(rows, order, rules, grades, k, gains)
+                every_row = beta * histogram(rows, order, rules, grades, status.n_rules, k, gains)
                 log_odds = weigh_literals(urns, spans, gains, beta, odds)
                 log_odds -= _without(status, urns.lengths, rule.length, whole, every_row)
                 fill = math.log(1 / uniform(status) - 1) < log_odds

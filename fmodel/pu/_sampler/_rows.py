@@ -25,7 +25,7 @@ def _popcount(word: np.uint64) -> int:
 def update_cover(rows: Rows, slot: int, rule: ChainRule) -> None:
     cover = rows.covers[slot]
     for w in range(len(cover)):
-        cover[w] = rows.active[w]
+        cover[w] = ~np.uint64(0)
     for j in range(rule.length):
         truth = rows.truth[rule.literals[j]]
         for w in range(len(cover)):
@@ -59,6 +59,7 @@ def histogram(
     order: Ints,
     rules: Sequence[ChainRule],
     grades: Sequence[Grade],
+    n_rules: int,
     k: int,
     gains: Floats,
 ) -> float:
@@ -66,23 +67,28 @@ def histogram(
 
     Returns the gain of all the rows that the rule covers.
     """
-    own, total = grades[rules[order[k]].grade], 0.0
+    left, grade, total = rows.left, rules[order[k]].grade, 0.0
     for b in range(len(gains)):
         gains[b] = 0.0
-    for w in range(len(rows.active)):
-        left, j = rows.covers[order[k], w], 0
-        while left:
-            if j != k:
-                word, rival = left & rows.covers[order[j], w], grades[rules[order[j]].grade]
-                left ^= word
+    cover = rows.covers[order[k]]
+    for w in range(len(left)):
+        left[w] = rows.active[w] & cover[w]
+    for j in range(n_rules + 1):
+        cover, rivals_grade = rows.covers[order[j]], rules[order[j]].grade
+        if j > k and rivals_grade != grade:
+            own, rival = grades[grade], grades[rivals_grade]
+            for w in range(len(left)):
+                word = left[w] & cover[w]
                 gain = own.marked - rival.marked if w < rows.split else own.other - rival.other
-                while word and j > k and gain:
+                total += gain * _popcount(word)
+                while word:
                     bins = rows.bins[64 * w + _popcount(~word & (word - _ONE))]
                     for c in range(len(bins)):
                         gains[bins[c]] += gain
-                    total += gain
                     word &= word - _ONE
-            j += 1
+        if j != k:
+            for w in range(len(left)):
+                left[w] &= ~cover[w]
     running = 0.0
     for b in range(len(gains)):
         gains[b], running = running, running + gains[b]
