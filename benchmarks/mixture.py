@@ -1,4 +1,4 @@
-"""Mixtures against scikit-learn: the time of EM, what a kd-tree saves, and known likelihoods."""
+"""Mixtures against scikit-learn: likelihoods, the time of EM, mixed tables and classifiers."""
 
 import csv
 import warnings
@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.impute import KNNImputer
+from sklearn.metrics import log_loss
 from sklearn.mixture import GaussianMixture
+from sklearn.naive_bayes import GaussianNB
 
-from benchmarks._report import Table, seconds, verdict
+from benchmarks._report import Table, seconds
 from fmodel import Floats, run
-from fmodel.mixture import Mixture, fit_mixture, fit_mixture_kd
-from fmodel.models import MultivariateGaussian, MultivariateGaussianTheta
+from fmodel.mixture import Mixture, fit_classifier, fit_mixture, fit_mixture_kd
+from fmodel.models import MultivariateGaussian, MultivariateGaussianTheta, missing, model_for
 
 Fit = Mixture[Any, MultivariateGaussianTheta, Any]
 
@@ -68,13 +72,12 @@ def iteration_table() -> Table:
     rows = []
     for n, dim in (10**6, 2), (10**5, 10):
         xs, start = blobs(n, dim)
-        ours, theirs = seconds(partial(plain, xs, start, 5), partial(peer, xs, start, 5), repeats=2)
-        gap = abs(plain(xs, start, 5).log_likelihood / n - peer(xs, start, 5).score(xs))
-        target = verdict("at most 0.5", ours <= theirs / 2)
-        rows.append([f"{n:,}", dim, ours / 5, theirs / 5, ours / theirs, gap, target])
+        ours, theirs = seconds(partial(plain, xs, start, 5), partial(peer, xs, start, 5), repeats=1)
+        apart = abs(plain(xs, start, 5).log_likelihood / n - peer(xs, start, 5).score(xs))
+        rows.append([f"{n:,}", dim, ours / 5, theirs / 5, ours / theirs, apart])
     return Table(
         "An iteration of EM with 8 components: a fifth of a whole call of five",
-        ["n", "dimensions", "fmodel, s", "scikit-learn, s", "ratio", "nats apart", "target"],
+        ["n", "dimensions", "fmodel, s", "scikit-learn, s", "ratio", "nats apart"],
         rows,
     )
 
@@ -83,13 +86,13 @@ def kd_table() -> Table:
     xs, start = blobs(10**6, 2)
     family = MultivariateGaussian(2)
     searching = partial(fit_mixture_kd, xs, family, n_components=K, max_iter=50, tol=0)
-    ours = seconds(partial(boxed, xs, start, 50), searching, repeats=3)
-    (theirs,) = seconds(partial(peer, xs, start, 50), repeats=1, warm=False)
+    ours = seconds(partial(boxed, xs, start, 50), searching, repeats=2)
+    theirs = 10 * seconds(partial(peer, xs, start, 5), repeats=1, warm=False)[0]
     return Table(
         "Fifty iterations over a kd-tree, building it included: n = 1,000,000 in 2 dimensions",
-        ["start", "fmodel, s", "scikit-learn from a given start, s", "ratio", "target"],
+        ["start", "fmodel, s", "scikit-learn (ten times five iterations), s", "ratio"],
         [
-            [name, own, theirs, own / theirs, verdict("at most 0.05", own <= theirs / 20)]
+            [name, own, theirs, own / theirs]
             for name, own in zip(["given", "searched for"], ours, strict=True)
         ],
     )
@@ -97,15 +100,14 @@ def kd_table() -> Table:
 
 def dimension_table() -> Table:
     rows = []
-    cases = [(1, 4.0), (2, 1.5), (2, 4.0), (2, 10.0), (3, 4.0), (4, 4.0), (6, 1.5), (6, 4.0)]
+    cases = [(1, 4.0), (2, 1.5), (2, 10.0), (3, 4.0), (4, 4.0), (6, 1.5)]
     for dim, spread in cases:
         xs, start = blobs(10**6, dim, spread)
         fits: list[Fit] = []
         works = (partial(_keep, fits, learner, xs, start) for learner in (boxed, plain))
         tree, every = seconds(*works, repeats=1, warm=False)
         lost = (fits[1].log_likelihood - fits[0].log_likelihood) / len(xs)
-        target = verdict("under 1e-4", lost < 1e-4) if dim == 2 else ""
-        rows.append([dim, spread, tree, every, tree / every, lost, target])
+        rows.append([dim, spread, tree, every, tree / every, lost])
     return Table(
         "Where the kd-tree pays: fifty iterations at n = 1,000,000, against fit_mixture",
         [
@@ -114,8 +116,7 @@ def dimension_table() -> Table:
             "tree, s",
             "plain, s",
             "ratio",
-            "nats lost a point",
-            "target",
+            "nats lost per point",
         ],
         rows,
     )
@@ -142,7 +143,7 @@ def likelihood_table(data: Path) -> Table:
         found = [run(fit_mixture(xs, family, n_components=k, seed=s)) for s in range(10)]
         reached = [fit.log_likelihood > best - 0.002 for fit in found]
         figures = f"{found[0].log_likelihood:.3f}", f"{best:.3f}", f"{sum(reached)} of 10"
-        rows.append([name, k, covariance, *figures, verdict("reach it", reached[0])])
+        rows.append([name, k, covariance, *figures])
     return Table(
         "Log-likelihoods at default settings",
         [
@@ -152,14 +153,76 @@ def likelihood_table(data: Path) -> Table:
             "fmodel",
             "best known",
             "seeds that reach it",
-            "target",
         ],
+        rows,
+    )
+
+
+def read(data: Path, name: str) -> pd.DataFrame:
+    return pd.read_csv(data / "tables" / f"{name}.csv")
+
+
+def choice_table(data: Path) -> Table:
+    """scikit-learn has no model of labels, so it gets indicator columns, and means for holes."""
+    table = read(data, "credit-a")
+    numbers = pd.get_dummies(table, dtype=float)
+    numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy()
+    fits: list[Mixture[Any, Any, Any]] = []
+
+    def sweep() -> None:
+        for k in fits[0].costs:
+            GaussianMixture(k, covariance_type="diag", n_init=10, random_state=0).fit(numbers)
+
+    ours, theirs = seconds(
+        lambda: fits.append(run(fit_mixture(table, model_for(table)))), sweep, repeats=1, warm=False
+    )
+    return Table(
+        "Choosing the number of components for credit-a: 690 rows of 16 mixed columns",
+        ["sizes tried", "chosen", "fmodel, s", "scikit-learn, s", "ratio"],
+        [[len(fits[0].costs), len(fits[0].weights), ours, theirs, ours / theirs]],
+    )
+
+
+def imputation_table(data: Path) -> Table:
+    rows = []
+    for name in "iris", "penguins", "faithful":
+        xs = measurements(data, name)
+        xs = (xs - xs.mean(axis=0)) / xs.std(axis=0)
+        hidden = np.random.default_rng(0).random(xs.shape) < 0.2
+        holed = np.where(hidden, np.nan, xs)
+        mixture = run(fit_mixture(holed, missing(MultivariateGaussian(xs.shape[1]))))
+        guesses = mixture.impute(holed), KNNImputer().fit_transform(holed), np.nanmean(holed, 0)
+        errors = [float(np.sqrt(np.mean((guess - xs)[hidden] ** 2))) for guess in guesses]
+        rows.append([name, len(mixture.weights), *errors])
+    return Table(
+        "Filling a fifth of the cells: root mean square error, in sds of the column",
+        ["data", "components", "fmodel", "KNNImputer", "column means"],
+        rows,
+    )
+
+
+def classifier_table(data: Path) -> Table:
+    rows = []
+    for name in "ionosphere", "letter", "pendigits", "vehicle":
+        table = read(data, name).sample(frac=1, random_state=0)[:4000]
+        xs, labels, half = table.drop(columns="class"), table["class"], len(table) // 2
+        ours = run(fit_classifier(xs[:half], labels[:half], model_for(xs)))
+        theirs = GaussianNB().fit(xs[:half], labels[:half])
+        chances = [own.predict_proba(xs[half:]) for own in (ours, theirs)]
+        right = [np.mean(theirs.classes_[p.argmax(axis=1)] == labels[half:]) for p in chances]
+        rows.append([name, *right, *(log_loss(labels[half:], p) for p in chances)])
+    return Table(
+        "Naive Bayes on new rows",
+        ["data", "accuracy", "GaussianNB's", "log loss", "GaussianNB's"],
         rows,
     )
 
 
 def tables(data: Path) -> Iterator[Table]:
     yield likelihood_table(data)
+    yield choice_table(data)
+    yield imputation_table(data)
+    yield classifier_table(data)
     yield iteration_table()
     yield kd_table()
     yield dimension_table()

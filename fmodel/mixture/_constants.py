@@ -62,6 +62,9 @@ COMPARING_RUN = (100, 1e-6)
 APART = 10.0
 """Items stand apart when the other components find them this many nats less likely than any of
 their own. The next value on a grid lies only 6 nats from a Gaussian at its floor."""
+ONE_VALUE = 1.25
+"""A component that stands on fewer values than this, in effect, rests on its floor: the variance of
+rounding is that of two neighbouring values of which one has 91% of the weight, or 1.2 values."""
 OVERSHOOT = math.log(12 / math.tau) / 2
 """The nats by which a Gaussian at its floor overstates the probability of a rounded value."""
 ROUNDING_CELL = 0.5

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from fmodel import Bic, Mml, Penalty, models as m
+from fmodel import Bic, Evidence, Mml, Penalty, models as m
 from fmodel.datasets import penguins
 from tests import user_models as users
 from tests.mixture.data import PLANE, Bare, agreement, blobs, fit
@@ -37,7 +37,7 @@ def test_the_fit_is_the_one_that_a_general_optimiser_finds():
     assert sorted(found.components) == pytest.approx(np.exp(best.x[1:]), abs=1e-3)
 
 
-@pytest.mark.parametrize("criterion", [Bic(), Mml(), Penalty(15)])
+@pytest.mark.parametrize("criterion", [Bic(), Mml(), Evidence(), Penalty(15)])
 @pytest.mark.parametrize("k", [1, 3])
 def test_the_criterion_finds_the_number_of_components(criterion, k):
     found = fit(blobs(80, dim=1, k=k)[:, 0], m.Gaussian(), criterion=criterion)
@@ -162,7 +162,7 @@ def test_labels_alone_can_be_clustered():
     assert agreement(found.predict(rows), truth) > 0.97
 
 
-def test_a_table_of_mixed_columns_with_gaps():
+def test_a_table_of_mixed_columns_with_missing_cells():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
         {
@@ -215,3 +215,36 @@ def test_a_component_of_one_item_is_reported_though_the_search_was_sampled():
     thetas = m.GaussianTheta(0, 1), m.GaussianTheta(xs.max(), 1e-4)
     start = replace(fit(xs, m.Gaussian(), n_components=2), components=thetas)
     assert fit(xs, m.Gaussian(), start=start, sample_size=50).collapsed == (1,)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_grid_as_coarse_as_the_spread_makes_no_components(seed):
+    xs = np.random.default_rng(seed).normal(0, 0.7, 1000).round()
+    assert len(fit(xs, m.Gaussian(), max_components=2).components) == 1
+
+
+@pytest.mark.parametrize("family", [m.Gaussian(), m.missing(m.Gaussian()), m.Gamma()], ids=str)
+@pytest.mark.parametrize(
+    ("levels", "counts"),
+    [
+        ([1, 61, 2001], [500, 300, 200]),
+        ([0.1, 0.25, 7], [40, 400, 35]),
+        ([1, 61, 2001], [10, 6, 4]),
+    ],
+)
+def test_a_few_exact_levels_are_the_components(family, levels, counts):
+    found = fit(np.repeat(levels, counts), family)
+    assert found.weights * found.n == pytest.approx(counts)
+
+
+def test_exact_levels_in_several_columns_are_the_components():
+    levels = np.array([[0, 5], [60, 7], [2000, 3]])
+    found = fit(np.repeat(levels, [500, 300, 200], axis=0), PLANE)
+    assert np.array([theta.mean for theta in found.components]) == pytest.approx(levels)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_three_exact_zeros_among_continuous_values_are_no_component(seed):
+    xs = np.random.default_rng(seed).normal(0, 0.01, 1000)
+    xs[500:503] = 0
+    assert len(fit(xs, m.Gaussian(), max_components=2).components) == 1

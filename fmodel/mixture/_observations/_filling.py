@@ -33,7 +33,7 @@ def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:
         cells = items if isinstance(items, np.ndarray) else object_column(items)
         (filled,) = fill(Rows(("0",), (cells,))).columns
         if is_series(table):
-            return _series(table, filled).to_native()
+            return _series(_wrapped(table), filled).to_native()
         return filled if isinstance(table, np.ndarray) else filled.tolist()
     chosen = in_order(items, columns)
     before = as_rows(chosen, len(next(each(chosen))))
@@ -44,9 +44,8 @@ def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:
     if not is_frame(table):
         return Rows(items.names, tuple(changed.get(name, items[name]) for name in items.names))
     frame = as_frame(table)
-    own = [
-        _series(frame[c].to_native(), changed[str(c)]) for c in frame.columns if str(c) in changed
-    ]
+    keys = [key for key in frame.columns if str(key) in changed]
+    own = (_series(frame.get_column(key), changed[str(key)]) for key in keys)
     return frame.with_columns(own).to_native()
 
 
@@ -59,17 +58,25 @@ def _records(records: Batch[Any], names: Names, fill: Callable[[Rows], Rows]) ->
     return [{**x, **new} if isinstance(x, Mapping) else x._replace(**new) for x, new in pairs]
 
 
-def _series(native: Any, cells: Cells) -> Any:
-    """A Series like this one, filled. Numbers become floats, and labels keep their type."""
+def _wrapped(series: Any) -> Any:
     import narwhals.stable.v2 as nw
 
-    old = nw.from_native(native, series_only=True)
-    absent = np.flatnonzero(gaps(as_items(native)))
+    return nw.from_native(series, series_only=True)
+
+
+def _series(old: Any, cells: Cells) -> Any:
+    """The narwhals Series, filled. Numbers become floats, and labels keep their type."""
+    import narwhals.stable.v2 as nw
+
+    native = old.to_native()
+    absent = np.flatnonzero(gaps(native)).tolist()
+    values = cells[absent].tolist()
     if old.dtype.is_numeric() and cells.dtype.kind == "f":
         old = old.cast(nw.Float64)
-    elif old.implementation.is_pyarrow():
-        arrow = nw.get_native_namespace(old)
-        return nw.from_native(
-            arrow.chunked_array([cells.tolist()], native.type), series_only=True
-        ).alias(old.name)
-    return old.scatter(absent.tolist(), cells[absent].tolist())
+    elif old.implementation.is_pyarrow():  # which cannot scatter into a dictionary
+        anew = nw.get_native_namespace(old).chunked_array([cells.tolist()], native.type)
+        return _wrapped(anew).alias(old.name)
+    elif hasattr(native, "cat") and old.implementation.is_pandas():
+        unseen = [x for x in dict.fromkeys(values) if x not in native.cat.categories]
+        old = _wrapped(native.cat.add_categories(unseen))
+    return old.scatter(absent, values)

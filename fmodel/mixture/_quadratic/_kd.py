@@ -73,7 +73,8 @@ def _children(points: Floats, nodes: Nodes, scales: Floats) -> Nodes:
 def _members(points: Floats, nodes: Nodes) -> Floats:
     sizes = nodes.stops - nodes.starts
     positions = np.arange(sizes.sum()) + np.repeat(nodes.stops - sizes.cumsum(), sizes)
-    return points.take(positions, axis=1)
+    members: Floats = points.take(positions, axis=1)
+    return members
 
 
 def root(points: Floats) -> Frontier:

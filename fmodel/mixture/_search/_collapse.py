@@ -15,7 +15,14 @@ import numpy as np
 
 from fmodel.core import Bools, Family, Floats, Ints, S, Theta
 from fmodel.core._batches import gaps, take
-from fmodel.mixture._constants import APART, CONTINUOUS, NO_ACCIDENT, OVERSHOOT, ROUNDING_CELL
+from fmodel.mixture._constants import (
+    APART,
+    CONTINUOUS,
+    NO_ACCIDENT,
+    ONE_VALUE,
+    OVERSHOOT,
+    ROUNDING_CELL,
+)
 from fmodel.mixture._observations import Leaf, Observations, observe, value_numbers
 
 
@@ -67,16 +74,22 @@ class _Part:
             len(first) > 0 and not self._best_ll(first) < math.inf
         )
 
-    def floored(self, cores: Bools, masses: Floats) -> float:
-        """The cells of those components whose likelihood only the floor keeps finite."""
-        model, cores = self.leaf.model, cores & self.leaf.present
-        firsts = self.values[cores.argmax(axis=1), None]
-        tied = ~(cores & (self.values != firsts)).any(axis=1)
-        cells = tied * float(getattr(model, "width", None) or 1)
-        if model.dof > 2:  # it can also collapse onto a line
-            for j in np.flatnonzero(~tied & ~(cores & ~self._whole).any(axis=1)):
-                cells[j] = self._best_ll(np.flatnonzero(cores[j])) == math.inf
-        return float(cells @ (masses @ self.leaf.present))
+    def floored(self, shares: Floats, masses: Floats) -> float:
+        """The cells of a component, if only the floor keeps their likelihood finite."""
+        model, masses = self.leaf.model, masses * self.leaf.present
+        if _breadth(self.values, masses) < ONE_VALUE:
+            return float(masses.sum()) * (getattr(model, "width", None) or 1)
+        if model.dof <= 2:  # too few parameters to collapse onto a line
+            return 0.0
+        core = np.flatnonzero(self.leaf.present & (shares >= shares[self.leaf.present].max() / 2))
+        on_a_line = self._whole[core].all() and self._best_ll(core) == math.inf
+        return float(masses.sum()) if on_a_line else 0.0
+
+
+def _breadth(values: Ints, masses: Floats) -> float:
+    """The effective number of distinct values on which a component stands."""
+    totals = np.bincount(values, masses)
+    return float(totals.sum() ** 2 / max(totals @ totals, 1e-300))
 
 
 @dataclass(frozen=True)
@@ -124,22 +137,25 @@ class CollapseCheck(Generic[Theta, S]):
         densities, shares = expect()
         if not np.isfinite(densities).all():
             return Collapse()
-        k, dof, masses = len(shares), self.family.dof, shares * self.data.weights
-        enough = min(1.4 * dof, dof + 2, max(self.data.n / (4 * k), 1.5)) if k > 1 else 0
-        thin = np.array([m.sum() < self._no_accident and self._breadth(m) < enough for m in masses])
-        collapsed, luck = self._thin_ones(thetas, thin, masses) if thin.any() else ((), 0.0)
-        shares = shares * self.data.present
-        cores = shares >= shares.max(axis=1, keepdims=True) / 2
-        floored = sum(part.floored(cores, masses) for part in self._densities)
+        masses, enough = shares * self.data.weights, self._enough(len(shares))
+        small = np.flatnonzero(masses.sum(axis=1) < self._no_accident).tolist()
+        thin = [j for j in small if _breadth(self._values, masses[j]) < enough]
+        collapsed, luck = self._thin_ones(thetas, thin, masses) if thin else ((), 0.0)
+        floored = sum(sum(map(part.floored, shares, masses)) for part in self._densities)
         return Collapse(collapsed, floored, luck + self._copying(densities))
 
-    def _breadth(self, masses: Floats) -> float:
-        """The effective number of distinct values on which a component stands."""
-        totals = np.bincount(self._values, masses)
-        return float(totals.sum() ** 2 / max(totals @ totals, 1e-300))
+    def _enough(self, k: int) -> float:
+        """The distinct values that a component should stand on: a few more than its parameters.
+
+        Where the data cannot spare so many, it is a quarter of an equal share, but still more than
+        a covariance of that many parameters needs in order not to be singular.
+        """
+        dof = self.family.dof
+        spared = max(self.data.n / (4 * k), math.sqrt(2 * dof) + 0.5)
+        return min(1.4 * dof, dof + 2, spared) if k > 1 else 0.0
 
     def _thin_ones(
-        self, thetas: Sequence[Theta], thin: Bools, masses: Floats
+        self, thetas: Sequence[Theta], thin: list[int], masses: Floats
     ) -> tuple[tuple[int, ...], float]:
         """Those that do not stand apart; and what they all gain by being the sharpest."""
         lprs, masses = (a[:, self.data.present] for a in (self.data.log_densities(thetas), masses))
@@ -151,9 +167,9 @@ class CollapseCheck(Generic[Theta, S]):
                 return bool(own.all())
             return bool(np.median(best[own]) < best[~own].min() - APART)
 
-        sharpest = math.inf if thin.all() else lprs[~thin].max()
+        sharpest = math.inf if len(thin) == len(lprs) else np.delete(lprs, thin, axis=0).max()
         luck = float((masses[thin] * np.maximum(lprs[thin] - sharpest, 0)).sum())
-        return tuple(j for j in np.flatnonzero(thin).tolist() if not apart(j)), luck
+        return tuple(j for j in thin if not apart(j)), luck
 
     def _copying(self, densities: Floats) -> float:
         """Where ties are rare, what the copies of a value gain over as many ordinary items."""
