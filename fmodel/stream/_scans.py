@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -83,10 +84,11 @@ def rolling(
     [1, 2, 1]
     """
     require_capability(summary, Summary, "rolling")
-    statistics = _slide(*timed(data, times, "window", window), summary)
+    stream, span = timed(data, times, "window", window)
     if times is not None:
-        return _estimates(estimator, statistics, "from the window that ends at index")
-    full = drop(whole_number("window", window) - 1, statistics)
+        timely = _slide(stream, span, summary, 1)
+        return _estimates(estimator, timely, "from the window that ends at index")
+    full = _slide(stream, span, summary, whole_number("window", window))
     return _estimates(estimator, full, "from the window that starts at index")
 
 
@@ -138,15 +140,21 @@ def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str)
         yield estimate
 
 
-def _slide(stream: Iterator[tuple[float, X]], window: float, summary: Summary[X, S]) -> Iterator[S]:
+def _slide(
+    stream: Iterator[tuple[float, X]], window: float, summary: Summary[X, S], first: int
+) -> Iterator[S]:
+    """The statistic of the ``first`` items, and then of the window that ends at each later one."""
     add_ss, remove_ss = summary.add_ss, summary.remove_ss
-    held: deque[tuple[float, Batch[X]]] = deque()
-    s = summary.ss([])
-    for index, (now, x) in enumerate(stream):
+    # A reader may refill one buffer for every row, and what is removed must be what was added.
+    copies = ((now, [copy(x) if isinstance(x, _MUTABLE) else x]) for now, x in stream)
+    held = deque(islice(copies, first))
+    s = add_ss(summary.ss([]), [x for _, (x,) in held])
+    if len(held) == first:
+        yield s
+    for index, (now, xs) in enumerate(copies, first):
         while held and now - held[0][0] >= window:
             s = remove_ss(s, held.popleft()[1])
-        # A reader may refill one buffer for every row, and what is removed must be what was added.
-        held.append((now, xs := [copy(x) if isinstance(x, _MUTABLE) else x]))
+        held.append((now, xs))
         try:
             s = add_ss(s, xs)
         except ItemError as error:

@@ -1,0 +1,111 @@
+"""Baum-Welch: the mixture's EM, with forward-backward as its E-step."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Generic
+
+import numpy as np
+
+from fmodel.core import Bools, Floats, Ints, S, Theta, X
+from fmodel.hmm._constants import PSEUDO_COUNT, REVIVED, STRETCHES, USUAL_PASSES
+from fmodel.hmm._inference import chain_of, smoothed
+from fmodel.hmm._recursions import Smoothed
+from fmodel.mixture import Update
+from fmodel.mixture._observations import Observations
+from fmodel.mixture._search import StartSearch
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters(Generic[Theta]):
+    """A chain's probabilities, and the theta of each state."""
+
+    initial: Floats
+    transitions: Floats
+    components: Sequence[Theta]
+
+    def only(self, kept: Sequence[int]) -> "Parameters[Theta]":
+        """The model with these states, in this order."""
+        initial, transitions = self.initial[list(kept)], self.transitions[np.ix_(kept, kept)]
+        thetas = tuple(self.components[j] for j in kept)
+        return Parameters(_normalised(initial + 1e-12), _normalised(transitions + 1e-12), thetas)
+
+    def revived(self) -> "Parameters[Theta]":
+        """The same model with no probability near 0, and an open mind about the first state."""
+        k = len(self.initial)
+        transitions = (1 - REVIVED) * self.transitions + REVIVED / k
+        return Parameters(np.full(k, 1 / k), transitions, self.components)
+
+
+def _normalised(counts: Floats) -> Floats:
+    totals: Floats = counts.sum(axis=-1, keepdims=True)
+    return counts / totals
+
+
+@dataclass(frozen=True, eq=False)
+class BaumWelch(Generic[X, Theta, S]):
+    """An item of weight 0 takes a step of the chain, and says nothing about its state."""
+
+    data: Observations[X, Theta, S]
+    starts: Bools
+
+    @cached_property
+    def _ignored(self) -> Ints:
+        return np.flatnonzero(self.data.weights == 0)
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        return np.flatnonzero(self.starts)
+
+    def smoothed(self, at: Parameters[Theta]) -> Smoothed:
+        densities = self.data.log_densities(at.components)
+        densities[:, self._ignored] = 0.0
+        return smoothed(chain_of(at.initial, at.transitions), densities, self.starts, USUAL_PASSES)
+
+    def expect(self, at: Parameters[Theta]) -> tuple[Floats, Floats]:
+        return self.smoothed(at)[:2]
+
+    def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
+        terms, shares, counts = self.smoothed(at)
+        never_left = counts.sum(axis=1, keepdims=True) <= 1e-300
+        better = Parameters(
+            _normalised(shares[:, self._firsts].sum(axis=1)),
+            _normalised(np.where(never_left, at.transitions, counts)),
+            self.data.estimates(shares, at.components),
+        )
+        statistics = partial(self.data.statistics, shares, at.components)
+        return Update(float(terms.sum()), self.data.n, better, statistics)
+
+    def maximise(self, shares: Floats, current: Sequence[Theta] | None = None) -> Parameters[Theta]:
+        """A start from shares alone, which takes the states of neighbours to be independent."""
+        counts = (shares[:, :-1] * ~self.starts[1:]) @ shares[:, 1:].T + PSEUDO_COUNT
+        initial = np.full(len(shares), 1 / len(shares))
+        return Parameters(initial, _normalised(counts), self.data.estimates(shares, current))
+
+
+class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
+    """The mixture's search, with one more kind of start."""
+
+    @cached_property
+    def _clusterings(self) -> tuple[Callable[[Floats, int, np.random.Generator], Ints], ...]:
+        first, *others = super()._clusterings
+        return first, partial(_by_stretches, self.em.data), *others
+
+
+def _by_stretches(
+    data: Observations[X, Theta, S], weights: Floats, k: int, rng: np.random.Generator
+) -> Ints:
+    """Fit k random stretches, and give each item to the one that suits its neighbourhood best.
+
+    This finds regimes whose items overlap, and that differ in their spread or their dynamics.
+    """
+    n, (fewest, most) = len(weights), STRETCHES
+    reach = math.ceil(math.exp(rng.uniform(math.log(fewest), math.log(fewest + most * n))) / 2)
+    centres = rng.choice(n, k, p=weights / weights.sum())
+    near = np.abs(np.arange(n) - centres[:, None]) <= reach
+    densities = data.log_densities(data.estimates((near + 1 / n) * (weights + 1e-9)))
+    densities = np.nan_to_num(densities, neginf=-1e300)
+    sums = np.cumsum((densities - densities.max(axis=0)).clip(-20) * weights, axis=1)
+    ahead, behind = np.minimum(np.arange(n) + 2, n - 1), np.maximum(np.arange(n) - 3, 0)
+    return np.asarray((sums[:, ahead] - sums[:, behind]).argmax(axis=0))

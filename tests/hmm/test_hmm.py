@@ -1,0 +1,249 @@
+"""Fitting and using hidden Markov models, on generated data whose answers are known."""
+
+import itertools
+import math
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+
+import fmodel as fm
+from fmodel import models as m, run
+from fmodel.hmm import Hmm, fit_hmm
+from fmodel.mixture import mixture_of
+from fmodel.storage import dumps, loads
+from tests.models.registry import CASES
+from tests.paths import forced
+
+G = m.Gaussian()
+STICKY = [[0.9, 0.1], [0.1, 0.9]]
+COUNTS = Hmm.of(m.Poisson(), [0.5, 0.5], STICKY, [2.0, 9.0])
+
+
+def regimes(seed, n=400, stay=0.95):
+    rng = np.random.default_rng(seed)
+    path = np.append(0, rng.random(n - 1) > stay).cumsum() % 2
+    return path, rng
+
+
+def test_one_iteration_is_the_update_that_enumeration_gives():
+    xs = np.array([1, 3, 8, 12, 6, 0, 2, 9])
+    paths = np.array(list(itertools.product([0, 1], repeat=len(xs))))
+    logs = stats.poisson.logpmf(xs, np.array([2, 9])[paths]).sum(axis=1) + math.log(0.5)
+    logs += np.log(STICKY)[paths[:, :-1], paths[:, 1:]].sum(axis=1)
+    chances, visits = special.softmax(logs), np.eye(2)[paths]
+    shares = np.einsum("p,ptj->tj", chances, visits)
+    moves = np.einsum("p,pti,ptj->ij", chances, visits[:, :-1], visits[:, 1:])
+    hmm = run(fit_hmm(xs, m.Poisson(), start=COUNTS, max_iter=1))
+    assert hmm.history[0] == pytest.approx(special.logsumexp(logs))
+    assert hmm.states == pytest.approx(xs @ shares / shares.sum(axis=0))
+    assert hmm.initial == pytest.approx(shares[0])
+    assert hmm.transitions == pytest.approx(moves / moves.sum(axis=1, keepdims=True))
+    assert hmm.log_likelihood == pytest.approx(hmm.lprs(xs).sum())
+    assert COUNTS.responsibilities(xs) == pytest.approx(shares)
+
+
+def test_the_fit_is_the_optimum_that_a_general_optimiser_finds():
+    xs = COUNTS.sample(150, seed=1)
+
+    def loss(z, first):
+        a, b = special.expit(z[:2])
+        return -Hmm.of(m.Poisson(), first, [[a, 1 - a], [1 - b, b]], np.exp(z[2:])).lprs(xs).sum()
+
+    best = min(optimize.minimize(loss, [2, 2, 1, 2], (first,)).fun for first in np.eye(2))
+    hmm = run(fit_hmm(xs, m.Poisson(), n_states=2))
+    assert hmm.log_likelihood == pytest.approx(-best, abs=1e-5)
+    assert hmm.converged
+    assert (np.diff(hmm.history) >= -1e-9).all()
+
+
+@pytest.mark.parametrize("criterion", [fm.Bic(), fm.Mml(), fm.Evidence(), fm.Penalty(20)])
+def test_the_criterion_finds_the_number_of_states(criterion):
+    path, rng = regimes(0, 300)
+    assert len(run(fit_hmm(rng.normal(3 * path), G, criterion=criterion)).states) == 2
+    assert len(run(fit_hmm(rng.normal(size=150), G, criterion=criterion)).states) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_states", [2, None])
+def test_spikes_offsets_and_units_change_no_decoding(seed, n_states):
+    path, rng = regimes(seed, 200)
+    xs = rng.normal(5 * path)
+    expected = run(fit_hmm(xs, G, n_states=n_states)).predict(xs)
+    assert np.mean(expected == path) > 0.99
+    for changed in (xs * 1e-3 + 1e9, xs * 1e-150):
+        assert (run(fit_hmm(changed, G, n_states=n_states)).predict(changed) == expected).all()
+    for spike in (1e3, -1e9, 1e200):
+        spiked = np.where(np.arange(200) == 77, spike, xs)
+        hmm = run(fit_hmm(spiked, G, n_states=n_states))
+        assert set(np.flatnonzero(hmm.predict(spiked) != expected)) <= {77}
+
+
+def test_outliers_are_reported_and_rare_events_are_kept():
+    path, rng = regimes(0, 200)
+    xs = rng.normal(5 * path)
+    xs[[20, 150]] = 1e6, -3e5
+    hmm = run(fit_hmm(xs, G, n_states=2))
+    assert hmm.outliers == (20, 150)
+    assert "(20, 150)" in str(hmm)
+    burst = np.where(np.abs(np.arange(200) - 100) < 2, 1000, 0) + rng.normal(size=200)
+    assert run(fit_hmm(burst, G, n_states=2)).predict(burst).sum() == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_regimes_that_differ_only_in_spread_or_in_dynamics(seed):
+    path, rng = regimes(seed, 600, 0.98)
+    xs = rng.normal(0, 1 + 2 * path)
+    found = run(fit_hmm(xs, G, n_states=2)).predict(xs)
+    assert max(np.mean(found == path), np.mean(found != path)) > 0.9
+    ys = list(
+        itertools.accumulate(
+            np.where(path, -0.8, 0.8), lambda y, a: a * y + rng.normal(), initial=0.0
+        )
+    )
+    hmm = run(fit_hmm(fm.lagged(ys, 1), m.missing(m.LinearRegression(1)), n_states=2))
+    assert sorted(t.coefficients[0] for t in hmm.states) == pytest.approx([-0.8, 0.8], abs=0.15)
+    assert hmm.skipped == 1
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_every_model_fits_at_least_as_well_with_two_states(case):
+    xs = case.draw(np.random.default_rng(0), 60)
+    one, two = (run(fit_hmm(xs, case.model, n_states=k, restarts=2, max_iter=20)) for k in (1, 2))
+    s = one.family.ss(xs)
+    assert one.log_likelihood == pytest.approx(one.family.ll(s, one.family.mle(s)))
+    assert two.log_likelihood >= one.log_likelihood - 0.01
+    assert two.lprs(xs).sum() == pytest.approx(two.log_likelihood)
+
+
+def test_a_state_may_be_a_mixture():
+    path, rng = regimes(3, 120)
+    xs = rng.normal(rng.choice([-1, 1], 120) * (3 + 6 * path), 0.5)
+    hmm = run(fit_hmm(xs, mixture_of(G, 2), n_states=2, restarts=3, max_iter=20))
+    assert np.mean(hmm.predict(xs) == path) > 0.95
+
+
+def test_a_missing_value_takes_a_step_and_says_nothing():
+    hmm = Hmm.of(m.missing(m.Poisson()), [1, 0], STICKY, [2.0, 9.0])
+    assert hmm.responsibilities([2, None, None])[2] == pytest.approx([0.82, 0.18])
+    assert hmm.lprs([2, None])[1] == pytest.approx(0)
+
+
+def test_sequences_are_independent():
+    a, b = [1, 2, 9, 11], [10, 8, 1]
+    for method in (COUNTS.predict, COUNTS.responsibilities, COUNTS.lprs):
+        assert method(a + b, lengths=[4, 0, 3]) == pytest.approx(
+            np.concatenate([method(a), method(b)])
+        )
+    hmm = run(
+        fit_hmm([1, 0, 2, 1] * 3 + [30, 28, 33, 31], m.Poisson(), lengths=[4] * 4, n_states=2)
+    )
+    assert hmm.initial == pytest.approx([0.75, 0.25])
+    assert hmm.transitions == pytest.approx(np.eye(2), abs=1e-6)
+
+
+def test_the_filter_is_lazy_and_the_same_for_any_batches():
+    xs = COUNTS.sample(30)
+    expected = np.array([COUNTS.responsibilities(xs[: t + 1])[-1] for t in range(30)])
+    assert np.vstack(list(COUNTS.filter([xs[:1], [], xs[1:17], xs[17:]]))) == pytest.approx(
+        expected
+    )
+    assert next(COUNTS.filter(itertools.repeat([3]))).shape == (1, 2)
+    with pytest.raises(fm.ItemError, match="index 3"):
+        list(COUNTS.filter([[1, 2], [3, -1]]))
+
+
+def test_samples_follow_the_chain():
+    transitions = [[0.7, 0.3, 0], [0, 0.5, 0.5], [0.2, 0, 0.8]]
+    hmm = Hmm.of(m.Categorical(range(3)), [0, 1, 0], transitions, [{j: 1.0} for j in range(3)])
+    xs = np.array(hmm.sample(20_000))
+    moves = np.bincount(3 * xs[:-1] + xs[1:], minlength=9).reshape(3, 3)
+    assert xs[0] == 1
+    assert moves / moves.sum(axis=1, keepdims=True) == pytest.approx(
+        np.array(transitions), abs=0.02
+    )
+
+
+def test_a_long_series_is_searched_on_blocks_and_fitted_whole():
+    path, rng = regimes(1, 30_000, 0.999)
+    xs = rng.normal(2 * path)
+    hmm = run(fit_hmm(xs, G, max_states=3, sample_size=2000, restarts=3))
+    assert (len(hmm.states), hmm.n) == (2, 30_000)
+    assert np.mean(hmm.predict(xs) == path) > 0.995
+
+
+def test_the_paths_give_the_same_fit():
+    xs, found = COUNTS.sample(1200), []
+    for path in ("numpy", "compiled"):
+        with forced(path):
+            hmm = run(fit_hmm(xs, m.Poisson(), n_states=2, restarts=3))
+            beliefs = np.vstack(list(hmm.filter([xs])))
+            found.append(np.concatenate([hmm.history, hmm.states, hmm.predict(xs), beliefs[:, 0]]))
+    assert found[0] == pytest.approx(found[1], abs=1e-8)
+
+
+def test_ten_million_items_do_not_underflow():
+    hmm = Hmm.of(m.GaussianMean(1), [0.5, 0.5], STICKY, [0.0, 0.0])
+    assert hmm.lprs(np.full(10**7, 3.0)).sum() == pytest.approx(1e7 * stats.norm.logpdf(3))
+
+
+def test_a_small_fit_loads_no_compiler():
+    code = (
+        "import sys, numpy, fmodel.hmm, fmodel.models\n"
+        "xs = numpy.random.default_rng(0).poisson([2, 9, 30] * 20, (10, 60)).T.ravel()\n"
+        "fmodel.run(fmodel.hmm.fit_hmm(xs, fmodel.models.Poisson(), n_states=3)).predict(xs)\n"
+        "print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_an_estimator_is_the_m_step():
+    hmm = run(
+        fit_hmm([0] * 20 + [9] * 20, m.Poisson(), n_states=2, estimator=m.estimators.poisson_mml)
+    )
+    assert hmm.states == pytest.approx([0.5 / 20, 180.5 / 20], rel=1e-3)
+
+
+def test_a_fit_is_a_value_that_is_stored_and_finds_its_columns():
+    path, rng = regimes(2, 80)
+    table = pd.DataFrame({"load": rng.normal(9 * path), "<b>": np.where(path, "on", "off")})
+    hmm = run(fit_hmm(table, m.model_for(table), n_states=2))
+    assert (
+        hmm
+        == run(fit_hmm(table, m.model_for(table), n_states=2))
+        == pickle.loads(pickle.dumps(hmm))
+    )
+    loaded = run(loads(dumps(hmm), Hmm))
+    assert loaded == hmm
+    assert (loaded.predict(table[["<b>", "load"]]) == path).all()
+    assert hmm.to_table()[1]["load.mean"] == pytest.approx(table["load"][path == 1].mean())
+    assert "<b>" not in hmm._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: run(fit_hmm([1, 2, 3], G, lengths=[1, 1])), "add up to 2, but there are 3"),
+        (lambda: COUNTS.predict([1, 2], lengths=[3, -1]), "lengths must be"),
+        (lambda: run(fit_hmm([1, 1, 2], G, n_states=3)), "3 states need at least 3 distinct"),
+        (lambda: run(fit_hmm([], G)), "no items"),
+        (lambda: run(fit_hmm([None], m.missing(G))), "only missing"),
+        (lambda: run(fit_hmm([1, "x"], G)), "index 1"),
+        (lambda: run(fit_hmm([1, 2], G, n_states=10**6)), "limit is 200"),
+        (lambda: run(fit_hmm([1, 2, 3], G, start=COUNTS)), "not a theta of"),
+        (lambda: run(fit_hmm([1, 2, 3], m.Poisson(), start=COUNTS, n_states=3)), "start has 2"),
+        (lambda: Hmm.of(m.Poisson(), [1, 0], [[1, 0], [0.5, 0.4]], [1, 2]), "row 1 of transitions"),
+        (lambda: Hmm.of(m.Poisson(), [1, 1], STICKY, [1, 2]), "initial must sum to 1"),
+        (lambda: Hmm.of(m.Poisson(), [1], STICKY, [1]), r"shape \(1, 1\)"),
+        (lambda: Hmm.of(m.Poisson(), [1, 0], STICKY, [1, -2]), "-2 is not a theta"),
+        (lambda: Hmm.of(m.Poisson(), [1, 0], np.eye(2), [0, 5]).predict([0, 0, 4]), "index 2"),
+        (lambda: Hmm.of(m.Poisson(), [1, 0], np.eye(2), [0, 5]).lprs([0, 0, 4, 0]), "index 2"),
+    ],
+)
+def test_bad_input_is_named(call, message):
+    with pytest.raises(fm.FmodelError, match=message):
+        call()
