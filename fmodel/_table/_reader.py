@@ -6,6 +6,7 @@ and ``read_like`` reads later tables against that schema.
 
 from collections.abc import Collection, Mapping, Sized
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -22,6 +23,7 @@ from fmodel._table._columns import (
     labelled,
     relevelled,
 )
+from fmodel._table._conditions import Condition, IsMissing, Threshold
 from fmodel._table._sources import aligned, closest, open_table, require_columns
 from fmodel.core import Bools, DataError, Ints, show, warn
 from fmodel.core._batches import check_distinct
@@ -76,6 +78,19 @@ class Schema:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
+
+    def admits(self, condition: Condition) -> bool:
+        """Whether the condition is on one of these columns, and suits its kind."""
+        kind = self._kinds.get(condition.column)
+        if isinstance(condition, Threshold):
+            return condition.scale == kind
+        return (
+            kind is not None if isinstance(condition, IsMissing) else kind in (*_LABELS, "boolean")
+        )
+
+    @cached_property
+    def _kinds(self) -> Mapping[str, Kind]:
+        return {feature.name: feature.kind for feature in self.features}
 
     def keeping(self, used: Collection[str]) -> "Schema":
         """Forget the levels of all other columns, which may be a million identifiers."""

@@ -5,12 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 from fmodel.changepoint import Segmentation
+from fmodel.hmm import Hmm
 from fmodel.mixture import Mixture
 from fmodel.models import Multiset
 from fmodel.models.statistics import Statistic
 from fmodel.storage._fields import is_ours
 from fmodel.storage._plain import MOST_DIGITS
-from fmodel.tree import Tree
+from fmodel.tree import Branch, Tree
 
 
 def check(value: Any) -> None:
@@ -29,6 +30,7 @@ def check(value: Any) -> None:
         case Multiset():
             _require(min(value.counts.values(), default=1) >= 0, "a count is negative")
         case Tree():
+            _check_nodes(value)
             _check_statistics(value.model, (leaf.ss for leaf in value.leaves))
             _check_estimates(value.model, [leaf.theta for leaf in value.leaves])
         case Segmentation():
@@ -42,6 +44,8 @@ def check(value: Any) -> None:
             _check_estimates(value.model, [part.theta for part in value.segments])
         case Mixture():
             _check_thetas(value.family, value.components)
+        case Hmm():
+            _check_thetas(value.family, value.states)
         case _ if callable(getattr(value, "ss", None)):
             _check_model(value)
 
@@ -49,6 +53,18 @@ def check(value: Any) -> None:
 def _require(fine: bool, fault: str) -> None:
     if not fine:
         raise ValueError(fault)
+
+
+def _check_nodes(tree: Tree[Any, Any, Any]) -> None:
+    """Each branch must be followed by all of its ``yes`` side, and then by its ``no`` side."""
+    expected = [(0, 0)]
+    for position, node in enumerate(tree.nodes):
+        _require(expected[-1:] == [(position, node.depth)], "its nodes do not form a tree")
+        expected.pop()
+        if isinstance(node, Branch):
+            _require(tree._schema.admits(node.condition), "a condition fits none of its columns")
+            expected += (node.no, node.depth + 1), (node.yes, node.depth + 1)
+    _require(not expected, "some of its nodes are absent")
 
 
 def _check_model(model: Any) -> None:

@@ -7,7 +7,7 @@ so that renaming a class or a field cannot change the format unnoticed.
 
 from collections.abc import Mapping
 
-from fmodel import changepoint, core, mixture, models, tree
+from fmodel import changepoint, core, hmm, mixture, models, tree
 from fmodel.models import combinators, families
 from fmodel.storage._fields import builder, classes_in, defaults, field_types
 from fmodel.storage._format_1 import FORMAT_1
@@ -48,7 +48,11 @@ _SINCE_2: tuple[type, ...] = (
     core.Lifted,
     changepoint.AutoSegmentation,
     changepoint.Segmentation,
+    hmm.Hmm,
+    mixture.Classifier,
     mixture.Mixture,
+    mixture.MixtureFamily,
+    mixture.MixtureTheta,
     tree.Tree,
 )
 
