@@ -1,13 +1,14 @@
 """A series with its segments."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from fmodel.changepoint import AutoSegmentation, Segmentation
 from fmodel.core import Batch, DataError, Floats, S
+from fmodel.models import RegressionTheta
 from fmodel.plot._axes import (
     GREY,
     axes,
@@ -26,10 +27,11 @@ def plot_segments(
     intervals: Sequence[tuple[int, int]] = (),
     ax: Axes | None = None,
 ) -> Axes:
-    """The series, a dashed line at each change, and each segment's mean or, if it trends, line.
+    """The series, a dashed line at each change, and each segment's mean or fit.
 
-    ``intervals``, from ``change_intervals``, are shaded, and the outliers of ``auto_segment`` are
-    crossed. Several columns get a lane each; those that are not numbers are left out.
+    ``intervals``, from ``change_intervals``, are shaded. After ``auto_segment``, outliers are
+    crossed, and a thin line adds the seasons to the fit. A regression shows its response alone.
+    Otherwise several columns get a lane each; those that are not numbers are left out.
 
     >>> from fmodel import run
     >>> from fmodel.changepoint import segment
@@ -44,56 +46,105 @@ def plot_segments(
             f"the data has {len(data)} items and the segmentation {segmentation.size}; "
             "pass the data that was searched"
         )
-    columns, ax = numeric_columns(data), axes(ax)
-    x, starts = horizontal(ax, segmentation.index), [s.start for s in segmentation.segments]
-    auto = segmentation if isinstance(segmentation, AutoSegmentation) else None
-    trend, outliers = (auto.trend, list(auto.outliers)) if auto else (False, [])
-    for lane, values in enumerate(columns.values()):
-        usual = values.copy()
-        usual[outliers] = np.nan
-        if len(columns) > 1:  # each column in a lane of its own, whatever its units
-            values = usual = 0.45 * _spanning(usual) - lane
-        _draw(ax, x, values, usual, _levels(usual, starts, trend))
+    lanes, ax = _lanes(numeric_columns(data), segmentation), axes(ax)
+    x = horizontal(ax, segmentation.index)
+    for i, lane in enumerate(lanes.values()):
+        _draw(ax, x, lane if len(lanes) == 1 else _fitted_into(lane, -i))
     for low, high in intervals:
         ax.axvspan(x[low - 1], x[high], color="C3", alpha=0.15, linewidth=0)
     changes, across = x[list(segmentation.changes)], ax.get_xaxis_transform()
     ax.vlines(changes, 0, 1, transform=across, colors="C3", linestyles="--", linewidth=1)
-    if len(columns) == 1:
-        plain(ax.set_ylabel(next(iter(columns))))
+    if len(lanes) == 1:
+        plain(ax.set_ylabel(next(iter(lanes))))
     else:
-        ax.set_yticks(-np.arange(len(columns)), [wrapped(name, 16) for name in columns])
+        ax.set_yticks(-np.arange(len(lanes)), [wrapped(name, 16) for name in lanes])
         plain(*ax.get_yticklabels())
     count = len(segmentation.changes)
     ax.set_title({0: "No change", 1: "1 change"}.get(count, f"{count:,} changes"))
     return ax
 
 
-def _spanning(values: Floats) -> Floats:
-    """The values, moved and scaled to run from -1 to 1."""
-    low, high = np.nanmin(values), np.nanmax(values)
-    spanning: Floats = (2 * values - low - high) / (high - low or 1)
-    return spanning
+class _Lane(NamedTuple):
+    """What is drawn of one column. All but ``corners`` have a number or NaN for each position."""
+
+    values: Floats
+    outliers: Floats
+    fit: Floats
+    with_seasons: Floats | None
+    corners: list[Sequence[int]]
+    """For each segment, the positions through which its fit is drawn."""
 
 
-def _draw(
-    ax: Axes, x: Any, values: Floats, usual: Floats, fit: tuple[list[int], list[float]]
-) -> None:
-    """A value between two gaps gets a dot. An outlier gets a cross, kept near the other values."""
-    gap = np.pad(np.isnan(usual), 1, constant_values=True)
-    ax.plot(x, usual, ".-", color=GREY, linewidth=0.8, markersize=3, markevery=gap[:-2] & gap[2:])
-    low, high = np.nanmin(usual), np.nanmax(usual)
-    aside, margin = gap[1:-1] & ~np.isnan(values), (high - low) / 5
-    ax.plot(x[aside], values[aside].clip(low - margin, high + margin), "x", color="C1")
-    ax.plot(x[fit[0]], fit[1], color="C0", linewidth=2)
+def _lanes(columns: dict[str, Floats], found: Segmentation[object, S]) -> dict[str, _Lane]:
+    spans = [range(segment.start, segment.stop) for segment in found.segments]
+    ends: list[Sequence[int]] = [(span[0], span[-1]) for span in spans]
+    nothing = np.full(found.size, np.nan)
+    if isinstance(found, AutoSegmentation):
+        return dict(zip(columns, _automatic(list(columns.values()), found, ends), strict=True))
+    if (fit := _regression(list(columns.values()), found)) is not None:
+        name, response = list(columns.items())[-1]
+        return {name: _Lane(response, nothing, fit, None, list(spans))}
+    return {name: _Lane(y, nothing, _means(y, spans), None, ends) for name, y in columns.items()}
 
 
-def _levels(values: Floats, starts: list[int], trend: bool) -> tuple[list[int], list[float]]:
-    """The two ends of each segment's line, and a NaN to lift the pen before the next."""
-    positions, levels = [], []
-    for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
-        seen = start + np.flatnonzero(~np.isnan(values[start:stop]))
-        if len(seen):
-            line = np.polyfit(seen - start, values[seen], int(trend and len(seen) > 1))
-            positions += [start, stop - 1, stop - 1]
-            levels += [*np.polyval(line, [0, stop - 1 - start]).tolist(), np.nan]
-    return positions, levels
+def _automatic(
+    columns: list[Floats], found: AutoSegmentation, ends: list[Sequence[int]]
+) -> Iterator[_Lane]:
+    fits = found.fitted.reshape(found.size, -1).T
+    if len(fits) != len(columns):
+        raise DataError(
+            f"the data has {len(columns)} columns of numbers and the segmentation {len(fits)}; "
+            "pass the data that was searched"
+        )
+    seasons = 0 * fits if found.season is None else found.season.reshape(found.size, -1).T
+    aside = np.isin(np.arange(found.size), found.outliers)
+    for y, fit, season in zip(columns, fits, seasons, strict=True):
+        usual, outliers = np.where(aside, np.nan, y), np.where(aside, y, np.nan)
+        yield _Lane(usual, outliers, fit - season, fit if season.any() else None, ends)
+
+
+def _regression(columns: list[Floats], found: Segmentation[object, S]) -> Floats | None:
+    """The fitted response, if each segment regresses the last column on the others."""
+    fits, features = [], np.column_stack(columns)[:, :-1]
+    for segment in found.segments:
+        theta = segment.theta
+        if not isinstance(theta, RegressionTheta) or len(theta.coefficients) != len(columns) - 1:
+            return None
+        fits.append(theta.intercept + features[segment.start : segment.stop] @ theta.coefficients)
+    return np.concatenate(fits)
+
+
+def _means(values: Floats, spans: list[range]) -> Floats:
+    starts, seen = [span.start for span in spans], ~np.isnan(values)
+    counts = np.add.reduceat(1.0 * seen, starts)
+    means = np.add.reduceat(np.where(seen, values, 0), starts) / np.where(counts, counts, np.nan)
+    return np.repeat(means, list(map(len, spans)))
+
+
+def _fitted_into(lane: _Lane, middle: int) -> _Lane:
+    """Moved and scaled to fill most of a lane of height 1, whatever its units."""
+    low, high = np.nanmin(lane.values), np.nanmax(lane.values)
+
+    def moved(ys: Floats) -> Floats:
+        inside: Floats = middle + 0.45 * (2 * ys - low - high) / (high - low or 1)
+        return inside
+
+    seasons = None if lane.with_seasons is None else moved(lane.with_seasons)
+    return _Lane(moved(lane.values), moved(lane.outliers), moved(lane.fit), seasons, lane.corners)
+
+
+def _draw(ax: Axes, x: Any, lane: _Lane) -> None:
+    """A value between two missing ones gets a dot. An outlier gets a cross, kept near the rest."""
+    absent = np.pad(np.isnan(lane.values), 1, constant_values=True)
+    lone = absent[:-2] & absent[2:]
+    ax.plot(x, lane.values, ".-", color=GREY, linewidth=0.8, markersize=3, markevery=lone)
+    low, high = np.nanmin(lane.values), np.nanmax(lane.values)
+    aside, margin = ~np.isnan(lane.outliers), (high - low) / 5
+    ax.plot(x[aside], lane.outliers[aside].clip(low - margin, high + margin), "x", color="C1")
+    if lane.with_seasons is not None:
+        ax.plot(x, lane.with_seasons, color="C9", linewidth=0.8, alpha=0.7)
+    # Each segment's last position comes twice, the second time with a NaN to lift the pen.
+    at = np.concatenate([[*corners, corners[-1]] for corners in lane.corners])
+    fit = lane.fit[at]
+    fit[np.cumsum([len(corners) + 1 for corners in lane.corners]) - 1] = np.nan
+    ax.plot(x[at], fit, color="C0", linewidth=2)

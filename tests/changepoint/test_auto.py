@@ -1,3 +1,7 @@
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,8 +9,7 @@ import pytest
 from scipy.signal import lfilter
 
 from fmodel import run
-from fmodel.changepoint import auto_segment
-from fmodel.changepoint._auto._noise import autoregression
+from fmodel.changepoint import auto_segment, change_intervals
 from fmodel.datasets import nile
 from tests.changepoint.series import X, failure
 
@@ -94,12 +97,12 @@ def test_a_walk_of_jumps_is_not_read_as_dozens_of_levels():
     assert max(len(changes(rng.standard_t(2, 400).cumsum())) for _ in range(15)) < 10
 
 
-def test_a_long_series_is_thinned_but_its_jump_is_placed_exactly():
+def test_a_long_series_that_wanders_has_its_jump_placed_exactly():
     walk = noise(20_000).cumsum() + 5000 * (np.arange(20_000) >= 12_347)
     assert 12_347 in changes(walk)
 
 
-def test_columns_have_their_own_units_and_gaps():
+def test_columns_have_their_own_units_and_missing_values():
     a, b, c = noise((3, 300))
     a, b = a + 5 * (T >= 100), 1e8 * (b + 5 * (T >= 200))
     a[150:250] = np.nan
@@ -131,11 +134,82 @@ def test_too_little_to_tell_is_no_change(xs):
     assert changes(xs) == ()
 
 
-def test_the_noise_model_recovers_an_autoregression():
-    fit = autoregression(remembering(2 * noise(20_000), 0.9, -0.3), 0, 0.0)
-    assert [fit.autocorrelation, fit.innovation_variance, fit.long_run] == pytest.approx(
-        [0.6, 4, 25], rel=0.06
+@pytest.mark.parametrize("autocorrelation", [0, 0.5, 0.9])
+@pytest.mark.parametrize("n", [50, 150])
+def test_few_claims_are_false(autocorrelation, n):
+    series = remembering(noise((40, n + 100)), autocorrelation)[:, 100:]
+    found = [run(auto_segment(xs)) for xs in series]
+    assert sum(bool(one.changes) and not one.wanders for one in found) <= 2
+
+
+def test_a_walk_under_noise_is_not_claimed_to_have_steps():
+    series = 0.3 * noise((6, 1000)).cumsum(axis=1) + noise((6, 1000), seed=1)
+    assert all(run(auto_segment(xs)).wanders for xs in series)
+
+
+def test_a_column_that_wanders_hides_no_steps_in_another():
+    pace = 5 + 4 * (T // 40 % 2) + 0.5 * remembering(noise(), 0.7)
+    found = run(auto_segment(np.column_stack([pace, pace.cumsum() + noise(seed=1).cumsum()])))
+    assert found.changes == pytest.approx(tuple(range(40, 300, 40)), abs=2)
+
+
+def test_the_model_has_the_long_run_sd():
+    found = run(auto_segment(0.5 * np.arange(5000) + remembering(2 * noise(5000), 0.9, -0.3)))
+    assert found.segments[0].theta.sd == pytest.approx(2 / (1 - 0.6), rel=0.1)
+
+
+def test_a_change_in_spread_alone_is_no_change_and_no_outlier():
+    found = run(auto_segment(noise() * np.where(T < 200, 1, 8)))
+    assert (found.changes, found.outliers) == ((), ())
+
+
+def test_a_value_half_way_up_a_step_is_an_outlier():
+    found = run(auto_segment(np.repeat([0, 15, 30], [40, 1, 30]) + noise(71)))
+    assert (found.changes, found.outliers) == ((41,), (40,))
+
+
+def test_a_column_may_be_absent_from_a_whole_segment():
+    a, b = noise((2, 300))
+    b[90:210] = np.nan
+    table = np.column_stack([a + T + 9 * (T // 100), b])
+    found = run(auto_segment(table))
+    assert run(change_intervals(table, found.model, found)) == ((100, 100), (200, 200))
+
+
+def test_hundreds_of_changes_are_all_found():
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(40, 160, 300)
+    xs = np.repeat(5 * rng.choice([-1, 1], 300).cumsum(), sizes) + noise(sizes.sum())
+    assert changes(xs) == pytest.approx(tuple(sizes.cumsum()[:-1]), abs=2)
+
+
+def test_any_short_series_gets_an_answer_that_can_be_used():
+    rng = np.random.default_rng(0)
+    for i in range(100):
+        shape = (rng.integers(1, 25), 1 + i % 2)
+        xs = [rng.standard_cauchy(shape) ** 3, rng.poisson(0.5, shape).cumsum(0) * 1.0][i % 3 % 2]
+        xs[1:][rng.random(shape)[1:] < 0.2] = np.nan
+        found = run(auto_segment(xs))
+        intervals = run(change_intervals(xs, found.model, found))
+        assert all(a <= c <= b for (a, b), c in zip(intervals, found.changes, strict=True))
+        assert np.isfinite(found.fitted).all()
+
+
+def test_a_pickled_result_is_equal_and_stays_read_only():
+    found = run(auto_segment(noise() + 3 * (T % 7 == 0) + 5 * (T >= 100)))
+    back = pickle.loads(pickle.dumps(found))
+    assert back == found
+    assert back.season.tolist() == found.season.tolist()
+    assert not back.season.flags.writeable
+
+
+def test_a_first_call_does_not_load_numba():
+    code = (
+        "import sys, numpy as np; from fmodel.changepoint import auto_segment; t = np.arange(500);"
+        "xs = np.random.default_rng(0).normal(size=500) + t % 7 + t / 9 + 9 * (t >= 200);"
+        "print(auto_segment(xs).unwrap().changes, 'numba' in sys.modules)"
     )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "(200,) False\n"
 
 
 def test_progress_rises_to_its_total():
@@ -149,7 +223,7 @@ def test_progress_rises_to_its_total():
     ("xs", "words"),
     [
         ([], "empty"),
-        ([None, np.nan], "gaps"),
+        ([None, np.nan], "missing values"),
         ([None, 1, np.inf], "index 2"),
         ([[1, 2], [3]], "index 1"),
         (np.ones((4, 0)), "no columns"),

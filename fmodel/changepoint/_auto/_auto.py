@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._auto._account import STAGES, Account, account_of
+from fmodel.changepoint._auto._account import Account, account_of
 from fmodel.changepoint._auto._columns import is_searchable, read_columns, scaled, unit_of
 from fmodel.changepoint._auto._periods import checked_periods
 from fmodel.changepoint._auto._result import AutoSegmentation
@@ -54,12 +54,15 @@ def auto_segment(
     progress, labels = reporter(progress), index_of(data, index, len(columns[0]))
     times = times_of(labels)
     given = None if period is None else checked_periods(period, times)
+    progress(0, 100)
     searched = [i for i, column in enumerate(columns) if is_searchable(column)]
     parts = list(map(_untouched, columns))
     changes, trend, wanders, periods = list[int](), False, False, given or ()
     if searched:
         values = [scaled(columns[i]) for i in searched]
-        account = account_of(times - times[0], values, given, lambda done: progress(done, STAGES))
+        account = account_of(
+            times - times[0], values, given, lambda done: progress(int(100 * done), 100)
+        )
         changes, trend = account.reading.cuts.tolist(), account.reading.trend
         wanders, periods = account.wanders, given or account.periods
         for i, part in zip(searched, _parts(account, [columns[i] for i in searched]), strict=True):
@@ -68,7 +71,7 @@ def auto_segment(
     problem = problem_of("auto_segment", items, _model(parts, trend), Bic(), None, 1, None)
     ends = sorted({0, *map(problem.series.cut, changes), problem.series.n})
     found = problem.solved(ends[1:-1])
-    progress(STAGES, STAGES)
+    progress(100, 100)
     return AutoSegmentation(
         found.segments,
         found.cost,

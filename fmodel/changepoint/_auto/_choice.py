@@ -39,9 +39,12 @@ def contenders(judge: Chooser) -> list[Judged]:
     plausible = (r for r in _readings(judge) if r.parameters <= max(judge.n / 2, 1))
     judged = sorted(map(judge, plausible), key=LENGTH)
     uncut = [one for one in judged if not len(one.reading.cuts)]
-    finalists = [one for one in judged if len(one.reading.cuts)]
+    cut = [one for one in judged if len(one.reading.cuts)]
     most = FINALISTS if judge.n <= LONG else 1
-    return sorted([*uncut, *(_settled(judge, one) for one in finalists[:most])], key=LENGTH)
+    finalists = cut[:most]
+    if all(one.reading.trend for one in finalists):  # lines make up for cuts that are a little off
+        finalists += [one for one in cut if not one.reading.trend][:1]
+    return sorted([*uncut, *(_settled(judge, one) for one in finalists)], key=LENGTH)
 
 
 def _readings(judge: Chooser) -> Iterator[Reading]:
@@ -54,9 +57,11 @@ def _readings(judge: Chooser) -> Iterator[Reading]:
 
 def _settled(judge: Chooser, now: Judged) -> Judged:
     """Move the cuts until they stay, and drop each that does not repay its price by itself."""
+    variances = now.variances
     for _ in range(4):
+        variances = np.minimum(variances, now.variances)
         trend, cuts, bends = now.reading
-        signal = judge.signal.with_trend(trend).noisier(now.variances)
+        signal = judge.signal.with_trend(trend).noisier(variances)
         moved = Reading(trend, *refined(signal, cuts, judge.least_gain, trend * judge.jump_price))
         if np.array_equal(moved.cuts, cuts) and np.array_equal(moved.bends, bends):
             break

@@ -9,8 +9,8 @@ RETURNS = {False: 14.0, True: 25.0}
 ``1 - autocorrelation`` is above this. A random walk passes one time in twenty (Dickey, Fuller)."""
 
 GLANCE = 50
-"""A wandering series says no more for being sampled more often, so it counts as this many points.
-A simulated random walk then gets two or three turns."""
+"""A wandering series says little more for being sampled more often. Past this many points, it
+counts only as their tenth root grows. A simulated random walk then gets two to four turns."""
 
 VISIBLE = 0.01
 """A share of the variance that is too small to see: an sd of about 3% of a plot's height."""
@@ -27,11 +27,15 @@ BLOCK = 8
 HARMONICS = 26
 """The most sine waves in one season: any pattern of 52 weeks, and a smooth one of more items."""
 
+FEW_CYCLES = 4
+"""A season that is seen fewer times than this is often found in a simulated smooth curve."""
+
 SWITCHING = 24
 """Levels that recur after more items than this, the hours of a day, are changes and no season."""
 
-# These four bound the work, and hardly move the answers.
+# These five bound the work, and hardly move the answers.
 CANDIDATES = 128  # the stretches among which the search is exact
 FINALISTS = 4  # the proposals that are refined
+MOST_PERIODS = 4  # that are found in one column
 ORDER = 8  # of the autoregression
 LONG = 20_000  # items; a longer series is merged from blocks, and its season fitted to a sample

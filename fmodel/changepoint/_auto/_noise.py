@@ -34,7 +34,7 @@ class Noise(NamedTuple):
         return max(self.variance, self.innovation_variance / returning**2)
 
 
-def autoregression(left: Floats, fitted: int, floor: float) -> Noise:
+def autoregression(left: Floats, fitted: int, floor: float, most: int = ORDER) -> Noise:
     """The order that BIC prefers, by Burg's method, with Gaussian or Laplace innovations.
 
     ``fitted`` parameters were already spent on the values, and no variance falls below ``floor``.
@@ -43,7 +43,7 @@ def autoregression(left: Floats, fitted: int, floor: float) -> Noise:
     ahead = behind = left
     variance = unforetold = max(float(left @ left) / max(n - fitted, 1), floor)
     best = Noise(variance, coefficients, left, variance, n / 2 * math.log(variance))
-    for order in range(1, min(ORDER, (n - fitted) // 5) + 1):
+    for order in range(1, min(most, (n - fitted) // 5) + 1):
         ahead, behind = ahead[1:], behind[:-1]
         energy = float(ahead @ ahead + behind @ behind)
         if energy <= 2 * n * floor or order > len(best.coefficients) + 2:
@@ -58,13 +58,6 @@ def autoregression(left: Floats, fitted: int, floor: float) -> Noise:
         if cost < best.cost:
             best = Noise(variance, coefficients, ahead, smaller, cost)
     return best._replace(cost=best.cost - _tails(best.innovations, floor))
-
-
-def whitened(rows: Floats, noise: Noise) -> Floats:
-    """Each row's innovations, if it followed this autoregression."""
-    order, n = len(noise.coefficients), rows.shape[1]
-    lags = (c * rows[:, order - lag : n - lag] for lag, c in enumerate(noise.coefficients, 1))
-    return rows[:, order:] - sum(lags, np.zeros(1))
 
 
 def _tails(innovations: Floats, floor: float) -> float:

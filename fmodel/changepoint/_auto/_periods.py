@@ -1,12 +1,12 @@
 """The periods of a column: a periodogram proposes each, and a regression tunes and tests it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import CAUTION, LONG, SWITCHING, VISIBLE
-from fmodel.changepoint._auto._criterion import Reading
+from fmodel.changepoint._auto._constants import CAUTION, LONG, MOST_PERIODS, SWITCHING, VISIBLE
+from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY
 from fmodel.changepoint._auto._seasons import (
     Sample,
@@ -16,16 +16,18 @@ from fmodel.changepoint._auto._seasons import (
     step_of,
     waves,
 )
+from fmodel.changepoint._auto._spread import Column
 from fmodel.core import Floats, ParameterError, show
 from fmodel.core._support import positive
 
-_YEAR = (365.25, 365.25 / 7)  # in days, and in weeks
+_CALENDAR = (365.25, 365.25 / 7, 168.0)  # a year in days and in weeks, and a week in hours
+_CYCLES = 1.8  # a season must be seen twice, give or take the error in its period
 
 
 def checked_periods(period: float | Iterable[float], times: Floats) -> tuple[float, ...]:
     """A user's ``period=``."""
-    several = isinstance(period, Iterable) and not isinstance(period, str | bytes)
-    given: Iterable[object] = period if several else [period]  # type: ignore[assignment]
+    plain: object = period.tolist() if isinstance(period, np.ndarray) else period
+    given = plain if isinstance(plain, Iterable) and not isinstance(plain, str) else [plain]
     periods = sorted({positive("period", one) for one in given})
     step = step_of(times)
     least, most = 2 * step, times[-1] - times[0] + step
@@ -38,43 +40,60 @@ def checked_periods(period: float | Iterable[float], times: Floats) -> tuple[flo
     return tuple(periods)
 
 
-def periods_of(times: Floats, values: Floats, floor: float, plain: Reading) -> tuple[float, ...]:
-    """One period at a time, each from what the others leave. ``plain`` has no season."""
-    n, ones = np.count_nonzero(~np.isnan(values)), np.ones(len(times))
+def periods_of(times: Floats, column: Column) -> list[float]:
+    """The periods that the column seems to have, each found in what the others leave.
+
+    The calendar's periods are tried too, since a periodogram is poor at a few long cycles.
+    A further season must matter, since real ones interact and leave faint ones behind.
+    """
     periods, known = list[float](), np.zeros(0)
-    while n >= 12 and len(periods) < 4:
-        kept, rough = roughly(times, values)
-        if not (guess := _peak(times, kept, rough, known)):
+    while len(periods) < MOST_PERIODS:
+        sample = Sample.of(times, *(rough := roughly(times, column)))
+        least = bool(periods) * VISIBLE * len(sample.times)
+        peak = _peak(times, *rough, known)
+        guesses = [*([_tuned(sample, peak)] if peak else []), *np.multiply(_CALENDAR, sample.step)]
+        tests = ((p, season_of(sample, [p])) for p in guesses if p * _CYCLES < times[-1] - times[0])
+        if not (found := next((test for test in tests if _stands(sample, test[1], least)), None)):
             break
-        sample = Sample.of(times, kept, ones, rough, floor)
-        season = season_of(sample, [period := _tuned(sample, guess)])
-        gain = float((season.gains - math.log(len(sample.times))).sum())
-        if gain < max(math.log(n) / 2 + CAUTION, bool(periods) * VISIBLE * len(sample.times)):
-            break
-        if not periods and period > SWITCHING * sample.step and not plain.trend:
-            despite_levels = season_of(Sample.of(times, kept, ones, plain, floor), [period])
-            if season.frequencies[0] not in despite_levels.frequencies:
-                break
-        periods = _distinct([*periods, *_named(season, period, sample.step)])
-        values, known = values - season.at(times), np.append(known, season.frequencies)
-    return tuple(sorted(periods))
+        period, season = found
+        periods += _named(season, period, sample.step)
+        column = column.less(column.season + season.at(times))
+        known = np.append(known, season.frequencies)
+    return periods
 
 
-def _peak(times: Floats, values: Floats, rough: Reading, known: Floats) -> float | None:
+def _stands(sample: Sample, season: Season, least: float) -> bool:
+    log_n = math.log(len(sample.times))
+    return bool((season.gains - log_n).sum() > max(log_n / 2 + CAUTION, least))
+
+
+def is_week(period: float, known: Sequence[float]) -> bool:
+    """Whether it is seven of a known period, as a week is of days."""
+    return any(_divides(day, period, 7) for day in known)
+
+
+def is_switching(period: float, judge: Judge, reading: Reading) -> bool:
+    """Whether a long period is only that of the reading's own levels, which take turns."""
+    if reading.trend or period <= SWITCHING * step_of(judge.times):
+        return False
+    seasons = (season_of(Sample.of(judge.times, c, reading), [period]) for c in judge.columns)
+    return all(1 / period not in season.frequencies for season in seasons)
+
+
+def _peak(times: Floats, column: Column, rough: Reading, known: Floats) -> float | None:
     """The longest period among the peaks that stand out most, in the periodogram of the steps."""
     step = max(step_of(times), (times[-1] - times[0]) / (8 * len(times)))
-    at = np.flatnonzero(~np.isnan(values))
-    moves = np.diff(values[at])
+    moves = np.diff(column.values[at := np.flatnonzero(column.used)])
     moves[np.searchsorted(at, rough.cuts) - 1] = np.median(moves)
     grid = np.arange(times[at[0]], times[at[-1]] + step / 2, step)
-    if len(grid) < 12:
+    if min(len(grid), len(at)) < 12:
         return None
     steps = np.diff(np.interp(grid, times[at], np.append(0, moves.cumsum())))
     n = len(steps)
     size = 1 << ((4 if n < LONG else 1) * n).bit_length()
     power = np.abs(np.fft.rfft(steps - steps.mean(), size))[1:] ** 2
     cycles = np.arange(1, len(power) + 1) * n / size
-    ratios = np.where(cycles > 1.8, power / _background(cycles, power), 0)
+    ratios = np.where(cycles > _CYCLES, power / _background(cycles, power), 0)
     for seen in known * step * n:
         ratios[np.abs(cycles - seen) < 2 + seen / 100] = 0
     if (top := ratios.max()) < math.log(n):
@@ -95,7 +114,7 @@ def _background(cycles: Floats, power: Floats) -> Floats:
 
 
 def _tuned(sample: Sample, period: float) -> float:
-    """The best period near this one, by Gauss-Newton; or a year or a whole one that is as good."""
+    """The best period near this one, by Gauss-Newton; or a usual or whole one that is as good."""
     t = sample.times - sample.times.mean()
     multiples = np.round(season_of(sample, [period]).frequencies * period)
     span, error = t[-1] - t[0], 0.0
@@ -110,11 +129,18 @@ def _tuned(sample: Sample, period: float) -> float:
         if abs(move) < error / 4:
             break
     count = max(period / sample.step, 2)
-    for usual, errors in [*((year, 3) for year in _YEAR), (round(count), 4)]:
-        near = abs(1 / usual - 1 / count) < min(errors * error, 0.25 / span) * sample.step
-        if near or abs(usual - count) < 1e-3:
+    for usual, errors in [*((usual, 3) for usual in _CALENDAR), (round(count), 4)]:
+        off = abs(1 / usual - 1 / count) / sample.step
+        if off < 0.25 / span and (off < errors * error or abs(usual - count) < 0.03):
             return usual * sample.step
     return count * sample.step
+
+
+def retuned(period: float, new: Judge, reading: Reading, old: Judge) -> float:
+    """Tuned again now that the changes are known, on the column where it adds most."""
+    pairs = zip(new.columns, old.columns, strict=True)
+    ours, theirs = max(pairs, key=lambda p: float(np.var((p[0].season - p[1].season) / p[0].sds)))
+    return _tuned(Sample.of(new.times, ours.less(theirs.season), reading), period)
 
 
 def _named(season: Season, period: float, step: float) -> list[float]:
@@ -125,15 +151,15 @@ def _named(season: Season, period: float, step: float) -> list[float]:
     return [float(period / m) for m in [np.gcd.reduce(multiples.astype(np.intp)), *own]]
 
 
-def _distinct(periods: list[float]) -> list[float]:
+def _divides(part: float, whole: float, times: int) -> bool:
+    return abs(whole / part / times - 1) < 0.02
+
+
+def distinct(periods: Sequence[float]) -> list[float]:
     """Without those that are about the same as an earlier one, or a half or a third of another."""
-
-    def divides(part: float, whole: float, times: int) -> bool:
-        return abs(whole / part / times - 1) < 0.02
-
     return [
         period
         for i, period in enumerate(periods)
-        if not any(divides(period, other, 1) for other in periods[:i])
-        and not any(divides(period, other, times) for other in periods for times in (2, 3))
+        if not any(_divides(period, other, 1) for other in periods[:i])
+        and not any(_divides(period, other, times) for other in periods for times in (2, 3))
     ]

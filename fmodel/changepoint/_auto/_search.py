@@ -21,8 +21,10 @@ def proposals(signal: Signal, least: float) -> Iterator[Ints]:
     A long series is first merged into ``CANDIDATES`` stretches, the cheapest merges first. While
     more than that are worth their penalty, they are the proposal as they stand.
     """
-    size = 1 if len(signal) <= CANDIDATES else 2 if len(signal) <= LONG else BLOCK
-    cuts = np.arange(size, len(signal), size)
+    n = len(signal)
+    size = 1 if n <= CANDIDATES else 2 if n <= LONG else BLOCK
+    steepest = _steepest(signal, max(n // 32, CANDIDATES // 4))  # or a merge might hide a jump
+    cuts = np.union1d(np.arange(size, n, size), steepest)
     lines, penalty, proposed = lines_of(signal, cuts), least, 0
     while len(cuts) > CANDIDATES:
         pairs = merged(lines[..., :-1], lines[..., 1:])
@@ -34,7 +36,7 @@ def proposals(signal: Signal, least: float) -> Iterator[Ints]:
         at = _apart(losses <= min(penalty, float(np.median(losses))))
         lines[..., at] = pairs[..., at]
         lines, cuts = np.delete(lines, at + 1, axis=2), np.delete(cuts, at)
-    cuts = np.union1d(cuts, _steepest(signal))  # a merged stretch may hide a jump
+    cuts = np.union1d(cuts, steepest[: CANDIDATES // 4])
     lines = lines_of(signal, cuts)
     most = lines_of(signal, cuts[:0])[5].sum() / 2
     rungs = 2 * math.log2(max(most / penalty, 1))
@@ -42,12 +44,13 @@ def proposals(signal: Signal, least: float) -> Iterator[Ints]:
         yield cuts[np.array(chosen, dtype=np.intp) - 1]
 
 
-def _steepest(signal: Signal) -> Ints:
-    """Where the steps between neighbours differ most from the usual step."""
+def _steepest(signal: Signal, count: int) -> Ints:
+    """Where the steps between neighbours differ most from the usual step, the most first."""
     steps, w = np.diff(signal.values), signal.weights
     sizes = (steps - np.median(steps, axis=1)[:, None]) ** 2 * np.minimum(w[:, 1:], w[:, :-1])
-    count = min(CANDIDATES // 4, len(signal) - 1)
-    return 1 + np.argpartition(sizes.sum(axis=0), -count)[-count:]
+    totals = -sizes.sum(axis=0)
+    top = np.argpartition(totals, min(count, len(totals) - 1))[:count]
+    return 1 + top[np.argsort(totals[top], kind="stable")]
 
 
 def _apart(wanted: Bools) -> Ints:
@@ -65,7 +68,7 @@ def optima(lines: Floats, penalties: Floats) -> list[tuple[int, ...]]:
         open_[..., : stop - 1] = merged(open_[..., : stop - 1], lines[..., stop - 1 : stop])
         totals = best[:, :stop] + open_[5, :, :stop].sum(axis=0) / 2
         last[:, stop], best[:, stop] = totals.argmin(axis=1), totals.min(axis=1) + penalties
-    return [tuple(trace_back(row)) for row in last.tolist()]
+    return [tuple(trace_back(last[i])) for i in range(len(penalties))]
 
 
 def refined(signal: Signal, cuts: Ints, penalty: float, jump: float) -> tuple[Ints, Bools]:

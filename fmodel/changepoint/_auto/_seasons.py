@@ -9,8 +9,8 @@ import numpy as np
 from fmodel.changepoint._auto._constants import CAUTION, HARMONICS, LONG
 from fmodel.changepoint._auto._criterion import Reading, lines_with_jumps
 from fmodel.changepoint._auto._lines import Signal, residuals
-from fmodel.changepoint._auto._noise import autoregression, whitened
-from fmodel.changepoint._auto._spread import departures
+from fmodel.changepoint._auto._noise import autoregression
+from fmodel.changepoint._auto._spread import Column, departures, signal_of
 from fmodel.core import Floats, Ints
 
 
@@ -19,23 +19,20 @@ def step_of(times: Floats) -> float:
     return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
 
 
-def roughly(times: Floats, values: Floats) -> tuple[Floats, Reading]:
+def roughly(times: Floats, column: Column) -> tuple[Column, Reading]:
     """A first reading, since spikes and jumps that dwarf the other steps would hide a season.
 
-    Those spikes become missing values, and lines part at those jumps.
+    Those spikes become outliers, and lines part at those jumps.
     """
-    at = np.flatnonzero(~np.isnan(values))
+    values, at = column.values, np.flatnonzero(~np.isnan(column.values))
     usual = np.median(steps := np.diff(values[at]))
     limit = 3.5 * np.quantile(np.abs(steps - usual), 0.9, method="lower") or np.inf
-    away, kept = departures(times[at], values[at]), values.copy()
-    kept[at[np.abs(away) > limit]] = np.nan
-    near = np.abs(away) <= limit
-    at, smooth = at[near], (values[at] - away)[near]
-    drift = usual * np.diff(at)
-    jumps = (np.abs(np.diff(values[at]) - drift) > limit) & (
-        np.abs(np.diff(smooth) - drift) > limit / 2
-    )
-    return kept, lines_with_jumps(at[1:][jumps])
+    away, spikes = departures(times[at], values[at]), np.zeros(len(values), dtype=np.bool_)
+    spikes[at] = np.abs(away) > limit
+    at, medians = at[~spikes[at]], (values[at] - away)[~spikes[at]]
+    own, lasting = (np.abs(np.diff(xs) - usual * np.diff(at)) for xs in (values[at], medians))
+    jumps = at[1:][(own > limit) & (lasting > limit / 2)]
+    return column._replace(outliers=spikes), lines_with_jumps(jumps)
 
 
 class Sample(NamedTuple):
@@ -51,16 +48,20 @@ class Sample(NamedTuple):
     floor: float
 
     @classmethod
-    def of(cls, times: Floats, values: Floats, sds: Floats, reading: Reading, floor: float) -> Self:
+    def of(cls, times: Floats, column: Column, reading: Reading) -> Self:
         """All that are there, or of a long column a fixed random choice, which has no period."""
-        at = np.flatnonzero(~np.isnan(values))
+        at = np.flatnonzero(column.used)
         if len(at) > LONG:
             at = np.sort(np.random.default_rng(0).choice(at, LONG, replace=False))
         cuts = np.setdiff1d(np.searchsorted(at, reading.cuts), [0, len(at)])
-        return cls(at, times[at], values[at], sds[at], cuts, reading.trend, step_of(times), floor)
+        parts = at, times[at], column.values[at], column.sds[at], cuts
+        return cls(*parts, reading.trend, step_of(times), column.floor)
 
     def regression(self, rows: Floats) -> tuple[Floats, Floats]:
-        """The coefficients of these rows and their variances, under autoregressive noise."""
+        """The coefficients of these rows and their variances, under autoregressive noise.
+
+        Its order is 1 at most, since a higher one can take a sine wave for noise.
+        """
         table = np.vstack([rows, self.values])
         signal = Signal(self.times, table, np.broadcast_to(self.sds**-2, table.shape))
         table = residuals(signal.with_trend(self.trend), self.cuts) / self.sds
@@ -72,8 +73,9 @@ class Sample(NamedTuple):
 
         fitted = len(rows) + (1 + self.trend) * (len(self.cuts) + 1)
         left = table[-1] - solved(table)[0] @ table[:-1]
-        noise = autoregression(left, fitted, self.floor / self.sds.min() ** 2)
-        coefficients, variances = solved(whitened(table, noise))
+        noise = autoregression(left, fitted, self.floor / self.sds.min() ** 2, most=1)
+        innovations = table[:, 1:] - noise.autocorrelation * table[:, :-1]
+        coefficients, variances = solved(innovations)
         return coefficients, variances * noise.innovation_variance
 
 
@@ -118,13 +120,41 @@ def season_of(sample: Sample, periods: Sequence[float]) -> Season:
     return Season(frequencies[kept], amplitudes.reshape(2, -1), gains[kept])
 
 
-def growing(sample: Sample, season: Floats, along: Floats) -> Floats:
-    """The season, with a size that follows ``along``, if that repays its price."""
+def _growing(sample: Sample, season: Floats, along: Floats, price: float) -> Floats:
+    """The season, with a size that follows ``along``, if that saves ``price`` nats."""
     at = sample.places
     if not (season[at].any() and np.ptp(along[at])):
         return season
     rows = np.array([season, season * (along - along[at].mean()) / np.ptp(along[at])])
     rows /= np.abs(season[at]).max()
     factors, variances = sample.regression(rows[:, at])
-    repays = factors[1] ** 2 / variances[1] > math.log(len(at)) + 2 * CAUTION
+    repays = factors[1] ** 2 / variances[1] / 2 > price
     return factors @ rows if repays else season
+
+
+def first_season(times: Floats, column: Column, periods: Sequence[float]) -> Floats:
+    """The season before any change is known. The level is then the mean of about one cycle."""
+    from scipy.ndimage import uniform_filter1d
+
+    column, reading = roughly(times, column)
+    sample, used = Sample.of(times, column, reading), column.used
+    season = season_of(sample, periods).at(times)
+    left = np.interp(times, times[used], (column.values - season)[used])
+    level = uniform_filter1d(left, round(max(periods) / sample.step))
+    return _growing(sample, season, level, CAUTION)
+
+
+def refitted_season(
+    times: Floats, column: Column, reading: Reading, periods: Sequence[float]
+) -> tuple[Floats, int]:
+    """The season that goes with this reading of the column, and the number of its waves.
+
+    Its size may follow the level, as that of sales does, and may drift with time.
+    """
+    signal = signal_of(times, [column])
+    level = (signal.values - reading.residuals(signal))[0]
+    sample = Sample.of(times, column.less(np.zeros(len(times))), reading)
+    season = season_of(sample, periods)
+    price = math.log(len(sample.times)) / 2 + CAUTION
+    grown = _growing(sample, _growing(sample, season.at(times), level, price), times, price)
+    return grown, len(season.gains)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,9 +26,25 @@ class Column(NamedTuple):
     floor: float
     """The variance that rounding alone explains."""
 
+    @property
+    def used(self) -> Bools:
+        used: Bools = ~(np.isnan(self.values) | self.outliers)
+        return used
+
+    def less(self, season: Floats) -> Self:
+        """With this season taken out, in place of its own."""
+        floor = max(self.floor, _SEASON_ERROR * float(season.var()))
+        return self._replace(values=self.values + self.season - season, season=season, floor=floor)
+
+
+def bare(values: Floats) -> Column:
+    """A column about its median, with no season, no outliers and even noise."""
+    zeros = np.zeros(len(values))
+    return Column(values - np.nanmedian(values), zeros, zeros + 1, zeros > 0, _floor(values))
+
 
 def signal_of(times: Floats, columns: Sequence[Column]) -> Signal:
-    used = np.array([~(np.isnan(column.values) | column.outliers) for column in columns])
+    used = np.array([column.used for column in columns])
     values = np.where(used, [column.values for column in columns], 0.0)
     return Signal(times, values, used / np.array([column.sds for column in columns]) ** 2)
 
@@ -38,18 +54,17 @@ def outlier_limit(n: int) -> float:
     return math.sqrt(2 * math.log(OUTLIER_ODDS * n))
 
 
-def measured(times: Floats, whole: Floats, season: Floats, floor: float) -> Column:
-    """Outliers are found by Hampel's filter, whose running median follows steps and ramps."""
-    values, seen = whole - season, ~np.isnan(whole)
-    floor = max(floor, _SEASON_ERROR * float(season.var()))
-    t, y = times[seen], values[seen]
-    sds, outliers = np.full(len(values), np.nan), np.zeros(len(values), dtype=np.bool_)
+def measured(times: Floats, column: Column) -> Column:
+    """With its sds, and the outliers of Hampel's filter, whose running median follows steps."""
+    seen = ~np.isnan(column.values)
+    t, y = times[seen], column.values[seen]
     share = (t[1:-1] - t[:-2]) / (t[2:] - t[:-2])
     kinks = y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])  # from the line between the neighbours
     sizes = np.abs(kinks) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-    sds[seen] = _local_sds(np.pad(sizes, 1, mode="edge"), floor)
-    outliers[seen] = np.abs(departures(t, y)) > outlier_limit(len(y)) * sds[seen]
-    return Column(values, season, np.where(seen, sds, np.nanmax(sds)), outliers, floor)
+    local = _local_sds(np.pad(sizes, 1, mode="edge"), column.floor)
+    sds, outliers = np.full(len(seen), local.max()), seen.copy()
+    sds[seen], outliers[seen] = local, np.abs(departures(t, y)) > outlier_limit(len(y)) * local
+    return column._replace(sds=sds, outliers=outliers)
 
 
 def departures(times: Floats, values: Floats) -> Floats:
@@ -61,15 +76,15 @@ def departures(times: Floats, values: Floats) -> Floats:
     return away
 
 
-def floor_of(values: Floats) -> float:
-    """The variance of rounding: to doubles, or to the smallest step if the values often tie."""
+def _floor(values: Floats) -> float:
+    """The variance of rounding: to doubles, or to a step by which the values often flicker."""
     seen = values[~np.isnan(values)]
-    steps = np.abs(np.diff(seen))
     rounding = _ROUNDING * (float(np.quantile(np.abs(seen), 0.9, method="lower")) or 1.0)
-    moves = steps[steps > rounding]
-    step = moves.min() if BLOCK < len(moves) < len(steps) else 0.0
-    recurs = np.count_nonzero(moves < 1.5 * step) > BLOCK
-    return float(max(rounding**2, recurs * step**2 / 12))
+    sizes = np.abs(steps := np.diff(seen))
+    step = sizes.min(where=sizes > rounding, initial=np.inf)
+    flickers = (steps[1:] * steps[:-1] < 0) & (np.abs(sizes[1:] - step) <= rounding)
+    rounded = sizes.min() <= rounding and flickers.sum() > np.clip(len(seen) / 25, 1, BLOCK)
+    return float(step**2 / 12 if rounded else rounding**2)
 
 
 def robust_sd(sizes: Floats, floor: float) -> float:

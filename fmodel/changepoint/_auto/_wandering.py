@@ -8,7 +8,7 @@ import numpy as np
 from fmodel.changepoint._auto._choice import contenders
 from fmodel.changepoint._auto._constants import CAUTION, GLANCE, RETURNS, VISIBLE
 from fmodel.changepoint._auto._criterion import Judge, Judged, Reading, price_of_changes
-from fmodel.changepoint._auto._lines import Signal
+from fmodel.changepoint._auto._lines import TINY, Signal
 from fmodel.changepoint._auto._noise import autoregression
 from fmodel.changepoint._auto._spread import robust_sd
 
@@ -28,6 +28,25 @@ def walk_length(judge: Judge) -> float:
     return judge.cost(noises) + price
 
 
+def hidden_walk_length(judge: Judge) -> float:
+    """The length of the series as a walk under independent noise, which looks like small steps.
+
+    The differences then have a tridiagonal covariance, which the sine transform makes diagonal.
+    """
+    from scipy.fft import dst
+
+    length = judge.jump_price
+    for values, weights in zip(judge.signal.values, judge.signal.weights, strict=True):
+        steps = np.diff(values[weights > 0]) * np.sqrt(weights[weights > 0][1:])
+        n, power = len(steps) + 1, dst(steps, type=1, norm="ortho") ** 2 + TINY
+        of_noise = 2 - 2 * np.cos(np.pi * np.arange(1, n) / n)
+        spectra = (of_noise + of_walk for of_walk in np.geomspace(1e-5, 1, 11))
+        length += (
+            min(n * math.log(np.mean(power / s)) + float(np.log(s).sum()) for s in spectra) / 2
+        )
+    return length
+
+
 def wanders(judge: Judge, best: Judged) -> bool:
     """Whether a walk is shorter, or the segments are too short to show that the noise returns.
 
@@ -40,10 +59,17 @@ def wanders(judge: Judge, best: Judged) -> bool:
     size = 1 / np.mean(1 / np.where(bent, sizes, sizes.mean()))
     pairs = zip(judge.noises(best.reading), judge.floors, strict=True)
     inexact = [max(noise.autocorrelation, 0) for noise, floor in pairs if noise.variance > floor]
-    doubtful = (r for r in inexact if r > 0.5 or bends.any())
+    doubtful = (r for r in inexact if r > 0.5 or bends.any() or (trend and len(cuts) > 1))
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
-    return bool(inexact) and walk_length(judge) < best.length
+    doubt = 2 * CAUTION + len(cuts)  # faint but real steps fall short of a hidden walk by less
+    return (
+        bool(inexact) and min(walk_length(judge), hidden_walk_length(judge) + doubt) < best.length
+    )
+
+
+def _seen(n: int) -> int:
+    return min(n, round(GLANCE * math.pow(n / GLANCE, 0.1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +84,7 @@ class Glance:
 
     @property
     def seen(self) -> int:
-        return min(self.n, GLANCE)
+        return _seen(self.n)
 
     @property
     def jump_price(self) -> float:
@@ -82,7 +108,7 @@ def turns(judge: Judge) -> Reading:
     used, wholes = judge.signal.weights > 0, [c.values + c.season for c in judge.columns]
     totals = np.array([u.sum() * np.var(whole[u]) for u, whole in zip(used, wholes, strict=True)])
     unseen = VISIBLE * totals + [column.floor * judge.n for column in judge.columns]
-    weights = used * min(judge.n, GLANCE) / unseen[:, None]
+    weights = used * _seen(judge.n) / unseen[:, None]
 
     def saving(rows: slice) -> tuple[float, Reading]:
         signal = Signal(judge.times, judge.signal.values[rows], weights[rows])

@@ -1,0 +1,57 @@
+"""The picture of a segmentation: seasons, uneven times, and regressions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+from fmodel import DataError, lagged, models as m, plot, run
+from fmodel.changepoint import auto_segment, segment
+
+T = np.arange(200)
+NOISE = np.random.default_rng(0).normal(size=200) / 10
+SEASON, STEP = 3 * np.sin(2 * np.pi * T / 12), 5.0 * (T >= 120)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+def test_the_seasons_are_drawn_about_the_levels():
+    xs = SEASON + STEP + NOISE
+    *_, with_seasons, fit = plot.plot_segments(xs, run(auto_segment(xs))).lines
+    assert with_seasons.get_ydata() == pytest.approx(SEASON + STEP, abs=0.1)
+    assert fit.get_ydata() == pytest.approx([0, 0, np.nan, 5, 5, np.nan], abs=0.05, nan_ok=True)
+
+
+def test_only_a_column_with_a_season_has_one_drawn():
+    table = pd.DataFrame({"a": SEASON + NOISE, "b": STEP + NOISE[::-1]})
+    found = run(auto_segment(table))
+    assert len(plot.plot_segments(table, found).lines) == 4 + 3
+    with pytest.raises(DataError, match="data that was searched"):
+        plot.plot_segments(table["a"], found)
+
+
+def test_a_line_is_straight_in_uneven_time():
+    xs = 0.5 * T**2 + NOISE
+    fit = plot.plot_segments(xs, run(auto_segment(xs, index=T**2))).lines[-1]
+    assert fit.get_xydata()[:2] == pytest.approx(np.array([[0, 0], [199**2, 199**2 / 2]]), abs=0.1)
+
+
+def test_a_regression_shows_its_response_and_its_fit():
+    mean = np.where(T < 120, 2 * SEASON, 1 - SEASON)
+    table = pd.DataFrame({"price": SEASON, "sales": mean + NOISE})
+    ax = plot.plot_segments(table, run(segment(table, m.LinearRegression(1))))
+    response, _, fit = (line.get_ydata() for line in ax.lines)
+    assert (ax.get_ylabel(), response.tolist()) == ("sales", table["sales"].tolist())
+    assert fit[~np.isnan(fit)] == pytest.approx(mean, abs=0.1)
+
+
+def test_an_autoregression_is_drawn_despite_its_missing_lags():
+    rows = lagged(SEASON + NOISE, 2)
+    found = run(segment(rows, m.missing(m.LinearRegression(2)), changes=0))
+    fit = plot.plot_segments(rows, found).lines[-1].get_ydata()
+    assert np.isnan(fit[:2]).all()
+    assert fit[2:200] == pytest.approx(SEASON[2:], abs=0.6)
