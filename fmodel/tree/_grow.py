@@ -1,55 +1,51 @@
-"""Growing a tree past its criterion, and pruning it back."""
+"""``grow_tree``: its arguments, and its choice of path."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from fmodel._engine import (
+    EVIDENCE,
+    TALLY,
+    FloatForm,
     Objective,
     choose_path,
+    labels_of,
     objective_of,
+    prepared,
     require_criterion,
 )
-from fmodel._table import Table, TableLike, doubts, empty_column, never_repeats, read_table
+from fmodel._table import TableLike, read_table
 from fmodel.core import (
     Batch,
-    Bic,
     Criterion,
-    DataError,
     Estimable,
+    Estimator,
     Ints,
     ParameterError,
     Progress,
+    Real,
+    Rows,
     S,
     Theta,
     X,
     calibrate,
     fallible,
-    present,
     reporter,
     require_capability,
     show,
     warn,
 )
-from fmodel.core._batches import Items, take
+from fmodel.core._batches import as_weights, take
 from fmodel.core._support import whole_number
-from fmodel.tree._costs import Costs, PlainCosts, checked
-from fmodel.tree._features import Orders, presort
-from fmodel.tree._nodes import Branch, Leaf, Node
-from fmodel.tree._search import Search, Split
-from fmodel.tree._splits import Splitter
+from fmodel.tree._assembly import nodes_of
+from fmodel.tree._constants import SPREAD_ROWS
+from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, statistic
+from fmodel.tree._input import Examples, usable
+from fmodel.tree._levels import Search, grow, presort
+from fmodel.tree._nodes import Branch
 from fmodel.tree._tree import Tree, one_each
-
-_FEW_CUTS = math.log(8)
-_FEW_ROWS = 256
-_SECONDS = 4e-6  # roughly, for a plain sweep to carry one field of one item across
-_FINEST = 1e-6  # nats; smaller gains can drown in the constant of ll, which a float form leaves out
-
-Sketch = list[Split | None]
-"""A tree in prefix order: a split, its first side, then its second. None is a leaf."""
 
 
 @fallible
@@ -58,7 +54,9 @@ def grow_tree(
     targets: Batch[X],
     model: Estimable[X, Theta, S],
     *,
-    criterion: Criterion = Bic(),
+    criterion: Criterion | None = None,
+    estimator: Estimator[Theta, S] | None = None,
+    weights: Batch[Real] | None = None,
     max_depth: int | None = None,
     min_size: int | None = None,
     lookahead: int = 6,
@@ -66,10 +64,20 @@ def grow_tree(
 ) -> Tree[X, Theta, S]:
     """A decision tree on the features, with the model fitted to the targets in each leaf.
 
-    ``features`` is a frame, an array or a list of rows: numbers, categories, dates and gaps.
-    ``criterion`` says what a split must gain, and ``min_size`` how many rows a leaf must hold.
-    Growth goes on through as many as ``lookahead`` splits in a row that do not pay, and the tree
-    is then pruned; 0 is plain greedy growth. ``progress`` is told how many rows have found a leaf.
+    Args:
+        features: A frame, an array or a list of rows. Cells may be numbers, categories or dates,
+            and may be missing.
+        targets: One item of the model for each row.
+        model: What a leaf is.
+        criterion: What a split must gain. None is ``Evidence()`` for a ``Bayesian`` model, and
+            ``Bic()`` for any other.
+        estimator: Gives each leaf's theta from its statistic, in place of the model's ``mle``.
+        weights: How many times each row counts.
+        max_depth: The most conditions on the way to a leaf.
+        min_size: The fewest rows in a leaf, or their least total weight.
+        lookahead: Growth goes on through so many splits in a row that do not pay, and the tree is
+            then pruned. 0 is plain greedy growth.
+        progress: Is told roughly how much is done, out of the number of rows.
 
     >>> from fmodel import run
     >>> from fmodel.models import Poisson
@@ -81,143 +89,69 @@ def grow_tree(
     [0.5, 10.0]
     """
     require_capability(model, Estimable, "grow_tree")
-    require_criterion(criterion)
+    if criterion is not None:
+        require_criterion(criterion)
+    if estimator is not None and not callable(estimator):
+        raise ParameterError(
+            f"estimator must be a function from a statistic to a theta, not {show(estimator)}"
+        )
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
-    lookahead = whole_number("lookahead", lookahead, least=0)
+    lookahead, progress = whole_number("lookahead", lookahead, least=0), reporter(progress)
 
     table = read_table(features)
-    items = one_each(table, targets)
-    model = calibrate(model, items)
+    targets = one_each(table, targets)
+    counts = None if weights is None else as_weights(weights, len(table))
+    given = Examples(table, prepared(model, targets), counts)
+    model = calibrate(model, given.items, counts)
+    examples, skipped = usable(given, targets, model)
     objective = objective_of(model, criterion)
-    least = whole_number("min_size", objective.min_size if min_size is None else min_size)
-    everything, kept = model.ss(items), present(model, items)
-    if not kept.any() or not table.columns:
-        lack = "features" if kept.any() else "targets but gaps" if len(items) else "rows"
-        raise DataError(f"there are no {lack}; a tree needs a feature, and a row with a target")
-    if not kept.all():
-        table, items = table.take(kept), take(items, np.flatnonzero(kept))
-    if min_size is not None and least > len(items):
-        raise ParameterError(f"min_size is {least}, but there are only {len(items)} rows; lower it")
-    # A row with a target is no blank line, even if all its features are empty.
-    blank = np.logical_and.reduce([column.missing for column in table.columns])
-    for doubt in doubts((table.take(~blank) if blank.any() else table).columns):
-        warn(doubt)
+    least = _min_size(objective, min_size, examples)
 
-    def cost(s: S) -> float:
-        return checked(objective.cost(s))
+    def ss(rows: Ints) -> S:
+        own = None if examples.weights is None else examples.weights[rows]
+        return statistic(model, take(examples.items, rows), own)
 
-    cost(everything)  # a model that cannot be costed fails here, whichever path it would take
-    sweeps = len(table.columns) * min(deepest, math.log2(len(items)))
-    plain = PlainCosts(items, model, model.ss([]), cost)
-    costs = _compiled(objective, items, sweeps, plain) or plain
-    columns, orders = presort(_without_identifiers(table))
-    search = Search(columns, Splitter(costs, least), objective)
-    sketch = prune(list(grow(search, orders, deepest, lookahead, reporter(progress))))
+    def fit(rows: Ints) -> tuple[Theta, S]:
+        return (estimator or model.mle)(s := ss(rows)), s
 
-    def leaf(depth: int, rows: Ints) -> Leaf[Theta, S]:
-        s = model.ss(take(items, rows))
-        return Leaf(depth, len(rows), model.mle(s), s)
-
-    nodes = _nodes(sketch, len(items), leaf)
-    total = math.fsum(cost(node.ss) for node in nodes if isinstance(node, Leaf))
-    total += math.fsum(split.price for split in sketch if split)
+    lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
+    seconds = partial(_seconds, root, deepest)
+    path = choose_path(model, examples.items, objective.what, seconds)
+    costs: Costs = (
+        ExactCosts(objective, examples.items, least, root, np.array([objective]))
+        if path.form is None
+        else FloatCosts.of(path.form, path.packed, objective, least, ss, root)
+    )
+    sketch = grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
+    nodes = nodes_of(sketch, examples.table.columns, examples.weights, fit)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
-    return Tree(nodes, total, model, table.schema.keeping(used))
+    names = targets.names if isinstance(targets, Rows) else ()
+    return Tree(nodes, sketch.cost, model, table.schema.keeping(used), skipped, names)
 
 
-def _without_identifiers(table: Table) -> Table:
-    """Empty the columns whose categories never repeat: a set of them could fit any targets."""
-    names = [c.name for c in table.columns if c.kind == "category" and never_repeats(c)]
-    if names:
+def _min_size(objective: Objective[X, Theta, S], asked: int | None, examples: Examples[X]) -> int:
+    """The fewest rows in a leaf. The default leaves enough for the mle of a spread."""
+    rows = len(examples.table)
+    total = rows if examples.weights is None else float(examples.weights.sum())
+    least = objective.min_size
+    if asked is not None:
+        if (least := whole_number("min_size", asked)) > total:
+            raise ParameterError(
+                f"min_size is {least}, but there are only {total:g} rows; lower it"
+            )
+    elif objective.what == EVIDENCE and labels_of(objective.model) is None:
+        least = min(max(2 * objective.model.dof - 1, 1), SPREAD_ROWS)
+    if total < 2 * least <= rows:
         warn(
-            f"left out as identifiers, since their values never repeat: {show(names)[1:-1]}; "
-            "drop them from the features, or convert them if they are numbers or dates"
+            f"the weights sum to {total:.3g}, which is too little for any split: a weight is how "
+            "many times its row counts, so scale them to a mean of about 1"
         )
-    columns = (empty_column(c.name, len(table)) if c.name in names else c for c in table.columns)
-    return replace(table, columns=tuple(columns))
+    return least
 
 
-def _compiled(
-    objective: Objective[X, Theta, S], items: Items[X], sweeps: float, plain: Costs
-) -> Costs | None:
-    """None if the model has no float form, or if so many plain sweeps cost less than compiling."""
-    seconds = sweeps * len(items) * _SECONDS
-    path = choose_path(objective.model, items, objective.what, lambda f: seconds * (f.width + 4))
-    if path.packed is None:
-        return None
-    from fmodel.tree._kernels import CompiledCosts
-
-    return CompiledCosts(path.packed, objective.what, plain)
-
-
-class _Bud(NamedTuple):
-    orders: Orders
-    depth: int
-    losses: int
-    """How many splits in a row, just above, did not pay."""
-
-
-def grow(
-    search: Search, orders: Orders, max_depth: float, lookahead: int, progress: Progress
-) -> Iterator[Split | None]:
-    """The sketch of a tree that is too large."""
-    buds, done, total = [_Bud(orders, 0, 0)], 0, orders.shape[1]
-    while buds:
-        orders, depth, losses = buds.pop()
-        may_lose = losses < lookahead and depth + 1 < max_depth
-        if may_lose:
-            split = search.farsighted(orders, depth)
-        else:
-            split = search.greedy(orders) if depth < max_depth else None
-        if split is None or not (split.profit > 0 or may_lose):
-            yield None
-            done += orders.shape[1]
-        elif depth + 1 == max_depth:
-            yield from (split, None, None)
-            done += orders.shape[1]
-        else:
-            yield split
-            losses = 0 if split.profit > 0 else losses + _weight(split, orders.shape[1])
-            yes, no = search.sides(orders, split.test)
-            buds += _Bud(no, depth + 1, losses), _Bud(yes, depth + 1, losses)
-        progress(done, total)
-
-
-def _weight(loss: Split, n: int) -> int:
-    """The look-ahead that a loss uses up. Few rows cannot repay many cuts that are dear."""
-    return 3 if n < _FEW_ROWS and loss.choice > _FEW_CUTS else 1
-
-
-def prune(sketch: Sequence[Split | None]) -> Sketch:
-    """The most profitable tree that cutting branches from this one can leave."""
-    backwards: Sketch = []
-    subtrees: list[tuple[float, int]] = []  # the profit of each, and where it starts in backwards
-    for split in reversed(sketch):
-        profit, start = 0.0, len(backwards)
-        if split is not None:
-            (first, _), (second, start) = subtrees.pop(), subtrees.pop()
-            profit = max(0.0, split.profit + first + second)
-        if not profit:
-            del backwards[start:]
-        backwards.append(split if profit else None)
-        subtrees.append((profit, start))
-    return backwards[::-1]
-
-
-def _nodes(
-    sketch: Sketch, n: int, leaf: Callable[[int, Ints], Leaf[Theta, S]]
-) -> tuple[Node[Theta, S], ...]:
-    nodes: list[Node[Theta, S]] = []
-    waiting: list[tuple[Ints, int, int | None]] = [(np.arange(n), 0, None)]
-    for here, split in enumerate(sketch):
-        rows, depth, no_of = waiting.pop()
-        if no_of is not None and isinstance(parent := nodes[no_of], Branch):
-            nodes[no_of] = replace(parent, no=here)
-        if split is None:
-            nodes.append(leaf(depth, rows))
-            continue
-        holds, gaps = split.test.holds(rows), int(split.test.feature.column.missing[rows].sum())
-        condition = split.test.condition()
-        nodes.append(Branch(depth, len(rows), condition, here + 1, here + 1, gaps, split.gain))
-        waiting += (rows.compress(~holds), depth + 1, here), (rows.compress(holds), depth + 1, None)
-    return tuple(nodes)
+def _seconds(root: Level, deepest: float, form: FloatForm[Theta, S]) -> float:
+    """Roughly how long NumPy takes over the sweeps that compiled code does faster."""
+    if all(block.shape == TALLY for block in form.blocks):
+        return 0.0
+    levels = min(deepest, math.log2(len(root.rows)))
+    return form.seconds(levels, 4 * levels * root.orders.size)

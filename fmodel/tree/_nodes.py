@@ -12,9 +12,12 @@ class Leaf(Generic[Theta, S]):
     """The estimate from the ``n`` rows that reached a leaf, and their exact statistic."""
 
     depth: int
-    n: int
+    n: float
+    """The rows, or their total weight. A whole number is an ``int``."""
     theta: Theta
     ss: S
+    _alike: bool = field(default=False, repr=False, compare=False)
+    """Whether its targets were all the same."""
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,18 @@ class Branch:
     """Rows go on to ``tree.nodes[yes]`` if the condition holds, and else to ``tree.nodes[no]``."""
 
     depth: int
-    n: int
+    n: float
     condition: Condition
     yes: int
     no: int
-    gaps: int
-    """How many of the ``n`` rows had an empty cell in the condition's column."""
+    gaps: float
+    """How many of the ``n`` rows had a missing value in the condition's column."""
     gain: float = field(compare=False)
     """The nats by which its two sides, as leaves, cost less than it does."""
 
     @property
     def labels(self) -> tuple[str, str]:
-        """The ways to ``yes`` and to ``no``, in words. Gaps are named only if there were some."""
+        """The ways to ``yes`` and ``no``, in words. They name missing values if there were some."""
         yes, no = (
             str(way if self.gaps or isinstance(way, IsMissing) else replace(way, or_missing=False))
             for way in (self.condition, ~self.condition)

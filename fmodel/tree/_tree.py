@@ -1,16 +1,19 @@
 """A grown tree: what it predicts, and how it reads."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic
 
 import numpy as np
 
-from fmodel._table import Condition, Schema, Table, TableLike, read_like
+from fmodel._engine import labels_of, log_predictive, means_of, probabilities_of
+from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
+    Bayesian,
+    CapabilityError,
     DataError,
     Estimable,
     Family,
@@ -20,6 +23,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    bayesian,
     show,
 )
 from fmodel.core._batches import Items, as_items, each, take
@@ -27,6 +31,7 @@ from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree import _text
 from fmodel.tree._nodes import Branch, Leaf, Node
+from fmodel.tree._posterior import leaf_models
 
 _NOTEBOOK_LINES = 200
 
@@ -48,11 +53,14 @@ class Tree(Generic[X, Theta, S]):
 
     nodes: tuple[Node[Theta, S], ...]
     """The root first, and each branch before all of its ``yes`` side and then its ``no`` side."""
-    cost: float
-    """What the criterion made least: the nats of the leaves, plus the price of each split."""
+    cost: float = field(compare=False)
+    """The nats of the leaves under the criterion, plus the price of each split."""
     model: Estimable[X, Theta, S]
     """The model, calibrated on the targets."""
     _schema: Schema = field(repr=False)
+    skipped: int = field(default=0, compare=False)
+    """How many rows the model skipped, because a target was missing."""
+    _target_names: tuple[str, ...] = ()
 
     @cached_property
     def leaves(self) -> tuple[Leaf[Theta, S], ...]:
@@ -73,10 +81,65 @@ class Tree(Generic[X, Theta, S]):
                 totals[node.condition.column] += node.gain
         return FrozenMap(sorted(totals.items(), key=lambda pair: -pair[1]))
 
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        """The classes, in the model's order, which is that of the columns of ``predict_proba``."""
+        if (labels := labels_of(self.model)) is None:
+            raise CapabilityError(
+                f"{type(self.model).__name__} has no labels, as Categorical and Bernoulli have; "
+                "use predict, predict_mean or log_predictive"
+            )
+        return labels
+
     def predict(self, features: TableLike) -> list[Theta]:
         """The theta of each row's leaf."""
         thetas = [leaf.theta for leaf in self.leaves]
         return [thetas[leaf] for leaf in self.leaf_of(features).tolist()]
+
+    def predict_proba(self, features: TableLike) -> Floats:
+        """For each row, the posterior probability of each of ``labels``.
+
+        >>> from fmodel import run
+        >>> from fmodel.models import Categorical
+        >>> from fmodel.tree import grow_tree
+        >>> ages, pets = {"age": range(12)}, ["cat"] * 6 + ["dog"] * 6
+        >>> tree = run(grow_tree(ages, pets, Categorical(["cat", "dog"])))
+        >>> tree.labels, tree.predict_proba({"age": [2]}).round(3).tolist()
+        (('cat', 'dog'), [[0.929, 0.071]])
+        >>> tree.predict_label({"age": [2, 9]})
+        ['cat', 'dog']
+        """
+        return self._probabilities[self.leaf_of(features)]
+
+    def predict_label(self, features: TableLike) -> list[Hashable]:
+        """The likeliest of ``labels`` for each row. Among equals it is the first."""
+        labels = [self.labels[best] for best in self._probabilities.argmax(axis=1).tolist()]
+        return [labels[leaf] for leaf in self.leaf_of(features).tolist()]
+
+    def predict_mean(self, features: TableLike) -> Floats:
+        """The mean target of each row under the posterior; a matrix, if a target is a row.
+
+        >>> from fmodel import run
+        >>> from fmodel.models import Gaussian
+        >>> from fmodel.tree import grow_tree
+        >>> tree = run(grow_tree({"age": range(8)}, [1, 2, 1, 2, 21, 22, 21, 22], Gaussian()))
+        >>> tree.predict_mean({"age": [1, 6]}).round(1).tolist()
+        [2.6, 20.4]
+        """
+        return means_of(self.model, self._posterior_means)[self.leaf_of(features)]
+
+    def log_predictive(self, features: TableLike, targets: Batch[X]) -> Floats:
+        """The log-probability, or log-density, of each target under its leaf's posterior.
+
+        Unlike ``lprs``, it allows for the doubt in a leaf's theta, so it is the one for new rows.
+        A model that is not ``Bayesian`` has no posterior, and gives ``lprs``.
+        """
+        if not isinstance(self.model, Bayesian):
+            return self.lprs(features, targets)
+        models, leaves = self._leaf_models, self.leaves
+        return self._scores(
+            features, targets, lambda i, xs: log_predictive(models[i], leaves[i].ss, xs)
+        )
 
     def leaf_of(self, features: TableLike) -> Ints:
         """For each row, the position of its leaf in ``leaves``."""
@@ -88,15 +151,7 @@ class Tree(Generic[X, Theta, S]):
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        table = self._read(features)
-        items = one_each(table, targets)
-        found = np.empty(len(table))
-        for leaf, rows in zip(self.leaves, self._routed(table), strict=True):
-            try:
-                found[rows] = self._lprs(leaf.theta, take(items, rows)) if len(rows) else 0.0
-            except ItemError as error:
-                raise error.at(int(rows[error.index])) from None
-        return found
+        return self._scores(features, targets, lambda i, xs: self._lprs(self.leaves[i].theta, xs))
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
         """The conditions, from the root down, that all hold for just the rows of this leaf."""
@@ -107,6 +162,54 @@ class Tree(Generic[X, Theta, S]):
             conditions.append(node.condition if goal < node.no else ~node.condition)
             node = self.nodes[node.yes if goal < node.no else node.no]
         return tuple(conditions)
+
+    def to_table(self) -> list[dict[str, object]]:
+        """One record a leaf, with a column for each parameter, as a data frame takes them.
+
+        >>> from fmodel import run
+        >>> from fmodel.models import Poisson
+        >>> from fmodel.tree import grow_tree
+        >>> tree = run(grow_tree({"age": [1, 2, 3, 7, 8, 9]}, [1, 0, 2, 9, 12, 9], Poisson()))
+        >>> tree.to_table()[1]
+        {'leaf': 1, 'where': 'age >= 5', 'n': 3, 'depth': 1, 'theta': 10.0}
+        >>> tree.to_sql()
+        'CASE WHEN (`age` < 5 OR `age` IS NULL) THEN 0 ELSE 1 END'
+        """
+        return list(_text.records(self.nodes, self.model, self._target_names))
+
+    def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
+        """An expression for the number of a row's leaf, as ``leaf_of`` gives it."""
+        return _text.sql(self.nodes, dialect)
+
+    @cached_property
+    def _leaf_models(self) -> list[Estimable[X, Theta, S]]:
+        return leaf_models(self.model, self.nodes)
+
+    @cached_property
+    def _posterior_means(self) -> list[Theta]:
+        if not isinstance(self.model, Bayesian):
+            return [leaf.theta for leaf in self.leaves]
+        pairs = zip(self._leaf_models, self.leaves, strict=True)
+        return [bayesian(model).posterior_mean(leaf.ss) for model, leaf in pairs]
+
+    @cached_property
+    def _probabilities(self) -> Floats:
+        shape = len(self.leaves), len(self.labels)
+        return probabilities_of(self.model, self._posterior_means).reshape(shape)
+
+    def _scores(
+        self, features: TableLike, targets: Batch[X], score: Callable[[int, Items[X]], Floats]
+    ) -> Floats:
+        """``score(leaf, its targets)``, in the order of the rows."""
+        table = self._read(features)
+        items = one_each(table, targets)
+        found = np.empty(len(table))
+        for leaf, rows in enumerate(self._routed(table)):
+            try:
+                found[rows] = score(leaf, take(items, rows)) if len(rows) else 0.0
+            except ItemError as error:
+                raise error.at(int(rows[error.index])) from None
+        return found
 
     def _lprs(self, theta: Theta, xs: Items[X]) -> Floats:
         if isinstance(self.model, Family):
@@ -138,17 +241,21 @@ class Tree(Generic[X, Theta, S]):
 
     def _title(self) -> str:
         leaves = "1 leaf" if len(self.leaves) == 1 else f"{len(self.leaves):,} leaves"
-        rows = "1 row" if self.nodes[0].n == 1 else f"{self.nodes[0].n:,} rows"
-        return f"Tree of {leaves} and depth {self.depth:,}, from {rows}"
+        rows = "1 row" if self.nodes[0].n == 1 else f"{round(self.nodes[0].n, 1):,} rows"
+        skipped = f" ({self.skipped:,} more skipped as missing)" if self.skipped else ""
+        return f"Tree of {leaves} and depth {self.depth:,}, from {rows}{skipped}"
+
+    def _lines(self) -> list[tuple[object, ...]]:
+        return list(_text.lines(self.nodes, self.model, self._target_names))
 
     def __repr__(self) -> str:
         return f"<{self._title()}>"
 
     def __str__(self) -> str:
-        return f"{self._title()}\n{text_table(_text.HEADER, list(_text.lines(self.nodes)))}"
+        return f"{self._title()}\n{text_table(_text.HEADER, self._lines())}"
 
     def _repr_html_(self) -> str:
-        lines = list(_text.lines(self.nodes))
+        lines = self._lines()
         more = len(lines) - _NOTEBOOK_LINES
         notes = [f"{more:,} more lines; print the tree to see them all."] if more > 0 else []
         return html_table(_text.HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)

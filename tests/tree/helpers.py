@@ -1,6 +1,9 @@
 """What the tests of trees share."""
 
 from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
 
 from fmodel import run
 from fmodel.tree import Branch, grow_tree
@@ -17,6 +20,23 @@ def conditions(tree):
 def cost_of(model, xs):
     s = model.ss(xs)
     return -model.ll(s, model.mle(s))
+
+
+def mixed_table(rng, n):
+    return {
+        "real": rng.normal(size=n),
+        "tied": np.where(rng.random(n) < 0.2, np.nan, rng.integers(5, size=n)),
+        "few": rng.choice(["a", "b", "c", None], n).tolist(),
+        "flag": rng.random(n) < 0.5,
+    }
+
+
+@dataclass(frozen=True)
+class Aic:
+    """A user's criterion."""
+
+    def penalty(self, *, dof, n, cut):
+        return dof + cut / 2
 
 
 class Plain:

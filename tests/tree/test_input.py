@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +22,6 @@ from fmodel import (
     with_mle,
 )
 from fmodel.tree import grow_tree
-from tests.models.registry import RAYLEIGH
 from tests.tree.helpers import Plain, conditions, grown
 
 HALVES = [0] * 20 + [1] * 20
@@ -166,6 +164,10 @@ def test_a_column_that_looks_misread_is_reported():
         grown({"price": [f"${i}" for i in range(40)]}, HALVES, m.Bernoulli())
 
 
+def bare(model):
+    return Model(model.lpr, model.ss, model.ll, model.add_ss, model.remove_ss)
+
+
 X, BERNOULLI = np.arange(40), m.Bernoulli()
 
 
@@ -182,7 +184,12 @@ X, BERNOULLI = np.arange(40), m.Bernoulli()
         (("table.csv", HALVES, BERNOULLI), {}, DataError, "expected a table"),
         ((X, HALVES, m.Bernoulli), {}, CapabilityError, "not the class"),
         ((X, HALVES, m.from_lpr(lambda t, x: 0.0)), {}, CapabilityError, "with_mle"),
-        ((X, X + 1, RAYLEIGH), {"criterion": Mml()}, CapabilityError, "message length"),
+        (
+            (X, X + 1, with_mle(bare(m.Poisson()), m.Poisson().mle, dof=1)),
+            {"criterion": Mml()},
+            CapabilityError,
+            "message length",
+        ),
         ((X, HALVES, BERNOULLI), {"criterion": "bic"}, ParameterError, "criterion"),
         ((X, HALVES, BERNOULLI), {"max_depth": -1}, ParameterError, "max_depth"),
         ((X, HALVES, BERNOULLI), {"min_size": 0}, ParameterError, "min_size"),
@@ -195,10 +202,6 @@ def test_bad_input_is_a_failure_that_says_why(arguments, options, kind, words):
         raise grow_tree(*arguments, **options).failure()
 
 
-def bare(model):
-    return Model(model.lpr, model.ss, model.ll, model.add_ss, model.remove_ss)
-
-
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the model's own log(0)
 def test_an_unbounded_or_nan_cost_is_an_error():
     unfloored = with_mle(bare(m.Gaussian()), m.Gaussian().mle, dof=2)
@@ -209,7 +212,7 @@ def test_an_unbounded_or_nan_cost_is_an_error():
         mle=lambda n, t: t[0] / n,
         dof=1,
     )
-    assert "xlogy" in str(grow_tree(X, HALVES, careless).failure())
+    assert "xlogy" in str(grow_tree(X, HALVES, careless, criterion=Bic()).failure())
 
 
 def test_a_bug_in_a_users_function_propagates():
@@ -256,16 +259,6 @@ def test_a_row_with_a_target_and_no_features_is_not_doubted(recwarn):
     x = np.vstack([np.tile(X[:39, None], 3), np.full(3, np.nan)])
     assert [leaf.n for leaf in grown(x, HALVES, BERNOULLI).leaves] == [20, 20]
     assert not recwarn
-
-
-def test_a_small_table_is_not_worth_compiling_for(monkeypatch):
-    expected = grown(X, HALVES, BERNOULLI)
-    monkeypatch.setattr("fmodel._engine._path._RENT", 1e9)
-    tiny = grown(X, np.multiply(HALVES, 1e-9), m.GaussianMean(1), criterion=Penalty(0))
-    assert conditions(tiny) == conditions(expected)
-    monkeypatch.delattr("fmodel._engine._float_form.FloatForm.compiled")
-    monkeypatch.setattr("fmodel._engine._path._spent", Counter())
-    assert grown(X, HALVES, BERNOULLI).nodes == expected.nodes
 
 
 @pytest.mark.parametrize("gaps", [0, 30])

@@ -11,7 +11,7 @@ from fmodel.datasets import penguins
 from tests import user_models as user
 from tests.tree.helpers import Plain, conditions, cost_of, grown
 
-CRITERIA = pytest.mark.parametrize("criterion", [Bic(), Mml()], ids=repr)
+CRITERIA = pytest.mark.parametrize("criterion", [None, Bic(), Mml()], ids=repr)
 NOISE = {
     "gaussian": (m.Gaussian(), lambda rng, n: rng.normal(size=n)),
     "rounded": (m.Gaussian(), lambda rng, n: rng.normal(size=n).round()),
@@ -71,12 +71,13 @@ def test_balanced_xor_needs_the_look_ahead():
     [(lambda a: a[0] == a[1] or a[4] == 0, 8), (lambda a: a.count(0) == 2, 40)],
     ids=["first", "second"],
 )
-def test_the_monks_problems_are_learned(concept, most):
+@pytest.mark.parametrize("criterion", [None, Bic()], ids=repr)
+def test_the_monks_problems_are_learned(concept, most, criterion):
     space = list(product(*map(range, (3, 3, 2, 3, 4, 2))))
     x, y = [tuple("pqrs"[i] for i in a) for a in space], list(map(concept, space))
-    tree = grown(x, y, m.Bernoulli())
+    tree = grown(x, y, m.Bernoulli(), criterion=criterion)
     assert np.mean(np.round(tree.predict(x)) == y) >= 0.98
-    assert len(tree.leaves) <= most
+    assert len(tree.leaves) <= most + (criterion is None)
 
 
 def test_each_criterion_charges_what_the_manual_says():
@@ -84,7 +85,8 @@ def test_each_criterion_charges_what_the_manual_says():
     y = [0, 1, 1, 0] * 5 + [9, 8, 8, 9] * 5
     fit = cost_of(m.Poisson(), y[:20]) + cost_of(m.Poisson(), y[20:])
     cut = math.log(2) + math.log(2) + math.log(39)
-    assert grown(table, y, m.Poisson()).cost == pytest.approx(fit + math.log(40) / 2 + cut)
+    bic = grown(table, y, m.Poisson(), criterion=Bic())
+    assert bic.cost == pytest.approx(fit + math.log(40) / 2 + cut)
     coded = grown(table, y, m.Poisson(), criterion=Mml())
     lengths = [coded.model.message_length(leaf.ss) for leaf in coded.leaves]
     assert (len(lengths), coded.cost) == (2, pytest.approx(sum(lengths) + cut))
@@ -131,10 +133,10 @@ def test_the_users_own_models(model, draw, settings):
     assert plain.lprs(table, ys) == pytest.approx(tree.lprs(table, ys))
 
 
-def test_penguins_are_told_apart():
+@pytest.mark.parametrize(("criterion", "most"), [(None, 7), (Bic(), 6)], ids=repr)
+def test_penguins_are_told_apart(criterion, most):
     table = dict(zip(penguins().names, penguins().columns, strict=True))
     species = table.pop("species")
-    tree = grown(table, species, m.Categorical(set(species)))
-    guesses = [max(theta, key=theta.get) for theta in tree.predict(table)]
-    assert np.mean(guesses == species) > 0.96
-    assert len(tree.leaves) <= 6
+    tree = grown(table, species, m.Categorical(set(species)), criterion=criterion)
+    assert np.mean(tree.predict_label(table) == species) > 0.96
+    assert len(tree.leaves) <= most

@@ -6,23 +6,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from fmodel import Bic, Mml, Penalty, models as m
+from fmodel import Penalty, models as m
 from fmodel.tree import Leaf
-from fmodel.tree._grow import prune
-from fmodel.tree._search import Split
 from tests.models.registry import CASES
-from tests.tree.helpers import Plain, conditions, cost_of, grown
+from tests.tree.helpers import Plain, conditions, cost_of, grown, mixed_table
 
 STUMP = {"criterion": Penalty(0), "max_depth": 1}
-
-
-def mixed_table(rng, n):
-    return {
-        "real": rng.normal(size=n),
-        "tied": np.where(rng.random(n) < 0.2, np.nan, rng.integers(5, size=n)),
-        "few": rng.choice(["a", "b", "c", None], n).tolist(),
-        "flag": rng.random(n) < 0.5,
-    }
 
 
 def every_mask(table):
@@ -56,42 +45,6 @@ def test_a_stump_is_the_best_of_all_splits(case):
     assert tree.lprs(table, ys).sum() == pytest.approx(-tree.cost)
 
 
-@pytest.mark.parametrize("criterion", [Penalty(1.0), Bic(), Mml()], ids=repr)
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_both_paths_grow_the_same_tree(case, criterion):
-    if case.name == "exponential_family" and criterion == Mml():
-        criterion = Penalty(0)  # it states no message length
-    rng = np.random.default_rng(2)
-    table, ys = mixed_table(rng, 60), case.draw(rng, 60)
-    order = np.argsort([repr(y) for y in ys], kind="stable")
-    table["real"][order] += np.arange(60) / 6  # so that some splits pay
-    options = {"criterion": criterion, "max_depth": 3, "min_size": case.model.dof + 2}
-    compiled, plain = (
-        grown(table, ys, model, **options) for model in (case.model, Plain(case.model))
-    )
-    assert compiled.nodes == plain.nodes
-    assert compiled.cost == pytest.approx(plain.cost)
-
-
-@pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("model", [m.Bernoulli(), m.Poisson(), m.GaussianMean(0.3), m.Gaussian()])
-def test_both_paths_break_ties_alike(model, seed):
-    rng = np.random.default_rng(seed)
-    table = {"many": rng.choice(list("abcdefghijk"), 50), **mixed_table(rng, 50)}
-    ys = rng.integers(2, size=50).tolist()
-    compiled, plain = (grown(table, ys, m, criterion=Penalty(0)) for m in (model, Plain(model)))
-    assert compiled.nodes == plain.nodes
-
-
-def test_both_paths_look_ahead_alike():
-    rng = np.random.default_rng(0)
-    x = rng.random((120, 4))
-    ys = (((x[:, 1] > 0.4) ^ (x[:, 3] > 0.5)) * 3 + rng.normal(size=120)).tolist()
-    compiled, plain = (grown(x, ys, model) for model in (m.Gaussian(), Plain(m.Gaussian())))
-    assert compiled.nodes == plain.nodes
-    assert len(plain.leaves) == 4
-
-
 def test_among_equals_the_first_feature_and_the_lowest_cut_win():
     tree = grown({"b": [1, 2, 3, 4], "a": [1, 2, 3, 4]}, [1, 0, 0, 1], m.Bernoulli(), **STUMP)
     assert tree.nodes[0].labels == ("b < 2", "b >= 2")
@@ -102,10 +55,8 @@ def test_a_sweep_moves_each_item_once_and_refits_nothing():
     x, model = rng.random((n, 2)), Plain(m.GaussianMean(1))
     grown(x, (4 * x[:, 1] + rng.normal(size=n)).tolist(), model, max_depth=1)
     assert model.calls["remove_ss"] == model.items["remove_ss"] == 2 * (n - 1)
-    assert (
-        model.items["add_ss"] == 2 * (n - 1) + 3 * n
-    )  # and the node: twice to sweep, once to cost
-    assert (model.calls["ss"], model.items["ss"]) == (4, 2 * n)  # none, all, and the two leaves
+    assert model.calls["add_ss"] == model.items["add_ss"] == 2 * (n - 1)
+    assert model.items["ss"] < 6 * n  # for each sweep, for each level, and for the leaves
     assert model.calls["lpr"] == 0
 
 
@@ -161,29 +112,6 @@ def test_past_the_limit_the_rarest_categories_move_together():
     names = ["common"] * 100 + ["frequent"] * 100 + [f"rare{i}" for i in range(400)]
     tree = grown({"name": names}, [1] * 200 + [0] * 400, m.Bernoulli())
     assert conditions(tree) == ["name in {common, frequent}"]
-
-
-def every_pruning(sketch):
-    """The profit of each way to prune the first subtree, and what follows that subtree."""
-    if sketch[0] is None:
-        return [0.0], sketch[1:]
-    firsts, rest = every_pruning(sketch[1:])
-    seconds, rest = every_pruning(rest)
-    return [0.0, *(sketch[0].profit + a + b for a in firsts for b in seconds)], rest
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_pruning_keeps_the_most_profitable_subtree(seed):
-    rng = np.random.default_rng(seed)
-
-    def sketch(depth):
-        if depth == 0 or rng.random() < 0.15:
-            return [None]
-        return [Split(None, rng.exponential(), 1.0, 0.0), *sketch(depth - 1), *sketch(depth - 1)]
-
-    pruned = prune(full := sketch(4))
-    assert every_pruning(pruned)[1] == []
-    assert sum(s.profit for s in pruned if s) == pytest.approx(max(every_pruning(full)[0]))
 
 
 def test_limits_on_depth_and_size_hold():

@@ -3,9 +3,9 @@
 None has units, so no answer depends on the units of the data.
 """
 
-ITEMS = 2.0
+ITEMS = 1.0
 """The imaginary items that make up a prior. For classes it is the Dirichlet's total weight."""
-ROOT_SHARE = 0.05
+ROOT_SHARE = 0.3
 """The share of a discrete prior that stays as calibration left it, however often it is centred
 anew, so that an outcome that a node's ancestors lacked keeps a fair probability."""
 MEAN_WEIGHT = 0.5

@@ -1,0 +1,108 @@
+"""The questions that a search asks. It makes every choice itself, so all paths grow one tree.
+
+Costs are in nats. A way to part a node costs infinity if a side is too small for a leaf.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+
+from fmodel.core import Bools, Floats, Ints
+from fmodel.tree._costs._level import Level, Runs
+from fmodel.tree._plain import NodeCosts
+
+Priors: TypeAlias = NDArray[Any]
+"""A prior for each node, along the last axis."""
+
+
+class Walk(NamedTuple):
+    """Groups of rows move to and from the ``yes`` side of their node, which starts empty."""
+
+    runs: Runs
+    """The moves of each node."""
+    nodes: Ints
+    groups: Ints
+    signs: Ints
+    """1 for a move to the ``yes`` side, and -1 for a move back."""
+    wanted: Ints
+    """The moves after which a cost is wanted."""
+
+
+Walker: TypeAlias = Callable[[Walk], Floats]
+
+
+class Parting(Protocol):
+    def cuts(self, orders: Ints, stops: Bools) -> Floats:
+        """For each position of each line, the cost of its node's rows up to it, plus the rest's.
+
+        It is infinite except at the stops.
+        """
+        ...
+
+    def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
+        """What walks cost, given the positions of each group's rows, and each group's node."""
+        ...
+
+
+class Costs(Parting, Protocol):
+    """The costs of one level."""
+
+    @property
+    def level(self) -> Level: ...
+
+    @property
+    def given(self) -> Priors:
+        """What each node inherited."""
+        ...
+
+    @property
+    def nodes(self) -> NodeCosts[Floats]:
+        """The costs of each node, less its share of ``left_out``, which no split changes."""
+        ...
+
+    @property
+    def priors(self) -> Priors:
+        """What each node's children inherit. Its sides are costed under these."""
+        ...
+
+    @property
+    def alike(self) -> Bools:
+        """Whether the targets of each node are all the same, so that no split can gain."""
+        ...
+
+    @property
+    def hope(self) -> Floats:
+        """A bound on what any tree below each node can gain."""
+        ...
+
+    def left_out(self) -> float:
+        """The sum, over the level's rows, that the costs leave out."""
+        ...
+
+    def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> "Costs":
+        """The costs of another level. Priors that are not inherited are for its nodes' sides."""
+        ...
+
+    def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
+        """For these nodes and pairs of tests, how much more likelihood both gain than each alone.
+
+        ``tests`` has a column for each row of the level. Each of the four cells needs ``least``.
+        """
+        ...
+
+
+@dataclass(frozen=True)
+class Given:
+    """Each side is costed as the two leaves that another test makes of it."""
+
+    yes: Parting
+    no: Parting
+
+    def cuts(self, orders: Ints, stops: Bools) -> Floats:
+        return self.yes.cuts(orders, stops) + self.no.cuts(orders, stops)
+
+    def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
+        yes, no = (part.walker(members, groups, nodes) for part in (self.yes, self.no))
+        return lambda walk: yes(walk) + no(walk)

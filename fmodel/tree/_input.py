@@ -1,0 +1,75 @@
+"""The rows that a tree learns from, and what is doubtful about them."""
+
+from dataclasses import replace
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from fmodel._table import Table, doubts, empty_column, never_repeats
+from fmodel.core import Bools, DataError, Floats, Rows, S, Summary, X, present, show, warn
+from fmodel.core._batches import Items, as_rows, gaps, take
+from fmodel.tree._constants import SKIPPED_SHARE
+
+
+class Examples(NamedTuple, Generic[X]):
+    table: Table
+    items: Items[X]
+    weights: Floats | None
+
+    def only(self, kept: Bools) -> "Examples[X]":
+        if kept.all():
+            return self
+        weights = None if self.weights is None else self.weights[kept]
+        return Examples(self.table.take(kept), take(self.items, np.flatnonzero(kept)), weights)
+
+
+def usable(
+    examples: Examples[X], targets: Items[X], model: Summary[X, S]
+) -> tuple[Examples[X], int]:
+    """The rows that count, and how many others the model skips. ``targets`` are as given."""
+    table, items, weights = examples
+    counted = np.ones(len(table), np.bool_) if weights is None else weights > 0
+    kept = counted & present(model, items)
+    if not len(table) or not table.columns:
+        lack = "features" if len(table) else "rows"
+        raise DataError(f"there are no {lack}; a tree needs a feature, and a row with a target")
+    if not kept.any():
+        fault = "every target is missing" if counted.any() else "every weight is 0"
+        raise DataError(f"{fault}; a tree needs a row that counts, and not only gaps")
+    skipped = counted & ~kept
+    _warn_of_lost_cells(targets, skipped, getattr(model, "width", None) or 1)
+    table, items, weights = examples.only(kept)
+    # A row with a target is no blank line, even if all its features are missing.
+    blank = np.logical_and.reduce([column.missing for column in table.columns])
+    for doubt in doubts((table.take(~blank) if blank.any() else table).columns):
+        warn(doubt)
+    return Examples(_without_identifiers(table, weights), items, weights), int(skipped.sum())
+
+
+def _warn_of_lost_cells(targets: Items[X], skipped: Bools, width: int) -> None:
+    if width == 1 or skipped.mean() <= SKIPPED_SHARE:
+        return
+    cells = targets if isinstance(targets, Rows) else as_rows(targets, width)
+    lost = skipped & ~np.logical_and.reduce([gaps(column) for column in cells.columns])
+    if lost.mean() > SKIPPED_SHARE:
+        warn(
+            f"the model skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) for a "
+            "missing cell; to use their other cells, put missing(...) around each part of a product"
+        )
+
+
+def _without_identifiers(table: Table, weights: Floats | None) -> Table:
+    """Empty the columns whose categories never repeat: a set of them could fit any targets."""
+    repeated = np.zeros(len(table), np.bool_) if weights is None else weights >= 2
+    names = [
+        column.name
+        for column in table.columns
+        if column.kind == "category" and never_repeats(column) and column.missing[repeated].all()
+    ]
+    if names:
+        warn(
+            f"left out as identifiers, since their values never repeat: {show(names)[1:-1]}; "
+            "drop them from the features, or convert them if they are numbers or dates"
+        )
+    columns = (empty_column(c.name, len(table)) if c.name in names else c for c in table.columns)
+    return replace(table, columns=tuple(columns))
