@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 from fmodel import Bayesian, CapabilityError, Scalable, models as m
 from fmodel._engine import log_predictive
 from fmodel.core import calibrate
-from fmodel.models.families._prior_weights import ITEMS, RATE_SHAPE
+from fmodel.models.families._prior_weights import CLASS_ITEMS, ITEMS, RATE_SHAPE, ROOT_SHARE
 from tests.models.registry import CASES
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -24,7 +24,7 @@ def negative_binomial_prior(mean, shape=2.5):
 
 
 def beta(mean):
-    return stats.beta(ITEMS * mean, ITEMS * (1 - mean))
+    return stats.beta(CLASS_ITEMS * mean, CLASS_ITEMS * (1 - mean))
 
 
 @pytest.mark.parametrize(
@@ -179,9 +179,9 @@ def test_centring_moves_the_prior_and_keeps_its_strength():
     for _ in range(20):
         model = model.centred_on(model.ss(["a"] * 1000))
     empty = model.ss([])
-    assert model.posterior_mean(empty)["a"] > 0.9
+    assert model.posterior_mean(empty)["a"] > 1 - ROOT_SHARE
     assert model.posterior_mean(empty)["b"] > 0.005
-    assert model.posterior_mean(model.ss(["b"] * 50))["b"] > 50 / (50 + ITEMS)
+    assert model.posterior_mean(model.ss(["b"] * 50))["b"] > 50 / (50 + CLASS_ITEMS)
 
 
 @every_case

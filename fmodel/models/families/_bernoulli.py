@@ -11,7 +11,7 @@ from fmodel._engine import BuiltinFormulas, Code, State, log_beta, simplex_code,
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
-from fmodel.models.families._prior_weights import ITEMS, ROOT_SHARE
+from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
 
@@ -32,7 +32,7 @@ def trials_cost(ones: Floats, trials: Floats) -> Floats:
 
 def trials_evidence_cost(ones: Floats, trials: Floats, expected: Floats) -> Floats:
     """``-log_evidence`` under a beta prior on p, which has this mean."""
-    a, b = ITEMS * expected, ITEMS * (1 - expected)
+    a, b = CLASS_ITEMS * expected, CLASS_ITEMS * (1 - expected)
     return log_beta(a, b) - log_beta(a + ones, b + (trials - ones))
 
 
@@ -72,6 +72,7 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
     _empty = BernoulliSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
     _labels: ClassVar[tuple[int, int]] = (0, 1)
+    _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE
     _has_units: ClassVar[bool] = False
 

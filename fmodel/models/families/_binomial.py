@@ -12,7 +12,7 @@ from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import probability
 from fmodel.models.families._bernoulli import log_complement, trials_cost, trials_evidence_cost
 from fmodel.models.families._factorials import log_factorials
-from fmodel.models.families._prior_weights import ITEMS, ROOT_SHARE
+from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
 
@@ -59,6 +59,7 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
     _empty = BinomialSums((0, 0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=6)
     _base_sign: ClassVar[int] = 1
+    _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE
 
     @property
@@ -82,7 +83,7 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
     def posterior_mean(self, s: BinomialSums, /) -> float:
         """The posterior mean of the chance of success."""
         expected = self.mle(self._required_prior("posterior_mean").imagined)
-        return (ITEMS * expected + self._own(s).total(0)) / (ITEMS + s.total(1))
+        return (CLASS_ITEMS * expected + self._own(s).total(0)) / (CLASS_ITEMS + s.total(1))
 
     def _read(self, xs: Batch[RealRow]) -> Floats:
         values = real_rows(xs, 2)

@@ -24,7 +24,7 @@ from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Row
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, probability
 from fmodel.models.families._family import CodedFamily, Prior
-from fmodel.models.families._prior_weights import ROOT_SHARE
+from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
 from fmodel.models.statistics import Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
@@ -105,6 +105,7 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     categories: tuple[Label, ...]
 
+    _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE
     _has_units: ClassVar[bool] = False
 

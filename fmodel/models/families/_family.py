@@ -132,6 +132,7 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
     _code: Code | None = field(default=None, kw_only=True, repr=False)
     _prior: Prior[E] | None = field(default=None, kw_only=True, repr=False)
 
+    _prior_items: ClassVar[float] = ITEMS
     _root_share: ClassVar[float] = 0.0
     """How much of the root's prior stays in one that is centred anew."""
     _has_units: ClassVar[bool] = True
@@ -203,7 +204,7 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
 
     def _prior_from(self, s: E) -> Prior[E]:
         smoothed = self.merge_ss(s, self._smoothing())
-        imagined = self.scale_ss(smoothed, ITEMS / smoothed.n)
+        imagined = self.scale_ss(smoothed, self._prior_items / smoothed.n)
         return Prior(imagined, imagined)
 
     def _known_prior(self) -> Prior[E] | None:

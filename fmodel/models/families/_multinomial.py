@@ -14,7 +14,7 @@ from fmodel.core._batches import RealRow, counts, real_rows
 from fmodel.core._support import whole_number
 from fmodel.models.families._factorials import log_factorials
 from fmodel.models.families._parameters import finite_array
-from fmodel.models.families._prior_weights import ITEMS, ROOT_SHARE
+from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
 from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
 
@@ -50,7 +50,10 @@ def cost(s: State, constants: Floats) -> Floats:
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     """``-log_evidence`` under a Dirichlet prior whose mean is the prior's shares."""
-    weight, nats = ITEMS / total_of(prior), lgamma(ITEMS + total_of(s)) - lgamma(ITEMS)
+    weight, nats = (
+        CLASS_ITEMS / total_of(prior),
+        lgamma(CLASS_ITEMS + total_of(s)) - lgamma(CLASS_ITEMS),
+    )
     for i in range(1, len(s)):
         nats = nats - (lgamma(weight * prior[i] + s[i]) - lgamma(weight * prior[i]))
     return nats
@@ -82,6 +85,7 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
     _base_sign: ClassVar[int] = 1
+    _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE
 
     def __post_init__(self) -> None:
@@ -107,7 +111,7 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     def posterior_mean(self, s: MultinomialSums, /) -> tuple[float, ...]:
         """The posterior mean of the probabilities."""
         expected = self.mle(self._required_prior("posterior_mean").imagined)
-        weights = ITEMS * np.array(expected) + self._own(s)._floats()[1:-1]
+        weights = CLASS_ITEMS * np.array(expected) + self._own(s)._floats()[1:-1]
         return tuple((weights / weights.sum()).tolist())
 
     @cached_property
