@@ -5,7 +5,6 @@ from fmodel._engine.kernels._compile import compile_cost, compile_evidence
 from fmodel._engine.kernels._jit import (
     F,
     address_of,
-    cached,
     helper,
     helper_with,
     inline,
@@ -31,7 +30,6 @@ __all__ = [
     "add_number",
     "address_of",
     "block_costs_between",
-    "cached",
     "compile_cost",
     "compile_evidence",
     "compile_family",

@@ -17,6 +17,7 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
 from fmodel._engine.kernels._cache import DiskCache, NoticedCompiler
+from fmodel._engine.kernels._linking import HelperCompiler
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -34,8 +35,10 @@ _OPTIONS = {
 
 
 class _Compiled(CPUDispatcher):  # type: ignore[misc]
+    compiler = NoticedCompiler
+
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, {}, _OPTIONS | options, pipeline_class=NoticedCompiler)
+        super().__init__(function, {}, _OPTIONS | options, pipeline_class=self.compiler)
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Compile once for all integers, where numba would compile again for each constant."""
@@ -45,6 +48,8 @@ class _Compiled(CPUDispatcher):  # type: ignore[misc]
 
 
 class _Helper(_Compiled):
+    compiler = HelperCompiler
+
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         """It has no compiled entry from Python, which would take as long to compile as the rest."""
         return self.py_func(*arguments, **named)
@@ -100,11 +105,6 @@ def helper(function: F) -> F:
 def inline(function: F) -> F:
     """A small helper, which the optimiser must fold into its caller."""
     return helper_with(forceinline=True)(function)
-
-
-def cached(decorator: Callable[..., Any], function: Callable[..., object], **options: Any) -> Any:
-    """``kernel_with(**options)(function)``."""
-    return kernel_with(**options)(function)
 
 
 def primitive(emit: Callable[..., Any], returns: str = "void") -> Callable[[F], F]:

@@ -1,0 +1,33 @@
+"""Compiling a helper without making machine code for it.
+
+numba optimises every function and makes machine code for it, and does both again within each
+function that calls it. A helper's own copy is never run, so here that work is left out. Should
+numba rename the methods below, they are no longer called, and compiling is merely slower.
+"""
+
+from typing import Any
+
+from llvmlite import binding
+from numba.core.codegen import JITCodeLibrary
+
+from fmodel._engine.kernels._cache import NoticedCompiler
+
+
+class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        """The kernel optimises all that it calls."""
+
+    def _finalize_final_module(self) -> None:
+        """Keep the code for callers, and load only the variables that numba goes on to set."""
+        self._finalized = True
+        code = self._get_module_for_linking()
+        variables = (v for v in code.global_variables if v.linkage == binding.Linkage.common)
+        self._final_module = binding.parse_assembly("\n".join(map(str, variables)))
+        self._final_module.data_layout = code.data_layout
+        super()._finalize_final_module()
+
+
+class HelperCompiler(NoticedCompiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _ForLinking(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
