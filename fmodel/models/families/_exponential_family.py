@@ -1,7 +1,7 @@
 """Any exponential family: ``lpr(theta, x) = ll(1, features(x), theta) + log_base(x)``."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from fmodel._engine import (
     wallace_freeman,
 )
 from fmodel.core import Batch, DataError, Floats, Real, Theta, X, show
-from fmodel.core._batches import Items, item_at, widened
+from fmodel.core._batches import Items, as_items, item_at, widened
 from fmodel.core._support import optional, whole_number
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._users_items import (
@@ -85,6 +85,13 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
 
     def ss(self, xs: Batch[X], /) -> Sums:
         return self._signed(super().ss(xs), xs)
+
+    def _ss_of_runs(self, xs: Batch[X], ends: Sequence[int]) -> list[Sums]:
+        items, values = as_items(xs), self._read(xs)
+        runs = zip(
+            Sums((0,) * (1 + values.shape[1]))._of_runs(values, ends), [0, *ends], strict=False
+        )
+        return [self._signed(s, items[start : start + 1]) for s, start in runs]
 
     def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Sums:
         return self._signed(super().weighted_ss(xs, weights), xs)

@@ -1,8 +1,9 @@
 """All of a ``Family`` that follows from an exact statistic; each family adds only its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -57,6 +58,13 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
     def ss(self, xs: Batch[X_contra], /) -> E:
         """The statistic of a batch."""
         return self._summarise(self._read(xs), None)
+
+    def _ss_of_runs(self, xs: Batch[X_contra], ends: Sequence[int]) -> list[E]:
+        """``ss`` of ``xs[:ends[0]]``, of ``xs[ends[0]:ends[1]]``, and so on."""
+        values, family, statistic = self._read(xs), type(self), type(self._empty)
+        if family._summarise is ExactFamily._summarise and statistic._of is Statistic._of:
+            return self._empty._of_runs(self._features(values), ends)
+        return [self._summarise(values[a:b], None) for a, b in pairwise([0, *ends])]
 
     def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> E:
         """The statistic in which each item counts as often as its weight says."""
