@@ -4,17 +4,20 @@ from fmodel.changepoint._auto import AutoSegmentation, auto_segment
 from fmodel.changepoint._binary import binary_segment
 from fmodel.changepoint._intervals import ChangeInterval, change_intervals
 from fmodel.changepoint._partition import optimal_partition
+from fmodel.changepoint._penalty_path import PathStep, penalty_path
 from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._segment import segment
 
 __all__ = [
     "AutoSegmentation",
     "ChangeInterval",
+    "PathStep",
     "Segment",
     "Segmentation",
     "auto_segment",
     "binary_segment",
     "change_intervals",
     "optimal_partition",
+    "penalty_path",
     "segment",
 ]

@@ -106,7 +106,7 @@ def binary_segment(
     """A good segmentation, greedily: the best cut first, and no cut is ever moved.
 
     It takes the arguments of ``segment``, whose cost it can equal but never beat. It pays when the
-    model is not compiled, or ``changes`` is large.
+    model is a class of your own, or ``changes`` is large.
 
     >>> from fmodel import run
     >>> from fmodel.models import GaussianMean
@@ -124,6 +124,7 @@ def binary_segment(
         estimator=estimator,
         sweeps=0,
     )
+    problem.series.warn_of_lost_cells(model)
     cuts = _greedy_cuts(problem, reporter(progress))
     if changes is not None and len(cuts) < changes:
         raise ParameterError(

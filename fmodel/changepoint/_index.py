@@ -10,8 +10,6 @@ from fmodel.core import Batch, Floats, ParameterError, warn
 from fmodel.core._batches import Rows, as_items
 from fmodel.core._support import read_only
 
-_LONG_STEP = 6  # times the usual step; a long weekend in trading days is less
-
 
 class Index(Batch[object], Protocol):
     """One label a position."""
@@ -58,15 +56,6 @@ def _steps(labels: Any) -> Floats:
         with suppress(TypeError, AttributeError):  # not dates
             return np.array([(b - a).total_seconds() for a, b in pairwise(labels)])
     return np.empty(0)
-
-
-def warn_of_absent_dates(index: Index) -> None:
-    """A trend that goes on while rows are absent looks like a jump."""
-    if len(steps := _steps(index)) and steps.max() > _LONG_STEP * np.median(steps) > 0:
-        warn(
-            f"rows are absent after {label_at(index, int(steps.argmax()))}, and positions are "
-            "taken as evenly spaced; put in a gap for each absent date, as pandas' asfreq does"
-        )
 
 
 def label_at(index: Index, position: int) -> object:

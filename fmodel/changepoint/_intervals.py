@@ -76,7 +76,7 @@ def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]
     if segmentation.size != len(series.items):
         fault = f"it has {segmentation.size} items, and the data {len(series.items)}"
     elif np.diff(cuts).min() < segmentation.min_size:
-        fault = f"a segment has fewer than {segmentation.min_size} items that are not gaps"
+        fault = f"a segment has fewer than {segmentation.min_size} items that are not missing"
     else:
         return cuts
     raise DataError(f"the segmentation is of other data: {fault}; pass the data that was searched")
@@ -90,5 +90,5 @@ def _intervals(
         costs = heads(problem, start, stop) + tails(problem, start, stop)
         likely = start + np.flatnonzero((costs <= costs.min() + drop) & (costs < math.inf))
         low, high = int(likely.min(initial=cut)), int(likely.max(initial=cut))
-        yield ChangeInterval(position(low - 1) + 1, position(high))  # it may lie inside a gap
+        yield ChangeInterval(position(low - 1) + 1, position(high))  # missing items are included
         progress(done, len(cuts) - 2)

@@ -17,7 +17,14 @@ _STEP_SECONDS = 2e-4  # what a step under NumPy takes however few its items
 _FIELD_SECONDS = 5e-9  # what it takes to merge and copy one field of one state
 _PAIR_SECONDS = 3e-9
 """For each pair of cuts. It stands for the series, such as trends, on which little is ruled out."""
+_LONGEST_LAG = 24  # a step's table grows with its square
 _PROFILE_PASSES = 16  # over the series, by a typical binary segmentation
+
+
+def lag_of(form: FloatForm[Theta, S], dof: int) -> int:
+    """The fewest items whose cost is a useful bound. Fewer can be fitted all but exactly."""
+    columns = max(block.items.shape[1] for block in form.blocks)
+    return 1 if dof <= 1 else min(dof + 1, 2 * columns + 1, _LONGEST_LAG)
 
 
 def step_size(form: FloatForm[Theta, S]) -> int:

@@ -53,7 +53,7 @@ def optimal_partition(
     require_capability(summary, Summary, "optimal_partition")
     series = series_of(data, summary, index)
     summary.ss(series.items)  # so that a bad item is named by its place in the whole
-    xs, n = series.without_gaps, series.n
+    xs, n = series.counted, series.n
     min_size = checked_min_size(min_size, n)
 
     def checked(s: S, start: int, stop: int) -> float:
@@ -74,7 +74,7 @@ def optimal_partition(
         raise DataError("every partition has an infinite cost; make cost finite on more segments")
     spans = series.spans(trace_back(last))
     segments = tuple(Segment(a, b, None, summary.ss(series.items[a:b])) for a, b in spans)
-    return Segmentation(segments, best[n], summary, min_size, series.index)
+    return Segmentation(segments, best[n], summary, min_size, series.index, skipped=series.skipped)
 
 
 def trace_back(last: Sequence[int] | NDArray[np.int32]) -> list[int]:

@@ -51,7 +51,7 @@ def step(
 
     ``before`` is ``best`` itself, unless the ``best`` of one segment fewer is ``given``.
     """
-    model, x = problem.model, problem.series.without_gaps[t - 1 : t]
+    model, x = problem.model, problem.series.counted[t - 1 : t]
     newest = Candidate(t - 1, frontier.best if given is None else given[t - 1], model.ss(x[:0]))
     alive = [
         c._replace(s=model.add_ss(c.s, x))

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Generic
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fmodel._engine import COST, Objective, Path, choose_path, objective_of
 from fmodel.changepoint._limits import numpy_seconds
@@ -17,14 +20,17 @@ from fmodel.core import (
     DataError,
     Estimable,
     Estimator,
+    Floats,
     ParameterError,
     S,
+    Summary,
     Theta,
     X,
     calibrate,
     require_capability,
     show,
 )
+from fmodel.core._batches import Items
 from fmodel.core._support import whole_number
 
 _UNBOUNDED = (
@@ -46,6 +52,8 @@ class Problem(Generic[X, Theta, S]):
     """It gives the thetas that are reported, and has no say in the search."""
     sweeps: int
     """About how many sweeps the search will make, which decides whether compiling pays."""
+    _fitted: dict[tuple[int, int], tuple[Segment[Theta, S], float]] = field(default_factory=dict)
+    """The segments so far, with their costs. Those along a path of penalties are much the same."""
 
     @property
     def model(self) -> Estimable[X, Theta, S]:
@@ -71,7 +79,17 @@ class Problem(Generic[X, Theta, S]):
     @cached_property
     def slack(self) -> float:
         """See ``_pruning``. It is ``inf`` if no candidate may be forgotten."""
-        return slack_of(self.objective, self.series.without_gaps, self.path.form, self.min_size)
+        return slack_of(self.objective, self.series.counted, self.path.form, self.min_size)
+
+    @cached_property
+    def shortest_bound(self) -> int:
+        """The fewest items whose cost may serve as a bound.
+
+        On fewer than it needs, a user's ``mle`` may give a default that is no maximum.
+        """
+        form = self.path.form
+        users = form is not None and any(block.formulas.users for block in form.blocks)
+        return min(self.min_size, self.model.dof + 1) if users else 1
 
     def least_added(self, s: S, cost: float) -> float:
         """The least that these items, which have this cost, add to the cost of a longer segment."""
@@ -95,19 +113,51 @@ class Problem(Generic[X, Theta, S]):
         cure = "doubles cannot hold its sums, so centre or rescale the data, or raise min_size"
         return unusable_cost(math.nan, a, b, cure)
 
+    def require_numbers(self, best: Floats, last: NDArray[np.int32], ends: slice) -> None:
+        """A fast sweep marks a cost that is no number by a ``best`` of ``-inf``."""
+        if best[ends].min(initial=0.0) == -math.inf:
+            end = int(best.argmin())
+            raise self.fault(int(last[end]), end)
+
+    def at(self, penalty: float) -> "Problem[X, Theta, S]":
+        """The same problem at another penalty. It shares all that was worked out."""
+        other = replace(self, penalty=penalty)
+        other.__dict__.update(path=self.path, slack=self.slack)
+        return other
+
     def solved(self, cuts: Sequence[int]) -> Segmentation[Theta, S]:
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
-        segments, costs = [], [self.penalty * len(cuts)]
-        ends = zip([0, *cuts], [*cuts, self.series.n], self.series.spans(cuts), strict=True)
-        for start, stop, (a, b) in ends:
-            s = self.model.ss(self.series.items[a:b])
-            segments.append(Segment(a, b, self.estimator(s), s))
-            costs.append(self.cost(s, start, stop))
+        series, spans = self.series, self.series.spans(cuts)
+        new = [span for span in spans if span not in self._fitted]
+        for (a, b), s in zip(new, _statistics(self.model, series.items, new), strict=True):
+            cost = self.cost(s, series.cut(a), series.cut(b))
+            self._fitted[a, b] = Segment(a, b, self.estimator(s), s), cost
+        segments, costs = zip(*map(self._fitted.__getitem__, spans), strict=True)
         if sum(costs) == math.inf:
             raise no_finite_cost()
+        total = math.fsum([*costs, self.penalty * len(cuts)])
         return Segmentation(
-            tuple(segments), math.fsum(costs), self.model, self.min_size, self.series.index
+            segments,
+            total,
+            self.model,
+            self.min_size,
+            series.index,
+            skipped=series.skipped,
+            _names=series.names,
         )
+
+
+def _statistics(model: Summary[X, S], xs: Items[X], spans: list[tuple[int, int]]) -> list[S]:
+    """The statistic of each span. A built-in family takes one pass, if they cover the series."""
+    in_runs = getattr(type(model), "_ss_of_runs", None)
+    if (
+        in_runs
+        and type(model).__module__.startswith("fmodel.")
+        and sum(b - a for a, b in spans) == len(xs)
+    ):
+        found: list[S] = in_runs(model, xs, [b for _, b in spans])
+        return found
+    return [model.ss(xs[a:b]) for a, b in spans]
 
 
 def no_finite_cost() -> DataError:

@@ -42,7 +42,7 @@ def _ends(order: range, size: int) -> tuple[int, int]:
 
 
 def _plain(problem: Problem[X, Theta, S], order: range) -> Floats:
-    model, xs = problem.model, problem.series.without_gaps
+    model, xs = problem.model, problem.series.counted
     s, costs = model.ss(xs[:0]), np.empty(len(order) + 1)
     for size, i in enumerate(order, 1):
         s = model.add_ss(s, xs[i : i + 1])

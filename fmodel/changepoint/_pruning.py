@@ -54,7 +54,7 @@ def slack_of(
             return math.inf
     if form is None or objective.what != MESSAGE:
         return 0.0
-    return sum(_dearest_theta(form, block) for block in form.blocks)
+    return sum(_message_slack(form, block) for block in form.blocks)
 
 
 def _faults(objective: Objective[X, Theta, S], xs: Items[X], min_size: int) -> Iterator[str]:
@@ -94,15 +94,19 @@ def _exceeds(a: float, b: float) -> bool:
     return a > b and a - b > _OPTIMISERS_ERROR * (1 + min(abs(a), abs(b)))
 
 
-def _dearest_theta(form: FloatForm[Theta, S], block: Block) -> float:
-    """The most that it can take to state the parameters whose precision follows the noise.
+def _message_slack(form: FloatForm[Theta, S], block: Block) -> float:
+    """The slack that a block's message length needs.
 
-    A quiet segment pays more for them than a long and noisy one, so a late start may save less than
-    the inequality supposes. No segment is quieter than the cheapest single item, or longer than
-    the series. Other parameters only grow dearer with length, which needs no slack.
+    The nats to state theta grow with the count. They need no slack if that growth is concave, and
+    it is within ``(dof - 1) / 2 * ln 2`` of a concave function.
+
+    If the precision of theta follows the noise, a quiet segment pays more than a long and noisy
+    one. The slack is then the most that theta can take: no segment is quieter than the cheapest
+    single item, or longer than the series.
     """
-    if block.code is None or not block.code.locations:
-        return 0.0
+    assert block.code is not None
+    if not block.code.locations:
+        return max(block.code.dof - 1, 0) / 2 * math.log(2)
     n, size, least = len(form), max(CELLS // block.width, 1), math.inf
     for start in range(0, n, size):
         part = rows_of(replace(form, blocks=(block,)), slice(start, start + size))

@@ -9,7 +9,15 @@ import numpy as np
 
 from fmodel.changepoint._index import Index, label_at
 from fmodel.core import Batch, S, Summary, X, show
-from fmodel.core._display import Lines, brief, cell, html_table, parameters, text_table
+from fmodel.core._display import (
+    Lines,
+    brief,
+    cell,
+    html_table,
+    named_parameters,
+    parameters,
+    text_table,
+)
 
 Theta_co = TypeVar("Theta_co", covariant=True)
 
@@ -34,9 +42,10 @@ class Segmentation(Generic[Theta_co, S]):
         segments: In order, and covering every position.
         cost: The value of what was minimised, penalties included.
         model: The model that made the statistics and the estimates, as calibrated on the data.
-        min_size: The fewest items that a segment was allowed, gaps aside.
+        min_size: The fewest items that a segment was allowed, not counting missing ones.
         index: One label a position: the positions themselves, unless the data had an index.
         labels: The index at each change.
+        skipped: How many items the model skipped, because they had a missing value.
     """
 
     segments: tuple[Segment[Theta_co, S], ...]
@@ -45,6 +54,9 @@ class Segmentation(Generic[Theta_co, S]):
     min_size: int
     index: Index = field(compare=False)
     labels: tuple[object, ...] = field(init=False)
+    skipped: int = field(default=0, kw_only=True, compare=False)
+    _names: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
+    """Of the data's columns."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(label_at(self.index, i) for i in self.changes))
@@ -56,7 +68,7 @@ class Segmentation(Generic[Theta_co, S]):
 
     @property
     def size(self) -> int:
-        """The length of the series, gaps included."""
+        """The length of the series, with its missing items."""
         return self.segments[-1].stop
 
     def to_table(self) -> list[dict[str, object]]:
@@ -70,14 +82,18 @@ class Segmentation(Generic[Theta_co, S]):
         >>> run(segment([0, 1, 9, 11], Poisson(), index=["a", "b", "c", "d"])).to_table()[1]
         {'start': 2, 'stop': 4, 'first': 'c', 'last': 'd', 'theta': 10.0}
         """
-        return list(map(self._record, self.segments))
+        return [self._record(s, printed=False) for s in self.segments]
 
-    def _record(self, segment: Segment[object, S]) -> dict[str, object]:
+    def _record(self, segment: Segment[object, S], printed: bool = True) -> dict[str, object]:
         record: dict[str, object] = {"start": segment.start, "stop": segment.stop}
         if not _plain_positions(self.index):
             record["first"] = label_at(self.index, segment.start)
             record["last"] = label_at(self.index, segment.stop - 1)
-        for name, value in self._parameters(segment):
+        found = dict(self._parameters(segment))
+        if self._names:  # a table has each parameter by its place as well
+            named = dict(named_parameters(self.model, segment.theta, self._names))
+            found = named if printed else found | named
+        for name, value in found.items():
             record[f"theta.{name}" if name in record else name] = value
         return record
 
@@ -92,6 +108,7 @@ class Segmentation(Generic[Theta_co, S]):
         count = len(self.segments) - 1
         changes = {0: "No change", 1: "1 change"}.get(count, f"{count:,} changes")
         items = f"{self.size:,} item{'s' * (self.size != 1)}"
+        items += f" ({self.skipped:,} skipped as missing)" * bool(self.skipped)
         return f"{changes} in {items} under {self._method()}; cost {self.cost:.6g}"
 
     def _method(self) -> str:

@@ -53,10 +53,11 @@ def segment(
         estimator: Gives each segment's theta from its statistic, in place of the model's ``mle``.
             It does not move the changes.
         changes: Exactly this many changes, wherever they are best.
-        min_size: The fewest items in a segment, gaps aside. By default the model's ``dof``, and
-            up to two more unless the criterion is a ``Penalty``.
+        min_size: The fewest items in a segment, not counting missing ones. By default it is the
+            model's ``dof``, and up to two more unless the criterion is a ``Penalty``. Under
+            ``Evidence()`` it is 1.
         index: A label for each position. By default, the index of a pandas input.
-        progress: Told ``(done, total)`` from time to time.
+        progress: Called with ``(done, total)`` from time to time.
 
     >>> from fmodel import run
     >>> from fmodel.models import Poisson
@@ -67,6 +68,7 @@ def segment(
     problem = problem_of(
         "segment", data, model, criterion, changes, min_size, index, estimator=estimator
     )
+    problem.series.warn_of_lost_cells(model)
     return problem.solved(best_cuts(problem, reporter(progress)))
 
 
@@ -91,7 +93,7 @@ def _sweeper(problem: Problem[X, Theta, S]) -> Sweeper:
         return partial(array_sweep, problem, form)
     from fmodel.changepoint._kernels import compiled_sweep
 
-    return partial(compiled_sweep, problem, packed)
+    return partial(compiled_sweep, problem, form, packed)
 
 
 def _exactly(changes: int, n: int, sweep: Sweeper, progress: Progress) -> list[int]:

@@ -8,33 +8,46 @@ from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import FloatForm
+from fmodel._engine import FloatForm, prepared
 from fmodel.changepoint._index import Index, index_of
-from fmodel.core import Batch, DataError, Ints, ParameterError, S, Summary, Theta, X, present
-from fmodel.core._batches import Items, as_items, take
+from fmodel.core import Batch, DataError, Ints, ParameterError, S, Summary, Theta, X, present, warn
+from fmodel.core._batches import Items, Rows, as_items, as_rows, gaps, take
 from fmodel.core._support import whole_number
+
+_MANY_SKIPPED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Series(Generic[X]):
-    """Searches see only the ``n`` items that the model does not skip. A *cut* counts those alone,
-    and a *position* counts the gaps too."""
+    """Searches see only the ``n`` items that the model does not skip as missing. A *cut* counts
+    those alone, and a *position* counts every item."""
 
     items: Items[X]
+    """As ``prepared`` for the model."""
     kept: Ints | None
-    """The positions that are not gaps, or None if there is no gap."""
+    """The positions that are not skipped, or None if none is."""
     index: Index
+    plain: Items[X]
+    """The items as they were given."""
 
     @property
     def n(self) -> int:
         return len(self.items if self.kept is None else self.kept)
 
+    @property
+    def skipped(self) -> int:
+        return len(self.items) - self.n
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.plain.names if isinstance(self.plain, Rows) else ()
+
     @cached_property
-    def without_gaps(self) -> Items[X]:
+    def counted(self) -> Items[X]:
         return self.items if self.kept is None else take(self.items, self.kept)
 
     def position(self, cut: int) -> int:
-        """Where the segment after a cut starts. Gaps stay with the segment before them."""
+        """Where the segment after a cut starts. Missing items stay with the segment before them."""
         if self.kept is None:
             return cut
         return len(self.items) if cut == self.n else int(self.kept[cut])
@@ -46,16 +59,34 @@ class Series(Generic[X]):
         """The start and the stop of each segment, as positions."""
         return list(pairwise([0, *map(self.position, cuts), len(self.items)]))
 
+    def warn_of_lost_cells(self, model: object) -> None:
+        """Warn if many rows are skipped for lack of just some of their cells.
+
+        Those before the first whole row do not count, since ``lagged`` makes them.
+        """
+        width = getattr(model, "width", None) or 1
+        if self.kept is None or width == 1 or self.skipped <= _MANY_SKIPPED * len(self.items):
+            return
+        lost = ~np.logical_and.reduce([gaps(c) for c in as_rows(self.plain, width).columns])
+        lost[: self.kept[0]] = lost[self.kept] = False
+        if lost.mean() > _MANY_SKIPPED:
+            warn(
+                f"the model skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) for a "
+                "missing cell; to use their other cells, put missing(...) around each part of a "
+                "product"
+            )
+
 
 def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | None) -> Series[X]:
-    items = as_items(data)
-    if len(items) == 0:
+    plain = as_items(data)
+    if len(plain) == 0:
         raise DataError("the series is empty, so there is nothing to search; pass some items")
+    items = prepared(summary, plain)
     counted = present(summary, items)
     if not counted.any():
-        raise DataError(f"all {len(items)} items of the series are gaps; pass some that are not")
+        raise DataError(f"all {len(items)} items of the series are missing; pass some that are not")
     kept = None if counted.all() else np.flatnonzero(counted)
-    return Series(items, kept, index_of(data, index, len(items)))
+    return Series(items, kept, index_of(data, index, len(items)), plain)
 
 
 def rows_of(form: FloatForm[Theta, S], rows: Ints | slice) -> FloatForm[Theta, S]:
@@ -68,8 +99,8 @@ def checked_min_size(min_size: int, n: int, changes: int | None = None) -> int:
     least = whole_number("min_size", min_size)
     if least > n:
         raise ParameterError(
-            f"min_size is {least}, but the series has only {n} items, gaps aside; "
-            "lower min_size or pass more data"
+            f"min_size is {least}, but the series has only {n} items that are not "
+            "missing; lower min_size or pass more data"
         )
     if changes is not None and (changes + 1) * least > n:
         raise ParameterError(

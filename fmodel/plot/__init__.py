@@ -6,6 +6,7 @@ Needs matplotlib: install the ``plot`` extra.
 try:
     from fmodel.plot._estimates import plot_estimates
     from fmodel.plot._mixture import plot_mixture
+    from fmodel.plot._penalty_path import plot_penalty_path
     from fmodel.plot._rules import plot_rules
     from fmodel.plot._segments import plot_segments
     from fmodel.plot._tree import plot_tree
@@ -13,4 +14,11 @@ except ModuleNotFoundError as error:
     error.add_note('fmodel.plot needs matplotlib: pip install matplotlib, or the "plot" extra')
     raise
 
-__all__ = ["plot_estimates", "plot_mixture", "plot_rules", "plot_segments", "plot_tree"]
+__all__ = [
+    "plot_estimates",
+    "plot_mixture",
+    "plot_penalty_path",
+    "plot_rules",
+    "plot_segments",
+    "plot_tree",
+]

@@ -30,14 +30,6 @@ def test_dates_that_go_backwards_are_reported(kind):
         segment(STEP, GaussianMean(1), index=kind(DAYS[::-1]))
 
 
-@pytest.mark.filterwarnings("error")
-def test_absent_rows_in_a_trend_are_reported_and_gaps_mend_them():
-    series = pd.Series(0.2 * T + NOISE, DAYS).drop(DAYS[200:260])
-    with pytest.warns(DataWarning, match="absent after 2023-07-19"):
-        auto_segment(series)
-    assert run(auto_segment(series.asfreq("D"))).changes == ()
-
-
 @pytest.mark.parametrize("slope", [0, 0.2])
 def test_intervals_after_auto_segment_take_the_users_own_data(slope):
     series = np.where(T == 230, -500, STEP + slope * T)

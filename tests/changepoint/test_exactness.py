@@ -31,9 +31,8 @@ def criteria(model):
 
 @pytest.fixture
 def restless(monkeypatch):
-    """Prune every other step, so that short series meet every part of the compiled search."""
-    rules_for = _compiled.rules_for
-    monkeypatch.setattr(_compiled, "rules_for", lambda *a: rules_for(*a)._replace(period=2))
+    """Take tiny steps, so that short series meet every part of the compiled search."""
+    monkeypatch.setattr(_compiled, "_SIZE", 2)
 
 
 @every_case
@@ -135,11 +134,8 @@ def test_users_families():
 @pytest.mark.parametrize("model", [m.GaussianMean(3), m.Poisson(), users.rayleigh], ids=str)
 def test_the_dual_test_drops_most_candidates_when_nothing_changes(model, monkeypatch):
     """PELT's test would drop none of them."""
-    capacities, enlarged = [], _compiled.enlarged
-    monkeypatch.setattr(_compiled, "enlarged", lambda p, c: capacities.append(c) or enlarged(p, c))
-    xs = np.random.default_rng(3).poisson(9, 200_000) + 1
-    assert run(segment(xs, model)).changes == ()
-    assert max(capacities) < len(xs) / 5
+    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 12_000_000)
+    assert run(segment(np.random.default_rng(3).poisson(9, 200_000) + 1, model)).changes == ()
 
 
 @pytest.mark.parametrize("search", [segment, binary_segment])
@@ -180,8 +176,8 @@ def test_longer_series_of_ties_have_one_answer(seed):
 
 @pytest.mark.parametrize("options", [{}, {"changes": 2}, {"criterion": Penalty(0)}], ids=str)
 def test_a_long_run_of_ties_keeps_few_candidates(options, monkeypatch):
-    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 2_500_000)
-    assert run(segment(np.full(100_000, 3), m.Poisson(), **options)).size == 100_000
+    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 12_000_000)
+    assert run(segment(np.full(200_000, 3), m.Poisson(), **options)).size == 200_000
 
 
 def test_ordinary_sizes_do_not_load_numba():

@@ -63,5 +63,5 @@ def test_bad_input():
     assert "with run" in failure(change_intervals(X, model, found))
     assert "level" in failure(change_intervals(X, model, run(found), level=95))
     assert "it has 40 items" in failure(change_intervals(X[1:], model, run(found)))
-    assert "not gaps" in failure(change_intervals([*X[:22], *[None] * 18], model, run(found)))
+    assert "not missing" in failure(change_intervals([*X[:22], *[None] * 18], model, run(found)))
     assert run(change_intervals(X[:22], model, run(segment(X[:22], model)))) == ()

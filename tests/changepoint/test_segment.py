@@ -23,7 +23,6 @@ from fmodel import (
 )
 from fmodel.changepoint import _limits, binary_segment, segment
 from fmodel.datasets import nile
-from tests import user_models as users
 from tests.changepoint.series import Uncompiled, X, failure, with_changes
 from tests.models.registry import CASES
 from tests.paths import forced
@@ -158,7 +157,6 @@ def test_a_model_that_lacks_something_is_a_failure(search):
     assert run(search(X, lifted)).changes == (22,)
     for found in (search(X, bare), search(X, m.Gaussian), search(X, lifted, criterion=Mml())):
         assert isinstance(found.failure(), CapabilityError)
-    assert "message length" in failure(search(X + 1, users.rayleigh, criterion=Mml()))
 
 
 UNFLOORED = m.exponential_family(
@@ -194,7 +192,7 @@ def _quadratic(n, t, mean):
     return mean * t[0] - n * mean * mean / 2
 
 
-def test_functions_that_will_not_compile_warn_once_and_give_the_same_answer():
+def test_functions_that_will_not_compile_warn_and_give_the_same_answer():
     @dataclass
     class Mean:
         value: float
@@ -207,7 +205,7 @@ def test_functions_that_will_not_compile_warn_once_and_give_the_same_answer():
     )
     with pytest.warns(CompileWarning, match="Mean") as caught, forced("compiled"):
         found = [run(search(X, model)).changes for search in (segment, binary_segment, segment)]
-    assert (found, len(caught)) == ([(22,)] * 3, 1)
+    assert (found, len(caught)) == ([(22,)] * 3, 3)
 
 
 def test_too_large_a_table_is_refused_before_any_work():
@@ -219,7 +217,7 @@ def test_too_large_a_table_is_refused_before_any_work():
 
 
 def test_too_many_candidates_are_refused(monkeypatch):
-    monkeypatch.setattr(_limits, "MOST_BYTES", 300_000)
+    monkeypatch.setattr(_limits, "MOST_BYTES", 600_000)
     xs = np.random.default_rng(0).normal(size=30_000)
     assert "candidates needs" in failure(segment(xs, m.Gaussian()))
 

@@ -1,104 +1,90 @@
-"""Kernels over many states at once, which are the columns of a matrix. Importing loads numba."""
+"""The three operations on runs of the pool's columns: copy, merge and cost. This loads numba."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, cast
 
-import numba
-import numpy as np
+from numba.core import types
+from numba.extending import intrinsic
 
-from fmodel._engine import COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
-from fmodel._engine.kernels import (
-    add_item,
-    cached,
-    costs_between,
-    inline,
-    kernel,
-    span,
-    unsigned,
-)
-from fmodel.core import Floats
-
-F = TypeVar("F", bound=Callable[..., object])
-
-_BATCH = 72  # states to cost in one call; a power of two would crowd the cache
+from fmodel._engine import COLUMNS, FIELD, FIELDS, FINEST, MOMENTS, ROUNDING, SHAPE, PackedForm
+from fmodel._engine.kernels import block_costs_between, helper
+from fmodel.changepoint._kernels._pool import BEFORE, OTHER_SPARE, SPARE, STATE, TOTAL
+from fmodel.core import Floats, Ints
 
 
-def borrowing(function: F) -> F:
-    """A kernel that allocates nothing, and so need not count references to its arrays."""
-    return cast(F, cached(numba.njit, function, nogil=True, _nrt=False))
+def _emit_row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    first = builder.mul(arguments[1], builder.extract_value(matrix.shape, 1))
+    return builder.gep(matrix.data, [builder.add(first, arguments[2])])
 
 
-@borrowing
-def cost_each(
-    packed: PackedForm, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
-) -> None:
-    """``costs_between``, compiled once for all the callers that can afford a call."""
-    costs_between(packed, states, start, stop, what, out, spare)
+def _type_row(context: Any, pool: Any, index: Any, start: Any) -> Any:
+    return types.CPointer(pool.dtype)(pool, types.int64, types.int64), _emit_row
 
 
-@inline
-def copy_column(source: Floats, i: int, target: Floats, j: int) -> None:
-    for field in range(len(source)):
-        target[field, unsigned(j)] = source[field, unsigned(i)]
+row = cast(Callable[[Floats, int, int], Floats], intrinsic(_type_row))
+"""``row(pool, i, start)`` is ``pool[i, start:]`` as a bare pointer. Loops over it vectorise, and
+compile in half the time of loops over an array."""
 
 
-@inline
-def copy_columns(source: Floats, start: int, stop: int, rows: int, target: Floats, to: int) -> None:
-    """Copy the first ``rows`` rows of some columns, so that the first lands in column ``to``."""
-    for field in range(rows):
-        for j in span(0, stop - start):
-            target[field, unsigned(to) + j] = source[field, unsigned(start) + j]
+@helper
+def above(cost: float) -> float:
+    """The most that ties with this cost."""
+    return cost + (FINEST + ROUNDING * abs(cost))
 
 
-@borrowing
-def blend(
-    packed: PackedForm, states: Floats, start: int, stop: int, weights: Floats, out: Floats
-) -> None:
-    """``out[:, j]`` = ``states[:, j] + weights[j] * out[:, j]``, as statistics."""
-    blocks = packed.blocks
-    for b in range(len(blocks)):
-        field = blocks[b, FIELD]
-        if blocks[b, SHAPE] == MOMENTS:
-            _blend_moments(blocks[b, COLUMNS], field, states, start, stop, weights, out)
+@helper
+def copy(pool: Floats, first_row: int, start: int, step: int, to: int, count: int) -> None:
+    """Copy the columns ``start, start + step, ...`` to ``to, to + 1, ...``, from a row down."""
+    for i in range(first_row, len(pool)):
+        source, target = row(pool, i, start), row(pool, i, to)
+        if step:
+            for j in range(count):
+                target[j] = source[j * step]
         else:
-            for f in range(field, field + blocks[b, FIELDS]):
-                for j in span(start, stop):
-                    out[f, j] = states[f, j] + weights[j] * out[f, j]
+            value = source[0]
+            for j in range(count):
+                target[j] = value
 
 
-@inline
-def _blend_moments(
-    k: int, field: int, states: Floats, start: int, stop: int, weights: Floats, out: Floats
-) -> None:
-    """Chan's update. The last row of ``out`` holds the share of the weight that ``out`` brings."""
-    share, product = len(out) - 1, field + 1 + k
-    for j in span(start, stop):
-        gained = weights[j] * out[field, j]
-        out[field, j] = states[field, j] + gained
-        out[share, j] = gained / (out[field, j] if gained != 0 else 1.0)
-    for a in range(field + 1, field + 1 + k):
-        for j in span(start, stop):
-            out[a, j] -= states[a, j]
-    for a in range(field + 1, field + 1 + k):
-        for b in range(a, field + 1 + k):
-            for j in span(start, stop):
-                between = states[field, j] * out[share, j] * out[a, j] * out[b, j]
-                out[product, j] = states[product, j] + weights[j] * out[product, j] + between
-            product += 1
-    for a in range(field + 1, field + 1 + k):
-        for j in span(start, stop):
-            out[a, j] = states[a, j] + out[share, j] * out[a, j]
-
-
-@kernel
-def note_costs(
-    packed: PackedForm, state: Floats, first: int, step: int, what: int, out: Floats
-) -> None:
-    """Add the items ``first, first + step, ...`` to a state, and note its cost after each."""
-    states, spare = np.empty((packed.width, _BATCH)), np.empty(_BATCH)
-    for done in range(0, len(out), _BATCH):
-        count = min(_BATCH, len(out) - done)
+@helper
+def absorb(blocks: Ints, pool: Floats, start: int, to: int, count: int) -> None:
+    """Merge the states from ``start`` on into those from ``to`` on. Moments take Chan's update."""
+    shares, weights = row(pool, SPARE, to), row(pool, OTHER_SPARE, to)
+    for b in range(len(blocks)):
+        first = STATE + blocks[b, FIELD]
+        means = blocks[b, COLUMNS] if blocks[b, SHAPE] == MOMENTS else 0
+        if not means:
+            for i in range(first, first + blocks[b, FIELDS]):
+                own, other = row(pool, i, to), row(pool, i, start)
+                for j in range(count):
+                    own[j] += other[j]
+            continue
+        own, other = row(pool, first, to), row(pool, first, start)
         for j in range(count):
-            add_item(packed, first + step * (done + j), state, 0, 1)
-            copy_column(state, 0, states, j)
-        costs_between(packed, states, 0, count, what, out[done:], spare)
+            had, gained = own[j], other[j]
+            share = gained / (had + gained if gained else 1.0)
+            own[j], shares[j], weights[j] = had + gained, share, had * share
+        product = first + 1 + means
+        for i in range(first + 1, first + 1 + means):
+            x, other_x = row(pool, i, to), row(pool, i, start)
+            for k in range(i, first + 1 + means):
+                y, other_y = row(pool, k, to), row(pool, k, start)
+                own, other = row(pool, product, to), row(pool, product, start)
+                for j in range(count):
+                    own[j] += other[j] + weights[j] * (other_x[j] - x[j]) * (other_y[j] - y[j])
+                product += 1
+            for j in range(count):
+                x[j] += shares[j] * (other_x[j] - x[j])
+
+
+@helper
+def cost(packed: PackedForm, pool: Floats, what: int, start: int, count: int) -> None:
+    """Set ``TOTAL`` in the columns from ``start`` on."""
+    totals, costs = row(pool, TOTAL, start), row(pool, SPARE, start)
+    so_far = row(pool, BEFORE, start)
+    for b in range(len(packed.blocks)):
+        block_costs_between(packed, b, pool[STATE:], start, start + count, what, pool[SPARE])
+        for j in range(count):
+            totals[j] = so_far[j] + costs[j]
+        so_far = totals

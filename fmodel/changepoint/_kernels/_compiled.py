@@ -2,58 +2,87 @@
 
 import math
 from collections.abc import Callable
+from itertools import accumulate
 
-from fmodel._engine import PackedForm
+import numpy as np
+
+from fmodel._engine import FloatForm, PackedForm, item_states
 from fmodel.changepoint._kernels._pool import (
-    FAULT,
-    FIRST,
-    STEP,
-    Rules,
-    enlarged,
-    new_pool,
-    pool_bytes,
+    BATCH,
+    BOUNDS,
+    HEADS,
+    MOST_GROUPS,
+    STATE,
+    TIME,
+    TOP,
+    Plan,
 )
-from fmodel.changepoint._kernels._sweep import advance
-from fmodel.changepoint._limits import Budget, require_memory
+from fmodel.changepoint._kernels._sweep import advance, is_full
+from fmodel.changepoint._limits import CELLS, Budget, lag_of, require_memory
 from fmodel.changepoint._pelt import Sweep, blank
 from fmodel.changepoint._problem import Problem
+from fmodel.changepoint._series import rows_of
 from fmodel.core import Floats, S, Theta, X
 
+# These were found by timing. Any others give the same answer.
+_SIZE, _LANES = 16, 24
+_MARGIN, _MARGIN_SHARE = 1.0, 0.03  # in nats for a fixed number of changes; else of the penalty
 
-def rules_for(problem: Problem[X, Theta, S]) -> Rules:
-    """The margin and the period were found by timing. Any others give the same answer."""
-    margin = 0.15 * problem.penalty if problem.changes is None else 2.0
-    return Rules(
-        penalty=problem.sweep_penalty,
-        min_size=problem.min_size,
-        what=problem.objective.what,
-        slack=problem.slack,
-        margin=margin if problem.slack < math.inf else math.inf,
-        period=20,
+
+def plan_for(problem: Problem[X, Theta, S], form: FloatForm[Theta, S]) -> Plan:
+    lag = lag_of(form, problem.model.dof)
+    size = max(_SIZE, lag)
+    cells = (size + lag - 1) ** 2
+    lanes = min(max(CELLS // (form.width * cells), 1), _LANES)
+    steps = lanes * max(min(len(form), CELLS // form.width) // (size * lanes), 1)
+    parts = (
+        HEADS + size,
+        MOST_GROUPS + 8,
+        cells * lanes,
+        steps * size + 8 * lag,
+        2 * BATCH * size + MOST_GROUPS,
     )
+    margin = _MARGIN_SHARE * problem.penalty if problem.changes is None else _MARGIN
+    rules = problem.sweep_penalty, problem.min_size, problem.objective.what, problem.slack
+    return Plan(
+        *rules, min(problem.shortest_bound, lag), margin, size, lag, lanes, *accumulate(parts)
+    )
+
+
+def _new_pool(width: int, plan: Plan) -> Floats:
+    capacity = plan.scratch - plan.stack
+    shape = STATE + width, (plan.scratch + capacity + 15) // 16 * 16 + 8  # no power of two
+    cure = "search a shorter series, or use a smaller model or binary_segment"
+    require_memory(8 * math.prod(shape), f"keeping {capacity:,} candidates", cure)
+    room = np.zeros(math.prod(shape) + 8)
+    aligned = room[-room.ctypes.data % 64 // 8 :]  # to a line of the cache
+    return aligned[: math.prod(shape)].reshape(shape)
 
 
 def compiled_sweep(
     problem: Problem[X, Theta, S],
+    form: FloatForm[Theta, S],
     packed: PackedForm,
     given: Floats | None,
     progress: Callable[[int], None],
 ) -> Sweep:
     """What ``_pelt.pelt`` computes."""
-    n, width, budget = len(packed.items), packed.width, Budget(packed.width)
+    n, budget, plan = len(form), Budget(form.width), plan_for(problem, form)
     best, last = sweep = blank(n)
-    before, rules = best if given is None else given, rules_for(problem)
-    pool = new_pool(width, FIRST + 2 * rules.period)
-    while pool.counters[STEP] < n:
-        with budget as states:
-            room = advance(packed, pool, rules, before, best, last, states)
-        t, fault = pool.counters[[STEP, FAULT]].tolist()
-        if fault >= 0:
-            raise problem.fault(fault, t)
-        if not room:
-            capacity = min(2 * pool.capacity, n + FIRST + rules.period) + 8
-            cure = "search a shorter series, or use a smaller model or binary_segment"
-            require_memory(pool_bytes(width, capacity), f"keeping {capacity:,} candidates", cure)
-            pool = enlarged(pool, capacity)
-        progress(t)
+    before, room = best if given is None else given, plan.stack - plan.items
+    pool, counters = _new_pool(form.width, plan), np.full(BOUNDS + MOST_GROUPS + 2, plan.stack)
+    counters[:BOUNDS] = 1 - plan.lag, plan.stack, 0
+    while (t := int(counters[TIME])) + plan.lag <= n:
+        if is_full(plan, top := int(counters[TOP])):
+            plan, kept = plan._replace(scratch=2 * plan.scratch - plan.stack), pool[:, :top]
+            pool = _new_pool(form.width, plan)
+            pool[:, :top] = kept
+        states = item_states(rows_of(form, slice(max(t, 0), t + room)))
+        pool[STATE:, plan.items + max(-t, 0) :][:, : states.shape[1]] = states
+        steps = min(room - plan.lag, n - t - plan.lag + plan.size) // plan.size
+        with budget as allowed:
+            advance(packed, pool, plan, counters, before, best, last, steps, allowed)
+        done = min(int(counters[TIME]) + plan.lag - 1, n)
+        problem.require_numbers(best, last, slice(t + plan.lag, done + 1))
+        progress(done)
     return sweep

@@ -1,76 +1,47 @@
-"""The working memory of the compiled search.
+"""The working memory of the compiled search: one matrix, the *pool*, with a column for each state.
 
-A *candidate* is a cut at which the last segment may start. It is a column of a matrix: the state
-of the items since that cut, and then the three rows below.
+One matrix makes for few arguments, and the time to compile a call grows with their number.
 """
 
 from typing import NamedTuple
 
-import numpy as np
+SPARE, OTHER_SPARE, TOTAL, EXPIRY, CUT, BEFORE, STATE = range(7)
+"""The rows. ``EXPIRY``, ``CUT`` and ``BEFORE`` are those of ``_pelt.Candidate``, and ``TOTAL`` is
+``BEFORE`` plus a cost. The fields of the state start at ``STATE``."""
 
-from fmodel.core import Floats, Ints
+EMPTY, HEADS = 0, 8
+"""A column that stays empty, and the first of the *heads*: a step's items up to each end."""
+MOST_GROUPS = 64
+BATCH = 8
+"""The candidates that are costed at all the ends of a step in one call."""
 
-BEFORE, CUT, EXPIRY = -3, -2, -1
-"""The cost of reaching the cut; the cut; and the last step at which the candidate is needed."""
-
-FIRST = 64
-"""The column of the first awake candidate. The sentry of group ``g`` is at ``FIRST - 1 - g``."""
-
-STEP, STOP, GROUPS, FAULT = range(4)
-"""``Pool.counters``: the items seen, the column after the last awake candidate, the number of
-groups, and the cut of a candidate whose cost is no number (or -1)."""
+TIME, TOP, GROUPS, BOUNDS = range(4)
+"""The counters: where the next step starts; the column after the last candidate; and the number of
+sleeping groups. Group ``g`` starts at column ``counters[BOUNDS + g]``, and so do the candidates
+that are awake, if ``g`` is the number of groups."""
 
 
-class Rules(NamedTuple):
-    """What stays the same throughout a sweep."""
+class Plan(NamedTuple):
+    """The rules of a sweep, and the first column of each part of its pool."""
 
     penalty: float
     min_size: int
     what: int
-    """``COST`` or ``MESSAGE``."""
     slack: float
-    """How much more a late start can save on stating theta than the pruning tests allow for."""
+    shortest_bound: int
     margin: float
-    """A candidate goes to sleep when it is this many nats behind the best."""
-    period: int
-    """The steps from one round of pruning to the next."""
-
-
-class Pool(NamedTuple):
-    """Two matrices of candidates, and room to work on as many."""
-
-    awake: Floats
-    stack: Floats
-    """The sleeping groups, each with its states as they were when it went to sleep."""
-    bounds: Ints
-    """Group ``g`` has the columns of ``stack`` from ``bounds[g]`` to ``bounds[g + 1]``."""
-    counters: Ints
-    scratch: Floats
-    picks: Ints
-    totals: Floats
-    probes: Floats
-    weights: Floats
-    spare: Floats
-
-    @property
-    def capacity(self) -> int:
-        return len(self.totals)
-
-
-def pool_bytes(width: int, capacity: int) -> int:
-    return 8 * (3 * width + 12) * capacity
-
-
-def new_pool(width: int, capacity: int) -> Pool:
-    awake, stack, scratch = (np.zeros((width + extra, capacity)) for extra in (3, 3, 1))
-    bounds, counters = np.zeros(FIRST + 1, dtype=np.int64), np.array([0, FIRST, 0, -1], np.int64)
-    picks = np.zeros(capacity, dtype=np.int64)
-    return Pool(awake, stack, bounds, counters, scratch, picks, *np.zeros((4, capacity)))
-
-
-def enlarged(pool: Pool, capacity: int) -> Pool:
-    larger = new_pool(len(pool.scratch) - 1, capacity)
-    awake, asleep = pool.counters[STOP], pool.bounds[pool.counters[GROUPS]]
-    larger.awake[:, :awake] = pool.awake[:, :awake]
-    larger.stack[:, :asleep] = pool.stack[:, :asleep]
-    return larger._replace(bounds=pool.bounds, counters=pool.counters)
+    """A candidate sleeps only when it is this many nats from mattering."""
+    size: int
+    """The ends in a step."""
+    lag: int
+    """The items from a step's start to its first end."""
+    lanes: int
+    """The steps whose tables are made together."""
+    sentries: int
+    """They follow the heads, so that one call costs both."""
+    table: int
+    items: int
+    stack: int
+    """The candidates, in groups."""
+    scratch: int
+    """As many columns again."""

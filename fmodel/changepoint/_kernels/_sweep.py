@@ -1,282 +1,193 @@
-"""The compiled sweep of the dynamic programme, for any model with a float form. It loads numba.
+"""The compiled sweep, for any model with a float form. Importing this loads numba.
 
-It is ``_pelt.pelt`` with two more ways to avoid work. Candidates that can never win are dropped
-by the dual test (``_dual``). And those that are merely far behind go to *sleep*, in groups. A group
-that fell asleep at ``u`` leaves one *sentry* awake: a mock candidate at ``u``, reached at the least
-``q(s) + C(s, u)`` of the group. Since ``C(s, t) >= C(s, u) + C(u, t)``, no member can be ahead of
-its sentry, so the group need only be looked at when the sentry is in the lead. Groups merge as the
-digits of a counter carry, so there are few sentries even when little can be dropped.
+It takes steps of many items, as ``_arrays`` does, and has two more ways to avoid work. Candidates
+that can never win are dropped (``_dual``), and those that are far behind sleep (``_groups``).
+
+A step's *table* has the state and the cost of every stretch of its items. One table is too small
+to vectorise, so those of several steps, the *lanes*, are made together. The stretch of ``k + 1``
+items from item ``i`` of a step is in column ``(k * span + i) * lanes + lane`` of the table.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, MOMENTS, SHAPE, TALLY, PackedForm
-from fmodel._engine.kernels import add_item, add_number, block_costs_between, inline, span, unsigned
-from fmodel.changepoint._kernels._columns import (
-    blend,
-    borrowing,
-    copy_column,
-    copy_columns,
-    cost_each,
-)
-from fmodel.changepoint._kernels._dual import above, prune_dually, prune_plainly
+from fmodel._engine import COST, PackedForm
+from fmodel._engine.kernels import helper, kernel_with, unsigned
+from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
+from fmodel.changepoint._kernels._groups import leader_of, regroup
 from fmodel.changepoint._kernels._pool import (
+    BATCH,
     BEFORE,
+    BOUNDS,
     CUT,
     EXPIRY,
-    FAULT,
-    FIRST,
     GROUPS,
-    STEP,
-    STOP,
-    Pool,
-    Rules,
+    HEADS,
+    OTHER_SPARE,
+    STATE,
+    TIME,
+    TOP,
+    TOTAL,
+    Plan,
 )
-from fmodel.core import Floats
+from fmodel.core import Floats, Ints
 
-_FAN_IN = 4
-"""A group wakes, to be pruned and merged, once those above it are this many times as big."""
-
-
-@inline
-def _start(awake: Floats, j: int, cut: int, before: float) -> None:
-    for field in range(len(awake) - 3):
-        awake[field, j] = 0.0
-    awake[BEFORE, j], awake[CUT, j], awake[EXPIRY, j] = before, cut, math.inf
+Lasts: TypeAlias = NDArray[np.int32]
 
 
-@inline
-def _leader(
-    entries: Floats, costs: Floats, start: int, stop: int, latest: int, least: float, cut: int
-) -> tuple[float, int]:
-    """The total and the column of the entry, up to cut ``latest``, that beats ``least`` at ``cut``.
-
-    The column is -1 if none does. A total that is no number comes back as ``-inf``, so that
-    nothing hides it.
-    """
-    leader = -1
-    for j in span(start, stop):
-        total = entries[BEFORE, j] + costs[j]
-        if total > above(least) or entries[CUT, j] > latest or least == -math.inf:
-            continue
-        if not above(total) >= least or entries[CUT, j] < cut:
-            least = total if total > -math.inf else -math.inf
-            leader, cut = int(np.int64(j)), int(entries[CUT, j])
-    return least, leader
-
-
-@borrowing
-def _catch_up(packed: PackedForm, pool: Pool, group: int) -> None:
-    """Put the group's states, with the items that it slept through, in ``pool.scratch``."""
-    start, stop = pool.bounds[group], pool.bounds[group + 1]
-    for field in range(packed.width):
-        missed = pool.awake[field, FIRST - 1 - group]
-        for j in span(start, stop):
-            pool.scratch[field, j] = missed
-    for j in span(start, stop):
-        pool.weights[j] = 1.0
-    blend(packed, pool.stack, start, stop, pool.weights, pool.scratch)
+@helper
+def _tabulate(packed: PackedForm, pool: Floats, plan: Plan, items: int) -> None:
+    """Make the tables of the steps whose items start at this column."""
+    span, lanes = plan.size + plan.lag - 1, plan.lanes
+    for i in range(span):
+        copy(pool, STATE, items + i, plan.size, plan.table + i * lanes, lanes)
+    for k in range(span):
+        here, count = plan.table + k * span * lanes, (span - k) * lanes
+        if k:
+            copy(pool, STATE, here - span * lanes, 1, here, count)
+            absorb(packed.blocks, pool, plan.table + k * lanes, here, count)
+        cost(packed, pool, plan.what, here, count)
+    for i in range(span):
+        least = row(pool, OTHER_SPARE, plan.table + i * lanes)
+        for k in range(span - i):
+            own = row(pool, TOTAL, plan.table + (k * span + i) * lanes)
+            whole = row(pool, TOTAL, plan.table + (k + i) * span * lanes)
+            unused = k + 1 < plan.min_size or k + i + 1 < plan.lag
+            for lane in range(lanes):
+                saved = own[lane] - whole[lane]
+                saved = math.inf if unused else saved if abs(saved) < math.inf else -math.inf
+                least[lane] = min(least[lane], saved) if k else saved
 
 
-@inline
-def _consult(
-    packed: PackedForm, pool: Pool, rules: Rules, group: int, t: int, least: float, cut: int
-) -> tuple[float, int]:
-    """``_leader`` of a group, which stays asleep."""
-    start, stop = pool.bounds[group], pool.bounds[group + 1]
-    _catch_up(packed, pool, group)
-    cost_each(packed, pool.scratch, start, stop, rules.what, pool.probes, pool.spare)
-    least, j = _leader(pool.stack, pool.probes, start, stop, t - rules.min_size, least, cut)
-    return least, cut if j < 0 else int(pool.stack[CUT, j])
-
-
-@inline
-def _groups_to_keep(pool: Pool, least: float, fresh: float) -> int:
-    """How many groups sleep on: those below any that is in the lead, hopeless, or outgrown."""
-    groups, bounds = pool.counters[GROUPS], pool.bounds
-    top = bounds[groups] + pool.counters[STOP] - FIRST
-    for group in range(groups):
-        total = pool.awake[BEFORE, FIRST - 1 - group] + pool.totals[FIRST - 1 - group]
-        outgrown = top - bounds[group + 1] >= _FAN_IN * (bounds[group + 1] - bounds[group])
-        if outgrown or not least < total < fresh:
-            return group
-    return int(groups) if groups < FIRST else 0
-
-
-@borrowing
-def _sift(pool: Pool, start: int, stop: int, t: int, behind: float) -> int:
-    """Keep, on the stack, those that are ``behind`` and have not expired. Returns the new top.
-
-    Everyone is behind NaN.
-    """
-    stack, totals, picks, top = pool.stack, pool.totals, pool.picks, start
-    for j in span(start, stop):
-        picks[unsigned(top)] = j
-        top += (stack[EXPIRY, j] > t) & ~(totals[j] <= behind)
-    for field in range(len(stack)):
-        for j in span(start, top):
-            stack[field, j] = stack[field, unsigned(picks[j])]
-    for j in span(start, top):
-        totals[j] = totals[unsigned(picks[j])]
-    return top
-
-
-@inline
-def _settle(pool: Pool, group: int, stop: int, t: int, behind: float) -> None:
-    """Sort out the top of the stack. The expired go, those ``behind`` sleep, and the rest wake."""
-    totals, start, woken, lowest = pool.totals, pool.bounds[group], FIRST, math.inf
-    for j in span(start, stop):
-        if totals[j] <= behind and pool.stack[EXPIRY, j] > t:
-            copy_column(pool.stack, j, pool.awake, woken)
-            woken += 1
-    top = _sift(pool, start, stop, t, behind)
-    for j in span(start, top):
-        lowest = min(lowest, totals[j])
-    _start(pool.awake, FIRST - 1 - group, t, lowest)
-    pool.bounds[group + 1] = top
-    pool.counters[STOP], pool.counters[GROUPS] = woken, group + (top > start)
-
-
-@inline
-def _thin(
-    packed: PackedForm, pool: Pool, rules: Rules, start: int, stop: int, t: int, fresh: float
-) -> int:
-    """The dual test against the leader, and then against new neighbours for as long as it pays."""
-    champion = start
-    for j in range(start, stop):
-        champion = j if -math.inf < pool.totals[j] < pool.totals[champion] else champion
-    while True:
-        prune_dually(packed, pool, rules, start, stop, t, fresh, champion)
-        had, stop = stop - start, _sift(pool, start, stop, t, math.nan)
-        if stop - start <= rules.period or (champion < 0 and stop - start > 0.8 * had):
-            return stop
-        champion = -1
-
-
-@borrowing
-def _tidy(packed: PackedForm, pool: Pool, rules: Rules, t: int, least: float, fresh: float) -> int:
-    """Wake some groups, prune, and put to sleep. Returns the number of candidates handled."""
-    stack, bounds, groups = pool.stack, pool.bounds, pool.counters[GROUPS]
-    kept, awake = _groups_to_keep(pool, least, fresh), pool.counters[STOP] - FIRST
-    for group in range(kept, groups):
-        _catch_up(packed, pool, group)
-    start, stop = bounds[kept], bounds[groups] + awake
-    copy_columns(pool.scratch, start, bounds[groups], packed.width, stack, start)
-    copy_columns(pool.awake, FIRST, FIRST + awake, len(stack), stack, bounds[groups])
-    cost_each(packed, stack, start, stop, COST, pool.totals, pool.spare)
-    for j in span(start, stop):
-        total = pool.totals[j] + stack[BEFORE, j]
-        pool.totals[j] = -math.inf if math.isnan(total) else total  # which keeps it awake
-    handled = stop - start
-    if fresh < math.inf:
-        prune_plainly(pool, rules, start, stop, t, fresh)
-        if awake > 3 * rules.period or handled > 32 * rules.period:  # else keeping is cheaper
-            stop = _thin(
-                packed, pool, rules, start, _sift(pool, start, stop, t, math.nan), t, fresh
-            )
-    _settle(pool, kept, stop, t, above(least) + rules.margin)
-    return int(handled)
-
-
-@borrowing
-def _step(packed: PackedForm, pool: Pool, what: int, i: int, start: int, stop: int) -> None:
-    """Add item ``i`` to the awake states, and put their costs in ``pool.totals``."""
-    add_item(packed, i, pool.awake, start, stop)
-    cost_each(packed, pool.awake, start, stop, what, pool.totals, pool.spare)
-    if what != COST:  # a sentry stands for thetas that were stated long ago
-        cost_each(packed, pool.awake, start, FIRST, COST, pool.totals, pool.spare)
-
-
-@inline
-def _narrow_step(
-    packed: PackedForm, pool: Pool, moments: bool, i: int, start: int, stop: int
+@helper
+def _offer(
+    best: Floats, last: Lasts, cut: int, rest: float, costs: Floats, step: int, end: int, stop: int
 ) -> None:
-    """``_step`` for one block of one column, where its loops over the blocks would take longest."""
-    awake, x = pool.awake, packed.items[unsigned(i), 0]
-    if moments:
-        add_number(x, awake, 0, start, stop)
-    else:
-        for j in span(start, stop):
-            awake[0, j] += 1
-            awake[1, j] += x
-    block_costs_between(packed, 0, awake, start, stop, COST, pool.totals)
+    """Let the segment from the cut win the ends from ``end`` to ``stop``, where it can.
+
+    Its totals are ``rest`` plus every ``step``-th cost. One that is no number becomes ``-inf``,
+    so that nothing hides it.
+    """
+    for j in range(stop - end):
+        here = unsigned(end + j)
+        total, least = rest + costs[j * step], best[here]
+        if total > above(least) or least == -math.inf:
+            continue
+        if not above(total) >= least or cut < last[here]:
+            best[here], last[here] = total if total > -math.inf else -math.inf, cut
 
 
-@inline
-def _rivalled(pool: Pool, start: int, stop: int, least: float) -> bool:
-    """Whether some entry's total, but the leader's, is as low as ``least`` or is no number."""
-    rivals, reach = int(math.isnan(least)), above(least)
-    for j in span(start, stop):
-        rivals += not pool.awake[BEFORE, j] + pool.totals[j] > reach
-    return rivals > 1
+@helper
+def _offer_old(
+    packed: PackedForm,
+    pool: Floats,
+    plan: Plan,
+    best: Floats,
+    last: Lasts,
+    start: int,
+    stop: int,
+    reach: float,
+    first: int,
+    done: float,
+) -> int:
+    """Cost and offer the candidates within reach at the step's ends, but for the cut ``done``."""
+    totals, cuts, size = row(pool, TOTAL, 0), row(pool, CUT, 0), plan.size
+    heads, count, offered = plan.scratch + BATCH * size, 0, 0
+    for j in range(start, stop):
+        if not totals[j] > reach and cuts[j] != done and row(pool, EXPIRY, 0)[j] >= first:
+            copy(pool, BEFORE, j, 0, plan.scratch + count, size)
+            copy(pool, STATE, HEADS, 1, heads + count, size)
+            cuts[plan.scratch + count], count = cuts[j], count + size
+        if count == BATCH * size or (count > 0 and j == stop - 1):
+            absorb(packed.blocks, pool, heads, plan.scratch, count)
+            cost(packed, pool, plan.what, plan.scratch, count)
+            for column in range(plan.scratch, plan.scratch + count, size):
+                cut = int(cuts[column])
+                end = max(first, cut + plan.min_size)
+                costs = row(pool, TOTAL, column + end - first)
+                _offer(best, last, cut, plan.penalty, costs, 1, end, min(first + size, len(best)))
+            offered, count = offered + count, 0
+    return offered
 
 
-@borrowing
-def _elect(
-    packed: PackedForm, pool: Pool, rules: Rules, t: int, stop: int
-) -> tuple[float, int, int, int]:
-    """The least total, its cut, the column of the awake leader, and the sleepers consulted."""
-    awake, costs, consulted = pool.awake, pool.totals, 0
-    least, leader = _leader(awake, costs, FIRST, stop, t - rules.min_size, math.inf, -1)
-    cut = int(awake[CUT, leader])
-    for group in range(pool.counters[GROUPS]):
-        if not awake[BEFORE, FIRST - 1 - group] + costs[FIRST - 1 - group] > above(least):
-            least, cut = _consult(packed, pool, rules, group, t, least, cut)
-            consulted += pool.bounds[group + 1] - pool.bounds[group]
-    return least, cut, leader, consulted
+@helper
+def _move_on(
+    blocks: Ints, pool: Floats, plan: Plan, counters: Ints, before: Floats, table: int
+) -> None:
+    """Add the step's items to the sentries and to those awake, and make its cuts candidates."""
+    t, top, groups, size = counters[TIME], counters[TOP], counters[GROUPS], plan.size
+    awake, layer = counters[BOUNDS + groups], (size + plan.lag - 1) * plan.lanes
+    whole = table + (size - 1) * layer
+    copy(pool, STATE, whole, 0, plan.scratch, max(top - awake, groups))
+    absorb(blocks, pool, plan.scratch, plan.sentries, groups)
+    absorb(blocks, pool, plan.scratch, awake, top - awake)
+    copy(pool, STATE, whole, plan.lanes - layer, top, size)
+    befores, cuts, expiry = row(pool, BEFORE, top), row(pool, CUT, top), row(pool, EXPIRY, top)
+    for j in range(size):
+        befores[j] = before[unsigned(t + j)] if 0 <= t + j < len(before) else math.inf
+        cuts[j], expiry[j] = t + j, math.inf if befores[j] < math.inf else -math.inf
+    counters[TIME], counters[TOP] = t + size, top + size
 
 
-@inline
-def _clear(awake: Floats, start: int, stop: int) -> None:
-    for field in range(len(awake)):
-        value = math.inf if field == len(awake) + EXPIRY else 0.0
-        for j in span(start, stop):
-            awake[field, j] = value
+@helper
+def is_full(plan: Plan, top: int) -> bool:
+    """Whether a step may overflow the stack, on which those awake can take a third more room."""
+    return top + (top - plan.stack) // 3 + 2 * plan.size > plan.scratch
 
 
-@borrowing
+@kernel_with(_nrt=False)
 def advance(
     packed: PackedForm,
-    pool: Pool,
-    rules: Rules,
+    pool: Floats,
+    plan: Plan,
+    counters: Ints,
     before: Floats,
     best: Floats,
-    last: NDArray[np.int32],
+    last: Lasts,
+    steps: int,
     budget: int,
-) -> bool:
-    """Go on with the sweep until about ``budget`` states are costed. False if the pool is full."""
-    awake, costs, counters = pool.awake, pool.totals, pool.counters
-    t, shape = counters[STEP], packed.blocks[0, SHAPE]
-    narrow = packed.items.shape[1] == 1 and shape != TALLY and rules.what == COST
-    while t < len(packed.items) and budget > 0:
-        if counters[STOP] + pool.bounds[counters[GROUPS]] + rules.period > len(costs):
-            return False
-        start, stop = FIRST - counters[GROUPS], counters[STOP]
-        least, cut, leader, ready = math.inf, 0, -1, stop  # those from ready on are too young
-        _clear(awake, stop, stop + rules.period)
-        for i in range(t, min(t + rules.period, len(packed.items))):
-            t = i + 1
-            awake[BEFORE, unsigned(stop)], awake[CUT, unsigned(stop)] = before[unsigned(i)], i
-            stop += before[unsigned(i)] < math.inf
-            if narrow and not math.isnan(packed.items[unsigned(i), 0]):
-                _narrow_step(packed, pool, shape == MOMENTS, i, start, stop)
-            else:
-                _step(packed, pool, rules.what, i, start, stop)
-            ready += ready < stop and awake[CUT, unsigned(ready)] <= t - rules.min_size
-            if leader >= 0:  # the last step's leader mostly leads again
-                least = awake[BEFORE, unsigned(leader)] + costs[unsigned(leader)]
-                cut = int(awake[CUT, unsigned(leader)])
-            if leader < 0 or _rivalled(pool, start, ready, least):
-                least, cut, leader, consulted = _elect(packed, pool, rules, t, stop)
-                budget -= consulted
-            if least == -math.inf:
-                counters[STEP], counters[FAULT] = t, cut
-                return True
-            best[unsigned(t)], last[unsigned(t)] = least + rules.penalty, cut
-        counters[STEP], counters[STOP] = t, stop
-        budget -= rules.period * (stop - start + 1)
-        budget -= _tidy(packed, pool, rules, t, least, above(before[t]) + rules.slack)
-    return True
+) -> None:
+    """Take steps over the pool's items, until about ``budget`` states are costed or it is full."""
+    totals, size, layer = row(pool, TOTAL, 0), plan.size, (plan.size + plan.lag - 1) * plan.lanes
+    for step in range(steps):
+        t, top, groups = counters[TIME], counters[TOP], counters[GROUPS]
+        if budget < 0 or is_full(plan, top):
+            break
+        if step % plan.lanes == 0:
+            _tabulate(packed, pool, plan, plan.items + step * size)
+        table, awake = plan.table + step % plan.lanes, counters[BOUNDS + groups]
+        first, stop = t + plan.lag, min(t + plan.lag + size, len(best))
+        copy(pool, STATE, table + (plan.lag - 1) * layer, layer, HEADS, size)
+        cost(packed, pool, COST, HEADS, size + groups)
+        cost(packed, pool, COST, awake, top - awake)
+        for j in range(max(top - plan.shortest_bound + 1, awake), top):  # the newest candidates
+            totals[j] = -math.inf
+
+        # The leader's totals bound the least ones, and so say who is within reach.
+        leader, reach, led = leader_of(pool, awake, top, first - plan.min_size), math.inf, -1.0
+        if leader >= 0 and plan.slack < math.inf:
+            row(pool, EXPIRY, 0)[leader] = max(row(pool, EXPIRY, 0)[leader], first)
+            _offer_old(packed, pool, plan, best, last, leader, leader + 1, reach, first, led)
+            reach, led = -math.inf, row(pool, CUT, 0)[leader]
+            for j in range(stop - first):
+                lead = above(totals[plan.scratch + j]) - totals[HEADS + j]
+                reach = max(reach, lead if abs(lead) < math.inf else math.inf)
+        budget -= size * size + regroup(packed, pool, plan, counters, before[max(t, 0)], reach)
+        awake, top = counters[BOUNDS + counters[GROUPS]], counters[TOP]
+        budget -= _offer_old(packed, pool, plan, best, last, awake, top, reach, first, led)
+        reach = -math.inf
+        for end in range(first, stop):
+            lead = above(best[end]) - totals[table + (end - t - 1) * layer]
+            reach = max(reach, lead if abs(lead) < math.inf else math.inf)
+        for cut in range(max(t, 0), stop - plan.min_size):
+            least = (
+                before[cut] + plan.penalty + row(pool, OTHER_SPARE, table)[(cut - t) * plan.lanes]
+            )
+            if before[cut] < math.inf and not least > reach:
+                end = max(first, cut + plan.min_size)
+                costs = row(pool, TOTAL, table + (end - cut - 1) * layer + (cut - t) * plan.lanes)
+                _offer(best, last, cut, before[cut] + plan.penalty, costs, layer, end, stop)
+        _move_on(packed.blocks, pool, plan, counters, before, table)
