@@ -5,6 +5,7 @@ Needs matplotlib: install the ``plot`` extra.
 
 try:
     from fmodel.plot._estimates import plot_estimates
+    from fmodel.plot._hmm import plot_hmm
     from fmodel.plot._mixture import plot_mixture
     from fmodel.plot._penalty_path import plot_penalty_path
     from fmodel.plot._rules import plot_rules
@@ -16,6 +17,7 @@ except ModuleNotFoundError as error:
 
 __all__ = [
     "plot_estimates",
+    "plot_hmm",
     "plot_mixture",
     "plot_penalty_path",
     "plot_rules",
