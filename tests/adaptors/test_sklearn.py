@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from fmodel import Bic, DataError, Penalty, datasets, models as m, rows, run
+from fmodel.sklearn import MixtureModel, RuleClassifier, TreeClassifier, TreeRegressor
+from fmodel.tree import grow_tree
+
+PENGUINS = pd.DataFrame(
+    dict(zip(datasets.penguins().names, datasets.penguins().columns, strict=True))
+)
+FEATURES, SPECIES = PENGUINS.drop(columns="species"), PENGUINS["species"]
+FOLDS = KFold(3, shuffle=True, random_state=0)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "estimator",
+    [TreeClassifier(), TreeRegressor(), MixtureModel(2), RuleClassifier(max_rules=2)],
+    ids=repr,
+)
+def test_scikit_learns_own_checks_all_pass(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert failed == {}
+    assert len(results) > 35
+
+
+def test_a_frame_with_text_and_missing_cells_is_cross_validated_as_it_is():
+    assert FEATURES.isna().any(axis=None)
+    assert cross_val_score(TreeClassifier(), FEATURES, SPECIES, cv=FOLDS).mean() > 0.92
+
+
+@pytest.mark.parametrize(
+    "container", [pd.DataFrame, pl.from_pandas, lambda x: x.to_numpy().tolist()]
+)
+def test_the_classifier_is_the_tree_that_grow_tree_gives(container):
+    fitted = TreeClassifier().fit(container(FEATURES), SPECIES)
+    tree = run(grow_tree(FEATURES, SPECIES, m.Categorical(sorted(set(SPECIES)))))
+    assert (fitted.predict_proba(container(FEATURES)) == tree.predict_proba(FEATURES)).all()
+    assert fitted.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_a_grid_search_over_a_pipeline_tries_criteria_and_models():
+    known = PENGUINS.dropna(subset="body_mass_g")
+    scaled = make_column_transformer(
+        (StandardScaler(), ["bill_length_mm"]), remainder="passthrough"
+    ).set_output(transform="pandas")
+    grid = {
+        "treeregressor__criterion": [Bic(), Penalty(1e9)],
+        "treeregressor__model": [None, m.Gamma()],
+    }
+    search = GridSearchCV(
+        make_pipeline(scaled, TreeRegressor()), grid, cv=FOLDS, error_score="raise"
+    )
+    search.fit(known.drop(columns="body_mass_g"), known["body_mass_g"])
+    assert search.best_params_["treeregressor__criterion"] == Bic()
+    assert search.best_score_ > 0.75
+
+
+def test_a_clone_has_the_options_and_nothing_learned():
+    copy = clone(TreeRegressor(m.Poisson(), max_depth=1).fit([[0], [1]], [0, 9]))
+    assert (copy.model, copy.max_depth, hasattr(copy, "tree_")) == (m.Poisson(), 1, False)
+
+
+def test_a_mixture_finds_the_species_from_measurements_with_missing_cells():
+    found = MixtureModel(3).fit_predict(FEATURES.filter(regex="_mm$|_g$"))
+    assert adjusted_rand_score(SPECIES, found) > 0.9
+
+
+def test_a_category_that_only_the_test_fold_holds_counts_as_missing():
+    fitted = MixtureModel(2).fit(FEATURES)
+    unseen, blank = FEATURES[:5].assign(island="Atlantis"), FEATURES[:5].assign(island=None)
+    assert (fitted.score_samples(unseen) == fitted.score_samples(blank)).all()
+    assert np.isfinite(cross_val_score(MixtureModel(2), FEATURES, cv=FOLDS)).all()
+
+
+def test_a_family_of_one_number_reads_the_only_column():
+    counts = np.random.default_rng(0).poisson(np.repeat([1, 30], 50))[:, None]
+    assert MixtureModel(family=m.Poisson()).fit(counts).n_components_ == 2
+
+
+@pytest.mark.parametrize("average", [True, False])
+def test_rules_find_the_positives_that_were_not_marked(average):
+    gentoo = (SPECIES == "Gentoo").to_numpy()
+    marked = gentoo & (np.random.default_rng(0).random(len(gentoo)) < 0.5)
+    fitted = RuleClassifier(average=average).fit(FEATURES, marked.astype(int))
+    assert (fitted.predict(FEATURES) == gentoo).mean() > 0.93
+    assert roc_auc_score(gentoo, fitted.predict_proba(FEATURES)[:, 1]) > 0.95
+
+
+def test_the_columns_of_rows_are_found_by_name():
+    table = rows(FEATURES)
+    fitted = TreeClassifier().fit(table, SPECIES)
+    assert (fitted.predict(rows(table, table.names[::-1])) == fitted.predict(table)).all()
+
+
+def test_a_missing_target_is_named():
+    with pytest.raises(DataError, match="index 1 of y is None"):
+        TreeClassifier().fit([[0], [1]], pd.Series(["a", None]))
