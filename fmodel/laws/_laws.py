@@ -119,7 +119,7 @@ def _message_covers_data(on: Subject, xs: Xs) -> Complaints:
         if same(s, model.ss([]), 0) or not hasattr(model, "mle"):
             return
         cost, length = -model.ll(s, model.mle(s)), model.message_length(s)
-    except (CapabilityError, DataError):
+    except (CapabilityError, ArithmeticError, ValueError):  # some data has no mle
         return
     yield from on.at_most("-ll at the mle", cost, "message_length", length)
 

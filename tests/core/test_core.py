@@ -1,5 +1,6 @@
 import math
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -101,4 +102,4 @@ def test_ordinary_slips_are_named():
     with pytest.raises(ParameterError, match=r"progress_bar\(tqdm\(\)\)"):
         reporter(True)
     with pytest.raises(CapabilityError, match="no ll, lpr"):
-        with_mle(with_merge(Poisson(), max), max, dof=1)
+        with_mle(with_merge(SimpleNamespace(ss=len, add_ss=max, remove_ss=max), max), max, dof=1)

@@ -93,7 +93,7 @@ def test_a_lacking_capability_is_named():
     with pytest.raises(CapabilityError, match="PoissonRate cannot generate"):
         m.missing(m.PoissonRate()).sample(1.0, 1, np.random.default_rng(0))
     with pytest.raises(CapabilityError, match="no message length"):
-        m.product(rayleigh).message_length((rayleigh.ss([1.0]),))
+        m.product(negative_binomial).message_length((negative_binomial.ss([1]),))
 
 
 def test_from_lpr_keeps_rows_and_orders_what_it_fits():
@@ -104,9 +104,9 @@ def test_from_lpr_keeps_rows_and_orders_what_it_fits():
 
 
 @pytest.mark.parametrize("model", [rayleigh, negative_binomial])
-def test_a_users_function_never_sees_a_gap(model):
-    with pytest.raises(DataError, match=r"index 1 is nan.*missing"):
-        model.ss([1, math.nan])
+def test_a_missing_value_that_a_users_function_cannot_read_is_named(model):
+    with pytest.raises(DataError, match=r"(index 1 is|the item) nan.*missing"):
+        model.mle(model.ss([1, math.nan]))
 
 
 def test_many_densities_of_a_user_family_are_those_of_each_item():

@@ -6,7 +6,7 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, wallace_freeman, xlogy
+from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
 from fmodel.core import Batch, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import probability
@@ -29,6 +29,11 @@ def log_choose(successes: Floats, trials: Floats) -> Floats:
 
 def cost(s: State, constants: Floats) -> Floats:
     return trials_cost(s[1], s[2])
+
+
+def bound(s: State, constants: Floats) -> Floats:
+    """Pruning subtracts states, and one with fewer than no trials has no least ``-ll``."""
+    return where(s[2] > 0, cost(s, constants), -math.inf)
 
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
@@ -57,7 +62,7 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
     """
 
     _empty = BinomialSums((0, 0, 0, 0))
-    _formulas = BuiltinFormulas(cost, evidence_cost, passes=6)
+    _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=6)
     _base_sign: ClassVar[int] = 1
     _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE

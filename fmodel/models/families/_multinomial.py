@@ -8,7 +8,7 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, xlogy
+from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, where, xlogy
 from fmodel.core import Batch, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, counts, real_rows
 from fmodel.core._support import whole_number
@@ -48,6 +48,11 @@ def cost(s: State, constants: Floats) -> Floats:
     return nats
 
 
+def bound(s: State, constants: Floats) -> Floats:
+    """Pruning subtracts states, and one with a total below 0 has no least ``-ll``."""
+    return where(total_of(s) > 0, cost(s, constants), -math.inf)
+
+
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     """``-log_evidence`` under a Dirichlet prior whose mean is the prior's shares."""
     weight, nats = (
@@ -83,7 +88,7 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     k: int
 
-    _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
+    _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
     _base_sign: ClassVar[int] = 1
     _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE
