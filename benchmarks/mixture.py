@@ -16,7 +16,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.naive_bayes import GaussianNB
 
 from benchmarks._report import Table, seconds
-from fmodel import Floats, run
+from fmodel import Floats, rows, run
 from fmodel.mixture import Mixture, fit_classifier, fit_mixture, fit_mixture_kd
 from fmodel.models import MultivariateGaussian, MultivariateGaussianTheta, missing, model_for
 
@@ -69,16 +69,16 @@ def peer(xs: Floats, start: Fit, iterations: int) -> Any:
 
 
 def iteration_table() -> Table:
-    rows = []
+    lines = []
     for n, dim in (10**6, 2), (10**5, 10):
         xs, start = blobs(n, dim)
         ours, theirs = seconds(partial(plain, xs, start, 5), partial(peer, xs, start, 5), repeats=1)
         apart = abs(plain(xs, start, 5).log_likelihood / n - peer(xs, start, 5).score(xs))
-        rows.append([f"{n:,}", dim, ours / 5, theirs / 5, ours / theirs, apart])
+        lines.append([f"{n:,}", dim, ours / 5, theirs / 5, ours / theirs, apart])
     return Table(
         "An iteration of EM with 8 components: a fifth of a whole call of five",
         ["n", "dimensions", "fmodel, s", "scikit-learn, s", "ratio", "nats apart"],
-        rows,
+        lines,
     )
 
 
@@ -99,7 +99,7 @@ def kd_table() -> Table:
 
 
 def dimension_table() -> Table:
-    rows = []
+    lines = []
     cases = [(1, 4.0), (2, 1.5), (2, 10.0), (3, 4.0), (4, 4.0), (6, 1.5)]
     for dim, spread in cases:
         xs, start = blobs(10**6, dim, spread)
@@ -107,7 +107,7 @@ def dimension_table() -> Table:
         works = (partial(_keep, fits, learner, xs, start) for learner in (boxed, plain))
         tree, every = seconds(*works, repeats=1, warm=False)
         lost = (fits[1].log_likelihood - fits[0].log_likelihood) / len(xs)
-        rows.append([dim, spread, tree, every, tree / every, lost])
+        lines.append([dim, spread, tree, every, tree / every, lost])
     return Table(
         "Where the kd-tree pays: fifty iterations at n = 1,000,000, against fit_mixture",
         [
@@ -118,7 +118,7 @@ def dimension_table() -> Table:
             "ratio",
             "nats lost per point",
         ],
-        rows,
+        lines,
     )
 
 
@@ -136,14 +136,14 @@ def measurements(data: Path, name: str) -> Floats:
 
 
 def likelihood_table(data: Path) -> Table:
-    rows = []
+    lines = []
     for name, k, covariance, best in BEST_KNOWN:
         xs = measurements(data, name)
         family = MultivariateGaussian(xs.shape[1], covariance)
         found = [run(fit_mixture(xs, family, n_components=k, seed=s)) for s in range(10)]
         reached = [fit.log_likelihood > best - 0.002 for fit in found]
         figures = f"{found[0].log_likelihood:.3f}", f"{best:.3f}", f"{sum(reached)} of 10"
-        rows.append([name, k, covariance, *figures])
+        lines.append([name, k, covariance, *figures])
     return Table(
         "Log-likelihoods at default settings",
         [
@@ -154,7 +154,7 @@ def likelihood_table(data: Path) -> Table:
             "best known",
             "seeds that reach it",
         ],
-        rows,
+        lines,
     )
 
 
@@ -165,8 +165,8 @@ def read(data: Path, name: str) -> pd.DataFrame:
 def choice_table(data: Path) -> Table:
     """scikit-learn has no model of labels, so it gets indicator columns, and means for holes."""
     table = read(data, "credit-a")
-    numbers = pd.get_dummies(table, dtype=float)
-    numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0).to_numpy()
+    dummies = pd.get_dummies(table, dtype=float)
+    numbers = ((dummies - dummies.mean()) / dummies.std()).fillna(0).to_numpy()
     fits: list[Mixture[Any, Any, Any]] = []
 
     def sweep() -> None:
@@ -184,7 +184,7 @@ def choice_table(data: Path) -> Table:
 
 
 def imputation_table(data: Path) -> Table:
-    rows = []
+    lines = []
     for name in "iris", "penguins", "faithful":
         xs = measurements(data, name)
         xs = (xs - xs.mean(axis=0)) / xs.std(axis=0)
@@ -193,28 +193,28 @@ def imputation_table(data: Path) -> Table:
         mixture = run(fit_mixture(holed, missing(MultivariateGaussian(xs.shape[1]))))
         guesses = mixture.impute(holed), KNNImputer().fit_transform(holed), np.nanmean(holed, 0)
         errors = [float(np.sqrt(np.mean((guess - xs)[hidden] ** 2))) for guess in guesses]
-        rows.append([name, len(mixture.weights), *errors])
+        lines.append([name, len(mixture.weights), *errors])
     return Table(
         "Filling a fifth of the cells: root mean square error, in sds of the column",
         ["data", "components", "fmodel", "KNNImputer", "column means"],
-        rows,
+        lines,
     )
 
 
 def classifier_table(data: Path) -> Table:
-    rows = []
+    lines = []
     for name in "ionosphere", "letter", "pendigits", "vehicle":
         table = read(data, name).sample(frac=1, random_state=0)[:4000]
         xs, labels, half = table.drop(columns="class"), table["class"], len(table) // 2
-        ours = run(fit_classifier(xs[:half], labels[:half], model_for(xs)))
+        ours = run(fit_classifier(rows(xs[:half]), list(labels[:half]), model_for(xs)))
         theirs = GaussianNB().fit(xs[:half], labels[:half])
         chances = [own.predict_proba(xs[half:]) for own in (ours, theirs)]
         right = [np.mean(theirs.classes_[p.argmax(axis=1)] == labels[half:]) for p in chances]
-        rows.append([name, *right, *(log_loss(labels[half:], p) for p in chances)])
+        lines.append([name, *right, *(log_loss(labels[half:], p) for p in chances)])
     return Table(
         "Naive Bayes on new rows",
         ["data", "accuracy", "GaussianNB's", "log loss", "GaussianNB's"],
-        rows,
+        lines,
     )
 
 

@@ -248,3 +248,8 @@ def test_three_exact_zeros_among_continuous_values_are_no_component(seed):
     xs = np.random.default_rng(seed).normal(0, 0.01, 1000)
     xs[500:503] = 0
     assert len(fit(xs, m.Gaussian(), max_components=2).components) == 1
+
+
+def test_a_family_that_has_no_likelihood_until_it_is_calibrated():
+    xs = np.random.default_rng(0).negative_binomial(20, 0.9 - 0.7 * HALVES)
+    assert (fit(xs, m.NegativeBinomial(), max_components=3).predict(xs) == HALVES).all()

@@ -13,7 +13,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from fmodel.core import Bools, Family, Floats, Ints, S, Theta
+from fmodel.core import Bools, CapabilityError, Family, Floats, Ints, S, Theta
 from fmodel.core._batches import gaps, take
 from fmodel.mixture._constants import (
     APART,
@@ -62,6 +62,8 @@ class _Part:
                 return model.ll(s, model.mle(s))
             except (ArithmeticError, ValueError):
                 return math.nan
+            except CapabilityError:  # it needs calibration for a shape, and not for a floor
+                return 0.0
 
     def is_density(self, weights: Floats) -> bool:
         """Probabilities are bounded, so on them ties do no harm."""
