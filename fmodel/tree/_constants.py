@@ -40,5 +40,10 @@ PAIR_TESTS = 256
 PAIR_CATEGORIES = 3
 """So many of a feature's commonest categories serve as rough tests."""
 
+STRAYS = 0.5
+"""A new row in a leaf of n rows is taken to be like any row of the table, and not like the leaf's,
+with a probability of ``STRAYS / (n + 1)``. It is Jeffreys' estimate of what n rows never showed.
+Without it, one stray row in a leaf of tied values can outweigh all that the tree gains."""
+
 SKIPPED_SHARE = 0.2
 """To skip more than this share of the rows, though they have cells, deserves a warning."""

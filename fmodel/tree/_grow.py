@@ -37,12 +37,12 @@ from fmodel.core import (
     show,
     warn,
 )
-from fmodel.core._batches import as_weights, take
+from fmodel.core._batches import take
 from fmodel.core._support import whole_number
 from fmodel.tree._assembly import nodes_of
 from fmodel.tree._constants import SPREAD_ROWS
 from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, statistic
-from fmodel.tree._input import Examples, usable
+from fmodel.tree._input import Examples, checked_weights, usable
 from fmodel.tree._levels import Search, grow, presort
 from fmodel.tree._nodes import Branch
 from fmodel.tree._tree import Tree, one_each
@@ -100,7 +100,7 @@ def grow_tree(
 
     table = read_table(features)
     targets = one_each(table, targets)
-    counts = None if weights is None else as_weights(weights, len(table))
+    counts = None if weights is None else checked_weights(weights, len(table))
     given = Examples(table, prepared(model, targets), counts)
     model = calibrate(model, given.items, counts)
     examples, skipped = usable(given, targets, model)

@@ -6,9 +6,24 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from fmodel._table import Table, doubts, empty_column, never_repeats
-from fmodel.core import Bools, DataError, Floats, Rows, S, Summary, X, present, show, warn
-from fmodel.core._batches import Items, as_rows, gaps, take
+from fmodel.core import (
+    Batch,
+    Bools,
+    DataError,
+    Floats,
+    Real,
+    Rows,
+    S,
+    Summary,
+    X,
+    present,
+    show,
+    warn,
+)
+from fmodel.core._batches import Items, as_rows, as_weights, gaps, take
 from fmodel.tree._constants import SKIPPED_SHARE
+
+_MOST_WEIGHT = 1e14  # past this, a double cannot hold a cost to within a nat
 
 
 class Examples(NamedTuple, Generic[X]):
@@ -21,6 +36,16 @@ class Examples(NamedTuple, Generic[X]):
             return self
         weights = None if self.weights is None else self.weights[kept]
         return Examples(self.table.take(kept), take(self.items, np.flatnonzero(kept)), weights)
+
+
+def checked_weights(weights: Batch[Real], size: int) -> Floats:
+    counts = as_weights(weights, size)
+    if (total := sum(counts.tolist())) > _MOST_WEIGHT:
+        raise DataError(
+            f"the weights sum to {total:.3g}, and the limit is {_MOST_WEIGHT:.0e}: a weight is how "
+            "many times its row counts, so scale them down"
+        )
+    return counts
 
 
 def usable(

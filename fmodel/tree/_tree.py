@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Generic
 
 import numpy as np
@@ -20,6 +20,7 @@ from fmodel.core import (
     Floats,
     Ints,
     ItemError,
+    Mergeable,
     S,
     Theta,
     X,
@@ -30,6 +31,7 @@ from fmodel.core._batches import Items, as_items, each, take
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree import _text
+from fmodel.tree._constants import STRAYS
 from fmodel.tree._nodes import Branch, Leaf, Node
 from fmodel.tree._posterior import leaf_models
 
@@ -137,9 +139,18 @@ class Tree(Generic[X, Theta, S]):
         if not isinstance(self.model, Bayesian):
             return self.lprs(features, targets)
         models, leaves = self._leaf_models, self.leaves
-        return self._scores(
-            features, targets, lambda i, xs: log_predictive(models[i], leaves[i].ss, xs)
-        )
+
+        def score(leaf: int, xs: Items[X]) -> Floats:
+            return log_predictive(models[leaf], leaves[leaf].ss, xs)
+
+        numbers, own = self._scores(features, targets, score)
+        if labels_of(self.model) is not None or not isinstance(self.model, Mergeable):
+            return own  # a prior on labels keeps a share of the root's already
+        everything = reduce(self.model.merge_ss, (leaf.ss for leaf in leaves))
+        anywhere = log_predictive(self.model, everything, targets)
+        stray = np.array([STRAYS / (leaf.n + 1) for leaf in leaves])[numbers]
+        mixed = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
+        return np.where(own == anywhere, own, mixed)
 
     def leaf_of(self, features: TableLike) -> Ints:
         """For each row, the position of its leaf in ``leaves``."""
@@ -151,7 +162,8 @@ class Tree(Generic[X, Theta, S]):
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        return self._scores(features, targets, lambda i, xs: self._lprs(self.leaves[i].theta, xs))
+        thetas = [leaf.theta for leaf in self.leaves]
+        return self._scores(features, targets, lambda leaf, xs: self._lprs(thetas[leaf], xs))[1]
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
         """The conditions, from the root down, that all hold for just the rows of this leaf."""
@@ -199,17 +211,18 @@ class Tree(Generic[X, Theta, S]):
 
     def _scores(
         self, features: TableLike, targets: Batch[X], score: Callable[[int, Items[X]], Floats]
-    ) -> Floats:
-        """``score(leaf, its targets)``, in the order of the rows."""
+    ) -> tuple[Ints, Floats]:
+        """For each row its leaf, and its entry in ``score(leaf, the leaf's targets)``."""
         table = self._read(features)
         items = one_each(table, targets)
-        found = np.empty(len(table))
+        leaves, found = np.empty(len(table), np.int64), np.empty(len(table))
         for leaf, rows in enumerate(self._routed(table)):
+            leaves[rows] = leaf
             try:
                 found[rows] = score(leaf, take(items, rows)) if len(rows) else 0.0
             except ItemError as error:
                 raise error.at(int(rows[error.index])) from None
-        return found
+        return leaves, found
 
     def _lprs(self, theta: Theta, xs: Items[X]) -> Floats:
         if isinstance(self.model, Family):

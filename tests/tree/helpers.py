@@ -31,6 +31,13 @@ def mixed_table(rng, n):
     }
 
 
+def structured(case, rng, n):
+    """Targets, and a table whose first column tells something about them."""
+    table, ys = mixed_table(rng, n), case.draw(rng, n)
+    table["real"][np.argsort([repr(y) for y in ys], kind="stable")] += np.arange(n) / 6
+    return table, ys
+
+
 @dataclass(frozen=True)
 class Aic:
     """A user's criterion."""

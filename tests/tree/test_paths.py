@@ -14,19 +14,12 @@ from fmodel._table import read_table
 from fmodel.tree._plain import plain_tree
 from tests.models.registry import CASES
 from tests.paths import PATHS, forced
-from tests.tree.helpers import Aic, Plain, grown, mixed_table
+from tests.tree.helpers import Aic, Plain, grown, mixed_table, structured
 
 EACH_CASE = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 COMPILED = {"gaussian", "poisson", "regression", "product", "exponential_family"}
 """Between them they have every shape of block. Compiled costs have tests of their own."""
 DISCRETE = [m.Bernoulli(), m.Categorical([0, 1, 2]), m.GaussianMean(0.3), m.Gaussian()]
-
-
-def structured(case, rng, n):
-    """Targets, and a table whose first column tells something about them."""
-    table, ys = mixed_table(rng, n), case.draw(rng, n)
-    table["real"][np.argsort([repr(y) for y in ys], kind="stable")] += np.arange(n) / 6
-    return table, ys
 
 
 def on_paths(paths, *arguments, **options):

@@ -2,17 +2,21 @@
 
 import copy
 import pickle
+import sqlite3
 import sys
+from contextlib import closing
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from fmodel import Penalty, models as m
+from fmodel import ParameterError, Penalty, models as m, storage
 from fmodel._table._reader import read_table
 from fmodel.core._display._parameters import brief
-from tests.tree.helpers import grown
+from fmodel.tree import Tree
+from tests.tree.helpers import grown, mixed_table
 
 SHOP = {"hour": list(range(8)) * 6, "sky": ["sun"] * 16 + ["rain"] * 32}
 SALES = [
@@ -97,3 +101,49 @@ def test_any_theta_fits_on_a_line():
     assert brief(theta) == (
         "(mean: 0.3333, sd: 2), (a: 0.25), (intercept: 1, coefficients: (2, 3), sd: 0.5)"
     )
+
+
+def test_its_table_has_a_record_for_each_leaf(shop):
+    assert shop.to_table() == [
+        {"leaf": 0, "where": "sky = sun and hour < 5", "n": 10, "depth": 2, "theta": 10},
+        {"leaf": 1, "where": "sky = sun and hour >= 5", "n": 6, "depth": 2, "theta": 30},
+        {"leaf": 2, "where": "sky != sun", "n": 32, "depth": 1, "theta": 2},
+    ]
+    (record,) = grown([1, 2], ["n", "x"], m.Categorical("nx"), max_depth=0).to_table()
+    assert record == {"leaf": 0, "where": "all rows", "n": 2, "depth": 0, "theta.n": 0.5, "x": 0.5}
+
+
+def test_the_names_of_the_targets_columns_are_kept():
+    targets = pd.DataFrame({"calls": SALES, "open": [1, 0] * 24})
+    tree = grown(SHOP, targets, m.product(m.Poisson(), m.Bernoulli()))
+    assert tree.to_table()[0].keys() >= {"calls", "open"}
+    assert "calls: 10" in str(tree)
+
+
+@pytest.mark.parametrize("max_depth", [0, 1, None])
+@pytest.mark.parametrize("dialect", ["sqlite", "standard"])
+def test_its_sql_gives_each_rows_leaf(dialect, max_depth):
+    rng = np.random.default_rng(0)
+    old, new = (
+        pd.DataFrame(mixed_table(rng, 200)).rename(columns={"few": 'it\'s "few"'}) for _ in "ab"
+    )
+    tree = grown(old, rng.poisson(3, 200), m.Poisson(), criterion=Penalty(0.2), max_depth=max_depth)
+    new.loc[::7, "real"] = np.nan
+    query = f"SELECT {tree.to_sql(dialect=dialect)} FROM new"
+    if dialect == "sqlite":
+        with closing(sqlite3.connect(":memory:")) as database:
+            new.to_sql("new", database)
+            found = database.execute(query).fetchall()
+    else:
+        found = pytest.importorskip("duckdb").sql(query).fetchall()
+    assert [leaf for (leaf,) in found] == tree.leaf_of(new).tolist()
+    with pytest.raises(ParameterError, match="dialect"):
+        tree.to_sql(dialect="mysql")
+
+
+def test_a_stored_tree_predicts_the_same():
+    weights = np.resize([0.5, 2], 48)
+    tree = grown(SHOP, SALES, m.Gaussian(), weights=weights)
+    again = storage.loads(storage.dumps(tree), Tree).unwrap()
+    assert again == tree
+    assert again.log_predictive(SHOP, SALES).tolist() == tree.log_predictive(SHOP, SALES).tolist()

@@ -2,31 +2,44 @@
 
 import numpy as np
 
-from fmodel._engine import COLUMNS, CONSTANT, CONSTANTS, FIELD, MOMENTS, SHAPE, PackedForm
+from fmodel._engine import CONSTANT, CONSTANTS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
 from fmodel._engine.kernels import block_costs_between, helper, kernel_with, span, unsigned
 from fmodel.core import Bools, Floats, Ints
+from fmodel.tree._costs._block import TINY
+
+SUMS, ORIGINS, WEIGHTS, VALUES = -1, -2, 0, 1
+"""The rows of ``room``: the sums so far, the origins, and a stretch of weights and of values."""
 
 
 @helper
-def _as_states(
-    states: Floats, at: int, count: int, moments: bool, k: int, origins: Floats, node: int
-) -> None:
-    """``Sums._states``, for a block whose fields start ``at``."""
+def _sum_up(room: Floats, size: int, k: int, moments: bool, at: int, states: Floats) -> None:
+    """``states[:, j]`` = the sums so far, with the first ``j + 1`` items of the stretch."""
+    field = 0
+    for a in range(k + 1 if moments else 1):
+        for b in range(a, k + 1):
+            total = room[SUMS, field]
+            for j in span(0, size):
+                first, second = room[a, j] if a else 1.0, room[b, j] if b else 1.0
+                total += first * second * room[WEIGHTS, j]
+                states[at + field, j] = total
+            room[SUMS, field] = total
+            field += 1
+
+
+@helper
+def _centre(room: Floats, count: int, k: int, at: int, states: Floats) -> None:
+    """``Sums._states``, for moments whose fields start ``at``."""
     field = at + 1 + k
-    for a in range(k if moments else 0):
+    for a in range(k):
         for b in range(a, k):
             least = 0.0 if a == b else -np.inf
             for j in span(0, count):
-                mean = states[at + 1 + b, j] * (1 / max(states[at, j], 1e-280))
+                mean = states[at + 1 + b, j] * (1 / max(states[at, j], TINY))
                 states[field, j] = max(states[field, j] - states[at + 1 + a, j] * mean, least)
             field += 1
-    for a in range(k):
-        origin = origins[a, node]
+        origin = room[ORIGINS, a]
         for j in span(0, count):
-            n, total = states[at, j], states[at + 1 + a, j]
-            states[at + 1 + a, j] = (
-                total * (1 / max(n, 1e-280)) + origin if moments else total + n * origin
-            )
+            states[at + 1 + a, j] = states[at + 1 + a, j] * (1 / max(states[at, j], TINY)) + origin
 
 
 @kernel_with(_nrt=False)
@@ -34,46 +47,52 @@ def add_cuts(
     packed: PackedForm,
     b: int,
     what: int,
-    terms: Ints,
-    totals: Ints,
-    units: Floats,
-    origins: Floats,
+    columns: Floats,
+    weights: Floats,
     priors: Floats,
     orders: Ints,
     stops: Bools,
     ends: Ints,
     out: Floats,
     states: Floats,
+    room: Floats,
     costs: Floats,
-    room: Ints,
+    places: Ints,
 ) -> None:
-    """``Sums.add_cuts``. It overwrites the block's prior in ``packed``, and the last three."""
-    at, k = packed.blocks[b, FIELD], packed.blocks[b, COLUMNS]
-    prior, most = packed.blocks[b, CONSTANT] + packed.blocks[b, CONSTANTS], len(costs) // 2
-    places, running, sums = room[0], room[1], room[2]
-    for line in range(len(orders)):
-        start = 0
-        for node in range(len(ends)):
-            for f in range(len(terms)):
-                packed.constants[prior + f], sums[f] = priors[f, node], 0
-            while start < ends[node]:
-                stop, count = min(start + most, ends[node]), 0
-                for i in span(start, stop):
-                    places[unsigned(count)] = i
-                    count += stops[line, i]
-                for f in range(len(terms)):
-                    yes, j = sums[f], 0
-                    for i in span(start, stop):
-                        yes += terms[f, unsigned(orders[line, i])]
-                        running[unsigned(j)] = yes
-                        j += stops[line, i]
-                    sums[f], total, unit = yes, totals[f, node], units[f, node]
-                    own, rest = states[at + f], states[at + f, count:]
-                    for j in span(0, count):
-                        own[j], rest[j] = running[j] * unit, (total - running[j]) * unit
-                moments = packed.blocks[b, SHAPE] == MOMENTS
-                _as_states(states, at, 2 * count, moments, k, origins, node)
-                block_costs_between(packed, b, states, 0, 2 * count, what, costs)
+    """``Sums.add_cuts``. It overwrites the block's prior in ``packed``, and the last four."""
+    at, width, k = packed.blocks[b, FIELD], packed.blocks[b, FIELDS], len(columns)
+    prior = packed.blocks[b, CONSTANT] + packed.blocks[b, CONSTANTS]
+    moments = packed.blocks[b, SHAPE] == MOMENTS
+    for sweep in range(2 * len(ends) * len(orders)):
+        line, node, backward = sweep // (2 * len(ends)), sweep // 2 % len(ends), sweep % 2
+        start, order = ends[node - 1] if node else 0, orders[line]
+        here, step = (ends[node] - 1, -1) if backward else (start, 1)
+        left = ends[node] - start - 1  # the last row is never on this side of a cut
+        while left and len(weights) and weights[order[here]] == 0:
+            here, left = here + step, left - 1
+        for field in range(width):
+            packed.constants[prior + field], room[SUMS, field] = priors[field, node], 0.0
+        for a in range(k):
+            room[ORIGINS, a] = columns[a, order[here]] if moments else 0.0
+        while left:
+            size, count = min(left, len(places)), 0
+            for j in range(size):
+                row = unsigned(order[unsigned(here + step * j)])
+                room[WEIGHTS, j] = weights[row] if len(weights) else 1.0
+                places[unsigned(count)] = j
+                count += stops[line, unsigned(here + step * j - backward)]
+            for a in range(k):
+                origin = room[ORIGINS, a]
+                for j in range(size):
+                    row = unsigned(order[unsigned(here + step * j)])
+                    room[VALUES + a, j] = columns[a, row] - origin
+            _sum_up(room, size, k, moments, at, states)
+            for field in range(at, at + width if count < size else at):
                 for j in range(count):
-                    out[line, unsigned(places[j])] += costs[j] + costs[count + j]
-                start = stop
+                    states[field, j] = states[field, unsigned(places[j])]
+            if moments:
+                _centre(room, count, k, at, states)
+            block_costs_between(packed, b, states, 0, count, what, costs)
+            for j in range(count):
+                out[line, unsigned(here + step * places[j] - backward)] += costs[j]
+            here, left = here + step * size, left - size

@@ -54,6 +54,12 @@ class Runs:
         sums -= self.spread(sums.take(self.starts, axis=-1) - values.take(self.starts, axis=-1))
         return sums  # type: ignore[return-value]
 
+    def accumulate(self, values: Floats, backward: bool) -> None:
+        """Cumulative sums within each run, in place. No rounding passes from one to the next."""
+        for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True):
+            run = values[..., start:stop][..., :: -1 if backward else 1]
+            np.add.accumulate(run, axis=-1, out=run)
+
     def first_least(self, costs: Floats, slack: Floats) -> Ints:
         """In each run, the first position whose cost is within its slack of the least."""
         near = (costs <= self.spread(self.least(costs) + slack)).nonzero()[0]

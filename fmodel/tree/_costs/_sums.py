@@ -1,8 +1,10 @@
 """A block of sums or of moments, over one level.
 
-Each item becomes a few integers, in units that suit its node. Sums of integers are exact, so the
-state of some rows does not depend on their order, one side is the node less the other, and splits
-that part the rows alike have the very same cost.
+Along a line, each side of a cut is summed from its own end, and moments are taken about the item at
+that end. So a side loses no precision to the other, however far apart their values are.
+
+A walk must also take rows away. There each item becomes a few integers, in units that suit its
+node, so that subtraction is exact.
 """
 
 from dataclasses import dataclass
@@ -19,7 +21,8 @@ from fmodel.tree._costs._level import Runs, slices
 Fields = TypeVar("Fields", Floats, list[Floats])
 
 _BITS = 61  # of the largest sum in a node
-_STATES = 520  # that the kernel makes and then costs while they are in the cache
+_CELLS = 1 << 17  # of the states that NumPy makes at a time
+_STATES = 264  # that the kernel makes and then costs while they are in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,26 +106,60 @@ class Sums(LevelBlock):
         return costs[: len(nodes)] + costs[len(nodes) :]
 
     def add_cuts(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
-        integers, units, totals = self._integers
-        nodes = self.level.nodes
         if self.packed is not None:
-            from fmodel.tree._costs._kernels import add_cuts
+            self._add_compiled(self.packed, orders, stops, priors, out)
+            return
+        crowded = self._broadcasts and 4 * np.count_nonzero(stops) > stops.size
+        add = self._add_everywhere if crowded else self._add_at_stops
+        for some in slices(len(orders), self.block.width * orders.shape[1], _CELLS):
+            yes, no = self._sides(orders[some], False), self._sides(orders[some], True)
+            add(yes, no, stops[some], priors, out[some])
 
-            known = integers, totals, units, self._centred[0], np.ascontiguousarray(priors)
-            states, costs = np.empty((self.packed.width, _STATES)), np.empty(_STATES)
-            room = states, costs, np.empty((3, _STATES + len(integers)), np.int64)
-            for some in slices(len(orders), integers.size, 1 << 22):  # so that Ctrl-C is heard
-                lines = orders[some], stops[some], nodes.stops, out[some]
-                add_cuts(self.packed, self.number, self.what, *known, *lines, *room)
-            return
-        if self._broadcasts and 4 * np.count_nonzero(stops) > stops.size:
-            self._add_every_cut(orders, stops, priors, out)
-            return
-        for some in slices(len(orders), integers.size):
-            where = stops[some].ravel().nonzero()[0]
-            sums = nodes.running(integers.take(orders[some], axis=1)).reshape(len(integers), -1)
-            owners = nodes.owners.take(where, mode="wrap")
-            out[some].ravel()[where] += self.parted(sums.take(where, axis=1), owners, priors)
+    def _add_at_stops(
+        self, yes: list[Floats], no: list[Floats], stops: Bools, priors: Floats, out: Floats
+    ) -> None:
+        where = stops.ravel().nonzero()[0]
+        along = where % stops.shape[1]
+        states = np.empty((len(yes), 2, len(where)))
+        for field, (first, second) in enumerate(zip(yes, no, strict=True)):
+            at = where if first.ndim == 2 else along
+            states[field] = first.take(at), second.take(at + 1)
+        own = np.tile(priors.take(self.level.nodes.owners.take(along), axis=1), 2)
+        costs = self.costs(states.reshape(len(yes), -1), self.what, own)
+        out.ravel()[where] += costs[: len(where)] + costs[len(where) :]
+
+    def _add_everywhere(self, yes: Any, no: Any, stops: Bools, priors: Floats, out: Floats) -> None:
+        """NumPy then works out only once what depends on the counts and the prior alone."""
+        formulas, constants = self.block.formulas, np.asarray(self.block.constants, dtype=float)
+        if self.what == EVIDENCE:
+            own = self.level.nodes.spread(priors)
+            first, second = (formulas.evidence_costs(side, constants, own) for side in (yes, no))
+        else:
+            first, second = (formulas.costs(side, constants) for side in (yes, no))
+        out[:, :-1] += np.where(stops[:, :-1], first[:, :-1] + second[:, 1:], 0.0)
+
+    def _sides(self, orders: Ints, backward: bool) -> list[Floats]:
+        """At each position, the state of its node's rows up to it, or else from it on.
+
+        Without weights, the count is one vector for all the lines.
+        """
+        (columns, weights), nodes = self._read, self.level.nodes
+        k, terms = len(columns), np.empty((self.block.width - 1, *orders.shape))
+        values = columns.take(orders, axis=1, out=terms[:k], mode="clip")
+        own = 1.0 if weights is None else weights.take(orders)
+        n = nodes.counts if weights is None else nodes.running(weights.take(orders))
+        n = nodes.spread(n.take(nodes.stops - 1, axis=-1)) - n + own if backward else n
+        if self._pairs:
+            skipped = nodes.total(n == 0).clip(max=nodes.sizes - 1)
+            ends = nodes.stops - 1 - skipped if backward else nodes.starts + skipped
+            origins = nodes.spread(values[:, np.arange(len(orders))[:, None], ends])
+            values -= origins
+            for field, (i, j) in enumerate(self._pairs, k):
+                np.multiply(values[i], values[j], out=terms[field])
+        if weights is not None:
+            terms *= own
+        nodes.accumulate(terms, backward)
+        return self._states([n, *terms], origins) if self._pairs else [n, *terms]
 
     @property
     def _broadcasts(self) -> bool:
@@ -133,23 +170,18 @@ class Sums(LevelBlock):
         special = formulas.numpy_evidence if self.what == EVIDENCE else formulas.numpy_cost
         return special is None and self.what != MESSAGE and self.block.width <= 3
 
-    def _add_every_cut(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
-        """NumPy then works out only once whatever depends on the counts and the prior alone."""
-        (integers, units, totals), nodes = self._integers, self.level.nodes
-        units, origins, priors = (nodes.spread(x) for x in (units, self._centred[0], priors))
-        totals = nodes.spread(totals)
-        yes, constants = nodes.counts, np.asarray(self.block.constants, dtype=np.float64)
-        formulas, sizes = self.block.formulas, (yes, nodes.spread(self.level.n) - yes)
-        for some in slices(len(orders), orders.shape[1]):
-            sums = nodes.running(integers[1:].take(orders[some], axis=1))
-            total: Floats | float = 0.0
-            for n, own in zip(sizes, (sums, totals[1:, None] - sums), strict=True):
-                states: Any = self._states([n, *own * units[1:, None]], origins)
-                if self.what == EVIDENCE:
-                    total += formulas.evidence_costs(states, constants, priors)
-                else:
-                    total += formulas.costs(states, constants)
-            np.add(out[some], total, out=out[some], where=stops[some])
+    def _add_compiled(
+        self, packed: PackedForm, orders: Ints, stops: Bools, priors: Floats, out: Floats
+    ) -> None:
+        from fmodel.tree._costs._kernels import add_cuts
+
+        (columns, weights), k = self._read, len(self._read[0])
+        items = columns, np.ones(0) if weights is None else weights, np.ascontiguousarray(priors)
+        room = np.empty((packed.width, _STATES)), np.empty((k + 3, _STATES + self.block.width))
+        costs, places = np.empty(_STATES), np.empty(_STATES, np.int64)
+        for some in slices(len(orders), self.block.width * orders.shape[1], 1 << 22):  # for Ctrl-C
+            lines = orders[some], stops[some], self.level.nodes.stops, out[some]
+            add_cuts(packed, self.number, self.what, *items, *lines, *room, costs, places)
 
     def terms(self, rows: slice) -> Floats:
         return self._centred[1][:, rows]
