@@ -44,12 +44,17 @@ nav:
   - Which function for which job: index.md
   - Guides:
       - models.md
+      - composing.md
       - streams.md
+      - monitoring.md
+      - auto-segment.md
       - change-points.md
+      - hidden-markov-models.md
       - trees.md
       - mixtures.md
       - rules.md
       - oracles.md
+      - scikit-learn.md
       - parallel.md
       - storage.md
       - pictures.md
@@ -64,6 +69,8 @@ nav:
       - course/4-laws.md
       - course/5-effects.md
       - course/6-reductions.md
+      - course/7-dynamic-programming.md
+      - course/8-nesting.md
       - Solutions:
           - course/solutions-1.md
           - course/solutions-2.md
@@ -71,6 +78,8 @@ nav:
           - course/solutions-4.md
           - course/solutions-5.md
           - course/solutions-6.md
+          - course/solutions-7.md
+          - course/solutions-8.md
   - Reference:
       - reference/index.md
       - fmodel: reference/fmodel.md
@@ -79,22 +88,30 @@ nav:
       - fmodel.changepoint: reference/changepoint.md
       - fmodel.tree: reference/tree.md
       - fmodel.mixture: reference/mixture.md
+      - fmodel.hmm: reference/hmm.md
       - fmodel.pac: reference/pac.md
       - fmodel.pu: reference/pu.md
       - fmodel.laws: reference/laws.md
       - fmodel.plot: reference/plot.md
       - fmodel.storage: reference/storage.md
+      - fmodel.sklearn: reference/sklearn.md
       - fmodel.datasets: reference/datasets.md
       - limits.md
+      - model-type-paper.md
       - denis.md
   - Benchmarks:
       - Overview: benchmarks.md
-      - benchmarks/streams.md
+      - benchmarks/first_call.md
       - benchmarks/models.md
+      - benchmarks/streams.md
+      - benchmarks/monitor.md
+      - benchmarks/auto_segment.md
       - benchmarks/changepoint.md
+      - benchmarks/own_family.md
+      - benchmarks/hmm.md
       - benchmarks/tree.md
       - benchmarks/mixture.md
-      - benchmarks/pac.md
       - benchmarks/pu.md
+      - benchmarks/pac.md
       - benchmarks/parallel.md
   - architecture.md

@@ -12,7 +12,7 @@ from pathlib import Path
 PINNED = Path(__file__).with_name("public_interface.txt")
 PACKAGES = [
     *("", ".core", ".stream", ".models", ".models.estimators", ".changepoint", ".tree", ".mixture"),
-    *(".pac", ".pu", ".laws", ".plot", ".storage", ".datasets"),
+    *(".hmm", ".sklearn", ".pac", ".pu", ".laws", ".plot", ".storage", ".datasets"),
 ]
 OPERATORS = ("__call__", "__float__", "__getitem__", "__invert__", "__iter__", "__len__")
 
