@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from fmodel.changepoint import Segmentation
+from fmodel.core import Lifted
 from fmodel.hmm import Hmm
 from fmodel.mixture import Mixture
 from fmodel.models import Multiset
@@ -12,6 +13,8 @@ from fmodel.models.statistics import Statistic
 from fmodel.storage._fields import is_ours
 from fmodel.storage._plain import MOST_DIGITS
 from fmodel.tree import Branch, Tree
+
+_LARGEST_SIZE = 10**6  # of a model's row, or of its mixture; a damaged size must not fill memory
 
 
 def check(value: Any) -> None:
@@ -34,16 +37,13 @@ def check(value: Any) -> None:
             _check_statistics(value.model, (leaf.ss for leaf in value.leaves))
             _check_estimates(value.model, [leaf.theta for leaf in value.leaves])
         case Segmentation():
-            ends = [0, *(part.stop for part in value.segments)]
-            spans = [(part.start, part.stop) for part in value.segments]
-            covered = spans == list(pairwise(ends)) and all(a < b for a, b in spans)
-            _require(
-                covered and len(value.index) == value.size, "its segments do not tile its index"
-            )
+            _check_segments(value)
             _check_statistics(value.model, (part.ss for part in value.segments))
             _check_estimates(value.model, [part.theta for part in value.segments])
         case Mixture():
             _check_thetas(value.family, value.components)
+        case Lifted():
+            _require(hasattr(value.model, "ss"), "it holds no model")
         case Hmm():
             _check_thetas(value.family, value.states)
         case _ if callable(getattr(value, "ss", None)):
@@ -67,14 +67,26 @@ def _check_nodes(tree: Tree[Any, Any, Any]) -> None:
     _require(not expected, "some of its nodes are absent")
 
 
+def _check_segments(found: Segmentation[Any, Any]) -> None:
+    ends = [0, *(part.stop for part in found.segments)]
+    spans = [(part.start, part.stop) for part in found.segments]
+    in_order = spans == list(pairwise(ends)) and all(start < stop for start, stop in spans)
+    sizes = {len(found.index), len(getattr(found, "_items", found.index))}
+    _require(in_order and sizes == {ends[-1]}, "its segments do not cover its series")
+
+
 def _check_model(model: Any) -> None:
-    """What calibration kept must be statistics of the model itself."""
+    """Its parts must fit together, and what calibration kept must be its own statistics."""
+    for name in ("width", "n_components"):
+        size = getattr(model, name, None)
+        _require(size is None or 0 < size <= _LARGEST_SIZE, f"its {name} is impossible")
     if (prior := getattr(model, "_prior", None)) is not None:
         _check_statistics(model, (prior.imagined, prior.root))
     for part in getattr(model, "_families", ()):
         _require(hasattr(part, "merge_ss"), "a part of it is not a family")
         if (overall := getattr(model, "_overall", None)) is not None:
             _check_statistics(part, [overall])
+    model.ss([])
 
 
 def _check_statistics(model: Any, statistics: Iterable[object]) -> None:

@@ -11,7 +11,7 @@ from fmodel.core import fallible, show
 from fmodel.core._support import read_only
 from fmodel.storage._decode import Decoder
 from fmodel.storage._encode import MOST_DEPTH, Findings, encode
-from fmodel.storage._fields import classes_in, is_ours
+from fmodel.storage._fields import classes_in
 from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ def loads(
     """
     given = Findings() if model is None else encode(model)[1]
     listed = [types] if isinstance(types, type) else types
-    classes = [own for own in classes_in([kind, *listed, *given.classes]) if not is_ours(own)]
+    classes = classes_in([kind, *listed, *given.classes], ours=False)
     value = Decoder(given.supplied, classes).decode(_contents(_parsed(text)))
     plain = get_origin(kind) or kind
     if plain is np.ndarray and conforms(value, tuple[float, ...] | tuple[tuple[float, ...], ...]):

@@ -69,15 +69,17 @@ class Builder:
         return value
 
 
-def classes_in(kinds: Iterable[object]) -> list[type]:
-    """The records and enums that these types mention, and those that their fields do."""
+def classes_in(kinds: Iterable[object], *, ours: bool) -> list[type]:
+    """The library's or the user's records and enums that these types, or their fields, mention."""
     found: list[type] = []
     waiting = list(kinds)
     while waiting:
         kind: Any = waiting.pop()
         waiting += get_args(kind)
         kind = get_origin(kind) or kind
-        if kind not in found and (is_record(kind) or isinstance(kind, enum.EnumType)):
+        if not isinstance(kind, type) or is_ours(kind) != ours or kind in found:
+            continue
+        if is_record(kind) or isinstance(kind, enum.EnumType):
             found.append(kind)
             waiting += field_types(kind).values() if is_record(kind) else ()
     return found

@@ -9,7 +9,7 @@ from fmodel.models import estimators
 
 _EXACT = {"numerators": tuple[int, ...], "scale": int, "weighted": bool}
 _VECTOR = tuple[float, ...]
-_LEVELS = tuple[str | bool | float, ...]
+_LEVELS = tuple[str | bool | int | float, ...]
 
 FORMAT_1: Mapping[str, tuple[type, Mapping[str, object]]] = {
     "Moments": (models.Moments, {**_EXACT, "diagonal": bool}),
@@ -56,7 +56,7 @@ FORMAT_1: Mapping[str, tuple[type, Mapping[str, object]]] = {
     "Rule": (pu.Rule, {"conditions": tuple, "coverage": float, "probability": float}),
     "Threshold": (
         pu.Threshold,
-        {"column": str, "value": float, "above": bool, "or_missing": bool, "scale": str},
+        {"column": str, "value": int | float, "above": bool, "or_missing": bool, "scale": str},
     ),
     "OneOf": (pu.OneOf, {"column": str, "values": _LEVELS, "negated": bool, "or_missing": bool}),
     "IsMissing": (pu.IsMissing, {"column": str, "negated": bool}),

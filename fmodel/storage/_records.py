@@ -47,6 +47,7 @@ _SINCE_2: tuple[type, ...] = (
     combinators.Transformed,
     core.Lifted,
     changepoint.AutoSegmentation,
+    changepoint.PathStep,
     changepoint.Segmentation,
     hmm.Hmm,
     mixture.Classifier,
@@ -59,7 +60,8 @@ _SINCE_2: tuple[type, ...] = (
 _OLD: Mapping[type, str] = {kind: name for name, (kind, _) in FORMAT_1.items()}
 
 NAMES: Mapping[type, str] = {
-    kind: _OLD.get(kind, kind.__name__) for kind in (*classes_in([*_SINCE_2, *_OLD]), *_OLD)
+    kind: _OLD.get(kind, kind.__name__)
+    for kind in (*classes_in([*_SINCE_2, *_OLD], ours=True), *_OLD)
 }
 
 LATER_DEFAULTS: Mapping[str, Mapping[str, object]] = {

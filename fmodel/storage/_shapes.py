@@ -35,7 +35,7 @@ def conforms(value: Any, kind: Any) -> bool:
         scalar = (get_args(parts[-1]) or (Any,))[0]
         return scalar is Any or not isinstance(scalar, type) or np.issubdtype(value.dtype, scalar)
     if origin in (float, np.float64):
-        return type(value) in (float, int)
+        return type(value) is float or (type(value) is int and value.bit_length() < 1024)
     return _is_a(value, origin)
 
 

@@ -25,7 +25,7 @@ from fmodel.core._types import Batch, Bools, Floats, Real, X
 RealRow: TypeAlias = Batch[Real] | Row
 """A row of numbers, or a row of a table that is checked to be one."""
 
-SKIP_GAPS = "drop the gaps, or wrap the model in fmodel.models.missing(...)"
+SKIP_GAPS = "drop the missing values, or wrap the model in fmodel.models.missing(...)"
 
 
 def reals(xs: Batch[object]) -> Floats:
@@ -36,7 +36,7 @@ def reals(xs: Batch[object]) -> Floats:
     if isinstance(items, Rows) or (isinstance(items, np.ndarray) and items.ndim > 1):
         shape = (len(items), len(items.columns)) if isinstance(items, Rows) else np.shape(items)
         raise DataError(
-            f"the model reads one number an item, but the data has shape {shape}; "
+            f"the model reads one number per item, but the data has shape {shape}; "
             "pass one column, or use a model of rows such as MultivariateGaussian or product"
         )
     values = _all_finite(items)
@@ -91,7 +91,7 @@ def _real(x: object, index: int) -> float:
     if is_gap(x):
         raise ItemError(index, f"is {show(x)}; {SKIP_GAPS}")
     if is_row(x):
-        raise ItemError(index, f"is the sequence {show(x)}; the model reads one number an item")
+        raise ItemError(index, f"is the sequence {show(x)}; the model reads one number per item")
     if not isinstance(x, RealNumber | Decimal | np.bool_) or isinstance(x, np.timedelta64):
         kind = "the text" if isinstance(x, str) else f"the {type(x).__name__}"
         raise ItemError(index, f"is {kind} {show(x)}; convert it to a number first")
@@ -131,7 +131,7 @@ def as_weights(weights: Batch[object], size: int) -> Floats:
             f"the weight at index {error.index} is {weight}; weights must be finite, 0 or more"
         ) from None
     if len(values) != size:
-        raise DataError(f"there are {len(values)} weights for {size} items; give one an item")
+        raise DataError(f"there are {len(values)} weights for {size} items; give one per item")
     return values
 
 

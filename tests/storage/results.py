@@ -1,0 +1,170 @@
+"""One value of each type that version 2 added, and a use of it whose answer must not change.
+
+``python -m tests.storage.results`` writes the files that tests/storage/v2 lacks, and format.txt.
+It never rewrites a file of v2: every later release must load those as they are.
+"""
+
+import datetime as dt
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from fmodel import changepoint, hmm, mixture, models as m, pu, run, tree, with_mle
+from fmodel.storage import dumps
+from fmodel.storage._plain import PLAIN
+from fmodel.storage._records import RECORDS
+from tests.models.registry import RAYLEIGH
+
+HERE = Path(__file__).parent
+RNG = np.random.default_rng(0)
+SIDE = np.repeat([0, 1], 20)
+XS = (RNG.normal(8 * SIDE + 4, 1).round(1)).tolist()
+COUNTS = RNG.poisson(2 + 20 * SIDE).tolist()
+LABELS = ["ab"[side] for side in SIDE]
+PAIRS = list(zip(XS, map(float, COUNTS), strict=True))
+TABLE = pd.DataFrame(
+    {
+        "size": pd.Categorical(["S", "M"] * 10 + ["L", None] * 10, list("SML"), ordered=True),
+        "x": [None, *XS[1:]],
+        "flag": [i % 3 == 0 for i in range(40)],
+    }
+)
+
+
+class Span(NamedTuple):
+    low: float
+    high: float
+
+
+class Colour(Enum):
+    RED = 1
+
+
+@dataclass(frozen=True)
+class Stored:
+    make: Callable
+    use: Callable  # the value -> numbers or text
+    model: object = None
+
+
+def fitted(model, xs, *, coded=True):
+    """A calibrated model with a statistic and a theta of it."""
+
+    def make():
+        own = model.calibrated(xs) if hasattr(model, "calibrated") else model
+        return own, own.ss(xs), own.mle(own.ss(xs))
+
+    def use(value):
+        own, s, theta = value
+        prices = [own.message_length(s), own.log_evidence(s)] if coded else []
+        return [own.ll(s, theta), own.lpr(theta, xs[1]), *prices]
+
+    return Stored(make, use, model)
+
+
+def laplace(centre, x):
+    return -abs(x - centre) - math.log(2)
+
+
+LOG_NORMAL = m.transformed(m.Gaussian(), math.log, lambda x: -math.log(x))
+SCALARS = m.both(m.Gamma(), m.Exponential(), m.GaussianMean(2), m.GaussianVariance(), m.VonMises())
+TRIALS = [(c, 40) for c in COUNTS]
+ZONED = dt.datetime(2023, 10, 29, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris"))
+ODD_VALUES = (
+    *(dt.time(9), dt.timedelta(1), Decimal("1.5"), b"\0", frozenset([1]), [ZONED], range(3)),
+    *(np.datetime64(1, "ns"), pd.Timestamp(1), pd.Period("2020Q1"), pd.Interval(0, 1), Colour.RED),
+)
+
+STORED = {
+    "scalar_families": fitted(SCALARS, XS),
+    "count_families": fitted(m.both(m.Poisson(), m.Geometric(), m.NegativeBinomial()), COUNTS),
+    "row_families": fitted(m.both(m.Binomial(), m.Multinomial(2), m.PoissonRate()), TRIALS),
+    "gaussian_rows": fitted(m.both(m.MultivariateGaussian(2), m.LinearRegression(1)), PAIRS),
+    "given": fitted(
+        m.given("ab", m.product(m.Gaussian(), m.Poisson())),
+        [(y, *p) for y, p in zip(LABELS, PAIRS, strict=True)],
+    ),
+    "users_functions": fitted(
+        m.both(RAYLEIGH, LOG_NORMAL, m.on(abs, m.Gaussian())), XS, coded=False
+    ),
+    "with_mle": fitted(with_mle(m.from_lpr(laplace), lambda s: min(s), dof=1), XS[:4], coded=False),
+    "from_lpr": fitted(m.from_lpr(laplace, fit=lambda xs, w: xs[0], dof=1), XS[:4], coded=False),
+    "mixture_of": fitted(mixture.mixture_of(m.Poisson(), 2), COUNTS[16:24], coded=False),
+    "tree": Stored(
+        lambda: run(tree.grow_tree(TABLE[["size"]], LABELS, m.Categorical("ab"))),
+        lambda t: [
+            *t.predict_proba(TABLE[18:22]).flat,
+            *t.log_predictive(TABLE[:2], ["a", "b"]),
+            t.to_sql(),
+        ],
+    ),
+    "mixture": Stored(
+        lambda: run(mixture.fit_mixture(TABLE, m.model_for(TABLE), n_components=2)),
+        lambda x: [*x.responsibilities(TABLE[:2]).flat, *x.log_predictive(TABLE[:2])],
+    ),
+    "classifier": Stored(
+        lambda: run(mixture.fit_classifier(XS, LABELS, m.Gaussian())),
+        lambda c: [*c.predict_proba([7.0, 9.0]).flat, *map(str, c.predict([0.0, 20.0]))],
+    ),
+    "hmm": Stored(
+        lambda: run(hmm.fit_hmm(COUNTS, m.Poisson(), n_states=2)),
+        lambda h: [*h.predict([1, 30]), *h.responsibilities([1, 9]).flat],
+    ),
+    "segmentation": Stored(
+        lambda: run(
+            changepoint.segment(
+                COUNTS[17:23], m.Poisson(), index=pd.date_range("2024", periods=6, tz="Asia/Tokyo")
+            )
+        ),
+        lambda s: [*s.changes, *map(str, s.labels), *(row["theta"] for row in s.to_table())],
+    ),
+    "penalty_path": Stored(
+        lambda: run(changepoint.penalty_path(COUNTS[17:23], m.Poisson(), low=2, high=99))[0],
+        lambda step: [step.low, step.high, *step.segmentation.changes],
+    ),
+    "auto_segmentation": Stored(
+        lambda: run(changepoint.auto_segment(XS[10:30])),
+        lambda s: [*s.changes, *(row["level"] for row in s.to_table())],
+    ),
+    "rule_set": Stored(
+        lambda: run(pu.learn_rules(TABLE[20:][["size"]], TABLE[["size"]])),
+        lambda r: [*r.score(TABLE[18:22]), *r.predict_proba(TABLE[18:22]), r.to_sql()],
+    ),
+    "plain_values": Stored(
+        lambda: Span(1.0, ODD_VALUES), lambda span: [span.low, *map(str, span.high[5])]
+    ),
+}
+TYPES = (Span, Colour)
+
+
+def format_lines():
+    """Each stored name with its fields. One that a file may leave out is in brackets."""
+    return [
+        " ".join([f"{name}:", *(f"[{key}]" if key in own.optional else key for key in own.fields)])
+        for name, own in sorted({**PLAIN, **RECORDS}.items())
+    ]
+
+
+def answers(stored, value):
+    return [x if isinstance(x, str) else float(x) for x in stored.use(value)]
+
+
+if __name__ == "__main__":
+    (HERE / "format.txt").write_text("\n".join(format_lines()) + "\n")
+    known = HERE / "v2_answers.json"
+    pinned = json.loads(known.read_text()) if known.exists() else {}
+    (HERE / "v2").mkdir(exist_ok=True)
+    for name, stored in STORED.items():
+        if not (path := HERE / "v2" / f"{name}.json").exists():
+            path.write_text(dumps(value := stored.make()) + "\n")
+            pinned[name] = answers(stored, value)
+    known.write_text(json.dumps(pinned, indent=1) + "\n")
