@@ -83,6 +83,9 @@ class Block:
     """How the cost becomes a message length, if the model has one."""
     prior: BlockPrior | None = None
     """If the model is ``Bayesian``."""
+    fitted_lprs: Callable[[Floats, Floats, Floats], Floats] | None = None
+    """``(states, columns, constants)``: each item's ``lpr``, less ``log_bases``, at the mle of each
+    state, with a row for each state. ``columns`` is ``items.T``. It spares EM making thetas."""
 
     def spread(self, present: Bools) -> "Block":
         """The block with a skipped row wherever ``present`` is false."""

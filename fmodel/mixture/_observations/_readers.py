@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain
+from operator import iadd
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from fmodel._engine import (
     COST,
     TALLY,
+    Block,
     FloatForm,
     Parts,
     Quadratic,
@@ -24,7 +26,7 @@ from fmodel._engine import (
     quadratic,
     weigher,
 )
-from fmodel.core import Bools, DataError, Family, Floats, Ints, calibrate, present
+from fmodel.core import Bools, DataError, Family, Floats, calibrate, present
 from fmodel.core._batches import Items, as_items, as_rows, reals_with_gaps
 from fmodel.mixture._observations._moments import statistic_of_moments
 from fmodel.mixture._observations._partial_rows import PartialRows
@@ -88,7 +90,7 @@ class Leaf:
 
 @dataclass(frozen=True, eq=False)
 class FloatLeaf(Leaf):
-    """A family with a float form."""
+    """A family with a float form. Where its blocks allow, EM goes from state to state."""
 
     form: FloatForm[Any, Any]
 
@@ -96,21 +98,10 @@ class FloatLeaf(Leaf):
     def _states(self) -> Callable[[Floats], Floats]:
         return weigher(self.form)
 
-    def log_densities(self, thetas: Thetas) -> Floats:
-        return np.array([self.form.lprs(theta) for theta in thetas], dtype=np.float64)
-
-    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
-        return [self.form.mle(state) for state in np.ascontiguousarray(self._states(weights).T)]
-
-
-@dataclass(frozen=True, eq=False)
-class TallyLeaf(FloatLeaf):
-    """Categories, whose probabilities are their shares of a state, so no theta need be made."""
-
     @cached_property
-    def _fields(self) -> Ints:
-        """The field that counts each item. A skipped item has the total, and so probability 1."""
-        return np.nan_to_num(self.form.blocks[0].items[:, 0] + 1).astype(np.int64)
+    def _fitted(self) -> list[Callable[[Floats], Floats]] | None:
+        found = [own for own in map(_fitted_lprs, self.form.blocks) if own is not None]
+        return found if len(found) == len(self.form.blocks) else None
 
     @cached_property
     def _log_bases(self) -> Floats | None:
@@ -118,15 +109,39 @@ class TallyLeaf(FloatLeaf):
         return bases if bases.any() else None
 
     def log_densities(self, thetas: Thetas) -> Floats:
-        if not (isinstance(thetas, Deferred) and thetas.reader is self and thetas.source[0].all()):
-            return super().log_densities(thetas)
-        with np.errstate(divide="ignore"):
-            found: Floats = np.log(thetas.source / thetas.source[0]).T.take(self._fields, axis=1)
-        return found if self._log_bases is None else found + self._log_bases
+        if not (self._fitted and isinstance(thetas, Deferred) and thetas.reader is self):
+            return np.array([self.form.lprs(theta) for theta in thetas], dtype=np.float64)
+        pairs = zip(self._fitted, self.form.fields, strict=True)
+        with np.errstate(divide="ignore", over="ignore"):
+            found: Floats = reduce(iadd, [lprs(thetas.source[own]) for lprs, own in pairs])
+        if self._log_bases is not None:
+            found += self._log_bases
+        return found
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
         states = self._states(weights)
-        return Deferred(self, states, len(weights), lambda j: self.form.mle(states[:, j]))
+        if self._fitted and all(states[own.start].all() for own in self.form.fields):
+            return Deferred(self, states, len(weights), lambda j: self.form.mle(states[:, j]))
+        return [self.form.mle(state) for state in np.ascontiguousarray(states.T)]
+
+
+def _fitted_lprs(block: Block) -> Callable[[Floats], Floats] | None:
+    """From states to the log-densities at their mles, which are 0 for a skipped item."""
+    skipped, formula = np.flatnonzero(np.isnan(block.items[:, 0])), block.fitted_lprs
+    if block.shape == TALLY:  # a skipped item takes the total for its count
+        fields = np.nan_to_num(block.items[:, 0] + 1).astype(np.int64)
+        return lambda states: np.log(states / states[0]).T.take(fields, axis=1)
+    if formula is None:
+        return None
+    columns, constants = np.ascontiguousarray(block.items.T), np.array(block.constants)
+
+    def lprs(states: Floats) -> Floats:
+        found = formula(states, columns, constants)
+        if len(skipped):
+            found[:, skipped] = 0.0
+        return found
+
+    return lprs
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,8 +231,9 @@ class Branch:
         return model
 
 
-def _partial_leaf(model: Part, inner: object, items: Items[Any]) -> PartialLeaf | None:
+def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
     """The reader of rows that lack some of their cells, if there are any and the family can."""
+    inner = getattr(model, "_skipping", lambda: None)()
     if not isinstance(inner, Quadratic) or (width := getattr(model, "width", None) or 1) == 1:
         return None
     values = np.column_stack([reals_with_gaps(own) for own in as_rows(items, width).columns])
@@ -230,13 +246,7 @@ def reader_of(model: Part, items: Items[Any], *, once: bool) -> Leaf | Branch:
     if (parts := parts_of(model, items)) is not None:
         pairs = zip(parts.models, map(as_items, parts.batches), strict=True)
         return Branch(parts, tuple(reader_of(part, own, once=once) for part, own in pairs))
-    inner = getattr(model, "_skipping", lambda: model)()
-    skips = inner is not model and not present(model, items).all()
-    if skips and (partial := _partial_leaf(model, inner, items)) is not None:
+    if (partial := _partial_leaf(model, items)) is not None:
         return partial
-    plainest = model if skips else inner
-    form = None if once else choose_path(plainest, items, COST, lambda form: -math.inf).form
-    if form is None or not form.blocks:
-        return Leaf(model, items)
-    tally = [block.shape for block in form.blocks] == [TALLY]
-    return (TallyLeaf if tally else FloatLeaf)(model, items, form)
+    form = None if once else choose_path(model, items, COST, lambda form: -math.inf).form
+    return Leaf(model, items) if form is None or not form.blocks else FloatLeaf(model, items, form)

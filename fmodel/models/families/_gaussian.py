@@ -164,9 +164,17 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         code, prior = self._code and self._code.without(left_out), self._block_prior(state)
         items, constants = units.of(values)[:, None], [least_variance(resolution, units)]
         return FloatForm(
-            (Block(MOMENTS, items, 3, FORMULAS, constants, code, prior),),
+            (Block(MOMENTS, items, 3, FORMULAS, constants, code, prior, fitted_lprs),),
             mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),
             lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
             log_bases=lambda: np.full(len(values), -left_out),
         )
+
+
+def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:
+    variances = np.maximum(states[2] / states[0], constants[0])[:, None]
+    lprs: Floats = np.square(columns - states[1, :, None])
+    lprs *= -0.5 / variances
+    lprs -= np.log(variances) / 2
+    return lprs

@@ -9,9 +9,10 @@ import numpy as np
 from fmodel._engine import MOMENTS, Block, BlockPrior, Code
 from fmodel.core import Floats
 from fmodel.models.families._calibration import Units, units_of
+from fmodel.models.families._covariance import floored
 from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
 from fmodel.models.families._family import Prior
-from fmodel.models.families._gaussian import FORMULAS
+from fmodel.models.families._gaussian import FORMULAS, fitted_lprs
 from fmodel.models.families._normal import LOG_ROOT_TAU, landmarks, least_variance, moments_state
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments
@@ -49,7 +50,8 @@ class Scaling(NamedTuple):
             least = least_variance(self.resolution[0], self.units[0])
             formulas, constants = SPHERICAL_FORMULAS, [least, dim]
         items, code = (values - origins) / scales, code and code.without(left_out(self.units))
-        return Block(MOMENTS, items, diagonal(dim, dim), formulas, constants, code, prior)
+        lprs = _joint_lprs if self.kind == "full" else None
+        return Block(MOMENTS, items, diagonal(dim, dim), formulas, constants, code, prior, lprs)
 
     def separate_blocks(
         self, values: Floats, codes: Sequence[Code | None], prior: BlockPrior | None
@@ -60,9 +62,24 @@ class Scaling(NamedTuple):
             fields, least = slice(3 * j, 3 * j + 3), least_variance(self.resolution[j], units)
             own = prior and prior._replace(state=prior.state[fields], root=prior.root[fields])
             items, code = units.of(values[:, j : j + 1]), code and code.without(left_out([units]))
-            return Block(MOMENTS, items, 3, FORMULAS, [least], code, own)
+            return Block(MOMENTS, items, 3, FORMULAS, [least], code, own, fitted_lprs)
 
         return tuple(map(block, range(len(codes)), self.units, codes))
+
+
+def _joint_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
+    """``fitted_lprs`` for a full covariance."""
+    dim, upper = len(columns), np.tri(len(columns), dtype=np.bool_).T
+    covariances = np.empty((states.shape[1], dim, dim))
+    covariances[:, upper] = covariances.swapaxes(1, 2)[:, upper] = (states[1 + dim :] / states[0]).T
+    roots = np.linalg.cholesky([floored(own, resolution) for own in covariances])
+    lprs = np.empty((len(roots), columns.shape[1]))
+    for own, axes, mean in zip(lprs, np.linalg.inv(roots), states[1 : 1 + dim].T, strict=True):
+        z = axes @ (columns - mean[:, None])
+        np.einsum("ij,ij->j", z, z, out=own)
+    lprs *= -0.5
+    lprs -= np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+    return lprs
 
 
 def scaling_of(
