@@ -54,6 +54,7 @@ from fmodel._engine._states import (
     scaled,
     weigher,
 )
+from fmodel._engine._streams import Running, SmallSample, running_of, small_sample_of
 from fmodel._engine._ties import FINEST, ROUNDING, first_least, tolerance
 from fmodel._engine._users_cost import UsersFormulas
 
@@ -90,6 +91,8 @@ __all__ = [
     "Path",
     "Prepared",
     "Quadratic",
+    "Running",
+    "SmallSample",
     "State",
     "UsersFormulas",
     "centred",
@@ -118,8 +121,10 @@ __all__ = [
     "quadratic",
     "reading_of",
     "require_criterion",
+    "running_of",
     "scaled",
     "simplex_code",
+    "small_sample_of",
     "smaller",
     "tolerance",
     "two_part_length",

@@ -53,6 +53,7 @@ _KEPT_PRIVATE = (
     "_means",
     "_wrapped",
     "_column_parts",
+    "_small_sample",
 )
 _BUILT_ON_MLE = ("bell", "mle_of_moments")
 

@@ -14,7 +14,16 @@ from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel._engine import FloatForm, Parts, Prepared, float_form, prepared, reading_of
+from fmodel._engine import (
+    FloatForm,
+    Parts,
+    Prepared,
+    SmallSample,
+    float_form,
+    prepared,
+    reading_of,
+    small_sample_of,
+)
 from fmodel.core import (
     Batch,
     Bools,
@@ -79,6 +88,10 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
     def dof(self) -> int:
         """The number of free parameters."""
         return sum(part.dof for part in self._families)
+
+    @property
+    def _small_sample(self) -> SmallSample:
+        return max(map(small_sample_of, self._families))
 
     def lpr(self, theta: Theta, x: X_contra, /) -> float:
         """The log-probability, or log-density, of one item."""

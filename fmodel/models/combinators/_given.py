@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Generic, Self, final
 
-from fmodel._engine import Prepared, prepared
+from fmodel._engine import Prepared, SmallSample, prepared, small_sample_of
 from fmodel.core import (
     Batch,
     Bools,
@@ -57,6 +57,12 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
     @cached_property
     def _numbers(self) -> dict[Label, int]:
         return {label: i for i, label in enumerate(self.labels)}
+
+    @property
+    def _small_sample(self) -> SmallSample:
+        """Each label has only its share of the items."""
+        bartlett, saturated = small_sample_of(self._parts[0])
+        return SmallSample(bartlett * len(self.labels), saturated * len(self.labels))
 
     def _with_families(self, parts: Sequence[Part]) -> Self:
         return replace(self, _parts=tuple(parts))

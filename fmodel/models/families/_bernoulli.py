@@ -7,7 +7,7 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, Code, State, log_beta, simplex_code, xlogy
+from fmodel._engine import BuiltinFormulas, Code, Running, State, log_beta, simplex_code, xlogy
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
@@ -105,6 +105,13 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     def _smoothing(self) -> BernoulliSums:
         return self._empty._of_numbers([1, 0.5])
+
+    def _running(self, near: float) -> Running[BernoulliSums]:
+        def cost(n: int, ones: float) -> float:
+            p = ones / n
+            return -ones * math.log(p) - (n - ones) * math.log1p(-p) if 0 < p < 1 else 0.0
+
+        return Running(lambda x: x if x in (0, 1) else math.nan, Sums.total, cost)
 
     def _calibrated(self, values: Floats) -> Self:
         return self

@@ -15,6 +15,7 @@ from fmodel._engine import (
     BuiltinFormulas,
     Code,
     FloatForm,
+    SmallSample,
     State,
     lgamma,
     simplex_code,
@@ -124,6 +125,10 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     @property
     def dof(self) -> int:
         return len(self.categories) - 1
+
+    @property
+    def _small_sample(self) -> SmallSample:
+        return SmallSample()  # it has no spread to fit
 
     @cached_property
     def _empty(self) -> Tally[Label]:

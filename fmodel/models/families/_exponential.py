@@ -8,7 +8,7 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, larger, lgamma, log, wallace_freeman
+from fmodel._engine import BuiltinFormulas, Running, State, larger, lgamma, log, wallace_freeman
 from fmodel.core import Batch, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
@@ -111,6 +111,15 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
 
     def _means(self, thetas: Sequence[float]) -> Sequence[float]:
         return [1 / rate for rate in thetas]
+
+    def _running(self, near: float) -> Running[ExponentialSums]:
+        (least,) = self._constants
+
+        def cost(n: int, total: float) -> float:
+            mean = max(total / n, least)
+            return n * math.log(mean) + total / mean
+
+        return Running(lambda x: x if x >= 0 else math.nan, Sums.total, cost)
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the longest time.

@@ -154,7 +154,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         return -s.n * (math.log(units.scale) + LOG_ROOT_TAU)
 
     def _form_of(self, values: Floats) -> FloatForm[GaussianTheta, Moments]:
-        resolution, units = self._units(values)
+        _, units = self._units(values)
         origin, scale = units
         left_out = math.log(scale) + LOG_ROOT_TAU
 
@@ -162,7 +162,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
             return moments_state(self._own(s), [units])
 
         code, prior = self._code and self._code.without(left_out), self._block_prior(state)
-        items, constants = units.of(values)[:, None], [least_variance(resolution, units)]
+        items, constants = units.of(values)[:, None], [least_variance(self.resolution, units)]
         return FloatForm(
             (Block(MOMENTS, items, 3, FORMULAS, constants, code, prior, fitted_lprs),),
             mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),

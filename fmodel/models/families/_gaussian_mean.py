@@ -13,6 +13,7 @@ from fmodel._engine import (
     Block,
     BuiltinFormulas,
     FloatForm,
+    Running,
     State,
     log,
     normal_bell,
@@ -89,6 +90,14 @@ class GaussianMean(ScalarMomentsFamily[float]):
 
     def _means(self, thetas: Sequence[float]) -> Floats:
         return np.array(thetas, dtype=np.float64)
+
+    def _running(self, near: float) -> Running[Moments]:
+        sd, units = self.sd, [Units(near, self.sd)]
+        return Running(
+            lambda x: (x - near) / sd,
+            lambda s: s.n * float(moments_state(s, units)[1]),
+            lambda n, total: -total * total / (2 * n),
+        )
 
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat over the data's range."""

@@ -8,7 +8,7 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, where, xlogy
+from fmodel._engine import BuiltinFormulas, SmallSample, State, lgamma, simplex_code, where, xlogy
 from fmodel.core import Batch, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, counts, real_rows
 from fmodel.core._support import whole_number
@@ -99,6 +99,10 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     @property
     def dof(self) -> int:
         return self.k - 1
+
+    @property
+    def _small_sample(self) -> SmallSample:
+        return SmallSample()  # it has no spread to fit
 
     @property
     def width(self) -> int:

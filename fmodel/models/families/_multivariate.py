@@ -10,7 +10,7 @@ from typing import Literal, Self, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import Bell, FloatForm, wallace_freeman
+from fmodel._engine import Bell, FloatForm, SmallSample, wallace_freeman
 from fmodel.core import Batch, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
@@ -182,6 +182,11 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
                 correlation = theta.covariance[i, j] and theta.covariance[i, j] / sds[i] / sds[j]
                 yield f"correlation({columns[i]}, {columns[j]})", float(correlation)
 
+    @property
+    def _small_sample(self) -> SmallSample:
+        d = self.dim if self.covariance == "full" else 1
+        return SmallSample((2 * d * d + 9 * d + 11) / (6 * (d + 3)), d)
+
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
         values = np.asfortranarray(values)
@@ -215,7 +220,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _scaling(self, values: Floats) -> Scaling:
         resolution = self.resolution or list(map(resolution_of, values.T))
-        return scaling_of(self.covariance, values, resolution, self._prior)
+        scaling = scaling_of(self.covariance, values, resolution, self._prior)
+        return scaling if self.resolution else scaling._replace(resolution=[0.0] * self.dim)
 
     def _log_base(self, s: Moments) -> float:
         return -s.n * left_out(self._scaling(np.empty((0, self.dim))).units)

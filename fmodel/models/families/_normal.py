@@ -32,9 +32,9 @@ def normal_log_volume(log_extent: float, resolution: float, means: int = 1) -> f
     return means * (log_extent + entropy) + log_scales(log_extent, resolution) + math.log(2) / 2
 
 
-def least_variance(resolution: float, units: Units) -> float:
-    """The variance of rounding, in the units of a float form."""
-    return max((resolution * ROUNDING_SD / units.scale) ** 2, 1e-300)
+def least_variance(resolution: float | None, units: Units) -> float:
+    """The variance of rounding, in the units of a float form. With no resolution it is near 0."""
+    return max(((resolution or 0.0) * ROUNDING_SD / units.scale) ** 2, 1e-300)
 
 
 def floored_cost(n: Floats | float, squares: Floats, least: float) -> Floats:

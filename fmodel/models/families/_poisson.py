@@ -7,7 +7,7 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, lgamma, log, wallace_freeman, xlogy
+from fmodel._engine import BuiltinFormulas, Running, State, lgamma, log, wallace_freeman, xlogy
 from fmodel.core import Batch, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
@@ -104,6 +104,13 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
 
     def _smoothing(self) -> PoissonSums:
         return self.weighted_ss([1], [0.5])
+
+    def _running(self, near: float) -> Running[PoissonSums]:
+        return Running(
+            lambda x: x if 0 <= x <= 2.0**63 and x.is_integer() else math.nan,
+            Sums.total,
+            lambda n, total: -total * math.log(total / n) if total > 0 else 0.0,
+        )
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, up to the greatest count."""

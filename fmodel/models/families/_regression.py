@@ -13,6 +13,7 @@ from fmodel._engine import (
     MOMENTS,
     Block,
     FloatForm,
+    SmallSample,
     wallace_freeman,
 )
 from fmodel.core import Batch, Floats, ParameterError, show
@@ -153,6 +154,10 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         noise = least_noise(values, self.intercept) if len(values) else math.inf
         return resolution_given(values[:, -1], noise / 2)
 
+    @property
+    def _small_sample(self) -> SmallSample:
+        return SmallSample(self.dof / 2, self.dof - 1) if self.sd is None else SmallSample()
+
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the fitted values over the response's range, and in ``ln sd``."""
         response, means = values[:, -1], self.n_features + self.intercept
@@ -218,6 +223,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         items, given = (values - origins) / scales, [b * scales[:-1] / scales[-1] for b in slopes]
         planes = planes_for(items, self.intercept, known or least, given)
         columns = self.n_features + len(planes)
+        floor = least_variance(self.sd or self.resolution, units[-1])
 
         def state(s: Moments) -> Floats:
             return state_less_planes(self._own(s), units, planes)
@@ -227,7 +233,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             less_planes(items, planes),
             diagonal(columns, columns),
             formulas_for(columns, is_line=self.intercept and columns == self.width == 2),
-            [columns, self.intercept, known, least, self.n_features, math.log(known or 1)],
+            [columns, self.intercept, known, floor, self.n_features, math.log(known or 1)],
             self._code and self._code.without(left_out),
             self._block_prior(state),
         )
