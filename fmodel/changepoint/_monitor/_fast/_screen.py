@@ -1,0 +1,143 @@
+"""What the screens share: what they start from, what they find, and the way back to statistics."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from fmodel._engine import FloatForm
+from fmodel.changepoint._monitor._plain import (
+    Alarm,
+    Piece,
+    Regime,
+    Split,
+    alarm_of,
+    best_of,
+    gain_of,
+    pooled,
+    tails,
+)
+from fmodel.changepoint._monitor._rule import Rule
+from fmodel.core import Bools, Floats, Ints, S, Theta, X
+from fmodel.core._batches import Items
+
+TRUST = 0.999
+"""A gain in floating point is taken to be at least this share of the exact one."""
+
+
+class Start(NamedTuple):
+    """One chain of a regime in floating point, with an entry or a column for each cut."""
+
+    cuts: Ints
+    after: Floats
+    before: Floats
+    ruled_out: Bools
+
+
+def starts_of(rule: Rule[X, Theta, S], regime: Regime[S], form: FloatForm[Theta, S]) -> list[Start]:
+    """An empty regime has the one cut at its beginning."""
+
+    def states(statistics: list[S]) -> Floats:
+        return np.column_stack(list(map(form.state, statistics)))
+
+    if not regime.size:
+        nothing = np.zeros((form.width, 1))
+        return [Start(np.zeros(1, np.int64), nothing, nothing, np.array([False]))] * (
+            1 + rule.has_hull
+        )
+    starts = []
+    for chain in regime.chains:
+        before = [rule.model.ss([])]
+        for piece in chain[:-1]:
+            before.append(rule.model.merge_ss(before[-1], piece.s))
+        after = [s for _, s in tails(rule, chain)][::-1]
+        cuts = np.array([piece.cut for piece in chain])
+        ruled_out = ~np.isfinite([piece.cost_before for piece in chain])
+        starts.append(Start(cuts, states(after), states(before), ruled_out))
+    return starts
+
+
+class Suspect(NamedTuple):
+    """A size of the regime at which it may raise an alarm."""
+
+    size: int
+    cuts: Sequence[int]
+    gains: Sequence[float]
+    """For each cut, a bound that its exact gain does not exceed."""
+
+
+class Screened(NamedTuple):
+    """What a screen found, up to the regime's having this size."""
+
+    size: int
+    suspects: Iterable[Suspect]
+    cuts: Sequence[Sequence[int]]
+    """Those that are left in each chain."""
+
+
+@dataclass(frozen=True, eq=False)
+class Extended(Generic[X, Theta, S]):
+    """A regime, and the items that follow it. The model skips none of them."""
+
+    rule: Rule[X, Theta, S]
+    regime: Regime[S]
+    items: Items[X]
+    positions: Ints | range
+
+    def settled(self, size: int, cuts: Sequence[Sequence[int]]) -> Regime[S]:
+        """The regime when it has grown to this size, and has these cuts."""
+        rule, old = self.rule, self.regime
+        bounds = sorted({old.size, size, *(cut for own in cuts for cut in own if cut > old.size)})
+        whole, cost, new = old.s, old.cost, []
+        for start, stop in pairwise(bounds):
+            new.append(Piece(start, self._position(start), cost, self._ss(start, stop)))
+            whole = rule.model.merge_ss(whole, new[-1].s)
+            cost = rule.whole_cost(whole, stop)
+        pairs = zip(old.chains or [()] * len(cuts), cuts, strict=True)
+        chains = (pooled(rule, (*chain, *new), set(own).__contains__) for chain, own in pairs)
+        return Regime(size, whole, cost, tuple(chains))
+
+    def alarm(self, suspect: Suspect) -> Alarm[Theta] | None:
+        """The plain algorithm's decision. It weighs only the cuts that could make a difference."""
+        rule, size = self.rule, suspect.size
+        pairs = zip(suspect.gains, suspect.cuts, strict=True)
+        bounds = sorted((pair for pair in pairs if rule.allows(pair[1], size)), reverse=True)
+        weighed: dict[int, tuple[S, Split[S]]] = {}
+
+        def gain(cut: int) -> float:
+            if cut not in weighed:
+                weighed[cut] = self._split(cut, size)
+            return weighed[cut][1].gain
+
+        likely = (cut for bound, cut in bounds if rule.score(bound, cut, size) > rule.threshold)
+        if not any(rule.score(gain(cut), cut, size) > rule.threshold for cut in likely):
+            return None
+        most = -math.inf
+        for bound, cut in bounds:
+            if bound >= most:
+                most = max(most, gain(cut))
+        best = best_of([split for _, split in weighed.values()])
+        return alarm_of(rule, self._position(size - 1), weighed[best.cut][0], best)
+
+    def _split(self, cut: int, size: int) -> tuple[S, Split[S]]:
+        """The statistic before a cut, and the cut."""
+        rule, old, merge = self.rule, self.regime, self.rule.model.merge_ss
+        if cut >= old.size:
+            before, after = merge(old.s, self._ss(old.size, cut)), self._ss(cut, size)
+            position = self._position(cut)
+        else:
+            chain, k = next((c, k) for c in old.chains for k, p in enumerate(c) if p.cut == cut)
+            before, position = reduce(merge, (p.s for p in chain[:k])), chain[k].position
+            after = reduce(merge, (p.s for p in chain[k:]), self._ss(old.size, size))
+        gain = gain_of(rule.cost(merge(before, after)), rule.cost(before), rule.cost(after))
+        return before, Split(cut, position, gain, after)
+
+    def _position(self, cut: int) -> int:
+        return int(self.positions[cut - self.regime.size])
+
+    def _ss(self, start: int, stop: int) -> S:
+        return self.rule.model.ss(self.items[start - self.regime.size : stop - self.regime.size])

@@ -1,0 +1,117 @@
+"""The screen for a few plain numbers at a time, in Python's own floats.
+
+An item can raise the best gain by no more than the gain of a cut just before it. So the candidates
+are weighed only when such gains have used up the room below the threshold, once in a dozen items.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fmodel._engine import Running, running_of, tolerance
+from fmodel.changepoint._monitor._fast._screen import TRUST, Extended
+from fmodel.changepoint._monitor._plain import DEPTH, Regime
+from fmodel.changepoint._monitor._rule import Rule
+from fmodel.core import S, Theta, X
+
+_MOST_PENDING = 256  # items, which are then added to the exact statistics together
+_NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
+
+# Plain tuples, which are made five times as quickly as named ones.
+_Vertex: TypeAlias = tuple[int, float, float, int, "_Vertex | None"]
+"""A cut, the total and the cost before it, the length of the chain up to it, and the cut before."""
+Sketch: TypeAlias = tuple[Running[Any], int, float, float, float, _Vertex, _Vertex]
+"""A regime's size, total and cost; the room below the threshold; the last cut of each side."""
+
+_BEGINNING: _Vertex = (0, 0.0, 0.0, 1, None)
+
+
+def sketched(
+    rule: Rule[X, Theta, S], sketch: Sketch | None, regime: Regime[S], batch: Any
+) -> tuple[Sketch, Sequence[float]] | None:
+    """The sketch with a batch's numbers, and those; or None if the batch needs a closer look."""
+    is_array = type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype.kind in "fiub"
+    if not (is_array or type(batch) in (list, tuple)):
+        return None
+    if not 0 < len(batch) <= _MOST_PENDING - (sketch[1] - regime.size if sketch else 0):
+        return None
+    values = batch.tolist() if is_array else batch
+    if not _NUMBERS.issuperset(map(type, values)):
+        return None
+    try:
+        values = list(map(float, values))
+    except OverflowError:
+        return None
+    sketch = _grown(rule, sketch, values) if sketch else sketch_of(rule, regime, values)
+    return sketch and (sketch, values)
+
+
+def sketch_of(rule: Rule[X, Theta, S], regime: Regime[S], values: Sequence[float]) -> Sketch | None:
+    """The sketch of a regime and some more items, if the model has one and they raise no alarm."""
+    if not math.isfinite(values[0]) or (running := running_of(rule.model, values[0])) is None:
+        return None
+    sides = []
+    for chain in regime.chains or ((), ()):
+        last, total = _BEGINNING, 0.0
+        for piece in chain:
+            if piece.cut:
+                usable = math.isfinite(piece.cost_before)
+                cost = running.cost(piece.cut, total) if usable else math.inf
+                last = (piece.cut, total, cost, last[3] + 1, last)
+            total += running.total(piece.s)
+        sides.append(last)
+    cost = running.cost(regime.size, total) if regime.size else 0.0
+    return _grown(rule, (running, regime.size, total, cost, -math.inf, sides[0], sides[1]), values)
+
+
+def _grown(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -> Sketch | None:
+    running, size, total, cost, room, rising, falling = sketch
+    feature_of, _, cost_of = running
+    for x in values:
+        if not math.isfinite(feature := feature_of(x)):
+            return None
+        if size:
+            rising = (size, total, cost, rising[3] + 1, rising)
+            falling = (size, total, cost, falling[3] + 1, falling)
+        size, total, before = size + 1, total + feature, cost
+        rising, falling = _monotone(rising, size, total, 1), _monotone(falling, size, total, -1)
+        cost = cost_of(size, total)
+        room -= cost - before - cost_of(1, feature)
+        if not room > 0:
+            least = cost
+            for cut, own, before, *_ in (*_vertices(rising), *_vertices(falling)):
+                least = min(least, before + cost_of(size - cut, total - own))
+            if not (room := TRUST * rule.threshold - tolerance(cost) - (cost - least)) > 0:
+                return None
+    return running, size, total, cost, room, rising, falling
+
+
+def _monotone(last: _Vertex, size: int, total: float, sign: int) -> _Vertex:
+    while (previous := last[4]) is not None:
+        after, before = size - last[0], last[0] - previous[0]
+        rises = sign * ((total - last[1]) * before - (last[1] - previous[1]) * after) > 0
+        if rises and not (last[3] > DEPTH and after >= before):
+            break
+        last = previous
+    return last
+
+
+def _vertices(last: _Vertex) -> Iterator[_Vertex]:
+    while last[4] is not None:
+        yield last
+        last = last[4]
+
+
+def settled(
+    rule: Rule[Any, Theta, S],
+    regime: Regime[S],
+    seen: int,
+    pending: Sequence[float],
+    sketch: Sketch,
+) -> Regime[S]:
+    """The regime with the items that only its sketch has taken in."""
+    cuts = [[vertex[0] for vertex in _vertices(last)] for last in sketch[-2:]]
+    items: Any = np.array(pending)
+    return Extended(rule, regime, items, range(seen - len(pending), seen)).settled(sketch[1], cuts)
