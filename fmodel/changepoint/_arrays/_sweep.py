@@ -110,9 +110,9 @@ def _from_earlier(
         return before[cuts, None] + _costs(problem, form, states, cuts, ends)
 
     totals, starts = np.full(len(ends), math.inf), np.zeros(len(ends), np.int64)
-    hopeful = np.arange(len(old.cuts))
+    hopeful, lag = np.arange(len(old.cuts)), lag_of(form, problem.model.dof)
     if len(hopeful) * len(ends) * form.width > CELLS // 4:  # else it is quicker to cost them all
-        ready = (old.least > -math.inf) & (old.cuts <= ends[0] - problem.min_size)
+        ready = (old.least > -math.inf) & (old.cuts <= ends[0] - max(problem.min_size, 2 * lag))
         leader = np.where(ready, old.least, math.inf).argmin()
         lead, least = totals_of(np.array([leader]))[0], costs_of(form, heads, COST)
         hopeful = np.flatnonzero(~(old.least > (lead + tolerance(lead) - least).max()))

@@ -20,7 +20,9 @@ from fmodel.changepoint._kernels._pool import (
     EMPTY,
     EXPIRY,
     GROUPS,
+    HEADS,
     MOST_GROUPS,
+    OTHER_SPARE,
     SPARE,
     STATE,
     TIME,
@@ -102,18 +104,37 @@ def _settle(pool: Floats, plan: Plan, counters: Ints, start: int, stop: int, bar
 
 
 @helper
+def _leads(packed: PackedForm, pool: Floats, plan: Plan, sentry: int) -> bool:
+    """Whether the sentry is level with the leader, or ahead, at some end of the step."""
+    copy(pool, BEFORE, sentry, 0, plan.scratch, plan.size)
+    absorb(packed.blocks, pool, HEADS, plan.scratch, plan.size)
+    cost(packed, pool, COST, plan.scratch, plan.size)
+    totals, leaders, behind = row(pool, TOTAL, plan.scratch), row(pool, OTHER_SPARE, HEADS), 0
+    for j in range(plan.size):
+        behind += totals[j] > leaders[j]
+    return behind < plan.size
+
+
+@helper
 def regroup(
     packed: PackedForm, pool: Floats, plan: Plan, counters: Ints, afresh: float, reach: float
 ) -> int:
     """Wake, prune and put to sleep, so that all within reach are awake. Returns the number handled.
 
-    The sentries, and the candidates that are awake, must have their totals.
+    The sentries, and the candidates that are awake, must have their totals. The heads must have
+    the leader's, in ``OTHER_SPARE``.
     """
     t, top, groups, kept = counters[TIME], counters[TOP], counters[GROUPS], 0
     totals, expiry, bar = row(pool, TOTAL, 0), row(pool, EXPIRY, 0), above(afresh) + plan.slack
-    while kept < groups < MOST_GROUPS and reach < totals[plan.sentries + kept] <= bar:
-        low, high = counters[BOUNDS + kept], counters[BOUNDS + kept + 1]
-        if top - high >= _FAN_IN * max(high - low, plan.size):
+    while kept < groups < MOST_GROUPS:
+        low, high, sentry = (
+            counters[BOUNDS + kept],
+            counters[BOUNDS + kept + 1],
+            plan.sentries + kept,
+        )
+        if top - high >= _FAN_IN * max(high - low, plan.size) or not totals[sentry] <= bar:
+            break
+        if not totals[sentry] > reach and (reach == math.inf or _leads(packed, pool, plan, sentry)):
             break
         kept += 1
     start, awake = counters[BOUNDS + kept], counters[BOUNDS + groups]
@@ -131,13 +152,13 @@ def regroup(
         had, top = top - start, _compact(pool, start, top, t + plan.lag)
         if top - start <= plan.size or (rounds > 1 and top - start > _WORTH_A_ROUND * had):
             break
-        champion = leader_of(pool, start, top, t) if rounds == 1 else -1
+        champion = leader_of(pool, start, top, t - plan.lag) if rounds == 1 else -1
         prune_dually(packed, pool, plan, start + 1, top - start - 1, t, afresh, champion)
         rounds += 1
     counters[GROUPS] = kept
     _settle(pool, plan, counters, start, top, reach + plan.margin)
     awake, top = counters[BOUNDS + counters[GROUPS]], counters[TOP]
-    champion = leader_of(pool, awake, top, t)
+    champion = leader_of(pool, awake, top, t - plan.lag)
     if bar < math.inf and champion >= 0 and _FEW_AWAKE < top - awake <= plan.size:
         prune_dually(packed, pool, plan, awake, top - awake, t, afresh, champion)
     return int(handled)

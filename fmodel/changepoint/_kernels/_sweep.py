@@ -167,12 +167,14 @@ def advance(
             totals[j] = -math.inf
 
         # The leader's totals bound the least ones, and so say who is within reach.
-        leader, reach, led = leader_of(pool, awake, top, first - plan.min_size), math.inf, -1.0
+        leader = leader_of(pool, awake, top, min(first - plan.min_size, t - plan.lag))
+        reach, led = math.inf, -1.0
         if leader >= 0 and plan.slack < math.inf:
             row(pool, EXPIRY, 0)[leader] = max(row(pool, EXPIRY, 0)[leader], first)
             _offer_old(packed, pool, plan, best, last, leader, leader + 1, reach, first, led)
             reach, led = -math.inf, row(pool, CUT, 0)[leader]
             for j in range(stop - first):
+                row(pool, OTHER_SPARE, HEADS)[j] = above(totals[plan.scratch + j])
                 lead = above(totals[plan.scratch + j]) - totals[HEADS + j]
                 reach = max(reach, lead if abs(lead) < math.inf else math.inf)
         budget -= size * size + regroup(packed, pool, plan, counters, before[max(t, 0)], reach)
