@@ -135,6 +135,18 @@ STORED = {
         lambda: run(changepoint.auto_segment(XS[10:30])),
         lambda s: [*s.changes, *(row["level"] for row in s.to_table())],
     ),
+    "monitor": Stored(
+        lambda: run(changepoint.monitor(m.Poisson())).step(COUNTS[:19])[0],
+        lambda watch: [x for a in watch.step(COUNTS[19:])[1] for x in (a.at, a.change, a.before)],
+    ),
+    "monitor_of_rows": Stored(
+        lambda: run(changepoint.monitor(m.product(m.Gaussian(), m.Poisson()))).step(PAIRS[:12])[0],
+        lambda watch: [x for a in watch.step(PAIRS[12:])[1] for x in (a.at, a.change, a.gain)],
+    ),
+    "alarm": Stored(
+        lambda: run(changepoint.monitor(m.Poisson())).step(COUNTS)[1][0],
+        lambda alarm: [alarm.at, alarm.change, alarm.before, alarm.after],
+    ),
     "rule_set": Stored(
         lambda: run(pu.learn_rules(TABLE[20:][["size"]], TABLE[["size"]])),
         lambda r: [*r.score(TABLE[18:22]), *r.predict_proba(TABLE[18:22]), r.to_sql()],
