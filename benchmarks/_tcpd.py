@@ -17,17 +17,18 @@ MARGIN = 5
 class Marked(NamedTuple):
     name: str
     values: Floats
+    """A row for each position, with NaN for a missing value."""
     marks: list[list[int]]
     """The changes that each of the data set's annotators saw."""
 
 
 def real_series(folder: Path) -> Iterator[Marked]:
-    """Those that are not synthetic, and have one column and no gap."""
-    for name, marks in json.loads((folder / "annotations.json").read_text()).items():
-        columns = json.loads((folder / f"{name}.json").read_text())["series"]
-        whole = len(columns) == 1 and None not in columns[0]["raw"]
-        if whole and not name.startswith("quality_control"):
-            yield Marked(name, np.array(columns[0]["raw"], dtype=float), list(marks.values()))
+    """Those that are not synthetic, in the order of their names."""
+    for name, marks in sorted(json.loads((folder / "annotations.json").read_text()).items()):
+        if not name.startswith("quality_control"):
+            columns = json.loads((folder / f"{name}.json").read_text())["series"]
+            values = np.array([column["raw"] for column in columns], dtype=float).T
+            yield Marked(name, values, list(marks.values()))
 
 
 def covering(series: Marked, changes: Sequence[int]) -> float:

@@ -5,9 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from fmodel.changepoint._auto._choice import LENGTH, contenders
-from fmodel.changepoint._auto._constants import CAUTION, FEW_CYCLES
+from fmodel.changepoint._auto._constants import CAUTION
 from fmodel.changepoint._auto._criterion import Judge, Judged, Reading
-from fmodel.changepoint._auto._periods import distinct, is_switching, is_week, periods_of, retuned
+from fmodel.changepoint._auto._periods import (
+    distinct,
+    is_doubtful,
+    is_switching,
+    is_week,
+    periods_of,
+    retuned,
+)
 from fmodel.changepoint._auto._review import placed, readmitted, without_lone_items
 from fmodel.changepoint._auto._seasons import first_season, refitted_season
 from fmodel.changepoint._auto._spread import Column, bare, measured
@@ -64,7 +71,7 @@ def _shortest(judge: Judge) -> Judged:
 
 def _with_season(old: Account, columns: Sequence[Column], period: float) -> Account:
     """With one more season if that is better. A week of days is one, however square it is."""
-    week = is_week(period, old.periods)
+    week = is_week(period, old.periods, old.judge.times)
     if not week and is_switching(period, old.judge, old.reading):
         return old
     first = _first(old.judge.times, columns, (*old.periods, period))
@@ -92,8 +99,7 @@ def _repays(new: Account, old: Account) -> bool:
     not wander.
     """
     judge, pairs = new.judge, zip(new.judge.columns, old.judge.columns, strict=True)
-    cycles = (judge.times[-1] - judge.times[0]) / new.periods[-1]
-    if cycles < FEW_CYCLES and new.wanders:
+    if new.wanders and is_doubtful(new.periods[-1], judge.times):
         return False
     rival = Judge(judge.times, [ours.less(theirs.season) for ours, theirs in pairs])
     before = min(rival(old.tested.reading).length, walk_length(rival))

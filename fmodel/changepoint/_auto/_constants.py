@@ -27,6 +27,12 @@ BLOCK = 8
 HARMONICS = 26
 """The most sine waves in one season: any pattern of 52 weeks, and a smooth one of more items."""
 
+CALENDAR = (365.25, 365.25 / 7, 168)
+"""The long periods that are common: a year in days and in weeks, and a week in hours."""
+
+LEAST_CYCLES = 1.8
+"""A season must be seen twice, give or take the error in its period."""
+
 FEW_CYCLES = 4
 """A season that is seen fewer times than this is often found in a simulated smooth curve."""
 

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import CAUTION, LONG, MOST_PERIODS, SWITCHING, VISIBLE
+from fmodel.changepoint._auto._constants import (
+    CALENDAR,
+    CAUTION,
+    FEW_CYCLES,
+    LEAST_CYCLES,
+    LONG,
+    MOST_PERIODS,
+    SWITCHING,
+    VISIBLE,
+)
 from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY
 from fmodel.changepoint._auto._seasons import (
@@ -19,9 +28,6 @@ from fmodel.changepoint._auto._seasons import (
 from fmodel.changepoint._auto._spread import Column
 from fmodel.core import Floats, ParameterError, show
 from fmodel.core._support import positive
-
-_CALENDAR = (365.25, 365.25 / 7, 168.0)  # a year in days and in weeks, and a week in hours
-_CYCLES = 1.8  # a season must be seen twice, give or take the error in its period
 
 
 def checked_periods(period: float | Iterable[float], times: Floats) -> tuple[float, ...]:
@@ -51,8 +57,10 @@ def periods_of(times: Floats, column: Column) -> list[float]:
         sample = Sample.of(times, *(rough := roughly(times, column)))
         least = bool(periods) * VISIBLE * len(sample.times)
         peak = _peak(times, *rough, known)
-        guesses = [*([_tuned(sample, peak)] if peak else []), *np.multiply(_CALENDAR, sample.step)]
-        tests = ((p, season_of(sample, [p])) for p in guesses if p * _CYCLES < times[-1] - times[0])
+        guesses = [*([_tuned(sample, peak)] if peak else []), *(p * sample.step for p in CALENDAR)]
+        tests = (
+            (p, season_of(sample, [p])) for p in guesses if p * LEAST_CYCLES < times[-1] - times[0]
+        )
         if not (found := next((test for test in tests if _stands(sample, test[1], least)), None)):
             break
         period, season = found
@@ -67,9 +75,14 @@ def _stands(sample: Sample, season: Season, least: float) -> bool:
     return bool((season.gains - log_n).sum() > max(log_n / 2 + CAUTION, least))
 
 
-def is_week(period: float, known: Sequence[float]) -> bool:
-    """Whether it is seven of a known period, as a week is of days."""
-    return any(_divides(day, period, 7) for day in known)
+def is_doubtful(period: float, times: Floats) -> bool:
+    """Whether it is seen only a few times, and is not a year of days."""
+    return period * FEW_CYCLES > times[-1] - times[0] and period != CALENDAR[0] * step_of(times)
+
+
+def is_week(period: float, known: Sequence[float], times: Floats) -> bool:
+    """Whether it is seven of a known day of hours or less."""
+    return any(_divides(day, period, 7) for day in known if day >= SWITCHING * step_of(times))
 
 
 def is_switching(period: float, judge: Judge, reading: Reading) -> bool:
@@ -93,7 +106,7 @@ def _peak(times: Floats, column: Column, rough: Reading, known: Floats) -> float
     size = 1 << ((4 if n < LONG else 1) * n).bit_length()
     power = np.abs(np.fft.rfft(steps - steps.mean(), size))[1:] ** 2
     cycles = np.arange(1, len(power) + 1) * n / size
-    ratios = np.where(cycles > _CYCLES, power / _background(cycles, power), 0)
+    ratios = np.where(cycles > LEAST_CYCLES, power / _background(cycles, power), 0)
     for seen in known * step * n:
         ratios[np.abs(cycles - seen) < 2 + seen / 100] = 0
     if (top := ratios.max()) < math.log(n):
@@ -129,7 +142,7 @@ def _tuned(sample: Sample, period: float) -> float:
         if abs(move) < error / 4:
             break
     count = max(period / sample.step, 2)
-    for usual, errors in [*((usual, 3) for usual in _CALENDAR), (round(count), 4)]:
+    for usual, errors in [*((usual, 3) for usual in CALENDAR), (round(count), 4)]:
         off = abs(1 / usual - 1 / count) / sample.step
         if off < 0.25 / span and (off < errors * error or abs(usual - count) < 0.03):
             return usual * sample.step

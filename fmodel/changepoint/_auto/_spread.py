@@ -13,6 +13,8 @@ from fmodel.core import Bools, Floats
 
 _ROUNDING = 8e-15  # what arithmetic may add to a double, as a share of it
 _SEASON_ERROR = 1e-8  # what fitting an exact season may leave, as a share of its variance
+_QUIETEST = 30  # times below the usual sd, so that a run of ties does not outweigh all else
+_LOG_MEDIAN = 2.5  # the variance of the log of a median of Gaussian sizes, times their number
 
 
 class Column(NamedTuple):
@@ -105,14 +107,13 @@ def _local_sds(sizes: Floats, floor: float) -> Floats:
         return np.full(n, whole)
     block = n // count
     medians = np.median(sizes[: count * block].reshape(count, block), axis=1)
-    logs = np.log(np.maximum(medians, whole / 100))
-    variance = max(float(np.mean(np.diff(logs) ** 2)) / 2, 2.5 / block, 0.02)
+    least = max(floor, (whole / _QUIETEST) ** 2)
+    logs = np.log(np.maximum(medians, math.sqrt(least)))
+    variance = max(float(np.mean(np.diff(logs) ** 2)) / 2, _LOG_MEDIAN / block)
     signal = Signal(np.zeros(count), logs[None], np.full((1, count), 1 / variance))
     (cuts,) = optima(lines_of(signal, np.arange(1, count)), np.array([2 * math.log(count)]))
-    least = max(floor, (whole / 30) ** 2)
-    each = [
-        robust_sd(part, least) for part in np.split(sizes, block * np.array(cuts, dtype=np.intp))
-    ]
+    parts = np.split(sizes, block * np.array(cuts, dtype=np.intp))
+    each = [robust_sd(part, least) for part in parts]
     sds = np.pad(np.repeat(each, np.diff([0, *cuts, count])), 1, mode="edge")
     widened: Floats = np.max([sds[:-2], sds[1:-1], sds[2:]], axis=0)
     return widened[np.minimum(np.arange(n) // block, count - 1)]

@@ -41,17 +41,16 @@ def hidden_walk_length(judge: Judge) -> float:
         n, power = len(steps) + 1, dst(steps, type=1, norm="ortho") ** 2 + TINY
         of_noise = 2 - 2 * np.cos(np.pi * np.arange(1, n) / n)
         spectra = (of_noise + of_walk for of_walk in np.geomspace(1e-5, 1, 11))
-        length += (
-            min(n * math.log(np.mean(power / s)) + float(np.log(s).sum()) for s in spectra) / 2
-        )
+        costs = (n * math.log(np.mean(power / s)) + float(np.log(s).sum()) for s in spectra)
+        length += min(costs) / 2
     return length
 
 
 def wanders(judge: Judge, best: Judged) -> bool:
     """Whether a walk is shorter, or the segments are too short to show that the noise returns.
 
-    Short lines that bend can follow any curve, so they are in doubt even if they leave no
-    autocorrelation. The shortest of them count most.
+    Short lines can follow any curve, so they are in doubt even if they leave no autocorrelation.
+    Two bends close together are a rounded corner, so the shortest such segments count most.
     """
     trend, cuts, bends = best.reading
     sizes = np.diff(cuts, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
@@ -63,9 +62,8 @@ def wanders(judge: Judge, best: Judged) -> bool:
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
     doubt = 2 * CAUTION + len(cuts)  # faint but real steps fall short of a hidden walk by less
-    return (
-        bool(inexact) and min(walk_length(judge), hidden_walk_length(judge) + doubt) < best.length
-    )
+    walk = min(walk_length(judge), hidden_walk_length(judge) + doubt)
+    return bool(inexact) and walk < best.length
 
 
 def _seen(n: int) -> int:

@@ -1,0 +1,127 @@
+"""``auto_segment``: its scores on annotated series, its false alarms, its power, and its speed."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from skchange.detectors import FPOP, PELT
+
+from benchmarks._report import Table, seconds
+from benchmarks._tcpd import covering, f1, real_series
+from fmodel import Floats, run
+from fmodel.changepoint import auto_segment
+
+Draw = Callable[[np.random.Generator, int], Floats]
+
+
+def _changes(xs: Floats) -> tuple[int, ...]:
+    return run(auto_segment(xs)).changes
+
+
+def _pelt(table: Floats) -> Sequence[int]:
+    """skchange's default on standardised columns, with missing values filled in."""
+    filled = pd.DataFrame(table).interpolate(limit_direction="both").to_numpy()
+    return list(PELT().fit_predict((filled - filled.mean(axis=0)) / filled.std(axis=0)).tolist())
+
+
+def _annotated(data: Path) -> Iterator[Table]:
+    methods: dict[str, Callable[[Floats], Sequence[int]]] = {
+        "auto_segment": _changes,
+        "skchange PELT, standardised": _pelt,
+        "no change at all": lambda _: (),
+    }
+    every = list(real_series(data / "tcpd"))
+    for half, role in [(every[1::2], "kept aside"), (every[::2], "in view during design")]:
+        lines = []
+        for name, method in methods.items():
+            found = [(series, method(series.values)) for series in half]
+            lines.append([name, *np.mean([(covering(*p), f1(*p)) for p in found], axis=0)])
+        yield Table(
+            f"{len(half)} annotated series that were {role}", ["method", "covering", "F1"], lines
+        )
+
+
+def _seasonal(data: Path) -> Table:
+    lines = []
+    for name, file in [
+        ("Seattle's temperature", "seattle_temperature"),
+        ("US births", "us_births"),
+    ]:
+        series = pd.read_csv(data / "series" / f"{file}.csv", index_col=0, parse_dates=True).iloc[
+            :, 0
+        ]
+        found = run(auto_segment(series))
+        periods = ", ".join(f"{period:g}" for period in found.periods)
+        lines.append(
+            [name, len(series), periods, len(found.changes), len(_pelt(series.to_numpy()))]
+        )
+    header = ["series", "days", "periods found", "changes", "skchange PELT's changes"]
+    return Table("Real seasonal series", header, lines)
+
+
+def _autoregressive(coefficient: float) -> Draw:
+    return lambda rng, n: np.array(lfilter([1], [1, -coefficient], rng.normal(size=n + 100))[100:])
+
+
+def _false_alarms() -> Table:
+    noises: dict[str, Draw] = {
+        "Gaussian": lambda rng, n: rng.normal(size=n),
+        "Student's t, 3 degrees": lambda rng, n: rng.standard_t(3, n),
+        "autoregressive, 0.5": _autoregressive(0.5),
+        "autoregressive, 0.9": _autoregressive(0.9),
+        "a slow walk under noise": lambda rng, n: rng.normal(rng.normal(0, 0.2, n).cumsum()),
+    }
+    rng, counts, lines = np.random.default_rng(3), {15: 100, 50: 100, 200: 50, 1000: 25}, []
+    for name, draw in noises.items():
+        line = [name]
+        for n, count in counts.items():
+            found = [run(auto_segment(draw(rng, n))) for _ in range(count)]
+            claims = np.mean([bool(one.changes) and not one.wanders for one in found])
+            line.append(f"{claims:.0%} ({np.mean([one.wanders for one in found]):.0%})")
+        lines.append(line)
+    header = ["noise", *(f"{count} series of {n:,}" for n, count in counts.items())]
+    return Table("Series with a false claim of a change (and series said to wander)", header, lines)
+
+
+def _power() -> Table:
+    t, rng, lines = np.arange(200), np.random.default_rng(4), []
+    backgrounds: dict[str, Draw] = {
+        "nothing else": lambda rng, n: rng.normal(size=n),
+        "a trend": lambda rng, n: rng.normal(0.2 * t),
+        "a season of 12": lambda rng, n: rng.normal(5 * np.sin(2 * np.pi * t / 12)),
+        "autocorrelation of 0.5": lambda rng, n: 0.75**0.5 * _autoregressive(0.5)(rng, n),
+    }
+    for name, draw in backgrounds.items():
+        line = [name]
+        for step in (1, 2, 4):
+            found = [_changes(draw(rng, 200) + step * (t >= 80)) for _ in range(25)]
+            line.append(f"{np.mean([len(c) == 1 and abs(c[0] - 80) <= 5 for c in found]):.0%}")
+        lines.append(line)
+    title = "One step in 200 points, found alone and within 5 positions, in 25 series a cell"
+    return Table(title, ["beside", "1 sd", "2 sd", "4 sd"], lines)
+
+
+def _speed() -> Table:
+    rng, n, lines = np.random.default_rng(2), 10**6, []
+    for name, means in [("none", np.zeros(n)), ("every 1,000", np.arange(n) // 1000 % 2)]:
+        xs = rng.normal(means)
+        works = (
+            partial(_changes, xs),
+            partial(FPOP(penalty=3 * math.log(n)).fit_predict, xs[:, None]),
+        )
+        ours, peer = seconds(*works, repeats=1, warm=not lines)
+        lines.append([name, ours, peer, ours / peer])
+    header = ["changes", "auto_segment, s", "FPOP, told the model and its sd, s", "ratio"]
+    return Table("A million points", header, lines)
+
+
+def tables(data: Path) -> Iterator[Table]:
+    yield from _annotated(data)
+    yield _seasonal(data)
+    yield _false_alarms()
+    yield _power()
+    yield _speed()
