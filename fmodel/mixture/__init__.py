@@ -1,4 +1,7 @@
-"""Mixtures of any family, by EM: over every item, over a kd-tree of statistics, or over shards."""
+"""Mixtures of any family, by EM: over every item, over a kd-tree of statistics, or over shards.
+
+A mixture can also classify, and can be the model of another learner.
+"""
 
 from fmodel._engine import Bell, Quadratic
 from fmodel.mixture._classifier import Classifier, fit_classifier

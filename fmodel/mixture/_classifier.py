@@ -87,7 +87,7 @@ class Classifier(Generic[Label, Theta, S]):
         return f"{k} class{'es' * (k != 1)} over {n:,} item{'s' * (n != 1)}"
 
     def _lines(self) -> list[tuple[object, float, str]]:
-        return [(self.labels[j], *rest) for j, *rest in self.mixture._lines()]  # type: ignore[misc]
+        return [(self.labels[j], weight, theta) for j, weight, theta in self.mixture._lines()]
 
     def __repr__(self) -> str:
         return f"<Classifier of {self._title()}>"

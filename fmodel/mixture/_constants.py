@@ -37,6 +37,8 @@ ITEMS_PER_PARAMETER = 5
 
 QUICK_RUNS = (1, 1e-5), (30, 1e-5)
 """For ``mixture_of``: ``max_iter`` and ``tol`` of every start, and then of the best."""
+QUICK_TRACE = 0.01
+"""Less than ``TRACE``, since a single iteration has no time to shed it."""
 FEW_ITEMS = 12
 """So few items have many local maxima and are cheap, so every way to cut them is a start too."""
 CLASS_RUN = (200, 1e-8)
@@ -46,7 +48,7 @@ CLASS_RUN = (200, 1e-8)
 
 CENTRING = 1.0
 """The nats per parameter that it costs to centre a prior on a component. That uses the data twice,
-and so much makes a prior of about e**2 items as demanding as BIC's, which is worth one item."""
+and this charge makes a prior of about 7 items as demanding as BIC's, which is worth one item."""
 RULED_OUT = -1e6
 """The log-probability that stands for 0, where every component rules an item out."""
 

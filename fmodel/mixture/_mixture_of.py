@@ -189,7 +189,7 @@ def _comparable(items: Items[X]) -> Batch[X]:
 
     absent = gaps(items).tolist()
     pairs = zip(each(items), absent, strict=True)
-    return [plain(x) if gap else x for x, gap in pairs] if any(absent) else items
+    return [plain(x) if lacks else x for x, lacks in pairs] if any(absent) else items
 
 
 def _listed(s: Multiset[X]) -> tuple[list[X], Floats]:

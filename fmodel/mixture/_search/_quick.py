@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from fmodel.core import DataError, Floats, Ints, S, Theta, X
-from fmodel.mixture._constants import FEW_ITEMS, QUICK_RUNS
+from fmodel.mixture._constants import FEW_ITEMS, QUICK_RUNS, QUICK_TRACE
 from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, run_em
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search._starts import by_distance, by_likelihood, coordinates, shares_of
@@ -26,7 +26,7 @@ def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:
     runs: list[Run[Parameters[Theta], S]] = []
     for clusters in _clusterings(em.data, k, densities):
         with suppress(DataError, ArithmeticError):  # a family with no floor can collapse
-            start = em.maximise(shares_of(clusters, k, 10 * size))
+            start = em.maximise(shares_of(clusters, k, QUICK_TRACE / size))
             runs.append(run_em(em.step, start, Stopping(*first)))
     for run in sorted(runs, key=lambda run: -run.history[-1]):
         with suppress(DataError, ArithmeticError):

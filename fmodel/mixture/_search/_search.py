@@ -10,7 +10,7 @@ import numpy as np
 
 from fmodel.core import Bools, Family, Floats, S, Theta
 from fmodel.core._support import unique
-from fmodel.mixture._constants import FINALISTS, LONG_RUN, SHORT_RUN, TIE, WORTH_EXCHANGING
+from fmodel.mixture._constants import FINALISTS, LONG_RUN, SHORT_RUN, TIE, TRACE, WORTH_EXCHANGING
 from fmodel.mixture._em import Run, Stopping, Update, run_em
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search._collapse import Collapse, CollapseCheck
@@ -118,7 +118,7 @@ class StartSearch(Generic[P, Theta, S]):
         """One component's share of the items, divided at random among k."""
         weights = share * self.em.data.weights
         clusters = self._clusterings[turn % len(self._clusterings)](weights, k, rng)
-        return shares_of(clusters, k, float(weights.sum())) * share
+        return shares_of(clusters, k, TRACE / float(weights.sum())) * share
 
     def _around(self, tied: Bools, k: int, rng: np.random.Generator) -> P:
         """The start in which one component has these tied items to itself."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from fmodel.core import DataError, Floats, Ints, S, Theta, X
 from fmodel.core._batches import Items, as_rows, each, is_row, reals_with_gaps
-from fmodel.mixture._constants import LLOYD_ITERATIONS, SEED_WEIGHT, TRACE
+from fmodel.mixture._constants import LLOYD_ITERATIONS, SEED_WEIGHT
 from fmodel.mixture._observations import Observations
 
 Clustering: TypeAlias = Callable[[Floats, int, np.random.Generator], Ints]
@@ -113,7 +113,7 @@ def clusterings(data: Observations[X, Theta, S]) -> tuple[Clustering, ...]:
     return (*([] if points is None else [by_distance(points)]), by_likelihood(data))
 
 
-def shares_of(clusters: Ints, k: int, n: float) -> Floats:
-    """Clusters of ``n`` items as shares. Each gets a trace of every item, and rules none out."""
-    shares: Floats = ((clusters == np.arange(k)[:, None]) + TRACE / n) / (1 + k * TRACE / n)
+def shares_of(clusters: Ints, k: int, trace: float) -> Floats:
+    """Clusters as shares. Each gets a trace of every item, and rules none out."""
+    shares: Floats = ((clusters == np.arange(k)[:, None]) + trace) / (1 + k * trace)
     return shares
