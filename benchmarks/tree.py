@@ -1,44 +1,164 @@
-"""Trees beside scikit-learn's: the time to grow one, and accuracy on real tables."""
+"""Trees beside scikit-learn's: how they hold on new rows, and the time to grow them."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import integrate, stats
+from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from benchmarks._report import Table, seconds, verdict
+from benchmarks._report import Table, seconds
 from benchmarks._uci import POSITIVE, Labelled, as_numbers, load, train_and_test
-from fmodel import Bic, Criterion, Estimable, Floats, Penalty, run
+from fmodel import Bic, Floats, Penalty, run
 from fmodel.models import Categorical, Gaussian, GaussianMean
-from fmodel.tree import grow_tree
+from fmodel.tree import Tree, grow_tree
 
-SETTINGS: dict[str, tuple[Estimable[Any, Any, Any], Criterion]] = {
-    "GaussianMean(1), Penalty(0)": (GaussianMean(1), Penalty(0)),
-    "GaussianMean(1), Bic()": (GaussianMean(1), Bic()),
-    "Gaussian(), Bic()": (Gaussian(), Bic()),
+DESIGN, HELD_OUT = "shaped the defaults", "held out"
+CLASSES = {
+    DESIGN: ("letter", "segment", "credit-g", "ionosphere"),
+    HELD_OUT: ("pendigits", "vehicle", "diabetes", "sonar", "credit-a"),
 }
-SPLITS = 5
+NUMBERS = {DESIGN: ("autompg", "cal-housing", "kin8nm"), HELD_OUT: ("abalone", "cpu-act")}
+MOST_ROWS = 3000
+
+
+class Split(NamedTuple):
+    train: Labelled
+    test: Labelled
+    x: pd.DataFrame
+    """The features as the peer takes them."""
+    x_test: pd.DataFrame
 
 
 def tables(data: Path) -> Iterator[Table]:
+    for title, groups, score, header in (
+        ("Classes", CLASSES, _classes, ["accuracy", "theirs", "log loss", "theirs"]),
+        ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained", "95% intervals cover"]),
+    ):
+        rows: list[list[object]] = []
+        for group, names in groups.items():
+            found = [np.mean(list(map(score, _splits(data, name))), axis=0) for name in names]
+            rows += [[name, *row.tolist()] for name, row in zip(names, found, strict=True)]
+            rows.append([f"**mean, {group}**", *np.mean(found, axis=0).tolist()])
+        title += ", beside a tree pruned by cross-validation"
+        yield Table(title, ["table", *header, "leaves", "theirs"], rows)
+    yield _uci(data)
+    names = [name for groups in (CLASSES, NUMBERS) for own in groups.values() for name in own]
     yield Table(
-        "A regression tree of depth 8 on 10 features (Friedman's first function, unit noise)",
-        ["n", "leaf model", "s", "scikit-learn s", "ratio", "test MSE", "theirs", "target"],
-        [row for n in (10**5, 10**6) for row in _regression(n)],
+        "The time to grow a tree on those tables, beside an unpruned one",
+        ["table", "rows", "ms", "theirs", "ratio"],
+        [_small(name, next(_splits(data, name))) for name in names],
     )
-    scores = {name: _classification(load(data, name)) for name in POSITIVE}
-    mean = np.mean(list(scores.values()), axis=0)
-    met = mean[0] >= mean[1] - 0.01 and mean[2] < mean[3]
     yield Table(
-        f"Classification trees at default settings, means over {SPLITS} splits of 70% to 30%",
-        ["table", "accuracy", "theirs", "leaves", "theirs", "s", "theirs", "target"],
-        [
-            *([name, *row.tolist(), ""] for name, row in scores.items()),
-            ["mean", *mean.tolist(), verdict("within a point, fewer leaves", met)],
-        ],
+        "Large tables of 10 features (Friedman's first function, unit noise)",
+        ["rows", "depth", "leaf model", "s", "theirs", "ratio", "test error", "theirs"],
+        list(_large()),
     )
+
+
+def _split(table: Labelled, seed: int, most: int | None) -> Split:
+    train, test = train_and_test(table, seed, most)
+    x, x_test = as_numbers(train, test)
+    return Split(train, test, x, x_test)
+
+
+def _splits(data: Path, name: str) -> Iterator[Split]:
+    """A small table gives noisier scores, so it is split more often."""
+    frame = pd.read_csv(data / "tables" / f"{name}.csv", keep_default_na=False, na_values=[""])
+    targets = frame.pop(frame.columns[-1])
+    table = Labelled(frame, targets, np.zeros(len(frame), np.bool_))
+    return (_split(table, seed, MOST_ROWS) for seed in range(2 if len(table) > 2000 else 8))
+
+
+def _pruned(kind: Any, split: Split) -> Any:
+    """The peer, with ``ccp_alpha`` chosen by 3-fold cross-validation."""
+    x, y = split.x.to_numpy(), split.train.classes
+    alphas = kind(random_state=0).cost_complexity_pruning_path(x, y).ccp_alphas[:-1]
+    least = max(alphas[alphas > 0].min(), alphas.max() / 3000)
+    grid = {"ccp_alpha": [0, *np.geomspace(least, alphas.max(), 10)]}
+    return GridSearchCV(kind(random_state=0), grid, cv=3).fit(x, y).best_estimator_
+
+
+def _categorical(split: Split) -> Categorical[str]:
+    return Categorical(sorted({*split.train.classes, *split.test.classes}))
+
+
+def _classes(split: Split) -> list[float]:
+    """For its log loss, each of the peer's leaves gets half a count of each class."""
+    (train, test, _, x_test), peer = split, _pruned(DecisionTreeClassifier, split)
+    tree = run(grow_tree(train.features, train.classes, _categorical(split)))
+    counts = peer.tree_.value[:, 0] * peer.tree_.n_node_samples[:, None] + 0.5
+    chances = (counts / counts.sum(axis=1, keepdims=True))[peer.apply(x_test.to_numpy())]
+    theirs = chances[np.arange(len(test)), peer.classes_.searchsorted(test.classes)]
+    return [
+        float(np.mean(test.classes == tree.predict_label(test.features))),
+        peer.score(x_test.to_numpy(), test.classes),
+        -tree.log_predictive(test.features, test.classes).mean(),
+        -np.log(theirs).mean(),
+        len(tree.leaves),
+        peer.get_n_leaves(),
+    ]
+
+
+def _numbers(split: Split) -> list[float]:
+    (train, test, _, x_test), peer = split, _pruned(DecisionTreeRegressor, split)
+    known, y = (np.asarray(part.classes, dtype=float) for part in (train, test))
+    tree = run(grow_tree(train.features, known, Gaussian()))
+    one_gaussian = stats.norm.logpdf(y, known.mean(), known.std())
+    return [
+        1 - float(np.mean((tree.predict_mean(test.features) - y) ** 2) / y.var()),
+        peer.score(x_test.to_numpy(), y),
+        float(np.mean(tree.log_predictive(test.features, y) - one_gaussian)),
+        float(np.mean(abs(_quantiles(tree, test.features, y) - 0.5) < 0.475)),
+        len(tree.leaves),
+        peer.get_n_leaves(),
+    ]
+
+
+def _quantiles(tree: Tree[Any, Any, Any], features: pd.DataFrame, y: Floats) -> Floats:
+    """Where each target falls in its leaf's predictive distribution, by numerical integration."""
+    _, firsts, leaves = np.unique(tree.leaf_of(features), return_index=True, return_inverse=True)
+    steps = y.std() / 200 * np.sinh(np.linspace(-9, 9, 601))
+    grids = tree.predict_mean(features.iloc[firsts])[:, None] + steps
+    logs = tree.log_predictive(features.iloc[firsts.repeat(len(steps))], grids.ravel())
+    areas = integrate.cumulative_trapezoid(np.exp(logs).reshape(grids.shape), grids, initial=0)
+    return np.array([np.interp(v, grids[i], areas[i]) for v, i in zip(y, leaves, strict=True)])
+
+
+def _uci(data: Path) -> Table:
+    def scores(split: Split) -> list[float]:
+        train, test, x, x_test = split
+        grow = partial(grow_tree, train.features, train.classes, _categorical(split))
+        trees = run(grow()), run(grow(criterion=Bic()))
+        peer = DecisionTreeClassifier(random_state=0).fit(x, train.classes)
+        return [
+            *(float(np.mean(test.classes == tree.predict_label(test.features))) for tree in trees),
+            peer.score(x_test, test.classes),
+            *(len(tree.leaves) for tree in trees),
+            peer.get_n_leaves(),
+        ]
+
+    loaded = (load(data, name) for name in POSITIVE)
+    found = [np.mean([scores(_split(t, seed, None)) for seed in range(5)], axis=0) for t in loaded]
+    rows = zip([*POSITIVE, "**mean**"], [*found, np.mean(found, axis=0)], strict=True)
+    return Table(
+        "Ten more tables of classes, which shaped the look-ahead, beside an unpruned tree",
+        ["table", "accuracy", "with Bic()", "theirs", "leaves", "with Bic()", "theirs"],
+        [[name, *row.tolist()] for name, row in rows],
+    )
+
+
+def _small(name: str, split: Split) -> list[object]:
+    numbers = any(name in names for names in NUMBERS.values())
+    model: Any = Gaussian() if numbers else _categorical(split)
+    peer = DecisionTreeRegressor() if numbers else DecisionTreeClassifier()
+    features, y = split.train.features, split.train.classes
+    ours, theirs = seconds(lambda: run(grow_tree(features, y, model)), lambda: peer.fit(split.x, y))
+    return [name, f"{len(y):,}", 1000 * ours, 1000 * theirs, ours / theirs]
 
 
 def _friedman(n: int, seed: int) -> tuple[Floats, Floats]:
@@ -48,45 +168,30 @@ def _friedman(n: int, seed: int) -> tuple[Floats, Floats]:
     return x, wave + 10 * x[:, 3] + 5 * x[:, 4] + rng.normal(size=n)
 
 
-def _regression(n: int) -> Iterator[list[object]]:
+def _large() -> Iterator[list[object]]:
+    least_squares = {"model": GaussianMean(1), "criterion": Penalty(0)}
+    yield _timed(10**5, None, "Gaussian()", model=Gaussian())
+    yield _timed(10**5, None, "Categorical, two classes", model=Categorical([False, True]))
+    yield _timed(10**5, 8, "Gaussian()", model=Gaussian())
+    yield _timed(10**5, 8, "Gaussian(), Bic()", model=Gaussian(), criterion=Bic())
+    yield _timed(10**5, 8, "GaussianMean(1), Penalty(0)", **least_squares)
+    yield _timed(10**6, 8, "GaussianMean(1), Penalty(0)", **least_squares)
+
+
+def _timed(n: int, depth: int | None, name: str, **options: Any) -> list[object]:
+    """The error is the mean square for numbers, and the share of mistakes for classes."""
     (x, y), (x_test, y_test) = _friedman(n, 0), _friedman(10**5, 1)
-    peer, trees = DecisionTreeRegressor(max_depth=8, random_state=0), {}
-
-    def grow(name: str) -> None:
-        model, criterion = SETTINGS[name]
-        trees[name] = run(grow_tree(x, y, model, criterion=criterion, max_depth=8))
-
-    small = n < 10**6  # the small size comes first, and compiles for both
-    works = [partial(grow, name) for name in SETTINGS]
-    theirs, *ours = seconds(lambda: peer.fit(x, y), *works, repeats=5 if small else 2, warm=small)
-    their_error = float(np.mean((peer.predict(x_test) - y_test) ** 2))
-    for name, time in zip(SETTINGS, ours, strict=True):
-        means = [getattr(theta, "mean", theta) for theta in trees[name].predict(x_test)]
-        error = float(np.mean((np.array(means) - y_test) ** 2))
-        met = time <= theirs / 2 and error <= 1.01 * their_error
-        target = verdict("half the time, error within 1%", met)
-        yield [f"{n:,}", name, time, theirs, time / theirs, error, their_error, target]
-
-
-def _classification(table: Labelled) -> Floats:
-    model = Categorical(sorted(set(table.classes)))
-    grow_tree(table.features[:200], table.classes[:200], model)  # to leave compilation out
-    splits = (train_and_test(table, seed) for seed in range(SPLITS))
-    means: Floats = np.mean([_scores(*split, model) for split in splits], axis=0)
-    return means
-
-
-def _scores(train: Labelled, test: Labelled, model: Categorical[str]) -> list[float]:
-    """Accuracy, leaves and seconds: ours, then theirs. They get a column for each category."""
-    x, x_test = as_numbers(train, test)
-    peer, grown = DecisionTreeClassifier(random_state=0), []
-    times = seconds(
-        lambda: grown.append(run(grow_tree(train.features, train.classes, model))),
-        lambda: peer.fit(x, train.classes),
-        repeats=1,
+    classes = isinstance(options["model"], Categorical)
+    targets, truth = (own > 14 if classes else own for own in (y, y_test))
+    peer = (DecisionTreeClassifier if classes else DecisionTreeRegressor)(max_depth=depth)
+    trees: list[Tree[Any, Any, Any]] = []
+    ours, theirs = seconds(
+        lambda: trees.append(run(grow_tree(x, targets, max_depth=depth, **options))),
+        lambda: peer.fit(x, targets),
+        repeats=2 if n < 10**6 else 1,  # the first may compile, and then the second is the least
         warm=False,
     )
-    guesses = [max(theta, key=theta.__getitem__) for theta in grown[0].predict(test.features)]
-    accuracy = float(np.mean(test.classes.to_numpy() == np.array(guesses)))
-    theirs = peer.score(x_test, test.classes)
-    return [accuracy, theirs, len(grown[0].leaves), peer.get_n_leaves(), *times]
+    guesses = (trees[0].predict_label if classes else trees[0].predict_mean)(x_test)
+    errors = (np.subtract(own, truth, dtype=float) for own in (guesses, peer.predict(x_test)))
+    times = ours, theirs, ours / theirs
+    return [f"{n:,}", depth or "any", name, *times, *(float(np.mean(e**2)) for e in errors)]

@@ -175,13 +175,13 @@ class Sums(LevelBlock):
     ) -> None:
         from fmodel.tree._costs._kernels import add_cuts
 
-        (columns, weights), k = self._read, len(self._read[0])
+        columns, weights = self._read
         items = columns, np.ones(0) if weights is None else weights, np.ascontiguousarray(priors)
-        room = np.empty((packed.width, _STATES)), np.empty((k + 3, _STATES + self.block.width))
-        costs, places = np.empty(_STATES), np.empty(_STATES, np.int64)
+        states, room = np.empty((packed.width, _STATES)), (len(columns) + 3, _STATES + packed.width)
+        spare = states, np.empty(room), np.empty(_STATES), np.empty(_STATES, np.int64)
         for some in slices(len(orders), self.block.width * orders.shape[1], 1 << 22):  # for Ctrl-C
             lines = orders[some], stops[some], self.level.nodes.stops, out[some]
-            add_cuts(packed, self.number, self.what, *items, *lines, *room, costs, places)
+            add_cuts(packed, self.number, self.what, *items, *lines, *spare)
 
     def terms(self, rows: slice) -> Floats:
         return self._centred[1][:, rows]
