@@ -1,19 +1,66 @@
-"""The prior of each leaf, which follows from the statistics of the leaves alone."""
+"""What a tree expects of a new row. It follows from the statistics of the leaves alone.
+
+    p(x) = (1 - stray) * (the leaf's posterior predictive) + stray * (that of all the rows)
+
+A leaf's prior is centred on each of its ancestors in turn.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic
 
-from fmodel._engine import objective_of
-from fmodel.core import Estimable, Mergeable, S, Theta, X
+import numpy as np
+
+from fmodel._engine import log_predictive, objective_of, probabilities_of
+from fmodel.core import Batch, Estimable, Floats, Ints, Mergeable, S, Theta, X, bayesian
+from fmodel.core._batches import Items
+from fmodel.tree._constants import STRAYS
 from fmodel.tree._nodes import Branch, Leaf, Node
 from fmodel.tree._plain import judged
 
 
-def leaf_models(
+@dataclass(frozen=True, eq=False)
+class Posterior(Generic[X, Theta, S]):
+    leaves: Sequence[tuple[Estimable[X, Theta, S], S]]
+    """For each leaf, the model that holds its prior, and its statistic."""
+    root: tuple[Estimable[X, Theta, S], S]
+    strays: Floats
+    """For each leaf, the probability that a new row is not like its rows."""
+
+    @cached_property
+    def means(self) -> list[Theta]:
+        """The posterior mean of each leaf's theta."""
+        return [bayesian(model).posterior_mean(s) for model, s in self.leaves]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """For a model of labels, a row for each leaf."""
+        model, s = self.root
+        own = probabilities_of(model, self.means)
+        anywhere = probabilities_of(model, [bayesian(model).posterior_mean(s)])
+        return own + self.strays[:, None] * (anywhere - own)
+
+    def in_leaf(self, leaf: int, xs: Items[X]) -> Floats:
+        """The log of the leaf's own predictive."""
+        return log_predictive(*self.leaves[leaf], xs)
+
+    def with_strays(self, xs: Batch[X], leaves: Ints, own: Floats) -> Floats:
+        """``ln p(x)``, given each item's leaf and ``in_leaf``."""
+        anywhere, stray = log_predictive(*self.root, xs), self.strays[leaves]
+        with np.errstate(divide="ignore"):
+            mixed = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
+        return np.where(own == anywhere, own, mixed)
+
+
+def posterior_of(
     model: Estimable[X, Theta, S], nodes: Sequence[Node[Theta, S]]
-) -> list[Estimable[X, Theta, S]]:
-    """A ``Bayesian`` model for each leaf, with its prior centred on each ancestor in turn."""
-    if not isinstance(model, Mergeable):  # the statistics of the branches are not known
-        return [model for node in nodes if isinstance(node, Leaf)]
+) -> Posterior[X, Theta, S]:
+    """The posterior of a tree whose model is ``Bayesian``."""
+    leaves = [node for node in nodes if isinstance(node, Leaf)]
+    if not isinstance(model, Mergeable):  # the statistics of the branches cannot be known
+        own = [(model, leaf.ss) for leaf in leaves]
+        return Posterior(own, own[0], np.zeros(len(own)))
     statistics: dict[int, S] = {}
     for i, node in reversed(list(enumerate(nodes))):
         statistics[i] = (
@@ -21,12 +68,13 @@ def leaf_models(
             if isinstance(node, Branch)
             else node.ss
         )
-    inherited, models = {0: objective_of(model, None)}, []
+    inherited, found = {0: objective_of(model, None)}, []
     for i, node in enumerate(nodes):
         alike = isinstance(node, Leaf) and node._alike
-        _, own, below = judged(inherited.pop(i), statistics[i], alike)
+        _, objective, below = judged(inherited.pop(i), statistics[i], alike)
         if isinstance(node, Branch):
             inherited[node.yes] = inherited[node.no] = below
         else:
-            models.append(own.model)
-    return models
+            found.append((objective.model, node.ss))
+    strays = np.array([STRAYS / (leaf.n + 1) for leaf in leaves])
+    return Posterior(found, (model, statistics[0]), strays)

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import labels_of, log_predictive, means_of, probabilities_of
+from fmodel._engine import labels_of, means_of, probabilities_of
 from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
@@ -20,20 +20,17 @@ from fmodel.core import (
     Floats,
     Ints,
     ItemError,
-    Mergeable,
     S,
     Theta,
     X,
-    bayesian,
     show,
 )
 from fmodel.core._batches import Items, as_items, each, take
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree import _text
-from fmodel.tree._constants import STRAYS
 from fmodel.tree._nodes import Branch, Leaf, Node
-from fmodel.tree._posterior import leaf_models
+from fmodel.tree._posterior import Posterior, posterior_of
 
 _NOTEBOOK_LINES = 200
 
@@ -95,7 +92,7 @@ class Tree(Generic[X, Theta, S]):
 
     def predict(self, features: TableLike) -> list[Theta]:
         """The theta of each row's leaf."""
-        thetas = [leaf.theta for leaf in self.leaves]
+        thetas = self._thetas
         return [thetas[leaf] for leaf in self.leaf_of(features).tolist()]
 
     def predict_proba(self, features: TableLike) -> Floats:
@@ -128,7 +125,8 @@ class Tree(Generic[X, Theta, S]):
         >>> tree.predict_mean({"age": [1, 6]}).round(1).tolist()
         [2.6, 20.4]
         """
-        return means_of(self.model, self._posterior_means)[self.leaf_of(features)]
+        thetas = self._posterior.means if self._posterior else self._thetas
+        return means_of(self.model, thetas)[self.leaf_of(features)]
 
     def log_predictive(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under its leaf's posterior.
@@ -136,21 +134,9 @@ class Tree(Generic[X, Theta, S]):
         Unlike ``lprs``, it allows for the doubt in a leaf's theta, so it is the one for new rows.
         A model that is not ``Bayesian`` has no posterior, and gives ``lprs``.
         """
-        if not isinstance(self.model, Bayesian):
+        if (posterior := self._posterior) is None:
             return self.lprs(features, targets)
-        models, leaves = self._leaf_models, self.leaves
-
-        def score(leaf: int, xs: Items[X]) -> Floats:
-            return log_predictive(models[leaf], leaves[leaf].ss, xs)
-
-        numbers, own = self._scores(features, targets, score)
-        if labels_of(self.model) is not None or not isinstance(self.model, Mergeable):
-            return own  # a prior on labels keeps a share of the root's already
-        everything = reduce(self.model.merge_ss, (leaf.ss for leaf in leaves))
-        anywhere = log_predictive(self.model, everything, targets)
-        stray = np.array([STRAYS / (leaf.n + 1) for leaf in leaves])[numbers]
-        mixed = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
-        return np.where(own == anywhere, own, mixed)
+        return posterior.with_strays(targets, *self._scores(features, targets, posterior.in_leaf))
 
     def leaf_of(self, features: TableLike) -> Ints:
         """For each row, the position of its leaf in ``leaves``."""
@@ -162,7 +148,7 @@ class Tree(Generic[X, Theta, S]):
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        thetas = [leaf.theta for leaf in self.leaves]
+        thetas = self._thetas
         return self._scores(features, targets, lambda leaf, xs: self._lprs(thetas[leaf], xs))[1]
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
@@ -194,20 +180,19 @@ class Tree(Generic[X, Theta, S]):
         return _text.sql(self.nodes, dialect)
 
     @cached_property
-    def _leaf_models(self) -> list[Estimable[X, Theta, S]]:
-        return leaf_models(self.model, self.nodes)
+    def _posterior(self) -> Posterior[X, Theta, S] | None:
+        return posterior_of(self.model, self.nodes) if isinstance(self.model, Bayesian) else None
 
-    @cached_property
-    def _posterior_means(self) -> list[Theta]:
-        if not isinstance(self.model, Bayesian):
-            return [leaf.theta for leaf in self.leaves]
-        pairs = zip(self._leaf_models, self.leaves, strict=True)
-        return [bayesian(model).posterior_mean(leaf.ss) for model, leaf in pairs]
+    @property
+    def _thetas(self) -> list[Theta]:
+        return [leaf.theta for leaf in self.leaves]
 
-    @cached_property
+    @property
     def _probabilities(self) -> Floats:
-        shape = len(self.leaves), len(self.labels)
-        return probabilities_of(self.model, self._posterior_means).reshape(shape)
+        """A row for each leaf."""
+        shape, posterior = (len(self.leaves), len(self.labels)), self._posterior
+        own = posterior.probabilities if posterior else probabilities_of(self.model, self._thetas)
+        return own.reshape(shape)
 
     def _scores(
         self, features: TableLike, targets: Batch[X], score: Callable[[int, Items[X]], Floats]

@@ -88,7 +88,9 @@ def test_a_leafs_prior_is_centred_on_its_parent():
     below = tree.model.centred_on(tree.model.ss(y))
     expected = [list(below.posterior_mean(leaf.ss).values()) for leaf in tree.leaves]
     assert tree.labels == tuple("abcd")
-    assert tree.predict_proba([0, 23]) == pytest.approx(np.array(expected))
+    anywhere, stray = list(tree.model.posterior_mean(tree.model.ss(y)).values()), 0.5 / 13
+    mixed = (1 - stray) * np.array(expected) + stray * np.array(anywhere)
+    assert tree.predict_proba([0, 23]) == pytest.approx(mixed)
     assert tree.predict([0])[0] == {"a": 11 / 12, "b": 1 / 12, "c": 0, "d": 0}
 
 

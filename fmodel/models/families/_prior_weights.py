@@ -5,13 +5,12 @@ None has units, so no answer depends on the units of the data.
 
 ITEMS = 2.0
 """The imaginary items that make up a prior."""
-CLASS_ITEMS = 1.0
+CLASS_ITEMS = 0.5
 """The same for classes: the Dirichlet's total weight. With more, a tree will not part a few rows of
 two classes, and it underfits when there are many."""
-ROOT_SHARE = 0.3
+ROOT_SHARE = 0.1
 """The share of a discrete prior that stays as calibration left it, however often it is centred
-anew, so that an outcome that a node's ancestors lacked keeps a fair probability. Held-out log loss
-falls up to about this share, and accuracy falls beyond it."""
+anew, so that an outcome that a node's ancestors lacked keeps a fair probability."""
 MEAN_WEIGHT = 0.5
 """The items that a Gaussian prior is worth about the mean."""
 VARIANCE_WEIGHT = 8.0
