@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from fmodel.core import S, Theta, X
-from fmodel.core._display import brief
+from fmodel.core._display import named_brief
 from fmodel.core._support import whole_number
 from fmodel.plot._axes import GREY, axes, plain, require_result, wrapped
 from fmodel.tree import Branch, Leaf, Tree
@@ -36,9 +36,11 @@ def plot_tree(tree: Tree[X, Theta, S], *, max_depth: int = 4, ax: Axes | None = 
             plain(ax.text(x + 0.04, y + 0.04, wrapped(label, 26, 2), va="bottom", size=8))
     for i in ends:
         node = shown[i]
-        theta = wrapped(brief(node.theta), 46, 2) if isinstance(node, Leaf) else "split further"
+        theta = "split further"
+        if isinstance(node, Leaf):
+            theta = wrapped(named_brief(tree.model, node.theta, tree._target_names), 46, 2)
         box = {"boxstyle": "round", "fc": "#e3eefa" if isinstance(node, Leaf) else "0.92", "lw": 0}
-        text = f"{node.n:,} rows\n{theta}"
+        text = f"{round(node.n, 1):,} {'row' if node.n == 1 else 'rows'}\n{theta}"
         plain(ax.text(node.depth + 0.03, heights[i], text, va="center", size=8, bbox=box))
     ax.set(xlim=(-0.1, depth + 1.7), ylim=(0.4 - len(ends), 0.7))
     ax.set_axis_off()

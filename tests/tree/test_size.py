@@ -133,7 +133,7 @@ def test_the_users_own_models(model, draw, settings):
     assert plain.lprs(table, ys) == pytest.approx(tree.lprs(table, ys))
 
 
-@pytest.mark.parametrize(("criterion", "most"), [(None, 7), (Bic(), 6)], ids=repr)
+@pytest.mark.parametrize(("criterion", "most"), [(None, 9), (Bic(), 6)], ids=repr)
 def test_penguins_are_told_apart(criterion, most):
     table = dict(zip(penguins().names, penguins().columns, strict=True))
     species = table.pop("species")

@@ -8,7 +8,7 @@ node, so that subtraction is exact.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ Fields = TypeVar("Fields", Floats, list[Floats])
 
 _BITS = 61  # of the largest sum in a node
 _CELLS = 1 << 17  # of the states that NumPy makes at a time
+_UNINTERRUPTED = 1 << 22  # fields of states in one compiled call, which Ctrl-C cannot stop
 _STATES = 264  # that the kernel makes and then costs while they are in the cache
 
 
@@ -176,12 +177,13 @@ class Sums(LevelBlock):
         from fmodel.tree._costs._kernels import add_cuts
 
         columns, weights = self._read
-        items = columns, np.ones(0) if weights is None else weights, np.ascontiguousarray(priors)
-        states, room = np.empty((packed.width, _STATES)), (len(columns) + 3, _STATES + packed.width)
-        spare = states, np.empty(room), np.empty(_STATES), np.empty(_STATES, np.int64)
-        for some in slices(len(orders), self.block.width * orders.shape[1], 1 << 22):  # for Ctrl-C
+        weights = np.ones(0) if weights is None else weights
+        add = partial(add_cuts, packed, self.number, self.what, columns, weights, priors.copy())
+        states, costs = np.empty((packed.width, _STATES)), np.empty(_STATES)
+        room, places = np.empty((len(columns) + 3, _STATES + packed.width)), np.arange(_STATES)
+        for some in slices(len(orders), self.block.width * orders.shape[1], _UNINTERRUPTED):
             lines = orders[some], stops[some], self.level.nodes.stops, out[some]
-            add_cuts(packed, self.number, self.what, *items, *lines, *spare)
+            add(*lines, states, room, costs, places)
 
     def terms(self, rows: slice) -> Floats:
         return self._centred[1][:, rows]
