@@ -6,7 +6,15 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Generic, Self
 
-from fmodel.changepoint._monitor._fast import Sketch, read, settled, sketch_of, sketched
+from fmodel.changepoint._monitor._fast import (
+    MOST_PENDING,
+    Sketch,
+    few_numbers,
+    read,
+    settled,
+    sketch_of,
+    sketched,
+)
 from fmodel.changepoint._monitor._plain import Alarm, Regime, empty_regime
 from fmodel.changepoint._monitor._quiet import calibrated_rule
 from fmodel.changepoint._monitor._rule import Rule, Watchable
@@ -57,16 +65,24 @@ class Monitor(Generic[X, Theta, S]):
 
     def step(self, batch: Batch[X], /) -> tuple[Self, tuple[Alarm[Theta], ...]]:
         """The monitor after these items, and the alarms that they raise. Write one item as [x]."""
-        if (quick := sketched(self._rule, self._sketch, self._regime, batch)) is not None:
-            sketch, values = quick
-            seen, pending = self.seen + len(values), (*self._pending, *values)
-            return self._with(seen=seen, _pending=pending, _sketch=sketch), ()
+        if values := few_numbers(batch):
+            rule, old = self._rule, self._sketch
+            new = sketched(rule, old, values) if old else sketch_of(rule, self._regime, values)
+            if new is not None:
+                seen, regime, pending = (
+                    self.seen + len(values),
+                    self._regime,
+                    self._pending + values,
+                )
+                if len(pending) >= MOST_PENDING:
+                    regime, pending = settled(rule, regime, seen, pending, new), ()
+                return self._with(seen, regime, pending, new), ()
         try:
             regime, size, alarms = read(self._rule, self._settled(), self.seen, batch)
         except ItemError as error:
             complaint = f"of the stream {error.complaint}"
             raise ItemError(self.seen + error.index, complaint, error.column) from None
-        return self._with(seen=self.seen + size, _regime=regime, _pending=(), _sketch=None), alarms
+        return self._with(self.seen + size, regime, (), None), alarms
 
     def alarms(self, batches: Iterable[Batch[X]], /) -> Iterator[Alarm[Theta]]:
         """The alarms of a stream of batches. It is lazy, so the stream may be endless."""
@@ -86,14 +102,18 @@ class Monitor(Generic[X, Theta, S]):
 
     def _settled(self) -> Regime[S]:
         """The regime with the pending items."""
-        if self._sketch is None:
+        if not (self._pending and self._sketch):
             return self._regime
         return settled(self._rule, self._regime, self.seen, self._pending, self._sketch)
 
-    def _with(self, **changes: object) -> Self:
+    def _with(
+        self, seen: int, regime: Regime[S], pending: tuple[float, ...], sketch: Sketch | None
+    ) -> Self:
         """``replace``, which keeps what is cached, and takes a fifth of the time."""
         changed = object.__new__(type(self))
-        changed.__dict__.update(self.__dict__, **changes)
+        own = vars(changed)
+        own.update(self.__dict__)
+        own["seen"], own["_regime"], own["_pending"], own["_sketch"] = seen, regime, pending, sketch
         return changed
 
     def _key(self) -> tuple[object, ...]:

@@ -29,7 +29,7 @@ _SHORTEST, _LONGEST, _RUN_SECONDS = 256, 4096, 0.004
 """Items in a run: as many as can be costed in about this time, within these bounds."""
 _BLOCK = 6
 """A block is this many times the mean lag of the autocorrelation, so it loses a sixth of that."""
-_MARGIN = 1.0
+_MARGIN = 0.75
 """Standard errors of the noise's long-run variance that are added to the threshold. The rate of
 false alarms is exponential in that variance, so an underestimate costs far more than it saves."""
 _DIRECTIONS = 4
@@ -38,6 +38,11 @@ _RARE = 5
 """With fewer items than this that differ from the rest, resampling shows nothing of the noise."""
 _TAIL, _FEWEST_IN_TAIL = 3, 10
 """The tail is the ``3 sqrt(n)`` least likely items, and is fitted if they have ten values."""
+_TAIL_AIM = 2
+"""``AIM`` for the tail, whose extrapolation is the less certain."""
+_MISFIT = 0.9
+"""The Kolmogorov distance, times the root of the count, that a true tail passes once in about 20
+fits. Bursts on a flat baseline pass it, and give a shape that would extrapolate without bound."""
 
 
 def calibrated_rule(
@@ -143,7 +148,12 @@ def _spike(lprs: Floats, every: float) -> float:
     if len(np.unique(excesses)) < _FEWEST_IN_TAIL:
         return 0.0
     shape, scale = _pareto_fit(excesses)
-    rarity = math.log(AIM * every * len(excesses) / n)
+    k = len(excesses)
+    if shape >= 1:
+        shares = 1 - (1 + shape * excesses / scale) ** (-1 / shape)
+        if np.abs(shares - (np.arange(k) + 0.5) / k).max() * math.sqrt(k) > _MISFIT:
+            return 0.0
+    rarity = math.log(_TAIL_AIM * every * k / n)
     return float(level + scale * math.expm1(min(shape * rarity, 500)) / shape)
 
 

@@ -7,6 +7,22 @@ whichever screen a batch's size selects: plain floats for a few items, NumPy, or
 
 from fmodel.changepoint._monitor._fast._arrays import best_score
 from fmodel.changepoint._monitor._fast._batches import read
-from fmodel.changepoint._monitor._fast._singles import Sketch, settled, sketch_of, sketched
+from fmodel.changepoint._monitor._fast._singles import (
+    MOST_PENDING,
+    Sketch,
+    few_numbers,
+    settled,
+    sketch_of,
+    sketched,
+)
 
-__all__ = ["Sketch", "best_score", "read", "settled", "sketch_of", "sketched"]
+__all__ = [
+    "MOST_PENDING",
+    "Sketch",
+    "best_score",
+    "few_numbers",
+    "read",
+    "settled",
+    "sketch_of",
+    "sketched",
+]

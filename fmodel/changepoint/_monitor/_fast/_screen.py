@@ -127,8 +127,8 @@ class Extended(Generic[X, Theta, S]):
         """The statistic before a cut, and the cut."""
         rule, old, merge = self.rule, self.regime, self.rule.model.merge_ss
         if cut >= old.size:
-            before, after = merge(old.s, self._ss(old.size, cut)), self._ss(cut, size)
-            position = self._position(cut)
+            before, after = self._ss(old.size, cut), self._ss(cut, size)
+            before, position = merge(old.s, before) if old.size else before, self._position(cut)
         else:
             chain, k = next((c, k) for c in old.chains for k, p in enumerate(c) if p.cut == cut)
             before, position = reduce(merge, (p.s for p in chain[:k])), chain[k].position

@@ -5,7 +5,7 @@ are weighed only when such gains have used up the room below the threshold, once
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from fmodel.changepoint._monitor._plain import DEPTH, Regime
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import S, Theta, X
 
-_MOST_PENDING = 256  # items, which are then added to the exact statistics together
+MOST_PENDING = 256  # items, which are then added to the exact statistics together
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 # Plain tuples, which are made five times as quickly as named ones.
@@ -28,24 +28,16 @@ Sketch: TypeAlias = tuple[Running[Any], int, float, float, float, _Vertex, _Vert
 _BEGINNING: _Vertex = (0, 0.0, 0.0, 1, None)
 
 
-def sketched(
-    rule: Rule[X, Theta, S], sketch: Sketch | None, regime: Regime[S], batch: Any
-) -> tuple[Sketch, Sequence[float]] | None:
-    """The sketch with a batch's numbers, and those; or None if the batch needs a closer look."""
-    is_array = type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype.kind in "fiub"
-    if not (is_array or type(batch) in (list, tuple)):
-        return None
-    if not 0 < len(batch) <= _MOST_PENDING - (sketch[1] - regime.size if sketch else 0):
-        return None
-    values = batch.tolist() if is_array else batch
-    if not _NUMBERS.issuperset(map(type, values)):
-        return None
+def few_numbers(batch: Any) -> tuple[float, ...]:
+    """The items of a short batch of plain numbers; of any other batch, none."""
+    if type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype.kind in "fiub":
+        batch = batch[: MOST_PENDING + 1].tolist()
+    if type(batch) not in (list, tuple) or len(batch) > MOST_PENDING:
+        return ()
     try:
-        values = list(map(float, values))
+        return tuple(map(float, batch)) if _NUMBERS.issuperset(map(type, batch)) else ()
     except OverflowError:
-        return None
-    sketch = _grown(rule, sketch, values) if sketch else sketch_of(rule, regime, values)
-    return sketch and (sketch, values)
+        return ()
 
 
 def sketch_of(rule: Rule[X, Theta, S], regime: Regime[S], values: Sequence[float]) -> Sketch | None:
@@ -63,10 +55,13 @@ def sketch_of(rule: Rule[X, Theta, S], regime: Regime[S], values: Sequence[float
             total += running.total(piece.s)
         sides.append(last)
     cost = running.cost(regime.size, total) if regime.size else 0.0
-    return _grown(rule, (running, regime.size, total, cost, -math.inf, sides[0], sides[1]), values)
+    return sketched(
+        rule, (running, regime.size, total, cost, -math.inf, sides[0], sides[1]), values
+    )
 
 
-def _grown(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -> Sketch | None:
+def sketched(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -> Sketch | None:
+    """The sketch with some more items, or None if they need a closer look."""
     running, size, total, cost, room, rising, falling = sketch
     feature_of, _, cost_of = running
     for x in values:
@@ -81,8 +76,9 @@ def _grown(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -> 
         room -= cost - before - cost_of(1, feature)
         if not room > 0:
             least = cost
-            for cut, own, before, *_ in (*_vertices(rising), *_vertices(falling)):
-                least = min(least, before + cost_of(size - cut, total - own))
+            for cut, own, before, _, _ in _vertices(rising) + _vertices(falling):
+                if (both := before + cost_of(size - cut, total - own)) < least:
+                    least = both
             if not (room := TRUST * rule.threshold - tolerance(cost) - (cost - least)) > 0:
                 return None
     return running, size, total, cost, room, rising, falling
@@ -98,10 +94,12 @@ def _monotone(last: _Vertex, size: int, total: float, sign: int) -> _Vertex:
     return last
 
 
-def _vertices(last: _Vertex) -> Iterator[_Vertex]:
+def _vertices(last: _Vertex) -> list[_Vertex]:
+    vertices = []
     while last[4] is not None:
-        yield last
+        vertices.append(last)
         last = last[4]
+    return vertices
 
 
 def settled(
