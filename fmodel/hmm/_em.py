@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fmodel.hmm._inference import chain_of, smoothed
 from fmodel.hmm._recursions import Smoothed
 from fmodel.mixture import Update
 from fmodel.mixture._observations import Observations
-from fmodel.mixture._search import StartSearch
+from fmodel.mixture._search import Candidate, StartSearch
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,12 +85,41 @@ class BaumWelch(Generic[X, Theta, S]):
 
 
 class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
-    """The mixture's search, with one more kind of start."""
+    """The mixture's search, with more kinds of start, which use the order of the items."""
+
+    em: BaumWelch[Any, Theta, S]
 
     @cached_property
     def _clusterings(self) -> tuple[Callable[[Floats, int, np.random.Generator], Ints], ...]:
         first, *others = super()._clusterings
         return first, partial(_by_stretches, self.em.data), *others
+
+    def best(
+        self, k: int, smaller: Parameters[Theta] | None = None
+    ) -> Candidate[Parameters[Theta]]:
+        """The search's best fit, unless a left-to-right start or another first state beats it."""
+        best = super().best(k, smaller)
+        if k > 1:
+            best = self._contest([partial(self._left_to_right, k)], best)
+            best = self._contest(self._other_beginnings(best.end), best)
+        return self._in_order(best)
+
+    def _left_to_right(self, k: int) -> Parameters[Theta]:
+        """The start in which every sequence spends an equal time in each state in turn."""
+        firsts, n = np.flatnonzero(self.em.starts), len(self.em.starts)
+        sizes = np.diff(firsts, append=n)
+        stages = k * (np.arange(n) - firsts.repeat(sizes)) // sizes.repeat(sizes)
+        return self.em.maximise(_nearly_sure(k)[:, stages])
+
+    def _other_beginnings(self, at: Parameters[Theta]) -> list[Callable[[], Parameters[Theta]]]:
+        """EM soon settles on one first state, and each choice leads to a maximum of its own."""
+        others = np.delete(_nearly_sure(len(at.initial)), at.initial.argmax(), axis=0)
+        return [partial(replace, at.revived(), initial=initial) for initial in others]
+
+
+def _nearly_sure(k: int) -> Floats:
+    """For each of k states, a distribution that favours it and rules out no other."""
+    return np.eye(k) * (1 - REVIVED) + REVIVED / k
 
 
 def _by_stretches(

@@ -86,6 +86,8 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
     ) -> "Hmm[X, Theta, S]":
         """A model made by hand, to use as it is or to start a fit from."""
         require_capability(family, Family, "Hmm.of")
+        if not isinstance(states, Iterable):
+            raise ParameterError(f"states must hold one theta for each state, not {show(states)}")
         thetas = tuple(states)
         for theta in thetas:
             try:

@@ -247,3 +247,18 @@ def test_a_fit_is_a_value_that_is_stored_and_finds_its_columns():
 def test_bad_input_is_named(call, message):
     with pytest.raises(fm.FmodelError, match=message):
         call()
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_the_search_does_as_well_as_the_true_left_to_right_model_as_a_start(seed):
+    moves = [[0.9, 0.1, 0], [0, 0.9, 0.1], [0, 0, 1]]
+    truth = Hmm.of(G, [1, 0, 0], moves, [m.GaussianTheta(mean, 1) for mean in (0, 2, 0.5)])
+    xs, lengths = np.concatenate([truth.sample(30, seed=i) for i in range(8)]), [30] * 8
+    informed = run(fit_hmm(xs, G, lengths=lengths, start=truth))
+    found = run(fit_hmm(xs, G, lengths=lengths, n_states=3, seed=seed))
+    assert found.log_likelihood > informed.log_likelihood - 1e-3
+
+
+def test_the_states_of_a_hand_made_model_must_be_a_collection():
+    with pytest.raises(fm.ParameterError, match="one theta for each state"):
+        Hmm.of(m.Poisson(), [1], [[1]], 3.0)
