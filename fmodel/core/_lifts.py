@@ -6,7 +6,7 @@ from typing import Any, Protocol, overload
 
 from fmodel.core._capabilities import Estimable, Family, Mergeable
 from fmodel.core._requirements import require_capability
-from fmodel.core._support import whole_number
+from fmodel.core._support import require_functions, whole_number
 from fmodel.core._types import (
     Batch,
     Estimator,
@@ -48,6 +48,7 @@ _REMAKERS = ("calibrated", "centred_on", "_calibrated_on")
 _KEPT_PRIVATE = (
     "_prepared",
     "_missing",
+    "_reads_names",
     "_named",
     "_labels",
     "_means",
@@ -106,6 +107,7 @@ def with_mle(model: ModelType[X, Theta, S], mle: Estimator[Theta, S], *, dof: in
     2
     """
     require_capability(model, ModelType, "with_mle")
+    require_functions(mle=mle)
     return Lifted(model, (("mle", mle), ("dof", whole_number("dof", dof, least=0))))
 
 
@@ -139,4 +141,5 @@ def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> object:
     3
     """
     require_capability(summary, Summary, "with_merge")
+    require_functions(merge_ss=merge_ss)
     return Lifted(summary, (("merge_ss", merge_ss),))

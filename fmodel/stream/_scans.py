@@ -3,17 +3,18 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from itertools import islice
-from typing import TypeVar
+from itertools import chain, islice
+from typing import TypeVar, cast
 
 import numpy as np
 
-from fmodel.core import AddSs, Batch, ItemError, S, Summary, X, require_capability, scalable
-from fmodel.core._batches import as_items
+from fmodel.core import AddSs, Batch, ItemError, Rows, S, Summary, X, require_capability, scalable
+from fmodel.core._batches import as_items, each, is_frame
 from fmodel.core._support import accumulate, drop, whole_number
 from fmodel.stream._times import Span, Time, timed
 
 T = TypeVar("T")
+_MUTABLE = (list, dict, np.ndarray)
 
 
 def _scan(batches: Iterable[Batch[X]], add_ss: AddSs[X, S], start: S) -> Iterator[S]:
@@ -84,7 +85,7 @@ def rolling(
     [1, 2, 1]
     """
     require_capability(summary, Summary, "rolling")
-    stream, span = timed(data, times, "window", window)
+    stream, span = timed(data, _singles(data, summary), times, "window", window)
     if times is not None:
         timely = _slide(stream, span, summary, 1)
         return _estimates(estimator, timely, "from the window that ends at index")
@@ -113,14 +114,14 @@ def fading(
     """
     require_capability(model, Summary, "fading")
     scale_ss, add_ss = scalable(model, "fading").scale_ss, model.add_ss
-    stream, span = timed(data, times, "half_life", half_life)
+    stream, span = timed(data, _singles(data, model), times, "half_life", half_life)
 
     def statistics(s: S, before: float | None) -> Iterator[S]:
-        for index, (now, x) in enumerate(stream):
+        for index, (now, xs) in enumerate(stream):
             if before is not None and now > before:
                 s = scale_ss(s, 0.5 ** ((now - before) / span))
             try:
-                s, before = add_ss(s, [x]), now
+                s, before = add_ss(s, xs), now
             except ItemError as error:
                 raise error.at(index) from None
             yield s
@@ -140,18 +141,25 @@ def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str)
         yield estimate
 
 
+def _singles(data: Iterable[X], summary: Summary[X, S]) -> Iterator[Batch[X]]:
+    """Each item as a batch of its own, with the names of its columns if the model needs them."""
+    if getattr(summary, "_reads_names", bool)() and (isinstance(data, Rows) or is_frame(data)):
+        table = as_items(cast("Batch[X]", data))
+        return (table[i : i + 1] for i in range(len(table)))
+    # A reader may refill one buffer for every row, and what is removed must be what was added.
+    return ([copy(x) if isinstance(x, _MUTABLE) else x] for x in each(data))
+
+
 def _slide(
-    stream: Iterator[tuple[float, X]], window: float, summary: Summary[X, S], first: int
+    stream: Iterator[tuple[float, Batch[X]]], window: float, summary: Summary[X, S], first: int
 ) -> Iterator[S]:
     """The statistic of the ``first`` items, and then of the window that ends at each later one."""
     add_ss, remove_ss = summary.add_ss, summary.remove_ss
-    # A reader may refill one buffer for every row, and what is removed must be what was added.
-    copies = ((now, [copy(x) if isinstance(x, _MUTABLE) else x]) for now, x in stream)
-    held = deque(islice(copies, first))
-    s = add_ss(summary.ss([]), [x for _, (x,) in held])
+    held = deque(islice(stream, first))
+    s = add_ss(summary.ss([]), _together([xs for _, xs in held]))
     if len(held) == first:
         yield s
-    for index, (now, xs) in enumerate(copies, first):
+    for index, (now, xs) in enumerate(stream, first):
         while held and now - held[0][0] >= window:
             s = remove_ss(s, held.popleft()[1])
         held.append((now, xs))
@@ -162,4 +170,9 @@ def _slide(
         yield s
 
 
-_MUTABLE = (list, np.ndarray)
+def _together(singles: list[Batch[X]]) -> Batch[X]:
+    if singles and isinstance(singles[0], Rows):
+        tables = cast("list[Rows]", singles)
+        columns = zip(*(table.columns for table in tables), strict=True)
+        return cast("Batch[X]", Rows(tables[0].names, tuple(map(np.concatenate, columns))))
+    return list(chain.from_iterable(singles))

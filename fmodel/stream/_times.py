@@ -50,10 +50,10 @@ def _measured(x: object) -> tuple[_Kind, float] | None:
 
 
 def timed(
-    data: Iterable[X], times: Iterable[Time] | None, name: str, span: Span
+    data: object, items: Iterator[X], times: Iterable[Time] | None, name: str, span: Span
 ) -> tuple[Iterator[tuple[float, X]], float]:
-    """Each item with its time, and the span in the same units. With no times, items are counted."""
-    items, measure = each(data), _measured(span)
+    """The data's items with their times, and the span in the same units. By default they count."""
+    measure = _measured(span)
     if measure is None or measure[0] not in ("number", "duration") or measure[1] <= 0:
         raise ParameterError(
             f"{name} must be a number or a timedelta, and above 0, not {show(span)}"

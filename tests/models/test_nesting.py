@@ -19,6 +19,7 @@ from fmodel.changepoint import segment
 from fmodel.core._batches import take
 from fmodel.core._display import named_parameters
 from fmodel.mixture import Quadratic
+from fmodel.stream import fading, rolling
 
 G = m.Gaussian()
 PLAIN = m.from_lpr(lambda theta, x: 0.0, fit=lambda xs, weights: 0.0, dof=1)
@@ -257,3 +258,53 @@ def test_a_criterion_that_gives_no_penalty_is_named(nats):
 
     with pytest.raises(fm.ParameterError, match="the criterion Odd gave the penalty"):
         run(segment([1, 2, 3], m.Poisson(), criterion=Odd()))
+
+
+def test_missing_looks_through_other_combinators_to_the_value_that_is_read():
+    visits = [Visit(2.0), Visit(None), Visit(4.0)]
+    pairs = m.missing(m.product(m.on(minutes, G), m.Poisson()))
+    rows = [*zip(visits, [1, 2, 3], strict=True), None, (Visit(9.0), None)]
+    assert pairs.ss(rows) == (G.ss([2, 4]), m.Poisson().ss([1, 3]))
+    with pytest.raises(fm.ItemError, match="index 5"):
+        pairs.ss([*rows, (1, 2, 3)])
+    same = m.missing(m.transformed(m.on(minutes, G), lambda x: x, lambda x: 0.0))
+    assert same.ss([*visits, None])[0] == G.ss([2, 4])
+
+
+def test_a_table_model_within_given_reads_plain_rows_by_position():
+    model = m.given("uv", m.model_for({"x": [1.0], "y": [2.0]}))
+    assert model.ss([("u", 1, 2), ("v", 3, 4)])["v"] == {"x": G.ss([3]), "y": G.ss([4])}
+
+
+def test_a_column_with_no_values_is_named_as_the_cause():
+    with pytest.raises(fm.DataError, match=r"missing\(Poisson\(\)\).*no value that is not missing"):
+        run(segment([(1, None), (2, None)] * 3, m.product(G, m.missing(m.Poisson()))))
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_scans_over_a_frame_find_a_table_models_columns_by_name(make):
+    model = m.both(m.model_for({"x": [1.0], "y": [2.0]}))
+    table = make({"y": [10.0, 20.0, 30.0], "other": ["a", "b", "c"], "x": [1.0, 2.0, 3.0]})
+    windows = rolling(table, model, model.mle, window=2)
+    assert [theta["x"].mean for (theta,) in windows] == [1.5, 2.5]
+    faded = fading(table, fm.with_merge(model, model.merge_ss), model.mle, half_life=1)
+    assert [theta["y"].mean for (theta,) in faded] == pytest.approx([10, 50 / 3, 170 / 7])
+
+
+def test_what_should_be_a_function_is_checked_at_once():
+    with pytest.raises(fm.ParameterError, match="log_jacobian must be a function, not 0"):
+        m.transformed(G, abs, 0)
+    with pytest.raises(fm.ParameterError, match="mle must be a function"):
+        fm.with_mle(G, 3, dof=1)
+    with pytest.raises(fm.ParameterError, match="merge_ss must be a function"):
+        fm.with_merge(G, "add")
+
+
+def test_pythons_dates_and_durations_are_labels_of_a_column_in_nanoseconds():
+    days = [dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 2)]
+    spans = [dt.timedelta(1), dt.timedelta(2)]
+    for labels, unit in ((days, "M8[ns]"), (spans, "m8[ns]")):
+        model, column = m.Categorical(labels), np.array([*labels, labels[0]], unit)
+        assert model.ss(column) == model.ss([*labels, labels[0]])
+        with pytest.raises(fm.ItemError, match="index 0"):
+            model.ss(column + np.timedelta64(1, "ns"))

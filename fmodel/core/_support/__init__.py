@@ -6,6 +6,7 @@ from fmodel.core._support._checks import (
     positive,
     probability,
     proper_fraction,
+    require_functions,
     whole_number,
 )
 from fmodel.core._support._optional import AbsentMethodError, ByInstance, members_of, optional
@@ -40,6 +41,7 @@ __all__ = [
     "probability",
     "proper_fraction",
     "read_only",
+    "require_functions",
     "unique",
     "valfilter",
     "valmap",

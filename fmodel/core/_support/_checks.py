@@ -1,4 +1,4 @@
-"""Checks of parameters and options. Each returns the value as a plain Python number."""
+"""Checks of parameters and options. That of a number returns it as a plain Python number."""
 
 import math
 from numbers import Integral, Real
@@ -13,6 +13,13 @@ def whole_number(name: str, value: object, *, least: int = 1, most: int | None =
             return number
     span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
     raise ParameterError(f"{name} must be a whole number {span}, not {show(value)}")
+
+
+def require_functions(**functions: object) -> None:
+    """Each must be a function, if it is given."""
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise ParameterError(f"{name} must be a function, not {show(function)}")
 
 
 def _number(name: str, value: object, least: float, most: float, wanted: str) -> float:

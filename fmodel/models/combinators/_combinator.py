@@ -232,6 +232,10 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
             for part in self._families
         )
 
+    def _reads_names(self) -> bool:
+        """Whether it finds columns by name, so that a row of a table must keep its names."""
+        return any(getattr(part, "_reads_names", bool)() for part in self._families)
+
     def _parts_on(self, xs: Batch[X_contra]) -> Parts | None:
         batches = tuple(share.items for share in self._shares(xs))
         converters = self._split_theta, self._joined_theta, self._joined, self._with_families

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Generic, Self, final
 
 import numpy as np
 
-from fmodel.core import Batch, Family, Floats, S, Theta, X
+from fmodel.core import Batch, DataError, Family, Floats, S, Theta, X
 from fmodel.core._batches import Items
 from fmodel.core._display import named_parameters
 from fmodel.core._support import optional
@@ -35,8 +36,21 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
         return [share_of(items, ~missing_for(self.family, items))]
 
     def _part_mle(self, j: int, statistics: Sequence[Any]) -> Theta:
-        nothing = self._overall is not None and statistics[0] == self.family.ss([])
-        return self.family.mle(self._overall if nothing else statistics[0])  # type: ignore[arg-type]
+        if self._overall is not None and statistics[0] == self._nothing:
+            return self.family.mle(self._overall)
+        try:
+            return self.family.mle(statistics[0])
+        except DataError as error:
+            if statistics[0] != self._nothing:
+                raise
+            raise DataError(
+                f"{self} has no estimate from no data: it saw no value that is not missing; "
+                "drop an empty column, or test s.n"
+            ) from error
+
+    @cached_property
+    def _nothing(self) -> S:
+        return self.family.ss([])
 
     def _calibrated_on(self, xs: Batch[X | None], weights: Floats | None) -> Self:
         items = self._prepared(xs)

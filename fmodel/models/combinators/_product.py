@@ -8,13 +8,14 @@ from typing import Generic, TypeAlias, TypeVar, final
 import numpy as np
 
 from fmodel._engine import Bell
-from fmodel.core import Batch, Floats, Rows, S, Theta
-from fmodel.core._batches import Cells, Items, as_rows, object_column
+from fmodel.core import Batch, Bools, Floats, ItemError, Rows, S, Theta
+from fmodel.core._batches import Cells, Items, as_items, as_rows, each, gaps, is_gap, object_column
 from fmodel.core._display import named_parameters
 from fmodel.core._support import optional
 from fmodel.models.combinators._combinator import Part
-from fmodel.models.combinators._shares import Share
+from fmodel.models.combinators._shares import Share, share_of
 from fmodel.models.combinators._tupled import Tupled
+from fmodel.models.combinators._wrapper import missing_for
 from fmodel.models.families import width_of
 
 Thetas = TypeVar("Thetas", bound=tuple[object, ...])
@@ -41,6 +42,18 @@ class SideBySide(Tupled[AnyRow, Theta, S]):
     def _share_out(self, items: Items[AnyRow]) -> Sequence[Share]:
         table = self._table(items)
         return [columns_for(part, table, span) for part, span in self._zip(self._spans())]
+
+    def _missing(self, xs: Batch[AnyRow]) -> Bools:
+        if not self._holds_functions():
+            return gaps(xs)
+        whole = ~np.fromiter(map(is_gap, each(xs)), np.bool_, len(xs))
+        share = share_of(as_items(xs), whole)
+        try:
+            parts = self._map(lambda part, own: missing_for(part, own.items), share.items)
+        except ItemError as error:
+            raise share.placed(error) from None
+        absent: Bools = ~whole | share.spread(np.any(parts, axis=0))
+        return absent
 
     @optional
     def bell(self, theta: Theta, /) -> Bell:

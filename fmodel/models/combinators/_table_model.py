@@ -43,6 +43,9 @@ class TableModel(SideBySide[ByName, ByName]):
     def _reader(self) -> object:
         return self.columns
 
+    def _reads_names(self) -> bool:
+        return True
+
     def _table(self, items: Items[AnyRow]) -> Rows:
         """Columns are found by name. Rows that have no names go by position."""
         table = _as_table(items, self.columns)
@@ -71,7 +74,7 @@ class TableModel(SideBySide[ByName, ByName]):
 def _as_table(items: Items[Any], names: Sequence[str]) -> Rows | None:
     """The items as named columns, if they have names: a frame, dicts, or named tuples."""
     if isinstance(items, Rows):
-        positional = items.names == tuple(map(str, range(len(items.names))))
+        positional = all(map(str.isdigit, items.names))
         return None if positional and not set(names) <= set(items.names) else items
     first = next(each(items), None)
     if hasattr(first, "_fields"):

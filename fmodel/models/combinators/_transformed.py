@@ -21,11 +21,11 @@ from fmodel.core import (
     present,
     show,
 )
-from fmodel.core._batches import Items, apply_each, each, gaps, is_gap, item_at
-from fmodel.core._support import optional
+from fmodel.core._batches import Items, apply_each, as_items, each, gaps, is_gap, item_at
+from fmodel.core._support import optional, require_functions
 from fmodel.models.combinators._combinator import Combinator, Part
-from fmodel.models.combinators._shares import Share
-from fmodel.models.combinators._wrapper import Y, mapped
+from fmodel.models.combinators._shares import Share, share_of
+from fmodel.models.combinators._wrapper import Y, mapped, missing_for
 from fmodel.models.families import ExactFamily, checked_width, require_family, width_of
 from fmodel.models.statistics import Sums
 
@@ -68,6 +68,15 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
                 "finite; drop it, or use a transformation that is defined there",
             )
         return Share(ys), Share(logs)
+
+    def _missing(self, xs: Batch[X]) -> Bools:
+        """A function inside the family may find a missing value in what ``forward`` gives."""
+        absent = gaps(xs)
+        if isinstance(self.family, Combinator) and self.family._holds_functions():
+            share = share_of(as_items(xs), ~absent)
+            ys = mapped(self.forward, share.items, is_gap)
+            return absent | share.spread(missing_for(self.family, ys))
+        return absent
 
     def _skips(self, x: Any) -> bool:
         """Whether ``forward`` may fail on this item, which the family will then skip or refuse."""
@@ -176,6 +185,7 @@ def transformed(
     GaussianTheta(mean=0.0, sd=0.6931471805599453)
     """
     require_family(family, "transformed")
+    require_functions(forward=forward, log_jacobian=log_jacobian, inverse=inverse)
     return Transformed(
         family, forward, log_jacobian, inverse, checked_width(width) or width_of(family)
     )

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, Self, TypeVar, final
+from typing import Any, ClassVar, Generic, Self, TypeVar, final
 
 import numpy as np
 
@@ -213,13 +213,21 @@ def label_numbers(numbers: Mapping[Label, int], xs: Batch[Label], name: str) -> 
         return np.fromiter(map(numbers.__getitem__, each(items)), float, len(items))
 
     def number(x: Label, index: int) -> int:
-        for spelling in (x, x.item()) if isinstance(x, np.generic) else (x,):
+        for spelling in (x, _plain(x)):
             with suppress(KeyError, TypeError):
                 return numbers[spelling]
         unknown = f"add it to the {name}, which are {show(tuple(numbers))}"
         raise ItemError(index, f"is {show(x)}; {SKIP_GAPS if is_gap(x) else unknown}")
 
     return np.array([number(x, i) for i, x in enumerate(each(items))], dtype=float)
+
+
+def _plain(x: Any) -> Any:
+    """A NumPy scalar as Python's own. ``item`` alone would turn nanoseconds into an integer."""
+    if isinstance(x, np.datetime64 | np.timedelta64) and isinstance(x.item(), int):
+        coarse = x.astype(f"{x.dtype.kind}8[us]")
+        return coarse.item() if coarse == x else x
+    return x.item() if isinstance(x, np.generic) else x
 
 
 def distinct_labels(given: Iterable[Label], name: str = "categories") -> tuple[Label, ...]:

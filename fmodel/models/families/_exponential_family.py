@@ -20,7 +20,7 @@ from fmodel._engine import (
 )
 from fmodel.core import Batch, DataError, Floats, Real, Theta, X, show
 from fmodel.core._batches import Items, as_items, item_at, widened
-from fmodel.core._support import optional, whole_number
+from fmodel.core._support import optional, require_functions, whole_number
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._users_items import (
     NO_SAMPLE,
@@ -28,7 +28,6 @@ from fmodel.models.families._users_items import (
     Sample,
     checked_items,
     feature_rows,
-    require_functions,
 )
 from fmodel.models.families._width import checked_width
 from fmodel.models.statistics import Sums

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
 from fmodel.core._batches import SKIP_GAPS, as_weights, gaps, widened
-from fmodel.core._support import Scalar, non_negative, optional, whole_number
+from fmodel.core._support import Scalar, non_negative, optional, require_functions, whole_number
 from fmodel.models.families._users_items import (
     NO_SAMPLE,
     Sample,
@@ -20,7 +20,6 @@ from fmodel.models.families._users_items import (
     is_missing,
     listed,
     mapped,
-    require_functions,
 )
 from fmodel.models.families._width import checked_width
 from fmodel.models.statistics import Multiset, difference, multiset, scaled, union

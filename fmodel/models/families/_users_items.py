@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Theta, X, show
+from fmodel.core import Batch, DataError, Floats, ItemError, Theta, X, show
 from fmodel.core._batches import (
     SKIP_GAPS,
     Items,
@@ -29,13 +29,6 @@ Sample: TypeAlias = Callable[[Theta, int, np.random.Generator], Batch[X]]
 
 NO_SAMPLE = "this model cannot generate data; give it sample=, a function of (theta, size, rng)"
 _CHUNK = 1900  # items at a time: their tuples fit the 2,000 that CPython keeps for reuse
-
-
-def require_functions(**functions: object) -> None:
-    """Each must be a function, if it is given."""
-    for name, function in functions.items():
-        if function is not None and not callable(function):
-            raise ParameterError(f"{name} must be a function, not {show(function)}")
 
 
 def checked_items(xs: Batch[X], width: int | None) -> Items[X]:
