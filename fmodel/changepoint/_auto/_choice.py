@@ -40,10 +40,11 @@ def contenders(judge: Chooser) -> list[Judged]:
     judged = sorted(map(judge, plausible), key=LENGTH)
     uncut = [one for one in judged if not len(one.reading.cuts)]
     cut = [one for one in judged if len(one.reading.cuts)]
-    most = FINALISTS if judge.n <= LONG else 1
-    finalists = cut[:most]
-    if all(one.reading.trend for one in finalists):  # lines make up for cuts that are a little off
-        finalists += [one for one in cut if not one.reading.trend][:1]
+    finalists = cut[: FINALISTS if judge.n <= LONG else 1]
+    if cut and all(one.reading.trend for one in finalists):
+        # Lines make up for cuts that are a little off, so levels that come close get a turn too.
+        close = cut[0].length + judge.least_gain * len(cut[0].reading.cuts)
+        finalists += [one for one in cut if not one.reading.trend and one.length < close][:1]
     return sorted([*uncut, *(_settled(judge, one) for one in finalists)], key=LENGTH)
 
 
