@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from fmodel._table import Column, Condition, IsMissing, OneOf, threshold_between
 from fmodel.core import Floats, Ints, S, Theta
@@ -25,13 +26,19 @@ def nodes_of(
         start, stop = sketch.spans[node]
         return sketch.rows[start:stop]
 
+    def branch(node: int, depth: int, condition: Condition, no: int, absent: float) -> Branch:
+        """It can be made only once its ``no`` side has a place."""
+        n, ways = size(rows_of(node)), (places[node] + 1, places[no])
+        return Branch(depth, n, condition, *ways, as_count(absent), sketch.gains[node])
+
     places: dict[int, int] = {}
-    made: list[Leaf[Theta, S] | tuple[int, int, Condition, int, float]] = []
+    made: list[Leaf[Theta, S] | Callable[[], Branch]] = []
     waiting = [(0, 0)]
     while waiting:
         node, depth = waiting.pop()
-        places[node], rows, (yes, no) = len(made), rows_of(node), sketch.children[node]
+        places[node], (yes, no) = len(made), sketch.children[node]
         if not yes:
+            rows = rows_of(node)
             made.append(Leaf(depth, size(rows), *fit(rows), sketch.alike[node]))
             continue
         column, sides = columns[sketch.columns[node]], [rows_of(yes), rows_of(no)]
@@ -43,15 +50,10 @@ def nodes_of(
             yes, no, sides, absent = no, yes, sides[::-1], absent[::-1]
         with_missing = absent[0] > 0 if any(absent) else column.ordered and sizes[0] >= sizes[1]
         condition = _condition(column, sides[0], sides[1], with_missing)
-        made.append((node, depth, condition, no, sum(absent)))
+        made.append(partial(branch, node, depth, condition, no, sum(absent)))
         waiting += (no, depth + 1), (yes, depth + 1)
 
-    def branch(node: int, depth: int, condition: Condition, no: int, absent: float) -> Branch:
-        ways = places[node] + 1, places[no]
-        n, gain = size(rows_of(node)), sketch.gains[node]
-        return Branch(depth, n, condition, *ways, as_count(absent), gain)
-
-    return tuple(node if isinstance(node, Leaf) else branch(*node) for node in made)
+    return tuple(node if isinstance(node, Leaf) else node() for node in made)
 
 
 def _condition(column: Column, yes: Ints, no: Ints, with_missing: bool) -> Condition:

@@ -27,7 +27,8 @@ on a cut that takes more than ``FEW_CUTS`` nats to state uses up this much of th
 DOUBTED_LEVELS = 3
 LUCKY = 20.0
 """Near the root, pairs of features are tried even if a split pays. It may pay by luck, unless it
-gains ``LUCKY`` times both its price and what the median feature gains."""
+gains ``LUCKY`` times its price. A model of numbers can understate the noise, so there it must also
+gain that many times what the median feature does."""
 PAIR_ROWS = 32
 PAIR_CELL = 4
 PAIR_MARGIN = 2.0

@@ -15,6 +15,8 @@ from fmodel.core import Bools, Floats, Ints
 from fmodel.tree._costs._block import TINY, LevelBlock
 from fmodel.tree._costs._level import Runs, on_grid, slices
 
+_FEW_CLASSES = 6  # among more, most counts are 0, and it pays to skip them
+
 
 @dataclass(frozen=True, eq=False)
 class Tallies(LevelBlock):
@@ -107,6 +109,8 @@ def _terms(counts: Floats, priors: Floats | None) -> Floats:
     """For the evidence under a Dirichlet prior, or else for the likelihood at the mle."""
     if priors is None:
         return counts * np.log(np.maximum(counts, TINY))
+    if len(counts) <= _FEW_CLASSES:
+        return lgamma(priors + counts) - lgamma(priors)
     terms, seen = np.zeros(counts.shape), counts.ravel().nonzero()[0]
     own = np.broadcast_to(priors, counts.shape).take(seen)
     terms.ravel()[seen] = lgamma(own + counts.take(seen)) - lgamma(own)

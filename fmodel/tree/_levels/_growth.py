@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel._engine import labels_of
 from fmodel.core import Bools, Floats, Ints, Progress
 from fmodel.tree._constants import COSTLY_LOSS, DOUBTED_LEVELS, FEW_CUTS, FEW_ROWS, LUCKY
 from fmodel.tree._costs import Costs
@@ -83,7 +84,8 @@ def _chosen(
     possible = (splits.cost < np.inf) & (costs.hope > splits.price)
     doubted = splits.cost + splits.price >= bar
     if depth < DOUBTED_LEVELS and not search.objective.fixed_price:
-        doubted |= whole - splits.cost < LUCKY * np.maximum(whole - splits.typical, splits.price)
+        typical = 0.0 if labels_of(search.objective.model) else whole - splits.typical
+        doubted |= whole - splits.cost < LUCKY * np.maximum(typical, splits.price)
     splits = farsighted(search, costs, splits, doubted & may_lose & possible, losses)
     pays = splits.cost + splits.price < bar
     split = possible & (pays | may_lose)

@@ -45,14 +45,15 @@ def _interacting(
     if search.objective.what == EVIDENCE:
         cell, bar = max(cell, PAIR_CELL), PAIR_MARGIN * np.maximum(gain, greedy.price)
         doubted = doubted & (level.n >= PAIR_ROWS * (1 + losses))
-    nodes = (doubted & (level.n >= max(4 * cell, math.sqrt(len(pairs))))).nonzero()[0]
-    if not len(pairs) or not len(nodes):
+    bar += search.objective.model.dof / 2 + math.log(max(len(pairs), 1))  # what chance can give
+    doubted = doubted & (level.n >= max(4 * cell, math.sqrt(len(pairs)))) & (costs.hope > bar)
+    if not len(pairs) or not len(nodes := doubted.nonzero()[0]):
         return None
     tests = _rough_tests(search.lines, level)
     found = costs.interactions(nodes, tests, pairs, cell)
     found[~np.isfinite(found)] = -np.inf
-    most, chance = found.max(axis=1), search.objective.model.dof / 2 + math.log(len(pairs))
-    if not (strong := most - chance > bar[nodes]).any():
+    most = found.max(axis=1)
+    if not (strong := most > bar[nodes]).any():
         return None
     best = (found >= (most - slack_of(costs.nodes.whole[nodes]))[:, None]).argmax(axis=1)
     chosen, test = np.zeros_like(doubted), np.zeros(len(doubted), np.int64)
