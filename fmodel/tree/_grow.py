@@ -47,6 +47,8 @@ from fmodel.tree._levels import Search, grow, presort
 from fmodel.tree._nodes import Branch
 from fmodel.tree._tree import Tree, one_each
 
+_FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both sides of a cut
+
 
 @fallible
 def grow_tree(
@@ -154,4 +156,5 @@ def _seconds(root: Level, deepest: float, form: FloatForm[Theta, S]) -> float:
     if all(block.shape == TALLY for block in form.blocks):
         return 0.0
     levels = min(deepest, math.log2(len(root.rows)))
-    return form.seconds(levels, 4 * levels * root.orders.size)
+    cuts = levels * root.orders.size
+    return form.seconds(levels, cuts) + cuts * form.width * _FIELD_SECONDS
