@@ -40,10 +40,13 @@ def tables(data: Path) -> Iterator[Table]:
         ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained", "95% intervals cover"]),
     ):
         rows: list[list[object]] = []
+        every: list[Floats] = []
         for group, names in groups.items():
             found = [np.mean(list(map(score, _splits(data, name))), axis=0) for name in names]
+            every += found
             rows += [[name, *row.tolist()] for name, row in zip(names, found, strict=True)]
             rows.append([f"**mean, {group}**", *np.mean(found, axis=0).tolist()])
+        rows.append(["**mean of all**", *np.mean(every, axis=0).tolist()])
         title += ", beside a tree pruned by cross-validation"
         yield Table(title, ["table", *header, "leaves", "theirs"], rows)
     yield _uci(data)

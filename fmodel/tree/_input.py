@@ -59,8 +59,8 @@ def usable(
         lack = "features" if len(table) else "rows"
         raise DataError(f"there are no {lack}; a tree needs a feature, and a row with a target")
     if not kept.any():
-        fault = "every target is missing" if counted.any() else "every weight is 0"
-        raise DataError(f"{fault}; a tree needs a row that counts, and not only gaps")
+        fault = "there are no targets but gaps" if counted.any() else "every weight is 0"
+        raise DataError(f"{fault}; a tree needs a row that counts")
     skipped = counted & ~kept
     _warn_of_lost_cells(targets, skipped, getattr(model, "width", None) or 1)
     table, items, weights = examples.only(kept)

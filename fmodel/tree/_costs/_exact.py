@@ -28,7 +28,7 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, take
 from fmodel.tree._costs._level import Level, Runs
-from fmodel.tree._costs._protocol import Priors, Walk, Walker
+from fmodel.tree._costs._protocol import Costs, Priors, Walk, Walker
 from fmodel.tree._plain import NodeCosts, judged
 
 _MOST_REPEATS = 10**7  # items, for a model that cannot weigh them
@@ -64,8 +64,8 @@ def _repeatable(weights: Floats) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class ExactCosts(Generic[X, Theta, S]):
-    """``Costs``, in which a prior is the objective of a model that holds it."""
+class ExactCosts(Costs, Generic[X, Theta, S]):
+    """Here a prior is the objective of a model that holds it."""
 
     objective: Objective[X, Theta, S]
     items: Items[X]
@@ -88,14 +88,6 @@ class ExactCosts(Generic[X, Theta, S]):
         found = list(map(judged, self.given, map(self._ss, self._members), self.alike))
         costs = np.array([list(map(checked, astuple(own))) for own, _, _ in found])
         return NodeCosts(*costs.T), np.array([below for _, _, below in found])
-
-    @property
-    def nodes(self) -> NodeCosts[Floats]:
-        return self._judged[0]
-
-    @property
-    def priors(self) -> Priors:
-        return self._judged[1] if self.inherited else self.given
 
     @cached_property
     def alike(self) -> Bools:

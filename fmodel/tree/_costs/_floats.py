@@ -22,7 +22,7 @@ from fmodel.tree._constants import RECENTRING
 from fmodel.tree._costs._block import LevelBlock
 from fmodel.tree._costs._exact import checked
 from fmodel.tree._costs._level import Level, Runs, slices
-from fmodel.tree._costs._protocol import Priors, Walk, Walker
+from fmodel.tree._costs._protocol import Costs, Priors, Walk, Walker
 from fmodel.tree._costs._sums import Sums
 from fmodel.tree._costs._tallies import Tallies
 from fmodel.tree._plain import NodeCosts
@@ -31,8 +31,8 @@ _CELLS = 1 << 19  # of the states that are held at a time
 
 
 @dataclass(frozen=True, eq=False)
-class FloatCosts:
-    """``Costs``, in which a prior is a state."""
+class FloatCosts(Costs):
+    """Here a prior is a state."""
 
     form: FloatForm[Any, Any]
     parts: tuple[FloatForm[Any, Any], ...]
@@ -89,7 +89,6 @@ class FloatCosts:
 
     @cached_property
     def _judged(self) -> tuple[NodeCosts[Floats], Floats]:
-        """``judged`` of every node, and the priors that the children inherit."""
         states = np.concatenate([block.states for block, _ in self._blocks])
         side = leaf = self._costs(states, self.what, self.given)
         if not np.isfinite(side).all():
@@ -104,14 +103,6 @@ class FloatCosts:
                 return NodeCosts(side, leaf, whole), below
             leaf = np.where(better, whole + paid, leaf)
             below = np.where(better, centred(self.form, below, states), below)
-
-    @property
-    def nodes(self) -> NodeCosts[Floats]:
-        return self._judged[0]
-
-    @property
-    def priors(self) -> Priors:
-        return self._judged[1] if self.inherited else self.given
 
     @cached_property
     def alike(self) -> Bools:

@@ -3,6 +3,7 @@
 Costs are in nats. A way to part a node costs infinity if a side is too small for a leaf.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -46,51 +47,53 @@ class Parting(Protocol):
         ...
 
 
-class Costs(Parting, Protocol):
+class Costs(Parting, ABC):
     """The costs of one level."""
 
-    @property
-    def level(self) -> Level: ...
+    level: Level
+    given: Priors
+    """What each node inherited. If not ``inherited``, it is the prior for the node's sides."""
+    inherited: bool
 
     @property
-    def given(self) -> Priors:
-        """What each node inherited."""
-        ...
+    @abstractmethod
+    def _judged(self) -> tuple[NodeCosts[Floats], Priors]:
+        """``judged`` of every node: its costs, and the prior that its children inherit."""
 
     @property
     def nodes(self) -> NodeCosts[Floats]:
-        """The costs of each node, less its share of ``left_out``, which no split changes."""
-        ...
+        """The costs of each node, less its share of ``left_out``."""
+        return self._judged[0]
 
     @property
     def priors(self) -> Priors:
-        """What each node's children inherit. Its sides are costed under these."""
-        ...
+        """The priors under which the sides of each node are costed."""
+        return self._judged[1] if self.inherited else self.given
 
     @property
+    @abstractmethod
     def alike(self) -> Bools:
         """Whether the targets of each node are all the same, so that no split can gain."""
-        ...
 
     @property
+    @abstractmethod
     def hope(self) -> Floats:
         """A bound on what any tree below each node can gain."""
-        ...
 
+    @abstractmethod
     def left_out(self) -> float:
-        """The sum, over the level's rows, that the costs leave out."""
-        ...
+        """The sum, over the level's rows, that the costs leave out. No split changes it."""
 
+    @abstractmethod
     def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> "Costs":
-        """The costs of another level. Priors that are not inherited are for its nodes' sides."""
-        ...
+        """The costs of another level."""
 
+    @abstractmethod
     def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
         """For these nodes and pairs of tests, how much more likelihood both gain than each alone.
 
         ``tests`` has a column for each row of the level. Each of the four cells needs ``least``.
         """
-        ...
 
 
 @dataclass(frozen=True)
