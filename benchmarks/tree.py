@@ -50,11 +50,11 @@ def tables(data: Path) -> Iterator[Table]:
         title += ", beside a tree pruned by cross-validation"
         yield Table(title, ["table", *header, "leaves", "theirs"], rows)
     yield _uci(data)
-    names = [name for groups in (CLASSES, NUMBERS) for own in groups.values() for name in own]
+    everything = [name for groups in (CLASSES, NUMBERS) for own in groups.values() for name in own]
     yield Table(
         "The time to grow a tree on those tables, beside an unpruned one",
         ["table", "rows", "ms", "theirs", "ratio"],
-        [_small(name, next(_splits(data, name))) for name in names],
+        [_small(name, next(_splits(data, name))) for name in everything],
     )
     yield Table(
         "Large tables of 10 features (Friedman's first function, unit noise)",
@@ -195,6 +195,6 @@ def _timed(n: int, depth: int | None, name: str, **options: Any) -> list[object]
         warm=False,
     )
     guesses = (trees[0].predict_label if classes else trees[0].predict_mean)(x_test)
-    errors = (np.subtract(own, truth, dtype=float) for own in (guesses, peer.predict(x_test)))
+    errors = (np.array(own, dtype=float) - truth for own in (guesses, peer.predict(x_test)))
     times = ours, theirs, ours / theirs
     return [f"{n:,}", depth or "any", name, *times, *(float(np.mean(e**2)) for e in errors)]

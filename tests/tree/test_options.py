@@ -63,7 +63,8 @@ def test_fractional_weights_count_in_sizes_and_thetas():
     y = np.multiply(HALVES, 30) + np.resize([7, 0], 40)
     tree = grown(X, y, m.Poisson(), weights=weights)
     assert [(leaf.n, leaf.theta) for leaf in tree.leaves] == [(17.5, 1), (17.5, 31)]
-    assert len(grown(X, y, m.Poisson(), weights=weights, min_size=18).leaves) == 1
+    with pytest.warns(DataWarning, match="weights sum to 35"):
+        assert len(grown(X, y, m.Poisson(), weights=weights, min_size=18).leaves) == 1
 
 
 def test_weights_that_sum_to_one_are_doubted():
