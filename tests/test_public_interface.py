@@ -38,7 +38,8 @@ def members(kind):
     ours = [base for base in kind.__mro__ if base.__module__.startswith("fmodel")]
     names = {name for base in ours for name in [*vars(base), *inspect.get_annotations(base)]}
     for name in sorted(names):
-        if not name.startswith("_") or name in OPERATORS:
+        generated = name.startswith("set_") and name.endswith("_request")  # by scikit-learn
+        if (not name.startswith("_") and not generated) or name in OPERATORS:
             member = getattr(kind, name, None)
             yield name + (
                 arguments(member) if inspect.isfunction(member) or inspect.ismethod(member) else ""
