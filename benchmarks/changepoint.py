@@ -1,8 +1,8 @@
 """Change points: speed beside skchange and ruptures, and answers on real and simulated series."""
 
+import gzip
+import json
 import math
-import subprocess
-import sys
 import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 import ruptures
-from scipy.signal import lfilter
-from skchange.detectors import FPOP, PELT
+from skchange.detectors import CROPS, FPOP, PELT
 
-from benchmarks._report import Table, seconds, verdict
-from benchmarks._tcpd import covering, f1, real_series
-from fmodel import Floats, Mml, models as m, run
-from fmodel.changepoint import auto_segment, change_intervals, segment
+from benchmarks._report import Table, seconds
+from benchmarks._tcpd import Marked, covering
+from fmodel import Evidence, Floats, Mml, Penalty, lagged, models as m, run
+from fmodel.changepoint import binary_segment, change_intervals, penalty_path, segment
 
 N = 10**6
 RAYLEIGH = m.exponential_family(
@@ -50,31 +49,23 @@ def _peak_bytes(work: Callable[[], object]) -> int:
     return peak
 
 
-def _one_parameter() -> Iterator[Table]:
-    speed, growth, rng = [], [], np.random.default_rng(0)
+def _one_parameter() -> Table:
+    lines, rng = [], np.random.default_rng(0)
     for label, wave in [("every 1,000", _square_wave(N, 1000)), ("none", np.zeros(N))]:
         normal = rng.normal(wave)
-        for name, model, xs, most in [
-            ("GaussianMean", m.GaussianMean(1), normal, 1.5),
-            ("Poisson", m.Poisson(), rng.poisson(3 + 2 * wave), 4),
-            ("a user's Rayleigh", RAYLEIGH, rng.rayleigh(1 + wave), 15),
+        assert _changes(normal, m.GaussianMean(1)) == _fpop(normal)
+        for name, model, xs in [
+            ("GaussianMean", m.GaussianMean(1), normal),
+            ("Poisson", m.Poisson(), rng.poisson(3 + 2 * wave)),
+            ("a user's Rayleigh", RAYLEIGH, rng.rayleigh(1 + wave)),
         ]:
-            search = partial(_changes, xs, model)
-            tenth = partial(_changes, xs[: N // 10], model)
-            ours, short, peer = seconds(search, tenth, partial(_fpop, normal))
-            same = xs is not normal or search() == _fpop(normal)
-            target = f"at most {most}" + (", the same answer" if xs is normal else "")
-            met = verdict(target, same and ours <= most * peer)
-            speed.append([name, label, ours, peer, ours / peer, met])
-            size = _peak_bytes(search) / N
-            linear = verdict("at most 13", ours <= 13 * short)
-            growth.append(
-                [name, label, ours / short, linear, size, verdict("under 100", size < 100)]
-            )
-    header = ["model", "changes", "fmodel, s", "FPOP on a Gaussian mean, s", "ratio", "target"]
-    yield Table("Exact change points in a million points", header, speed)
-    header = ["model", "changes", "time for 1e6 over 1e5", "target", "bytes a point", "target"]
-    yield Table("How the search grows", header, growth)
+            search, tenth = partial(_changes, xs, model), partial(_changes, xs[: N // 10], model)
+            ours, short, peer = seconds(search, tenth, partial(_fpop, normal), repeats=3)
+            size = "" if model is RAYLEIGH else _peak_bytes(search) / N  # tracing slows Python
+            lines.append([name, label, ours, peer, ours / peer, ours / short, size])
+    header = ["model", "changes", "fmodel, s", "FPOP on a Gaussian mean, s", "ratio"]
+    header += ["time for 1e6 over 1e5", "bytes per point"]
+    return Table("Exact change points in a million points", header, lines)
 
 
 def _other_peers() -> Table:
@@ -84,29 +75,47 @@ def _other_peers() -> Table:
     long, short = rng.normal(_square_wave(10**5, 1000)), rng.normal(_square_wave(5000, 455))
     pelt = PELT(GaussianCost(), penalty=4 * math.log(len(long)), min_segment_length=5)
     kernel = ruptures.KernelCPD("linear", min_size=1)
-    races = [
+    crops = CROPS(min_penalty=8, max_penalty=200, min_segment_length=1)
+
+    def our_path(xs: Floats) -> list[int]:
+        path = run(penalty_path(xs, m.GaussianMean(1), low=4, high=100))
+        return sorted(len(step.segmentation.changes) for step in path)
+
+    def their_path(xs: Floats) -> list[int]:
+        return sorted(crops.fit(xs[:, None]).predict_all(xs[:, None])["changepoints_lookup"])
+
+    races: list[tuple[str, str, Floats, Callable[[Floats], object], Callable[[Floats], object]]] = [
         (
             "Gaussian, n = 1e5, a change every 1,000",
             "skchange PELT",
-            10,
-            lambda: _changes(long, m.Gaussian(), min_size=5),
-            lambda: tuple(pelt.fit_predict(long[:, None]).tolist()),
+            long,
+            lambda xs: _changes(xs, m.Gaussian(), min_size=5),
+            lambda xs: tuple(pelt.fit_predict(xs[:, None]).tolist()),
         ),
         (
             "exactly 10 changes, n = 5,000",
             "ruptures KernelCPD",
-            1,
-            lambda: _changes(short, m.GaussianMean(1), changes=10),
-            lambda: tuple(kernel.fit(short).predict(n_bkps=10)[:-1]),
+            short,
+            lambda xs: _changes(xs, m.GaussianMean(1), changes=10),
+            lambda xs: tuple(kernel.fit(xs).predict(n_bkps=10)[:-1]),
         ),
+        ("penalties 4 to 100, n = 1e4", "skchange CROPS", long[:10_000], our_path, their_path),
     ]
     lines = []
-    for work, peer, least, ours, theirs in races:
-        same = ours() == theirs()
-        a, b = seconds(ours, theirs, repeats=2, warm=False)
-        lines.append([work, a, peer, b, same, b / a, verdict(f"over {least}", b > least * a)])
-    header = ["work", "fmodel, s", "peer", "peer, s", "same answer", "times faster", "target"]
-    return Table("Two parameters, and a fixed number of changes", header, lines)
+    for work, peer, xs, ours, theirs in races:
+        theirs(xs[:200])  # so that it has compiled
+        answers: list[object] = []
+        (a,) = seconds(partial(ours, xs), repeats=3)
+        (b,) = seconds(partial(_kept, answers, theirs, xs), repeats=1, warm=False)
+        lines.append([work, a, peer, b, answers == [ours(xs)], b / a])
+    header = ["work", "fmodel, s", "peer", "peer, s", "same answer", "times faster"]
+    return Table(
+        "Two parameters, a fixed number of changes, and a range of penalties", header, lines
+    )
+
+
+def _kept(answers: list[object], work: Callable[[Floats], object], xs: Floats) -> None:
+    answers.append(work(xs))
 
 
 def _without_peers() -> Table:
@@ -115,78 +124,57 @@ def _without_peers() -> Table:
     searches: dict[str, Callable[[Floats], object]] = {
         "Gaussian": lambda xs: _changes(xs, m.Gaussian()),
         "Gaussian, Mml": lambda xs: _changes(xs, m.Gaussian(), criterion=Mml()),
-        "auto_segment": lambda xs: run(auto_segment(xs)),
+        "Gaussian, Evidence": lambda xs: _changes(xs, m.Gaussian(), criterion=Evidence()),
     }
     lines = []
     for name, search in searches.items():
-        search(calm[:5000])
+        search(calm[:50_000])
         works = partial(search, stepping), partial(search, calm)
         lines.append([name, *seconds(*works, repeats=1, warm=False)])
-    return Table(
-        "More searches of a million points", ["search", "every 1,000, s", "none, s"], lines
-    )
+    header = ["search", "every 1,000, s", "none, s"]
+    return Table("More searches of a million points", header, lines)
 
 
-_FRESH = """
-import numpy as np
-from fmodel import run
-from fmodel.changepoint import segment
-from fmodel.models import GaussianMean
-xs = np.random.default_rng(0).normal(np.arange(100_000) // 1000 % 2)
-assert len(run(segment(xs, GaussianMean(1))).changes) == 99
-"""
+def _short_series() -> Table:
+    many = np.random.default_rng(3).normal(2 * _square_wave(100, 50), size=(1000, 100))
+    lines = []
+    for model in (m.GaussianMean(1), m.Gaussian()):
+        loops = (partial(_each, search, many, model) for search in (segment, binary_segment))
+        lines.append([type(model).__name__, *seconds(*loops, repeats=1, warm=False)])
+    header = ["model", "`segment`, s", "`binary_segment`, s"]
+    return Table("A loop of 1,000 searches of 100 points", header, lines)
 
 
-def _second_process() -> Table:
-    def python(code: str) -> Callable[[], object]:
-        return partial(subprocess.run, [sys.executable, "-c", code], check=True)
-
-    ours, bare = seconds(python(_FRESH), python("import numba"), repeats=3)
-    header = ["a search of 1e5 points, s", "import numba, s", "ratio", "target"]
-    line = [ours, bare, ours / bare, verdict("at most 5", ours <= 5 * bare)]
-    return Table("A second process, from start to exit", header, [line])
+def _each(search: Any, many: Floats, model: Any) -> None:
+    for xs in many:
+        run(search(xs, model))
 
 
-def _annotated(data: Path) -> Table:
-    def standard(xs: Floats) -> Floats:
-        return (xs - xs.mean()) / xs.std()
+def _recipe(xs: Floats) -> tuple[int, ...]:
+    """The one in the guide."""
+    rows = np.asarray(lagged(xs, 32))[:, [0, 16, 24, 28, 30, 31, 32]]
+    model, least = m.missing(m.LinearRegression(6)), len(xs) // 20
+    return run(binary_segment(rows, model, criterion=Penalty(16), min_size=least)).changes
 
+
+def _shapes(data: Path) -> Table:
+    records = json.loads(gzip.decompress((data / "tssb" / "series.json.gz").read_bytes()))
+    every = [Marked(r["name"], np.array(r["values"]), list(r["marks"].values())) for r in records]
+    eighth_order = m.missing(m.LinearRegression(8))
     methods: dict[str, Callable[[Floats], Sequence[int]]] = {
-        "auto_segment": lambda xs: run(auto_segment(xs)).changes,
+        "the recipe": _recipe,
+        "lags 1 to 8, under BIC": lambda xs: (
+            run(binary_segment(lagged(xs, 8), eighth_order)).changes
+        ),
         "no change at all": lambda xs: (),
-        "skchange FPOP, standardised": lambda xs: _fpop(standard(xs)),
-        "segment with Gaussian": lambda xs: _changes(xs, m.Gaussian()),
     }
-    every, lines = list(real_series(data / "tcpd")), []
+    lines: list[list[object]] = []
     for name, method in methods.items():
-        found = [(series, method(series.values)) for series in every]
-        cover, score = np.mean([(covering(*pair), f1(*pair)) for pair in found], axis=0)
-        met = verdict("at least .70 and .71", cover >= 0.70 and score >= 0.71)
-        lines.append([name, cover, score, met if name == "auto_segment" else ""])
-    title = f"The {len(every)} real series of the Turing Change Point Dataset"
-    return Table(title, ["method", "covering", "F1", "target"], lines)
-
-
-def _false_alarms() -> Table:
-    def remembering(memory: float) -> Draw:
-        return lambda rng, n: lfilter([1], [1, -memory], rng.normal(size=n + 100))[100:]
-
-    noises: dict[str, Draw] = {
-        "Gaussian": lambda rng, n: rng.normal(size=n),
-        "Student's t, 3 degrees": lambda rng, n: rng.standard_t(3, n),
-        "autoregressive, 0.5": remembering(0.5),
-        "autoregressive, 0.9": remembering(0.9),
-    }
-    rng, sizes, lines = np.random.default_rng(3), (15, 50, 200, 1000), []
-    for name, draw in noises.items():
-        alarms = (
-            [run(auto_segment(draw(rng, n))).changes != () for _ in range(200)] for n in sizes
-        )
-        shares = list(map(np.mean, alarms))
-        met = verdict("at most 0.05", max(shares) <= 0.05)
-        lines.append([name, *shares, "" if name.startswith("auto") else met])
-    header = ["noise", *(f"n = {n:,}" for n in sizes), "target"]
-    return Table("auto_segment's false alarms, in 200 series a cell", header, lines)
+        scores = [covering(series, method(series.values)) for series in every]
+        lines.append([name, np.mean(scores[::2]), np.mean(scores[1::2]), np.mean(scores)])
+    lines.append(["ClaSP, as published", "", "", 0.848])
+    header = ["method", "the half that shaped the recipe", "the other half", "all"]
+    return Table(f"Changes of shape: mean covering on {len(every)} real series", header, lines)
 
 
 def _coverage() -> Table:
@@ -214,25 +202,27 @@ def _known_answers(data: Path) -> Table:
     def column(name: str) -> Floats:
         return np.loadtxt(data / "series" / name, delimiter=",", skiprows=1, usecols=-1)
 
-    gbm29 = column("lai2005_fig4_gbm29.csv")
+    gbm29, dax = column("lai2005_fig4_gbm29.csv"), np.diff(np.log(column("dax.csv")))
+    holidays = "the days without trade at 125, 1430 and 1691 are no segments"
     cases = [
-        ("the Nile's flow", column("nile.csv"), m.Gaussian(), (28,)),
-        ("coal-mine explosions", column("coal_yearly.csv"), m.Poisson(), (41,)),
-        ("GBM29", gbm29, m.GaussianMean(1), (81, 85, 89, 96, 123, 133)),
+        ("the Nile's flow", column("nile.csv"), m.Gaussian(), "28"),
+        ("coal-mine explosions", column("coal_yearly.csv"), m.Poisson(), "41"),
+        ("GBM29", gbm29, m.GaussianMean(1), "81, 85, 89, 96, 123, 133"),
+        ("DAX returns", dax, m.GaussianVariance(), holidays),
+        ("E. coli cases", column("ecoli_weekly.csv"), m.NegativeBinomial(), "an outbreak from 542"),
     ]
-    lines = []
-    for name, xs, model, known in cases:
-        found = _changes(xs, model)
-        lines.append([name, type(model).__name__, found, verdict(str(known), found == known)])
-    return Table("Known answers", ["series", "model", "changes", "target"], lines)
+    lines = [
+        [name, type(model).__name__, ", ".join(map(str, _changes(xs, model))), known]
+        for name, xs, model, known in cases
+    ]
+    return Table("Known answers", ["series", "model", "changes", "what is known"], lines)
 
 
 def tables(data: Path) -> Iterator[Table]:
-    yield from _one_parameter()
+    yield _one_parameter()
     yield _other_peers()
     yield _without_peers()
-    yield _second_process()
-    yield _annotated(data)
-    yield _false_alarms()
+    yield _short_series()
+    yield _shapes(data)
     yield _coverage()
     yield _known_answers(data)

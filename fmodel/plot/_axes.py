@@ -53,7 +53,7 @@ def require_result(value: T, kind: type) -> T:
 
 
 def numeric_columns(data: Batch[object]) -> dict[str, Floats]:
-    """The columns that hold numbers, by name, with NaN for a gap."""
+    """The columns that hold numbers, by name, with NaN for a missing value."""
     items = as_items(data)
     if isinstance(items, Rows) or (width := _width(items)):
         table = items if isinstance(items, Rows) else as_rows(items, width)

@@ -68,9 +68,9 @@ def test_a_bad_range_is_named(low, high, words):
 
 
 def test_progress_rises_to_its_total():
-    told, xs = [], np.random.default_rng(0).normal(size=200)
-    run(penalty_path(xs, m.GaussianMean(1), low=1, high=9, progress=lambda *a: told.append(a)))
-    done, totals = zip(*told, strict=True)
+    calls, xs = [], np.random.default_rng(0).normal(size=200)
+    run(penalty_path(xs, m.GaussianMean(1), low=1, high=9, progress=lambda *a: calls.append(a)))
+    done, totals = zip(*calls, strict=True)
     assert len(set(done)) > 5
     assert list(done) == sorted(done)
     assert set(totals) == {done[-1]}

@@ -209,11 +209,13 @@ def test_functions_that_will_not_compile_warn_and_give_the_same_answer():
 
 
 def test_too_large_a_table_is_refused_before_any_work():
-    told = []
-    found = segment(np.zeros(10**6), m.Poisson(), changes=10**4, progress=lambda *a: told.append(a))
+    calls = []
+    found = segment(
+        np.zeros(10**6), m.Poisson(), changes=10**4, progress=lambda *a: calls.append(a)
+    )
     assert isinstance(found.failure(), LimitError)
     assert "37.3 GiB" in failure(found)
-    assert not told
+    assert not calls
 
 
 def test_too_many_candidates_are_refused(monkeypatch):
@@ -226,10 +228,10 @@ def test_too_many_candidates_are_refused(monkeypatch):
 @pytest.mark.parametrize("changes", [None, 2])
 @pytest.mark.parametrize(("model", "n"), [(m.Poisson(), 30_000), (Uncompiled(m.Poisson()), 30)])
 def test_progress_rises_to_its_total(search, changes, model, n):
-    told = []
+    calls = []
     xs = np.repeat([1, 20, 3], n // 3)
-    run(search(xs, model, changes=changes, progress=lambda *pair: told.append(pair)))
-    done, totals = zip(*told, strict=True)
+    run(search(xs, model, changes=changes, progress=lambda *pair: calls.append(pair)))
+    done, totals = zip(*calls, strict=True)
     assert len(set(done)) > 2
     assert list(done) == sorted(done)
     assert set(totals) == {done[-1]}
@@ -237,16 +239,16 @@ def test_progress_rises_to_its_total(search, changes, model, n):
 
 @pytest.mark.skipif(os.name != "posix", reason="it sends itself a signal")
 def test_ctrl_c_stops_the_compiled_search():
-    told, timer = [], threading.Timer(0.01, signal.raise_signal, [signal.SIGINT])
+    calls, timer = [], threading.Timer(0.01, signal.raise_signal, [signal.SIGINT])
 
     def progress(done, total):
-        if not told:
+        if not calls:
             timer.start()
-        told.append(done / total)
+        calls.append(done / total)
 
     xs = np.random.default_rng(0).normal(size=10**6)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         segment(xs, m.Gaussian(), changes=50, progress=progress)
     signal.signal(signal.SIGINT, handler)
-    assert told[-1] < 0.5
+    assert calls[-1] < 0.5

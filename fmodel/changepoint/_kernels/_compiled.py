@@ -27,6 +27,7 @@ from fmodel.core import Floats, S, Theta, X
 # These were found by timing. Any others give the same answer.
 _SIZE, _LANES = 16, 24
 _MARGIN, _MARGIN_SHARE = 1.0, 0.03  # in nats for a fixed number of changes; else of the penalty
+_LINE = 8  # doubles in a line of the cache, to which the parts of the pool are aligned
 
 
 def plan_for(problem: Problem[X, Theta, S], form: FloatForm[Theta, S]) -> Plan:
@@ -35,27 +36,22 @@ def plan_for(problem: Problem[X, Theta, S], form: FloatForm[Theta, S]) -> Plan:
     cells = (size + lag - 1) ** 2
     lanes = min(max(CELLS // (form.width * cells), 1), _LANES)
     steps = lanes * max(min(len(form), CELLS // form.width) // (size * lanes), 1)
-    parts = (
-        HEADS + size,
-        MOST_GROUPS + 8,
-        cells * lanes,
-        steps * size + 8 * lag,
-        2 * BATCH * size + MOST_GROUPS,
-    )
+    stack = 2 * BATCH * size + MOST_GROUPS  # at first; the scratch is as large, and holds a batch
+    parts = HEADS + size, MOST_GROUPS + _LINE, cells * lanes, steps * size + _LINE * lag, stack
     margin = _MARGIN_SHARE * problem.penalty if problem.changes is None else _MARGIN
     rules = problem.sweep_penalty, problem.min_size, problem.objective.what, problem.slack
-    return Plan(
-        *rules, min(problem.shortest_bound, lag), margin, size, lag, lanes, *accumulate(parts)
-    )
+    shortest = min(problem.shortest_bound, lag)
+    return Plan(*rules, shortest, margin, size, lag, lanes, *accumulate(parts))
 
 
 def _new_pool(width: int, plan: Plan) -> Floats:
     capacity = plan.scratch - plan.stack
-    shape = STATE + width, (plan.scratch + capacity + 15) // 16 * 16 + 8  # no power of two
+    lines = math.ceil((plan.scratch + capacity) / _LINE) | 1  # an even stride would crowd the cache
+    shape = STATE + width, _LINE * lines
     cure = "search a shorter series, or use a smaller model or binary_segment"
     require_memory(8 * math.prod(shape), f"keeping {capacity:,} candidates", cure)
-    room = np.zeros(math.prod(shape) + 8)
-    aligned = room[-room.ctypes.data % 64 // 8 :]  # to a line of the cache
+    room = np.zeros(math.prod(shape) + _LINE)
+    aligned = room[-room.ctypes.data // 8 % _LINE :]
     return aligned[: math.prod(shape)].reshape(shape)
 
 
@@ -79,7 +75,7 @@ def compiled_sweep(
             pool[:, :top] = kept
         states = item_states(rows_of(form, slice(max(t, 0), t + room)))
         pool[STATE:, plan.items + max(-t, 0) :][:, : states.shape[1]] = states
-        steps = min(room - plan.lag, n - t - plan.lag + plan.size) // plan.size
+        steps = min(room - _LINE * plan.lag, n - t - plan.lag + plan.size) // plan.size
         with budget as allowed:
             advance(packed, pool, plan, counters, before, best, last, steps, allowed)
         done = min(int(counters[TIME]) + plan.lag - 1, n)

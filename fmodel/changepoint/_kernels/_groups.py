@@ -127,11 +127,8 @@ def regroup(
     t, top, groups, kept = counters[TIME], counters[TOP], counters[GROUPS], 0
     totals, expiry, bar = row(pool, TOTAL, 0), row(pool, EXPIRY, 0), above(afresh) + plan.slack
     while kept < groups < MOST_GROUPS:
-        low, high, sentry = (
-            counters[BOUNDS + kept],
-            counters[BOUNDS + kept + 1],
-            plan.sentries + kept,
-        )
+        low, high = counters[BOUNDS + kept], counters[BOUNDS + kept + 1]
+        sentry = plan.sentries + kept
         if top - high >= _FAN_IN * max(high - low, plan.size) or not totals[sentry] <= bar:
             break
         if not totals[sentry] > reach and (reach == math.inf or _leads(packed, pool, plan, sentry)):

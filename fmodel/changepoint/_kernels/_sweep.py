@@ -40,7 +40,11 @@ Lasts: TypeAlias = NDArray[np.int32]
 
 @helper
 def _tabulate(packed: PackedForm, pool: Floats, plan: Plan, items: int) -> None:
-    """Make the tables of the steps whose items start at this column."""
+    """Make the tables of the steps whose items start at this column.
+
+    The column of each single item also gets a bound, in ``OTHER_SPARE``: the least, over the ends,
+    of the cost from that item less the cost from the step's start.
+    """
     span, lanes = plan.size + plan.lag - 1, plan.lanes
     for i in range(span):
         copy(pool, STATE, items + i, plan.size, plan.table + i * lanes, lanes)
@@ -57,9 +61,9 @@ def _tabulate(packed: PackedForm, pool: Floats, plan: Plan, items: int) -> None:
             whole = row(pool, TOTAL, plan.table + (k + i) * span * lanes)
             unused = k + 1 < plan.min_size or k + i + 1 < plan.lag
             for lane in range(lanes):
-                saved = own[lane] - whole[lane]
-                saved = math.inf if unused else saved if abs(saved) < math.inf else -math.inf
-                least[lane] = min(least[lane], saved) if k else saved
+                excess = own[lane] - whole[lane]
+                excess = math.inf if unused else excess if abs(excess) < math.inf else -math.inf
+                least[lane] = min(least[lane], excess) if k else excess
 
 
 @helper
@@ -87,13 +91,14 @@ def _offer_old(
     plan: Plan,
     best: Floats,
     last: Lasts,
+    first: int,
     start: int,
     stop: int,
     reach: float,
-    first: int,
     done: float,
 ) -> int:
-    """Cost and offer the candidates within reach at the step's ends, but for the cut ``done``."""
+    """Offer the candidates from ``start`` to ``stop`` that are within reach, but for the cut
+    ``done``. The step's ends begin at ``first``. Returns the number of states that were costed."""
     totals, cuts, size = row(pool, TOTAL, 0), row(pool, CUT, 0), plan.size
     heads, count, offered = plan.scratch + BATCH * size, 0, 0
     for j in range(start, stop):
@@ -111,6 +116,33 @@ def _offer_old(
                 _offer(best, last, cut, plan.penalty, costs, 1, end, min(first + size, len(best)))
             offered, count = offered + count, 0
     return offered
+
+
+@helper
+def _offer_new(
+    pool: Floats, plan: Plan, before: Floats, best: Floats, last: Lasts, t: int, table: int
+) -> None:
+    """Offer the step's own cuts, in order, but for those that the table's bound rules out."""
+    first, stop = t + plan.lag, min(t + plan.lag + plan.size, len(best))
+    layer, reach = (plan.size + plan.lag - 1) * plan.lanes, -math.inf
+    for end in range(first, stop):
+        reach = _widened(reach, best[end], row(pool, TOTAL, table)[(end - t - 1) * layer])
+    for cut in range(max(t, 0), stop - plan.min_size):
+        rest, column = before[cut] + plan.penalty, table + (cut - t) * plan.lanes
+        if rest < math.inf and not rest + row(pool, OTHER_SPARE, column)[0] > reach:
+            end = max(first, cut + plan.min_size)
+            costs = row(pool, TOTAL, column + (end - cut - 1) * layer)
+            _offer(best, last, cut, rest, costs, layer, end, stop)
+
+
+@helper
+def _widened(reach: float, least: float, added: float) -> float:
+    """The *reach* is the most that a total can now be, and still be the least at some end.
+
+    At this end, it must match ``least`` after gaining ``added``.
+    """
+    most = above(least) - added
+    return max(reach, most if abs(most) < math.inf else math.inf)
 
 
 @helper
@@ -151,7 +183,8 @@ def advance(
     budget: int,
 ) -> None:
     """Take steps over the pool's items, until about ``budget`` states are costed or it is full."""
-    totals, size, layer = row(pool, TOTAL, 0), plan.size, (plan.size + plan.lag - 1) * plan.lanes
+    totals, expiry = row(pool, TOTAL, 0), row(pool, EXPIRY, 0)
+    size, layer = plan.size, (plan.size + plan.lag - 1) * plan.lanes
     for step in range(steps):
         t, top, groups = counters[TIME], counters[TOP], counters[GROUPS]
         if budget < 0 or is_full(plan, top):
@@ -159,37 +192,24 @@ def advance(
         if step % plan.lanes == 0:
             _tabulate(packed, pool, plan, plan.items + step * size)
         table, awake = plan.table + step % plan.lanes, counters[BOUNDS + groups]
-        first, stop = t + plan.lag, min(t + plan.lag + size, len(best))
+        first = t + plan.lag
         copy(pool, STATE, table + (plan.lag - 1) * layer, layer, HEADS, size)
         cost(packed, pool, COST, HEADS, size + groups)
         cost(packed, pool, COST, awake, top - awake)
-        for j in range(max(top - plan.shortest_bound + 1, awake), top):  # the newest candidates
+        for j in range(max(top - plan.shortest_bound + 1, awake), top):  # too new to bound
             totals[j] = -math.inf
 
-        # The leader's totals bound the least ones, and so say who is within reach.
         leader = leader_of(pool, awake, top, min(first - plan.min_size, t - plan.lag))
         reach, led = math.inf, -1.0
-        if leader >= 0 and plan.slack < math.inf:
-            row(pool, EXPIRY, 0)[leader] = max(row(pool, EXPIRY, 0)[leader], first)
-            _offer_old(packed, pool, plan, best, last, leader, leader + 1, reach, first, led)
+        if leader >= 0 and plan.slack < math.inf:  # its totals bound the least ones
+            expiry[leader] = max(expiry[leader], first)
+            _offer_old(packed, pool, plan, best, last, first, leader, leader + 1, reach, led)
             reach, led = -math.inf, row(pool, CUT, 0)[leader]
-            for j in range(stop - first):
+            for j in range(min(size, len(best) - first)):
                 row(pool, OTHER_SPARE, HEADS)[j] = above(totals[plan.scratch + j])
-                lead = above(totals[plan.scratch + j]) - totals[HEADS + j]
-                reach = max(reach, lead if abs(lead) < math.inf else math.inf)
+                reach = _widened(reach, totals[plan.scratch + j], totals[HEADS + j])
         budget -= size * size + regroup(packed, pool, plan, counters, before[max(t, 0)], reach)
         awake, top = counters[BOUNDS + counters[GROUPS]], counters[TOP]
-        budget -= _offer_old(packed, pool, plan, best, last, awake, top, reach, first, led)
-        reach = -math.inf
-        for end in range(first, stop):
-            lead = above(best[end]) - totals[table + (end - t - 1) * layer]
-            reach = max(reach, lead if abs(lead) < math.inf else math.inf)
-        for cut in range(max(t, 0), stop - plan.min_size):
-            least = (
-                before[cut] + plan.penalty + row(pool, OTHER_SPARE, table)[(cut - t) * plan.lanes]
-            )
-            if before[cut] < math.inf and not least > reach:
-                end = max(first, cut + plan.min_size)
-                costs = row(pool, TOTAL, table + (end - cut - 1) * layer + (cut - t) * plan.lanes)
-                _offer(best, last, cut, before[cut] + plan.penalty, costs, layer, end, stop)
+        budget -= _offer_old(packed, pool, plan, best, last, first, awake, top, reach, led)
+        _offer_new(pool, plan, before, best, last, t, table)
         _move_on(packed.blocks, pool, plan, counters, before, table)
