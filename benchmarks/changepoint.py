@@ -159,7 +159,10 @@ def _recipe(xs: Floats) -> tuple[int, ...]:
 
 def _shapes(data: Path) -> Table:
     records = json.loads(gzip.decompress((data / "tssb" / "series.json.gz").read_bytes()))
-    every = [Marked(r["name"], np.array(r["values"]), list(r["marks"].values())) for r in records]
+    every = [
+        Marked(r["name"], np.array(r["values"])[:, None], list(r["marks"].values()))
+        for r in records
+    ]
     eighth_order = m.missing(m.LinearRegression(8))
     methods: dict[str, Callable[[Floats], Sequence[int]]] = {
         "the recipe": _recipe,
@@ -170,7 +173,7 @@ def _shapes(data: Path) -> Table:
     }
     lines: list[list[object]] = []
     for name, method in methods.items():
-        scores = [covering(series, method(series.values)) for series in every]
+        scores = [covering(series, method(series.values[:, 0])) for series in every]
         lines.append([name, np.mean(scores[::2]), np.mean(scores[1::2]), np.mean(scores)])
     lines.append(["ClaSP, as published", "", "", 0.848])
     header = ["method", "the half that shaped the recipe", "the other half", "all"]

@@ -181,7 +181,7 @@ def problem_of(
 ) -> Problem[X, Theta, S]:
     """Check a learner's arguments, and calibrate the model on the data.
 
-    ``sweeps`` is multiplied by the number of segments, if that is fixed.
+    ``sweeps`` is 0 for a search that only costs stretches as they grow.
     """
     require_capability(model, Estimable, learner)
     if estimator is not None and not callable(estimator):
@@ -196,5 +196,8 @@ def problem_of(
         room = max(n // (1 + (changes or 0)), model.dof, 1)
         min_size = min(objective.min_size, room)
     min_size = checked_min_size(min_size, n, changes)
-    estimator, sweeps = estimator or objective.model.mle, sweeps * (1 + (changes or 0))
+    estimator, sweeps = (
+        estimator or objective.model.mle,
+        sweeps if changes is None else sweeps * max(changes - 1, 0),
+    )
     return Problem(series, objective, penalty, changes, min_size, estimator, sweeps)

@@ -1,4 +1,4 @@
-"""The exact search: one sweep for any number of changes, or one sweep a segment for exactly k."""
+"""The exact search: one sweep for any number of changes, or k - 1 sweeps for exactly k."""
 
 import math
 from collections.abc import Callable
@@ -8,11 +8,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel._engine import first_least
 from fmodel.changepoint._arrays import array_sweep
 from fmodel.changepoint._limits import require_memory
 from fmodel.changepoint._partition import trace_back
-from fmodel.changepoint._pelt import Sweep, blank, pelt
+from fmodel.changepoint._pelt import Sweep, pelt
 from fmodel.changepoint._problem import Problem, no_finite_cost, problem_of
+from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import (
     Batch,
@@ -78,7 +80,7 @@ def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
     rows = 4 + (changes or 0)  # of 4 bytes: two for each of two bests, and one for each last
     require_memory(4 * rows * n, f"searching {n:,} items for {changes or 'any'} changes", cure)
     if changes is not None:
-        return _exactly(changes, n, _sweeper(problem), progress)
+        return _exactly(changes, problem, progress)
     best, last = _sweeper(problem)(None, lambda t: progress(t, n))
     if best[n] == math.inf:
         raise no_finite_cost()
@@ -96,17 +98,25 @@ def _sweeper(problem: Problem[X, Theta, S]) -> Sweeper:
     return partial(compiled_sweep, problem, form, packed)
 
 
-def _exactly(changes: int, n: int, sweep: Sweeper, progress: Progress) -> list[int]:
-    """Each sweep adds one segment to the best partitions of every prefix."""
-    best = blank(n).best
-    lasts: list[NDArray[np.int32]] = []
-    for _ in range(changes + 1):
-        best, last = sweep(best, lambda t: progress(len(lasts) * n + t, (changes + 1) * n))
+def _exactly(changes: int, problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
+    """Each sweep adds one segment to the best partitions of every prefix.
+
+    The first segment has only one start and the last only one end, so those two need no sweep.
+    """
+    n, total = problem.series.n, (changes + 1) * problem.series.n
+    best, lasts = heads(problem, 0, n), list[NDArray[np.int32]]()
+    progress(n, total)
+    if not changes:
+        return []
+    for _ in range(changes - 1):
+        best, last = _sweeper(problem)(best, lambda t: progress((1 + len(lasts)) * n + t, total))
         best[0] = math.inf  # no items make no segment
         lasts.append(last)
-    if best[n] == math.inf:
+    totals = best + tails(problem, 0, n)
+    progress(total, total)
+    if totals.min() == math.inf:
         raise no_finite_cost()
-    cuts = [n]
-    for last in reversed(lasts[1:]):
+    cuts = [first_least(totals)]
+    for last in reversed(lasts):
         cuts.append(int(last[cuts[-1]]))
-    return cuts[:0:-1]
+    return cuts[::-1]

@@ -48,6 +48,19 @@ def copy(pool: Floats, first_row: int, start: int, step: int, to: int, count: in
 
 
 @helper
+def _absorb_numbers(pool: Floats, first: int, start: int, to: int, count: int) -> None:
+    """``absorb`` for the moments of one column, in one loop."""
+    n, other_n = row(pool, first, to), row(pool, first, start)
+    mean, other_mean = row(pool, first + 1, to), row(pool, first + 1, start)
+    squares, other_squares = row(pool, first + 2, to), row(pool, first + 2, start)
+    for j in range(count):
+        had, gained, apart = n[j], other_n[j], other_mean[j] - mean[j]
+        step = gained / (had + gained if gained else 1.0) * apart
+        n[j], mean[j] = had + gained, mean[j] + step
+        squares[j] += other_squares[j] + had * step * apart
+
+
+@helper
 def absorb(blocks: Ints, pool: Floats, start: int, to: int, count: int) -> None:
     """Merge the states from ``start`` on into those from ``to`` on. Moments take Chan's update."""
     shares, weights = row(pool, SPARE, to), row(pool, OTHER_SPARE, to)
@@ -59,6 +72,9 @@ def absorb(blocks: Ints, pool: Floats, start: int, to: int, count: int) -> None:
                 own, other = row(pool, i, to), row(pool, i, start)
                 for j in range(count):
                     own[j] += other[j]
+            continue
+        if means == 1:
+            _absorb_numbers(pool, first, start, to, count)
             continue
         own, other = row(pool, first, to), row(pool, first, start)
         for j in range(count):

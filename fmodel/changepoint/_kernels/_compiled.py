@@ -26,7 +26,9 @@ from fmodel.core import Floats, S, Theta, X
 
 # These were found by timing. Any others give the same answer.
 _SIZE, _LANES = 16, 24
-_MARGIN, _MARGIN_SHARE = 1.0, 0.03  # in nats for a fixed number of changes; else of the penalty
+_MARGIN = 1.0  # nats
+_MOST_AWAKE, _AWAKE_PER_NAT = 128, 32
+"""Under a high penalty, many wake only at a change, and PELT's test soon drops them."""
 _LINE = 8  # doubles in a line of the cache, to which the parts of the pool are aligned
 
 
@@ -38,10 +40,19 @@ def plan_for(problem: Problem[X, Theta, S], form: FloatForm[Theta, S]) -> Plan:
     steps = lanes * max(min(len(form), CELLS // form.width) // (size * lanes), 1)
     stack = 2 * BATCH * size + MOST_GROUPS  # at first; the scratch is as large, and holds a batch
     parts = HEADS + size, MOST_GROUPS + _LINE, cells * lanes, steps * size + _LINE * lag, stack
-    margin = _MARGIN_SHARE * problem.penalty if problem.changes is None else _MARGIN
-    rules = problem.sweep_penalty, problem.min_size, problem.objective.what, problem.slack
-    shortest = min(problem.shortest_bound, lag)
-    return Plan(*rules, shortest, margin, size, lag, lanes, *accumulate(parts))
+    return Plan(
+        problem.sweep_penalty,
+        problem.min_size,
+        problem.objective.what,
+        problem.slack,
+        min(problem.shortest_bound, lag),
+        _MARGIN,
+        _MOST_AWAKE + int(_AWAKE_PER_NAT * min(problem.sweep_penalty, 30)),
+        size,
+        lag,
+        lanes,
+        *accumulate(parts),
+    )
 
 
 def _new_pool(width: int, plan: Plan) -> Floats:

@@ -32,14 +32,14 @@ from fmodel.changepoint._kernels._pool import (
 )
 from fmodel.core import Floats, Ints
 
-_FAN_IN = 6
+_FAN_IN = 16
 """A group wakes, to be pruned and merged, once those above it are this many times as big."""
-_MANY_AWAKE, _MANY = 144, 2000
-"""The dual test is tried if so many are awake, or have just woken. Else keeping them is cheaper."""
+_MANY = 2000
+"""The dual test is tried if so many have just woken. Else keeping them is cheaper."""
 _FEW_AWAKE = 2
 """If more stay awake, they are tested against their leader. Most are the neighbours of the last
 change, which would else stay within reach for good."""
-_SMALLEST_GROUP = 3
+_SMALLEST_GROUP = 4
 """In steps. Until there are so many candidates awake, it is cheaper to leave them so."""
 _WORTH_A_ROUND = 0.7
 """The dual test is repeated while it keeps no more than this share."""
@@ -145,7 +145,7 @@ def regroup(
     for j in range(start, top):
         expiry[j] = min(expiry[j], t + plan.min_size - 1.0 if totals[j] > bar else math.inf)
     handled, rounds = top - start, 0
-    while bar < math.inf and (top - awake > _MANY_AWAKE or handled > _MANY or rounds):
+    while bar < math.inf and (top - awake > plan.most_awake or handled > _MANY or rounds):
         had, top = top - start, _compact(pool, start, top, t + plan.lag)
         if top - start <= plan.size or (rounds > 1 and top - start > _WORTH_A_ROUND * had):
             break

@@ -31,6 +31,8 @@ class Plan(NamedTuple):
     shortest_bound: int
     margin: float
     """A candidate sleeps only when it is this many nats from mattering."""
+    most_awake: int
+    """The dual test is tried if more are awake."""
     size: int
     """The ends in a step."""
     lag: int
