@@ -134,8 +134,8 @@ def test_users_families():
 @pytest.mark.parametrize("model", [m.GaussianMean(3), m.Poisson(), users.rayleigh], ids=str)
 def test_the_dual_test_drops_most_candidates_when_nothing_changes(model, monkeypatch):
     """PELT's test would drop none of them."""
-    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 12_000_000)
-    assert run(segment(np.random.default_rng(3).poisson(9, 200_000) + 1, model)).changes == ()
+    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 16_000_000)
+    assert run(segment(np.random.default_rng(3).poisson(9, 400_000) + 1, model)).changes == ()
 
 
 @pytest.mark.parametrize("search", [segment, binary_segment])
@@ -176,8 +176,8 @@ def test_longer_series_of_ties_have_one_answer(seed):
 
 @pytest.mark.parametrize("options", [{}, {"changes": 2}, {"criterion": Penalty(0)}], ids=str)
 def test_a_long_run_of_ties_keeps_few_candidates(options, monkeypatch):
-    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 12_000_000)
-    assert run(segment(np.full(200_000, 3), m.Poisson(), **options)).size == 200_000
+    monkeypatch.setattr("fmodel.changepoint._limits.MOST_BYTES", 16_000_000)
+    assert run(segment(np.full(400_000, 3), m.Poisson(), **options)).size == 400_000
 
 
 def test_ordinary_sizes_do_not_load_numba():
