@@ -8,12 +8,14 @@ import numpy as np
 
 from fmodel import models as m, run
 from fmodel._engine import EVIDENCE, float_form
-from fmodel.changepoint import auto_segment, binary_segment, segment
+from fmodel.changepoint import auto_segment, binary_segment, monitor, segment
+from fmodel.hmm import Hmm
 from fmodel.mixture import fit_mixture, fit_mixture_kd
 from fmodel.pu import learn_rules
 from fmodel.tree import grow_tree
 
 _ROWS = 600_000
+_MOST_UNROLLED = 8
 
 
 def _families(rng: np.random.Generator) -> Iterator[tuple[Any, Any]]:
@@ -51,6 +53,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     )
     yield "binary_segment", lambda: run(binary_segment(table.ravel(), gaussian))
     yield "auto_segment", lambda: run(auto_segment(steps[:60_000]))
+    yield "monitor", lambda: run(monitor(gaussian)).step(steps)
     mixed = {
         "x": table[:, 0],
         "y": table[:, 1],
@@ -60,10 +63,21 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     plane = m.MultivariateGaussian(2)
     yield "fit_mixture", lambda: run(fit_mixture(blobs, plane, n_components=2))
     yield "fit_mixture_kd", lambda: run(fit_mixture_kd(blobs, plane, n_components=2))
+    yield "hidden Markov models", partial(_compile_recursions, steps)
     rows = table[:4000]
     yield "learn_rules", lambda: run(learn_rules(rows[:2000][rows[:2000, 0] > 0], rows[2000:]))
     for family, xs in _families(rng):
         yield f"the costs of {type(family).__name__}", partial(_compile_costs, xs, family)
+
+
+def _compile_recursions(xs: Any) -> None:
+    """The likeliest path has its own code for each small number of states."""
+    for k in range(1, _MOST_UNROLLED + 2):
+        hmm = Hmm.of(m.GaussianMean(1), np.full(k, 1 / k), np.full((k, k), 1 / k), range(k))
+        hmm.predict(xs)
+    hmm.responsibilities(xs)
+    # States that are far apart and never left underflow, and so take the recursions in logarithms.
+    Hmm.of(m.GaussianMean(0.01), [0.5, 0.5], np.eye(2), [0.0, 4.0]).responsibilities(xs)
 
 
 def _compile_costs(xs: Any, family: Any) -> None:

@@ -4,6 +4,7 @@ Needs matplotlib: install the ``plot`` extra.
 """
 
 try:
+    from fmodel.plot._alarms import plot_alarms
     from fmodel.plot._estimates import plot_estimates
     from fmodel.plot._hmm import plot_hmm
     from fmodel.plot._mixture import plot_mixture
@@ -16,6 +17,7 @@ except ModuleNotFoundError as error:
     raise
 
 __all__ = [
+    "plot_alarms",
     "plot_estimates",
     "plot_hmm",
     "plot_mixture",

@@ -41,7 +41,8 @@ class Rule(Generic[X, Theta, S]):
 
     @cached_property
     def small_sample(self) -> SmallSample:
-        return small_sample_of(self.model)
+        """The hull holds the cut of greatest gain, so with it no gain is corrected."""
+        return SmallSample() if self.has_hull else small_sample_of(self.model)
 
     @cached_property
     def min_size(self) -> int:

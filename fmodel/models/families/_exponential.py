@@ -8,7 +8,16 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, Running, State, larger, lgamma, log, wallace_freeman
+from fmodel._engine import (
+    BuiltinFormulas,
+    Running,
+    SmallSample,
+    State,
+    larger,
+    lgamma,
+    log,
+    wallace_freeman,
+)
 from fmodel.core import Batch, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
@@ -120,6 +129,10 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
             return n * math.log(mean) + total / mean
 
         return Running(lambda x: x if x >= 0 else math.nan, Sums.total, cost)
+
+    @property
+    def _small_sample(self) -> SmallSample:
+        return SmallSample(1 / 6)
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the longest time.

@@ -13,6 +13,7 @@ from fmodel._engine import (
     Block,
     BuiltinFormulas,
     FloatForm,
+    SmallSample,
     State,
     normal_bell,
     wallace_freeman,
@@ -92,6 +93,10 @@ class GaussianVariance(ScalarMomentsFamily[float]):
 
     def _means(self, thetas: Sequence[float]) -> Sequence[float]:
         return [self.mean] * len(thetas)
+
+    @property
+    def _small_sample(self) -> SmallSample:
+        return SmallSample(1 / 3)
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the farthest value."""

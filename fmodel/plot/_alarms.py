@@ -1,0 +1,67 @@
+"""A stream with its alarms."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fmodel.changepoint import Alarm
+from fmodel.core import Batch, DataError
+from fmodel.plot._axes import (
+    GREY,
+    axes,
+    horizontal,
+    legend,
+    numeric_columns,
+    plain,
+    require_result,
+)
+
+
+def plot_alarms(
+    data: Batch[object],
+    alarms: Iterable[Alarm[Any]],
+    *,
+    index: Batch[object] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The stream from its first item, a line at each alarm, and shade back to where it changed.
+
+    ``index`` has a label for each item; by default they are a pandas input's, or the positions.
+    Each column of numbers gets a line.
+
+    >>> from fmodel import run
+    >>> from fmodel.changepoint import monitor
+    >>> from fmodel.models import Poisson
+    >>> counts = [1, 0, 2, 1, 0, 1, 9, 12, 8]
+    >>> plot_alarms(counts, run(monitor(Poisson())).alarms([counts])).get_title()
+    '1 alarm'
+    """
+    columns = numeric_columns(data)
+    size = len(next(iter(columns.values())))
+    if index is None:
+        index = getattr(data, "index") if hasattr(data, "iloc") else range(size)  # noqa: B009
+    if len(index) != size:
+        raise DataError(f"there are {len(index)} labels for {size} items; give one each")
+    found = []
+    for alarm in require_result(alarms, Iterable):
+        if require_result(alarm, Alarm).at >= size:
+            raise DataError(
+                f"there is an alarm at index {alarm.at}, but the data has {size} items; "
+                "pass the stream from its first item"
+            )
+        found.append(alarm)
+    ax = axes(ax)
+    x, colour = horizontal(ax, index), GREY if len(columns) == 1 else None
+    lines = [ax.plot(x, values, color=colour, linewidth=0.8)[0] for values in columns.values()]
+    for alarm in found:
+        ax.axvspan(x[alarm.change], x[alarm.at], color="C3", alpha=0.2, linewidth=0)
+    raised = x[np.array([alarm.at for alarm in found], dtype=np.intp)]
+    ax.vlines(raised, 0, 1, transform=ax.get_xaxis_transform(), colors="C3", linewidth=1)
+    if len(columns) == 1:
+        plain(ax.set_ylabel(next(iter(columns))))
+    else:
+        legend(ax, lines, list(columns))
+    ax.set_title({0: "No alarm", 1: "1 alarm"}.get(len(found), f"{len(found):,} alarms"))
+    return ax

@@ -1,0 +1,124 @@
+"""``false_alarm_every`` against the false alarms of simulated streams."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from fmodel import models as m, run, with_mle
+from fmodel.changepoint import monitor
+
+EVERY = 500
+
+
+def mean_run(model, draw, quiet=0, every=EVERY, alarms=120):
+    """In units of what was asked."""
+    rng = np.random.default_rng(0)
+    start = run(monitor(model, false_alarm_every=every, quiet=draw(rng, quiet) if quiet else None))
+    return alarms / len(start.step(draw(rng, alarms * every))[1])
+
+
+def normal(*columns):
+    return lambda rng, n: rng.normal(size=(n, *columns))
+
+
+def autoregressive(phi):
+    return lambda rng, n: lfilter([1], [1, -phi], rng.normal(size=n + 100))[100:]
+
+
+INDEPENDENT = {
+    "mean": (m.GaussianMean(1), normal()),
+    "gaussian": (m.Gaussian(), normal()),
+    "poisson": (m.Poisson(), lambda rng, n: rng.poisson(5, n)),
+    "rare": (m.Poisson(), lambda rng, n: rng.poisson(0.1, n)),
+    "coin": (m.Bernoulli(), lambda rng, n: rng.random(n) < 0.3),
+    "waits": (m.Exponential(), lambda rng, n: rng.exponential(size=n)),
+    "spread": (m.GaussianVariance(), normal()),
+    "labels": (m.Categorical(range(4)), lambda rng, n: rng.integers(4, size=n)),
+    "product": (
+        m.product(m.Gaussian(), m.Poisson()),
+        lambda rng, n: np.column_stack([rng.normal(size=n), rng.poisson(5, n)]),
+    ),
+    "plane": (m.MultivariateGaussian(2), normal(2)),
+    "regression": (m.LinearRegression(2), normal(3)),
+    "known sd": (m.LinearRegression(2, sd=1), normal(3)),
+}
+
+
+@pytest.mark.parametrize("name", INDEPENDENT)
+def test_independent_items_raise_false_alarms_as_often_as_was_asked(name):
+    assert 0.5 < mean_run(*INDEPENDENT[name]) < 4
+
+
+QUIET = {
+    "independent": (m.GaussianMean(1), normal()),
+    "wrong sd": (m.GaussianMean(100), normal()),
+    "autoregressive": (m.GaussianMean(1), autoregressive(0.8)),
+    "autoregressive, sd unknown": (m.Gaussian(), autoregressive(0.5)),
+    "heavy tails": (m.GaussianMean(1), lambda rng, n: rng.standard_t(3, n)),
+    "coarse rounding": (m.Gaussian(), lambda rng, n: rng.normal(0, 0.6, n).round()),
+    "very rare": (m.Poisson(), lambda rng, n: rng.poisson(0.01, n)),
+    "unknown shape": (m.NegativeBinomial(), lambda rng, n: rng.negative_binomial(2, 0.2, n)),
+    "one part autoregressive": (
+        m.product(m.GaussianMean(1), m.Poisson()),
+        lambda rng, n: np.column_stack([autoregressive(0.7)(rng, n), rng.poisson(5, n)]),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", QUIET)
+def test_quiet_data_keeps_the_rate_for_noise_that_the_model_does_not_describe(name):
+    assert 0.5 < mean_run(*QUIET[name], quiet=4000) < 4
+
+
+def test_autocorrelation_needs_quiet_data():
+    assert mean_run(*QUIET["autoregressive"], alarms=4) < 0.1
+
+
+def test_a_tail_is_extrapolated_past_the_quiet_data():
+    """Resampling alone gives about one false alarm for each length of the quiet data."""
+    runs = []
+    for seed in range(5):
+        quiet = np.random.default_rng(seed).standard_t(3, 500)
+        start = run(monitor(m.GaussianMean(1), false_alarm_every=20_000, quiet=quiet))
+        runs.append((2 * start.threshold) ** 1.5 / 2.205)  # P(|t| > x) is about 2.205 / x**3
+    assert 0.5 < np.median(runs) / 20_000 < 8
+
+
+def test_a_model_with_no_float_form_gets_the_same_threshold():
+    quiet = np.random.default_rng(1).poisson(5, 300).repeat(3)
+    ours, theirs = (
+        run(monitor(model, false_alarm_every=100, quiet=quiet)).threshold
+        for model in (m.Poisson(), with_mle(m.Poisson(), m.Poisson().mle, dof=1))
+    )
+    assert theirs == pytest.approx(ours)
+    assert ours > 2 * run(monitor(m.Poisson(), false_alarm_every=100)).threshold
+
+
+def test_quiet_data_with_no_events_leaves_the_threshold_of_independent_items():
+    start = run(monitor(m.Poisson(), false_alarm_every=200, quiet=[0] * 200))
+    assert start.threshold == run(monitor(m.Poisson(), false_alarm_every=200)).threshold
+
+
+def test_the_seed_fixes_the_threshold_and_the_model_is_calibrated():
+    quiet = np.random.default_rng(2).normal(size=200).round(1)
+    a, b, c = (
+        run(monitor(m.Gaussian(), false_alarm_every=200, quiet=quiet, seed=s)) for s in (0, 0, 1)
+    )
+    assert a == b != c
+    assert (a.model, a.seen) == (m.Gaussian().calibrated(quiet), 0)
+
+
+def test_ordinary_use_compiles_nothing():
+    code = """
+import sys, numpy as np
+from fmodel import models as m, run
+from fmodel.changepoint import monitor
+xs = np.random.default_rng(0).normal(size=20_000)
+for model in m.GaussianMean(1), m.Gaussian():
+    run(monitor(model, quiet=xs[:1000])).step(xs)[0].step([0.5])
+print("numba" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
