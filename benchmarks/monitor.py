@@ -124,12 +124,13 @@ def _one_by_one(watch: Watch, xs: Sequence[float]) -> None:
 
 def _single_items(rng: np.random.Generator) -> Table:
     rows = []
-    for model, family, values in [
+    cases: list[tuple[Any, Any, Any]] = [
         (m.GaussianMean(1), peer.Gaussian, rng.normal(size=20_000)),
         (m.Poisson(), peer.Poisson, rng.poisson(5, 20_000)),
         (m.Bernoulli(), peer.Bernoulli, rng.binomial(1, 0.3, 20_000)),
         (m.Gaussian(), peer.Gaussian, rng.normal(size=2000)),
-    ]:
+    ]
+    for model, family, values in cases:
         watch: Watch = run(monitor(model))
         xs = values.tolist()
         ours, theirs = seconds(
