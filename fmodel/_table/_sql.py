@@ -21,7 +21,10 @@ Dialect: TypeAlias = Literal["sqlite", "standard"]
 
 def check_dialect(dialect: Dialect) -> None:
     if dialect not in get_args(Dialect):
-        raise ParameterError(f"dialect must be one of {get_args(Dialect)}, not {show(dialect)}")
+        raise ParameterError(
+            f"dialect must be one of {get_args(Dialect)}, not {show(dialect)}; "
+            "DuckDB and PostgreSQL take 'standard'"
+        )
 
 
 def sql_all(conditions: Iterable[Condition], dialect: Dialect) -> str:

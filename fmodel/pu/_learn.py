@@ -70,7 +70,8 @@ def learn_rules(
     If both come from one table, get them from ``split_marked``: the unmarked rows alone are not a
     sample of everyone. The tables may be frames, arrays or lists of rows, with columns of any
     kind and with missing values. ``prior`` is the share of positives among everyone, if it is
-    known. ``max_rules`` limits the rules that are returned; ``score`` still uses longer lists.
+    known; a ``Prior`` that has a plausible range keeps it. ``max_rules`` limits the rules that are
+    returned; ``score`` still uses longer lists.
 
     >>> from fmodel import run
     >>> everyone = [{"age": age, "town": town} for age in range(20, 80) for town in "ABC"]
@@ -91,6 +92,8 @@ def learn_rules(
     searched, found = _search(samples, settings)
     if settings.prior is None:
         share, factor = prior_of(samples, searched, found, settings)
+    elif isinstance(prior, Prior) and prior.lower is not None:
+        share, factor = prior, 1.0
     else:
         share, factor = Prior(settings.prior, settings.prior), 1.0
     doubts = (*doubts, *about_samples(samples, searched, found))

@@ -23,6 +23,7 @@ from fmodel.pu._tuning import (
     FENCED_ROWS,
     HALF_EFFORT,
     LARGEST_SD,
+    LEAST_PURITY,
     RATES,
     TYPICAL_SHARE,
     UNCLEAR,
@@ -98,7 +99,8 @@ def prior_of(
     if not overlap and upper < 1:
         return Prior(estimate, upper), factor
     # Where classes overlap, even the surest group may hold many negatives.
-    lower = estimate * min(1, explained / CLEAR) * math.exp(-2 * min(sd, LARGEST_SD))
+    purity = min(explained / CLEAR, LEAST_PURITY) if overlap else 1
+    lower = estimate * purity * math.exp(-2 * min(sd, LARGEST_SD))
     return Prior(estimate, upper, lower=min(own, lower)), factor
 
 

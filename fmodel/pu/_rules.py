@@ -8,7 +8,6 @@ import numpy as np
 
 from fmodel._table import (
     Condition,
-    Feature,
     IsMissing,
     OneOf,
     Schema,
@@ -125,13 +124,12 @@ class RuleSet:
             raise DataError(f"the prior {self.prior} is below its lower bound {self.prior_lower}")
         if self.otherwise.conditions or not all(rule.conditions for rule in self.rules):
             raise DataError("every rule needs a condition, and `otherwise` can have none")
-        features = {feature.name: feature for feature in self.schema.features}
         conditions = [condition for rule in self.rules for condition in rule.conditions]
         if self.ensemble is not None:
             _require_tuple("ensemble", (self.ensemble,), (Ensemble,))
             conditions += self.ensemble.conditions
         for condition in conditions:
-            if not _fits(condition, features.get(condition.column)):
+            if not self.schema.admits(condition):
                 raise DataError(f"the condition `{condition}` fits no column of the schema")
 
     @property
@@ -258,14 +256,6 @@ def deciders(bodies: Sequence[Body], table: Table) -> Ints:
     for k in reversed(range(len(bodies))):
         first[meets(bodies[k], table)] = k
     return first
-
-
-def _fits(condition: Condition, feature: Feature | None) -> bool:
-    if feature is None or isinstance(condition, IsMissing):
-        return feature is not None
-    if isinstance(condition, Threshold):
-        return condition.scale == feature.kind
-    return feature.kind in ("category", "boolean")
 
 
 def _require_tuple(name: str, values: object, kinds: tuple[type, ...]) -> None:

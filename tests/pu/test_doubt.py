@@ -50,6 +50,25 @@ def test_the_ranges_hold_the_true_precisions_nine_times_in_ten(runs):
     assert sum(r.prior_lower <= chance.mean() <= r.prior_upper for r, *_, chance in runs) >= 9
 
 
+def test_more_data_does_not_narrow_the_range_onto_a_group_that_only_looks_pure():
+    def steps(x):
+        return np.where(x[:, 0] > 0.3, 0.55, 0.17)
+
+    for seed in range(3):
+        positives, unlabeled, test, chance = world(steps, 600, 2000, seed)
+        rules = run(learn_rules(positives, unlabeled))
+        low, high = rules.rules[0].probability_range
+        assert low < chance[rules.rule_of(test) == 0].mean() < high
+        assert rules.prior_lower < chance.mean() < rules.prior_upper
+
+
+def test_a_doubtful_prior_that_is_passed_in_keeps_its_range(runs):
+    _, positives, unlabeled, *_ = runs[0]
+    rules = run(learn_rules(positives, unlabeled, prior=Prior(0.4, 0.6, lower=0.2)))
+    assert (rules.prior_lower, rules.prior, rules.prior_upper) == (0.2, 0.4, 0.6)
+    assert rules.otherwise.precision_range is not None
+
+
 def test_the_range_is_printed_and_tabled_with_a_note(runs):
     rules = runs[0][0]
     low, high = rules.rules[0].precision_range
