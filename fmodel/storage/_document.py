@@ -11,7 +11,7 @@ from fmodel.core import fallible, show
 from fmodel.core._support import read_only
 from fmodel.storage._decode import Decoder
 from fmodel.storage._encode import MOST_DEPTH, Findings, encode
-from fmodel.storage._fields import classes_in
+from fmodel.storage._fields import classes_in, result_types
 from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 
 T = TypeVar("T")
@@ -48,7 +48,8 @@ def loads(
         model: If the stored model holds functions of yours, the same model built again. Only its
             functions and classes are used; its options and calibration come from the text.
         types: Your own frozen dataclasses, named tuples and enums that the value holds. Those that
-            ``kind`` or ``model`` mentions need not be listed.
+            ``kind`` or ``model`` mentions need not be listed, nor those that the model's functions
+            are annotated to return.
 
     >>> from fmodel import run
     >>> from fmodel.models import Gaussian, Moments
@@ -57,7 +58,8 @@ def loads(
     """
     given = Findings() if model is None else encode(model)[1]
     listed = [types] if isinstance(types, type) else types
-    classes = classes_in([kind, *listed, *given.classes], ours=False)
+    returned = result_types([*given.supplied.values(), *given.classes])
+    classes = classes_in([kind, *listed, *given.classes, *returned], ours=False)
     value = Decoder(given.supplied, classes).decode(_contents(_parsed(text)))
     plain = get_origin(kind) or kind
     if plain is np.ndarray and conforms(value, tuple[float, ...] | tuple[tuple[float, ...], ...]):

@@ -51,6 +51,16 @@ def field_types(kind: type) -> Mapping[str, object]:
     return {name: hints.get(name, object) for name in field_names(kind)}
 
 
+def result_types(parts: Iterable[object]) -> list[object]:
+    """What these functions, or the ``ss`` and ``mle`` of these models, are annotated to return."""
+    found = []
+    for part in parts:
+        for f in (part, getattr(part, "ss", None), getattr(part, "mle", None)):
+            with suppress(NameError, TypeError):  # it is not annotated, or is no function
+                found.append(get_type_hints(f).get("return"))
+    return found
+
+
 def builder(kind: type) -> "Builder":
     return Builder(kind, frozenset(_parameters(kind)))
 

@@ -7,7 +7,7 @@ so that renaming a class or a field cannot change the format unnoticed.
 
 from collections.abc import Mapping
 
-from fmodel import changepoint, core, hmm, mixture, models, tree
+from fmodel import changepoint, core, hmm, mixture, models, pu, tree
 from fmodel.models import combinators, families
 from fmodel.storage._fields import builder, classes_in, defaults, field_types
 from fmodel.storage._format_1 import FORMAT_1
@@ -56,13 +56,16 @@ _SINCE_2: tuple[type, ...] = (
     mixture.Mixture,
     mixture.MixtureFamily,
     mixture.MixtureTheta,
+    pu.Evaluation,
+    pu.Prior,
     tree.Tree,
 )
 
 _OLD: Mapping[type, str] = {kind: name for name, (kind, _) in FORMAT_1.items()}
+_RENAMED: Mapping[type, str] = {pu.Prior: "ClassPrior"}  # a family's prior is a Prior too
 
 NAMES: Mapping[type, str] = {
-    kind: _OLD.get(kind, kind.__name__)
+    kind: {**_OLD, **_RENAMED}.get(kind, kind.__name__)
     for kind in (*classes_in([*_SINCE_2, *_OLD], ours=True), *_OLD)
 }
 

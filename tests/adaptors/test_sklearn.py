@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fmodel import Bic, DataError, Penalty, datasets, models as m, rows, run
 from fmodel.sklearn import MixtureModel, RuleClassifier, TreeClassifier, TreeRegressor
+from fmodel.storage import StorageError, dumps
 from fmodel.tree import grow_tree
 
 PENGUINS = pd.DataFrame(
@@ -106,3 +107,8 @@ def test_the_columns_of_rows_are_found_by_name():
 def test_a_missing_target_is_named():
     with pytest.raises(DataError, match="index 1 of y is None"):
         TreeClassifier().fit([[0], [1]], pd.Series(["a", None]))
+
+
+def test_storing_an_estimator_points_to_its_result():
+    with pytest.raises(StorageError, match="store its tree_"):
+        dumps(TreeClassifier())

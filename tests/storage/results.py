@@ -151,6 +151,13 @@ STORED = {
         lambda: run(pu.learn_rules(TABLE[20:][["size"]], TABLE[["size"]])),
         lambda r: [*r.score(TABLE[18:22]), *r.predict_proba(TABLE[18:22]), r.to_sql()],
     ),
+    "prior": Stored(
+        lambda: pu.Prior(0.3, 0.5, ("a note",), 0.1), lambda p: [p.estimate, p.upper, p.lower]
+    ),
+    "evaluation": Stored(
+        lambda: run(pu.evaluate(list, [1, 1, 0], [0, 1] * 4, prior=pu.Prior(0.3, 0.5, (), 0.1))),
+        lambda e: [e.precision, *e.precision_interval, len(e.notes)],
+    ),
     "plain_values": Stored(
         lambda: Span(1.0, ODD_VALUES), lambda span: [span.low, *map(str, span.high[5])]
     ),

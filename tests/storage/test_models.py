@@ -158,3 +158,33 @@ def test_a_segmentation_keeps_its_index(name):
     assert loaded == found
     assert list(map(str, loaded.index)) == list(map(str, found.index))
     assert (loaded.to_table(), str(loaded)) == (found.to_table(), str(found))
+
+
+class Total(NamedTuple):
+    n: int
+
+
+class Rate(NamedTuple):
+    per_day: float
+
+
+class Counter:
+    def ss(self, xs) -> Total:
+        return Total(len(xs))
+
+    def mle(self, s) -> "Rate":
+        return Rate(1.0)
+
+
+def rate_of(n, t) -> Rate:
+    return Rate(float(n / t[0]))
+
+
+def test_the_classes_that_a_model_returns_need_not_be_listed():
+    value = Total(3), Rate(0.5)
+    assert run(loads(dumps(value), tuple, model=Counter())) == value
+    family = m.exponential_family(
+        features=lambda x: (x,), ll=lambda n, t, r: 0.0, mle=rate_of, dof=1
+    )
+    assert run(loads(dumps(Rate(0.5)), object, model=m.missing(family))) == Rate(0.5)
+    assert "pass that class" in str(loads(dumps(value), tuple, model=family).failure())

@@ -55,7 +55,7 @@ def test_every_stored_type_has_a_file_and_a_name_of_its_own():
 RESULTS = [
     name
     for name, own in STORED.items()
-    if own.model is None and name not in ("plain_values", "alarm")
+    if own.model is None and name not in ("plain_values", "alarm", "prior")
 ]
 DAMAGE = [None, True, -1, 0, 7, 10**9, 10**400, 0.5, "x", [], [[1]], {}]
 
