@@ -55,11 +55,6 @@ class Objective(Generic[X, Theta, S]):
         return min(float(nats), _PROHIBITIVE)
 
     @property
-    def cuts_never_hurt(self) -> bool:
-        """Whether two parts never cost more than their union, if ``mle`` truly maximises."""
-        return self.what == COST
-
-    @property
     def charges_for_cut(self) -> bool:
         """Whether the price is known to be a function of n, plus the cut."""
         return type(self._criterion) in (Bic, Mml, Evidence)

@@ -19,7 +19,7 @@ from fmodel.changepoint import segment
 from fmodel.core._batches import take
 from fmodel.core._display import named_parameters
 from fmodel.mixture import Quadratic
-from fmodel.stream import fading, rolling
+from fmodel.stream import fading, rolling, scan_ss
 
 G = m.Gaussian()
 PLAIN = m.from_lpr(lambda theta, x: 0.0, fit=lambda xs, weights: 0.0, dof=1)
@@ -308,3 +308,13 @@ def test_pythons_dates_and_durations_are_labels_of_a_column_in_nanoseconds():
         assert model.ss(column) == model.ss([*labels, labels[0]])
         with pytest.raises(fm.ItemError, match="index 0"):
             model.ss(column + np.timedelta64(1, "ns"))
+
+
+def test_one_row_at_a_time_gives_the_statistic_and_the_errors_of_a_batch():
+    rows = [(30.0, "b", True), (None, "a", None), (50, None, False)]
+    for model in (m.model_for(TABLE), m.product(*map(m.missing, (G, m.Categorical("ab"), G)))):
+        assert list(scan_ss(([row] for row in rows), model))[-1] == model.ss(rows)
+    with pytest.raises(fm.ItemError, match="index 0, column town, is 'z'"):
+        m.model_for(TABLE).ss([(1.0, "z", True)])
+    with pytest.raises(fm.ItemError, match="rows of 2 columns"):
+        m.product(G, G).ss([(1.0, 2.0, 3.0)])

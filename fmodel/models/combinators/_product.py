@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Generic, TypeAlias, TypeVar, final
 
@@ -39,7 +40,15 @@ class SideBySide(Tupled[AnyRow, Theta, S]):
     def _table(self, items: Items[AnyRow]) -> Rows:
         return as_rows(items, self.width)
 
+    @cached_property
+    def _cell_names(self) -> tuple[str, ...]:
+        """If every part reads one cell, the columns: a stream's row is then shared out as it is."""
+        return () if any(map(width_of, self._parts)) else self._column_names()
+
     def _share_out(self, items: Items[AnyRow]) -> Sequence[Share]:
+        row = items[0] if type(items) is list and len(items) == 1 else None
+        if type(row) is tuple and len(row) == len(names := self._cell_names) > 0:
+            return [Share([cell], None, name) for cell, name in zip(row, names, strict=True)]
         table = self._table(items)
         return [columns_for(part, table, span) for part, span in self._zip(self._spans())]
 
