@@ -9,7 +9,7 @@ from typing import Any, Generic
 import numpy as np
 
 from fmodel.core import Bools, Floats, Ints, S, Theta, X
-from fmodel.hmm._constants import PSEUDO_COUNT, REVIVED, STRETCHES, USUAL_PASSES
+from fmodel.hmm._constants import PSEUDO_COUNT, RANDOM_CHAIN, REVIVED, STRETCHES, USUAL_PASSES
 from fmodel.hmm._inference import chain_of, smoothed
 from fmodel.hmm._recursions import Smoothed
 from fmodel.mixture import Update
@@ -97,12 +97,21 @@ class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
     def best(
         self, k: int, smaller: Parameters[Theta] | None = None
     ) -> Candidate[Parameters[Theta]]:
-        """The search's best fit, unless a left-to-right start or another first state beats it."""
+        """The best fit of the mixture's search, unless a start that only a chain has beats it."""
         best = super().best(k, smaller)
         if k > 1:
+            rng = np.random.default_rng([self.seed, k, 1])
+            chains = (partial(self._random_chain, k, turn, rng) for turn in range(self.restarts))
             best = self._contest([partial(self._left_to_right, k)], best)
+            best = self._contest(chains, best)
             best = self._contest(self._other_beginnings(best.end), best)
         return self._in_order(best)
+
+    def _random_chain(self, k: int, turn: int, rng: np.random.Generator) -> Parameters[Theta]:
+        """Blurred clusters under random transitions, for states that differ in what follows."""
+        shares = self._divided(np.ones(len(self.em.starts)), k, turn, rng)
+        at = self.em.maximise((shares + 1 / k) / 2)
+        return replace(at, transitions=rng.dirichlet(np.full(k, RANDOM_CHAIN), k)).revived()
 
     def _left_to_right(self, k: int) -> Parameters[Theta]:
         """The start in which every sequence spends an equal time in each state in turn."""

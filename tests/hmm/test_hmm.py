@@ -262,3 +262,12 @@ def test_the_search_does_as_well_as_the_true_left_to_right_model_as_a_start(seed
 def test_the_states_of_a_hand_made_model_must_be_a_collection():
     with pytest.raises(fm.ParameterError, match="one theta for each state"):
         Hmm.of(m.Poisson(), [1], [[1]], 3.0)
+
+
+def test_seeds_agree_on_labels_whose_states_overlap():
+    rng, family = np.random.default_rng(3), m.Categorical(range(4))
+    moves = rng.dirichlet(np.full(3, 0.5), 3) * 0.4 + np.eye(3) * 0.6
+    states = [dict(enumerate(rng.dirichlet(np.full(4, 0.7)))) for _ in range(3)]
+    xs = Hmm.of(family, np.full(3, 1 / 3), moves, states).sample(300, seed=rng)
+    first, second = (run(fit_hmm(xs, family, n_states=3, seed=seed)) for seed in (0, 1))
+    assert first.log_likelihood == pytest.approx(second.log_likelihood, abs=0.01)
