@@ -46,7 +46,7 @@ class SideBySide(Tupled[AnyRow, Theta, S]):
         return () if any(map(width_of, self._parts)) else self._column_names()
 
     def _share_out(self, items: Items[AnyRow]) -> Sequence[Share]:
-        row = items[0] if type(items) is list and len(items) == 1 else None
+        row = items[0] if isinstance(items, list) and len(items) == 1 else None
         if type(row) is tuple and len(row) == len(names := self._cell_names) > 0:
             return [Share([cell], None, name) for cell, name in zip(row, names, strict=True)]
         table = self._table(items)
