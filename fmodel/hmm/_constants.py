@@ -3,6 +3,8 @@
 MOST_STATES = 200
 """The time of an iteration grows with the square of the number of states, and a path's steps are
 held in one byte each."""
+NEVER_LEFT = 1e-3
+"""A fit that expects fewer departures from a state, in all its items, is on its way to none."""
 
 # The choice of a path
 NEVER_COMPILED = 1000

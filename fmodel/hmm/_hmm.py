@@ -27,7 +27,7 @@ from fmodel.core import (
 )
 from fmodel.core._display import html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
-from fmodel.hmm._constants import MOST_STATES
+from fmodel.hmm._constants import MOST_STATES, NEVER_LEFT
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
 from fmodel.mixture import draws_of, hashable
@@ -185,7 +185,8 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
 
     def _chain_record(self, i: int) -> dict[str, object]:
         row = self.transitions[i].tolist()
-        duration = 1 / (1 - row[i]) if row[i] < 1 else np.inf
+        never_left = row[i] >= 1 or 0 < (1 - row[i]) * self.n < NEVER_LEFT
+        duration = np.inf if never_left else 1 / (1 - row[i])
         moves = {f"to {j}": p for j, p in enumerate(row)}
         return {"state": i, "initial": float(self.initial[i]), "duration": duration, **moves}
 

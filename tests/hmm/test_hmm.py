@@ -271,3 +271,11 @@ def test_seeds_agree_on_labels_whose_states_overlap():
     xs = Hmm.of(family, np.full(3, 1 / 3), moves, states).sample(300, seed=rng)
     first, second = (run(fit_hmm(xs, family, n_states=3, seed=seed)) for seed in (0, 1))
     assert first.log_likelihood == pytest.approx(second.log_likelihood, abs=0.01)
+
+
+def test_a_state_that_the_data_never_leaves_lasts_for_ever():
+    xs = np.random.default_rng(0).normal(np.repeat([0, 3], 40))
+    first, last = run(fit_hmm(xs, G, n_states=2, restarts=2)).to_table()
+    assert (first["duration"], last["duration"]) == (pytest.approx(40, abs=2), math.inf)
+    rare = Hmm.of(m.Poisson(), [1, 0], [[1 - 1e-9, 1e-9], [0, 1]], [1.0, 2.0])
+    assert rare.to_table()[0]["duration"] == pytest.approx(1e9)

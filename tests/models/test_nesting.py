@@ -318,3 +318,10 @@ def test_one_row_at_a_time_gives_the_statistic_and_the_errors_of_a_batch():
         m.model_for(TABLE).ss([(1.0, "z", True)])
     with pytest.raises(fm.ItemError, match="rows of 2 columns"):
         m.product(G, G).ss([(1.0, 2.0, 3.0)])
+
+
+def test_model_for_gives_advice_that_its_user_can_follow():
+    with pytest.raises(fm.ItemError, match="is 'z'; call model_for on the whole table"):
+        m.model_for(TABLE).ss([(1.0, "z", True)])
+    with pytest.raises(fm.DataError, match="to_frame"):
+        m.model_for(pd.Series([1.0, 2.0]))

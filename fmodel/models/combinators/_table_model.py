@@ -1,13 +1,13 @@
 """A model of a whole table: one independent family for each column, chosen by its type."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, final
 
 import numpy as np
 
 from fmodel._table import Column, never_repeats, read_table, require_columns
-from fmodel.core import DataError, ItemError, Rows, rows, show, warn
+from fmodel.core import Batch, DataError, ItemError, Rows, rows, show, warn
 from fmodel.core._batches import (
     Cells,
     Items,
@@ -15,12 +15,13 @@ from fmodel.core._batches import (
     as_rows,
     each,
     gaps,
+    is_series,
     object_column,
     sources_of,
 )
 from fmodel.core._display import parameters
 from fmodel.core._support import FrozenMap
-from fmodel.models.combinators._combinator import Part
+from fmodel.models.combinators._combinator import Part, T
 from fmodel.models.combinators._missing import missing
 from fmodel.models.combinators._product import AnyRow, SideBySide
 from fmodel.models.families import Bernoulli, Categorical, Gaussian
@@ -53,6 +54,19 @@ class TableModel(SideBySide[ByName, ByName]):
             return Rows(self.columns, as_rows(items, self.width).columns)
         require_columns(table.names, self.columns, "the table")
         return rows(table, self.columns)
+
+    def _map(
+        self, function: Callable[..., T], xs: Batch[AnyRow], *entries: Sequence[object]
+    ) -> list[T]:
+        """The user never listed the categories, so an unknown one needs other advice."""
+        try:
+            return super()._map(function, xs, *entries)
+        except ItemError as error:
+            complaint = error.complaint.replace(
+                "add it to the categories, which are",
+                "call model_for on the whole table, or declare the column's categories; it knows",
+            )
+            raise ItemError(error.index, complaint, error.column) from error.__cause__
 
     def _column_names(self) -> tuple[str, ...]:
         return self.columns
@@ -100,6 +114,8 @@ def model_for(table: Sized) -> TableModel:
     >>> model.mle(model.ss(table))
     {'age': GaussianTheta(mean=40.0, sd=10.0), 'town': {'Lille': 1.0}}
     """
+    if is_series(table):
+        raise DataError("model_for needs a table, not a series; pass series.to_frame()")
     columns = read_table(table).columns
     if not columns:
         raise DataError("the table has no columns, so there is nothing to model")
