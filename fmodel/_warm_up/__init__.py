@@ -54,12 +54,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     yield "binary_segment", lambda: run(binary_segment(table.ravel(), gaussian))
     yield "auto_segment", lambda: run(auto_segment(steps[:60_000]))
     yield "monitor", lambda: run(monitor(gaussian)).step(steps)
-    mixed = {
-        "x": table[:, 0],
-        "y": table[:, 1],
-        "kind": np.array(list("abcde"))[np.arange(len(table)) % 5],
-    }
-    yield "grow_tree", lambda: run(grow_tree(mixed, steps, gaussian, max_depth=3))
+    yield "grow_tree", lambda: run(grow_tree(table[:, 2:], blobs[:, 0], gaussian))
     plane = m.MultivariateGaussian(2)
     yield "fit_mixture", lambda: run(fit_mixture(blobs, plane, n_components=2))
     yield "fit_mixture_kd", lambda: run(fit_mixture_kd(blobs, plane, n_components=2))
@@ -77,7 +72,7 @@ def _compile_recursions(xs: Any) -> None:
         hmm.predict(xs)
     hmm.responsibilities(xs)
     # States that are far apart and never left underflow, and so take the recursions in logarithms.
-    Hmm.of(m.GaussianMean(0.01), [0.5, 0.5], np.eye(2), [0.0, 4.0]).responsibilities(xs)
+    Hmm.of(m.GaussianMean(0.01), hmm.initial, np.eye(k), range(k)).responsibilities(xs)
 
 
 def _compile_costs(xs: Any, family: Any) -> None:
