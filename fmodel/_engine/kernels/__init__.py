@@ -11,6 +11,7 @@ from fmodel._engine.kernels._jit import (
     kernel,
     kernel_with,
     primitive,
+    subroutine,
 )
 from fmodel._engine.kernels._states import (
     add_item,
@@ -43,6 +44,7 @@ __all__ = [
     "merge",
     "primitive",
     "span",
+    "subroutine",
     "unsigned",
     "writable_cache_folder",
 ]

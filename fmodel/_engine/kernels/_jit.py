@@ -17,7 +17,7 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
 from fmodel._engine.kernels._cache import DiskCache, NoticedCompiler
-from fmodel._engine.kernels._linking import HelperCompiler
+from fmodel._engine.kernels._linking import HelperCompiler, SubroutineCompiler
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -48,11 +48,15 @@ class _Compiled(CPUDispatcher):  # type: ignore[misc]
 
 
 class _Helper(_Compiled):
-    compiler = HelperCompiler
+    compiler: type[NoticedCompiler] = HelperCompiler
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         """It has no compiled entry from Python, which would take as long to compile as the rest."""
         return self.py_func(*arguments, **named)
+
+
+class _Subroutine(_Helper):
+    compiler = SubroutineCompiler
 
 
 class _Kernel(_Compiled):
@@ -100,6 +104,12 @@ def kernel(function: F) -> F:
 def helper(function: F) -> F:
     """A helper that neither allocates nor returns an array, and so counts no references."""
     return helper_with(_nrt=False)(function)
+
+
+def subroutine(function: F) -> F:
+    """A ``helper`` with loops, which is never inlined: each copy of a loop is slow to compile."""
+    options = {"_nrt": False, "no_cpython_wrapper": True}
+    return function if DISABLED else cast(F, _Subroutine(function, options))
 
 
 def inline(function: F) -> F:

@@ -14,6 +14,9 @@ from fmodel._engine.kernels._cache import NoticedCompiler
 
 
 class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         """The kernel optimises all that it calls."""
 
@@ -27,7 +30,21 @@ class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
         super()._finalize_final_module()
 
 
+class _NeverInlined(_ForLinking):
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.add_function_attribute("noinline")
+        super()._finalize_final_module()
+
+
 class HelperCompiler(NoticedCompiler):
+    library_class = _ForLinking
+
     def compile_extra(self, func: Any) -> Any:
-        self.state.library = _ForLinking(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library = self.library_class(self.state.targetctx.codegen(), func.__qualname__)
         return super().compile_extra(func)
+
+
+class SubroutineCompiler(HelperCompiler):
+    library_class = _NeverInlined

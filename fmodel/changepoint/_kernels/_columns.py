@@ -7,7 +7,7 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from fmodel._engine import COLUMNS, FIELD, FIELDS, FINEST, MOMENTS, ROUNDING, SHAPE, PackedForm
-from fmodel._engine.kernels import block_costs_between, helper
+from fmodel._engine.kernels import block_costs_between, helper, subroutine
 from fmodel.changepoint._kernels._pool import BEFORE, OTHER_SPARE, SPARE, STATE, TOTAL
 from fmodel.core import Floats, Ints
 
@@ -33,7 +33,7 @@ def above(cost: float) -> float:
     return cost + (FINEST + ROUNDING * abs(cost))
 
 
-@helper
+@subroutine
 def copy(pool: Floats, first_row: int, start: int, step: int, to: int, count: int) -> None:
     """Copy the columns ``start, start + step, ...`` to ``to, to + 1, ...``, from a row down."""
     for i in range(first_row, len(pool)):
@@ -60,7 +60,7 @@ def _absorb_numbers(pool: Floats, first: int, start: int, to: int, count: int) -
         squares[j] += other_squares[j] + had * step * apart
 
 
-@helper
+@subroutine
 def absorb(blocks: Ints, pool: Floats, start: int, to: int, count: int) -> None:
     """Merge the states from ``start`` on into those from ``to`` on. Moments take Chan's update."""
     shares, weights = row(pool, SPARE, to), row(pool, OTHER_SPARE, to)
@@ -94,7 +94,7 @@ def absorb(blocks: Ints, pool: Floats, start: int, to: int, count: int) -> None:
                 x[j] += shares[j] * (other_x[j] - x[j])
 
 
-@helper
+@subroutine
 def cost(packed: PackedForm, pool: Floats, what: int, start: int, count: int) -> None:
     """Set ``TOTAL`` in the columns from ``start`` on."""
     totals, costs = row(pool, TOTAL, start), row(pool, SPARE, start)

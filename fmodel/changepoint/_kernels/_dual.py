@@ -21,7 +21,7 @@ against one ``champion``.
 import math
 
 from fmodel._engine import BOUND, COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
-from fmodel._engine.kernels import helper
+from fmodel._engine.kernels import subroutine
 from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
 from fmodel.changepoint._kernels._pool import (
     BEFORE,
@@ -39,7 +39,7 @@ _FIRST_PROBE = 0.5
 _NEAREST = 1e-9  # how near nu may come to 1, where no weight is left
 
 
-@helper
+@subroutine
 def prune_dually(
     packed: PackedForm,
     pool: Floats,

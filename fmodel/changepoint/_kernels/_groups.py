@@ -10,7 +10,7 @@ there are few sentries even when little can be dropped.
 import math
 
 from fmodel._engine import COST, PackedForm
-from fmodel._engine.kernels import helper
+from fmodel._engine.kernels import helper, subroutine
 from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
 from fmodel.changepoint._kernels._dual import prune_dually
 from fmodel.changepoint._kernels._pool import (
@@ -45,7 +45,7 @@ _WORTH_A_ROUND = 0.7
 """The dual test is repeated while it keeps no more than this share."""
 
 
-@helper
+@subroutine
 def leader_of(pool: Floats, start: int, stop: int, latest: int) -> int:
     """The column of the least total, among the candidates up to the cut ``latest``; or -1."""
     totals, cuts, leader, least = row(pool, TOTAL, 0), row(pool, CUT, 0), -1, math.inf
@@ -55,7 +55,7 @@ def leader_of(pool: Floats, start: int, stop: int, latest: int) -> int:
     return leader
 
 
-@helper
+@subroutine
 def _gather(pool: Floats, start: int, count: int, to: int) -> None:
     """Copy the columns that ``SPARE`` lists, from ``start`` on, to those from ``to`` on."""
     picks = row(pool, SPARE, start)
@@ -65,7 +65,7 @@ def _gather(pool: Floats, start: int, count: int, to: int) -> None:
             target[j] = source[int(picks[j])]
 
 
-@helper
+@subroutine
 def _compact(pool: Floats, start: int, stop: int, end: int) -> int:
     """Drop the candidates that expire before ``end``. Returns the column after the rest."""
     expiry, picks, count = row(pool, EXPIRY, 0), row(pool, SPARE, start), 0
@@ -76,7 +76,7 @@ def _compact(pool: Floats, start: int, stop: int, end: int) -> int:
     return start + count
 
 
-@helper
+@subroutine
 def _settle(pool: Floats, plan: Plan, counters: Ints, start: int, stop: int, bar: float) -> None:
     """Put the candidates that are behind the bar to sleep, as the top group. The rest go above it.
 
@@ -115,7 +115,7 @@ def _leads(packed: PackedForm, pool: Floats, plan: Plan, sentry: int) -> bool:
     return behind < plan.size
 
 
-@helper
+@subroutine
 def regroup(
     packed: PackedForm, pool: Floats, plan: Plan, counters: Ints, afresh: float, reach: float
 ) -> int:

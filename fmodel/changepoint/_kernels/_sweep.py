@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel._engine import COST, PackedForm
-from fmodel._engine.kernels import helper, kernel_with, unsigned
+from fmodel._engine.kernels import helper, kernel_with, subroutine, unsigned
 from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
 from fmodel.changepoint._kernels._groups import leader_of, regroup
 from fmodel.changepoint._kernels._pool import (
@@ -38,7 +38,7 @@ from fmodel.core import Floats, Ints
 Lasts: TypeAlias = NDArray[np.int32]
 
 
-@helper
+@subroutine
 def _tabulate(packed: PackedForm, pool: Floats, plan: Plan, items: int) -> None:
     """Make the tables of the steps whose items start at this column.
 
@@ -66,7 +66,7 @@ def _tabulate(packed: PackedForm, pool: Floats, plan: Plan, items: int) -> None:
                 least[lane] = min(least[lane], excess) if k else excess
 
 
-@helper
+@subroutine
 def _offer(
     best: Floats, last: Lasts, cut: int, rest: float, costs: Floats, step: int, end: int, stop: int
 ) -> None:
@@ -84,7 +84,7 @@ def _offer(
             best[here], last[here] = total if total > -math.inf else -math.inf, cut
 
 
-@helper
+@subroutine
 def _offer_old(
     packed: PackedForm,
     pool: Floats,
