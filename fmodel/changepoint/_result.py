@@ -21,7 +21,8 @@ from fmodel.core._display import (
 
 Theta_co = TypeVar("Theta_co", covariant=True)
 
-_SHOWN = 20
+_SHOWN = 20  # segments
+_PLAIN, _SHORTENED = 40, 60  # characters for the model in a title
 
 
 @dataclass(frozen=True)
@@ -112,8 +113,12 @@ class Segmentation(Generic[Theta_co, S]):
         return f"{changes} in {items} under {self._method()}; cost {self.cost:.6g}"
 
     def _method(self) -> str:
-        text = repr(self.model)  # without the resolutions and functions that it may hold
-        return text if len(text) <= 40 else re.sub(r"\([^()]*\)", "", text)[:60]
+        """The model; if that is long, without the settings of its parts, or else its name."""
+        text = repr(self.model)
+        shorter = re.sub(r"(?<=\w)\([^()]*=[^()]*\)", "", text)
+        if len(text) <= _PLAIN:
+            return text
+        return shorter if len(shorter) <= _SHORTENED else text.partition("(")[0]
 
     def _lines(self) -> tuple[list[str], Lines]:
         """The header and the lines, of which a long table shows only its two ends."""

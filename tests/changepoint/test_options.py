@@ -1,6 +1,7 @@
 """Estimators, users' criteria, an ``mle`` that does not maximise, and skipped rows."""
 
 import math
+import re
 import warnings
 from dataclasses import dataclass, replace
 
@@ -124,3 +125,22 @@ def test_results_keep_the_names_of_columns():
     assert "dose" in str(found)
     record = found.to_table()[0]
     assert [value for name, value in record.items() if "dose" in name] == [*record["coefficients"]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_days_without_trade_are_no_segments(seed):
+    rng = np.random.default_rng(seed)
+    returns = rng.normal(0, np.where(np.arange(1800) < 900, 0.008, 0.014))
+    returns[rng.choice(1800, 55, replace=False)] = 0
+    for start in (125, 1430, 1690):
+        returns[start : start + 3] = 0
+    found = run(segment(returns, m.GaussianVariance()))
+    assert min(s.theta for s in found.segments) > 0.002
+    dead = np.r_[rng.normal(size=100), np.zeros(20), rng.normal(size=100)]
+    assert run(segment(dead, m.GaussianVariance())).changes == (100, 120)
+
+
+def test_a_nested_model_is_named_whole_in_the_title():
+    rows = [("ab"[i % 2], i // 20) for i in range(40)]
+    found = run(segment(rows, m.given(["a", "b"], NO_MAXIMISERS["a family"])))
+    assert re.search(r"under given\(.'a', 'b'., exponential_family\);", str(found))

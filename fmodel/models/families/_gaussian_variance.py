@@ -45,6 +45,18 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
 _FORMULAS = BuiltinFormulas(cost, evidence_cost)
 
 
+def _resolution_about(mean: float, values: Floats) -> float:
+    """Only ties at the mean shrink the sd. If they recur, as days without trade do, they count as
+    values that were rounded: the resolution spans as many others as the ties have runs."""
+    resolution, tied = resolution_of(np.append(values, mean)), values == mean
+    runs = int(np.count_nonzero(np.diff(tied, prepend=False) & tied))
+    if runs < 2:
+        return resolution
+    halves = np.sort(np.abs(values[~tied] / 2 - mean / 2))[:runs].tolist()
+    width = 4 * halves[-1] - 2 * halves[0]  # to both sides; on a grid, this is its step
+    return max(resolution, min(float(width), 2.0**1023))
+
+
 @final
 @dataclass(frozen=True)
 class GaussianVariance(ScalarMomentsFamily[float]):
@@ -100,7 +112,7 @@ class GaussianVariance(ScalarMomentsFamily[float]):
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the farthest value."""
-        resolution = self.resolution or resolution_of(np.append(values, self.mean))
+        resolution = self.resolution or _resolution_about(self.mean, values)
         reach = max(float(np.abs(values / 2 - self.mean / 2).max()), resolution / 2)
         volume = log_scales(math.log(reach) + math.log(2), resolution) + math.log(2) / 2
         return replace(self, resolution=resolution, _code=wallace_freeman(1, volume))
