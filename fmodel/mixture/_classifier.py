@@ -86,19 +86,16 @@ class Classifier(Generic[Label, Theta, S]):
         k, n = len(self.labels), self.mixture.n
         return f"{k} class{'es' * (k != 1)} over {n:,} item{'s' * (n != 1)}"
 
-    def _lines(self) -> list[tuple[object, float, str]]:
-        return [(self.labels[j], weight, theta) for j, weight, theta in self.mixture._lines()]
-
     def __repr__(self) -> str:
         return f"<Classifier of {self._title()}>"
 
     def __str__(self) -> str:
-        table = text_table(_HEADER, self._lines())
+        table = text_table(*self.mixture._table(_HEADER, self.labels))
         return "\n".join([self._title(), table, *self.mixture._notes()])
 
     def _repr_html_(self) -> str:
-        notes = self.mixture._notes()
-        return html_table(_HEADER, self._lines(), caption=self._title(), notes=notes)
+        table, notes = self.mixture._table(_HEADER, self.labels), self.mixture._notes()
+        return html_table(*table, caption=self._title(), notes=notes)
 
 
 def fit_classifier(

@@ -23,8 +23,8 @@ from fmodel.core import (
     show,
 )
 from fmodel.core._batches import as_items, take
-from fmodel.core._display import html_table, named_brief, named_parameters, text_table
-from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
+from fmodel.core._display import brief, html_table, named_brief, named_parameters, text_table
+from fmodel.core._support import ArrayValue, FrozenMap, read_only, unique, whole_number
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule
 from fmodel.mixture._observations import (
@@ -40,6 +40,7 @@ from fmodel.mixture._observations import (
 Filled = TypeVar("Filled")
 
 _HEADER = ("component", "weight", "theta")
+_WIDEST, _MOST_ACROSS = 160, 12  # characters of a theta on one line; components side by side
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,9 +201,18 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
             f"log-likelihood {self.log_likelihood:.3f}"
         )
 
-    def _lines(self) -> list[tuple[int, float, str]]:
+    def _table(
+        self, header: Sequence[str] = _HEADER, labels: Sequence[object] = ()
+    ) -> tuple[Sequence[str], Sequence[Sequence[object]]]:
+        """A line for each component; or, if that would be too long, for each parameter."""
         thetas = [named_brief(self.family, theta, self.columns) for theta in self.components]
-        return list(zip(range(len(thetas)), self.weights.tolist(), thetas, strict=True))
+        labels = labels or range(len(thetas))
+        if max(map(len, thetas)) <= _WIDEST or len(thetas) > _MOST_ACROSS:
+            return header, list(zip(labels, self.weights.tolist(), thetas, strict=True))
+        records = self.to_table()
+        _, _, *names = unique(name for record in records for name in record)
+        lines = [[name, *(_short(record.get(name)) for record in records)] for name in names]
+        return [header[0], *map(str, labels)], [[header[1], *self.weights.tolist()], *lines]
 
     def _notes(self) -> list[str]:
         notes = [] if self.converged else [self._unconverged()]
@@ -232,10 +242,14 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         return f"<Mixture of {self._title()}{'' if self.converged else ', not converged'}>"
 
     def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(_HEADER, self._lines()), *self._notes()])
+        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        return html_table(_HEADER, self._lines(), caption=self._title(), notes=self._notes())
+        return html_table(*self._table(), caption=self._title(), notes=self._notes())
+
+
+def _short(value: object) -> object:
+    return brief(value, nested=True) if isinstance(value, np.ndarray | tuple) else value
 
 
 def hashable(value: object) -> Hashable:

@@ -27,13 +27,13 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, each, gaps, is_gap, is_row, take
 from fmodel.core._display import named_parameters
-from fmodel.core._support import optional, probability, whole_number
+from fmodel.core._support import non_negative, optional, probability, whole_number
 from fmodel.mixture._constants import MOST_COMPONENTS
 from fmodel.mixture._em import MixtureEm, Parameters
 from fmodel.mixture._mixture import draws_from
 from fmodel.mixture._observations import calibrated_on, checked, columns_of, in_order, observe
 from fmodel.mixture._search import quick_fit
-from fmodel.models.statistics import Multiset, difference, multiset, union
+from fmodel.models.statistics import Multiset, difference, multiset, scaled, union
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,10 @@ class MixtureFamily(Generic[X, Theta, S]):
     def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
         """The statistic of the items of both."""
         return union(a, b)
+
+    def scale_ss(self, s: Multiset[X], factor: float, /) -> Multiset[X]:
+        """The statistic in which every item's weight is multiplied by the factor."""
+        return scaled(s, non_negative("the factor", factor))
 
     def present(self, xs: Batch[X], /) -> Bools:
         """False for each item that the family skips."""

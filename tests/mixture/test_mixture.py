@@ -188,3 +188,10 @@ def test_shards_keep_the_names_of_their_columns():
         assert "same order" in str(learn(unlike).failure())
         again = run(learn(unlike, start=mixture))
     assert again.log_likelihood == pytest.approx(mixture.log_likelihood)
+
+
+def test_a_mixture_of_many_columns_prints_a_line_for_each_parameter():
+    table = pd.DataFrame({f"column {j}": [0.0, 1.0, 50.0, 52.0] for j in range(9)})
+    lines = str(run(fit_mixture(table, m.model_for(table), n_components=2))).splitlines()
+    assert lines[1].split() == ["component", "0", "1"]
+    assert lines[-2].split() == ["column", "8.mean", "0.5", "51"]

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import strategies as st
 from scipy import stats
 
-from fmodel import DataError, ParameterError, models as m, run
+from fmodel import DataError, ParameterError, fading, models as m, run
 from fmodel.changepoint import segment
 from fmodel.core import Sampleable
 from fmodel.laws import check_laws
@@ -97,3 +97,9 @@ def test_bad_arguments_are_named():
         COUNTS.lpr(3.0, 1)
     with pytest.raises(DataError, match="index 1 is -1"):
         COUNTS.ss([1, -1])
+
+
+def test_a_mixture_can_fade():
+    model = mixture_of(m.Poisson(), 2)
+    *_, s = fading([30, 1, 1], model, lambda s: s, half_life=1)
+    assert s == model.weighted_ss([30, 1, 1], [0.25, 0.5, 1])
