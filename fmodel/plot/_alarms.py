@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from fmodel.changepoint import Alarm
@@ -55,13 +56,17 @@ def plot_alarms(
     ax = axes(ax)
     x, colour = horizontal(ax, index), GREY if len(columns) == 1 else None
     lines = [ax.plot(x, values, color=colour, linewidth=0.8)[0] for values in columns.values()]
-    for alarm in found:
-        ax.axvspan(x[alarm.change], x[alarm.at], color="C3", alpha=0.2, linewidth=0)
+    shades = [ax.axvspan(x[a.change], x[a.at], color="C3", alpha=0.2, linewidth=0) for a in found]
     raised = x[np.array([alarm.at for alarm in found], dtype=np.intp)]
-    ax.vlines(raised, 0, 1, transform=ax.get_xaxis_transform(), colors="C3", linewidth=1)
+    marks = ax.vlines(raised, 0, 1, transform=ax.get_xaxis_transform(), colors="C3", linewidth=1)
+    keys: list[tuple[Artist, str]] = (
+        [(marks, "alarm"), (shades[0], "since the change")] if found else []
+    )
     if len(columns) == 1:
         plain(ax.set_ylabel(next(iter(columns))))
     else:
-        legend(ax, lines, list(columns))
+        keys = [*zip(lines, columns, strict=True), *keys]
+    if keys:
+        legend(ax, [artist for artist, _ in keys], [label for _, label in keys])
     ax.set_title({0: "No alarm", 1: "1 alarm"}.get(len(found), f"{len(found):,} alarms"))
     return ax

@@ -29,7 +29,12 @@ def test_a_frame_gives_the_dates_and_the_names():
     days = pd.date_range("2025-01-01", periods=9)
     ax = drawn(pd.DataFrame({"$a^$": range(9), "_b": 1.0, "text": "x"}, index=days))
     assert ax.collections[0].get_segments()[0][0, 0] == date2num(days[3])
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["$a^$", "_b"]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [
+        "$a^$",
+        "_b",
+        "alarm",
+        "since the change",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,8 @@ def monitor(
     require_capability(model, Estimable, "monitor")
     require_capability(model, Mergeable, "monitor")
     seed = whole_number("seed", seed, least=0)
-    if (every := positive("false_alarm_every", false_alarm_every)) < _SHORTEST_RUN:
+    every = positive("false_alarm_every, which counts items,", false_alarm_every)
+    if every < _SHORTEST_RUN:
         raise ParameterError(
             f"false_alarm_every is a number of items, at least {_SHORTEST_RUN}, not "
             f"{show(false_alarm_every)}; for a probability p per item, pass 1 / p"
