@@ -43,8 +43,3 @@ def seconds(
             if turn >= 0:
                 best[i] = min(best[i], clock() - start)
     return best
-
-
-def verdict(target: str, met: bool) -> str:
-    """A table cell that states a target and whether this run met it."""
-    return f"{target}: {'met' if met else 'NOT MET'}"

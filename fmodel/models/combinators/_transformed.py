@@ -65,7 +65,8 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
             raise ItemError(
                 index,
                 f"is {show(item_at(items, index))}, where forward or log_jacobian is not "
-                "finite; drop it, or use a transformation that is defined there",
+                "finite; drop it, or use a transformation that is defined there"
+                + (" (a frame gives a missing number as NaN, not None)" if absent[index] else ""),
             )
         return Share(ys), Share(logs)
 
