@@ -1,5 +1,6 @@
 """Rules with their coverage and precision."""
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
@@ -7,11 +8,13 @@ from matplotlib.ticker import PercentFormatter
 from fmodel.plot._axes import axes, legend, plain, require_result, wrapped
 from fmodel.pu import Rule, RuleSet
 
-_COLOURS = {True: "C0", False: "0.8"}
+_COLOURS = {"positives": "C0", "in doubt": "#a9c9e2", "negatives": "0.8"}
 
 
 def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
     """A bar for each rule, as long as its coverage and split into its positives and negatives.
+
+    Where the data does not fix the prior, the rows that may be either stand between the two.
 
     >>> from fmodel import run
     >>> from fmodel.pu import learn_rules
@@ -21,11 +24,15 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
     """
     every = [*require_result(rules, RuleSet).rules, rules.otherwise]
     ax, rows = axes(ax, 8, 0.62 * len(every) + 1.3), range(len(every))
-    positives = [rule.coverage * rule.probability for rule in every]
-    negatives = [rule.coverage * (1 - rule.probability) for rule in every]
-    ax.barh(rows, positives, color=_COLOURS[True])
-    bars = ax.barh(rows, negatives, left=positives, color=_COLOURS[False])
-    ax.bar_label(bars, list(map(_verdict, every)), padding=4, fontsize="small")
+    shares = np.array([(0, *(r.probability_range or [r.probability] * 2), 1) for r in every])
+    edges = shares.T * [rule.coverage for rule in every]
+    parts = zip(_COLOURS, edges[:-1], edges[1:], strict=True)
+    drawn = {
+        name: ax.barh(rows, right - left, left=left, color=_COLOURS[name])
+        for name, left, right in parts
+        if name != "in doubt" or rules.prior_lower is not None
+    }
+    ax.bar_label(drawn["negatives"], list(map(_verdict, every)), padding=4, fontsize="small")
     ax.set_yticks(rows, list(map(_label, every)), fontsize="small")
     plain(*ax.get_yticklabels())
     room = 1.45 if rules.prior_lower is None else 1.65  # for the labels
@@ -36,7 +43,7 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
     if rules.prior_lower is not None:
         title += f" (plausibly {rules.prior_lower:.0%} to {rules.prior_upper:.0%})"
     ax.set(xlabel="coverage: the share of everyone", title=title)
-    legend(ax, [Patch(color=colour) for colour in _COLOURS.values()], ["positives", "negatives"])
+    legend(ax, [Patch(color=_COLOURS[name]) for name in drawn], list(drawn))
     return ax
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 from fmodel import DataError, LimitError, inc_learn, models as m, plot, run
 from fmodel.changepoint import auto_segment, segment
 from fmodel.mixture import fit_mixture
-from fmodel.pu import learn_rules
+from fmodel.pu import Prior, learn_rules
 from fmodel.tree import grow_tree
 
 HOSTILE = r"_$\frac{<b>$"  # mathtext would refuse to draw this, and a legend would drop it
@@ -83,6 +83,15 @@ def test_a_rules_bar_is_its_coverage():
     rules = run(learn_rules({"x": range(75, 100)}, {"x": range(100)}))
     positive, negative = (bars[0].get_width() for bars in plot.plot_rules(rules).containers)
     assert positive + negative == pytest.approx(rules.rules[0].coverage)
+
+
+def test_a_doubtful_rules_bar_shows_its_range():
+    rules = run(
+        learn_rules({"x": range(75, 100)}, {"x": range(100)}, prior=Prior(0.2, 0.25, (), 0.1))
+    )
+    low, high = rules.rules[0].probability_range
+    widths = [bars[0].get_width() for bars in plot.plot_rules(rules).containers]
+    assert widths == pytest.approx([0.25 * low, 0.25 * (high - low), 0.25 * (1 - high)])
 
 
 def test_users_text_stays_text():
