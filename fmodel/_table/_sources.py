@@ -55,8 +55,6 @@ def open_table(data: Any) -> RawTable:
     items: Any = as_items(data)
     if isinstance(items, Rows):
         return open_table(items)
-    if isinstance(items, np.ndarray) and items.dtype.names:
-        return _named(items.dtype.names, [items[name] for name in items.dtype.names])
     if isinstance(items, np.ndarray) and items.ndim > 2:
         raise DataError(f"a table has rows and columns, but this array has shape {items.shape}")
     if isinstance(items, np.ndarray) and items.ndim == 2:
@@ -104,10 +102,10 @@ def aligned(
     if raw.named and (named or set(needed) <= set(raw.sources)):
         require_columns(raw.sources, needed, title)
         return raw.sources
-    if len(raw.sources) != len(names):
+    if (width := len(raw.sources)) != len(names):
         raise DataError(
-            f"{title} has {len(raw.sources)} columns, but {len(names)} are expected; without names "
-            "they go by position, so give them all in order, and write one row as [row]"
+            f"{title} has {width} column{'s' * (width != 1)}, but needs {len(names)}; without "
+            "names they go by position, so give them all in order, and write one row as [row]"
         )
     return dict(zip(names, raw.sources.values(), strict=True))
 

@@ -219,7 +219,7 @@ def test_an_interrupt_stops_the_search():
         ([[None]], [[None]], {}, DataError, "every cell"),
         ({"a": [1], "b": [1]}, {"a": [1]}, {}, DataError, "`unlabeled` has no column 'b'"),
         ({"a": [1]}, {"a": [1], "b": [1]}, {}, DataError, "`positives` has no column 'b'"),
-        ([[1, 2]], [[1]], {}, DataError, "2 columns, but 1"),
+        ([[1, 2]], [[1]], {}, DataError, "2 columns, but needs 1"),
         ({"a": [1]}, {"a": ["?"]}, {}, DataError, "numbers in `positives`"),
         (np.ones((1, 1001)), np.ones((1, 1001)), {}, LimitError, "1,001 columns"),
         ([[1]], [[0]], {"prior": 0}, ParameterError, "prior"),

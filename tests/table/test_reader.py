@@ -9,11 +9,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from fmodel import rows
 from fmodel._table._doubts import doubts
 from fmodel._table._reader import Feature, Schema, read_like, read_stacked, read_table
 from fmodel.core import DataError
 from fmodel.core._display._tables import html_table, text_table
 from fmodel.core._errors import DataWarning
+from fmodel.models import model_for
 
 DAY = 86_400 * 10**6
 PARIS = dt.timezone(dt.timedelta(hours=1))
@@ -125,7 +127,7 @@ def test_a_new_table_is_read_by_name_and_unseen_values_are_reported():
         ({"a": ["1"]}, {"a": [1]}, "holds numbers"),
         ({"a": [True]}, {"a": [2]}, "booleans"),
         ({"a": ["2024-01-01"]}, {"a": ["2024-01-01T00:00Z"]}, "with a time zone"),
-        ([[1, 2]], [1, 2], r"1 columns, but 2.*\[row\]"),
+        ([[1, 2]], [1, 2], r"1 column, but needs 2.*\[row\]"),
     ],
 )
 def test_a_table_that_does_not_fit_is_refused(learned, new, message):
@@ -196,3 +198,12 @@ def test_displayed_text_stays_text():
     assert not any(tag in html for tag in ("<h>", "<script>", "<c>", "<n>"))
     assert "&lt;script&gt;" in html
     assert text_table(["a", "n"], [["x\ny", 10]]) == "a      n\nx\\ny  10"
+
+
+@pytest.mark.parametrize("kind", [np.asarray, np.rec.array, np.ma.array])
+def test_a_structured_array_is_a_table(kind):
+    frame = pd.DataFrame({"a": [1.0, np.nan, 3.0], "b": ["x", "y", "x"]})
+    records, model = kind(frame.to_records(index=False)), model_for(frame)
+    assert model.ss(records[["b", "a"]]) == model.ss(frame)
+    assert read_table(records).schema == read_table(frame).schema
+    assert list(rows(records, ["b"])) == [("x",), ("y",), ("x",)]

@@ -97,6 +97,8 @@ def as_frame(data: Any) -> Any:
 
 def frame_series(data: Any) -> dict[str, Any]:
     """A frame's columns by name, each an array or a Series, and not yet read."""
+    if isinstance(data, np.ndarray) and data.ndim == 1 and data.dtype.names:
+        return {name: data[name] for name in data.dtype.names}
     frame = as_frame(data)
     names = list(map(str, frame.columns))
     check_distinct(names)
@@ -131,7 +133,7 @@ def encoded(native: Any) -> Encoded:
     if isinstance(native, np.ma.MaskedArray):
         return Encoded(np.asarray(native.data), np.ma.getmaskarray(native))
     held = getattr(native, "dtype", None)
-    if isinstance(held, np.dtype) and held.kind != "O":
+    if isinstance(native, np.ndarray) or (isinstance(held, np.dtype) and held.kind != "O"):
         return Encoded(np.asarray(native))
     if not hasattr(native, "isna") and str(getattr(native, "type", held)) in ("Float64", "double"):
         return Encoded(np.asarray(native))

@@ -54,9 +54,9 @@ def _convert(xs: object) -> Sized:
         return xs
     if _is_prepared(xs):
         return cast(Sized, xs)
+    if isinstance(xs, np.ndarray) and xs.ndim == 1 and xs.dtype.names:
+        return rows(xs)
     if isinstance(xs, np.ma.MaskedArray):
-        if fields := xs.dtype.names:
-            return Rows(fields, tuple(series_cells(xs[name]) for name in fields))
         return series_cells(xs)
     if isinstance(xs, np.ndarray) and xs.ndim > 0:
         return np.asarray(xs)
@@ -123,18 +123,19 @@ def as_rows(xs: Batch[object], width: int) -> Rows:
     """A batch of rows of ``width`` cells each, as columns."""
     items: Any = _convert(xs)
     names = tuple(map(str, range(width)))
+    wanted = f"the model reads rows of {width} column{'s' * (width != 1)}"
     if isinstance(items, np.ndarray) and items.ndim == 2:
         items = Rows(tuple(map(str, range(items.shape[1]))), tuple(items.T))
     if isinstance(items, Rows):
         if len(items.columns) != width:
             raise DataError(
-                f"the model reads rows of {width} columns, but the data has "
-                f"{len(items.columns)}; choose and order them with rows(frame, columns)"
+                f"{wanted}, but the data has {len(items.columns)}; "
+                "choose and order them with rows(frame, columns)"
             )
         return items
     for index, row in enumerate(items):
         if not is_row(row) or isinstance(row, Mapping) or len(row) != width:
-            raise ItemError(index, f"is {show(row)}; the model reads rows of {width} columns")
+            raise ItemError(index, f"is {show(row)}; {wanted}")
     items = [row.tolist() if type(row) is np.ma.MaskedArray else row for row in items]
     return Rows(names, tuple(map(object_column, list(zip(*items, strict=True)) or [()] * width)))
 
