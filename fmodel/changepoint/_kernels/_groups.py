@@ -32,10 +32,11 @@ from fmodel.changepoint._kernels._pool import (
 )
 from fmodel.core import Floats, Ints
 
-_FAN_IN = 16
-"""A group wakes, to be pruned and merged, once those above it are this many times as big."""
 _MANY = 2000
-"""The dual test is tried if so many have just woken. Else keeping them is cheaper."""
+"""The dual test is tried if so many have just woken. Keeping fewer is cheaper."""
+_FAN_IN, _LARGE_FAN_IN = 16, 3
+"""A group wakes, to be pruned and merged, once those above it are this many times as big. The
+second holds past ``_MANY``, where merging lets the dual test shrink them."""
 _FEW_AWAKE = 2
 """If more stay awake, they are tested against their leader. Most are the neighbours of the last
 change, which would else stay within reach for good."""
@@ -129,7 +130,8 @@ def regroup(
     while kept < groups < MOST_GROUPS:
         low, high = counters[BOUNDS + kept], counters[BOUNDS + kept + 1]
         sentry = plan.sentries + kept
-        if top - high >= _FAN_IN * max(high - low, plan.size) or not totals[sentry] <= bar:
+        fan_in = _LARGE_FAN_IN if top - high > _MANY else _FAN_IN
+        if top - high >= fan_in * max(high - low, plan.size) or not totals[sentry] <= bar:
             break
         if not totals[sentry] > reach and (reach == math.inf or _leads(packed, pool, plan, sentry)):
             break
