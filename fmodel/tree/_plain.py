@@ -9,11 +9,12 @@ below it make a profit together. A cost is a function of a statistic, so any mod
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from itertools import pairwise
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Objective, first_least, tolerance
+from fmodel._engine import EVIDENCE, Objective, first_least, labels_of, tolerance
 from fmodel._table import Column
 from fmodel.core import Bools, Floats, Ints, S, Theta, X, bayesian
 from fmodel.core._batches import Items, take
@@ -30,27 +31,38 @@ def plain_tree(
     def ss(rows: Ints) -> S:
         return objective.model.ss(take(xs, rows))
 
-    def grow(rows: Ints, inherited: Objective[X, Theta, S]) -> tuple[float, list[Ints]]:
+    def parted(below: Objective[X, Theta, S], *sides: Ints) -> float:
+        fits = min(map(len, sides)) >= min_size
+        return sum(below.cost(ss(side)) for side in sides) if fits else math.inf
+
+    def grow(
+        rows: Ints, inherited: Objective[X, Theta, S], averages: bool
+    ) -> tuple[float, list[Ints]]:
         """The profit of the tree for these rows, and its leaves."""
         if all(ss(rows[i : i + 1]) == ss(rows[:1]) for i in range(len(rows))):
             return 0.0, [rows]
         node, _, below = judged(inherited, ss(rows), alike=False)
         splits = []
-        for ways in ways_to_part([column.take(rows) for column in columns]):
-            allowed = [way for way in ways if min_size <= way[0].sum() <= len(rows) - min_size]
-            costs = [below.cost(ss(rows[y])) + below.cost(ss(rows[~y])) for y, _ in allowed]
-            if allowed:
-                yes, cut = allowed[best := first_least(np.array(costs))]
+        features = list(ways_to_part(columns, rows))
+        for column, ways in features:
+            costs = np.array([parted(below, rows[way.yes], rows[~way.yes]) for way in ways])
+            if costs.min() < math.inf:
+                yes, nats, _ = ways[best := first_least(costs)]
+                if column.ordered and averages:
+                    nats = averaged_nats(costs, [way.spacing for way in ways])
+                cut = BRANCH + math.log(len(features)) + nats
                 price = objective.price(len(rows), float(stated(objective, cut, len(rows))))
                 splits.append((costs[best] + node.due(price), rows[yes], rows[~yes]))
         if not splits:
             return 0.0, [rows]
         cost, *sides = splits[first_least(np.array([cost for cost, *_ in splits]))]
-        (first, some), (second, others) = (grow(side, below) for side in sides)
+        if len(rows) == len(xs) and node.whole - cost > tolerance(node.whole):
+            averages = may_average(objective)
+        (first, some), (second, others) = (grow(side, below, averages) for side in sides)
         profit = node.whole - cost + first + second
         return (profit, some + others) if profit > tolerance(node.whole) else (0.0, [rows])
 
-    return grow(np.arange(len(xs)), objective)[1]
+    return grow(np.arange(len(xs)), objective, False)[1]
 
 
 @dataclass(frozen=True)
@@ -92,28 +104,55 @@ def judged(
         own, leaf = below, whole + paid
 
 
-def ways_to_part(columns: Sequence[Column]) -> Iterator[list[tuple[Bools, float]]]:
-    """For each feature that varies, each way to part the rows, with the nats that it takes."""
-    varying = [(column, ranks) for column in columns if np.ptp(ranks := column.ranked()[1])]
-    for column, ranks in varying:
-        ways = _thresholds(ranks.astype(int)) if column.ordered else _sets(ranks.astype(int))
-        yield [(yes, BRANCH + math.log(len(varying)) + nats) for yes, nats in ways]
+class Way(NamedTuple):
+    """One way in which a feature can part a node's rows."""
+
+    yes: Bools
+    nats: float
+    """What it takes to state it, given the feature."""
+    spacing: int = 1
+    """How many of the whole table's thresholds part the node in this way."""
 
 
-def _thresholds(ranks: Ints) -> Iterator[tuple[Bools, float]]:
+def ways_to_part(columns: Sequence[Column], rows: Ints) -> Iterator[tuple[Column, list[Way]]]:
+    """Each feature that varies among these rows, with each way in which it parts them."""
+    for column in columns:
+        if np.ptp(ranks := column.ranked()[1].astype(int)[rows]):
+            yield column, list(_thresholds(ranks) if column.ordered else _sets(ranks))
+
+
+def _thresholds(ranks: Ints) -> Iterator[Way]:
     """A missing value has the rank -1. It is tried below all the values, and then above them."""
-    bounds = np.unique(ranks)[:-1]
-    ways = [ranks <= bound for bound in bounds]
-    ways += [(ranks <= bound) & (ranks >= 0) for bound in bounds[1:] if bounds[0] < 0]
-    return ((yes, math.log(len(ways))) for yes in ways)
+    steps = list(pairwise(np.unique(ranks).tolist()))
+    ways = [(ranks <= low, 1 if low < 0 else high - low) for low, high in steps]
+    if ranks.min() < 0:
+        ways += [((ranks <= low) & (ranks >= 0), high - low) for low, high in steps[1:]]
+    return (Way(yes, math.log(len(ways)), spacing) for yes, spacing in ways)
 
 
-def _sets(ranks: Ints) -> Iterator[tuple[Bools, float]]:
+def _sets(ranks: Ints) -> Iterator[Way]:
     """Every set of categories, in the order of a Gray code."""
     categories = np.unique(ranks)
     for i in range(1, 2 ** (len(categories) - 1)):
         chosen = [c for bit, c in enumerate(categories) if (i ^ i >> 1) >> bit & 1]
-        yield np.isin(ranks, chosen), set_nats(len(categories), len(chosen))
+        yield Way(np.isin(ranks, chosen), set_nats(len(categories), len(chosen)))
+
+
+def may_average(objective: Objective[X, Theta, S]) -> bool:
+    """Whether thresholds cost their ``averaged_nats``, below a root whose split has paid in full.
+
+    The root's full price keeps pure noise whole. Trees of numbers always pay in full, since they
+    would gain little and have a third more leaves.
+    """
+    return objective.what == EVIDENCE and labels_of(objective.model) is not None
+
+
+def averaged_nats(costs: Floats, spacings: Sequence[int]) -> float:
+    """The nats by which the evidence, averaged over all thresholds, falls short of the best one's.
+
+    A threshold is a parameter like any other. It costs little if many others do nearly as well.
+    """
+    return -math.log(np.average(np.exp(costs.min() - costs), weights=spacings))
 
 
 def set_nats(count: int, chosen: int) -> float:

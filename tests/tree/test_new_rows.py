@@ -84,7 +84,7 @@ def test_one_leaf_predicts_by_the_ratio_of_evidences(case):
 
 def test_a_leafs_prior_is_centred_on_its_parent():
     y = list("aaabaaaaaaaa" + "bbbbbbbbcbbb")
-    tree = grown(range(24), y, m.Categorical("abcd"))
+    tree = grown(range(24), y, m.Categorical("abcd"), max_depth=1)
     below = tree.model.centred_on(tree.model.ss(y))
     expected = [list(below.posterior_mean(leaf.ss).values()) for leaf in tree.leaves]
     assert tree.labels == tuple("abcd")

@@ -123,3 +123,25 @@ def test_limits_on_depth_and_size_hold():
         assert min(leaf.n for leaf in tree.leaves) >= 11
     unlimited = grown(table, y, m.Gaussian(), criterion=Penalty(0))
     assert min(node.n for node in unlimited.nodes if isinstance(node, Leaf)) == 2
+
+
+@pytest.mark.parametrize("names", [("narrow", "wide"), ("wide", "narrow")])
+def test_of_two_features_that_part_classes_alike_the_wider_margin_wins(names):
+    """The rows of class c lie between those of a and b on one feature, and are split off first."""
+    a, b, c = np.arange(10), np.arange(10) + 50, np.arange(40) + 10
+    both = {"narrow": np.r_[a, a + 10, c - 10], "wide": np.r_[a, b, c]}
+    table = {"first": [0] * 20 + [1] * 40, **{name: both[name] for name in names}}
+    tree = grown(table, ["a"] * 10 + ["b"] * 10 + ["c"] * 40, m.Categorical("abc"))
+    assert set(tree.gains) == {"first", "wide"}
+
+
+def test_cheaper_thresholds_never_split_a_table_that_would_stay_whole(monkeypatch):
+    def depths():
+        tables = (np.random.default_rng(seed).random((30, 3)) for seed in range(60))
+        return [grown(x[:, 1:], x[:, 0] < 0.2 + 0.6 * x[:, 1], m.Bernoulli()).depth for x in tables]
+
+    averaged = depths()
+    monkeypatch.setattr("fmodel.tree._levels._growth.may_average", lambda _: False)
+    in_full = depths()
+    assert 0 < in_full.count(0) <= averaged.count(0)
+    assert averaged != in_full

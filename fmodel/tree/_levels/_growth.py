@@ -1,5 +1,6 @@
 """Growing a tree past its criterion, a level at a time, and pruning it back."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from fmodel.tree._constants import COSTLY_LOSS, DOUBTED_LEVELS, FEW_CUTS, FEW_RO
 from fmodel.tree._costs import Costs
 from fmodel.tree._levels._pairs import farsighted
 from fmodel.tree._levels._splits import Search, Splits, slack_of
-from fmodel.tree._plain import NodeCosts
+from fmodel.tree._plain import NodeCosts, may_average
 
 _WARM = 1 << 24
 """Once glibc has freed a block of so many bytes, it keeps smaller ones for reuse. Otherwise each
@@ -62,6 +63,8 @@ def grow(
             progress(size, size)
             return _pruned(levels, rows, root.left_out())
         splits, split, pays = found
+        if not depth and pays[0]:
+            search = replace(search, averages=may_average(search.objective))
         columns = search.lines.columns.take(splits.line[split])
         levels.append(_Grown(*seen, split, columns, splits.price[split]))
         costly = (level.n < FEW_ROWS) & (splits.choice > FEW_CUTS)

@@ -67,6 +67,18 @@ class Lines:
             ends[:, level.nodes.stops - 1] = True
         return ends
 
+    def spacings(self, level: Level, stops: Bools) -> NDArray[np.int32]:
+        """At each stop of the swept lines, how many of the table's thresholds make that cut.
+
+        The cut between the missing values and all others counts once, on the first line.
+        """
+        ranks = self.ranks_along(level, np.arange(self.swept), slice(None))
+        spacings, below, above = np.zeros_like(ranks), ranks[:, :-1], ranks[:, 1:]
+        spacings[:, :-1] = np.where(below == MISSING, 1, above - below)
+        spacings[self.seconds, :-1] *= above[self.seconds] < self.ranks.shape[1]
+        spacings *= stops
+        return spacings
+
 
 class _Line(NamedTuple):
     of_sets: bool

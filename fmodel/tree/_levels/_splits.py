@@ -46,6 +46,8 @@ class _Offers(NamedTuple):
 
     costs: Floats
     choices: Floats
+    charged: Floats
+    """The part of the ``choices`` that is paid."""
     along: Callable[[Ints], Bools]
     """Given a place on these lines for each position of the level: is it on the ``yes`` side?"""
 
@@ -60,6 +62,8 @@ class Search:
     lines: Lines
     objective: Objective[Any, Any, Any]
     min_size: int
+    averages: bool = False
+    """Whether a threshold costs its ``averaged_nats``."""
 
     def best(self, costs: Costs, parting: Parting | None = None) -> Splits:
         """The splits of most profit, be it a loss. Among equals, the first feature's lowest cut."""
@@ -72,9 +76,10 @@ class Search:
             offers.append(self._subsets(costs, parting, ends, slack))
         least = np.concatenate([offer.costs for offer in offers])
         choices = np.concatenate([offer.choices for offer in offers])
+        charged = np.concatenate([offer.charged for offer in offers])
 
         varying = (counts > 0).sum(axis=0) - (counts[lines.seconds] > 0).sum(axis=0)
-        nats = stated(self.objective, BRANCH + np.log(np.maximum(varying, 1)) + choices, level.n)
+        nats = stated(self.objective, BRANCH + np.log(np.maximum(varying, 1)) + charged, level.n)
         prices = costs.nodes.due(self._prices(level.n, nats, least))
         totals = (least + (prices - prices.min(axis=0)))[lines.by_column]
         line = lines.by_column.take((totals <= totals.min(axis=0) + slack).argmax(axis=0))
@@ -105,7 +110,21 @@ class Search:
             stop = nodes.first_least(cuts.take(places, mode="clip"), slack)
             return np.arange(len(places)) <= nodes.spread(stop)
 
-        return _Offers(nodes.least(cuts), np.log(ways), along)
+        least, choices = nodes.least(cuts), np.log(ways)
+        if self.averages:
+            return _Offers(least, choices, self._averaged(level, stops, cuts, least), along)
+        return _Offers(least, choices, choices, along)
+
+    def _averaged(self, level: Level, stops: Bools, cuts: Floats, least: Floats) -> Floats:
+        """``averaged_nats`` of each swept line in each node. A feature's two lines share it."""
+        nodes, seconds = level.nodes, self.lines.seconds
+        spacings, best = self.lines.spacings(level, stops), least.copy()
+        best[seconds - 1] = best[seconds] = np.minimum(best[seconds - 1], best[seconds])
+        sums = np.array(
+            [nodes.total(spacings), nodes.total(spacings * np.exp(nodes.spread(best) - cuts))]
+        )
+        sums[:, seconds - 1] = sums[:, seconds] = sums[:, seconds - 1] + sums[:, seconds]
+        return np.where(best < np.inf, np.log(sums[0] / sums[1]), 0.0)
 
     def _subsets(self, costs: Costs, parting: Parting, ends: Bools, slack: Floats) -> _Offers:
         level, count = costs.level, len(costs.level.nodes)
@@ -122,7 +141,8 @@ class Search:
         def along(places: Ints) -> Bools:
             return groups.spread(inside).take(places, mode="clip")
 
-        return _Offers(found.reshape(-1, count), nats.reshape(-1, count), along)
+        nats = nats.reshape(-1, count)
+        return _Offers(found.reshape(-1, count), nats, nats, along)
 
     def _prices(self, n: Floats, cuts: Floats, costs: Floats) -> Floats:
         """The criterion is asked once for each node, if its price is known to follow the cut."""
