@@ -137,7 +137,7 @@ def test_of_two_features_that_part_classes_alike_the_wider_margin_wins(names):
 
 def test_cheaper_thresholds_never_split_a_table_that_would_stay_whole(monkeypatch):
     def depths():
-        tables = (np.random.default_rng(seed).random((30, 3)) for seed in range(60))
+        tables = (np.random.default_rng(seed).random((100, 3)) for seed in range(60))
         return [grown(x[:, 1:], x[:, 0] < 0.2 + 0.6 * x[:, 1], m.Bernoulli()).depth for x in tables]
 
     averaged = depths()
