@@ -26,7 +26,7 @@ def test_a_yearly_season_is_no_change(seed):
 
 def test_a_step_under_a_weekly_pattern(seed):
     day = np.arange(364)
-    xs = 100 - 20 * (day % 7 >= 5) + 15 * (day >= 200) + 2 * noise(100 + seed, 364)
+    xs = 100 - 20 * (day % 7 >= 5) + 15 * (day >= 200) + 2 * noise(seed, 364)
     found = run(auto_segment(xs))
     assert (found.changes, found.periods, found.wanders) == ((200,), (7,), False)
 

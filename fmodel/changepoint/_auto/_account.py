@@ -15,7 +15,12 @@ from fmodel.changepoint._auto._periods import (
     periods_of,
     retuned,
 )
-from fmodel.changepoint._auto._review import placed, readmitted, without_lone_items
+from fmodel.changepoint._auto._review import (
+    placed,
+    readmitted,
+    with_segment_sds,
+    without_lone_items,
+)
 from fmodel.changepoint._auto._seasons import first_season, refitted_season
 from fmodel.changepoint._auto._spread import Column, bare, measured
 from fmodel.changepoint._auto._wandering import turns, walk_length, wanders
@@ -56,8 +61,9 @@ def _read(times: Floats, columns: Sequence[Column]) -> Account:
     """The shortest reading of the columns, or their turns if they wander."""
     judge = Judge(times, [measured(times, column) for column in columns])
     best = _shortest(judge)
-    if (other := without_lone_items(judge, best.reading)) is not judge:
-        judge, best = other, _shortest(other)
+    for look_again in (with_segment_sds, without_lone_items):
+        if (other := look_again(judge, best.reading)) is not judge:
+            judge, best = other, _shortest(other)
     adrift = wanders(judge, best)
     return Account(judge, best, adrift, turns(judge) if adrift else best.reading)
 

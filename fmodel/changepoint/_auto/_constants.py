@@ -27,8 +27,9 @@ BLOCK = 8
 HARMONICS = 26
 """The most sine waves in one season: any pattern of 52 weeks, and a smooth one of more items."""
 
-CALENDAR = (365.25, 365.25 / 7, 168)
-"""The long periods that are common: a year in days and in weeks, and a week in hours."""
+YEAR = 365.25
+CALENDAR = (YEAR, YEAR / 7, 168, 12, 7)
+"""The common periods: a year in days and in weeks, a week in hours, 12 months, and 7 days."""
 
 LEAST_CYCLES = 1.8
 """A season must be seen twice, give or take the error in its period."""

@@ -14,6 +14,7 @@ from fmodel.changepoint._auto._constants import (
     MOST_PERIODS,
     SWITCHING,
     VISIBLE,
+    YEAR,
 )
 from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY
@@ -77,7 +78,7 @@ def _stands(sample: Sample, season: Season, least: float) -> bool:
 
 def is_doubtful(period: float, times: Floats) -> bool:
     """Whether it is seen only a few times, and is not a year of days."""
-    return period * FEW_CYCLES > times[-1] - times[0] and period != CALENDAR[0] * step_of(times)
+    return period * FEW_CYCLES > times[-1] - times[0] and period != YEAR * step_of(times)
 
 
 def is_week(period: float, known: Sequence[float], times: Floats) -> bool:

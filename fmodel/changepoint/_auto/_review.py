@@ -2,15 +2,25 @@
 
 import numpy as np
 
+from fmodel.changepoint._auto._constants import CANDIDATES
 from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY, height, lines_of
-from fmodel.changepoint._auto._spread import outlier_limit
+from fmodel.changepoint._auto._spread import measured, outlier_limit
 from fmodel.core import Bools, Floats
 
 
 def _with_outliers(judge: Judge, outliers: Bools) -> Judge:
     pairs = zip(judge.columns, outliers, strict=True)
     return Judge(judge.times, [column._replace(outliers=row) for column, row in pairs])
+
+
+def with_segment_sds(judge: Judge, reading: Reading) -> Judge:
+    """Measured again, since a short noisy segment is hard to see before its ends are known."""
+    if not 0 < reading.jumps <= CANDIDATES:
+        return judge
+    columns = [measured(judge.times, c, reading.cuts[~reading.bends]) for c in judge.columns]
+    same = all(np.array_equal(a.sds, b.sds) for a, b in zip(columns, judge.columns, strict=True))
+    return judge if same else Judge(judge.times, columns)
 
 
 def without_lone_items(judge: Judge, reading: Reading) -> Judge:

@@ -74,7 +74,9 @@ def optima(lines: Floats, penalties: Floats) -> list[tuple[int, ...]]:
 def refined(signal: Signal, cuts: Ints, penalty: float, jump: float) -> tuple[Ints, Bools]:
     """Each cut moved to its best place between its neighbours, or dropped if it gains too little.
 
-    The lines meet at a cut, which is then a bend, unless parting gains ``jump`` nats more.
+    The lines meet at a cut, which is then a bend, unless parting gains ``jump`` nats more. A cut
+    near an end of its span must gain more than one in the middle, since chance gains gather there
+    (Csörgő and Horváth, 1997).
     """
     lines, kept, bends = lines_of(signal, cuts), [0], []
     for i, stop in enumerate([*cuts[1:].tolist(), len(signal)][: len(cuts)]):
@@ -86,7 +88,8 @@ def refined(signal: Signal, cuts: Ints, penalty: float, jump: float) -> tuple[In
         meeting = ((start - end) ** 2 / (unsure + also_unsure)).sum(axis=0) / 2
         costs = heads[:-1] + tails[1:] + np.minimum(meeting, jump)
         at = int(costs.argmin())
-        if heads[-1] - costs[at] > penalty:
+        share = (at + 1) / len(t)
+        if heads[-1] - costs[at] > penalty - math.log(4 * share * (1 - share)) / 2:
             kept.append(span.start + at + 1)
             bends.append(meeting[at] < jump)
     return np.array(kept[1:], dtype=np.intp), np.array(bends, dtype=np.bool_)

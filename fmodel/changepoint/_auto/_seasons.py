@@ -141,7 +141,8 @@ def first_season(times: Floats, column: Column, periods: Sequence[float]) -> Flo
     season = season_of(sample, periods).at(times)
     left = np.interp(times, times[used], (column.values - season)[used])
     level = uniform_filter1d(left, round(max(periods) / sample.step))
-    return _growing(sample, season, level, CAUTION)
+    about_level = sample._replace(values=sample.values - level[sample.places])
+    return _growing(about_level, season, level, CAUTION)
 
 
 def refitted_season(

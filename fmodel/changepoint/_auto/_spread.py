@@ -6,14 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, OUTLIER_ODDS, SPIKE
+from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, CAUTION, OUTLIER_ODDS, SPIKE
 from fmodel.changepoint._auto._lines import Signal, lines_of
 from fmodel.changepoint._auto._search import optima
-from fmodel.core import Bools, Floats
+from fmodel.core import Bools, Floats, Ints
 
 _ROUNDING = 8e-15  # what arithmetic may add to a double, as a share of it
 _SEASON_ERROR = 1e-8  # what fitting an exact season may leave, as a share of its variance
 _QUIETEST = 30  # times below the usual sd, so that a run of ties does not outweigh all else
+_LOG_SIZE = 1.6  # the same of the log of one size, allowing for its neighbours
 _LOG_MEDIAN = 2.5  # the variance of the log of a median of Gaussian sizes, times their number
 
 
@@ -56,14 +57,19 @@ def outlier_limit(n: int) -> float:
     return math.sqrt(2 * math.log(OUTLIER_ODDS * n))
 
 
-def measured(times: Floats, column: Column) -> Column:
-    """With its sds, and the outliers of Hampel's filter, whose running median follows steps."""
+def measured(times: Floats, column: Column, jumps: Ints | None = None) -> Column:
+    """With its sds, and the outliers of Hampel's filter, whose running median follows steps.
+
+    Once the ``jumps`` are known, less evidence will do to show that the sd changes at them.
+    """
     seen = ~np.isnan(column.values)
     t, y = times[seen], column.values[seen]
     share = (t[1:-1] - t[:-2]) / (t[2:] - t[:-2])
     kinks = y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])  # from the line between the neighbours
-    sizes = np.abs(kinks) / np.sqrt(1 + share**2 + (1 - share) ** 2)
-    local = _local_sds(np.pad(sizes, 1, mode="edge"), column.floor)
+    sizes = np.pad(np.abs(kinks) / np.sqrt(1 + share**2 + (1 - share) ** 2), 1, mode="edge")
+    local = _local_sds(sizes, column.floor)
+    if jumps is not None:
+        local = _by_segment(sizes, local, np.searchsorted(t, times[jumps]))
     sds, outliers = np.full(len(seen), local.max()), seen.copy()
     sds[seen], outliers[seen] = local, np.abs(departures(t, y)) > outlier_limit(len(y)) * local
     return column._replace(sds=sds, outliers=outliers)
@@ -117,3 +123,16 @@ def _local_sds(sizes: Floats, floor: float) -> Floats:
     sds = np.pad(np.repeat(each, np.diff([0, *cuts, count])), 1, mode="edge")
     widened: Floats = np.max([sds[:-2], sds[1:-1], sds[2:]], axis=0)
     return widened[np.minimum(np.arange(n) // block, count - 1)]
+
+
+def _by_segment(sizes: Floats, sds: Floats, jumps: Ints) -> Floats:
+    """The sds, raised in each run of segments whose sizes are clearly larger than they allow."""
+    ratios, jumps = np.maximum(sizes / sds, 1 / _QUIETEST), np.setdiff1d(jumps, [0, len(sds)])
+    apart = ~np.isin(np.arange(len(sds)), [jumps - 1, jumps])  # a jump is no noise
+    signal = Signal(np.zeros(len(sds)), np.log(ratios)[None], apart[None] / _LOG_SIZE)
+    (chosen,) = optima(lines_of(signal, jumps), np.array([CAUTION]))
+    raised = sds.copy()
+    for run in np.split(np.arange(len(sds)), jumps[np.array(chosen, dtype=np.intp) - 1]):
+        if chosen and np.count_nonzero(apart[run]) >= BLOCK:
+            raised[run] *= robust_sd(ratios[run[apart[run]]], 1.0)
+    return raised

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmodel.changepoint._auto._choice import contenders
-from fmodel.changepoint._auto._constants import CAUTION, GLANCE, RETURNS, VISIBLE
+from fmodel.changepoint._auto._constants import CAUTION, GLANCE, RETURNS, SPIKE, VISIBLE
 from fmodel.changepoint._auto._criterion import Judge, Judged, Reading, price_of_changes
 from fmodel.changepoint._auto._lines import TINY, Signal
 from fmodel.changepoint._auto._noise import autoregression
-from fmodel.changepoint._auto._spread import robust_sd
+from fmodel.changepoint._auto._spread import outlier_limit, robust_sd
 
 
 def walk_length(judge: Judge) -> float:
@@ -61,7 +61,8 @@ def wanders(judge: Judge, best: Judged) -> bool:
     doubtful = (r for r in inexact if r > 0.5 or bends.any() or (trend and len(cuts) > 1))
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
-    doubt = 2 * CAUTION + len(cuts)  # faint but real steps fall short of a hidden walk by less
+    # A faint but real step is about as long as a hidden walk. Broken lines must be shorter.
+    doubt = 0 if trend and len(cuts) else 2 * CAUTION + len(cuts)
     walk = min(walk_length(judge), hidden_walk_length(judge) + doubt)
     return bool(inexact) and walk < best.length
 
@@ -117,4 +118,30 @@ def turns(judge: Judge) -> Reading:
     alone = [slice(i, i + 1) for i in range(len(used))] if len(used) > 1 else []
     savings = list(map(saving, [slice(None), *alone]))
     _, best = max(savings, key=lambda pair: pair[0])
-    return best._replace(trend=any(reading.trend for _, reading in savings))
+    best = best._replace(trend=any(reading.trend for _, reading in savings))
+    return _with_crashes(judge, best)
+
+
+def _with_crashes(judge: Judge, reading: Reading) -> Reading:
+    """With a cut in each crash, which is plain to see even if it is too brief to save much.
+
+    A crash or a leap is a move within one point of the glance. It exceeds the moves before and
+    after it by more than chance allows, and by more than the sd of the whole column.
+    """
+    cuts = dict(zip(reading.cuts.tolist(), reading.bends.tolist(), strict=True))
+    for column in judge.columns:
+        y = column.values[at := np.flatnonzero(column.used)]
+        width = len(y) // _seen(len(y))
+        moves = y[width:] - y[:-width]
+        around = np.pad(moves, width, mode="edge")
+        excess = moves - np.median([around[: len(moves)], moves, around[2 * width :]], axis=0)
+        chance = outlier_limit(len(y)) * robust_sd(np.abs(moves - np.median(moves)), column.floor)
+        while abs(excess[i := int(np.abs(excess).argmax())]) > max(chance, y.std()):
+            steps = np.diff(y[i : i + width + 1]) * np.sign(excess[i])
+            steep = at[i + 1 + np.flatnonzero(steps.max() - steps <= abs(steps.max()) / 2)]
+            if not any(steep[0] - SPIKE <= cut <= steep[-1] + SPIKE for cut in cuts):
+                cuts[int(steep[0])] = False
+            excess[max(i - width, 0) : i + width + 1] = 0
+    places = sorted(cuts)
+    bends = np.array([cuts[cut] for cut in places], dtype=np.bool_)
+    return Reading(reading.trend, np.array(places, dtype=np.intp), bends)
