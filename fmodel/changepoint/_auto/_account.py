@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from fmodel.changepoint._auto._choice import LENGTH, contenders
+from fmodel.changepoint._auto._choice import contenders
 from fmodel.changepoint._auto._constants import CAUTION
 from fmodel.changepoint._auto._criterion import Judge, Judged, Reading
 from fmodel.changepoint._auto._periods import (
@@ -13,7 +13,6 @@ from fmodel.changepoint._auto._periods import (
     is_switching,
     is_week,
     periods_of,
-    retuned,
 )
 from fmodel.changepoint._auto._review import (
     placed,
@@ -47,7 +46,7 @@ def account_of(
 ) -> Account:
     """The best account of these columns. ``progress`` is told the share that is done."""
     columns = list(map(bare, values))
-    account = _second(_first(times, columns, given), given) if given else _read(times, columns)
+    account = _seasonal(times, columns, given) if given else _read(times, columns)
     progress(1 / 3)
     found = distinct([p for c in columns if given is None for p in periods_of(times, c)])
     for done, period in enumerate(sorted(found)):
@@ -60,19 +59,12 @@ def account_of(
 def _read(times: Floats, columns: Sequence[Column]) -> Account:
     """The shortest reading of the columns, or their turns if they wander."""
     judge = Judge(times, [measured(times, column) for column in columns])
-    best = _shortest(judge)
+    best = contenders(judge)[0]
     for look_again in (with_segment_sds, without_lone_items):
         if (other := look_again(judge, best.reading)) is not judge:
-            judge, best = other, _shortest(other)
+            judge, best = other, contenders(other)[0]
     adrift = wanders(judge, best)
     return Account(judge, best, adrift, turns(judge) if adrift else best.reading)
-
-
-def _shortest(judge: Judge) -> Judged:
-    """The searches know nothing of autocorrelation, so the best jumps are placed again with it."""
-    found = contenders(judge)
-    jumping = [one.reading for one in found if one.reading.jumps]
-    return min([*found, *(judge(placed(judge, reading)) for reading in jumping[:2])], key=LENGTH)
 
 
 def _with_season(old: Account, columns: Sequence[Column], period: float) -> Account:
@@ -80,19 +72,14 @@ def _with_season(old: Account, columns: Sequence[Column], period: float) -> Acco
     week = is_week(period, old.periods, old.judge.times)
     if not week and is_switching(period, old.judge, old.reading):
         return old
-    first = _first(old.judge.times, columns, (*old.periods, period))
-    new = _second(first, (*old.periods, retuned(period, first.judge, first.reading, old.judge)))
+    new = _seasonal(old.judge.times, columns, (*old.periods, period))
     return new if new.waves > old.waves and (week or _repays(new, old)) else old
 
 
-def _first(times: Floats, columns: Sequence[Column], periods: tuple[float, ...]) -> Account:
-    """With seasons that were fitted before any change was known."""
-    return _read(times, [c.less(first_season(times, c, periods)) for c in columns])
-
-
-def _second(first: Account, periods: tuple[float, ...]) -> Account:
-    """With seasons that were fitted along with the first account's changes."""
-    times, columns = first.judge.times, first.judge.columns
+def _seasonal(times: Floats, columns: Sequence[Column], periods: tuple[float, ...]) -> Account:
+    """Fit the seasons, read what they leave, and do both again now that the changes are known."""
+    first = _read(times, [c.less(first_season(times, c, periods)) for c in columns])
+    columns = first.judge.columns
     fits = [refitted_season(times, c, first.reading, periods) for c in columns]
     second = _read(times, [c.less(season) for c, (season, _) in zip(columns, fits, strict=True)])
     return second._replace(periods=periods, waves=sum(waves for _, waves in fits))

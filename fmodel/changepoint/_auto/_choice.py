@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import FINALISTS, LONG
+from fmodel.changepoint._auto._constants import FINALISTS, LONG, ROUNDS
 from fmodel.changepoint._auto._criterion import (
     Judged,
     Reading,
@@ -17,7 +17,7 @@ from fmodel.changepoint._auto._criterion import (
 from fmodel.changepoint._auto._lines import Signal
 from fmodel.changepoint._auto._search import proposals, refined
 
-LENGTH = attrgetter("length")
+_LENGTH = attrgetter("length")
 
 
 class Chooser(Protocol):
@@ -37,15 +37,11 @@ class Chooser(Protocol):
 def contenders(judge: Chooser) -> list[Judged]:
     """The readings with no change, and the best few with changes, refined; the shortest first."""
     plausible = (r for r in _readings(judge) if r.parameters <= max(judge.n / 2, 1))
-    judged = sorted(map(judge, plausible), key=LENGTH)
+    judged = sorted(map(judge, plausible), key=_LENGTH)
     uncut = [one for one in judged if not len(one.reading.cuts)]
     cut = [one for one in judged if len(one.reading.cuts)]
     finalists = cut[: FINALISTS if judge.n <= LONG else 1]
-    if cut and all(one.reading.trend for one in finalists):
-        # Lines make up for cuts that are a little off, so levels that come close get a turn too.
-        close = cut[0].length + judge.least_gain * len(cut[0].reading.cuts)
-        finalists += [one for one in cut if not one.reading.trend and one.length < close][:1]
-    return sorted([*uncut, *(_settled(judge, one) for one in finalists)], key=LENGTH)
+    return sorted([*uncut, *(_settled(judge, one) for one in finalists)], key=_LENGTH)
 
 
 def _readings(judge: Chooser) -> Iterator[Reading]:
@@ -58,11 +54,9 @@ def _readings(judge: Chooser) -> Iterator[Reading]:
 
 def _settled(judge: Chooser, now: Judged) -> Judged:
     """Move the cuts until they stay, and drop each that does not repay its price by itself."""
-    variances = now.variances
-    for _ in range(4):
-        variances = np.minimum(variances, now.variances)
+    for _ in range(ROUNDS):
         trend, cuts, bends = now.reading
-        signal = judge.signal.with_trend(trend).noisier(variances)
+        signal = judge.signal.with_trend(trend).noisier(now.variances)
         moved = Reading(trend, *refined(signal, cuts, judge.least_gain, trend * judge.jump_price))
         if np.array_equal(moved.cuts, cuts) and np.array_equal(moved.bends, bends):
             break

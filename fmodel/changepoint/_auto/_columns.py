@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fmodel.changepoint._auto._constants import FEWEST
 from fmodel.core import Batch, DataError, Floats, ItemError, Rows, show
 from fmodel.core._batches import as_items, as_rows, each, is_row, reals_with_gaps
 
@@ -53,4 +54,4 @@ def scaled(column: Floats) -> Floats:
 def is_searchable(column: Floats) -> bool:
     """Whether it has enough values to tell a change from noise, and not all the same."""
     values = column[~np.isnan(column)]
-    return len(values) >= 6 and bool(values.min() < values.max())
+    return len(values) >= FEWEST and bool(values.min() < values.max())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import ORDER
+from fmodel.changepoint._auto._constants import ORDER, PER_TERM
 from fmodel.changepoint._auto._lines import TINY
 from fmodel.core import Floats
 
@@ -43,7 +43,7 @@ def autoregression(left: Floats, fitted: int, floor: float, most: int = ORDER) -
     ahead = behind = left
     variance = unforetold = max(float(left @ left) / max(n - fitted, 1), floor)
     best = Noise(variance, coefficients, left, variance, n / 2 * math.log(variance))
-    for order in range(1, min(most, (n - fitted) // 5) + 1):
+    for order in range(1, min(most, (n - fitted) // PER_TERM) + 1):
         ahead, behind = ahead[1:], behind[:-1]
         energy = float(ahead @ ahead + behind @ behind)
         if energy <= 2 * n * floor or order > len(best.coefficients) + 2:

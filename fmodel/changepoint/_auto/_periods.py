@@ -6,14 +6,23 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fmodel.changepoint._auto._constants import (
+    ALIKE,
+    BAND,
     CALENDAR,
     CAUTION,
+    FAINTEST,
+    FAR,
     FEW_CYCLES,
     LEAST_CYCLES,
     LONG,
     MOST_PERIODS,
+    OVERTONES,
+    PADDING,
+    PEAK_WIDTH,
+    ROUNDS,
     SWITCHING,
     VISIBLE,
+    WIDENING,
     YEAR,
 )
 from fmodel.changepoint._auto._criterion import Judge, Reading
@@ -96,31 +105,31 @@ def is_switching(period: float, judge: Judge, reading: Reading) -> bool:
 
 def _peak(times: Floats, column: Column, rough: Reading, known: Floats) -> float | None:
     """The longest period among the peaks that stand out most, in the periodogram of the steps."""
-    step = max(step_of(times), (times[-1] - times[0]) / (8 * len(times)))
+    step = max(step_of(times), (times[-1] - times[0]) / (PADDING * len(times)))
     moves = np.diff(column.values[at := np.flatnonzero(column.used)])
     moves[np.searchsorted(at, rough.cuts) - 1] = np.median(moves)
     grid = np.arange(times[at[0]], times[at[-1]] + step / 2, step)
-    if min(len(grid), len(at)) < 12:
+    if min(len(grid), len(at)) < BAND:
         return None
     steps = np.diff(np.interp(grid, times[at], np.append(0, moves.cumsum())))
     n = len(steps)
-    size = 1 << ((4 if n < LONG else 1) * n).bit_length()
+    size = 1 << ((PADDING if n < LONG else 1) * n).bit_length()
     power = np.abs(np.fft.rfft(steps - steps.mean(), size))[1:] ** 2
     cycles = np.arange(1, len(power) + 1) * n / size
     ratios = np.where(cycles > LEAST_CYCLES, power / _background(cycles, power), 0)
     for seen in known * step * n:
-        ratios[np.abs(cycles - seen) < 2 + seen / 100] = 0
+        ratios[np.abs(cycles - seen) < 2] = 0
     if (top := ratios.max()) < math.log(n):
         return None
-    first = int(np.argmax(ratios >= min(top, max(2 * math.log(n), top / 30))))
-    stop = int(np.searchsorted(cycles, cycles[first] + max(1, cycles[first] / 5)))
+    first = int(np.argmax(ratios >= min(top, max(2 * math.log(n), top / FAINTEST))))
+    stop = int(np.searchsorted(cycles, cycles[first] + max(1, cycles[first] * PEAK_WIDTH)))
     peak = first + int(np.argmax((power / cycles**2 * (ratios > 0))[first:stop]))
     return float(n / cycles[peak] * step)
 
 
 def _background(cycles: Floats, power: Floats) -> Floats:
     """The mean power of the noise, from medians in bands that widen with the frequency."""
-    edges = 10 * 1.6 ** np.arange(math.log(max(cycles[-1] / 15, 1), 1.6))
+    edges = BAND * WIDENING ** np.arange(math.log(max(cycles[-1] / BAND, 1), WIDENING) - 1)
     bands = np.split(np.array([cycles, power + TINY]), np.searchsorted(cycles, edges), axis=1)
     middles, medians = np.log([np.median(band, axis=1) for band in bands]).T
     background: Floats = np.exp(np.interp(np.log(cycles), middles, medians)) / math.log(2)
@@ -131,49 +140,46 @@ def _tuned(sample: Sample, period: float) -> float:
     """The best period near this one, by Gauss-Newton; or a usual or whole one that is as good."""
     t = sample.times - sample.times.mean()
     multiples = np.round(season_of(sample, [period]).frequencies * period)
-    span, error = t[-1] - t[0], 0.0
-    for _ in range(6 if len(multiples) else 0):
+    reach, error = 1 / 4 / (t[-1] - t[0]), 0.0  # a quarter of a cycle over the whole series
+    for _ in range(ROUNDS if len(multiples) else 0):
         cos, sin = np.split(rows := waves(t, multiples / period), 2)
         a, b = np.split(sample.regression(rows)[0], 2)
         slope = 2 * np.pi * t * ((multiples * b) @ cos - (multiples * a) @ sin)
         size = float(slope.std()) + TINY
         coefficients, variances = sample.regression(np.vstack([rows, slope / size]))
         move, error = coefficients[-1] / size, math.sqrt(variances[-1]) / size
-        period = 1 / (1 / period + float(np.clip(move, -0.25 / span, 0.25 / span)))
-        if abs(move) < error / 4:
+        period = 1 / (1 / period + float(np.clip(move, -reach, reach)))
+        if abs(move) < error / FAR:
             break
     count = max(period / sample.step, 2)
-    for usual, errors in [*((usual, 3) for usual in CALENDAR), (round(count), 4)]:
+    for usual in (*CALENDAR, round(count)):
         off = abs(1 / usual - 1 / count) / sample.step
-        if off < 0.25 / span and (off < errors * error or abs(usual - count) < 0.03):
+        if off < reach and (off < FAR * error or abs(usual - count) < ALIKE):
             return usual * sample.step
     return count * sample.step
-
-
-def retuned(period: float, new: Judge, reading: Reading, old: Judge) -> float:
-    """Tuned again now that the changes are known, on the column where it adds most."""
-    pairs = zip(new.columns, old.columns, strict=True)
-    ours, theirs = max(pairs, key=lambda p: float(np.var((p[0].season - p[1].season) / p[0].sds)))
-    return _tuned(Sample.of(new.times, ours.less(theirs.season), reading), period)
 
 
 def _named(season: Season, period: float, step: float) -> list[float]:
     """The period, and that of any high harmonic that dwarfs the lower ones, as days in a week."""
     multiples, sizes = np.round(season.frequencies * period), np.hypot(*season.amplitudes)
-    lower = np.maximum.accumulate(np.append(0, np.where(multiples == 1, sizes / 8, sizes)[:-1]))
-    own = multiples[(multiples > 4) & (sizes > 2 * lower) & (period / multiples > 2.5 * step)][:1]
+    lower = np.maximum.accumulate(np.append(0, sizes[:-1]))
+    own = multiples[
+        (multiples > OVERTONES) & (sizes > 2 * lower) & (np.round(period / multiples / step) > 2)
+    ][:1]
     return [float(period / m) for m in [np.gcd.reduce(multiples.astype(np.intp)), *own]]
 
 
 def _divides(part: float, whole: float, times: int) -> bool:
-    return abs(whole / part / times - 1) < 0.02
+    return abs(whole / part / times - 1) < ALIKE
 
 
 def distinct(periods: Sequence[float]) -> list[float]:
-    """Without those that are about the same as an earlier one, or a half or a third of another."""
+    """Without those that are about the same as an earlier one, or a low harmonic of another."""
     return [
         period
         for i, period in enumerate(periods)
         if not any(_divides(period, other, 1) for other in periods[:i])
-        and not any(_divides(period, other, times) for other in periods for times in (2, 3))
+        and not any(
+            _divides(period, other, times) for other in periods for times in range(2, OVERTONES)
+        )
     ]

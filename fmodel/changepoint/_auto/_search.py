@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, LONG
+from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, LONG, STEEP_EVERY
 from fmodel.changepoint._auto._lines import TINY, Signal, height, lines_of, merged
 from fmodel.changepoint._partition import trace_back
 from fmodel.core import Bools, Floats, Ints
@@ -23,7 +23,9 @@ def proposals(signal: Signal, least: float) -> Iterator[Ints]:
     """
     n = len(signal)
     size = 1 if n <= CANDIDATES else 2 if n <= LONG else BLOCK
-    steepest = _steepest(signal, max(n // 32, CANDIDATES // 4))  # or a merge might hide a jump
+    steepest = _steepest(
+        signal, max(n // STEEP_EVERY, CANDIDATES // 4)
+    )  # or a merge might hide a jump
     cuts = np.union1d(np.arange(size, n, size), steepest)
     lines, penalty, proposed = lines_of(signal, cuts), least, 0
     while len(cuts) > CANDIDATES:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import CAUTION, HARMONICS, LONG
+from fmodel.changepoint._auto._constants import ALIKE, CAUTION, FAR, HARMONICS, LONG, MOST, PER_TERM
 from fmodel.changepoint._auto._criterion import Reading, lines_with_jumps
 from fmodel.changepoint._auto._lines import Signal, residuals
 from fmodel.changepoint._auto._noise import autoregression
@@ -26,12 +26,11 @@ def roughly(times: Floats, column: Column) -> tuple[Column, Reading]:
     """
     values, at = column.values, np.flatnonzero(~np.isnan(column.values))
     usual = np.median(steps := np.diff(values[at]))
-    limit = 3.5 * np.quantile(np.abs(steps - usual), 0.9, method="lower") or np.inf
+    limit = FAR * np.quantile(np.abs(steps - usual), MOST, method="lower") or np.inf
     away, spikes = departures(times[at], values[at]), np.zeros(len(values), dtype=np.bool_)
     spikes[at] = np.abs(away) > limit
-    at, medians = at[~spikes[at]], (values[at] - away)[~spikes[at]]
-    own, lasting = (np.abs(np.diff(xs) - usual * np.diff(at)) for xs in (values[at], medians))
-    jumps = at[1:][(own > limit) & (lasting > limit / 2)]
+    at = at[~spikes[at]]
+    jumps = at[1:][np.abs(np.diff(values[at]) - usual * np.diff(at)) > limit]
     return column._replace(outliers=spikes), lines_with_jumps(jumps)
 
 
@@ -101,10 +100,10 @@ def _harmonics(sample: Sample, periods: Sequence[float]) -> Floats:
     """The multiples of each period's frequency, as far as the times can tell them apart."""
     span, found = sample.times[-1] - sample.times[0], list[float]()
     for period in periods:
-        most = min(HARMONICS, len(sample.times) // 4, int(period / sample.step / 2 + 0.02))
+        most = min(HARMONICS, len(sample.times) // PER_TERM, int(period / sample.step / 2 + ALIKE))
         multiples = np.arange(1, most + 1) / period
         found += [f for f in multiples if all(abs(f - other) * span > 1 for other in found)]
-    return np.array(found[: len(sample.times) // 4])
+    return np.array(found[: len(sample.times) // PER_TERM])
 
 
 def season_of(sample: Sample, periods: Sequence[float]) -> Season:
@@ -150,12 +149,11 @@ def refitted_season(
 ) -> tuple[Floats, int]:
     """The season that goes with this reading of the column, and the number of its waves.
 
-    Its size may follow the level, as that of sales does, and may drift with time.
+    Its size may follow the level, as that of sales does.
     """
     signal = signal_of(times, [column])
     level = (signal.values - reading.residuals(signal))[0]
     sample = Sample.of(times, column.less(np.zeros(len(times))), reading)
     season = season_of(sample, periods)
     price = math.log(len(sample.times)) / 2 + CAUTION
-    grown = _growing(sample, _growing(sample, season.at(times), level, price), times, price)
-    return grown, len(season.gains)
+    return _growing(sample, season.at(times), level, price), len(season.gains)

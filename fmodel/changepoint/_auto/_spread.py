@@ -6,16 +6,27 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, CAUTION, OUTLIER_ODDS, SPIKE
+from fmodel.changepoint._auto._constants import (
+    BLOCK,
+    CANDIDATES,
+    CAUTION,
+    FAR,
+    FEWEST_BLOCKS,
+    FLICKERING,
+    MOST,
+    OUTLIER_ODDS,
+    QUIETEST,
+    SPIKE,
+)
 from fmodel.changepoint._auto._lines import Signal, lines_of
 from fmodel.changepoint._auto._search import optima
 from fmodel.core import Bools, Floats, Ints
 
 _ROUNDING = 8e-15  # what arithmetic may add to a double, as a share of it
 _SEASON_ERROR = 1e-8  # what fitting an exact season may leave, as a share of its variance
-_QUIETEST = 30  # times below the usual sd, so that a run of ties does not outweigh all else
-_LOG_SIZE = 1.6  # the same of the log of one size, allowing for its neighbours
-_LOG_MEDIAN = 2.5  # the variance of the log of a median of Gaussian sizes, times their number
+_LOG_SIZE = 1.6  # the variance of the log of a Gaussian size, raised since neighbours share noise
+_LOG_MEDIAN = 2.5  # the same for the log of a median of such sizes, times their number
+_WITHIN_ONE_SD = 0.68
 
 
 class Column(NamedTuple):
@@ -87,19 +98,19 @@ def departures(times: Floats, values: Floats) -> Floats:
 def _floor(values: Floats) -> float:
     """The variance of rounding: to doubles, or to a step by which the values often flicker."""
     seen = values[~np.isnan(values)]
-    rounding = _ROUNDING * (float(np.quantile(np.abs(seen), 0.9, method="lower")) or 1.0)
+    rounding = _ROUNDING * (float(np.quantile(np.abs(seen), MOST, method="lower")) or 1.0)
     sizes = np.abs(steps := np.diff(seen))
     step = sizes.min(where=sizes > rounding, initial=np.inf)
     flickers = (steps[1:] * steps[:-1] < 0) & (np.abs(sizes[1:] - step) <= rounding)
-    rounded = sizes.min() <= rounding and flickers.sum() > np.clip(len(seen) / 25, 1, BLOCK)
+    rounded = sizes.min() <= rounding and flickers.sum() > np.clip(len(seen) * FLICKERING, 1, BLOCK)
     return float(step**2 / 12 if rounded else rounding**2)
 
 
 def robust_sd(sizes: Floats, floor: float) -> float:
     """The root mean square, without the sizes that a jump or a spike made."""
-    sd = float(np.quantile(sizes, 0.68))
+    sd = float(np.quantile(sizes, _WITHIN_ONE_SD))
     for _ in range(2):
-        sd = math.sqrt(max(float(np.mean(sizes[sizes <= 3.5 * sd] ** 2)), floor))
+        sd = math.sqrt(max(float(np.mean(sizes[sizes <= FAR * sd] ** 2)), floor))
     return sd
 
 
@@ -109,11 +120,11 @@ def _local_sds(sizes: Floats, floor: float) -> Floats:
     Next to a noisier stretch, a block takes that one's sd, since the border is not sharp.
     """
     n, whole = len(sizes), robust_sd(sizes, floor)
-    if (count := min(n // BLOCK, CANDIDATES // 2)) < 4:
+    if (count := min(n // BLOCK, CANDIDATES // 2)) < FEWEST_BLOCKS:
         return np.full(n, whole)
     block = n // count
     medians = np.median(sizes[: count * block].reshape(count, block), axis=1)
-    least = max(floor, (whole / _QUIETEST) ** 2)
+    least = max(floor, (whole / QUIETEST) ** 2)
     logs = np.log(np.maximum(medians, math.sqrt(least)))
     variance = max(float(np.mean(np.diff(logs) ** 2)) / 2, _LOG_MEDIAN / block)
     signal = Signal(np.zeros(count), logs[None], np.full((1, count), 1 / variance))
@@ -127,7 +138,7 @@ def _local_sds(sizes: Floats, floor: float) -> Floats:
 
 def _by_segment(sizes: Floats, sds: Floats, jumps: Ints) -> Floats:
     """The sds, raised in each run of segments whose sizes are clearly larger than they allow."""
-    ratios, jumps = np.maximum(sizes / sds, 1 / _QUIETEST), np.setdiff1d(jumps, [0, len(sds)])
+    ratios, jumps = np.maximum(sizes / sds, 1 / QUIETEST), np.setdiff1d(jumps, [0, len(sds)])
     apart = ~np.isin(np.arange(len(sds)), [jumps - 1, jumps])  # a jump is no noise
     signal = Signal(np.zeros(len(sds)), np.log(ratios)[None], apart[None] / _LOG_SIZE)
     (chosen,) = optima(lines_of(signal, jumps), np.array([CAUTION]))

@@ -6,7 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmodel.changepoint._auto._choice import contenders
-from fmodel.changepoint._auto._constants import CAUTION, GLANCE, RETURNS, SPIKE, VISIBLE
+from fmodel.changepoint._auto._constants import (
+    CAUTION,
+    GLANCE,
+    GLANCE_GROWTH,
+    RETURNS,
+    SPIKE,
+    STRONG,
+    VISIBLE,
+)
 from fmodel.changepoint._auto._criterion import Judge, Judged, Reading, price_of_changes
 from fmodel.changepoint._auto._lines import TINY, Signal
 from fmodel.changepoint._auto._noise import autoregression
@@ -58,7 +66,7 @@ def wanders(judge: Judge, best: Judged) -> bool:
     size = 1 / np.mean(1 / np.where(bent, sizes, sizes.mean()))
     pairs = zip(judge.noises(best.reading), judge.floors, strict=True)
     inexact = [max(noise.autocorrelation, 0) for noise, floor in pairs if noise.variance > floor]
-    doubtful = (r for r in inexact if r > 0.5 or bends.any() or (trend and len(cuts) > 1))
+    doubtful = (r for r in inexact if r > STRONG or bends.any() or (trend and len(cuts) > 1))
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
     # A faint but real step is about as long as a hidden walk. Broken lines must be shorter.
@@ -68,7 +76,7 @@ def wanders(judge: Judge, best: Judged) -> bool:
 
 
 def _seen(n: int) -> int:
-    return min(n, round(GLANCE * math.pow(n / GLANCE, 0.1)))
+    return min(n, round(GLANCE * math.pow(n / GLANCE, GLANCE_GROWTH)))
 
 
 @dataclass(frozen=True, eq=False)
