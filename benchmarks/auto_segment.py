@@ -35,13 +35,18 @@ def _annotated(data: Path) -> Iterator[Table]:
         "no change at all": lambda _: (),
     }
     every = list(real_series(data / "tcpd"))
-    for half, role in [(every[1::2], "kept aside"), (every[::2], "in view during design")]:
+    whole = [one for one in every if one.values.shape[1] == 1 and np.isfinite(one.values).all()]
+    for some, role in [
+        (every[1::2], "were kept aside"),
+        (every[::2], "were in view during design"),
+        (whole, "have one column and no missing value, from both groups"),
+    ]:
         lines = []
         for name, method in methods.items():
-            found = [(series, method(series.values)) for series in half]
+            found = [(series, method(series.values)) for series in some]
             lines.append([name, *np.mean([(covering(*p), f1(*p)) for p in found], axis=0)])
         yield Table(
-            f"{len(half)} annotated series that were {role}", ["method", "covering", "F1"], lines
+            f"{len(some)} annotated series that {role}", ["method", "covering", "F1"], lines
         )
 
 
@@ -73,6 +78,7 @@ def _false_alarms() -> Table:
         "Student's t, 3 degrees": lambda rng, n: rng.standard_t(3, n),
         "autoregressive, 0.5": _autoregressive(0.5),
         "autoregressive, 0.9": _autoregressive(0.9),
+        "a random walk": _autoregressive(1.0),
         "a slow walk under noise": lambda rng, n: rng.normal(rng.normal(0, 0.2, n).cumsum()),
     }
     rng, counts, lines = np.random.default_rng(3), {15: 100, 50: 100, 200: 50, 1000: 25}, []

@@ -147,6 +147,13 @@ def test_a_walk_under_noise_is_not_claimed_to_have_steps():
     assert all(run(auto_segment(xs)).wanders for xs in series)
 
 
+def test_a_slow_walk_under_noise_is_seldom_claimed_to_change():
+    """It is taken for a step in about one series in six, since a faint step looks the same."""
+    steps, noise = np.random.default_rng(0).normal(size=(2, 30, 200))
+    found = [run(auto_segment(xs)) for xs in 0.2 * steps.cumsum(axis=1) + noise]
+    assert sum(bool(one.changes) and not one.wanders for one in found) <= 8
+
+
 def test_a_column_that_wanders_hides_no_steps_in_another():
     pace = 5 + 4 * (T // 40 % 2) + 0.5 * remembering(noise(), 0.7)
     found = run(auto_segment(np.column_stack([pace, pace.cumsum() + noise(seed=1).cumsum()])))

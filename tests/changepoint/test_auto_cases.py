@@ -43,6 +43,12 @@ def test_a_noisier_segment_has_no_outliers(seed):
     assert (found.changes, found.outliers) == ((300,), ())
 
 
+def test_a_short_noisy_segment_is_not_cut_up(seed):
+    inside = np.abs(np.arange(240) - 119.5) < 20
+    found = run(auto_segment(25 * inside + np.where(inside, 4, 1) * noise(seed, 240)))
+    assert (found.changes, found.wanders) == ((100, 140), False)
+
+
 def test_two_values_between_two_levels_are_a_segment(seed):
     xs = np.repeat([100, 130, 150], [40, 2, 20]) + noise(seed, 62)
     assert run(auto_segment(xs)).changes == (40, 42)
@@ -74,6 +80,12 @@ def test_a_crash_in_a_price_that_wanders(seed):
     assert found.wanders
     assert any(248 <= change <= 260 for change in found.changes)
     assert len(found.changes) < 10
+
+
+def test_a_brief_crash_is_a_turn(seed):
+    crash = np.interp(np.arange(600), [349, 353, 380], [1, 1 / 3, 1])
+    found = run(auto_segment(100 * np.exp(0.015 * noise(seed, 600).cumsum()) * crash))
+    assert any(345 <= change <= 358 for change in found.changes)
 
 
 def test_a_drop_of_a_fifth_under_a_strong_season(seed):

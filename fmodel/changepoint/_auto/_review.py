@@ -36,10 +36,10 @@ def without_lone_items(judge: Judge, reading: Reading) -> Judge:
 
 
 def _segment_sds(judge: Judge, reading: Reading, lines: Floats) -> Floats:
-    """The local sd, scaled to fit the residuals; more, if the segment's own is clearly larger."""
+    """The local sd, scaled to fit the residuals; more, if the segment's own is larger."""
     counts = np.add.reduceat(1.0 * (judge.signal.weights > 0), np.append(0, reading.cuts), axis=1)
     pooled = np.maximum(lines[5].sum(axis=1) / counts.sum(axis=1), judge.floors)[:, None]
-    scales = np.maximum(pooled, lines[5] / np.maximum(counts, 1) / 2)
+    scales = np.maximum(pooled, lines[5] / np.maximum(counts, 1))
     sds: Floats = np.sqrt(scales * (counts + TINY) / (lines[0] + TINY))
     return sds
 

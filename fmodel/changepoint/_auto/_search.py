@@ -90,11 +90,18 @@ def refined(signal: Signal, cuts: Ints, penalty: float, jump: float) -> tuple[In
         meeting = ((start - end) ** 2 / (unsure + also_unsure)).sum(axis=0) / 2
         costs = heads[:-1] + tails[1:] + np.minimum(meeting, jump)
         at = int(costs.argmin())
-        share = (at + 1) / len(t)
-        if heads[-1] - costs[at] > penalty - math.log(4 * share * (1 - share)) / 2:
+        share, count = (at + 1) / len(t), int(np.count_nonzero(w))
+        gain = _with_own_sd(heads[-1], count) - _with_own_sd(costs[at], count)
+        if gain > penalty - math.log(4 * share * (1 - share)) / 2:
             kept.append(span.start + at + 1)
             bends.append(meeting[at] < jump)
     return np.array(kept[1:], dtype=np.intp), np.array(bends, dtype=np.bool_)
+
+
+def _with_own_sd(cost: float, count: int) -> float:
+    """The cost of a span of ``count`` values, which may pay for a larger sd than the weights'."""
+    ratio = 2 * cost / max(count, 1)
+    return min(cost, (count * (1 + math.log(ratio)) + math.log(count)) / 2) if ratio > 1 else cost
 
 
 def _growing(

@@ -137,13 +137,15 @@ def _local_sds(sizes: Floats, floor: float) -> Floats:
 
 
 def _by_segment(sizes: Floats, sds: Floats, jumps: Ints) -> Floats:
-    """The sds, raised in each run of segments whose sizes are clearly larger than they allow."""
-    ratios, jumps = np.maximum(sizes / sds, 1 / QUIETEST), np.setdiff1d(jumps, [0, len(sds)])
-    apart = ~np.isin(np.arange(len(sds)), [jumps - 1, jumps])  # a jump is no noise
-    signal = Signal(np.zeros(len(sds)), np.log(ratios)[None], apart[None] / _LOG_SIZE)
-    (chosen,) = optima(lines_of(signal, jumps), np.array([CAUTION]))
+    """The sds, raised to those of a second search, which may also cut at the jumps."""
+    places = np.arange(len(sds))
+    borders = np.setdiff1d([*jumps, *places[1:][np.diff(sds) != 0]], [0, len(sds)])
+    apart = ~np.isin(places, [jumps - 1, jumps])  # a jump is no noise
+    logs = np.log(np.maximum(sizes, sds / QUIETEST))
+    signal = Signal(np.zeros(len(sds)), logs[None], apart[None] / _LOG_SIZE)
+    (chosen,) = optima(lines_of(signal, borders), np.array([CAUTION]))
     raised = sds.copy()
-    for run in np.split(np.arange(len(sds)), jumps[np.array(chosen, dtype=np.intp) - 1]):
+    for run in np.split(places, borders[np.array(chosen, dtype=np.intp) - 1]):
         if chosen and np.count_nonzero(apart[run]) >= BLOCK:
-            raised[run] *= robust_sd(ratios[run[apart[run]]], 1.0)
+            raised[run] = np.maximum(sds[run], robust_sd(sizes[run[apart[run]]], 0.0))
     return raised

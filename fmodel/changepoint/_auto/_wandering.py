@@ -59,10 +59,12 @@ def wanders(judge: Judge, best: Judged) -> bool:
 
     Short lines can follow any curve, so they are in doubt even if they leave no autocorrelation.
     Two bends close together are a rounded corner, so the shortest such segments count most.
+    A crash ends a segment, since the recovery from it does not show that the noise returns.
     """
     trend, cuts, bends = best.reading
-    sizes = np.diff(cuts, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
-    bent = np.append(bends, False) & np.append(False, bends)
+    _, breaks, meets = _with_crashes(judge, best.reading)
+    sizes = np.diff(breaks, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
+    bent = np.pad(meets[:-1] | meets[1:], 1)[: len(sizes)]
     size = 1 / np.mean(1 / np.where(bent, sizes, sizes.mean()))
     pairs = zip(judge.noises(best.reading), judge.floors, strict=True)
     inexact = [max(noise.autocorrelation, 0) for noise, floor in pairs if noise.variance > floor]
