@@ -31,11 +31,11 @@ class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _NeverInlined(_ForLinking):
-    def _finalize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage == binding.Linkage.external:
-                function.add_function_attribute("noinline")
-        super()._finalize_final_module()
+    def add_ir_module(self, ir_module: Any) -> None:
+        for function in ir_module.functions:
+            if not function.is_declaration and function.linkage in ("", "external"):
+                function.attributes.add("noinline")
+        super().add_ir_module(ir_module)
 
 
 class HelperCompiler(NoticedCompiler):

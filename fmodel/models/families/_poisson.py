@@ -91,7 +91,7 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
         return counts(xs)
 
     def _features(self, values: Floats) -> Floats:
-        return np.column_stack([values, log_factorials(values)])
+        return np.stack([values, log_factorials(values)]).T  # each feature is contiguous
 
     def _state_features(self, values: Floats) -> Floats:
         return values[:, None]

@@ -1,7 +1,7 @@
 """What the exact statistics share: they are vectors of exact numbers, and so form a group."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
@@ -66,7 +66,9 @@ class Statistic:
 
     def _with(self, numerators: tuple[int, ...], scale: int, weighted: bool) -> Self:
         """A statistic of the same form with other numbers."""
-        return replace(self, numerators=numerators, scale=scale, weighted=weighted)
+        other = object.__new__(type(self))  # dataclasses.replace takes five times as long
+        vars(other).update(vars(self), numerators=numerators, scale=scale, weighted=weighted)
+        return other
 
     def _of(self, rows: Floats, weights: Floats | None) -> Self:
         """The statistic of the same form for these rows."""
