@@ -90,19 +90,25 @@ class FloatCosts(Costs):
     @cached_property
     def _judged(self) -> tuple[NodeCosts[Floats], Floats]:
         states = np.concatenate([block.states for block, _ in self._blocks])
-        side = leaf = self._costs(states, self.what, self.given)
-        if not np.isfinite(side).all():
-            node = int(np.isfinite(side).argmin())
-            self._refuse(side[node], self.level.nodes.owners == node)
         if self.what != EVIDENCE:
+            side = self._finite(self._costs(states, self.what))
             return NodeCosts(side, side, side), self.given
-        below, paid = centred(self.form, self.given, states), 0.0
-        while True:
-            whole, paid = self._costs(states, EVIDENCE, below), paid + RECENTRING
-            if not (better := (whole + paid < leaf) & ~self.alike).any():
-                return NodeCosts(side, leaf, whole), below
+        below, paid = centred(self.form, self.given, states), RECENTRING
+        both = np.concatenate([states, states], 1), np.concatenate([self.given, below], 1)
+        side, whole = self._costs(both[0], EVIDENCE, both[1]).reshape(2, -1)
+        leaf = self._finite(side)
+        while (better := (whole + paid < leaf) & ~self.alike).any():
             leaf = np.where(better, whole + paid, leaf)
             below = np.where(better, centred(self.form, below, states), below)
+            whole, paid = self._costs(states, EVIDENCE, below), paid + RECENTRING
+        return NodeCosts(side, leaf, whole), below
+
+    def _finite(self, costs: Floats) -> Floats:
+        """The costs of the nodes, unless one must be refused."""
+        if not np.isfinite(costs).all():
+            node = int(np.isfinite(costs).argmin())
+            self._refuse(costs[node], self.level.nodes.owners == node)
+        return costs
 
     @cached_property
     def alike(self) -> Bools:

@@ -125,7 +125,7 @@ class Sums(LevelBlock):
         for field, (first, second) in enumerate(zip(yes, no, strict=True)):
             at = where if first.ndim == 2 else along
             states[field] = first.take(at), second.take(at + 1)
-        own = np.tile(priors.take(self.level.nodes.owners.take(along), axis=1), 2)
+        own = priors.take(self.level.nodes.owners.take(np.concatenate([along, along])), axis=1)
         costs = self.costs(states.reshape(len(yes), -1), self.what, own)
         out.ravel()[where] += costs[: len(where)] + costs[len(where) :]
 
@@ -151,7 +151,7 @@ class Sums(LevelBlock):
         n = nodes.counts if weights is None else nodes.running(weights.take(orders))
         n = nodes.spread(n.take(nodes.stops - 1, axis=-1)) - n + own if backward else n
         if self._pairs:
-            skipped = nodes.total(n == 0).clip(max=nodes.sizes - 1)
+            skipped = 0 if weights is None else nodes.total(n == 0).clip(max=nodes.sizes - 1)
             ends = nodes.stops - 1 - skipped if backward else nodes.starts + skipped
             origins = nodes.spread(values[:, np.arange(len(orders))[:, None], ends])
             values -= origins

@@ -49,9 +49,10 @@ class Tallies(LevelBlock):
         return self._counts(self._classes.take(members), weights, groups)
 
     def parted(self, yes: Floats, nodes: Ints, priors: Floats) -> Floats:
-        sides = np.stack([yes, self.states.take(nodes, axis=1) - yes], axis=1)
+        sides = np.empty((len(yes), 2, len(nodes)))
+        sides[:, 0], sides[:, 1] = yes, self.states.take(nodes, axis=1) - yes
         costs = self.costs(sides, self.what, priors.take(nodes, axis=1)[:, None])
-        return np.asarray(costs.sum(axis=0))
+        return np.asarray(costs[0] + costs[1])
 
     def add_cuts(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
         """A stable sort by class lines up the rows of each class in each node, in their order."""

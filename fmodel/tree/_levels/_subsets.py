@@ -53,8 +53,8 @@ def best_subsets(
         costs[many], inside[groups] = _climb(some, groups, walker, weights[groups])
     chosen = menus.groups.total(inside)
     nats = _few_nats()[np.minimum(counts, ALL_SUBSETS), np.minimum(chosen, ALL_SUBSETS)]
-    many &= costs < np.inf
-    nats[many] = list(map(set_nats, counts[many].tolist(), chosen[many].tolist()))
+    if (many := many & (costs < np.inf)).any():
+        nats[many] = list(map(set_nats, counts[many].tolist(), chosen[many].tolist()))
     return costs, nats, inside
 
 
@@ -82,15 +82,15 @@ def _climb(menus: Menus, groups: Ints, walker: Walker, weights: Floats) -> tuple
     """
     runs = menus.groups
     inside, cost = np.zeros(len(groups), np.bool_), np.full(len(runs), np.inf)
-    flips, ranking = _flips(menus, groups, walker), np.arange(len(groups))
+    flips, ones = _flips(menus, groups, walker), np.ones_like(groups)
+    ranking = every = np.arange(len(groups))
     while True:
         moved = flips(inside)
         if inside.any():
             pull = (moved - runs.spread(np.where(cost < np.inf, cost, 0))) / weights
             pull = np.where(inside, -pull, pull).astype(np.float32)  # rounded, to keep ties tied
             ranking = np.lexsort([pull, runs.owners])
-        every = np.arange(len(groups))
-        ranked = walker(Walk(runs, menus.nodes, groups[ranking], np.ones_like(groups), every))
+        ranked = walker(Walk(runs, menus.nodes, groups[ranking], ones, every))
         move, prefix = (runs.first_least(costs, menus.slack) for costs in (moved, ranked))
         by_prefix = ranked[prefix] < moved[move] - menus.slack
         least = np.where(by_prefix, ranked[prefix], moved[move])
@@ -110,12 +110,14 @@ def _flips(menus: Menus, groups: Ints, walker: Walker) -> Callable[[Bools], Floa
     runs = menus.groups
 
     def costs(inside: Bools) -> Floats:
-        members, sign = inside.nonzero()[0], np.where(inside, -1, 1)
-        moved = np.concatenate([members, np.arange(len(groups)).repeat(2)])
-        signs = np.concatenate([np.ones_like(members), np.stack([sign, -sign], axis=1).ravel()])
-        order = runs.owners.take(moved).argsort(kind="stable")
-        wanted = ((order >= len(members)) & ((order - len(members)) % 2 == 0)).nonzero()[0]
-        walks = Runs(runs.total(inside) + 2 * runs.sizes)
-        return walker(Walk(walks, menus.nodes, groups[moved[order]], signs[order], wanted))
+        members, sizes = inside.nonzero()[0], runs.total(inside)
+        walks = Runs(sizes + 2 * runs.sizes)
+        gathered = np.arange(len(members)) + 2 * runs.starts.take(runs.owners.take(members))
+        across = 2 * np.arange(len(groups)) + runs.spread(sizes.cumsum())
+        back, sign = across + 1, 1 - 2 * inside
+        moved, signs = np.ones((2, walks.stops[-1]), np.int64)
+        moved[gathered], moved[across], moved[back] = groups.take(members), groups, groups
+        signs[across], signs[back] = sign, -sign
+        return walker(Walk(walks, menus.nodes, moved, signs, across))
 
     return costs
