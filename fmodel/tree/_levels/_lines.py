@@ -67,17 +67,15 @@ class Lines:
             ends[:, level.nodes.stops - 1] = True
         return ends
 
-    def spacings(self, level: Level, stops: Bools) -> NDArray[np.int32]:
-        """At each stop of the swept lines, how many of the table's thresholds make that cut.
+    def spacings(self, level: Level, lines: Ints, stops: Ints) -> NDArray[np.int32]:
+        """How many of the table's thresholds make each cut, given its line and its flat position.
 
         The cut between the missing values and all others counts once, on the first line.
         """
-        ranks = self.ranks_along(level, np.arange(self.swept), slice(None))
-        spacings, below, above = np.zeros_like(ranks), ranks[:, :-1], ranks[:, 1:]
-        spacings[:, :-1] = np.where(below == MISSING, 1, above - below)
-        spacings[self.seconds, :-1] *= above[self.seconds] < self.ranks.shape[1]
-        spacings *= stops
-        return spacings
+        size = self.ranks.shape[1]
+        rows = level.rows.take(level.orders.take([stops, stops + 1]))
+        below, above = self.ranks.take(rows + size * lines)
+        return np.asarray(np.where(below == MISSING, 1, above - below) * (above < size))
 
 
 class _Line(NamedTuple):

@@ -117,12 +117,14 @@ class Search:
 
     def _averaged(self, level: Level, stops: Bools, cuts: Floats, least: Floats) -> Floats:
         """``averaged_nats`` of each swept line in each node. A feature's two lines share it."""
-        nodes, seconds = level.nodes, self.lines.seconds
-        spacings, best = self.lines.spacings(level, stops), least.copy()
+        nodes, seconds, best = level.nodes, self.lines.seconds, least.copy()
         best[seconds - 1] = best[seconds] = np.minimum(best[seconds - 1], best[seconds])
-        sums = np.array(
-            [nodes.total(spacings), nodes.total(spacings * np.exp(nodes.spread(best) - cuts))]
-        )
+        at = stops.ravel().nonzero()[0]
+        lines = at // len(level.rows)
+        offers = lines * len(nodes) + nodes.owners.take(at - lines * len(level.rows))
+        spacings = self.lines.spacings(level, lines, at)
+        terms = spacings, spacings * np.exp(best.take(offers) - cuts.take(at))
+        sums = np.array([np.bincount(offers, own, best.size).reshape(best.shape) for own in terms])
         sums[:, seconds - 1] = sums[:, seconds] = sums[:, seconds - 1] + sums[:, seconds]
         return np.where(best < np.inf, np.log(sums[0] / sums[1]), 0.0)
 
