@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from fmodel.changepoint import AutoSegmentation, Segmentation
 from fmodel.core import Batch, DataError, Floats, S
@@ -59,9 +60,24 @@ def plot_segments(
     else:
         ax.set_yticks(-np.arange(len(lanes)), [wrapped(name, 16) for name in lanes])
         plain(*ax.get_yticklabels())
-    count = len(segmentation.changes)
-    ax.set_title({0: "No change", 1: "1 change"}.get(count, f"{count:,} changes"))
+    count, word = len(segmentation.changes), "change"
+    if isinstance(segmentation, AutoSegmentation):
+        word = "turn" if segmentation.wanders else word
+        _explain(ax, segmentation)
+    ax.set_title(f"{count:,} {word}{'s' * (count > 1)}" if count else f"No {word}")
     return ax
+
+
+def _explain(ax: Axes, found: AutoSegmentation) -> None:
+    """A legend, if more is drawn than the data and its fit."""
+    keys = [Line2D([], [], color="C0", linewidth=2, label="trend" if found.trend else "level")]
+    if found.periods:
+        keys.append(Line2D([], [], color="C9", linewidth=0.8, label="with seasons"))
+    if found.outliers:
+        keys.append(Line2D([], [], color="C1", marker="x", linestyle="", label="outlier"))
+    if len(keys) > 1:
+        place: Any = "best" if found.size <= 20_000 else "upper right"  # finding the best is slow
+        ax.legend(handles=keys, loc=place, ncols=len(keys), fontsize="small")
 
 
 class _Lane(NamedTuple):
@@ -142,7 +158,7 @@ def _draw(ax: Axes, x: Any, lane: _Lane) -> None:
     aside, margin = ~np.isnan(lane.outliers), (high - low) / 5
     ax.plot(x[aside], lane.outliers[aside].clip(low - margin, high + margin), "x", color="C1")
     if lane.with_seasons is not None:
-        ax.plot(x, lane.with_seasons, color="C9", linewidth=0.8, alpha=0.7)
+        ax.plot(x, lane.with_seasons, color="C9", linewidth=0.8, alpha=0.7, zorder=1.5)  # behind
     # Each segment's last position comes twice, the second time with a NaN to lift the pen.
     at = np.concatenate([[*corners, corners[-1]] for corners in lane.corners])
     fit = lane.fit[at]

@@ -147,6 +147,11 @@ def test_a_walk_under_noise_is_not_claimed_to_have_steps():
     assert all(run(auto_segment(xs)).wanders for xs in series)
 
 
+def test_an_outlier_is_not_counted_as_missing():
+    found = run(auto_segment([3, 4, 3, 90, 4, 3, None, 4, 11, 12, 11, 11, 12, 11, 12]))
+    assert (found.skipped, found.outliers) == (1, (3,))
+
+
 def test_a_slow_walk_under_noise_is_seldom_claimed_to_change():
     """It is taken for a step in about one series in six, since a faint step looks the same."""
     steps, noise = np.random.default_rng(0).normal(size=(2, 30, 200))

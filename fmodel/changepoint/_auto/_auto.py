@@ -85,7 +85,7 @@ def auto_segment(
         items,
         periods,
         read_only(_table([part.season for part in parts]), np.float64) if periods else None,
-        skipped=found.skipped,
+        skipped=int(np.isnan(columns).all(axis=0).sum()),
     )
 
 
