@@ -5,6 +5,7 @@ file is named by the digest of all that went into it, and starts with the checks
 It is written whole and then renamed, so processes may share a folder.
 """
 
+import gc
 import hashlib
 import logging
 import pickle
@@ -120,7 +121,19 @@ class _Notice:
 _NOTICE = _Notice()
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes many objects that live on, and each collection would visit them all."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class NoticedCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, func: Any) -> Any:
-        with _NOTICE.timing():
+        with _NOTICE.timing(), _collector_paused():
             return super().compile_extra(func)
