@@ -22,9 +22,13 @@ def _upper(k: int) -> tuple[Ints, Ints]:
     return rows, columns
 
 
-def item_states(form: FloatForm[Theta, S]) -> Floats:
-    """The state of each item on its own, with one column for each item."""
-    states = np.zeros((form.width, len(form)))
+def item_states(form: FloatForm[Theta, S], out: Floats | None = None) -> Floats:
+    """The state of each item on its own, with one column for each item.
+
+    They are written to the first columns of ``out``, if it is given.
+    """
+    states = np.empty((form.width, len(form))) if out is None else out[:, : len(form)]
+    states.fill(0.0)
     for block, fields in zip(form.blocks, form.fields, strict=True):
         own, present = states[fields], ~np.isnan(block.items[:, 0])
         own[0] = present

@@ -16,8 +16,8 @@ from numba.core import cgutils, types
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
-from fmodel._engine.kernels._cache import DiskCache, NoticedCompiler
-from fmodel._engine.kernels._linking import HelperCompiler, SubroutineCompiler
+from fmodel._engine.kernels._cache import DiskCache
+from fmodel._engine.kernels._linking import HelperCompiler, KernelCompiler, SubroutineCompiler
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -35,7 +35,7 @@ _OPTIONS = {
 
 
 class _Compiled(CPUDispatcher):  # type: ignore[misc]
-    compiler = NoticedCompiler
+    compiler = KernelCompiler
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
         super().__init__(function, {}, _OPTIONS | options, pipeline_class=self.compiler)
@@ -48,7 +48,7 @@ class _Compiled(CPUDispatcher):  # type: ignore[misc]
 
 
 class _Helper(_Compiled):
-    compiler: type[NoticedCompiler] = HelperCompiler
+    compiler: type[KernelCompiler] = HelperCompiler
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         """It has no compiled entry from Python, which would take as long to compile as the rest."""

@@ -1,4 +1,4 @@
-"""Compiling a helper without making machine code for it.
+"""Compiling a helper as a private part of each kernel that calls it.
 
 numba optimises every function and makes machine code for it, and does both again within each
 function that calls it. A helper's own copy is never run, so here that work is left out. Should
@@ -38,13 +38,28 @@ class _NeverInlined(_ForLinking):
         super().add_ir_module(ir_module)
 
 
-class HelperCompiler(NoticedCompiler):
-    library_class = _ForLinking
+class _Whole(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        """With the helpers private to the kernel, LLVM drops the arguments that they do not read.
+        An array is seven arguments or more, of which a helper reads two."""
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = binding.Linkage.internal
+        super()._optimize_final_module()
+
+
+class KernelCompiler(NoticedCompiler):
+    library_class: type[JITCodeLibrary] = _Whole
 
     def compile_extra(self, func: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
         return super().compile_extra(func)
 
 
-class SubroutineCompiler(HelperCompiler):
+class HelperCompiler(KernelCompiler):
+    library_class = _ForLinking
+
+
+class SubroutineCompiler(KernelCompiler):
     library_class = _NeverInlined

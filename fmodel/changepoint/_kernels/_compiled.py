@@ -84,8 +84,8 @@ def compiled_sweep(
             plan, kept = plan._replace(scratch=2 * plan.scratch - plan.stack), pool[:, :top]
             pool = _new_pool(form.width, plan)
             pool[:, :top] = kept
-        states = item_states(rows_of(form, slice(max(t, 0), t + room)))
-        pool[STATE:, plan.items + max(-t, 0) :][:, : states.shape[1]] = states
+        coming = rows_of(form, slice(max(t, 0), t + room))
+        item_states(coming, out=pool[STATE:, plan.items + max(-t, 0) :])
         steps = min(room - _LINE * plan.lag, n - t - plan.lag + plan.size) // plan.size
         with budget as allowed:
             advance(packed, pool, plan, counters, before, best, last, steps, allowed)

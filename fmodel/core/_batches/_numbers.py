@@ -84,7 +84,7 @@ def _all_finite(items: Batch[object]) -> Floats | None:
     if array is not items and array.ndim > 1 and np.ma.MaskedArray in set(map(type, items)):
         return None  # NumPy has dropped the masks of these rows
     values = array.astype(np.float64, copy=False)
-    return values if np.isfinite(values).all() else None
+    return values if array.dtype.kind != "f" or np.isfinite(values).all() else None
 
 
 def _real(x: object, index: int) -> float:
@@ -115,7 +115,9 @@ def require_each(values: Floats, fine: Bools, wanted: str, column: str | None = 
 def counts(xs: Batch[object], column: str | None = None) -> Floats:
     """A batch of whole numbers from 0 up. ``3.0`` is a count."""
     values = reals(xs)
-    whole = (values >= 0) & (values == np.floor(values)) & (values <= 2.0**63)
+    whole = values >= 0
+    if not (isinstance(xs, np.ndarray) and xs.dtype.kind == "i"):
+        whole &= (values == np.floor(values)) & (values <= 2.0**63)
     wanted = "a count must be a whole number from 0 to 2**63, so mend it or use a model of reals"
     return require_each(values, whole, wanted, column)
 
