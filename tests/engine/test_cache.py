@@ -100,6 +100,20 @@ tiny.tiny(1), tiny.tiny(1.5)
     assert (process.communicate()[1].count("is compiling"), process.returncode) == (lines, 0)
 
 
+def test_compiling_leaves_the_garbage_collector_as_it_was(tmp_path):
+    write(tmp_path)
+    code = """
+import contextlib, gc, numba, tiny
+with contextlib.suppress(numba.TypingError):
+    tiny.tiny("text")
+after_a_failure = gc.isenabled()
+gc.disable()
+tiny.tiny(1)
+print(after_a_failure, gc.isenabled())
+"""
+    assert output(start(tmp_path, code)) == "True False"
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs an interval timer")
 def test_ctrl_c_in_a_kernel_that_returns_arrays_is_a_keyboard_interrupt(tmp_path):
     code = """

@@ -17,9 +17,10 @@ from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
 from fmodel._engine._arithmetic import i0e, i1e, lgamma, log, where, xlogy
-from fmodel._engine.kernels._cache import DiskCache, NoticedCompiler
+from fmodel._engine.kernels._cache import DiskCache
 from fmodel._engine.kernels._content import closed_over, is_library, names_in
 from fmodel._engine.kernels._jit import DISABLED, helper_with
+from fmodel._engine.kernels._linking import KernelCompiler
 from fmodel._engine.kernels._special import special
 from fmodel.core import Floats
 
@@ -124,7 +125,7 @@ def _register(function: object) -> None:
 def compiled_costs(costs: Any, *, on_disk: bool) -> Any:
     """Compile a function of the fixed signature."""
     options = {"error_model": "numpy", "forceinline": True}
-    compiled = CFunc(costs, (SIGNATURE.args, types.void), {}, options, NoticedCompiler)
+    compiled = CFunc(costs, (SIGNATURE.args, types.void), {}, options, KernelCompiler)
     if on_disk:
         compiled._cache = DiskCache(costs, options)
     compiled.compile()

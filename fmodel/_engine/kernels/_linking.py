@@ -7,13 +7,28 @@ numba rename the methods below, they are no longer called, and compiling is mere
 
 from typing import Any
 
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 
 from fmodel._engine.kernels._cache import NoticedCompiler
 
 
-class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
+class _ShortLoops(JITCodeLibrary):  # type: ignore[misc]
+    def add_ir_module(self, ir_module: Any) -> None:
+        """Have LLVM vectorise loops without unrolling them. An unrolled loop is slow to compile,
+        and takes up to 32 numbers a turn, which is more than most loops here have."""
+        once = ir_module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(1)])
+        rolled = ir_module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+        hints = ir.MDValue(ir_module, [once, rolled], name=str(len(ir_module.metadata)))
+        hints.operands = hints, *hints.operands  # LLVM wants them to start with themselves
+        for function in ir_module.functions:
+            for block in function.blocks:  # a jump that closes no loop ignores them
+                if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
+                    block.terminator.set_metadata("llvm.loop", hints)
+        super().add_ir_module(ir_module)
+
+
+class _ForLinking(_ShortLoops):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -38,7 +53,7 @@ class _NeverInlined(_ForLinking):
         super().add_ir_module(ir_module)
 
 
-class _Whole(JITCodeLibrary):  # type: ignore[misc]
+class _Whole(_ShortLoops):
     def _optimize_final_module(self) -> None:
         """With the helpers private to the kernel, LLVM drops the arguments that they do not read.
         An array is seven arguments or more, of which a helper reads two."""
