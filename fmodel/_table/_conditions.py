@@ -219,7 +219,7 @@ def short_number(low: int | float, high: int | float, *, anywhere: bool = False)
         if abs(2 * unit * short - (a + b) * down) * (1 if anywhere else 2) <= (b - a) * down:
             break
         power -= 1
-    exact = isinstance(low, int) or isinstance(high, int) or abs(short) < 10**16 * down
+    exact = isinstance(low, int) or isinstance(high, int) or abs(short) <= 2**53 * down
     value = short // down if short % down == 0 and exact else short / down
     return value if low < value <= high else high
 

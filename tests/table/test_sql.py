@@ -43,6 +43,7 @@ FINE = [f"2024-03-04T09:00:00.99999999{i}" for i in range(3)] + ["2024-03-04 09:
 IN_BOTH = {
     "text": pa.array([*TEXTS, None]),
     "real": pa.array([-math.inf, -1.5, 0.1, 0.1 + 2**-56, 1e300, math.inf, None]),
+    "large real": pa.array([2.0**53 - 1, 2.0**53, 2.0**53 + 2, 1e17, 1e17 + 16, 1e22]),
     "whole": pa.array([-3, 2**53, 2**53 + 1, 2**63 - 1, None]),
     "flag": pa.array([True, False, None]),
     "ordinal": SIZES,
