@@ -152,9 +152,11 @@ def _each(search: Any, many: Floats, model: Any) -> None:
 
 def _recipe(xs: Floats) -> tuple[int, ...]:
     """The one in the guide."""
-    rows = np.asarray(lagged(xs, 32))[:, [0, 16, 24, 28, 30, 31, 32]]
-    model, least = m.missing(m.LinearRegression(6)), len(xs) // 20
-    return run(binary_segment(rows, model, criterion=Penalty(16), min_size=least)).changes
+    model = m.missing(m.LinearRegression(8))
+    search = partial(binary_segment, lagged(xs, 8), model, min_size=len(xs) // 30)
+    fewer, more = (run(search(changes=k, criterion=Penalty(0))).cost for k in (9, 14))
+    by_chance = (fewer - more) / 5
+    return run(search(criterion=Penalty(3 * by_chance))).changes
 
 
 def _shapes(data: Path) -> Table:
