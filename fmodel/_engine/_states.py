@@ -45,9 +45,9 @@ def _block_merged(block: Block, a: Floats, b: Floats) -> Floats:
         k = block.items.shape[1]
         share = b[0] / np.where(total[0] == 0, 1.0, total[0])
         apart = b[1 : 1 + k] - a[1 : 1 + k]
-        total[1 : 1 + k] = a[1 : 1 + k] + share * apart
-        i, j = _upper(k)
-        total[1 + k :] += a[0] * share * apart[i] * apart[j]
+        np.add(a[1 : 1 + k], share * apart, out=total[1 : 1 + k])
+        left, right = (apart, apart) if k == 1 else (apart[rows] for rows in _upper(k))
+        total[1 + k :] += a[0] * share * left * right
     return total
 
 
