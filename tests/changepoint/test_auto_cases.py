@@ -99,3 +99,18 @@ def test_a_tiny_jump_in_a_steep_line(seed):
     t = np.arange(100_000)
     found = run(auto_segment(t + noise(seed, len(t)) / 1000 + 0.01 * (t >= 50_000)))
     assert (found.changes, found.wanders) == ((50_000,), False)
+
+
+def test_a_launch_after_a_long_run_of_zeros(seed):
+    launched = np.r_[np.zeros(300), 100 + 10 * noise(seed, 60)]
+    counts = np.random.default_rng(seed).poisson(np.repeat([5, 0], 100))
+    found, stopped = run(auto_segment(launched)), run(auto_segment(counts))
+    assert (found.changes, found.wanders) == ((300,), False)
+    assert (stopped.changes, stopped.wanders) == (pytest.approx((100,), abs=2), False)
+
+
+def test_the_edges_of_office_hours_are_a_season_and_a_step_is_not(seed):
+    t = np.arange(672)
+    xs = 30 * ((t % 24 >= 9) & (t % 24 < 17)) + 100 * (t >= 340) + noise(seed, len(t))
+    found = run(auto_segment(xs))
+    assert (found.changes, found.periods) == ((340,), (24,))

@@ -106,3 +106,9 @@ def test_a_given_period_turns_levels_that_recur_into_a_season():
 def test_a_period_that_cannot_be_is_refused(period):
     with pytest.raises(ParameterError, match="period"):
         run(auto_segment(NOISE, period=period))
+
+
+def test_a_given_period_takes_in_the_drops_of_a_sawtooth():
+    found = run(auto_segment(T % 30 + NOISE, period=30))
+    assert found.changes == ()
+    assert np.std(found.fitted - T % 30) < 0.3

@@ -1,5 +1,7 @@
 """The index as the time axis of ``auto_segment``."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -86,3 +88,29 @@ def test_uneven_numbers_are_the_times():
     assert found.segments[0].theta.predict([[1020]]) == pytest.approx([2040], abs=0.3)
     assert found.to_table()[1]["level"] == pytest.approx(2 * times[250] + 9, abs=0.5)
     assert run(change_intervals(xs, found.model, found)) == ((250, 250),)
+
+
+@pytest.mark.parametrize(
+    "spoiled",
+    [
+        lambda t: np.r_[t[:11], t[10], t[12:]],
+        lambda t: np.r_[t[:-1], t[-2]],
+        lambda t: np.r_[np.nan, t[1:50], np.nan, t[51:]],
+        lambda t: pd.to_datetime(np.r_[np.nan, t[1:11], t[10], t[12:]], unit="D"),
+        lambda t: pd.Index(t, dtype=object),
+        lambda t: list(map(Decimal, t.tolist())),
+        lambda t: list(pd.period_range("2020", periods=400, freq="D")[t]),
+    ],
+)
+def test_a_few_bad_labels_or_boxed_ones_leave_the_time_axis_whole(spoiled):
+    found = run(auto_segment((T + NOISE)[KEPT], index=spoiled(T[KEPT])))
+    assert slope(found) == pytest.approx(1, abs=0.002)
+
+
+@pytest.mark.parametrize("period", [None, 5])
+def test_a_holiday_does_not_shift_the_working_week(period):
+    days = pd.bdate_range("2020", periods=408).delete([30, 90, 150, 200, 201, 260, 330, 400])
+    fridays = 10 * (days.day_of_week == 4)
+    found = run(auto_segment(fridays + NOISE, index=days, period=period))
+    assert (found.changes, found.periods) == ((), (5,))
+    assert np.std(found.fitted - fridays) < 0.3

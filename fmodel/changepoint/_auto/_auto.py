@@ -10,10 +10,11 @@ import numpy as np
 
 from fmodel.changepoint._auto._account import Account, account_of
 from fmodel.changepoint._auto._columns import is_searchable, read_columns, scaled, unit_of
-from fmodel.changepoint._auto._periods import checked_periods
+from fmodel.changepoint._auto._periods import checked_periods, periods_of
 from fmodel.changepoint._auto._result import AutoSegmentation
-from fmodel.changepoint._auto._time import times_of
-from fmodel.changepoint._index import index_of
+from fmodel.changepoint._auto._spread import bare
+from fmodel.changepoint._auto._time import axis_of
+from fmodel.changepoint._index import Index, index_of
 from fmodel.changepoint._problem import problem_of
 from fmodel.core import Batch, Bic, Bools, Family, Floats, Progress, fallible, reporter
 from fmodel.core._support import read_only
@@ -52,14 +53,13 @@ def auto_segment(
     """
     names, columns = read_columns(data)
     progress, labels = reporter(progress), index_of(data, index, len(columns[0]))
-    times = times_of(labels)
-    given = None if period is None else checked_periods(period, times)
-    progress(0, 100)
     searched = [i for i, column in enumerate(columns) if is_searchable(column)]
+    values = [scaled(columns[i]) for i in searched]
+    times, given = _times_and_periods(labels, period, values)
+    progress(0, 100)
     parts = list(map(_untouched, columns))
     changes, trend, wanders, periods = list[int](), False, False, given or ()
     if searched:
-        values = [scaled(columns[i]) for i in searched]
         account = account_of(
             times - times[0], values, given, lambda done: progress(int(100 * done), 100)
         )
@@ -87,6 +87,19 @@ def auto_segment(
         read_only(_table([part.season for part in parts]), np.float64) if periods else None,
         skipped=int(np.isnan(columns).all(axis=0).sum()),
     )
+
+
+def _times_and_periods(
+    labels: Index, period: float | Iterable[float] | None, values: Sequence[Floats]
+) -> tuple[Floats, tuple[float, ...] | None]:
+    """Working days are even, unless there is a weekly season, which a holiday must not shift."""
+    times, week = axis_of(labels)
+    given = None if period is None else checked_periods(period, times)
+    if week == 7:
+        return times, given
+    days = axis_of(labels, holidays=True).times
+    periods = (p for v in values for p in periods_of(days, bare(v))) if given is None else given
+    return days if week in periods else times, given
 
 
 class _Part(NamedTuple):

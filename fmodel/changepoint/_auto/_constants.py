@@ -94,6 +94,7 @@ CANDIDATES = 128  # the stretches among which the search is exact
 STEEP_EVERY = 32  # items, for each steep step that is kept from the first merge
 FINALISTS = 4  # the proposals that are refined
 ROUNDS = 5  # of refining cuts, or a period
+EDGES = 10  # the jumps in one cycle of a season, as in a week of office hours
 MOST_PERIODS = 4  # that are found in one column
 PADDING = 4  # points of the periodogram for each item
 ORDER = 8  # of the autoregression

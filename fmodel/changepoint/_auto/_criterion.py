@@ -76,6 +76,19 @@ class Judge:
         return signal_of(self.times, self.columns)
 
     @cached_property
+    def dithered(self) -> Signal:
+        """The signal with fixed noise where it is still, and so as noisy as its weights say.
+
+        Values that fit exactly would lower the variance, and make chance elsewhere look real.
+        """
+        still = np.array([column.still for column in self.columns]) & (self.signal.weights > 0)
+        if not still.any():
+            return self.signal
+        values, noise = self.signal.values.copy(), np.random.default_rng(0).normal(size=still.sum())
+        values[still] += noise / np.sqrt(self.signal.weights[still])
+        return Signal(self.times, values, self.signal.weights)
+
+    @cached_property
     def n(self) -> int:
         """The positions at which some column has a value."""
         return int(np.count_nonzero(self.signal.weights.any(axis=0)))
@@ -106,7 +119,7 @@ class Judge:
 
     def noises(self, reading: Reading) -> list[Noise]:
         """Each column's noise, in units of its local sd."""
-        rows = zip(reading.residuals(self.signal), self.signal.weights, self.floors, strict=True)
+        rows = zip(reading.residuals(self.dithered), self.signal.weights, self.floors, strict=True)
         return [
             autoregression((left * np.sqrt(w))[w > 0], reading.parameters, floor)
             for left, w, floor in rows

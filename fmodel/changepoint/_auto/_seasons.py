@@ -6,12 +6,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import ALIKE, CAUTION, FAR, HARMONICS, LONG, MOST, PER_TERM
+from fmodel.changepoint._auto._constants import (
+    ALIKE,
+    CAUTION,
+    EDGES,
+    FAR,
+    HARMONICS,
+    LONG,
+    MOST,
+    PER_TERM,
+)
 from fmodel.changepoint._auto._criterion import Reading, lines_with_jumps
 from fmodel.changepoint._auto._lines import Signal, residuals
 from fmodel.changepoint._auto._noise import autoregression
 from fmodel.changepoint._auto._spread import Column, departures, signal_of
-from fmodel.core import Floats, Ints
+from fmodel.core import Bools, Floats, Ints
 
 
 def step_of(times: Floats) -> float:
@@ -22,7 +31,7 @@ def step_of(times: Floats) -> float:
 def roughly(times: Floats, column: Column) -> tuple[Column, Reading]:
     """A first reading, since spikes and jumps that dwarf the other steps would hide a season.
 
-    Those spikes become outliers, and lines part at those jumps.
+    Those spikes become outliers, and lines part at those jumps, unless they are a season's own.
     """
     values, at = column.values, np.flatnonzero(~np.isnan(column.values))
     usual = np.median(steps := np.diff(values[at]))
@@ -30,8 +39,25 @@ def roughly(times: Floats, column: Column) -> tuple[Column, Reading]:
     away, spikes = departures(times[at], values[at]), np.zeros(len(values), dtype=np.bool_)
     spikes[at] = np.abs(away) > limit
     at = at[~spikes[at]]
-    jumps = at[1:][np.abs(np.diff(values[at]) - usual * np.diff(at)) > limit]
-    return column._replace(outliers=spikes), lines_with_jumps(jumps)
+    moves = np.diff(values[at]) - usual * np.diff(at)
+    jumps, sizes = at[1:][large := np.abs(moves) > limit], moves[large]
+    seasonal = _recurring(times[jumps] / step_of(times), sizes / limit)
+    return column._replace(outliers=spikes), lines_with_jumps(jumps[~seasonal])
+
+
+def _recurring(times: Floats, sizes: Floats) -> Bools:
+    """The jumps that have a twin at one same distance, if most of them have.
+
+    A twin's time and its size are each right to within 1.
+    """
+    found = np.zeros(len(times), dtype=np.bool_)
+    for between in range(1, min(EDGES, len(times) // 2) + 1):
+        period = np.median(times[between:] - times[:-between])
+        twins = np.searchsorted(times, times + period - 1).clip(max=len(times) - 1)
+        paired = (np.abs(times[twins] - times - period) <= 1) & (np.abs(sizes[twins] - sizes) <= 1)
+        if period > 1 and 2 * paired.sum() >= len(times):
+            found[paired] = found[twins[paired]] = True
+    return found
 
 
 class Sample(NamedTuple):

@@ -39,6 +39,8 @@ class Column(NamedTuple):
     outliers: Bools
     floor: float
     """The variance that rounding alone explains."""
+    still: Bools
+    """Where a stretch has no noise at all, though other stretches have."""
 
     @property
     def used(self) -> Bools:
@@ -53,8 +55,8 @@ class Column(NamedTuple):
 
 def bare(values: Floats) -> Column:
     """A column about its median, with no season, no outliers and even noise."""
-    zeros = np.zeros(len(values))
-    return Column(values - np.nanmedian(values), zeros, zeros + 1, zeros > 0, _floor(values))
+    zeros, centred = np.zeros(len(values)), values - np.nanmedian(values)
+    return Column(centred, zeros, zeros + 1, zeros > 0, _floor(values), zeros > 0)
 
 
 def signal_of(times: Floats, columns: Sequence[Column]) -> Signal:
@@ -78,12 +80,13 @@ def measured(times: Floats, column: Column, jumps: Ints | None = None) -> Column
     share = (t[1:-1] - t[:-2]) / (t[2:] - t[:-2])
     kinks = y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])  # from the line between the neighbours
     sizes = np.pad(np.abs(kinks) / np.sqrt(1 + share**2 + (1 - share) ** 2), 1, mode="edge")
-    local = _local_sds(sizes, column.floor)
+    still = seen.copy()
+    local, still[seen] = _local_sds(sizes, column.floor)
     if jumps is not None:
         local = _by_segment(sizes, local, np.searchsorted(t, times[jumps]))
     sds, outliers = np.full(len(seen), local.max()), seen.copy()
     sds[seen], outliers[seen] = local, np.abs(departures(t, y)) > outlier_limit(len(y)) * local
-    return column._replace(sds=sds, outliers=outliers)
+    return column._replace(sds=sds, outliers=outliers, still=still)
 
 
 def departures(times: Floats, values: Floats) -> Floats:
@@ -114,17 +117,20 @@ def robust_sd(sizes: Floats, floor: float) -> float:
     return sd
 
 
-def _local_sds(sizes: Floats, floor: float) -> Floats:
-    """One sd for each stretch, where an exact search finds that the logs of the sizes change.
+def _local_sds(sizes: Floats, floor: float) -> tuple[Floats, Bools]:
+    """One sd for each stretch, where an exact search finds that the logs of the sizes change; and
+    the ``still`` places.
 
     Next to a noisier stretch, a block takes that one's sd, since the border is not sharp.
     """
-    n, whole = len(sizes), robust_sd(sizes, floor)
+    n = len(sizes)
     if (count := min(n // BLOCK, CANDIDATES // 2)) < FEWEST_BLOCKS:
-        return np.full(n, whole)
+        return np.full(n, robust_sd(sizes, floor)), np.zeros(n, dtype=np.bool_)
     block = n // count
     medians = np.median(sizes[: count * block].reshape(count, block), axis=1)
-    least = max(floor, (whole / QUIETEST) ** 2)
+    blocks = np.minimum(np.arange(n) // block, count - 1)
+    noisy = sizes[(medians**2 > floor)[blocks]]
+    least = max(floor, (robust_sd(noisy if len(noisy) else sizes, floor) / QUIETEST) ** 2)
     logs = np.log(np.maximum(medians, math.sqrt(least)))
     variance = max(float(np.mean(np.diff(logs) ** 2)) / 2, _LOG_MEDIAN / block)
     signal = Signal(np.zeros(count), logs[None], np.full((1, count), 1 / variance))
@@ -132,8 +138,10 @@ def _local_sds(sizes: Floats, floor: float) -> Floats:
     parts = np.split(sizes, block * np.array(cuts, dtype=np.intp))
     each = [robust_sd(part, least) for part in parts]
     sds = np.pad(np.repeat(each, np.diff([0, *cuts, count])), 1, mode="edge")
-    widened: Floats = np.max([sds[:-2], sds[1:-1], sds[2:]], axis=0)
-    return widened[np.minimum(np.arange(n) // block, count - 1)]
+    widened = np.max([sds[:-2], sds[1:-1], sds[2:]], axis=0)
+    silent = [np.mean(part**2 <= floor) > MOST for part in parts]
+    still = np.repeat(silent, list(map(len, parts))) & (not all(silent))
+    return widened[blocks], still
 
 
 def _by_segment(sizes: Floats, sds: Floats, jumps: Ints) -> Floats:

@@ -23,7 +23,7 @@ from fmodel.changepoint._auto._spread import outlier_limit, robust_sd
 
 def walk_length(judge: Judge) -> float:
     """The length of the series as a walk, which may drift and jump, but need never return."""
-    noises, price, signal = [], judge.jump_price, judge.signal
+    noises, price, signal = [], judge.jump_price, judge.dithered
     for values, weights, floor in zip(signal.values, signal.weights, judge.floors, strict=True):
         used = weights > 0
         moves, waits = np.diff(values[used]), np.diff(signal.times[used])
@@ -44,7 +44,7 @@ def hidden_walk_length(judge: Judge) -> float:
     from scipy.fft import dst
 
     length = judge.jump_price
-    for values, weights in zip(judge.signal.values, judge.signal.weights, strict=True):
+    for values, weights in zip(judge.dithered.values, judge.signal.weights, strict=True):
         steps = np.diff(values[weights > 0]) * np.sqrt(weights[weights > 0][1:])
         n, power = len(steps) + 1, dst(steps, type=1, norm="ortho") ** 2 + TINY
         of_noise = 2 - 2 * np.cos(np.pi * np.arange(1, n) / n)
