@@ -35,6 +35,6 @@ COMPARING_RUN = (20, 1e-6)
 # Outliers
 MOST_OUTLIERS = (5, 0.04)
 """More items than this number, or this share, are a regime of their own."""
-OUTLYING = 200.0
-"""The nats by which an outlier is less likely than any other item. It is 20 standard deviations:
-nearer items, such as the tails of real returns, leave the states as they are."""
+OUTLYING = 32.0
+"""The nats by which an outlier is less likely than any other item. It is 8 standard deviations,
+which the tails of real returns seldom reach beyond the next largest."""

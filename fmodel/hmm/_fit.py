@@ -155,7 +155,7 @@ def _without_outliers(problem: "_Problem[X, Theta, S]") -> Hmm[X, Theta, S]:
             second = rest.searched()
             gain = second.log_likelihood - float(np.delete(terms, outliers).sum())
             price = (first.family.dof / 2 + len(first.states)) * math.log(em.data.n)
-            return second if problem.size is None or gain > price else first
+            return second if len(second.states) < len(first.states) or gain > price else first
     return first
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from fmodel.core import DataError, Floats, Ints, ItemError, Rows, rows, show
-from fmodel.core._batches import as_items, as_rows, gaps, is_frame, item_at, reals, renamed
+from fmodel.core._batches import as_items, as_rows, as_weights, gaps, is_frame, item_at, renamed
 
 Features: TypeAlias = Sized | ArrayLike
 """A frame, an array, a sparse matrix or a list of rows."""
@@ -54,7 +54,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        values: Labels = column_or_1d(as_items(y) if hasattr(y, "to_numpy") else y, warn=True)
+        values: Labels = column_or_1d(_with_gaps(y), warn=True)
         for index in np.flatnonzero(gaps(values))[:1].tolist():
             raise ItemError(index, f"of y is {show(item_at(values, index))}; drop that row")
         return values
@@ -66,10 +66,16 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return np.unique(values, return_inverse=True)
 
 
+def _with_gaps(column: Any) -> Any:
+    """A series or a masked array, in a form that keeps its missing cells when NumPy converts it."""
+    return as_items(column) if hasattr(column, "to_numpy") or np.ma.isMA(column) else column
+
+
 def sample_weights(sample_weight: Any) -> Floats | None:
     if sample_weight is None:
         return None
-    weights = reals(np.asarray(sample_weight))
+    given = np.asarray(_with_gaps(sample_weight))
+    weights = as_weights(given, given.size)
     if not weights.any():
         raise DataError("every sample weight is zero; at least one row must count")
     return weights

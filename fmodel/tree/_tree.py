@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic
+from typing import Generic, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from fmodel.core import (
     Floats,
     Ints,
     ItemError,
+    Rows,
     S,
     Theta,
     X,
@@ -118,6 +119,8 @@ class Tree(Generic[X, Theta, S]):
     def predict_mean(self, features: TableLike) -> Floats:
         """The mean target of each row under the posterior; a matrix, if a target is a row.
 
+        Under ``on(f, family)``, the target is ``f(x)``.
+
         >>> from fmodel import run
         >>> from fmodel.models import Gaussian
         >>> from fmodel.tree import grow_tree
@@ -136,7 +139,8 @@ class Tree(Generic[X, Theta, S]):
         """
         if (posterior := self._posterior) is None:
             return self.lprs(features, targets)
-        return posterior.with_strays(targets, *self._scores(features, targets, posterior.in_leaf))
+        items = self._in_order(targets)
+        return posterior.with_strays(items, *self._scores(features, items, posterior.in_leaf))
 
     def leaf_of(self, features: TableLike) -> Ints:
         """For each row, the position of its leaf in ``leaves``."""
@@ -148,8 +152,8 @@ class Tree(Generic[X, Theta, S]):
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        thetas = self._thetas
-        return self._scores(features, targets, lambda leaf, xs: self._lprs(thetas[leaf], xs))[1]
+        thetas, items = self._thetas, self._in_order(targets)
+        return self._scores(features, items, lambda leaf, xs: self._lprs(thetas[leaf], xs))[1]
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
         """The conditions, from the root down, that all hold for just the rows of this leaf."""
@@ -193,6 +197,14 @@ class Tree(Generic[X, Theta, S]):
         shape, posterior = (len(self.leaves), len(self.labels)), self._posterior
         own = posterior.probabilities if posterior else probabilities_of(self.model, self._thetas)
         return own.reshape(shape)
+
+    def _in_order(self, targets: Batch[X]) -> Batch[X]:
+        """A model reads a row by position, so the columns that it learned go in their old order."""
+        items = targets if isinstance(targets, str) else as_items(targets)
+        if isinstance(items, Rows) and set(items.names) == set(names := self._target_names):
+            columns = tuple(items.columns[items.names.index(name)] for name in names)
+            return cast("Batch[X]", Rows(names, columns))
+        return items
 
     def _scores(
         self, features: TableLike, targets: Batch[X], score: Callable[[int, Items[X]], Floats]

@@ -112,3 +112,12 @@ def test_a_missing_target_is_named():
 def test_storing_an_estimator_points_to_its_result():
     with pytest.raises(StorageError, match="store its tree_"):
         dumps(TreeClassifier())
+
+
+@pytest.mark.parametrize("kind", [TreeClassifier, TreeRegressor])
+def test_masked_targets_and_weights_are_refused(kind):
+    x, masked = np.arange(4.0)[:, None], np.ma.masked_equal([1, 2, 9, 2], 9)
+    with pytest.raises(DataError, match="index 2"):
+        kind().fit(x, masked)
+    with pytest.raises(DataError, match="weight at index 2"):
+        kind().fit(x, [1, 2, 1, 2], sample_weight=masked)

@@ -83,6 +83,13 @@ def test_spikes_offsets_and_units_change_no_decoding(seed, n_states):
         assert set(np.flatnonzero(hmm.predict(spiked) != expected)) <= {77}
 
 
+@pytest.mark.parametrize("spike", [-10, 15, 22])
+def test_a_modest_spike_gets_no_state_of_its_own(spike):
+    path, rng = regimes(1, 200)
+    hmm = run(fit_hmm(np.where(np.arange(200) == 77, spike, rng.normal(5 * path)), G))
+    assert len(hmm.states) == 2
+
+
 def test_outliers_are_reported_and_rare_events_are_kept():
     path, rng = regimes(0, 200)
     xs = rng.normal(5 * path)

@@ -75,3 +75,16 @@ def test_a_bad_item_is_named(model, xs, message):
 def test_a_bad_parameter_is_refused(make):
     with pytest.raises(ParameterError):
         make()
+
+
+@pytest.mark.parametrize("mean", [1e4, 1e8, 1e10])
+def test_a_negative_binomial_can_be_as_narrow_as_a_poisson_of_any_rate(mean):
+    xs = np.random.default_rng(0).poisson(mean, 400)
+    assert 1 + mean / m.NegativeBinomial().calibrated(xs).shape < 1.3
+
+
+@pytest.mark.parametrize("ll", [lambda n, t, rate: -rate * t, lambda n, t, rate: None])
+def test_an_ll_that_gives_no_number_is_named(ll):
+    model = m.exponential_family(features=lambda x: (x, x), ll=ll, mle=lambda n, t: 1.0, dof=1)
+    with pytest.raises(ParameterError, match="ll must return one number"):
+        model.ll(model.ss([1.0]), 1.0)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fmodel import ParameterError, Penalty, models as m, storage
+from fmodel import CapabilityError, ParameterError, Penalty, models as m, storage
 from fmodel._table._reader import read_table
 from fmodel.core._display._parameters import brief
 from fmodel.tree import Tree
@@ -147,3 +147,19 @@ def test_a_stored_tree_predicts_the_same():
     again = storage.loads(storage.dumps(tree), Tree).unwrap()
     assert again == tree
     assert again.log_predictive(SHOP, SALES).tolist() == tree.log_predictive(SHOP, SALES).tolist()
+
+
+def test_targets_are_scored_by_the_names_of_their_columns():
+    x = np.arange(100)[:, None]
+    noise = np.random.default_rng(0).normal(size=(100, 2))
+    targets = pd.DataFrame(noise + (x >= 50) * [8, 0], columns=["a", "b"])
+    tree = grown(x, targets, m.MultivariateGaussian(2))
+    for score in (tree.lprs, tree.log_predictive):
+        assert (score(x, targets[["b", "a"]]) == score(x, targets)).all()
+
+
+def test_no_mean_is_given_on_a_transformed_scale():
+    lognormal = m.transformed(m.Gaussian(), np.log, lambda y: -np.log(y))
+    tree = grown({"x": range(6)}, [1, 2, 3, 100, 200, 300], lognormal)
+    with pytest.raises(CapabilityError, match="transformed"):
+        tree.predict_mean({"x": [0]})

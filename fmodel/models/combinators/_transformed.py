@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Generic, Self, final
+from typing import Any, Generic, NoReturn, Self, final
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fmodel._engine import FloatForm
 from fmodel.core import (
     Batch,
     Bools,
+    CapabilityError,
     DataError,
     Family,
     Floats,
@@ -51,6 +52,12 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
 
     def _holds_functions(self) -> bool:
         return True
+
+    def _means(self, thetas: Sequence[Theta]) -> NoReturn:
+        raise CapabilityError(
+            "the mean item under transformed(...) is not known, since its thetas are on the new "
+            "scale; work it out from them, or use a family such as Gamma on the items as they are"
+        )
 
     def _with_families(self, parts: Sequence[Part]) -> Self:
         return replace(self, family=parts[0])

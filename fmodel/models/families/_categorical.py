@@ -52,7 +52,14 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return total
 
 
-FORMULAS = BuiltinFormulas(cost, evidence_cost)
+def _numpy_evidence(s: State, constants: Floats, prior: State) -> Floats:
+    """``evidence_cost`` with no loop over the categories, of which there may be thousands."""
+    counts, priors = np.asarray(s).T, np.asarray(prior).T
+    terms = (lgamma(priors + counts) - lgamma(priors)).T
+    return np.asarray(terms[0] - terms[1:].sum(axis=0))
+
+
+FORMULAS = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,7 +11,8 @@ import numpy as np
 from fmodel._engine import log_beta
 from fmodel.core import Floats
 
-_LEAST, _MOST = 1e-3, 1e6  # of the shape; the greatest is a Poisson for all but huge counts
+_LEAST, _MOST = 1e-3, 1e6  # of the shape
+_POISSON = 100  # a shape of so many times the count adds a hundredth to a Poisson's variance
 _MOST_PAIRS = 4000  # they fix the shape to within a few percent
 _ACROSS_A_CHANGE = 0.01  # the share of pairs that may be split in any way at all
 
@@ -30,6 +31,7 @@ def shape_from_neighbours(counts: Floats) -> float:
         likelihoods = np.logaddexp(odds, math.log(_ACROSS_A_CHANGE)) @ repeats
         return float(log_shapes[np.flatnonzero(likelihoods >= likelihoods.max() - 1e-4)[-1]])
 
-    coarse, step = np.linspace(math.log(_LEAST), math.log(_MOST), 22, retstep=True)
+    most = max(_MOST, _POISSON * float(np.median(counts)))
+    coarse, step = np.linspace(math.log(_LEAST), math.log(most), 22, retstep=True)
     fine = best_of(coarse) + np.linspace(-step, step, 41)
     return math.exp(best_of(fine.clip(coarse[0], coarse[-1])))

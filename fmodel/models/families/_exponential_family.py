@@ -18,7 +18,7 @@ from fmodel._engine import (
     reading_of,
     wallace_freeman,
 )
-from fmodel.core import Batch, DataError, Floats, Real, Theta, X, show
+from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
 from fmodel.core._batches import Items, as_items, item_at, widened
 from fmodel.core._support import optional, require_functions, whole_number
 from fmodel.models.families._family import CodedFamily
@@ -193,7 +193,15 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return lls if same else None
 
     def _checked_ll(self, n: float, t: Floats, theta: Theta) -> float:
-        if math.isnan(ll := float(self._ll(n, t, theta))):
+        given = self._ll(n, t, theta)
+        try:
+            ll = float(given)
+        except (TypeError, ValueError):
+            raise ParameterError(
+                f"the model's ll must return one number, not {show(given)}; t is an array with "
+                "one sum for each feature, so the first is t[0]"
+            ) from None
+        if math.isnan(ll):
             raise DataError(
                 f"the model's ll is NaN at n = {n:g}, t = {show(t.tolist())} and theta = "
                 f"{show(theta)}; write 0 * log(0) with fmodel.models.xlogy, and keep a fitted "

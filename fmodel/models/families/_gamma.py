@@ -120,8 +120,8 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
             shape, excess = float(free_shape(spread)), 0.0
         else:
             raise DataError(
-                f"the items all equal {mean:.7g}, so no gamma fits best; add data that varies, "
-                "or use Gamma(resolution=...) or model.calibrated(xs)"
+                f"the items all equal {mean:.7g}, or all but, so no gamma fits best; add data that "
+                "varies, or use Gamma(resolution=...) or model.calibrated(xs)"
             )
         return GammaTheta(shape, shape * math.exp(excess) / mean)
 
