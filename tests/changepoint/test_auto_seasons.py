@@ -112,3 +112,9 @@ def test_a_given_period_takes_in_the_drops_of_a_sawtooth():
     found = run(auto_segment(T % 30 + NOISE, period=30))
     assert found.changes == ()
     assert np.std(found.fitted - T % 30) < 0.3
+
+
+def test_a_few_turns_of_two_levels_are_changes_unless_their_period_is_given():
+    xs = (20 * (T // 10 % 2) + NOISE)[:60]
+    assert run(auto_segment(xs)).changes == (10, 20, 30, 40, 50)
+    assert run(auto_segment(xs, period=20)).changes == ()

@@ -64,7 +64,7 @@ def periods_of(times: Floats, column: Column) -> list[float]:
     """
     periods, known = list[float](), np.zeros(0)
     while len(periods) < MOST_PERIODS:
-        sample = Sample.of(times, *(rough := roughly(times, column)))
+        sample = Sample.of(times, *(rough := roughly(times, column, FEW_CYCLES)))
         least = bool(periods) * VISIBLE * len(sample.times)
         peak = _peak(times, *rough, known)
         guesses = [*([_tuned(sample, peak)] if peak else []), *(p * sample.step for p in CALENDAR)]

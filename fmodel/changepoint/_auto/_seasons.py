@@ -28,10 +28,11 @@ def step_of(times: Floats) -> float:
     return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
 
 
-def roughly(times: Floats, column: Column) -> tuple[Column, Reading]:
+def roughly(times: Floats, column: Column, cycles: int) -> tuple[Column, Reading]:
     """A first reading, since spikes and jumps that dwarf the other steps would hide a season.
 
-    Those spikes become outliers, and lines part at those jumps, unless they are a season's own.
+    Those spikes become outliers, and lines part at those jumps, unless they recur for so many
+    ``cycles`` as to be a season's own.
     """
     values, at = column.values, np.flatnonzero(~np.isnan(column.values))
     usual = np.median(steps := np.diff(values[at]))
@@ -41,11 +42,11 @@ def roughly(times: Floats, column: Column) -> tuple[Column, Reading]:
     at = at[~spikes[at]]
     moves = np.diff(values[at]) - usual * np.diff(at)
     jumps, sizes = at[1:][large := np.abs(moves) > limit], moves[large]
-    seasonal = _recurring(times[jumps] / step_of(times), sizes / limit)
+    seasonal = _recurring(times[jumps] / step_of(times), sizes / limit, cycles)
     return column._replace(outliers=spikes), lines_with_jumps(jumps[~seasonal])
 
 
-def _recurring(times: Floats, sizes: Floats) -> Bools:
+def _recurring(times: Floats, sizes: Floats, cycles: int) -> Bools:
     """The jumps that have a twin at one same distance, if most of them have.
 
     A twin's time and its size are each right to within 1.
@@ -55,7 +56,7 @@ def _recurring(times: Floats, sizes: Floats) -> Bools:
         period = np.median(times[between:] - times[:-between])
         twins = np.searchsorted(times, times + period - 1).clip(max=len(times) - 1)
         paired = (np.abs(times[twins] - times - period) <= 1) & (np.abs(sizes[twins] - sizes) <= 1)
-        if period > 1 and 2 * paired.sum() >= len(times):
+        if 1 < period <= np.ptp(times) / cycles and 2 * paired.sum() >= len(times):
             found[paired] = found[twins[paired]] = True
     return found
 
@@ -161,7 +162,7 @@ def first_season(times: Floats, column: Column, periods: Sequence[float]) -> Flo
     """The season before any change is known. The level is then the mean of about one cycle."""
     from scipy.ndimage import uniform_filter1d
 
-    column, reading = roughly(times, column)
+    column, reading = roughly(times, column, cycles=1)
     sample, used = Sample.of(times, column, reading), column.used
     season = season_of(sample, periods).at(times)
     left = np.interp(times, times[used], (column.values - season)[used])
