@@ -4,8 +4,10 @@ A *regime* is the items since the last alarm. The *gain* of a cut in it is
 
     cost(all the items) - cost(those before the cut) - cost(those after it)
 
-where a cost is ``-ll`` at the mle. An alarm is raised when some gain passes the threshold. Only a
-few cuts are kept as candidates, by holding the regime as a *chain* of pieces:
+where a cost is ``-ll`` at the mle. Each independent part of the model adds its own gain, if it has
+enough items on both sides. The *score* is the same sum with each gain corrected for a short side,
+and an alarm is raised when some score passes the threshold. Only a few cuts are kept as candidates,
+by holding the regime as a *chain* of pieces:
 
 - With one feature, the best cut is a vertex of the convex hull of the running sums (FOCuS). Each
   side of the hull is a chain whose pieces' means rise, or fall, so about ``2 ln n`` cuts are left.
@@ -15,10 +17,11 @@ few cuts are kept as candidates, by holding the regime as a *chain* of pieces:
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from itertools import accumulate
 from typing import Generic, NamedTuple, TypeAlias
 
 from fmodel._engine import tolerance
+from fmodel.changepoint._monitor._parts import estimate
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import S, Theta, X
 
@@ -76,6 +79,8 @@ class Split(NamedTuple, Generic[S]):
     cut: int
     position: int
     gain: float
+    score: float
+    before: S
     after: S
 
 
@@ -89,12 +94,9 @@ def advance(
     """Take in the item at this position, whose statistic is ``s``."""
     regime = grown(rule, regime, position, s)
     found = list(splits(rule, regime))
-    if not any(rule.score(each.gain, each.cut, regime.size) > rule.threshold for each in found):
+    if not any(each.score > rule.threshold for each in found):
         return regime, None
-    best = best_of(found)
-    chain = next(chain for chain in regime.chains if any(p.cut == best.cut for p in chain))
-    before = reduce(rule.model.merge_ss, (piece.s for piece in chain if piece.cut < best.cut))
-    return empty_regime(rule), alarm_of(rule, position, before, best)
+    return empty_regime(rule), alarm_of(rule, position, best_of(found))
 
 
 def grown(rule: Rule[X, Theta, S], regime: Regime[S], position: int, s: S) -> Regime[S]:
@@ -106,7 +108,7 @@ def grown(rule: Rule[X, Theta, S], regime: Regime[S], position: int, s: S) -> Re
         chains = [pooled(rule, (*old[0], new), lambda cut: size - cut <= REACH * (cut & -cut))]
     else:
         chains = [monotone(rule, (*old[0], new), size, 1), monotone(rule, (*old[1], new), size, -1)]
-    return Regime(size, whole, rule.whole_cost(whole, size), tuple(chains))
+    return Regime(size, whole, rule.cost(whole, size), tuple(chains))
 
 
 def monotone(rule: Rule[X, Theta, S], chain: Chain[S], size: int, sign: int) -> Chain[S]:
@@ -132,27 +134,24 @@ def _joined(rule: Rule[X, Theta, S], a: Piece[S], b: Piece[S]) -> Piece[S]:
     return Piece(a.cut, a.position, a.cost_before, rule.model.merge_ss(a.s, b.s))
 
 
-def tails(rule: Rule[X, Theta, S], chain: Chain[S]) -> Iterator[tuple[Piece[S], S]]:
-    """Each piece with the statistic from its start to the end of the regime, the newest first."""
-    after = chain[-1].s
-    yield chain[-1], after
-    for piece in chain[-2::-1]:
-        after = rule.model.merge_ss(piece.s, after)
-        yield piece, after
+def sides(rule: Rule[X, Theta, S], chain: Chain[S]) -> tuple[list[S], list[S]]:
+    """The statistics before and after each cut but the first, which is the regime's beginning."""
+    merge, statistics = rule.model.merge_ss, [piece.s for piece in chain]
+    after = accumulate(statistics[:0:-1], lambda later, s: merge(s, later))
+    return list(accumulate(statistics[:-1], merge)), list(after)[::-1]
 
 
 def splits(rule: Rule[X, Theta, S], regime: Regime[S]) -> Iterator[Split[S]]:
     """Each candidate that leaves enough items on both sides."""
+    whole = rule.fits(regime.s, regime.size, regime.cost)
     for chain in regime.chains:
-        for piece, after in tails(rule, chain):
-            if rule.allows(piece.cut, regime.size):
-                gain = gain_of(regime.cost, piece.cost_before, rule.cost(after))
-                yield Split(piece.cut, piece.position, gain, after)
-
-
-def gain_of(whole: float, before: float, after: float) -> float:
-    """A cut is ruled out if one of its sides has no finite cost."""
-    return whole - before - after if math.isfinite(before + after) else -math.inf
+        for piece, before, after in zip(chain[1:], *sides(rule, chain), strict=True):
+            if rule.allows(cut := piece.cut, regime.size):
+                fits = (
+                    rule.fits(before, cut, piece.cost_before),
+                    rule.fits(after, regime.size - cut),
+                )
+                yield Split(cut, piece.position, *rule.weigh(whole, *fits), before, after)
 
 
 def best_of(found: Sequence[Split[S]]) -> Split[S]:
@@ -162,5 +161,7 @@ def best_of(found: Sequence[Split[S]]) -> Split[S]:
     return min((each for each in found if each.gain >= least), key=lambda each: each.cut)
 
 
-def alarm_of(rule: Rule[X, Theta, S], at: int, before: S, best: Split[S]) -> Alarm[Theta]:
-    return Alarm(at, best.position, rule.model.mle(before), rule.model.mle(best.after), best.gain)
+def alarm_of(rule: Rule[X, Theta, S], at: int, best: Split[S]) -> Alarm[Theta]:
+    whole = rule.model.merge_ss(best.before, best.after)
+    before, after = (estimate(rule.model, side, whole) for side in (best.before, best.after))
+    return Alarm(at, best.position, before, after, best.gain)

@@ -131,8 +131,7 @@ def _plain_best(rule: Rule[X, Theta, S], statistics: list[S]) -> float:
     regime, best = empty_regime(rule), 0.0
     for position, s in enumerate(statistics):
         regime = grown(rule, regime, position, s)
-        scores = (rule.score(each.gain, each.cut, regime.size) for each in splits(rule, regime))
-        best = max(best, max(scores, default=0.0))
+        best = max([best, *(each.score for each in splits(rule, regime))])
     return best
 
 

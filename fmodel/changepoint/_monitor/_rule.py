@@ -1,6 +1,7 @@
 """How a monitor judges a cut: the model's costs, and the gain that a cut must have."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,15 +9,11 @@ from numbers import Real
 from typing import Generic, Protocol, TypeVar
 
 from fmodel._engine import MOMENTS, FloatForm, SmallSample, float_form, small_sample_of
-from fmodel.core import DataError, Estimable, Floats, Mergeable, S, Theta, X, X_contra
+from fmodel.changepoint._monitor._parts import UNFIT, Fit, Part, parts_in
+from fmodel.core import Estimable, Floats, Mergeable, S, Theta, X, X_contra
 from fmodel.core._display import parameters
 
 Nats = TypeVar("Nats", float, Floats)
-
-_UNFIT = (ValueError, ArithmeticError)
-"""What a model may raise for a few items that fix no theta, such as a singular design."""
-_ENOUGH = 100
-"""Items for each parameter. A model that cannot be fitted to so many would never raise an alarm."""
 
 
 class Watchable(
@@ -40,53 +37,65 @@ class Rule(Generic[X, Theta, S]):
         return self.model.dof == 1 and (self.form is None or has_one_feature(self.form))
 
     @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        return tuple(parts_in(self.model))
+
+    @cached_property
     def small_sample(self) -> SmallSample:
-        """The hull holds the cut of greatest gain, so with it no gain is corrected."""
-        return SmallSample() if self.has_hull else small_sample_of(self.model)
+        """That of the most demanding part. The hull holds the greatest gain, so it needs none."""
+        if self.has_hull:
+            return SmallSample()
+        if all(part.is_counted for part in self.parts):
+            return max(small_sample_of(part.model) for part in self.parts)
+        return small_sample_of(self.model)
 
     @cached_property
     def min_size(self) -> int:
-        """The fewest items on each side of a cut. With fewer, no correction tames the gain."""
+        """The fewest items that a part needs on each side. No correction tames a gain on fewer."""
         return 2 * self.small_sample.saturated + 1
 
     def allows(self, cut: int, size: int) -> bool:
+        """Whether any part could have enough items on both sides."""
         return self.min_size <= cut <= size - self.min_size
 
-    def score(self, gain: float, cut: int, size: int) -> float:
-        return self.corrected(gain, float(min(cut, size - cut)))
+    def fits(self, s: S, size: int, cost: float | None = None) -> list[Fit]:
+        """Each part's share of some items. If the model is one part, a known cost serves for it."""
+        known = cost if self._is_one_family else None
+        return [part.fit(s, size, known) for part in self.parts]
+
+    @cached_property
+    def _is_one_family(self) -> bool:
+        return len(self.parts) == 1 and not self.parts[0].path
+
+    def weigh(
+        self, whole: Sequence[Fit], before: Sequence[Fit], after: Sequence[Fit]
+    ) -> tuple[float, float]:
+        """A cut's gain and its score, summed over the parts that have enough items to judge it."""
+        gain = score = 0.0
+        for part, both, a, b in zip(self.parts, whole, before, after, strict=True):
+            if (shorter := min(a.size, b.size)) >= self.min_size:
+                own = part.gain(both, a, b)
+                gain, score = gain + own, score + self.corrected(own, shorter)
+        return gain, score
 
     def corrected(self, gain: Nats, shorter: Nats) -> Nats:
         """Bartlett's correction: a spread that is fitted to few items gains more by chance."""
         bartlett, saturated = self.small_sample
         return gain / (1 + bartlett / (shorter - saturated))
 
-    def cost(self, s: S) -> float:
-        """``-ll`` at the mle, or ``-inf`` if these items fix no theta."""
-        with suppress(*_UNFIT):
-            if not math.isnan(cost := self._cost(s)):
-                return cost
-        return -math.inf
-
-    def whole_cost(self, s: S, size: int) -> float:
-        """``cost`` of a whole regime, whose faults must not stay hidden."""
-        if size < _ENOUGH * max(self.model.dof, 1):
-            return self.cost(s)
-        if math.isnan(cost := self._cost(s)):
-            raise DataError(
-                f"the model's likelihood of the last {size:,} items is NaN; "
-                "write 0 * log(0) with fmodel.models.xlogy, and pass only finite items"
-            )
-        return cost
-
-    def _cost(self, s: S) -> float:
-        return -float(self.model.ll(s, self.model.mle(s)))
+    def cost(self, s: S, size: int) -> float:
+        """``-ll`` at the mle of a whole regime, or ``-inf`` if some part has no finite cost."""
+        fits = self.fits(s, size)
+        for part, fit in zip(self.parts, fits, strict=True):
+            part.check(fit)
+        return -math.inf if math.isnan(cost := sum(fit.cost for fit in fits)) else cost
 
     def level(self, s: S) -> float:
         """The mean of the one feature, or a theta that goes up or down with it; else NaN."""
         if self.form is not None:
             state = self.form.state(s)
             return float(state[1] if self.form.blocks[0].shape == MOMENTS else state[-1] / state[0])
-        with suppress(*_UNFIT):
+        with suppress(*UNFIT):
             theta: object = self.model.mle(s)
             numbers = [theta] if isinstance(theta, float) else (x for _, x in parameters(theta))
             return next((float(x) for x in numbers if isinstance(x, Real)), math.nan)

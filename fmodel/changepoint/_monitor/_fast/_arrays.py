@@ -10,8 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import COST, MOMENTS, FloatForm, costs_of, item_states, tolerance
-from fmodel.changepoint._monitor._fast._screen import TRUST, Screened, Start, Suspect, starts_of
+from fmodel._engine import MOMENTS, FloatForm, item_states, tolerance
+from fmodel.changepoint._monitor._fast._screen import (
+    TRUST,
+    Screened,
+    Start,
+    Suspect,
+    block_costs,
+    starts_of,
+)
 from fmodel.changepoint._monitor._plain import DEPTH, REACH, Regime, empty_regime
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.changepoint._series import rows_of
@@ -28,14 +35,18 @@ class _Weighed(NamedTuple):
     sizes: Ints
     cuts: Ints
     gains: Floats
+    """A layer for each block, as in the next two."""
+    shorter: Floats
+    """The number of the block's own items on the side that has fewer."""
     whole_costs: Floats
     left: list[list[int]]
     """The cuts of each chain after the last item."""
 
-    def scores(self, rule: Rule[X, Theta, S], gains: Floats) -> Floats:
-        shorter = np.minimum(self.cuts, self.sizes - self.cuts).astype(np.float64)
-        with np.errstate(all="ignore"):
-            return np.where(shorter >= rule.min_size, rule.corrected(gains, shorter), -math.inf)
+    def totals(self, rule: Rule[X, Theta, S], gains: Floats) -> tuple[Floats, Floats]:
+        """``Rule.weigh`` of every candidate, from these gains of the blocks."""
+        judged = np.where(self.shorter >= rule.min_size, gains, 0.0)
+        scores = rule.corrected(judged, np.maximum(self.shorter, rule.min_size))
+        return judged.sum(axis=0), scores.sum(axis=0)
 
 
 def screen(
@@ -45,9 +56,10 @@ def screen(
     count = min(max(regime.size, _FEWEST), _MOST, max(_MOST_FIELDS // form.width, 16))
     with np.errstate(all="ignore"):
         found = _weighed(rule, rows_of(form, slice(done, done + count)), regime)
-        bounds = found.gains / TRUST + tolerance(found.whole_costs)
-    bounds[np.isnan(bounds)] = math.inf
-    flagged = np.flatnonzero((found.scores(rule, bounds) > rule.threshold).any(axis=0))
+        own = np.maximum(found.gains, 0) / TRUST + tolerance(found.whole_costs)
+        own[np.isnan(own)] = math.inf
+        bounds, scores = found.totals(rule, own)
+    flagged = np.flatnonzero((scores > rule.threshold).any(axis=0))
     suspects = (
         Suspect(int(found.sizes[i]), found.cuts[:, i].tolist(), bounds[:, i].tolist())
         for i in flagged
@@ -59,7 +71,7 @@ def best_score(rule: Rule[X, Theta, S], form: FloatForm[Theta, S]) -> float:
     """The least threshold at which the form's items, as one regime, raise no alarm."""
     with np.errstate(all="ignore"):
         found = _weighed(rule, form, empty_regime(rule))
-    scores = found.scores(rule, found.gains)
+        _, scores = found.totals(rule, found.gains)
     return float(scores.max(initial=0, where=np.isfinite(scores)))
 
 
@@ -73,8 +85,9 @@ def _weighed(rule: Rule[X, Theta, S], form: FloatForm[Theta, S], regime: Regime[
     new = _sums(form, items, centre).cumsum(axis=1)
     sums = np.hstack([-_sums(form, old.after, centre), np.zeros((form.width, 1)), new])
     heads = _states(form, sums[:, first:] - sums[:, :1], centre)
-    costs = costs_of(form, np.hstack([old.before, heads]), COST)
-    costs[:first][old.ruled_out] = math.inf
+    heads = np.hstack([old.before, heads])
+    costs, counts = block_costs(form, heads), [fields.start for fields in form.fields]
+    costs[:, np.flatnonzero(old.ruled_out)] = math.inf
     if rule.has_hull:
         feature = sums[1 if form.blocks[0].shape == MOMENTS else -1]
         rising = range(len(starts[0].cuts))
@@ -84,10 +97,12 @@ def _weighed(rule: Rule[X, Theta, S], form: FloatForm[Theta, S], regime: Regime[
         chains = [_grid(cuts, first)]
     points = np.concatenate(chains)
     after = _states(form, new[:, None, :] - sums.take(points, axis=1), centre)
-    after_costs = costs_of(form, after.reshape(form.width, -1), COST).reshape(points.shape)
-    gains = costs[first + 1 :] - costs[points] - after_costs
+    after_costs = block_costs(form, after.reshape(form.width, -1)).reshape(-1, *points.shape)
+    whole = costs[:, None, first + 1 :]
+    gains = whole - costs.take(points, axis=1) - after_costs
+    shorter = np.minimum(heads[counts].take(points, axis=1), after[counts])
     left = [cuts[chain[:, -1]].tolist() for chain in chains]
-    return _Weighed(cuts[first + 1 :], cuts[points], gains, costs[first + 1 :], left)
+    return _Weighed(cuts[first + 1 :], cuts[points], gains, shorter, whole, left)
 
 
 def _hull(cuts: Ints, totals: Floats, old: range, first: int) -> Iterator[Ints]:

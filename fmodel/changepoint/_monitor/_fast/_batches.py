@@ -69,7 +69,7 @@ def _one_by_one(
     for i in kept.tolist():
         try:
             s = rule.model.ss(item := items[i : i + 1])
-            if rule.form is None and rule.cost(rule.model.merge_ss(regime.s, s)) == -math.inf:
+            if rule.form is None and _has_no_cost(rule, regime, s):
                 without_gaps(item)  # a user's statistic may take in a NaN, and be spoilt for good
             regime, alarm = advance(rule, regime, seen + i, s)
         except ItemError as error:
@@ -79,3 +79,8 @@ def _one_by_one(
             raise
         alarms += [alarm] if alarm else []
     return Read(regime, len(items), tuple(alarms))
+
+
+def _has_no_cost(rule: Rule[X, Theta, S], regime: Regime[S], s: S) -> bool:
+    fits = rule.fits(rule.model.merge_ss(regime.s, s), regime.size + 1)
+    return any(fit.cost == -math.inf for fit in fits)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import pairwise
 from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fmodel._engine import FloatForm
+from fmodel._engine import COST, FloatForm, costs_of
 from fmodel.changepoint._monitor._plain import (
     Alarm,
     Piece,
@@ -17,9 +17,8 @@ from fmodel.changepoint._monitor._plain import (
     Split,
     alarm_of,
     best_of,
-    gain_of,
     pooled,
-    tails,
+    sides,
 )
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import Bools, Floats, Ints, S, Theta, X
@@ -36,6 +35,8 @@ class Start(NamedTuple):
     after: Floats
     before: Floats
     ruled_out: Bools
+    """The cuts of a hull that follow items with no finite cost, such as waiting times of 0. Such a
+    cut stays for good, but it gains most at the first item after it, which has been weighed."""
 
 
 def starts_of(rule: Rule[X, Theta, S], regime: Regime[S], form: FloatForm[Theta, S]) -> list[Start]:
@@ -51,14 +52,18 @@ def starts_of(rule: Rule[X, Theta, S], regime: Regime[S], form: FloatForm[Theta,
         )
     starts = []
     for chain in regime.chains:
-        before = [rule.model.ss([])]
-        for piece in chain[:-1]:
-            before.append(rule.model.merge_ss(before[-1], piece.s))
-        after = [s for _, s in tails(rule, chain)][::-1]
+        before, after = sides(rule, chain)
+        before, after = [rule.model.ss([]), *before], [regime.s, *after]
         cuts = np.array([piece.cut for piece in chain])
-        ruled_out = ~np.isfinite([piece.cost_before for piece in chain])
+        ruled_out = rule.has_hull & ~np.isfinite([piece.cost_before for piece in chain])
         starts.append(Start(cuts, states(after), states(before), ruled_out))
     return starts
+
+
+def block_costs(form: FloatForm[Theta, S], states: Floats) -> Floats:
+    """The cost of each column, with a row for each block."""
+    pairs = zip(form.blocks, form.fields, strict=True)
+    return np.array([costs_of(replace(form, blocks=(b,)), states[own], COST) for b, own in pairs])
 
 
 class Suspect(NamedTuple):
@@ -96,7 +101,7 @@ class Extended(Generic[X, Theta, S]):
         for start, stop in pairwise(bounds):
             new.append(Piece(start, self._position(start), cost, self._ss(start, stop)))
             whole = rule.model.merge_ss(whole, new[-1].s)
-            cost = rule.whole_cost(whole, stop)
+            cost = rule.cost(whole, stop)
         pairs = zip(old.chains or [()] * len(cuts), cuts, strict=True)
         chains = (pooled(rule, (*chain, *new), set(own).__contains__) for chain, own in pairs)
         return Regime(size, whole, cost, tuple(chains))
@@ -106,25 +111,25 @@ class Extended(Generic[X, Theta, S]):
         rule, size = self.rule, suspect.size
         pairs = zip(suspect.gains, suspect.cuts, strict=True)
         bounds = sorted((pair for pair in pairs if rule.allows(pair[1], size)), reverse=True)
-        weighed: dict[int, tuple[S, Split[S]]] = {}
+        weighed: dict[int, Split[S]] = {}
 
-        def gain(cut: int) -> float:
+        def split(cut: int) -> Split[S]:
             if cut not in weighed:
                 weighed[cut] = self._split(cut, size)
-            return weighed[cut][1].gain
+            return weighed[cut]
 
-        likely = (cut for bound, cut in bounds if rule.score(bound, cut, size) > rule.threshold)
-        if not any(rule.score(gain(cut), cut, size) > rule.threshold for cut in likely):
+        # No part has more items on a side than the side has, so its correction is no milder.
+        scores = ((rule.corrected(bound, min(cut, size - cut)), cut) for bound, cut in bounds)
+        likely = (cut for score, cut in scores if score > rule.threshold)
+        if not any(split(cut).score > rule.threshold for cut in likely):
             return None
         most = -math.inf
         for bound, cut in bounds:
             if bound >= most:
-                most = max(most, gain(cut))
-        best = best_of([split for _, split in weighed.values()])
-        return alarm_of(rule, self._position(size - 1), weighed[best.cut][0], best)
+                most = max(most, split(cut).gain)
+        return alarm_of(rule, self._position(size - 1), best_of(list(weighed.values())))
 
-    def _split(self, cut: int, size: int) -> tuple[S, Split[S]]:
-        """The statistic before a cut, and the cut."""
+    def _split(self, cut: int, size: int) -> Split[S]:
         rule, old, merge = self.rule, self.regime, self.rule.model.merge_ss
         if cut >= old.size:
             before, after = self._ss(old.size, cut), self._ss(cut, size)
@@ -133,8 +138,8 @@ class Extended(Generic[X, Theta, S]):
             chain, k = next((c, k) for c in old.chains for k, p in enumerate(c) if p.cut == cut)
             before, position = reduce(merge, (p.s for p in chain[:k])), chain[k].position
             after = reduce(merge, (p.s for p in chain[k:]), self._ss(old.size, size))
-        gain = gain_of(rule.cost(merge(before, after)), rule.cost(before), rule.cost(after))
-        return before, Split(cut, position, gain, after)
+        fits = map(rule.fits, (merge(before, after), before, after), (size, cut, size - cut))
+        return Split(cut, position, *rule.weigh(*fits), before, after)
 
     def _position(self, cut: int) -> int:
         return int(self.positions[cut - self.regime.size])

@@ -1,0 +1,128 @@
+"""A model as its independent parts, each of which judges a cut from its own items.
+
+A part is a family that the combinators hold: a column of a product, or one label of ``given``. Any
+other model is its own only part.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from fmodel._engine import MOMENTS, FloatForm, float_form
+from fmodel.core import DataError, warn
+
+UNFIT = (ValueError, ArithmeticError)
+"""What a model may raise for a few items that fix no theta, such as a singular design."""
+_ENOUGH = 100
+"""Items for each parameter. A part that cannot be fitted to so many would never raise an alarm."""
+
+
+class Fit(NamedTuple):
+    """One part's share of some items."""
+
+    s: Any
+    size: float
+    cost: float
+    """``-ll`` at the mle, or ``-inf`` if these items have no spread or fix no theta."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    model: Any
+    path: tuple[tuple[Any, int], ...]
+    """The combinators around it from the outside in, each with the number of the part to take."""
+
+    @cached_property
+    def is_counted(self) -> bool:
+        """Whether its statistic tells how many items it holds, as the library's own do."""
+        nothing = self.model.ss([])
+        return _is_ours(nothing) and hasattr(nothing, "n")
+
+    def fit(self, s: Any, size: int, cost: float | None = None) -> Fit:
+        """Its share of the whole model's statistic of so many items. The cost may be known."""
+        for combinator, j in self.path:
+            s = combinator._split(s)[j]
+        own = s.n if self.path and self.is_counted else size
+        return Fit(s, own, (self._cost(s, s) if own else 0.0) if cost is None else cost)
+
+    def gain(self, whole: Fit, before: Fit, after: Fit) -> float:
+        """A side with no finite cost keeps the theta of the whole, so only the other side gains."""
+        if whole.cost == -math.inf:
+            return 0.0
+        a, b = before.cost, after.cost
+        a = a if math.isfinite(a) else self._cost(before.s, whole.s)
+        b = b if math.isfinite(b) else self._cost(after.s, whole.s)
+        return whole.cost - a - b if math.isfinite(a + b) else 0.0
+
+    def check(self, whole: Fit) -> None:
+        """Bring to light why a long regime has no finite cost."""
+        if whole.cost > -math.inf or whole.size < _ENOUGH:
+            return
+        if self._is_partly_flat(whole.s):
+            warn(
+                f"the monitor sees no change under {self.model!r} while one of its columns is "
+                "constant or is fixed by the others; drop that column, give it a part of its own "
+                "in a product, or pass quiet="
+            )
+        if whole.size >= _ENOUGH * self.model.dof and math.isnan(self._ll(whole.s, whole.s)):
+            raise DataError(
+                f"the model's likelihood of the last {whole.size:,.0f} items is NaN; "
+                "write 0 * log(0) with fmodel.models.xlogy, and pass only finite items"
+            )
+
+    def _cost(self, s: object, fitted_to: object) -> float:
+        try:
+            ll = self._ll(s, fitted_to)
+        except UNFIT:
+            return -math.inf
+        return -math.inf if math.isnan(ll) else -ll
+
+    def _ll(self, s: object, fitted_to: object) -> float:
+        return float(self.model.ll(s, self.model.mle(fitted_to)))
+
+    @cached_property
+    def _form(self) -> FloatForm[object, object] | None:
+        return float_form(self.model, [])
+
+    def _is_partly_flat(self, s: object) -> bool:
+        """Whether the items differ, and yet their likelihood is infinite."""
+        if self._form is None:
+            return False
+        state, pairs = self._form.state(s), zip(self._form.blocks, self._form.fields, strict=True)
+        products = (state[own][1 + b.items.shape[1] :] for b, own in pairs if b.shape == MOMENTS)
+        with suppress(*UNFIT):
+            return any(own.any() for own in products) and self._ll(s, s) == math.inf
+        return False
+
+
+def parts_in(model: object, path: tuple[tuple[Any, int], ...] = ()) -> Iterator[Part]:
+    """The parts that have a parameter, and so can change."""
+    if not (inner := _families_of(model)):
+        yield Part(model, path)
+    for j, family in enumerate(inner):
+        if family.dof:
+            yield from parts_in(family, (*path, (model, j)))
+
+
+def estimate(model: Any, side: object, whole: object) -> Any:
+    """The mle of one side. A part that has none there takes that of the whole, or else None."""
+    with suppress(*UNFIT):
+        return model.mle(side)
+    if inner := _families_of(model):
+        thetas = map(estimate, inner, model._split(side), model._split(whole))
+        return model._joined_theta(list(thetas))
+    with suppress(*UNFIT):
+        return model.mle(whole)
+    return None
+
+
+def _families_of(model: object) -> Sequence[Any]:
+    """A user's subclass or wrapper is not taken apart, since it may have changed the likelihood."""
+    return getattr(model, "_families", ()) if _is_ours(model) else ()
+
+
+def _is_ours(value: object) -> bool:
+    return type(value).__module__.startswith("fmodel.")
