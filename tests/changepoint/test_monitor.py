@@ -129,6 +129,16 @@ STREAMS = {name: case[:2] for name, case in ONE_FEATURE.items()} | {
         m.product(m.missing(m.GaussianMean(1)), m.missing(m.Poisson())),
         lambda r: with_holes(r, pairs(r)),
     ),
+    "sparse": (
+        m.product(m.missing(m.Gaussian()), m.missing(m.Gaussian()), m.Gaussian()),
+        lambda r: np.c_[r.normal(3 * HIGH), np.where(r.random(N) < 0.1, HIGH, np.nan), np.ones(N)],
+    ),
+    "groups": (
+        m.given(range(4), m.Gaussian()),
+        lambda r: np.c_[r.choice(3, N, p=[0.6, 0.38, 0.02]), r.normal(3 * HIGH)],
+    ),
+    "steps": (m.Gaussian(), lambda r: 0.1 + 0.7 * HIGH),
+    "zeros": (m.Exponential(), lambda r: 0.7 * r.poisson(0.1 + 2 * HIGH)),
     "plane": (m.MultivariateGaussian(2), pairs),
     "line": (
         m.LinearRegression(1),
@@ -154,13 +164,16 @@ def test_batches_and_paths_do_not_change_the_alarms(name):
     assert expected
     # Each family's own cost takes a second to compile, and the kernel is the same for them all.
     compiled = name in ("mean", "poisson", "labels", "rounded", "stuck", "ramp", "product", "holes")
+    compiled |= name in ("sparse", "groups", "steps")
     for path in PATHS[1 : 2 + compiled]:
         with forced(path):
             assert start.step(xs)[1] == expected
             assert fed(start, xs, [1, 37, 0, 2, 11, 1, 64])[1] == expected
 
 
-@pytest.mark.parametrize("name", ["mean", "poisson", "waits", "gaussian", "holes", "records"])
+@pytest.mark.parametrize(
+    "name", ["mean", "poisson", "waits", "gaussian", "holes", "sparse", "records"]
+)
 def test_a_saved_monitor_goes_on_as_it_would_have(name):
     model, draw = STREAMS[name]
     xs, start = draw(np.random.default_rng(2)), watch(model)
@@ -177,6 +190,7 @@ def test_a_damaged_state_is_refused():
     regime = state._regime
     for damage in (
         {"seen": 5},
+        {"false_alarm_every": 0.5},
         {"_pending": (-1.0,), "seen": 301},
         {"_regime": replace(regime, chains=regime.chains[:1])},
         {"_regime": replace(regime, chains=tuple(chain[::-1] for chain in regime.chains))},

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from fmodel import models as m, run, with_mle
 from fmodel.changepoint import monitor
+from fmodel.core import present
 
 EVERY = 500
 
@@ -17,11 +18,20 @@ def mean_run(model, draw, quiet=0, every=EVERY, alarms=120):
     """In units of what was asked."""
     rng = np.random.default_rng(0)
     start = run(monitor(model, false_alarm_every=every, quiet=draw(rng, quiet) if quiet else None))
-    return alarms / len(start.step(draw(rng, alarms * every))[1])
+    xs = draw(rng, alarms * every)
+    return present(model, xs).sum() / every / len(start.step(xs)[1])
 
 
 def normal(*columns):
     return lambda rng, n: rng.normal(size=(n, *columns))
+
+
+def with_missing(*shares):
+    def draw(rng, n):
+        xs = rng.normal(size=(n, len(shares)))
+        return np.where(rng.random(xs.shape) < shares, np.nan, xs)
+
+    return m.product(*[m.missing(m.Gaussian())] * len(shares)), draw
 
 
 def autoregressive(phi):
@@ -40,6 +50,13 @@ INDEPENDENT = {
     "product": (
         m.product(m.Gaussian(), m.Poisson()),
         lambda rng, n: np.column_stack([rng.normal(size=n), rng.poisson(5, n)]),
+    ),
+    "mostly missing": with_missing(0.8, 0.8),
+    "one sparse column": with_missing(0, 0.9),
+    "one empty column": with_missing(0, 1),
+    "groups": (
+        m.given(range(3), m.Gaussian()),
+        lambda rng, n: np.column_stack([rng.integers(3, size=n), rng.normal(size=n)]),
     ),
     "plane": (m.MultivariateGaussian(2), normal(2)),
     "regression": (m.LinearRegression(2), normal(3)),
@@ -61,6 +78,7 @@ QUIET = {
     "coarse rounding": (m.Gaussian(), lambda rng, n: rng.normal(0, 0.6, n).round()),
     "very rare": (m.Poisson(), lambda rng, n: rng.poisson(0.01, n)),
     "unknown shape": (m.NegativeBinomial(), lambda rng, n: rng.negative_binomial(2, 0.2, n)),
+    "mostly missing": with_missing(0.8, 0.8),
     "one part autoregressive": (
         m.product(m.GaussianMean(1), m.Poisson()),
         lambda rng, n: np.column_stack([autoregressive(0.7)(rng, n), rng.poisson(5, n)]),

@@ -1,5 +1,6 @@
 """A monitor: the frozen state of a watch over a stream."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -93,7 +94,7 @@ class Monitor(Generic[X, Theta, S]):
 
     @cached_property
     def _rule(self) -> Rule[X, Theta, S]:
-        return Rule(self.model, self.threshold)
+        return Rule(self.model, self.false_alarm_every, self.threshold)
 
     @cached_property
     def _sketch(self) -> Sketch | None:
@@ -141,6 +142,7 @@ class Monitor(Generic[X, Theta, S]):
         sides = (1, 1 + rule.has_hull) if rule.form is None else (1 + rule.has_hull,)
         if not (
             self.threshold > 0
+            and _SHORTEST_RUN <= self.false_alarm_every < math.inf
             and 0 <= regime.size <= self.seen - len(self._pending) < 2**62
             and (len(cuts) in sides if regime.size else not cuts)
             and all(own[0] == 0 and all(a < b for a, b in pairwise(own)) for own in cuts)
@@ -184,7 +186,7 @@ def monitor(
             f"{show(false_alarm_every)}; for a probability p per item, pass 1 / p"
         )
     if quiet is None:
-        rule = Rule(model, independent_threshold(model, every))
+        rule = Rule(model, every, independent_threshold(model, every))
     else:
         rule = calibrated_rule(model, quiet, every, seed)
     return Monitor(rule.model, every, rule.threshold, 0, empty_regime(rule))

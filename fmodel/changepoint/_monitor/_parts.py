@@ -32,6 +32,7 @@ class Fit(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Part:
     model: Any
+    dof: int
     path: tuple[tuple[Any, int], ...]
     """The combinators around it from the outside in, each with the number of the part to take."""
 
@@ -40,6 +41,12 @@ class Part:
         """Whether its statistic tells how many items it holds, as the library's own do."""
         nothing = self.model.ss([])
         return _is_ours(nothing) and hasattr(nothing, "n")
+
+    @cached_property
+    def block_dofs(self) -> list[float]:
+        """Its parameters, shared evenly among its blocks in a float form."""
+        blocks = () if self._form is None else self._form.blocks
+        return [self.dof / len(blocks) for _ in blocks]
 
     def fit(self, s: Any, size: int, cost: float | None = None) -> Fit:
         """Its share of the whole model's statistic of so many items. The cost may be known."""
@@ -67,7 +74,7 @@ class Part:
                 "constant or is fixed by the others; drop that column, give it a part of its own "
                 "in a product, or pass quiet="
             )
-        if whole.size >= _ENOUGH * self.model.dof and math.isnan(self._ll(whole.s, whole.s)):
+        if whole.size >= _ENOUGH * self.dof and math.isnan(self._ll(whole.s, whole.s)):
             raise DataError(
                 f"the model's likelihood of the last {whole.size:,.0f} items is NaN; "
                 "write 0 * log(0) with fmodel.models.xlogy, and pass only finite items"
@@ -98,13 +105,12 @@ class Part:
         return False
 
 
-def parts_in(model: object, path: tuple[tuple[Any, int], ...] = ()) -> Iterator[Part]:
-    """The parts that have a parameter, and so can change."""
+def parts_in(model: Any, path: tuple[tuple[Any, int], ...] = ()) -> Iterator[Part]:
+    """The parts, in the order of their blocks in a float form."""
     if not (inner := _families_of(model)):
-        yield Part(model, path)
+        yield Part(model, model.dof, path)
     for j, family in enumerate(inner):
-        if family.dof:
-            yield from parts_in(family, (*path, (model, j)))
+        yield from parts_in(family, (*path, (model, j)))
 
 
 def estimate(model: Any, side: object, whole: object) -> Any:

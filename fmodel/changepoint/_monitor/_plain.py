@@ -5,9 +5,9 @@ A *regime* is the items since the last alarm. The *gain* of a cut in it is
     cost(all the items) - cost(those before the cut) - cost(those after it)
 
 where a cost is ``-ll`` at the mle. Each independent part of the model adds its own gain, if it has
-enough items on both sides. The *score* is the same sum with each gain corrected for a short side,
-and an alarm is raised when some score passes the threshold. Only a few cuts are kept as candidates,
-by holding the regime as a *chain* of pieces:
+enough items on both sides. The *score* is that sum, corrected for short sides and for the parts
+that are left out. An alarm is raised when some score passes the threshold. Only a few cuts are kept
+as candidates, by holding the regime as a *chain* of pieces:
 
 - With one feature, the best cut is a vertex of the convex hull of the running sums (FOCuS). Each
   side of the hull is a chain whose pieces' means rise, or fall, so about ``2 ln n`` cuts are left.
@@ -46,7 +46,8 @@ class Alarm(Generic[Theta]):
     after: Theta
     """The estimate from the items from ``change`` to ``at``, which may be few."""
     gain: float
-    """The nats of log-likelihood by which two thetas fit these items better than one."""
+    """The nats of log-likelihood by which two thetas fit these items better than one, in the parts
+    of the model that have enough items on both sides."""
 
 
 @dataclass(frozen=True)

@@ -64,11 +64,19 @@ def calibrated_rule(
     except ItemError as error:
         raise ItemError(error.index, f"of the quiet data {error.complaint}", error.column) from None
     items, rng = take(items, kept), np.random.default_rng(seed)
-    rule = Rule(model, independent_threshold(model, every))
+    rule = Rule(model, every, independent_threshold(model, every))
     lag = max(map(_mean_lag, (fit, *_log_ratios(rule, items, rng))))
     resampled = _resampled_threshold(rule, items, lag, every, rng)
     varied = len(fit) - np.unique(fit, return_counts=True)[1].max() >= _RARE and resampled > 0
-    return Rule(model, max(resampled, _spike(fit, every), 0 if varied else rule.threshold))
+    spike = _spike(fit, every) * _usual_scale(rule, items)
+    return Rule(model, every, max(resampled, spike, 0 if varied else rule.threshold))
+
+
+def _usual_scale(rule: Rule[X, Theta, S], items: Items[X]) -> float:
+    """The factor on the score of a short side, which only the parts that see its items judge."""
+    pairs = zip(rule.parts, rule.fits(rule.model.ss(items), len(items)), strict=True)
+    dof = sum(part.dof * fit.size for part, fit in pairs) / len(items)
+    return rule.scales.item(round(dof))
 
 
 def _lprs(model: Any, theta: object, items: Items[X]) -> Floats:

@@ -8,6 +8,8 @@ from functools import cached_property
 from numbers import Real
 from typing import Generic, Protocol, TypeVar
 
+import numpy as np
+
 from fmodel._engine import MOMENTS, FloatForm, SmallSample, float_form, small_sample_of
 from fmodel.changepoint._monitor._parts import UNFIT, Fit, Part, parts_in
 from fmodel.core import Estimable, Floats, Mergeable, S, Theta, X, X_contra
@@ -25,6 +27,8 @@ class Watchable(
 @dataclass(frozen=True, eq=False)
 class Rule(Generic[X, Theta, S]):
     model: Watchable[X, Theta, S]
+    every: float
+    """The mean run to a false alarm that was asked for."""
     threshold: float
 
     @cached_property
@@ -38,7 +42,28 @@ class Rule(Generic[X, Theta, S]):
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        return tuple(parts_in(self.model))
+        """Those that have a parameter, and so can change."""
+        return tuple(part for part in parts_in(self.model) if part.dof)
+
+    @cached_property
+    def block_dofs(self) -> Floats:
+        return np.array([dof for part in parts_in(self.model) for dof in part.block_dofs])
+
+    @cached_property
+    def scales(self) -> Floats:
+        """The factor on a score, by the number of parameters in the parts that judge the cut.
+
+        Fewer parameters gain less by chance. It is the ratio of two chi-squared quantiles, so a cut
+        is as likely to pass however many parts judge it.
+        """
+        scales = np.ones(self.model.dof + 1)
+        if len(self.parts) > 1:
+            from scipy.special import gammainccinv
+
+            chance = 1 / self.every / math.log(self.every)
+            quantiles = gammainccinv(np.arange(1, len(scales)) / 2, chance)
+            scales[1:] = quantiles[-1] / quantiles
+        return scales
 
     @cached_property
     def small_sample(self) -> SmallSample:
@@ -71,12 +96,12 @@ class Rule(Generic[X, Theta, S]):
         self, whole: Sequence[Fit], before: Sequence[Fit], after: Sequence[Fit]
     ) -> tuple[float, float]:
         """A cut's gain and its score, summed over the parts that have enough items to judge it."""
-        gain = score = 0.0
+        gain, score, dof = 0.0, 0.0, 0
         for part, both, a, b in zip(self.parts, whole, before, after, strict=True):
             if (shorter := min(a.size, b.size)) >= self.min_size:
-                own = part.gain(both, a, b)
+                own, dof = part.gain(both, a, b), dof + part.dof
                 gain, score = gain + own, score + self.corrected(own, shorter)
-        return gain, score
+        return gain, score * self.scales.item(dof)
 
     def corrected(self, gain: Nats, shorter: Nats) -> Nats:
         """Bartlett's correction: a spread that is fitted to few items gains more by chance."""

@@ -30,7 +30,7 @@ def independent_threshold(model: Watchable[X, Theta, S], every: float) -> float:
     if model.dof < 1:
         raise ParameterError("the model has no free parameter, so nothing in it can change")
     try:
-        tests = _tests(Rule(model, math.inf))
+        tests = _tests(Rule(model, every, math.inf))
     except CapabilityError as error:
         raise CapabilityError(f"{error}; or pass quiet=, on which the model calibrates") from None
     return float(gammainccinv(model.dof / 2, 1 / (AIM * tests * math.log(every)) / every))

@@ -44,9 +44,13 @@ class _Weighed(NamedTuple):
 
     def totals(self, rule: Rule[X, Theta, S], gains: Floats) -> tuple[Floats, Floats]:
         """``Rule.weigh`` of every candidate, from these gains of the blocks."""
-        judged = np.where(self.shorter >= rule.min_size, gains, 0.0)
-        scores = rule.corrected(judged, np.maximum(self.shorter, rule.min_size))
-        return judged.sum(axis=0), scores.sum(axis=0)
+        enough = self.shorter >= rule.min_size
+        judged = np.where(enough, gains, 0.0)
+        scores = rule.corrected(judged, np.maximum(self.shorter, rule.min_size)).sum(axis=0)
+        if len(rule.parts) > 1:
+            dofs = np.einsum("b,bij->ij", rule.block_dofs, enough)
+            scores *= rule.scales[dofs.round().astype(np.intp)]
+        return judged.sum(axis=0), scores
 
 
 def screen(
@@ -61,7 +65,7 @@ def screen(
         bounds, scores = found.totals(rule, own)
     flagged = np.flatnonzero((scores > rule.threshold).any(axis=0))
     suspects = (
-        Suspect(int(found.sizes[i]), found.cuts[:, i].tolist(), bounds[:, i].tolist())
+        Suspect(int(found.sizes[i]), *(own[:, i].tolist() for own in (found.cuts, bounds, scores)))
         for i in flagged
     )
     return Screened(int(found.sizes[-1]), suspects, found.left)

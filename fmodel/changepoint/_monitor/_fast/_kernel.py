@@ -6,6 +6,7 @@ side to the left, so that one call updates or costs them all.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +25,29 @@ from fmodel.core import Floats, Ints, S, Theta, X
 
 _MOST_FIELDS = 2**20  # in the items of one call, between which Ctrl-C is heard
 _ROOM = DEPTH + 64 * REACH // 2  # on each side, for the cuts that a regime can gain
-_BEFORE, _COST, _BOUND = range(3)  # the layers of the work, each with a row for each block
+_BEFORE, _COST, _GAIN, _SCORE = range(4)
+"""The layers of the work, each with a row for each block. Scores take only the first row."""
 
 _folded = helper_with(forceinline=True, _nrt=False)
+
+
+class _Limits(NamedTuple):
+    """The rule, as the kernel takes it."""
+
+    threshold: float
+    near: float
+    """A cut can pass only if one of its blocks gains more than this."""
+    min_size: float
+    bartlett: float
+    saturated: float
+    block_dofs: Floats
+    scales: Floats
+
+
+def _limits_of(rule: Rule[X, Theta, S]) -> _Limits:
+    near = rule.threshold / len(rule.block_dofs) / rule.scales.max()
+    numbers = rule.threshold, near, rule.min_size, *rule.small_sample
+    return _Limits._make([*map(float, numbers), rule.block_dofs, rule.scales])
 
 
 def compiled_screen(
@@ -39,7 +60,7 @@ def compiled_screen(
     """Screen the form's items from number ``done`` on, and stop at the first suspect."""
     starts = starts_of(rule, regime, form)
     middle = _ROOM + max(len(start.cuts) for start in starts)
-    states, work = np.zeros((form.width, 2 * middle)), np.zeros((3, len(form.blocks), 2 * middle))
+    states, work = np.zeros((form.width, 2 * middle)), np.zeros((4, len(form.blocks), 2 * middle))
     cuts = np.zeros(2 * middle, np.int64)
     low, high = middle - rule.has_hull * (len(starts[-1].cuts) - 1), middle + len(starts[0].cuts)
     if regime.size:
@@ -49,12 +70,11 @@ def compiled_screen(
             before = block_costs(form, start.before)
             work[_BEFORE, :, own] = np.where(start.ruled_out, math.inf, before)
     items = packed._replace(items=packed.items[done : done + _MOST_FIELDS // form.width + 1])
-    limits = rule.threshold, float(rule.min_size), *map(float, rule.small_sample)
     size, low, high, suspected = _run(
-        items, states, cuts, work, regime.size, low, high, rule.has_hull, limits
+        items, states, cuts, work, regime.size, low, high, rule.has_hull, _limits_of(rule)
     )
-    bounds = work[_BOUND, :, low:high].sum(axis=0)
-    suspect = Suspect(size, cuts[low:high].tolist(), bounds.tolist())
+    gains, scores = work[_GAIN, :, low:high].sum(axis=0), work[_SCORE, 0, low:high]
+    suspect = Suspect(size, cuts[low:high].tolist(), gains.tolist(), scores.tolist())
     left = cuts[middle:high].tolist(), cuts[low:middle].tolist()
     return Screened(size, [suspect] * suspected, left[: len(starts)])
 
@@ -69,7 +89,7 @@ def _run(
     low: int,
     high: int,
     has_hull: bool,
-    limits: tuple[float, ...],
+    limits: _Limits,
 ) -> tuple[int, int, int, bool]:
     """The regime's size, the columns in use, and whether the last item is a suspect."""
     middle, has_means = len(cuts) // 2, packed.blocks[0, SHAPE] == MOMENTS
@@ -145,41 +165,35 @@ def _thinned(states: Floats, cuts: Ints, work: Floats, size: int, high: int) -> 
 
 @_folded
 def _suspected(
-    packed: PackedForm, states: Floats, work: Floats, low: int, high: int, limits: tuple[float, ...]
+    packed: PackedForm, states: Floats, work: Floats, low: int, high: int, limits: _Limits
 ) -> bool:
-    """Whether some cut may pass. It leaves a bound on each block's gain in the work."""
-    threshold, min_size, _, _ = limits
-    middle, blocks, near = states.shape[1] // 2, len(packed.blocks), False
-    for b in range(blocks):
+    """Whether some cut may pass. If so, it leaves bounds on the gains and scores in the work."""
+    middle, near, suspected = states.shape[1] // 2, False, False
+    for b in range(len(packed.blocks)):
         field, whole = packed.blocks[b, FIELD], work[_COST, b, middle]
-        most, slack, share = (
-            states[field, middle] - min_size,
-            ROUNDING * abs(whole),
-            threshold / blocks,
-        )
+        most = states[field, middle] - limits.min_size
         for j in span(low, high):
             gain, after = whole - work[_BEFORE, b, j] - work[_COST, b, j], states[field, j]
-            bound = (0.0 if gain < 0 else gain) * (1 / TRUST) + slack
+            bound = (0.0 if gain < 0 else gain) * (1 / TRUST) + ROUNDING * abs(whole)
             bound = bound if bound < math.inf else math.inf  # NaN too
-            bound = bound if (after >= min_size) & (after <= most) else 0.0
-            work[_BOUND, b, j] = bound
-            near |= bound > share  # a sum passes only if some block has more than its share
+            bound = bound if (after >= limits.min_size) & (after <= most) else 0.0
+            work[_GAIN, b, j] = bound
+            near |= bound > limits.near
     if near:
         for j in range(low, high):
-            if _score(packed, states, work, j, limits) > threshold:
-                return True
-    return False
+            work[_SCORE, 0, j] = _score(packed, states, work, j, limits)
+            suspected |= work[_SCORE, 0, j] > limits.threshold
+    return suspected
 
 
 @_folded
-def _score(
-    packed: PackedForm, states: Floats, work: Floats, j: int, limits: tuple[float, ...]
-) -> float:
+def _score(packed: PackedForm, states: Floats, work: Floats, j: int, limits: _Limits) -> float:
     """A bound on the score of column ``j``, from those on its blocks' gains."""
-    _, min_size, bartlett, saturated = limits
-    score = 0.0
+    middle, score, dof = states.shape[1] // 2, 0.0, 0.0
     for b in range(len(packed.blocks)):
         field = packed.blocks[b, FIELD]
-        shorter = min(states[field, j], states[field, states.shape[1] // 2] - states[field, j])
-        score += work[_BOUND, b, j] / (1 + bartlett / (max(shorter, min_size) - saturated))
-    return score
+        shorter = min(states[field, j], states[field, middle] - states[field, j])
+        if shorter >= limits.min_size:
+            score += work[_GAIN, b, j] / (1 + limits.bartlett / (shorter - limits.saturated))
+            dof += limits.block_dofs[b]
+    return score * float(limits.scales[int(dof + 0.5)])

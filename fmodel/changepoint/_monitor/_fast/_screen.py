@@ -73,6 +73,8 @@ class Suspect(NamedTuple):
     cuts: Sequence[int]
     gains: Sequence[float]
     """For each cut, a bound that its exact gain does not exceed."""
+    scores: Sequence[float]
+    """The same for its score."""
 
 
 class Screened(NamedTuple):
@@ -118,9 +120,8 @@ class Extended(Generic[X, Theta, S]):
                 weighed[cut] = self._split(cut, size)
             return weighed[cut]
 
-        # No part has more items on a side than the side has, so its correction is no milder.
-        scores = ((rule.corrected(bound, min(cut, size - cut)), cut) for bound, cut in bounds)
-        likely = (cut for score, cut in scores if score > rule.threshold)
+        scores = sorted(zip(suspect.scores, suspect.cuts, strict=True), reverse=True)
+        likely = (cut for score, cut in scores if score > rule.threshold and rule.allows(cut, size))
         if not any(split(cut).score > rule.threshold for cut in likely):
             return None
         most = -math.inf
