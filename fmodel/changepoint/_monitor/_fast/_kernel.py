@@ -6,21 +6,48 @@ side to the left, so that one call updates or costs them all.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import COST, MOMENTS, ROUNDING, SHAPE, FloatForm, PackedForm, costs_of
-from fmodel._engine.kernels import add_item, costs_between, helper_with, kernel_with, span
-from fmodel.changepoint._monitor._fast._screen import TRUST, Screened, Suspect, starts_of
+from fmodel._engine import COST, FIELD, MOMENTS, ROUNDING, SHAPE, FloatForm, PackedForm
+from fmodel._engine.kernels import add_item, block_costs_between, helper_with, kernel_with, span
+from fmodel.changepoint._monitor._fast._screen import (
+    TRUST,
+    Screened,
+    Suspect,
+    block_costs,
+    starts_of,
+)
 from fmodel.changepoint._monitor._plain import DEPTH, REACH, Regime
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import Floats, Ints, S, Theta, X
 
 _MOST_FIELDS = 2**20  # in the items of one call, between which Ctrl-C is heard
 _ROOM = DEPTH + 64 * REACH // 2  # on each side, for the cuts that a regime can gain
-_BEFORE, _COST, _SPARE = range(3)
+_BEFORE, _COST, _GAIN, _SCORE = range(4)
+"""The layers of the work, each with a row for each block. Scores take only the first row."""
 
 _folded = helper_with(forceinline=True, _nrt=False)
+
+
+class _Limits(NamedTuple):
+    """The rule, as the kernel takes it."""
+
+    threshold: float
+    near: float
+    """A cut can pass only if one of its blocks gains more than this."""
+    min_size: float
+    bartlett: float
+    saturated: float
+    block_dofs: Floats
+    scales: Floats
+
+
+def _limits_of(rule: Rule[X, Theta, S]) -> _Limits:
+    near = rule.threshold / len(rule.block_dofs) / rule.scales.max()
+    numbers = rule.threshold, near, rule.min_size, *rule.small_sample
+    return _Limits._make([*map(float, numbers), rule.block_dofs, rule.scales])
 
 
 def compiled_screen(
@@ -33,22 +60,21 @@ def compiled_screen(
     """Screen the form's items from number ``done`` on, and stop at the first suspect."""
     starts = starts_of(rule, regime, form)
     middle = _ROOM + max(len(start.cuts) for start in starts)
-    states, work = np.zeros((form.width, 2 * middle)), np.zeros((3, 2 * middle))
+    states, work = np.zeros((form.width, 2 * middle)), np.zeros((4, len(form.blocks), 2 * middle))
     cuts = np.zeros(2 * middle, np.int64)
     low, high = middle - rule.has_hull * (len(starts[-1].cuts) - 1), middle + len(starts[0].cuts)
     if regime.size:
         sides = slice(middle, high), slice(middle, low - 1, -1)
         for own, start in zip(sides, starts, strict=False):
             states[:, own], cuts[own] = start.after, start.cuts
-            before = costs_of(form, start.before, COST)
-            work[_BEFORE, own] = np.where(start.ruled_out, math.inf, before)
+            before = block_costs(form, start.before)
+            work[_BEFORE, :, own] = np.where(start.ruled_out, math.inf, before)
     items = packed._replace(items=packed.items[done : done + _MOST_FIELDS // form.width + 1])
-    limits = rule.threshold, float(rule.min_size), *map(float, rule.small_sample)
     size, low, high, suspected = _run(
-        items, states, cuts, work, regime.size, low, high, rule.has_hull, limits
+        items, states, cuts, work, regime.size, low, high, rule.has_hull, _limits_of(rule)
     )
-    bounds = work[_SPARE, low:high]
-    suspect = Suspect(size, cuts[low:high].tolist(), bounds.tolist())
+    gains, scores = work[_GAIN, :, low:high].sum(axis=0), work[_SCORE, 0, low:high]
+    suspect = Suspect(size, cuts[low:high].tolist(), gains.tolist(), scores.tolist())
     left = cuts[middle:high].tolist(), cuts[low:middle].tolist()
     return Screened(size, [suspect] * suspected, left[: len(starts)])
 
@@ -63,11 +89,11 @@ def _run(
     low: int,
     high: int,
     has_hull: bool,
-    limits: tuple[float, ...],
+    limits: _Limits,
 ) -> tuple[int, int, int, bool]:
     """The regime's size, the columns in use, and whether the last item is a suspect."""
     middle, has_means = len(cuts) // 2, packed.blocks[0, SHAPE] == MOMENTS
-    costs_between(packed, states, middle, middle + 1, COST, work[_COST], work[_SPARE])
+    _cost(packed, states, work, middle, middle + 1)
     for i in range(len(packed.items)):
         if size:
             _open(states, cuts, work, high, size)
@@ -82,10 +108,16 @@ def _run(
             low = _monotone(states, cuts, has_means, size, low, -1)
         else:
             high = _thinned(states, cuts, work, size, high)
-        costs_between(packed, states, low, high, COST, work[_COST], work[_SPARE])
-        if _suspected(cuts, work, size, low, high, limits):
+        _cost(packed, states, work, low, high)
+        if _suspected(packed, states, work, low, high, limits):
             return size, low, high, True
     return size, low, high, False
+
+
+@_folded
+def _cost(packed: PackedForm, states: Floats, work: Floats, low: int, high: int) -> None:
+    for b in range(len(packed.blocks)):
+        block_costs_between(packed, b, states, low, high, COST, work[_COST, b])
 
 
 @_folded
@@ -93,7 +125,9 @@ def _open(states: Floats, cuts: Ints, work: Floats, j: int, size: int) -> None:
     """Make column ``j`` the cut at the regime's end."""
     for field in range(len(states)):
         states[field, j] = 0.0
-    cuts[j], work[_BEFORE, j] = size, work[_COST, len(cuts) // 2]
+    cuts[j] = size
+    for b in range(work.shape[1]):
+        work[_BEFORE, b, j] = work[_COST, b, len(cuts) // 2]
 
 
 @_folded
@@ -120,7 +154,9 @@ def _thinned(states: Floats, cuts: Ints, work: Floats, size: int, high: int) -> 
     for j in range(kept, high):
         if size - cuts[j] <= REACH * (cuts[j] & -cuts[j]):
             if kept < j:
-                cuts[kept], work[_BEFORE, kept] = cuts[j], work[_BEFORE, j]
+                cuts[kept] = cuts[j]
+                for b in range(work.shape[1]):
+                    work[_BEFORE, b, kept] = work[_BEFORE, b, j]
                 for field in range(len(states)):
                     states[field, kept] = states[field, j]
             kept += 1
@@ -129,17 +165,35 @@ def _thinned(states: Floats, cuts: Ints, work: Floats, size: int, high: int) -> 
 
 @_folded
 def _suspected(
-    cuts: Ints, work: Floats, size: int, low: int, high: int, limits: tuple[float, ...]
+    packed: PackedForm, states: Floats, work: Floats, low: int, high: int, limits: _Limits
 ) -> bool:
-    """Whether some cut may pass. It leaves a bound on each gain in the spare row."""
-    threshold, min_size, bartlett, saturated = limits
-    whole, suspected = work[_COST, len(cuts) // 2], False
-    for j in span(low, high):
-        bound = (whole - work[_BEFORE, j] - work[_COST, j]) * (1 / TRUST) + ROUNDING * abs(whole)
-        work[_SPARE, j] = bound
-        if not bound <= threshold:
-            work[_SPARE, j] = math.inf if math.isnan(bound) else bound
-            shorter = min(cuts[j], size - cuts[j])
-            limit = threshold * (1 + bartlett / (shorter - saturated))
-            suspected |= shorter >= min_size and not bound <= limit
+    """Whether some cut may pass. If so, it leaves bounds on the gains and scores in the work."""
+    middle, near, suspected = states.shape[1] // 2, False, False
+    for b in range(len(packed.blocks)):
+        field, whole = packed.blocks[b, FIELD], work[_COST, b, middle]
+        most = states[field, middle] - limits.min_size
+        for j in span(low, high):
+            gain, after = whole - work[_BEFORE, b, j] - work[_COST, b, j], states[field, j]
+            bound = (0.0 if gain < 0 else gain) * (1 / TRUST) + ROUNDING * abs(whole)
+            bound = bound if bound < math.inf else math.inf  # NaN too
+            bound = bound if (after >= limits.min_size) & (after <= most) else 0.0
+            work[_GAIN, b, j] = bound
+            near |= bound > limits.near
+    if near:
+        for j in range(low, high):
+            work[_SCORE, 0, j] = _score(packed, states, work, j, limits)
+            suspected |= work[_SCORE, 0, j] > limits.threshold
     return suspected
+
+
+@_folded
+def _score(packed: PackedForm, states: Floats, work: Floats, j: int, limits: _Limits) -> float:
+    """A bound on the score of column ``j``, from those on its blocks' gains."""
+    middle, score, dof = states.shape[1] // 2, 0.0, 0.0
+    for b in range(len(packed.blocks)):
+        field = packed.blocks[b, FIELD]
+        shorter = min(states[field, j], states[field, middle] - states[field, j])
+        if shorter >= limits.min_size:
+            score += work[_GAIN, b, j] / (1 + limits.bartlett / (shorter - limits.saturated))
+            dof += limits.block_dofs[b]
+    return score * float(limits.scales[int(dof + 0.5)])
