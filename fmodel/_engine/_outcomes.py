@@ -70,7 +70,8 @@ def _filled(
         raise CapabilityError(f"{model} models a function of the cells, so it cannot fill them")
     elif (labels := labels_of(model)) is not None:
         chances = shares[:, absent[0]].T @ probabilities_of(model, thetas)
-        column = columns[0].astype(object) if columns[0].dtype.kind != "f" else columns[0].copy()
+        floats = columns[0].dtype.kind == "f" and all(isinstance(x, Real) for x in labels)
+        column = columns[0].copy() if floats else columns[0].astype(object)
         column[absent[0]] = object_column(_alike(labels, column[~absent[0]]))[chances.argmax(1)]
         yield column
     else:

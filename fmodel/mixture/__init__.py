@@ -5,6 +5,7 @@ A mixture can also classify, and can be the model of another learner.
 
 from fmodel._engine import Bell, Quadratic
 from fmodel.mixture._classifier import Classifier, fit_classifier
+from fmodel.mixture._draws import draws_of as draws_of
 from fmodel.mixture._em import (
     MixtureEm as MixtureEm,
     Parameters as Parameters,
@@ -18,7 +19,7 @@ from fmodel.mixture._learn import (
     require_estimator as require_estimator,
     require_room as require_room,
 )
-from fmodel.mixture._mixture import Mixture, draws_of as draws_of, hashable as hashable
+from fmodel.mixture._mixture import Mixture, hashable as hashable
 from fmodel.mixture._mixture_of import MixtureFamily, MixtureTheta, mixture_of
 from fmodel.mixture._shards import fit_mixture_shards
 

@@ -30,6 +30,9 @@ TRACE = 0.1
 """The items' worth of all the data that each initial cluster gets, so that it rules nothing out."""
 LLOYD_ITERATIONS = 5
 """Of k-means. Most of its gain comes in the first few, and EM does the rest."""
+WIDEST_SPACING = (0.9, 4.0)
+"""For k-means, a spacing between a column's values counts for at most the spacing at this quantile,
+times their number, times this factor. Beside Gaussian values that is about 50 sds."""
 ITEMS_PER_PARAMETER = 5
 """The sample that is searched grows to this size, so that it can support every component."""
 
@@ -49,6 +52,9 @@ CLASS_RUN = (200, 1e-8)
 CENTRING = 1.0
 """The nats per parameter that it costs to centre a prior on a component. That uses the data twice,
 and this charge makes a prior of about 7 items as demanding as BIC's, which is worth one item."""
+AGREEMENT = 1e-4
+"""Gaussians agree on a column if they differ by less than this, in units of its sd. Rounding moves
+a constant column's mean by about 1e-7 of its floor, and a floored covariance by up to 1e-5."""
 RULED_OUT = -1e6
 """The log-probability that stands for 0, where every component rules an item out."""
 

@@ -1,7 +1,7 @@
 """A fitted mixture."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
@@ -11,6 +11,7 @@ from fmodel._engine import imputed, prepared
 from fmodel.core import (
     Batch,
     Bayesian,
+    Bools,
     Family,
     Floats,
     Ints,
@@ -19,14 +20,14 @@ from fmodel.core import (
     S,
     Theta,
     X,
-    sample,
     show,
 )
-from fmodel.core._batches import as_items, take
 from fmodel.core._display import brief, html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, unique, whole_number
 from fmodel.mixture._constants import NEGLIGIBLE
+from fmodel.mixture._draws import draws_from
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule
+from fmodel.mixture._informative import informative, kept_columns
 from fmodel.mixture._observations import (
     Observations,
     in_order,
@@ -108,16 +109,28 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         known = self.statistics if isinstance(self.family, Bayesian) else ()
         return [own_prior(self.family, s)[0] for s in known]
 
+    @cached_property
+    def _informative(self) -> tuple["Mixture[Any, Any, Any]", Bools]:
+        """The mixture of just the columns that tell the components apart, and which those are."""
+        family, thetas, ss, kept = informative(self.family, self.components, self.statistics)
+        return replace(self, family=family, components=(*thetas,), statistics=(*ss,)), kept
+
     def _observed(self, data: Batch[Any]) -> Observations[X, Theta, S]:
         items = prepared(self.family, in_order(data, self.columns))
         return observe(self.family, items, once=True)
 
     def _shares(self, data: Batch[object], *, predictive: bool = False) -> Floats:
-        observed = self._observed(data)
-        if predictive and self._priors:
-            densities = log_predictives(observed, self._priors, self.statistics)
+        observed, (own, kept) = self._observed(data), self._informative
+        if not kept.all():
+            observed.log_densities(self.components[:1])  # so that a bad cell is still refused
+            if not kept.any():
+                return np.repeat(self.weights[:, None], len(observed.items), axis=1)
+            table = kept_columns(self.family, in_order(data, self.columns), kept)
+            observed = observe(own.family, prepared(own.family, table), once=True)
+        if predictive and own._priors:
+            densities = log_predictives(observed, own._priors, own.statistics)
         else:
-            densities = lenient_log_densities(observed, self.components, self.weights)
+            densities = lenient_log_densities(observed, own.components, self.weights)
         return bayes_rule(self._parameters.log_weights, densities)[1]
 
     def lprs(self, data: Batch[object]) -> Floats:
@@ -257,31 +270,3 @@ def hashable(value: object) -> Hashable:
     if isinstance(value, np.ndarray):
         return hashable(value.tolist())
     return tuple(map(hashable, value)) if isinstance(value, tuple | list) else value
-
-
-def draws_of(
-    family: Family[X, Theta, S], thetas: Sequence[Theta], labels: Ints, rng: np.random.Generator
-) -> Batch[X]:
-    """For each label in turn, a draw at the theta of that number."""
-    sizes = np.bincount(labels, minlength=len(thetas)).tolist()
-    draws = _joined([sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)])
-    return take(as_items(draws), labels.argsort(kind="stable").argsort())
-
-
-def draws_from(
-    family: Family[X, Theta, S], at: Parameters[Theta], size: int, rng: np.random.Generator
-) -> Batch[X]:
-    sizes = rng.multinomial(size, at.weights / at.weights.sum())
-    in_turn = draws_of(family, at.components, np.repeat(np.arange(len(sizes)), sizes), rng)
-    return take(as_items(in_turn), rng.permutation(size))
-
-
-def _joined(batches: Sequence[Any]) -> Any:
-    """Batches of one kind, end to end."""
-    first = batches[0]
-    if isinstance(first, Rows):
-        columns = zip(*(batch.columns for batch in batches), strict=True)
-        return Rows(first.names, tuple(map(np.concatenate, columns)))
-    if isinstance(first, np.ndarray):
-        return np.concatenate(batches)
-    return [x for batch in batches for x in batch]

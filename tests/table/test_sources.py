@@ -253,7 +253,7 @@ def test_rows_taken_from_a_masked_array_keep_their_masks(dtype):
     assert described(list(masked)) == described(masked) == described([[1, 2], [3, None], [4, 7]])
 
 
-@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.coo_array])
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.coo_array, sparse.dok_array])
 def test_a_sparse_matrix_is_read_as_its_dense_form(kind):
     xs = np.random.default_rng(0).integers(2, size=(200, 3))
     marked, family = xs[xs[:, 0] > 0][::2], m.product(*[m.Bernoulli()] * 3)

@@ -1,6 +1,7 @@
 """Putting filled columns back into the kind of table that they came from."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from fmodel.core import Batch, Rows
 from fmodel.core._batches import (
     Cells,
     as_frame,
-    as_items,
     as_rows,
     each,
     gaps,
@@ -18,16 +18,16 @@ from fmodel.core._batches import (
     is_series,
     object_column,
 )
-from fmodel.mixture._observations._columns import Names, in_order
+from fmodel.mixture._observations._columns import Names, has_fields, in_order, items_of
 
 
 def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:
     """A copy of the table in which ``fill`` has replaced these columns, or all if none is named."""
-    items: Any = as_items(table)
+    items: Any = items_of(table)
     if not len(items):
         return table
     first = next(each(items))
-    if isinstance(first, Mapping) or (columns and hasattr(first, "_fields")):
+    if isinstance(first, Mapping) or has_fields(items, columns):
         return _records(items, columns or tuple(first), fill)
     if not is_row(first):
         cells = items if isinstance(items, np.ndarray) else object_column(items)
@@ -65,18 +65,42 @@ def _wrapped(series: Any) -> Any:
 
 
 def _series(old: Any, cells: Cells) -> Any:
-    """The narwhals Series, filled. Numbers become floats, and labels keep their type."""
+    """The narwhals Series, filled. Numbers become floats, and labels keep their type.
+
+    A type that cannot hold the new cells, like that of a column with no values, is inferred anew.
+    """
     import narwhals.stable.v2 as nw
 
+    absent = np.flatnonzero(gaps(old.to_native())).tolist()
+    new, floats = cells[absent].tolist(), cells.dtype.kind == "f"
+    if floats and old.dtype.is_numeric():
+        return old.cast(nw.Float64).scatter(absent, new)
+    values = old.to_list()
+    for index, value in zip(absent, new, strict=True):
+        values[index] = value
+    if not (floats and old.dtype in (nw.Object, nw.String)):
+        with suppress(Exception):  # each library refuses with errors of its own
+            if (kept := _like(old, values, _own_type(old, new))).to_list() == values:
+                return kept
+    return _like(old, values, None)
+
+
+def _own_type(old: Any, new: list[object]) -> object:
+    """The native type of a Series. A pandas categorical gains the labels that it lacks."""
     native = old.to_native()
-    absent = np.flatnonzero(gaps(native)).tolist()
-    values = cells[absent].tolist()
-    if old.dtype.is_numeric() and cells.dtype.kind == "f":
-        old = old.cast(nw.Float64)
-    elif old.implementation.is_pyarrow():  # which cannot scatter into a dictionary
-        anew = nw.get_native_namespace(old).chunked_array([cells.tolist()], native.type)
-        return _wrapped(anew).alias(old.name)
-    elif hasattr(native, "cat") and old.implementation.is_pandas():
-        unseen = [x for x in dict.fromkeys(values) if x not in native.cat.categories]
-        old = _wrapped(native.cat.add_categories(unseen))
-    return old.scatter(absent, values)
+    if old.implementation.is_pandas() and hasattr(native, "cat"):
+        unseen = [x for x in dict.fromkeys(new) if x not in native.cat.categories]
+        return native.cat.add_categories(unseen).dtype
+    return native.type if old.implementation.is_pyarrow() else native.dtype
+
+
+def _like(old: Any, values: list[object], dtype: object) -> Any:
+    """A Series of these values, with the library, the name and the index of the old one."""
+    library = old.implementation.to_native_namespace()
+    if old.implementation.is_pyarrow():
+        native = library.chunked_array([library.array(values, dtype)])
+    elif old.implementation.is_polars():
+        native = library.Series(values=values, dtype=dtype)
+    else:
+        native = library.Series(values, index=old.to_native().index, dtype=dtype)
+    return _wrapped(native).alias(old.name)
