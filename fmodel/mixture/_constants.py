@@ -31,7 +31,7 @@ TRACE = 0.1
 LLOYD_ITERATIONS = 5
 """Of k-means. Most of its gain comes in the first few, and EM does the rest."""
 WIDEST_SPACING = (0.9, 4.0)
-"""For k-means, a spacing between a column's values counts for at most the spacing at this quantile,
+"""In a start, a spacing between a column's values counts for at most the one at this quantile,
 times their number, times this factor. Beside Gaussian values that is about 50 sds."""
 ITEMS_PER_PARAMETER = 5
 """The sample that is searched grows to this size, so that it can support every component."""

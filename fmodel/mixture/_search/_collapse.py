@@ -142,7 +142,7 @@ class CollapseCheck(Generic[Theta, S]):
         masses, enough = shares * self.data.weights, self._enough(len(shares))
         small = np.flatnonzero(masses.sum(axis=1) < self._no_accident).tolist()
         thin = [j for j in small if _breadth(self._values, masses[j]) < enough]
-        collapsed, luck = self._thin_ones(thetas, thin, masses) if thin else ((), 0.0)
+        collapsed, luck = self._thin_ones(thetas, thin, small, masses) if thin else ((), 0.0)
         floored = sum(sum(map(part.floored, shares, masses)) for part in self._densities)
         return Collapse(collapsed, floored, luck + self._copying(densities))
 
@@ -157,9 +157,12 @@ class CollapseCheck(Generic[Theta, S]):
         return min(1.4 * dof, dof + 2, spared) if k > 1 else 0.0
 
     def _thin_ones(
-        self, thetas: Sequence[Theta], thin: list[int], masses: Floats
+        self, thetas: Sequence[Theta], thin: list[int], small: list[int], masses: Floats
     ) -> tuple[tuple[int, ...], float]:
-        """Those that do not stand apart; and what they all gain by being the sharpest."""
+        """Those that do not stand apart; and what they all gain by being the sharpest.
+
+        They are held against the large components, if any, since a small one may be sharp by luck.
+        """
         lprs, masses = (a[:, self.data.present] for a in (self.data.log_densities(thetas), masses))
         owners = masses.argmax(axis=0)
 
@@ -169,7 +172,8 @@ class CollapseCheck(Generic[Theta, S]):
                 return bool(own.all())
             return bool(np.median(best[own]) < best[~own].min() - APART)
 
-        sharpest = math.inf if len(thin) == len(lprs) else np.delete(lprs, thin, axis=0).max()
+        unsure = small if len(small) < len(lprs) else thin
+        sharpest = math.inf if len(thin) == len(lprs) else np.delete(lprs, unsure, axis=0).max()
         luck = float((masses[thin] * np.maximum(lprs[thin] - sharpest, 0)).sum())
         return tuple(j for j in thin if not apart(j)), luck
 

@@ -14,7 +14,7 @@ from fmodel.mixture._constants import FINALISTS, LONG_RUN, SHORT_RUN, TIE, TRACE
 from fmodel.mixture._em import Run, Stopping, Update, run_em
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search._collapse import Collapse, CollapseCheck
-from fmodel.mixture._search._starts import Clustering, clusterings, shares_of
+from fmodel.mixture._search._starts import Clustering, clusterings, remote, shares_of
 
 
 class HasComponents(Protocol):
@@ -91,6 +91,11 @@ class StartSearch(Generic[P, Theta, S]):
     def _clusterings(self) -> tuple[Clustering, ...]:
         return clusterings(self.em.data)
 
+    @cached_property
+    def _traces(self) -> Floats:
+        """Even a trace of a remote item would give every cluster the same mean and spread."""
+        return np.where(remote(self.em.data), 0.0, TRACE)
+
     def collapse_at(self, at: P) -> Collapse:
         return self.check.of(at.components, partial(self.em.expect, at))
 
@@ -118,7 +123,7 @@ class StartSearch(Generic[P, Theta, S]):
         """One component's share of the items, divided at random among k."""
         weights = share * self.em.data.weights
         clusters = self._clusterings[turn % len(self._clusterings)](weights, k, rng)
-        return shares_of(clusters, k, TRACE / float(weights.sum())) * share
+        return shares_of(clusters, k, self._traces / float(weights.sum())) * share
 
     def _around(self, tied: Bools, k: int, rng: np.random.Generator) -> P:
         """The start in which one component has these tied items to itself."""

@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core import DataError, Floats, Ints, S, Theta, X
+from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
 from fmodel.core._batches import Items, as_rows, each, is_row, reals_with_gaps
-from fmodel.mixture._constants import LLOYD_ITERATIONS, SEED_WEIGHT
+from fmodel.mixture._constants import LLOYD_ITERATIONS, SEED_WEIGHT, WIDEST_SPACING
 from fmodel.mixture._observations import Observations
 
 Clustering: TypeAlias = Callable[[Floats, int, np.random.Generator], Ints]
@@ -38,7 +38,7 @@ def by_likelihood(data: Observations[X, Theta, S]) -> Clustering:
         return lprs
 
     def cluster(weights: Floats, k: int, rng: np.random.Generator) -> Ints:
-        overall = weights / weights.sum() + 1e-6 * data.weights / data.n
+        overall = weights / weights.sum() + 1e-6 * (weights > 0) * data.weights / data.n
         members = weights >= data.weights * (weights.sum() / data.n / 2)
         usual, chances, favours = fitted(overall), weights, []
         for _ in range(k):
@@ -92,19 +92,46 @@ def _numeric_columns(items: Items[object]) -> Iterator[Floats]:
             yield reals_with_gaps(column)
 
 
-def coordinates(data: Observations[X, Theta, S]) -> Floats | None:
-    """The numbers that the model reads, standardised, with missing ones at 0; or None."""
-    found = []
+def _varying_columns(data: Observations[X, Theta, S]) -> Iterator[tuple[Floats, Floats]]:
+    """Each column's weights, and half of each value that has any, so that no spacing overflows."""
     for leaf in data.reader.leaves:
         for column in _numeric_columns(leaf.items):
             weights = data.weights * leaf.present * ~np.isnan(column)
-            halves = column[kept := weights > 0] / 2
-            if len(halves) and (extent := np.ptp(halves)) > 0:
-                unit, own = (halves - halves.min()) / extent, weights[kept] / weights.sum()
-                unit -= own @ unit
-                found.append(np.zeros(len(column)))
-                found[-1][kept] = unit / math.sqrt(own @ unit**2)
+            if len(halves := column[weights > 0] / 2) and np.ptp(halves) > 0:
+                yield weights, halves
+
+
+def _drawn_together(values: Floats) -> tuple[Floats, Ints]:
+    """Each value's distance from the least, once the widest spacings have been narrowed; and how
+    many of those lie below it. A far value stays apart, but rounds no other difference away.
+    """
+    distinct, places = np.unique(values, return_inverse=True)
+    spacings, (quantile, factor) = np.diff(distinct), WIDEST_SPACING
+    usual = float(np.sort(spacings)[int(quantile * (len(spacings) - 1))])
+    narrowed = np.minimum(spacings, factor * len(spacings) * usual)
+    wide = (narrowed < spacings).cumsum()
+    return np.append(0.0, narrowed.cumsum())[places], np.append(0, wide)[places]
+
+
+def coordinates(data: Observations[X, Theta, S]) -> Floats | None:
+    """The numbers that the model reads, standardised, with missing ones at 0; or None."""
+    found = []
+    for weights, values in _varying_columns(data):
+        distances, own = _drawn_together(values)[0], weights[weights > 0] / weights.sum()
+        unit = distances / distances.max()
+        unit -= own @ unit
+        found.append(np.zeros(len(weights)))
+        found[-1][weights > 0] = unit / math.sqrt(own @ unit**2)
     return np.column_stack(found) if found else None
+
+
+def remote(data: Observations[X, Theta, S]) -> Bools:
+    """The items that a very wide spacing parts from the bulk of some column, unless all are."""
+    found = np.zeros(len(data.weights), np.bool_)
+    for weights, values in _varying_columns(data):
+        groups = _drawn_together(values)[1]
+        found[weights > 0] |= groups != np.bincount(groups, weights[weights > 0]).argmax()
+    return found & bool(data.weights[~found].any())
 
 
 def clusterings(data: Observations[X, Theta, S]) -> tuple[Clustering, ...]:
@@ -113,7 +140,7 @@ def clusterings(data: Observations[X, Theta, S]) -> tuple[Clustering, ...]:
     return (*([] if points is None else [by_distance(points)]), by_likelihood(data))
 
 
-def shares_of(clusters: Ints, k: int, trace: float) -> Floats:
-    """Clusters as shares. Each gets a trace of every item, and rules none out."""
+def shares_of(clusters: Ints, k: int, trace: Floats | float) -> Floats:
+    """Clusters as shares. Each gets a trace of the others' items, so as not to rule them out."""
     shares: Floats = ((clusters == np.arange(k)[:, None]) + trace) / (1 + k * trace)
     return shares
