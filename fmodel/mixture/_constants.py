@@ -33,6 +33,8 @@ LLOYD_ITERATIONS = 5
 WIDEST_SPACING = (0.9, 4.0)
 """In a start, a spacing between a column's values counts for at most the one at this quantile,
 times their number, times this factor. Beside Gaussian values that is about 50 sds."""
+FEW_FAR = 0.1
+"""Values that such spacings cut off do not set their column's scale, if their share is less."""
 ITEMS_PER_PARAMETER = 5
 """The sample that is searched grows to this size, so that it can support every component."""
 

@@ -125,7 +125,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
             observed.log_densities(self.components[:1])  # so that a bad cell is still refused
             if not kept.any():
                 return np.repeat(self.weights[:, None], len(observed.items), axis=1)
-            table = kept_columns(self.family, in_order(data, self.columns), kept)
+            table: Batch[Any] = kept_columns(self.family, in_order(data, self.columns), kept)
             observed = observe(own.family, prepared(own.family, table), once=True)
         if predictive and own._priors:
             densities = log_predictives(observed, own._priors, own.statistics)

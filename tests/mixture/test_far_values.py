@@ -18,8 +18,9 @@ def test_a_fill_value_is_a_component_beside_the_true_ones(fill, places, k):
     assert sorted(t.mean for t in found.components) == pytest.approx(sorted(expected), 1e-9, 0.01)
 
 
-def test_its_column_still_tells_the_clusters_apart_among_columns_of_noise():
-    xs, truth = blobs(200, dim=3, gap=0), np.repeat([0, 1], 200)
-    xs[:, 0] += 8 * truth
-    xs[5, 0], truth[5] = 1e20, 2
-    assert agreement(fit(xs, m.model_for(xs), restarts=10).predict(xs), truth) == 1
+@pytest.mark.parametrize("seed", range(3))
+def test_its_column_still_tells_the_clusters_apart_among_columns_of_noise(seed):
+    xs, truth = blobs(200, dim=3, gap=0, seed=seed), np.arange(400) % 3
+    xs[:, 0] += 10 * truth
+    xs[5, 0], truth[5] = 1e20, 3
+    assert agreement(fit(xs, m.model_for(xs), n_components=4, restarts=10).predict(xs), truth) == 1

@@ -13,7 +13,7 @@ import numpy as np
 
 from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
 from fmodel.core._batches import Items, as_rows, each, is_row, reals_with_gaps
-from fmodel.mixture._constants import LLOYD_ITERATIONS, SEED_WEIGHT, WIDEST_SPACING
+from fmodel.mixture._constants import FEW_FAR, LLOYD_ITERATIONS, SEED_WEIGHT, WIDEST_SPACING
 from fmodel.mixture._observations import Observations
 
 Clustering: TypeAlias = Callable[[Floats, int, np.random.Generator], Ints]
@@ -114,10 +114,16 @@ def _drawn_together(values: Floats) -> tuple[Floats, Ints]:
 
 
 def coordinates(data: Observations[X, Theta, S]) -> Floats | None:
-    """The numbers that the model reads, standardised, with missing ones at 0; or None."""
+    """The numbers that the model reads, standardised, with missing ones at 0; or None.
+
+    A few far values do not set a column's scale, or its other differences would count for little.
+    """
     found = []
     for weights, values in _varying_columns(data):
-        distances, own = _drawn_together(values)[0], weights[weights > 0] / weights.sum()
+        (distances, groups), own = _drawn_together(values), weights[weights > 0] / weights.sum()
+        usual = np.bincount(groups, own)[groups] >= FEW_FAR
+        if not usual.all() and usual.any() and np.ptp(distances[usual]) > 0:
+            own = own * usual / (own @ usual)
         unit = distances / distances.max()
         unit -= own @ unit
         found.append(np.zeros(len(weights)))
