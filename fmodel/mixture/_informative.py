@@ -35,7 +35,10 @@ def informative(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -
     whole = Informative(family, thetas, statistics, _disputed(family, thetas))
     if whole.kept.all() or not whole.kept.any():
         return whole
-    return _marginal(whole) if ours and hasattr(family, "dim") else _entire(whole)
+    if ours and hasattr(family, "_marginal"):
+        marginal, thetas, statistics = family._marginal(whole.kept, thetas, statistics)
+        return Informative(marginal, thetas, statistics, whole.kept)
+    return whole._replace(kept=np.ones_like(whole.kept))
 
 
 def kept_columns(family: Any, items: Items[Any], kept: Bools) -> Rows:
@@ -71,10 +74,6 @@ def _disputed_by_bells(family: Quadratic[Any], thetas: Sequence[Any]) -> Bools:
     return ~agreed
 
 
-def _entire(found: Informative) -> Informative:
-    return found._replace(kept=np.ones_like(found.kept))
-
-
 def _of_parts(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> Informative:
     """A part that finds its columns by name is kept entire, since their places are not known."""
     found = []
@@ -92,21 +91,3 @@ def _of_parts(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> 
         family = replace(family, columns=tuple(family.columns[j] for j in np.flatnonzero(kept)))
     thetas, statistics = ([*map(family._joined, zip(*x, strict=True))] for x in (entries, sums))
     return Informative(family, thetas, statistics, kept)
-
-
-def _marginal(whole: Informative) -> Informative:
-    """A multivariate Gaussian of the kept columns, which retain their floors and their prior."""
-    old, places = whole.family, np.flatnonzero(whole.kept).tolist()
-    floors = tuple(old._columns[j] for j in places if old._columns)
-    new = replace(old, dim=len(places), _columns=floors, _code=None, _prior=None)
-    z = [0, *(j + 1 for j in places)]  # a statistic sums the products of the row with a 1 in front
-
-    def cut(s: Any) -> Any:
-        sums = tuple(s._raw(z[i], z[j]) for i, j in new._empty._pairs())
-        return new._empty._with(sums, s.scale, s.weighted)
-
-    if (prior := old._prior) is not None:
-        new = replace(new, _prior=type(prior)(cut(prior.imagined), cut(prior.root)))
-    block = np.ix_(places, places)
-    thetas = [type(own)(own.mean[places], own.covariance[block]) for own in whole.thetas]
-    return Informative(new, thetas, list(map(cut, whole.statistics)), whole.kept)

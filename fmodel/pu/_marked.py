@@ -7,7 +7,7 @@ import numpy as np
 
 from fmodel._table import Column, Level, read_labels
 from fmodel.core import Bools, DataError, fallible, show
-from fmodel.core._batches import as_frame, as_items, is_frame, is_row, take
+from fmodel.core._batches import as_frame, as_items, is_frame, is_row, is_sparse, take
 
 T = TypeVar("T", bound=Sized)
 
@@ -65,6 +65,9 @@ def _parted(table: Any, position: int, name: str, marked: Bools) -> tuple[object
         frame = as_frame(table)
         frame = frame.drop([frame.columns[position]])
         return frame[rows].to_native(), frame.to_native()
+    if is_sparse(table):
+        matrix = table.tocsr()[:, np.flatnonzero(np.arange(table.shape[1]) != position)]
+        return matrix[rows].asformat(table.format), matrix.asformat(table.format)
     if isinstance(table, Mapping):
         rest = {key: cells for key, cells in table.items() if str(key) != name}
         return {key: take(as_items(cells), rows) for key, cells in rest.items()}, rest

@@ -165,3 +165,9 @@ run(fit_mixture(xs, models.MultivariateGaussian(2), restarts=1, max_components=2
 assert "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_estimator_that_gives_no_theta_is_named():
+    xs = np.random.default_rng(0).normal(size=50)
+    with pytest.raises(ParameterError, match="the estimator gave"):
+        run(fit_mixture(xs, m.Gaussian(), n_components=2, estimator=lambda s: s.mean()))

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 from fmodel import run
 from fmodel._table._reader import read_table
@@ -64,3 +65,12 @@ def test_a_named_mark_ignores_case_and_spaces_as_the_default_ones_do():
 def test_a_mistyped_column_gets_a_suggestion():
     failure = split_marked({"bought": [0, 1], "n": [1, 2]}, "Bought").failure()
     assert "did you mean 'bought'?" in str(failure)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.coo_array, sparse.dok_array])
+def test_a_sparse_table_is_split_into_sparse_tables(kind):
+    table = np.array([[5, 1, 0], [0, 0, 7], [2, 1, 3]])
+    positives, everyone = run(split_marked(kind(table), "x1"))
+    assert type(positives) is type(everyone) is kind
+    assert positives.toarray().tolist() == [[5, 0], [2, 3]]
+    assert everyone.toarray().tolist() == [[5, 0], [0, 7], [2, 3]]

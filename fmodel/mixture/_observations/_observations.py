@@ -15,11 +15,13 @@ from fmodel.core import (
     Family,
     Floats,
     ItemError,
+    ParameterError,
     Real,
     S,
     Theta,
     X,
     calibrate,
+    show,
     warn,
 )
 from fmodel.core._batches import Items, as_rows, as_weights, gaps
@@ -78,7 +80,15 @@ class Observations(Generic[X, Theta, S]):
             return [next(found) if j in held else old for j, old in enumerate(current)]
         if self.estimator is None:
             return self.reader.mles(self._weighted(shares), current)
-        return list(map(self.estimator, self.statistics(shares, current)))
+        thetas = list(map(self.estimator, self.statistics(shares, current)))
+        try:
+            self.model.lprs(thetas[0], self.items[:1])
+        except (AttributeError, TypeError) as error:
+            raise ParameterError(
+                f"the estimator gave {show(thetas[0])}, which is not a theta of {self.model}; "
+                "return what the model's mle does"
+            ) from error
+        return thetas
 
     def warn_of_lost_cells(self) -> None:
         """Warn if much of the data is dropped because its rows lack some other cell."""

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Literal, Self, final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fmodel._engine import Bell, FloatForm, SmallSample, wallace_freeman
-from fmodel.core import Batch, Floats, ParameterError, show
+from fmodel.core import Batch, Bools, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
 from fmodel.models.families._calibration import log_range, resolution_of
@@ -24,7 +24,7 @@ from fmodel.models.families._covariance import (
     products_about,
     whitening,
 )
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._family import CodedFamily, Prior
 from fmodel.models.families._gaussian import Gaussian
 from fmodel.models.families._multivariate_form import (
     Scaling,
@@ -172,6 +172,24 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _means(self, thetas: Sequence[Theta]) -> Floats:
         return np.array([theta.mean for theta in thetas]).reshape(-1, self.dim)
+
+    def _marginal(
+        self, kept: Bools, thetas: Sequence[Theta], statistics: Sequence[Moments]
+    ) -> tuple[Self, list[Theta], list[Moments]]:
+        """The model of some columns, with their floors and their prior; and its share of these."""
+        places = np.flatnonzero(kept).tolist()
+        floors = tuple(compress(self._columns, kept))
+        new = replace(self, dim=len(places), _columns=floors, _code=None, _prior=None)
+        z, block = [0, *(j + 1 for j in places)], np.ix_(places, places)  # a row has a 1 in front
+
+        def cut(s: Moments) -> Moments:
+            sums = tuple(s._raw(z[i], z[j]) for i, j in new._empty._pairs())
+            return new._empty._with(sums, s.scale, s.weighted)
+
+        if self._prior is not None:
+            new = replace(new, _prior=Prior(cut(self._prior.imagined), cut(self._prior.root)))
+        parts = [MultivariateGaussianTheta(t.mean[places], t.covariance[block]) for t in thetas]
+        return new, parts, list(map(cut, statistics))
 
     def _named(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
         sds = np.sqrt(np.diag(theta.covariance))
