@@ -1,4 +1,4 @@
-"""Compiling a helper as a private part of each kernel that calls it.
+"""What LLVM is asked to do with a kernel, and with the helpers that become private parts of it.
 
 numba optimises every function and makes machine code for it, and does both again within each
 function that calls it. A helper's own copy is never run, so here that work is left out. Should
@@ -13,22 +13,30 @@ from numba.core.codegen import JITCodeLibrary
 from fmodel._engine.kernels._cache import NoticedCompiler
 
 
-class _ShortLoops(JITCodeLibrary):  # type: ignore[misc]
+def _keep_rolled(module: Any) -> None:
+    """Have LLVM vectorise the loops without unrolling them. An unrolled loop is slow to compile,
+    and takes up to 32 numbers a turn, which is more than most loops here have."""
+    once = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(1)])
+    rolled = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+    hints = ir.MDValue(module, [once, rolled], name=str(len(module.metadata)))
+    hints.operands = hints, *hints.operands  # LLVM wants them to start with themselves
+    for function in module.functions:
+        for block in function.blocks:  # a jump that closes no loop ignores them
+            if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
+                block.terminator.set_metadata("llvm.loop", hints)
+
+
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    unrolls = False
+    """It does for code that asks for ``fastmath``, whose loops are long sums."""
+
     def add_ir_module(self, ir_module: Any) -> None:
-        """Have LLVM vectorise loops without unrolling them. An unrolled loop is slow to compile,
-        and takes up to 32 numbers a turn, which is more than most loops here have."""
-        once = ir_module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(1)])
-        rolled = ir_module.add_metadata(["llvm.loop.unroll.runtime.disable"])
-        hints = ir.MDValue(ir_module, [once, rolled], name=str(len(ir_module.metadata)))
-        hints.operands = hints, *hints.operands  # LLVM wants them to start with themselves
-        for function in ir_module.functions:
-            for block in function.blocks:  # a jump that closes no loop ignores them
-                if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
-                    block.terminator.set_metadata("llvm.loop", hints)
+        if not self.unrolls:
+            _keep_rolled(ir_module)
         super().add_ir_module(ir_module)
 
 
-class _ForLinking(_ShortLoops):
+class _ForLinking(_Library):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -53,7 +61,7 @@ class _NeverInlined(_ForLinking):
         super().add_ir_module(ir_module)
 
 
-class _Whole(_ShortLoops):
+class _Whole(_Library):
     def _optimize_final_module(self) -> None:
         """With the helpers private to the kernel, LLVM drops the arguments that they do not read.
         An array is seven arguments or more, of which a helper reads two."""
@@ -64,10 +72,11 @@ class _Whole(_ShortLoops):
 
 
 class KernelCompiler(NoticedCompiler):
-    library_class: type[JITCodeLibrary] = _Whole
+    library_class: type[_Library] = _Whole
 
     def compile_extra(self, func: Any) -> Any:
         self.state.library = self.library_class(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.unrolls = bool(self.state.flags.fastmath)
         self.state.library.enable_object_caching()
         return super().compile_extra(func)
 
