@@ -9,6 +9,8 @@ from fmodel.tree._costs._block import TINY
 
 SUMS, ORIGINS, WEIGHTS, VALUES = -1, -2, 0, 1
 """The rows of ``room``: the sums so far, the origins, and a stretch of weights and of values."""
+_LANES = 8
+"""A vector of so many states is costed as quickly as one, so empty states fill up the last."""
 
 
 @helper
@@ -92,7 +94,11 @@ def add_cuts(
                     states[field, j] = states[field, unsigned(places[j])]
             if moments:
                 _centre(room, count, k, at, states)
-            block_costs_between(packed, b, states, 0, count, what, costs)
+            padded = min(count + -count % _LANES, len(places))
+            for field in range(at, at + width):
+                for j in span(count, padded):
+                    states[field, j] = 0.0
+            block_costs_between(packed, b, states, 0, padded, what, costs)
             for j in range(count):
                 out[line, unsigned(here + step * places[j] - backward)] += costs[j]
             here, left = here + step * size, left - size
