@@ -45,6 +45,7 @@ from fmodel._engine._path import Path, choose_path, worth_compiling
 from fmodel._engine._predictive import log_predictive
 from fmodel._engine._prepared import Prepared, prepared, reading_of
 from fmodel._engine._quadratic import Bell, Quadratic, normal_bell, quadratic
+from fmodel._engine._runs import statistics_of
 from fmodel._engine._states import (
     centred,
     costs_of,
@@ -126,6 +127,7 @@ __all__ = [
     "simplex_code",
     "small_sample_of",
     "smaller",
+    "statistics_of",
     "tolerance",
     "two_part_length",
     "wallace_freeman",

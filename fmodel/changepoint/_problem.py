@@ -9,7 +9,7 @@ from typing import Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, Objective, Path, choose_path, objective_of
+from fmodel._engine import COST, Objective, Path, choose_path, objective_of, statistics_of
 from fmodel.changepoint._limits import numpy_seconds
 from fmodel.changepoint._pruning import slack_of
 from fmodel.changepoint._result import Segment, Segmentation
@@ -23,14 +23,12 @@ from fmodel.core import (
     Floats,
     ParameterError,
     S,
-    Summary,
     Theta,
     X,
     calibrate,
     require_capability,
     show,
 )
-from fmodel.core._batches import Items
 from fmodel.core._support import whole_number
 
 _UNBOUNDED = (
@@ -129,7 +127,7 @@ class Problem(Generic[X, Theta, S]):
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
         series, spans = self.series, self.series.spans(cuts)
         new = [span for span in spans if span not in self._fitted]
-        for (a, b), s in zip(new, _statistics(self.model, series.items, new), strict=True):
+        for (a, b), s in zip(new, statistics_of(self.model, series.items, new), strict=True):
             cost = self.cost(s, series.cut(a), series.cut(b))
             self._fitted[a, b] = Segment(a, b, self.estimator(s), s), cost
         segments, costs = zip(*map(self._fitted.__getitem__, spans), strict=True)
@@ -145,19 +143,6 @@ class Problem(Generic[X, Theta, S]):
             skipped=series.skipped,
             _names=series.names,
         )
-
-
-def _statistics(model: Summary[X, S], xs: Items[X], spans: list[tuple[int, int]]) -> list[S]:
-    """The statistic of each span. A built-in family takes one pass, if they cover the series."""
-    in_runs = getattr(type(model), "_ss_of_runs", None)
-    if (
-        in_runs
-        and type(model).__module__.startswith("fmodel.")
-        and sum(b - a for a, b in spans) == len(xs)
-    ):
-        found: list[S] = in_runs(model, xs, [b for _, b in spans])
-        return found
-    return [model.ss(xs[a:b]) for a, b in spans]
 
 
 def no_finite_cost() -> DataError:

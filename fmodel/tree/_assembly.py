@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from fmodel._table import Column, Condition, IsMissing, OneOf, threshold_between
-from fmodel.core import Floats, Ints, S, Theta
+from fmodel.core import Estimator, Floats, Ints, S, Theta
 from fmodel.tree._levels import Sketch, as_count
 from fmodel.tree._nodes import Branch, Leaf, Node
 
@@ -14,9 +14,10 @@ def nodes_of(
     sketch: Sketch,
     columns: Sequence[Column],
     weights: Floats | None,
-    fit: Callable[[Ints], tuple[Theta, S]],
+    statistics: Callable[[Ints, list[list[int]]], list[S]],
+    estimator: Estimator[Theta, S],
 ) -> tuple[Node[Theta, S], ...]:
-    """The nodes, in the order in which they print."""
+    """The nodes, in the order in which they print. ``statistics`` takes rows and spans of them."""
     incomplete = [bool(column.missing.any()) for column in columns]
 
     def size(rows: Ints) -> float:
@@ -31,15 +32,19 @@ def nodes_of(
         n, ways = size(rows_of(node)), (places[node] + 1, places[no])
         return Branch(depth, n, condition, *ways, as_count(absent), sketch.gains[node])
 
+    def leaf(node: int, depth: int) -> Leaf[Theta, S]:
+        """It can be made only once all the leaves are summarised, which is quicker together."""
+        s = summaries[sketch.spans[node][0]]
+        return Leaf(depth, size(rows_of(node)), estimator(s), s, sketch.alike[node])
+
     places: dict[int, int] = {}
-    made: list[Leaf[Theta, S] | Callable[[], Branch]] = []
+    made: list[Callable[[], Node[Theta, S]]] = []
     waiting = [(0, 0)]
     while waiting:
         node, depth = waiting.pop()
         places[node], (yes, no) = len(made), sketch.children[node]
         if not yes:
-            rows = rows_of(node)
-            made.append(Leaf(depth, size(rows), *fit(rows), sketch.alike[node]))
+            made.append(partial(leaf, node, depth))
             continue
         column, sides = columns[sketch.columns[node]], [rows_of(yes), rows_of(no)]
         sizes, absent = list(map(size, sides)), [0.0, 0.0]
@@ -53,7 +58,9 @@ def nodes_of(
         made.append(partial(branch, node, depth, condition, no, sum(absent)))
         waiting += (no, depth + 1), (yes, depth + 1)
 
-    return tuple(node if isinstance(node, Leaf) else node() for node in made)
+    spans = sorted(sketch.spans[node] for node in places if not sketch.children[node][0])
+    summaries = {a: s for (a, _), s in zip(spans, statistics(sketch.rows, spans), strict=True)}
+    return tuple(make() for make in made)
 
 
 def _condition(column: Column, yes: Ints, no: Ints, with_missing: bool) -> Condition:

@@ -15,6 +15,7 @@ from fmodel._engine import (
     objective_of,
     prepared,
     require_criterion,
+    statistics_of,
 )
 from fmodel._table import TableLike, read_table
 from fmodel.core import (
@@ -113,8 +114,10 @@ def grow_tree(
         own = None if examples.weights is None else examples.weights[rows]
         return statistic(model, take(examples.items, rows), own)
 
-    def fit(rows: Ints) -> tuple[Theta, S]:
-        return (estimator or model.mle)(s := ss(rows)), s
+    def statistics(rows: Ints, spans: list[list[int]]) -> list[S]:
+        if examples.weights is None:
+            return statistics_of(model, take(examples.items, rows), spans)
+        return [ss(rows[start:stop]) for start, stop in spans]
 
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
     seconds = partial(_seconds, root, deepest)
@@ -125,7 +128,8 @@ def grow_tree(
         else FloatCosts.of(path.form, path.packed, objective, least, ss, root)
     )
     sketch = grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
-    nodes = nodes_of(sketch, examples.table.columns, examples.weights, fit)
+    columns = examples.table.columns
+    nodes = nodes_of(sketch, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
     names = targets.names if isinstance(targets, Rows) else ()
     return Tree(nodes, sketch.cost, model, table.schema.keeping(used), skipped, names)
