@@ -62,7 +62,7 @@ def floored_fit(mean: Floats, spread: Floats, resolution: float) -> tuple[Floats
     floored = _spread_at(k)[0] > spread
     step = where(floored, 1.0, 0.0)
     for _ in range(100):  # the best shape among the gammas of the least variance
-        if not np.any(np.abs(step) > 1e-10):
+        if not np.any(where(np.abs(step) > 1e-10, 1.0, 0.0)):  # numba 0.61 fails on a lone bool
             break
         value, slope = _spread_at(k)
         u = sds / np.sqrt(k)
