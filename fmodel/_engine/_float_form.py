@@ -17,6 +17,7 @@ import numpy as np
 
 from fmodel._engine._message_length import Code
 from fmodel.core import Batch, Bools, Floats, Ints, ModelType, S, Theta, X
+from fmodel.core._support import is_built_in
 
 SUMS = 0
 """The item is k features, and the state is (n, their k sums)."""
@@ -186,7 +187,6 @@ def float_form(model: ModelType[X, Theta, S], xs: Batch[X]) -> FloatForm[Theta, 
 
     A user's subclass or wrapper has none, since it may have changed the likelihood.
     """
-    ours = type(model).__module__.startswith("fmodel.")
-    make = getattr(type(model), "_float_form", None) if ours else None
+    make = getattr(type(model), "_float_form", None) if is_built_in(model) else None
     form: FloatForm[Theta, S] | None = None if make is None else make(model, xs)
     return form

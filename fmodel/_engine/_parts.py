@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from fmodel.core import Batch, Family
+from fmodel.core._support import is_built_in
 
 
 class Parts(NamedTuple):
@@ -21,7 +22,6 @@ class Parts(NamedTuple):
 
 def parts_of(model: object, xs: Batch[object]) -> Parts | None:
     """One level of the model, or None if it is not made of parts that each see every item."""
-    ours = type(model).__module__.startswith("fmodel.")
-    take_apart = getattr(model, "_parts_on", None) if ours else None
+    take_apart = getattr(model, "_parts_on", None) if is_built_in(model) else None
     parts: Parts | None = None if take_apart is None else take_apart(xs)
     return parts

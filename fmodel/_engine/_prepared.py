@@ -12,6 +12,7 @@ import numpy as np
 
 from fmodel.core import Batch, Ints, X
 from fmodel.core._batches import Items, as_items, each, take
+from fmodel.core._support import is_built_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,7 @@ def prepared(model: object, xs: Batch[X]) -> Items[X]:
     It can be sliced, and ``take`` works on it. It is the plain batch unless the model holds a
     user's function, so keep the plain batch for anything but the model's own methods.
     """
-    ours = type(model).__module__.startswith("fmodel.")
-    prepare = getattr(model, "_prepared", None) if ours else None
+    prepare = getattr(model, "_prepared", None) if is_built_in(model) else None
     items: Items[X] = as_items(xs) if prepare is None else prepare(xs)
     return items
 

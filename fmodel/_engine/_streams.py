@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, NamedTuple
 
 from fmodel.core import S
+from fmodel.core._support import is_built_in
 
 
 class Running(NamedTuple, Generic[S]):
@@ -19,8 +20,7 @@ class Running(NamedTuple, Generic[S]):
 
 def running_of(model: object, near: float) -> Running[Any] | None:
     """The model's running form, if it has one, for items near this value."""
-    ours = type(model).__module__.startswith("fmodel.")
-    make = getattr(type(model), "_running", None) if ours else None
+    make = getattr(type(model), "_running", None) if is_built_in(model) else None
     running: Running[Any] | None = None if make is None else make(model, near)
     return running
 

@@ -15,10 +15,10 @@ from fmodel.core._batches import (
     as_rows,
     check_distinct,
     frame_series,
+    is_dict,
     is_frame,
     is_row,
     is_series,
-    is_sparse,
     sources_of,
 )
 
@@ -38,7 +38,7 @@ def open_table(data: Any) -> RawTable:
         return _named(data.names, sources_of(data))
     if is_frame(data) or type(data).__name__ == "LazyFrame":
         return RawTable(frame_series(data), len(data), named=True)
-    if isinstance(data, Mapping) and not is_sparse(data):  # SciPy's DOK matrix is a dict of cells
+    if is_dict(data):
         if lone := [key for key, x in data.items() if not (is_row(x) or is_series(x))]:
             raise DataError(
                 f"a dict is read as columns, but {show(lone[0])} holds {show(data[lone[0]])}; "

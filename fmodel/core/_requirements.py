@@ -16,7 +16,7 @@ from fmodel.core._capabilities import (
     Scalable,
 )
 from fmodel.core._errors import CapabilityError
-from fmodel.core._support import AbsentMethodError, members_of
+from fmodel.core._support import AbsentMethodError, is_built_in, members_of
 from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Summary, Theta, X
 
 M = TypeVar("M")
@@ -53,7 +53,7 @@ def _blame_part(model: object, name: str, need: str) -> None:
 
 def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
     """The model calibrated on the data, if it can be. Only built-in models heed the weights."""
-    if weights is not None and type(model).__module__.startswith("fmodel."):
+    if weights is not None and is_built_in(model):
         weighted = getattr(model, "_calibrated_on", None)
         return model if weighted is None else weighted(xs, weights)
     return model.calibrated(xs) if isinstance(model, Calibratable) else model

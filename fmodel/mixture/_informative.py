@@ -14,6 +14,7 @@ import numpy as np
 from fmodel._engine import Quadratic
 from fmodel.core import Bools, ParameterError, Rows
 from fmodel.core._batches import Items, as_rows, each, is_gap
+from fmodel.core._support import is_built_in
 from fmodel.mixture._constants import AGREEMENT
 
 
@@ -29,13 +30,12 @@ class Informative(NamedTuple):
 
 def informative(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> Informative:
     """A product is judged part by part, and a multivariate Gaussian column by column."""
-    ours = type(family).__module__.startswith("fmodel.")
-    if ours and hasattr(family, "_column_parts"):
+    if is_built_in(family) and hasattr(family, "_column_parts"):
         return _of_parts(family, thetas, statistics)
     whole = Informative(family, thetas, statistics, _disputed(family, thetas))
     if whole.kept.all() or not whole.kept.any():
         return whole
-    if ours and hasattr(family, "_marginal"):
+    if is_built_in(family) and hasattr(family, "_marginal"):
         marginal, thetas, statistics = family._marginal(whole.kept, thetas, statistics)
         return Informative(marginal, thetas, statistics, whole.kept)
     return whole._replace(kept=np.ones_like(whole.kept))

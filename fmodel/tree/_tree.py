@@ -8,6 +8,7 @@ from typing import Generic, cast
 
 import numpy as np
 
+from fmodel import core
 from fmodel._engine import labels_of, means_of, probabilities_of
 from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
@@ -202,8 +203,7 @@ class Tree(Generic[X, Theta, S]):
         """A model reads a row by position, so the columns that it learned go in their old order."""
         items = targets if isinstance(targets, str) else as_items(targets)
         if isinstance(items, Rows) and set(items.names) == set(names := self._target_names):
-            columns = tuple(items.columns[items.names.index(name)] for name in names)
-            return cast("Batch[X]", Rows(names, columns))
+            return cast("Batch[X]", core.rows(items, names))
         return items
 
     def _scores(

@@ -95,9 +95,8 @@ def _times_and_periods(
     """Working days are even, unless there is a weekly season, which a holiday must not shift."""
     times, week = axis_of(labels)
     given = None if period is None else checked_periods(period, times)
-    if week == 7:
+    if week == 7 or np.array_equal(days := axis_of(labels, holidays=True).times, times):
         return times, given
-    days = axis_of(labels, holidays=True).times
     periods = (p for v in values for p in periods_of(days, bare(v))) if given is None else given
     return days if week in periods else times, given
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from fmodel._engine import MOMENTS, FloatForm, float_form
 from fmodel.core import DataError, warn
+from fmodel.core._support import is_built_in
 
 UNFIT = (ValueError, ArithmeticError)
 """What a model may raise for a few items that fix no theta, such as a singular design."""
@@ -40,7 +41,7 @@ class Part:
     def is_counted(self) -> bool:
         """Whether its statistic tells how many items it holds, as the library's own do."""
         nothing = self.model.ss([])
-        return _is_ours(nothing) and hasattr(nothing, "n")
+        return is_built_in(nothing) and hasattr(nothing, "n")
 
     @cached_property
     def block_dofs(self) -> list[float]:
@@ -127,8 +128,4 @@ def estimate(model: Any, side: object, whole: object) -> Any:
 
 def _families_of(model: object) -> Sequence[Any]:
     """A user's subclass or wrapper is not taken apart, since it may have changed the likelihood."""
-    return getattr(model, "_families", ()) if _is_ours(model) else ()
-
-
-def _is_ours(value: object) -> bool:
-    return type(value).__module__.startswith("fmodel.")
+    return getattr(model, "_families", ()) if is_built_in(model) else ()

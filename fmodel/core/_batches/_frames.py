@@ -2,9 +2,9 @@
 
 import math
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +68,11 @@ def is_series(data: object) -> bool:
 
 def is_sparse(data: object) -> bool:
     return hasattr(type(data), "toarray") and hasattr(data, "nnz")
+
+
+def is_dict(value: object) -> TypeGuard[Mapping[Any, Any]]:
+    """Any mapping but SciPy's DOK matrix, which is a dict only of its own cells."""
+    return isinstance(value, Mapping) and not is_sparse(value)
 
 
 def dense(matrix: Any) -> NDArray[Any]:

@@ -9,7 +9,13 @@ from fmodel.core._support._checks import (
     require_functions,
     whole_number,
 )
-from fmodel.core._support._optional import AbsentMethodError, ByInstance, members_of, optional
+from fmodel.core._support._optional import (
+    AbsentMethodError,
+    ByInstance,
+    is_built_in,
+    members_of,
+    optional,
+)
 from fmodel.core._support._toolz import (
     accumulate,
     drop,
@@ -33,6 +39,7 @@ __all__ = [
     "finite",
     "frequencies",
     "groupby",
+    "is_built_in",
     "members_of",
     "merge_with",
     "non_negative",

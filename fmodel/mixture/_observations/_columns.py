@@ -1,11 +1,11 @@
 """The names of a mixture's columns. A family reads a row by position, so names fix the order."""
 
-from collections.abc import Mapping
 from typing import Any, cast
 
 from fmodel._table import require_columns
 from fmodel.core import Batch, DataError, Rows, X, rows
-from fmodel.core._batches import Items, as_items, is_sparse, object_column
+from fmodel.core._batches import Items, as_items, is_dict, object_column
+from fmodel.core._support import is_built_in
 
 Names = tuple[str, ...]
 
@@ -16,7 +16,7 @@ def names_of(items: Items[X]) -> Names:
 
 def items_of(data: Batch[X]) -> Items[X]:
     """The items of a batch. ``model_for`` takes a dict of columns, so one may well come here."""
-    if isinstance(data, Mapping) and not is_sparse(data):
+    if is_dict(data):
         raise DataError(
             "expected a batch of items, not a dict; if it holds columns, make a frame of it, as "
             "with pandas.DataFrame(columns), and if it is one row, pass [row]"
@@ -51,6 +51,5 @@ def _bare(names: Names) -> bool:
 
 def columns_of(family: object) -> Names:
     """The columns that a family finds by name, as that of ``model_for`` does."""
-    ours = type(family).__module__.startswith("fmodel.")
-    names: Names = getattr(family, "columns", ()) if ours else ()
+    names: Names = getattr(family, "columns", ()) if is_built_in(family) else ()
     return names

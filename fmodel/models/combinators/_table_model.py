@@ -15,8 +15,8 @@ from fmodel.core._batches import (
     as_rows,
     each,
     gaps,
+    is_dict,
     is_series,
-    is_sparse,
     object_column,
     sources_of,
 )
@@ -121,7 +121,7 @@ def model_for(table: Sized) -> TableModel:
     if not columns:
         raise DataError("the table has no columns, so there is nothing to model")
     names = tuple(column.name for column in columns)
-    if isinstance(table, Mapping) and not is_sparse(table):
+    if is_dict(table):
         cells = Rows(names, tuple(object_column(list(each(own))) for own in table.values()))
     else:
         items = as_items(table)  # type: ignore[arg-type, var-annotated]
