@@ -14,7 +14,7 @@ def _compile() -> Iterator[str]:
     from fmodel._engine.kernels import writable_cache_folder
 
     if (folder := writable_cache_folder()) is None:
-        sys.exit("no cache folder can be written; set NUMBA_CACHE_DIR to one that can")
+        sys.exit("set NUMBA_CACHE_DIR to a folder that can be written, and unset NUMBA_DISABLE_JIT")
     logging.getLogger("fmodel").setLevel("ERROR")  # the notice that compiling has begun
     for name, job in jobs():
         yield f"compiling {name}"

@@ -29,6 +29,8 @@ class UsersFormulas(Generic[Theta]):
     log_evidence: Callable[[float, Floats], float] | None
     dof: int
     features: int
+    items: Floats | None = None
+    """The features of the data, on which compiled costs are checked against Python's."""
     users: bool = True
 
     def cost(self, evidence: bool) -> _Cost:
@@ -63,11 +65,22 @@ class UsersFormulas(Generic[Theta]):
     def address(self, evidence: bool) -> int | None:
         from fmodel._engine.kernels import compile_family
 
-        return compile_family(self.cost(evidence), None if evidence else self.valid, self.features)
+        cost, states = self.cost(evidence), _few_states(self.items, self.features)
+        prior = states[:, :1].sum(axis=1)  # the state of any real items will do
+        with np.errstate(all="ignore"):
+            expected = _each(cost, states, np.broadcast_to(prior, states.T.shape).T)
+        return compile_family(cost, None if evidence else self.valid, states, prior, expected)
 
     def seconds(self, width: int) -> tuple[float, float]:
         # A third of the true time: compiling, anew in each process, must save that much more.
         return 5e-6, 7e-7
+
+
+def _few_states(items: Floats | None, features: int) -> Floats:
+    """The states of the first few items, of each quarter of them, and of them all."""
+    parts = [] if items is None else [items[:10], *np.array_split(items, 4), items]
+    states = [[len(part), *part.sum(axis=0)] for part in parts if len(part)]
+    return np.array(states, dtype=np.float64).reshape(-1, features + 1).T.copy()
 
 
 def _each(cost: _Cost, states: Floats, priors: Floats) -> Floats:

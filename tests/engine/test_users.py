@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from types import ModuleType
 from typing import NamedTuple
@@ -145,6 +145,34 @@ def test_what_will_not_compile_warns_and_gives_the_same_answer(mle):
     with forced("compiled"), pytest.warns(CompileWarning):
         found = run(segment(WAITS, waiting(mle=mle)))
     assert found.changes == run(segment(WAITS, waiting())).changes != ()
+
+
+def known_sd(sd):
+    return waiting(
+        ll=lambda n, t, mean: (mean * t[0] - n * mean**2 / 2) * sd**-2, mle=lambda n, t: t[0] / n
+    )
+
+
+@pytest.mark.parametrize("evidence", [False, True])
+def test_compiled_costs_that_differ_from_pythons_are_not_used(evidence):
+    def address(sd):
+        [block] = float_form(known_sd(sd), WAITS).blocks
+        return replace(block.formulas, items=block.items).address(evidence)
+
+    assert address(10.0) is not None
+    for _ in range(2):
+        with pytest.warns(CompileWarning, match="other values"):
+            assert address(10) is None
+
+
+def test_compiled_code_follows_a_default_argument():
+    def ll(n, t, rate, factor=1.0):
+        return n * factor
+
+    model = waiting(ll=ll)
+    assert both_costs(model)[1][0] == -1
+    ll.__defaults__ = (3.0,)
+    assert both_costs(model)[1][0] == -3
 
 
 def test_functions_that_only_seem_to_broadcast_are_taken_one_state_at_a_time():

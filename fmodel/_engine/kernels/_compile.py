@@ -7,20 +7,18 @@ states, which are the columns of a matrix.
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 from numba import carray, types
-from numba.core.ccallback import CFunc
 from numba.extending import overload, register_jitable
 
 from fmodel._engine._arithmetic import i0e, i1e, lgamma, log, where, xlogy
-from fmodel._engine.kernels._cache import DiskCache
+from fmodel._engine.kernels._cache import cached
 from fmodel._engine.kernels._content import closed_over, is_library, names_in
-from fmodel._engine.kernels._jit import DISABLED, helper_with
-from fmodel._engine.kernels._linking import KernelCompiler
+from fmodel._engine.kernels._jit import DISABLED, c_function, helper_with
 from fmodel._engine.kernels._special import special
 from fmodel.core import Floats
 
@@ -41,7 +39,7 @@ _INLINE = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True
 ARITHMETIC: frozenset[object] = frozenset({i0e, i1e, lgamma, log, where, xlogy})
 """The functions that are compiled from the versions below, and not from their own code."""
 _registered: set[object] = set(ARITHMETIC)
-_kept: list[object] = []  # an address is good only while its function lives
+_kept: list[Any] = []  # an address is good only while its function lives
 
 
 def _log(x: float) -> float:
@@ -92,22 +90,24 @@ def _xlogy_for(x: Any, y: Any) -> Callable[[Any, Any], Any]:
     return _xlogy_of_arrays if isinstance(x, types.Array) or isinstance(y, types.Array) else _xlogy
 
 
-def _from_scipy(name: str) -> Callable[[float], float]:
-    external = special(name, 1)
+# Cached code calls these by name, so they must be defined before any is loaded.
+_SCIPYS_I0E, _SCIPYS_I1E = special("i0e", 1), special("i1e", 1)
 
-    def call(x: float) -> Any:
-        return external(x, 0)
 
-    call.__qualname__ = name
-    return call
+def _i0e(x: float) -> Any:
+    return _SCIPYS_I0E(x, 0)
+
+
+def _i1e(x: float) -> Any:
+    return _SCIPYS_I1E(x, 0)
 
 
 overload(log, jit_options=_INLINE, strict=False)(lambda x: _log)
 overload(lgamma, jit_options=_INLINE, strict=False)(lambda x: _lgamma)
 overload(where, jit_options=_INLINE, strict=False)(lambda condition, yes, no: _where)
 overload(xlogy, jit_options=_INLINE, strict=False)(_xlogy_for)
-overload(i0e, jit_options=_INLINE, strict=False)(lambda x: _from_scipy("i0e"))
-overload(i1e, jit_options=_INLINE, strict=False)(lambda x: _from_scipy("i1e"))
+overload(i0e, jit_options=_INLINE, strict=False)(lambda x: _i0e)
+overload(i1e, jit_options=_INLINE, strict=False)(lambda x: _i1e)
 
 
 def _register(function: object) -> None:
@@ -120,17 +120,6 @@ def _register(function: object) -> None:
         named = map(function.__globals__.get, names_in(function.__code__))
         for other in (*named, *closed_over(function)):
             _register(other)
-
-
-def compiled_costs(costs: Any, *, on_disk: bool) -> Any:
-    """Compile a function of the fixed signature."""
-    options = {"error_model": "numpy", "forceinline": True}
-    compiled = CFunc(costs, (SIGNATURE.args, types.void), {}, options, KernelCompiler)
-    if on_disk:
-        compiled._cache = DiskCache(costs, options)
-    compiled.compile()
-    _kept.append(compiled)
-    return compiled
 
 
 @helper_with(forceinline=True, _nrt=False)
@@ -187,4 +176,5 @@ def _cached_address(costs: Any, *formulas: Any) -> int | None:
         _register(formula)
     # Cached code of one name would share one symbol.
     costs.__qualname__ = ".".join(f"{f.__module__}.{f.__qualname__}" for f in formulas)
-    return int(compiled_costs(costs, on_disk=True).address)
+    _kept.append(compiled := cached(partial(c_function, SIGNATURE), costs))
+    return int(compiled.address)

@@ -8,23 +8,24 @@ A kernel must not return a NamedTuple: numba can crash if Ctrl-C comes while it 
 """
 
 from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import cgutils, types
-from numba.core.registry import CPUDispatcher
-from numba.extending import intrinsic
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
-from fmodel._engine.kernels._cache import DiskCache
-from fmodel._engine.kernels._linking import HelperCompiler, KernelCompiler, SubroutineCompiler
+from fmodel._engine.kernels._cache import cached
+from fmodel._engine.kernels._waiting import NoticedCompiler
 
 F = TypeVar("F", bound=Callable[..., object])
 
 DISABLED = bool(vars(numba.config)["DISABLE_JIT"])
+_TESTED_VERSIONS = ((0, 61), (0, 68))
 # An option that is not set would be inherited from whichever caller was compiled first.
 _OPTIONS = {
-    "nopython": True,
     "nogil": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
@@ -33,71 +34,49 @@ _OPTIONS = {
     "_nrt": True,
 }
 
-
-class _Compiled(CPUDispatcher):  # type: ignore[misc]
-    compiler = KernelCompiler
-
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, {}, _OPTIONS | options, pipeline_class=self.compiler)
-
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        """Compile once for all integers, where numba would compile again for each constant."""
-        constants = types.IntegerLiteral, types.BooleanLiteral
-        general = (types.unliteral(a) if isinstance(a, constants) else a for a in args)
-        return super().get_call_template(tuple(general), kws)
-
-
-class _Helper(_Compiled):
-    compiler: type[KernelCompiler] = HelperCompiler
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        """It has no compiled entry from Python, which would take as long to compile as the rest."""
-        return self.py_func(*arguments, **named)
-
-
-class _Subroutine(_Helper):
-    compiler = SubroutineCompiler
-
-
-class _Kernel(_Compiled):
-    def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, options)
-        self._cache = DiskCache(function, self.targetoptions)
-
-    def __call__(self, *arguments: Any, **named: Any) -> Any:
-        try:
-            return super().__call__(*arguments, **named)
-        except SystemError as error:
-            # To return an array, numba runs some Python. A signal that came during the kernel is
-            # raised there, and numba carries on as if nothing had been.
-            cause: BaseException = error
-            while isinstance(cause, SystemError) and cause.__cause__ is not None:
-                cause = cause.__cause__
-            raise cause from None
+if numba.version_info.short in _TESTED_VERSIONS:
+    from fmodel._engine.kernels._linking import HELPER, KERNEL, SUBROUTINE
+else:
+    HELPER = KERNEL = SUBROUTINE = NoticedCompiler
 
 
 def kernel_with(**options: Any) -> Callable[[F], F]:
     """``kernel`` with numba's options. ``_nrt=False`` suits code that allocates nothing."""
 
     def decorate(function: F) -> F:
-        quiet = np.errstate(all="ignore")
-        return quiet(function) if DISABLED else cast(F, _Kernel(function, options))
+        if DISABLED:
+            return np.errstate(all="ignore")(function)
+        jit = partial(numba.njit, pipeline_class=KERNEL, **_OPTIONS | options)
+        return cast(F, _interruptible(cached(jit, function)))
 
     return decorate
+
+
+def _interruptible(compiled: Callable[..., object]) -> Callable[..., object]:
+    """To return an array, numba runs some Python. A signal that came during the kernel is raised
+    there, and numba buries it under a ``SystemError``."""
+
+    @wraps(compiled, updated=())
+    def call(*arguments: Any, **named: Any) -> object:
+        try:
+            return compiled(*arguments, **named)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise cause from None
+
+    return call
 
 
 def helper_with(**options: Any) -> Callable[[F], F]:
-    """``helper`` with numba's options."""
-
-    def decorate(function: F) -> F:
-        inner = options | {"no_cpython_wrapper": True}
-        return function if DISABLED else cast(F, _Helper(function, inner))
-
-    return decorate
+    """``helper`` with numba's options. Called from Python, a helper is the plain function."""
+    settings = _OPTIONS | {"pipeline_class": HELPER} | options
+    return cast(Callable[[F], F], register_jitable(**settings))
 
 
 def kernel(function: F) -> F:
-    """Compile on first use."""
+    """Compile on first use. Only Python can call a kernel."""
     return kernel_with()(function)
 
 
@@ -108,13 +87,13 @@ def helper(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """A ``helper`` with loops, which is never inlined: each copy of a loop is slow to compile."""
-    options = {"_nrt": False, "no_cpython_wrapper": True}
-    return function if DISABLED else cast(F, _Subroutine(function, options))
+    return helper_with(_nrt=False, pipeline_class=SUBROUTINE)(function)
 
 
-def inline(function: F) -> F:
-    """A small helper, which the optimiser must fold into its caller."""
-    return helper_with(forceinline=True)(function)
+def c_function(signature: Any, **options: Any) -> Any:
+    """numba's decorator for a function that kernels call by its address."""
+    fixed = {"pipeline_class": KERNEL, "error_model": "numpy", "forceinline": True}
+    return numba.cfunc(signature, **fixed, **options)
 
 
 def primitive(emit: Callable[..., Any], returns: str = "void") -> Callable[[F], F]:

@@ -1,8 +1,8 @@
 """What LLVM is asked to do with a kernel, and with the helpers that become private parts of it.
 
 numba optimises every function and makes machine code for it, and does both again within each
-function that calls it. A helper's own copy is never run, so here that work is left out. Should
-numba rename the methods below, they are no longer called, and compiling is merely slower.
+function that calls it. A helper's own copy is never run, so here that work is left out. This
+overrides private methods of numba, so ``_jit`` imports it only under the versions that are tested.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba.core.codegen import JITCodeLibrary
 
-from fmodel._engine.kernels._cache import NoticedCompiler
+from fmodel._engine.kernels._waiting import NoticedCompiler
 
 
 def _keep_rolled(module: Any) -> None:
@@ -71,19 +71,15 @@ class _Whole(_Library):
         super()._optimize_final_module()
 
 
-class KernelCompiler(NoticedCompiler):
-    library_class: type[_Library] = _Whole
+def _compiler(library: type[_Library]) -> type[NoticedCompiler]:
+    class Compiler(NoticedCompiler):
+        def compile_extra(self, func: Any) -> Any:
+            self.state.library = library(self.state.targetctx.codegen(), func.__qualname__)
+            self.state.library.unrolls = bool(self.state.flags.fastmath)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(func)
 
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = self.library_class(self.state.targetctx.codegen(), func.__qualname__)
-        self.state.library.unrolls = bool(self.state.flags.fastmath)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(func)
-
-
-class HelperCompiler(KernelCompiler):
-    library_class = _ForLinking
+    return Compiler
 
 
-class SubroutineCompiler(KernelCompiler):
-    library_class = _NeverInlined
+KERNEL, HELPER, SUBROUTINE = map(_compiler, (_Whole, _ForLinking, _NeverInlined))

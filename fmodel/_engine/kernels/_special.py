@@ -11,8 +11,6 @@ from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
-_SYMBOL = "fmodel_special_{}_{}_"
-
 
 @cache
 def special(name: str, arity: int) -> Any:
@@ -22,15 +20,8 @@ def special(name: str, arity: int) -> Any:
     signature = f'"double ({"double, " * arity}int __pyx_skip_dispatch)"'
     for key, capsule in vars(cython_special)["__pyx_capi__"].items():
         if re.fullmatch(rf"(__pyx_fuse_[\d_]+)?{name}", key) and signature in repr(capsule):
-            symbol = _SYMBOL.format(name, arity)
+            symbol = f"fmodel_special_{name}_{arity}"
             add_symbol(symbol, get_cython_function_address(cython_special.__name__, key))
             arguments = [types.float64] * arity
             return types.ExternalFunction(symbol, types.float64(*arguments, types.intc))
     return None
-
-
-def link_special(code: bytes) -> None:
-    """Define the symbols that some cached code calls."""
-    for name, arity in set(re.findall(_SYMBOL.format(r"(\w+?)", r"(\d)").encode(), code)):
-        if special(name.decode(), int(arity)) is None:
-            raise LookupError(name)

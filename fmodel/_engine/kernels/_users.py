@@ -5,12 +5,14 @@ snapshot: a copy of each function, with the present values of all that it names.
 content share their machine code. Every index is checked, and a cost that raises is NaN.
 """
 
+import ctypes
 import math
 import re
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import cache
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,20 +21,21 @@ import numpy as np
 from numba import carray, types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.dispatcher import Dispatcher
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 from fmodel._engine._arithmetic import log
-from fmodel._engine.kernels._compile import ARITHMETIC, compiled_costs, unbounded
-from fmodel._engine.kernels._content import closed_over, digest, is_library, names_in, overloads
-from fmodel._engine.kernels._jit import DISABLED, helper_with
+from fmodel._engine.kernels._compile import ARITHMETIC, SIGNATURE, unbounded
+from fmodel._engine.kernels._content import closed_over, is_library, names_in
+from fmodel._engine.kernels._jit import DISABLED, c_function, helper_with
 from fmodel._engine.kernels._special import special
 from fmodel.core import CompileWarning, Floats
 
-_outcomes: dict[str, int | str] = {}  # by digest: the address, or why there is none
-_in_digests: list[object] = []
+_TOLERANCE = 1e-8  # relative to a cost, and absolute for each item
+_outcomes: dict[Hashable, Any] = {}  # by content: the C function, or why there is none
+_by_identity: dict[int, object] = {}  # it holds each object, so that no id is used again
 
 
+@cache
 def _from_scipy(ufunc: np.ufunc) -> object:
     """A function of ``scipy.special`` for numbers and arrays, if it has one or two arguments."""
     if ufunc is not getattr(sys.modules.get("scipy.special"), ufunc.__name__, None):
@@ -47,49 +50,61 @@ def _from_scipy(ufunc: np.ufunc) -> object:
 class _Snapshot:
     """Makes copies that numba can compile, and that no later assignment changes."""
 
-    def __init__(self, decorate: Callable[[Any], Any]) -> None:
-        self._decorate = decorate
-        self._copies: dict[FunctionType, object] = {}
+    def __init__(self) -> None:
+        self.copies: dict[FunctionType, FunctionType | None] = {}
+        self.content: list[object] = []
+        """All that was read, in order. It is equal for snapshots that compile to the same code."""
 
     def of(self, value: Any, names: tuple[str, ...] = ()) -> Any:
         """``names`` are the attributes that may be read from a module."""
         match value:
-            case Dispatcher():
+            case _ if is_jitted(value):
                 return self.of(value.py_func)
             case FunctionType() if value not in ARITHMETIC and not is_library(value.__module__):
-                return value if _has_own_overload(value) else self._function(value)
+                return self._function(value)
             case ModuleType() if value.__name__.partition(".")[0] not in ("numba", "numpy"):
-                copy = ModuleType(value.__name__)
-                for name in set(names) & set(dir(value)):
-                    rest = tuple(other for other in names if other != name)
-                    setattr(copy, name, self.of(getattr(value, name), rest))
-                return copy
-            case np.ufunc():
-                return _from_scipy(value)
-            case np.ndarray():
-                return value.copy()
+                return self._module(value, names)
             case tuple():
+                self.content.append((getattr(value, "_fields", None), len(value)))
                 return getattr(value, "_make", tuple)(map(self.of, value))
+            case np.ndarray() | np.generic():
+                self.content.append((type(value), value.dtype, value.shape, value.tobytes()))
+                return value.copy()
+            case _ if type(value) in (int, float, complex, str, bytes):
+                self.content.append(repr(value))
+                return value
+        self.content.append(id(value))
+        _by_identity[id(value)] = value
+        if isinstance(value, np.ufunc):
+            return _from_scipy(value)
         return log if value is math.log else value  # the library's own vectorises
 
-    def _function(self, function: FunctionType) -> object:
-        if function not in self._copies:
-            self._copies[function] = None
-            names, known = names_in(function.__code__), function.__globals__
-            scope = {name: self.of(known[name], names) for name in names if name in known}
-            scope["__name__"] = function.__module__
-            cells = tuple(CellType(self.of(value, names)) for value in closed_over(function))
-            copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-            copy.__kwdefaults__ = function.__kwdefaults__
-            self._copies[function] = self._decorate(copy)
-        if self._copies[function] is None:  # too deep a recursion would end the process
-            raise TypeError(f"Cannot compile {function.__name__}, which calls itself")
-        return self._copies[function]
+    def _module(self, module: ModuleType, names: tuple[str, ...]) -> ModuleType:
+        copy, found = ModuleType(module.__name__), sorted(set(names) & set(dir(module)))
+        self.content.append((ModuleType, *found))
+        for name in found:
+            rest = tuple(other for other in names if other != name)
+            setattr(copy, name, self.of(getattr(module, name), rest))
+        return copy
 
-
-def _has_own_overload(function: FunctionType) -> bool:
-    """Whether ``numba.extending.overload`` gave the function other code to compile."""
-    return any(not is_library(choose.__module__) for choose, _ in overloads(function))
+    def _function(self, function: FunctionType) -> FunctionType:
+        if function in self.copies:
+            if (copy := self.copies[function]) is None:  # too deep a recursion ends the process
+                raise TypeError(f"Cannot compile {function.__name__}, which calls itself")
+            self.content.append((FunctionType, list(self.copies).index(function)))
+            return copy
+        self.copies[function] = None
+        names, known = names_in(function.__code__), function.__globals__
+        found = [name for name in names if name in known]
+        keywords = function.__kwdefaults__ or {}
+        self.content.append((function.__code__, tuple(found), tuple(keywords)))
+        scope = {name: self.of(known[name], names) for name in found}
+        scope["__name__"] = function.__module__
+        cells = tuple(CellType(self.of(value, names)) for value in closed_over(function))
+        copy = FunctionType(function.__code__, scope, None, self.of(function.__defaults__), cells)
+        copy.__kwdefaults__ = {name: self.of(value) for name, value in keywords.items()}
+        self.copies[function] = copy
+        return copy
 
 
 def _on_stack(size: int) -> Any:
@@ -109,7 +124,9 @@ def _costs(plain: tuple[object, object], k: int, allocates: bool) -> Callable[..
     lies in that range.
     """
     checked = helper_with(forceinline=True, boundscheck=True, _nrt=allocates)
-    cost, valid = _Snapshot(checked).of(plain)
+    cost, valid = (snapshot := _Snapshot()).of(plain)
+    for copy in filter(None, snapshot.copies.values()):
+        checked(copy)
     room, ranged, test = _on_stack(k), valid is None, valid or checked(lambda n, t: False)
 
     @checked
@@ -154,41 +171,66 @@ def _costs(plain: tuple[object, object], k: int, allocates: bool) -> Callable[..
     return costs
 
 
-def _address(plain: tuple[object, object], features: int) -> int:
-    compiled = compiled_costs(_costs(plain, features, allocates=True), on_disk=False)
+def _compile(plain: tuple[object, object], features: int) -> Any:
+    compiled = c_function(SIGNATURE)(_costs(plain, features, allocates=True))
     if "NRT_MemInfo_alloc" not in compiled.inspect_llvm():
         with suppress(Exception):  # with no references to count, the loop can vectorise
-            compiled = compiled_costs(_costs(plain, features, allocates=False), on_disk=False)
-    return int(compiled.address)
+            compiled = c_function(SIGNATURE)(_costs(plain, features, allocates=False))
+    return compiled
+
+
+def _outcome(plain: tuple[object, object], features: int) -> Any:
+    """The C function, or why there is none. It is compiled once for each content."""
+    snapshot, key = _Snapshot(), None
+    try:
+        snapshot.of((plain, features))
+        if (key := tuple(snapshot.content)) in _outcomes:
+            return _outcomes[key]
+        with global_compiler_lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore", numba.NumbaWarning)
+            return _outcomes.setdefault(key, _compile(plain, features))
+    except Exception as error:  # numba has no one class for "cannot compile"
+        return _reason(error) if key is None else _outcomes.setdefault(key, _reason(error))
+
+
+def _agrees(address: int, states: Floats, prior: Floats, expected: Floats) -> bool:
+    """Whether the C function gives the expected costs, wherever those are finite."""
+    (fields, count), found = states.shape, np.empty(len(expected))
+    given = np.concatenate([[-math.inf, math.inf], prior[1:], prior])
+    words = states.ctypes.data, fields, count, count, given.ctypes.data, fields + 1, 0
+    ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 8)(address)(*words, found.ctypes.data)
+    close = np.isclose(found, expected, rtol=_TOLERANCE, atol=_TOLERANCE * states[0])
+    return bool(close[np.isfinite(expected)].all())
 
 
 def compile_family(
     cost: Callable[[float, Floats, Floats], float],
     valid: Callable[[float, Floats], bool] | None,
-    features: int,
+    states: Floats,
+    prior: Floats,
+    expected: Floats,
 ) -> int | None:
-    """The address of ``cost(n, t, prior)``, which calls a user's functions; or a warning."""
+    """The address of ``cost(n, t, prior)``, which calls a user's functions; or a warning.
+
+    ``expected`` are Python's costs of the states, which compiled code must match.
+    """
     if DISABLED:
         return None
-    with global_compiler_lock:
-        opaque: list[object] = []
-        if (key := digest(cost, valid, features, opaque=opaque)) not in _outcomes:
-            _in_digests.extend(opaque)
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore", numba.NumbaWarning)
-                    _outcomes[key] = _address((cost, valid), features)
-            except Exception as error:  # numba has no one class for "cannot compile"
-                _outcomes[key] = _reason(error)
-    if isinstance(outcome := _outcomes[key], int):
-        return outcome
-    warnings.warn(
-        f"the model's functions will not compile, so learners take a slower path. numba says: "
-        f"{outcome}. To compile, write plain functions that use numbers, tuples, NamedTuples, "
-        "arrays, math, NumPy, scipy.special and fmodel.models.xlogy alone",
-        CompileWarning,
-        stacklevel=2,
-    )
+    if isinstance(outcome := _outcome((cost, valid), len(states) - 1), str):
+        message = (
+            "the model's functions will not compile, so learners take a slower path. numba says: "
+            f"{outcome}. To compile, write plain functions that use numbers, tuples, NamedTuples, "
+            "arrays, math, NumPy, scipy.special and fmodel.models.xlogy alone"
+        )
+    elif not _agrees(outcome.address, states, prior, expected):
+        message = (
+            "the model's functions give other values when compiled, so learners take a slower "
+            "path. Compiled integers overflow at 64 bits, and their negative powers are 0: write "
+            "such numbers as floats, as in 10.0**-2"
+        )
+    else:
+        return int(outcome.address)
+    warnings.warn(message, CompileWarning, stacklevel=2)
     return None
 
 
