@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from types import FunctionType
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numba import carray, types
@@ -174,7 +175,8 @@ def _cached_address(costs: Any, *formulas: Any) -> int | None:
         return None
     for formula in formulas:
         _register(formula)
-    # Cached code of one name would share one symbol.
-    costs.__qualname__ = ".".join(f"{f.__module__}.{f.__qualname__}" for f in formulas)
+    # Cached code of one name would share one symbol, and Windows needs the name to be short.
+    names = " ".join(f"{f.__module__}.{f.__qualname__}" for f in formulas)
+    costs.__qualname__ = f"costs_{crc32(names.encode()):08x}"
     _kept.append(compiled := cached(partial(c_function, SIGNATURE), costs))
     return int(compiled.address)
