@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -81,3 +82,18 @@ def test_importing_loads_nothing_heavy():
     code = f"import sys, {packages}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
     assert not {"numba", "scipy", "narwhals", "pandas", "matplotlib"} & set(loaded.split())
+
+
+def test_no_module_looks_for_a_private_name_of_a_model_or_asks_whose_class_it_is():
+    """Storage and the adaptors read our own records. Named tuples have public ``_`` names."""
+    back_door = re.compile(
+        r"""(get|has)attr\([^"]*"_(?!_|fields|make|asdict)|is_built_in|__module__"""
+    )
+    found = [
+        f"{module}: {line.strip()}"
+        for module, path in FILES.items()
+        if package_of(module) not in ("storage", "sklearn") and ".kernels" not in module
+        for line in path.read_text(encoding="utf-8").splitlines()
+        if back_door.search(line) and "error" not in line
+    ]
+    assert found == []

@@ -34,18 +34,18 @@ from fmodel._engine._float_form import (
     FloatForm,
     Formulas,
     PackedForm,
-    float_form,
+    Running,
+    rows_of,
+    statistics_of,
 )
 from fmodel._engine._formulas import BuiltinFormulas, Cost
+from fmodel._engine._layouts import UNFIT
 from fmodel._engine._message_length import Code, simplex_code, two_part_length, wallace_freeman
 from fmodel._engine._objective import Objective, objective_of, require_criterion
-from fmodel._engine._outcomes import imputed, labels_of, means_of, probabilities_of
-from fmodel._engine._parts import Parts, parts_of
 from fmodel._engine._path import Path, choose_path, worth_compiling
 from fmodel._engine._predictive import log_predictive
-from fmodel._engine._prepared import Prepared, prepared, reading_of
 from fmodel._engine._quadratic import Bell, Quadratic, normal_bell, quadratic
-from fmodel._engine._runs import statistics_of
+from fmodel._engine._stack import Merging, Stack, Stackable, float_form, joined, stack, stack_of
 from fmodel._engine._states import (
     centred,
     costs_of,
@@ -53,9 +53,9 @@ from fmodel._engine._states import (
     merged,
     prior_state,
     scaled,
+    scanned,
     weigher,
 )
-from fmodel._engine._streams import Running, SmallSample, running_of, small_sample_of
 from fmodel._engine._ties import FINEST, ROUNDING, first_least, tolerance
 from fmodel._engine._users_cost import UsersFormulas
 
@@ -78,6 +78,7 @@ __all__ = [
     "SHAPE",
     "SUMS",
     "TALLY",
+    "UNFIT",
     "Bell",
     "Block",
     "BlockPrior",
@@ -86,14 +87,14 @@ __all__ = [
     "Cost",
     "FloatForm",
     "Formulas",
+    "Merging",
     "Objective",
     "PackedForm",
-    "Parts",
     "Path",
-    "Prepared",
     "Quadratic",
     "Running",
-    "SmallSample",
+    "Stack",
+    "Stackable",
     "State",
     "UsersFormulas",
     "centred",
@@ -103,30 +104,26 @@ __all__ = [
     "float_form",
     "i0e",
     "i1e",
-    "imputed",
     "item_states",
-    "labels_of",
+    "joined",
     "larger",
     "lgamma",
     "log",
     "log_beta",
     "log_predictive",
-    "means_of",
     "merged",
     "normal_bell",
     "objective_of",
-    "parts_of",
-    "prepared",
     "prior_state",
-    "probabilities_of",
     "quadratic",
-    "reading_of",
     "require_criterion",
-    "running_of",
+    "rows_of",
     "scaled",
+    "scanned",
     "simplex_code",
-    "small_sample_of",
     "smaller",
+    "stack",
+    "stack_of",
     "statistics_of",
     "tolerance",
     "two_part_length",

@@ -1,4 +1,4 @@
-"""The private interface between models and fast learners: a data set in floating point.
+"""The private layout of a stack: a data set in floating point.
 
 A model whose statistic has a fixed size describes a data set as *blocks*, one for each independent
 part. A block turns each item into a few floats, and gathers items in a *state*, a vector whose
@@ -11,13 +11,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Generic, NamedTuple, Protocol
+from typing import Any, Generic, NamedTuple, Protocol
 
 import numpy as np
 
 from fmodel._engine._message_length import Code
-from fmodel.core import Batch, Bools, Floats, Ints, ModelType, S, Theta, X
-from fmodel.core._support import is_built_in
+from fmodel.core import Batch, Floats, Ints, S, Summary, Theta, X
+from fmodel.core._batches import Items
 
 SUMS = 0
 """The item is k features, and the state is (n, their k sums)."""
@@ -88,10 +88,19 @@ class Block:
     """``(states, columns, constants)``: each item's ``lpr``, less ``log_bases``, at the mle of each
     state, with a row for each state. ``columns`` is ``items.T``. It spares EM making thetas."""
 
-    def spread(self, present: Bools) -> "Block":
-        """The block with a skipped row wherever ``present`` is false."""
-        items = np.full((len(present), self.items.shape[1]), np.nan)
-        items[present] = self.items
+    left_out: float = 0.0
+    """What the costs leave out of each item's ``-lpr`` for being in the block's own units."""
+    units: Callable[[], tuple[Floats, Floats]] | None = None
+    """If they depend on the data: an origin, and the matrix that makes items of ``x - origin``."""
+    floorless: bool = False
+    """Whether the items are real numbers with no resolution, so that ties may cost ``-inf``."""
+
+    def spread(self, positions: Ints | None, size: int) -> "Block":
+        """The block with its items at these positions among so many, and the others skipped."""
+        if positions is None:
+            return self
+        items = np.full((size, self.items.shape[1]), np.nan)
+        items[positions] = self.items
         return replace(self, items=items)
 
 
@@ -111,6 +120,17 @@ class PackedForm(NamedTuple):
     width: int
 
 
+class Running(NamedTuple, Generic[S]):
+    """A family with one feature, in Python's own floats, which beat NumPy on a single item."""
+
+    feature: Callable[[float], float]
+    """Of one item. It is NaN or infinite for one that the family would refuse."""
+    total: Callable[[S], float]
+    """The sum of the features of the items that a statistic summarises."""
+    cost: Callable[[int, float], float]
+    """``-ll`` at the mle, from a count and a total, less some sum over the items."""
+
+
 @dataclass(frozen=True, eq=False)
 class FloatForm(Generic[Theta, S]):
     """A data set as a calibrated model sees it."""
@@ -118,12 +138,22 @@ class FloatForm(Generic[Theta, S]):
     blocks: tuple[Block, ...]
     mle: Callable[[Floats], Theta]
     """The estimate from a state."""
-    lprs: Callable[[Theta], Floats]
-    """The model's ``lprs`` of this data set, which is not read and checked again."""
     state: Callable[[S], Floats]
     """The state of the items that an exact statistic summarises."""
-    log_bases: Callable[[], Floats]
-    """For each item, the part of its log-probability that the costs leave out."""
+    estimates: Callable[[Floats], object] | None = None
+    """``mle`` of many states: a theta, or a dict of its fields, with an array for each number."""
+    bases: Callable[[], Floats] | None = None
+    """For each item, the terms of its ``lpr`` that are free of theta and that the costs omit."""
+    lprs: Callable[[Theta], Floats] | None = None
+    """The model's ``lprs`` of this data set, which is not read and checked again."""
+    source: object = None
+    """The batch that the family was given. The next two serve only a model that passes it on."""
+    runs: Callable[[Batch[Any], Sequence[int]], list[S]] | None = None
+    """The exact statistics of consecutive runs of any batch, from their ends, in one pass."""
+    running: Callable[[float], Running[S] | None] | None = None
+    """The running form for items near a value."""
+    resumable: bool = True
+    """Whether ``state`` takes the model's own statistic, which a user's class may not share."""
 
     @cached_property
     def fields(self) -> tuple[slice, ...]:
@@ -140,6 +170,14 @@ class FloatForm(Generic[Theta, S]):
 
     def __bool__(self) -> bool:
         return True
+
+    def log_bases(self) -> Floats:
+        """For each item, all of its ``lpr`` that the costs leave out."""
+        total = np.zeros(len(self)) if self.bases is None else self.bases()
+        for block in self.blocks:
+            if block.left_out:
+                total = total - block.left_out * ~np.isnan(block.items[:, 0])
+        return total
 
     def has(self, what: int) -> bool:
         """Whether every block can compute this."""
@@ -182,11 +220,20 @@ class FloatForm(Generic[Theta, S]):
         )
 
 
-def float_form(model: ModelType[X, Theta, S], xs: Batch[X]) -> FloatForm[Theta, S] | None:
-    """The data's float form, or None if the model has none and a learner must use its statistic.
+def rows_of(form: FloatForm[Theta, S], rows: Ints | slice) -> FloatForm[Theta, S]:
+    """The form of only these items."""
+    blocks, bases = tuple(replace(b, items=b.items[rows]) for b in form.blocks), form.bases
+    some = None if bases is None else lambda: bases()[rows]
+    return replace(form, blocks=blocks, bases=some, lprs=None, source=None)
 
-    A user's subclass or wrapper has none, since it may have changed the likelihood.
-    """
-    make = getattr(type(model), "_float_form", None) if is_built_in(model) else None
-    form: FloatForm[Theta, S] | None = None if make is None else make(model, xs)
-    return form
+
+def statistics_of(
+    model: Summary[X, S],
+    form: FloatForm[Theta, S] | None,
+    xs: Items[X],
+    spans: Sequence[Sequence[int]],
+) -> list[S]:
+    """The statistic from each start to its stop, in order: of segments, or of a tree's leaves."""
+    if form is not None and form.runs and sum(b - a for a, b in spans) == len(xs):
+        return form.runs(xs, [b for _, b in spans])
+    return [model.ss(xs[a:b]) for a, b in spans]

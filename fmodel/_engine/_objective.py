@@ -38,11 +38,7 @@ class Objective(Generic[X, Theta, S]):
 
     def cost(self, s: S) -> float:
         """The nats that one part costs."""
-        if self.what == MESSAGE:
-            return message_length(self.model, s)
-        if self.what == EVIDENCE:
-            return -float(bayesian(self.model).log_evidence(s))
-        return -float(self.model.ll(s, self.model.mle(s)))
+        return cost_of(self.model, s, self.what)
 
     def price(self, n: int, cut: float) -> float:
         """The nats for one more part among ``n`` items, where stating the cut takes ``cut``."""
@@ -76,6 +72,15 @@ class Objective(Generic[X, Theta, S]):
         return max(1, dof if self.fixed_price else min(2 * dof - 1, dof + 2))
 
 
+def cost_of(model: Estimable[X, Theta, S], s: S, what: int) -> float:
+    """``COST``, ``MESSAGE`` or ``EVIDENCE`` of a statistic, with every term."""
+    if what == MESSAGE:
+        return message_length(model, s)
+    if what == EVIDENCE:
+        return -float(bayesian(model).log_evidence(s))
+    return -float(model.ll(s, model.mle(s)))
+
+
 def require_criterion(criterion: object) -> None:
     if isinstance(criterion, type) or not callable(getattr(criterion, "penalty", None)):
         raise ParameterError(
@@ -84,17 +89,23 @@ def require_criterion(criterion: object) -> None:
         )
 
 
+def kind_of_cost(criterion: Criterion) -> int:
+    """``COST``, ``MESSAGE`` or ``EVIDENCE``: what a part costs under this criterion."""
+    require_criterion(criterion)
+    if isinstance(criterion, Evidence):
+        return EVIDENCE
+    return MESSAGE if isinstance(criterion, Mml) else COST
+
+
 def objective_of(
     model: Estimable[X, Theta, S], criterion: Criterion | None
 ) -> Objective[X, Theta, S]:
     """None is ``Evidence()`` for a model that has it, and ``Bic()`` for any other."""
     if criterion is None:
         criterion = Evidence() if isinstance(model, Bayesian) else Bic()
-    require_criterion(criterion)
-    mml, evidence = isinstance(criterion, Mml), isinstance(criterion, Evidence)
-    objective = Objective(model, MESSAGE if mml else EVIDENCE if evidence else COST, criterion)
-    if evidence:  # a model that lacks the capability fails now, whichever path it would take
+    objective = Objective(model, kind_of_cost(criterion), criterion)
+    if objective.what == EVIDENCE:  # a model that lacks it fails now, whichever path it would take
         bayesian(model)
-    if mml:
+    if objective.what == MESSAGE:
         require_codable(model)
     return objective

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from fmodel._engine._float_form import FloatForm, PackedForm, float_form
+from fmodel._engine._float_form import FloatForm, PackedForm
+from fmodel._engine._stack import float_form
 from fmodel.core import Batch, ModelType, S, Theta, X
 
 _LONGEST_UNCOMPILED = 0.25  # seconds

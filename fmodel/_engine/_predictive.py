@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fmodel._engine._float_form import EVIDENCE, float_form
+from fmodel._engine._float_form import EVIDENCE
+from fmodel._engine._stack import float_form
 from fmodel._engine._states import costs_of, item_states, merged
 from fmodel.core import Batch, Floats, ItemError, ModelType, S, Theta, X, bayesian
 from fmodel.core._batches import as_items
@@ -18,7 +19,7 @@ def log_predictive(model: ModelType[X, Theta, S], s: S, xs: Batch[X]) -> Floats:
         some = items[start : start + step]
         try:
             form = float_form(model, some)
-            if form is None or not form.has(EVIDENCE):
+            if form is None or not (form.has(EVIDENCE) and form.resumable):
                 model.ss(some)  # so that a bad item is named by its place
                 after = [log_evidence(model.add_ss(s, some[i : i + 1])) for i in range(len(some))]
                 found[start : start + step] = np.subtract(after, log_evidence(s))

@@ -75,6 +75,103 @@ def scaled(form: FloatForm[Theta, S], states: Floats, factor: Floats | float) ->
     return _joined([_block_scaled(block, states[fields], factor) for block, fields in pairs])
 
 
+def scanned(form: FloatForm[Theta, S], states: Floats) -> Floats:
+    """Along the last axis, the merge of all the states up to each one."""
+    pairs = zip(form.blocks, form.fields, strict=True)
+    return _joined([_block_scanned(block, states[fields]) for block, fields in pairs])
+
+
+def _block_scanned(block: Block, states: Floats) -> Floats:
+    """Means are summed as distances from the first, and each state adds Chan's term."""
+    if block.shape != MOMENTS:
+        return states.cumsum(axis=-1)
+    k, found = block.items.shape[1], np.empty(states.shape)
+    n, means, products = states[0], states[1 : 1 + k], found[1 + k :]
+    divisor = np.maximum(n.cumsum(axis=-1, out=found[0]), 5e-324)
+    first = np.take_along_axis(means, (n > 0).argmax(axis=-1)[None, ..., None], axis=-1)
+    apart = means - first
+    shifts = np.cumsum(n * apart, axis=-1, out=found[1 : 1 + k])
+    shifts /= divisor
+    apart = apart[..., 1:] - shifts[..., :-1]
+    left, right = (apart, apart) if k == 1 else (apart[rows] for rows in _upper(k))
+    products[:] = states[1 + k :]
+    products[..., 1:] += found[0, ..., :-1] / divisor[..., 1:] * n[..., 1:] * left * right
+    products.cumsum(axis=-1, out=products)
+    np.add(shifts, first, out=shifts, where=found[0] > 0)
+    return found
+
+
+def steadily_merged(form: FloatForm[Theta, S], a: Floats, b: Floats) -> Floats:
+    """``merged`` from the heavier side, so that a far mean of next to no weight costs no digits."""
+
+    def merge(block: Block, a: Floats, b: Floats) -> Floats:
+        if block.shape != MOMENTS:
+            return a + b
+        heavier = a[0] >= b[0]
+        return _block_merged(block, np.where(heavier, a, b), np.where(heavier, b, a))
+
+    pairs = zip(form.blocks, form.fields, strict=True)
+    return _joined([merge(block, a[fields], b[fields]) for block, fields in pairs])
+
+
+def grouped(form: FloatForm[Theta, S], states: Floats | None, codes: Ints, size: int) -> Floats:
+    """The merge of the states, or else of the form's items, that have each code below ``size``."""
+    pairs = zip(form.blocks, form.fields, strict=True)
+    own = ((block, None if states is None else states[fields]) for block, fields in pairs)
+    return _joined([_block_grouped(block, some, codes, size) for block, some in own])
+
+
+def _block_grouped(block: Block, states: Floats | None, codes: Ints, size: int) -> Floats:
+    k, found = block.items.shape[1], np.zeros((block.width, size))
+    absent = np.isnan(block.items[:, 0]) if states is None else states[0] == 0
+    kept = np.flatnonzero(~absent) if absent.any() else slice(None)
+    codes, values = codes[kept], (block.items.T if states is None else states[1:])[:, kept]
+    n = None if states is None else states[0, kept]
+
+    def sums(values: Floats | None, weights: Floats | None = None) -> Floats:
+        weighted = values if weights is None or values is None else values * weights
+        return np.bincount(codes, weighted, size).astype(np.float64, copy=False)
+
+    found[0] = sums(n)
+    if block.shape == TALLY and states is None:
+        cells = values[0].astype(np.intp) * size + codes
+        found[1:] = np.bincount(cells, minlength=found[1:].size).reshape(found[1:].shape)
+    elif block.shape != MOMENTS:
+        found[1:] = list(map(sums, values))
+    else:
+        deviations = []
+        for mean, own in zip(found[1:], values[:k], strict=False):
+            mean[codes] = own  # distances from any one member keep ties exact
+            apart = own - mean.take(codes)
+            shift = sums(apart, n) / np.maximum(found[0], 5e-324)
+            apart -= shift.take(codes)
+            mean += shift
+            deviations.append(apart)
+        for field, (i, j) in enumerate(zip(*_upper(k), strict=True), 1 + k):
+            found[field] = sums(deviations[i] * deviations[j], n)
+            found[field] += 0.0 if states is None else sums(values[field - 1])
+    return found
+
+
+def converted(source: Block, target: Block, states: Floats) -> Floats:
+    """States of one block in the units of another, which is the same model's on other data."""
+    if source.units is None or target.units is None:
+        return states
+    (start, old), (origin, new) = source.units(), target.units()
+    if np.array_equal(start, origin) and np.array_equal(old, new):
+        return states
+    k, d, n = len(old), len(start), states[0]
+    change = np.linalg.solve(old[:d].T, new.T).T  # of the first d columns, which fix the others
+    firsts = change @ states[1 : 1 + d]
+    if source.shape != MOMENTS:
+        return np.vstack([n, firsts])
+    square = np.empty((k, k, len(n)))
+    square[_upper(k)] = square.swapaxes(0, 1)[_upper(k)] = states[1 + k :]
+    products = np.einsum("jb,ibm->ijm", change, np.einsum("ia,abm->ibm", change, square[:d, :d]))
+    means = firsts + (new @ (start - origin))[:, None] * (n > 0)
+    return np.vstack([n, means, products[_upper(len(new))]])
+
+
 def prior_state(form: FloatForm[Theta, S]) -> Floats:
     """The priors of all the blocks, as one state."""
     return _joined([block.prior.state for block in form.blocks if block.prior is not None])
@@ -103,18 +200,23 @@ def costs_of(
     total = np.zeros(states.shape[1:])
     with np.errstate(all="ignore"):
         for block, fields in zip(form.blocks, form.fields, strict=True):
-            own, constants = states[fields], np.asarray(block.constants, dtype=np.float64)
-            if what == EVIDENCE:
-                assert block.prior is not None
-                prior = block.prior.state if priors is None else priors[fields]
-                costs = block.formulas.evidence_costs(own, constants, prior)
-            else:
-                costs = block.formulas.costs(own, constants)
-            if what == MESSAGE:
-                assert block.code is not None
-                costs = two_part_lengths(block.code, own[0], costs)
-            np.add(total, costs, out=total, where=own[0] > 0)
+            own, prior = states[fields], None if priors is None else priors[fields]
+            np.add(total, block_costs(block, own, what, prior), out=total, where=own[0] > 0)
     return total
+
+
+def block_costs(block: Block, states: Floats, what: int, priors: Floats | None = None) -> Floats:
+    """One block's share of ``costs_of``. What it gives for an empty state means nothing."""
+    constants = np.asarray(block.constants, dtype=np.float64)
+    if what == EVIDENCE:
+        assert block.prior is not None
+        prior = block.prior.state if priors is None else priors
+        return block.formulas.evidence_costs(states, constants, prior)
+    costs = block.formulas.costs(states, constants)
+    if what == MESSAGE:
+        assert block.code is not None
+        return two_part_lengths(block.code, states[0], costs)
+    return costs
 
 
 def weigher(form: FloatForm[Theta, S]) -> Callable[[Floats], Floats]:

@@ -9,11 +9,11 @@ from typing import Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, Objective, Path, choose_path, objective_of, statistics_of
+from fmodel._engine import COST, Objective, Path, choose_path, objective_of, rows_of, statistics_of
 from fmodel.changepoint._limits import numpy_seconds
 from fmodel.changepoint._pruning import slack_of
 from fmodel.changepoint._result import Segment, Segmentation
-from fmodel.changepoint._series import Series, checked_min_size, rows_of, series_of, unusable_cost
+from fmodel.changepoint._series import Series, checked_min_size, series_of, unusable_cost
 from fmodel.core import (
     Batch,
     Criterion,
@@ -127,7 +127,8 @@ class Problem(Generic[X, Theta, S]):
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
         series, spans = self.series, self.series.spans(cuts)
         new = [span for span in spans if span not in self._fitted]
-        for (a, b), s in zip(new, statistics_of(self.model, series.items, new), strict=True):
+        found = statistics_of(self.model, self.path.form, series.items, new)
+        for (a, b), s in zip(new, found, strict=True):
             cost = self.cost(s, series.cut(a), series.cut(b))
             self._fitted[a, b] = Segment(a, b, self.estimator(s), s), cost
         segments, costs = zip(*map(self._fitted.__getitem__, spans), strict=True)

@@ -22,10 +22,10 @@ from fmodel._engine import (
     Objective,
     costs_of,
     item_states,
+    rows_of,
     two_part_length,
 )
 from fmodel.changepoint._limits import CELLS
-from fmodel.changepoint._series import rows_of
 from fmodel.core import S, Theta, X, warn
 from fmodel.core._batches import Items
 

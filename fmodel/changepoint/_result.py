@@ -15,7 +15,6 @@ from fmodel.core._display import (
     cell,
     html_table,
     named_parameters,
-    parameters,
     text_table,
 )
 
@@ -83,23 +82,19 @@ class Segmentation(Generic[Theta_co, S]):
         >>> run(segment([0, 1, 9, 11], Poisson(), index=["a", "b", "c", "d"])).to_table()[1]
         {'start': 2, 'stop': 4, 'first': 'c', 'last': 'd', 'theta': 10.0}
         """
-        return [self._record(s, printed=False) for s in self.segments]
+        return list(map(self._record, self.segments))
 
-    def _record(self, segment: Segment[object, S], printed: bool = True) -> dict[str, object]:
+    def _record(self, segment: Segment[object, S]) -> dict[str, object]:
         record: dict[str, object] = {"start": segment.start, "stop": segment.stop}
         if not _plain_positions(self.index):
             record["first"] = label_at(self.index, segment.start)
             record["last"] = label_at(self.index, segment.stop - 1)
-        found = dict(self._parameters(segment))
-        if self._names:  # a table has each parameter by its place as well
-            named = dict(named_parameters(self.model, segment.theta, self._names))
-            found = named if printed else found | named
-        for name, value in found.items():
+        for name, value in self._parameters(segment):
             record[f"theta.{name}" if name in record else name] = value
         return record
 
     def _parameters(self, segment: Segment[object, S]) -> Iterator[tuple[str, object]]:
-        return parameters(segment.theta)
+        return named_parameters(self.model, segment.theta, self._names)
 
     def _searched(self, data: Batch[X], model: object) -> Batch[X]:
         """The data as the model reads it."""

@@ -1,16 +1,27 @@
 """A series, checked and ready to be cut."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import FloatForm, prepared
 from fmodel.changepoint._index import Index, index_of
-from fmodel.core import Batch, DataError, Ints, ParameterError, S, Summary, Theta, X, present, warn
+from fmodel.core import (
+    Batch,
+    DataError,
+    Ints,
+    ParameterError,
+    S,
+    Summary,
+    X,
+    prepared,
+    present,
+    warn,
+    width_of,
+)
 from fmodel.core._batches import Items, Rows, as_items, as_rows, gaps, take
 from fmodel.core._support import whole_number
 
@@ -64,7 +75,7 @@ class Series(Generic[X]):
 
         Those before the first whole row do not count, since ``lagged`` makes them.
         """
-        width = getattr(model, "width", None) or 1
+        width = width_of(model) or 1
         if self.kept is None or width == 1 or self.skipped <= _MANY_SKIPPED * len(self.items):
             return
         lost = ~np.logical_and.reduce([gaps(c) for c in as_rows(self.plain, width).columns])
@@ -87,11 +98,6 @@ def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | Non
         raise DataError(f"all {len(items)} items of the series are missing; pass some that are not")
     kept = None if counted.all() else np.flatnonzero(counted)
     return Series(items, kept, index_of(data, index, len(items)), plain)
-
-
-def rows_of(form: FloatForm[Theta, S], rows: Ints | slice) -> FloatForm[Theta, S]:
-    """The form with only these items in its blocks."""
-    return replace(form, blocks=tuple(replace(b, items=b.items[rows]) for b in form.blocks))
 
 
 def checked_min_size(min_size: int, n: int, changes: int | None = None) -> int:

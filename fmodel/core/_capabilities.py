@@ -20,11 +20,11 @@ from fmodel.core._types import (
     Summary,
     Theta,
     Theta_contra,
+    X,
     X_co,
     X_contra,
 )
 
-M = TypeVar("M")
 Theta_co = TypeVar("Theta_co", covariant=True)
 S_contra = TypeVar("S_contra", contravariant=True)
 
@@ -123,6 +123,24 @@ class Calibratable(Protocol[X_contra], metaclass=ByInstance):
 
     def calibrated(self, xs: Batch[X_contra], /) -> Self:
         """The model with its resolution and its priors fixed. What is already fixed stays."""
+        ...
+
+
+@runtime_checkable
+class Weighable(Protocol[X_contra], metaclass=ByInstance):
+    """A model that can be calibrated on weighted items. A whole weight counts as repeats do."""
+
+    def calibrated_on(self, xs: Batch[X_contra], weights: Batch[Real], /) -> Self:
+        """``calibrated``, where each item counts as often as its weight says."""
+        ...
+
+
+@runtime_checkable
+class Preparable(Protocol[X], metaclass=ByInstance):
+    """A model that is slow to read its items, which a learner therefore has it read just once."""
+
+    def prepared(self, xs: Batch[X], /) -> Batch[X]:
+        """A batch of the same items, which this model and its calibrated copies read quickly."""
         ...
 
 

@@ -44,19 +44,8 @@ class _Weighing(_Merging[X_contra, Theta_contra, S], Protocol[X_contra, Theta_co
     def lprs(self, theta: Theta_contra, xs: Batch[X_contra], /) -> Floats: ...
 
 
-_REMAKERS = ("calibrated", "centred_on", "_calibrated_on")
-_KEPT_PRIVATE = (
-    "_prepared",
-    "_missing",
-    "_reads_names",
-    "_named",
-    "_labels",
-    "_means",
-    "_wrapped",
-    "_column_parts",
-    "_small_sample",
-)
-_BUILT_ON_MLE = ("bell", "mle_of_moments")
+_REMAKERS = ("calibrated", "calibrated_on", "centred_on", "with_parts")
+_BUILT_ON_MLE = ("stack", "bell", "mle_of_moments")
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +56,7 @@ class Lifted:
     members: tuple[tuple[str, object], ...]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") and name not in (*_REMAKERS, *_KEPT_PRIVATE):
+        if name.startswith("_"):
             raise AttributeError(name)
         own = dict(self.members)
         if name in own:

@@ -1,9 +1,11 @@
 """Using a capability that a model may lack: a default where there is one, and else an error."""
 
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
+from fmodel.core._batches import Items, as_items
 from fmodel.core._capabilities import (
     Bayesian,
     Calibratable,
@@ -12,11 +14,14 @@ from fmodel.core._capabilities import (
     Family,
     Gappy,
     Mergeable,
+    Preparable,
     Sampleable,
     Scalable,
+    Weighable,
 )
+from fmodel.core._composite import Composite
 from fmodel.core._errors import CapabilityError
-from fmodel.core._support import AbsentMethodError, is_built_in, members_of
+from fmodel.core._support import AbsentMethodError, members_of
 from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Summary, Theta, X
 
 M = TypeVar("M")
@@ -51,11 +56,48 @@ def _blame_part(model: object, name: str, need: str) -> None:
         return
 
 
+_LIKELIHOOD = ("ss", "lpr", "lprs", "ll", "mle", "present", "log_evidence", "message_length")
+
+
+def stands_for(model: object, shortcut: str, members: Sequence[str] = _LIKELIHOOD) -> bool:
+    """Whether the model has this method, and it can be used in place of those members.
+
+    It cannot if the model merely inherits or forwards it, and has replaced one of the members. So a
+    wrapper that changes ``ll`` never gets the costs of the model inside.
+    """
+
+    def owner(name: str) -> object:
+        return getattr(getattr(model, name), "__self__", None)
+
+    if not hasattr(model, shortcut):
+        return False
+    source = owner(shortcut)
+    if any("__final__" in vars(base) for base in type(source).__mro__[1:]):
+        return False
+    return source is model or all(owner(name) is source for name in members if hasattr(model, name))
+
+
+def composite(model: object) -> Composite[Any, Any, Any] | None:
+    """The model, if its likelihood is that of its parts."""
+    return model if stands_for(model, "shares") and isinstance(model, Composite) else None
+
+
+def prepared(model: object, xs: Batch[X]) -> Items[X]:
+    """The batch as it should be given to this model, or to a calibrated copy of it.
+
+    A learner reads its data several times, and a user's function should run once for each item.
+    Keep the plain batch for anything but the model's own methods.
+    """
+    if isinstance(model, Preparable) and stands_for(model, "prepared", ("ss", "lprs", "stack")):
+        return as_items(model.prepared(xs))
+    return as_items(xs)
+
+
 def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
-    """The model calibrated on the data, if it can be. Only built-in models heed the weights."""
-    if weights is not None and is_built_in(model):
-        weighted = getattr(model, "_calibrated_on", None)
-        return model if weighted is None else weighted(xs, weights)
+    """The model calibrated on the data, if it can be. Only a ``Weighable`` heeds the weights."""
+    weighed = weights is not None and stands_for(model, "calibrated_on", ["calibrated"])
+    if weighed and weights is not None and isinstance(model, Weighable):
+        return model.calibrated_on(xs, weights)
     return model.calibrated(xs) if isinstance(model, Calibratable) else model
 
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from returns.result import Result
 
-from fmodel._engine import objective_of, prepared, require_criterion
+from fmodel._engine import objective_of, require_criterion
 from fmodel.core import (
     Batch,
     Bic,
@@ -27,6 +27,7 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
+    prepared,
     reporter,
     require_capability,
     show,

@@ -9,7 +9,6 @@ from typing import Any, Generic, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import prepared
 from fmodel.core import (
     Batch,
     DataError,
@@ -22,6 +21,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    prepared,
     require_capability,
     show,
 )

@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from returns.result import Result
 
-from fmodel._engine import prepared
 from fmodel.core import (
     Batch,
     DataError,
@@ -22,6 +21,7 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
+    prepared,
     require_capability,
     show,
 )

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from returns.result import Result
 
-from fmodel._engine import Quadratic, prepared, quadratic, worth_compiling
+from fmodel._engine import Quadratic, quadratic, worth_compiling
 from fmodel.core import (
     Batch,
     Bic,
@@ -20,6 +20,7 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
+    prepared,
     require_capability,
 )
 from fmodel.core._batches import Items, as_weights, take

@@ -6,16 +6,25 @@ on the size of the component. So it is left out before the components are compar
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fmodel._engine import Quadratic
-from fmodel.core import Bools, ParameterError, Rows
-from fmodel.core._batches import Items, as_rows, each, is_gap
-from fmodel.core._support import is_built_in
+from fmodel.core import (
+    Bools,
+    Composite,
+    ParameterError,
+    Rows,
+    composite,
+    describe,
+    reads_names,
+    rows,
+    width_of,
+)
+from fmodel.core._batches import Items, as_rows, each, is_gap, object_column
 from fmodel.mixture._constants import AGREEMENT
+from fmodel.models.combinators import Product
 
 
 class Informative(NamedTuple):
@@ -30,22 +39,30 @@ class Informative(NamedTuple):
 
 def informative(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> Informative:
     """A product is judged part by part, and a multivariate Gaussian column by column."""
-    if is_built_in(family) and hasattr(family, "_column_parts"):
-        return _of_parts(family, thetas, statistics)
-    whole = Informative(family, thetas, statistics, _disputed(family, thetas))
-    if whole.kept.all() or not whole.kept.any():
-        return whole
-    if is_built_in(family) and hasattr(family, "_marginal"):
-        marginal, thetas, statistics = family._marginal(whole.kept, thetas, statistics)
-        return Informative(marginal, thetas, statistics, whole.kept)
-    return whole._replace(kept=np.ones_like(whole.kept))
+    if (whole := composite(family)) is not None and whole.spans is not None:
+        return _of_parts(whole, thetas, statistics)
+    kept, marginal = _disputed(family, thetas), describe(family).marginal
+    if kept.all() or not kept.any():
+        return Informative(family, thetas, statistics, kept)
+    if marginal is None:
+        return Informative(family, thetas, statistics, np.ones_like(kept))
+    model, theta_of, ss_of = marginal(kept)
+    return Informative(model, list(map(theta_of, thetas)), list(map(ss_of, statistics)), kept)
 
 
 def kept_columns(family: Any, items: Items[Any], kept: Bools) -> Rows:
     """Those columns of the family's rows."""
     if isinstance(items, list | tuple):
         items = [(None,) * len(kept) if is_gap(x) else x for x in each(items)]
-    table = family._table(items) if hasattr(family, "_table") else as_rows(items, len(kept))
+    if names := describe(family).columns:
+        cells = (object_column(share.items) for share in family.shares(items))
+        table = (
+            rows(items, names)
+            if isinstance(items, Rows) and set(names) <= set(items.names)
+            else Rows(names, tuple(cells))
+        )
+    else:
+        table = as_rows(items, len(kept))
     places = np.flatnonzero(kept).tolist()
     return Rows(tuple(table.names[j] for j in places), tuple(table.columns[j] for j in places))
 
@@ -58,7 +75,7 @@ def _disputed(family: Any, thetas: Sequence[Any]) -> Bools:
         differ = any(theta != thetas[0] for theta in thetas)
     except (ParameterError, ValueError):  # a singular covariance, or thetas that hold arrays
         differ = True
-    return np.full(getattr(family, "width", None) or 1, differ)
+    return np.full(width_of(family) or 1, differ)
 
 
 def _disputed_by_bells(family: Quadratic[Any], thetas: Sequence[Any]) -> Bools:
@@ -74,20 +91,25 @@ def _disputed_by_bells(family: Quadratic[Any], thetas: Sequence[Any]) -> Bools:
     return ~agreed
 
 
-def _of_parts(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> Informative:
-    """A part that finds its columns by name is kept entire, since their places are not known."""
-    found = []
-    pairs = zip(family._column_parts(thetas), family._column_parts(statistics), strict=True)
-    for (part, _, own), (_, _, ss) in pairs:
-        named = getattr(part, "_reads_names", bool)()
-        flags = np.ones(getattr(part, "width", None) or 1, np.bool_)
-        found.append(Informative(part, own, ss, flags) if named else informative(part, own, ss))
+def _of_parts(
+    family: Composite[Any, Any, Any], thetas: Sequence[Any], statistics: Sequence[Any]
+) -> Informative:
+    """The parts that are left make a product. One that finds its columns by name is kept entire."""
+    entries = [family.split_theta(theta) for theta in thetas]
+    sums, found = [family.split_ss(s) for s in statistics], []
+    for j, part in enumerate(family.parts):
+        own, ss, flags = (
+            [t[j] for t in entries],
+            [s[j] for s in sums],
+            np.ones(width_of(part) or 1, np.bool_),
+        )
+        found.append(
+            Informative(part, own, ss, flags) if reads_names(part) else informative(part, own, ss)
+        )
     kept = np.concatenate([part.kept for part in found])
     if kept.all() or not kept.any():
         return Informative(family, thetas, statistics, kept)
-    parts, entries, sums, _ = zip(*(part for part in found if part.kept.any()), strict=True)
-    family = family._with_families(parts)
-    if hasattr(family, "columns"):
-        family = replace(family, columns=tuple(family.columns[j] for j in np.flatnonzero(kept)))
-    thetas, statistics = ([*map(family._joined, zip(*x, strict=True))] for x in (entries, sums))
-    return Informative(family, thetas, statistics, kept)
+    parts, own, ss, _ = zip(*(part for part in found if part.kept.any()), strict=True)
+    if family.spans == [slice(None)]:
+        return Informative(family.with_parts(parts), own[0], ss[0], kept)
+    return Informative(Product(parts), [*zip(*own, strict=True)], [*zip(*ss, strict=True)], kept)

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
-from fmodel._engine import imputed, prepared
 from fmodel.core import (
     Batch,
     Bayesian,
@@ -20,13 +19,16 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    prepared,
     show,
+    width_of,
 )
 from fmodel.core._display import brief, html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, unique, whole_number
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._draws import draws_from
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule
+from fmodel.mixture._impute import imputed
 from fmodel.mixture._informative import informative, kept_columns
 from fmodel.mixture._observations import (
     Observations,
@@ -184,7 +186,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         """
 
         def fill(rows: Rows) -> Rows:
-            items = rows if getattr(self.family, "width", None) else rows.columns[0]
+            items = rows if width_of(self.family) else rows.columns[0]
             return imputed(self.family, self.components, self._shares(items), rows)
 
         filled: Filled = refilled(table, self.columns, fill)

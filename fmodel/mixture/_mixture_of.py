@@ -10,11 +10,11 @@ from typing import Any, Generic, Self, cast, final
 
 import numpy as np
 
-from fmodel._engine import means_of, prepared
 from fmodel.core import (
     Batch,
     Bools,
     DataError,
+    Description,
     Family,
     Floats,
     ParameterError,
@@ -22,11 +22,14 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    describe,
+    means_of,
+    prepared,
     require_capability,
     show,
+    width_of,
 )
-from fmodel.core._batches import Items, each, gaps, is_gap, is_row, take
-from fmodel.core._display import named_parameters
+from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
 from fmodel.core._support import non_negative, optional, probability, whole_number
 from fmodel.mixture._constants import MOST_COMPONENTS
 from fmodel.mixture._draws import draws_from
@@ -78,7 +81,18 @@ class MixtureFamily(Generic[X, Theta, S]):
     @property
     def width(self) -> int | None:
         """The columns in a row, or None if an item is a single cell."""
-        return getattr(self.family, "width", None)
+        return width_of(self.family)
+
+    @property
+    def description(self) -> Description[MixtureTheta[Theta]]:
+        own = describe(self.family)
+        return Description(
+            own.support if own.support != "labels" else None,
+            columns=own.columns,
+            means=self._means,
+            parameters=self._parameters_of,
+            with_numbers=self._with_numbers,
+        )
 
     def _items(self, xs: Batch[X]) -> Items[X]:
         return in_order(xs, columns_of(self.family))
@@ -151,9 +165,13 @@ class MixtureFamily(Generic[X, Theta, S]):
 
     def calibrated(self, xs: Batch[X], /) -> Self:
         """The model with the floor under each component's spread fixed by all the data."""
-        return self._calibrated_on(xs, None)
+        return self._fitted_to(xs, None)
 
-    def _calibrated_on(self, xs: Batch[X], weights: Floats | None) -> Self:
+    def calibrated_on(self, xs: Batch[X], weights: Batch[Real], /) -> Self:
+        """``calibrated``, where each item counts as often as its weight says."""
+        return self._fitted_to(xs, as_weights(weights, len(xs)))
+
+    def _fitted_to(self, xs: Batch[X], weights: Floats | None) -> Self:
         if self._is_calibrated or not self.present(xs).any():
             return self
         family = calibrated_on(self.family, prepared(self.family, self._items(xs)), weights)
@@ -174,12 +192,22 @@ class MixtureFamily(Generic[X, Theta, S]):
             [theta.weights @ means_of(self.family, theta.components) for theta in thetas]
         )
 
-    def _named(
+    def _with_numbers(
+        self, theta: MixtureTheta[Theta], numbers: Sequence[float]
+    ) -> MixtureTheta[Theta]:
+        rows, refilled = (
+            np.reshape(numbers, (self.n_components, -1)),
+            describe(self.family).with_numbers,
+        )
+        components = map(refilled, theta.components, rows[:, 1:].tolist())
+        return MixtureTheta(tuple(rows[:, 0]), tuple(components))
+
+    def _parameters_of(
         self, theta: MixtureTheta[Theta], columns: Sequence[str]
     ) -> Iterator[tuple[str, object]]:
         for j, (weight, own) in enumerate(zip(theta.weights, theta.components, strict=True)):
             yield f"weights.{j}", weight
-            for name, value in named_parameters(self.family, own, columns):
+            for name, value in describe(self.family).parameters(own, columns):
                 yield f"components.{j}.{name}", value
 
 

@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from returns.result import Result
 
-from fmodel._engine import prepared
 from fmodel.core import (
     Batch,
     Bic,
@@ -28,6 +27,7 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
+    prepared,
     require_capability,
     run,
     show,

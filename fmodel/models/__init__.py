@@ -5,6 +5,7 @@ from fmodel.core import lagged
 from fmodel.models import estimators
 from fmodel.models.combinators import (
     Both,
+    Combinator,
     Given,
     Missing,
     On,
@@ -67,6 +68,7 @@ __all__ = [
     "BinomialSums",
     "Both",
     "Categorical",
+    "Combinator",
     "Exponential",
     "ExponentialFamily",
     "ExponentialSums",

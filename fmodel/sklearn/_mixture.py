@@ -7,12 +7,11 @@ from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 
 from fmodel._table import read_table
-from fmodel.core import Bic, Criterion, Family, Floats, Ints, Rows, S, Theta, X, run
+from fmodel.core import Bic, Criterion, Family, Floats, Ints, Rows, S, Theta, X, run, width_of
 from fmodel.core._batches import cells, object_column
 from fmodel.mixture import Mixture, fit_mixture
 from fmodel.models import MultivariateGaussian, missing, model_for
 from fmodel.models.combinators import TableModel
-from fmodel.models.families import width_of
 from fmodel.sklearn._base import Features, TableEstimator
 
 

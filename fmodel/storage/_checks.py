@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from fmodel.changepoint import Segmentation
-from fmodel.core import Lifted
+from fmodel.core import Composite, Lifted
 from fmodel.hmm import Hmm
 from fmodel.mixture import Mixture
 from fmodel.models import Multiset
@@ -82,7 +82,7 @@ def _check_model(model: Any) -> None:
         _require(size is None or 0 < size <= _LARGEST_SIZE, f"its {name} is impossible")
     if (prior := getattr(model, "_prior", None)) is not None:
         _check_statistics(model, (prior.imagined, prior.root))
-    for part in getattr(model, "_families", ()):
+    for part in model.parts if isinstance(model, Composite) else ():
         _require(hasattr(part, "merge_ss"), "a part of it is not a family")
         if (overall := getattr(model, "_overall", None)) is not None:
             _check_statistics(part, [overall])

@@ -8,10 +8,24 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from fmodel.core import AddSs, Batch, ItemError, Rows, S, Summary, X, require_capability, scalable
+from fmodel.core import (
+    AddSs,
+    Batch,
+    ItemError,
+    Rows,
+    S,
+    Span,
+    Summary,
+    Time,
+    X,
+    horizon,
+    reads_names,
+    require_capability,
+    scalable,
+    timed,
+)
 from fmodel.core._batches import as_items, each, is_frame
 from fmodel.core._support import accumulate, drop, whole_number
-from fmodel.stream._times import Span, Time, timed
 
 T = TypeVar("T")
 _MUTABLE = (list, dict, np.ndarray)
@@ -143,7 +157,7 @@ def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str)
 
 def _singles(data: Iterable[X], summary: Summary[X, S]) -> Iterator[Batch[X]]:
     """Each item as a batch of its own, with the names of its columns if the model needs them."""
-    if getattr(summary, "_reads_names", bool)() and (isinstance(data, Rows) or is_frame(data)):
+    if (isinstance(data, Rows) or is_frame(data)) and reads_names(summary):
         table = as_items(cast("Batch[X]", data))
         return (table[i : i + 1] for i in range(len(table)))
     # A reader may refill one buffer for every row, and what is removed must be what was added.
@@ -160,7 +174,8 @@ def _slide(
     if len(held) == first:
         yield s
     for index, (now, xs) in enumerate(stream, first):
-        while held and now - held[0][0] >= window:
+        edge = now - window if type(now) is type(window) is int else horizon(now, window)
+        while held and held[0][0] <= edge:
             s = remove_ss(s, held.popleft()[1])
         held.append((now, xs))
         try:

@@ -11,9 +11,7 @@ from fmodel._engine import (
     FloatForm,
     Objective,
     choose_path,
-    labels_of,
     objective_of,
-    prepared,
     require_criterion,
     statistics_of,
 )
@@ -33,6 +31,8 @@ from fmodel.core import (
     X,
     calibrate,
     fallible,
+    labels_of,
+    prepared,
     reporter,
     require_capability,
     show,
@@ -116,7 +116,7 @@ def grow_tree(
 
     def statistics(rows: Ints, spans: list[list[int]]) -> list[S]:
         if examples.weights is None:
-            return statistics_of(model, take(examples.items, rows), spans)
+            return statistics_of(model, path.form, take(examples.items, rows), spans)
         return [ss(rows[start:stop]) for start, stop in spans]
 
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)

@@ -19,6 +19,7 @@ from fmodel.core import (
     present,
     show,
     warn,
+    width_of,
 )
 from fmodel.core._batches import Items, as_rows, as_weights, gaps, take
 from fmodel.tree._constants import SKIPPED_SHARE
@@ -62,7 +63,7 @@ def usable(
         fault = "there are no targets but gaps" if counted.any() else "every weight is 0"
         raise DataError(f"{fault}; a tree needs a row that counts")
     skipped = counted & ~kept
-    _warn_of_lost_cells(targets, skipped, getattr(model, "width", None) or 1)
+    _warn_of_lost_cells(targets, skipped, width_of(model) or 1)
     table, items, weights = examples.only(kept)
     # A row with a target is no blank line, even if all its features are missing.
     blank = np.logical_and.reduce([column.missing for column in table.columns])

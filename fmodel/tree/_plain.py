@@ -14,9 +14,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Objective, first_least, labels_of, tolerance
+from fmodel._engine import EVIDENCE, Objective, first_least, tolerance
 from fmodel._table import Column
-from fmodel.core import Bools, Floats, Ints, S, Theta, X, bayesian
+from fmodel.core import Bools, Floats, Ints, S, Theta, X, bayesian, labels_of
 from fmodel.core._batches import Items, take
 from fmodel.tree._constants import BRANCH, CREDIT, RECENTRING
 

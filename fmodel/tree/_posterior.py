@@ -12,8 +12,19 @@ from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import log_predictive, objective_of, probabilities_of
-from fmodel.core import Batch, Estimable, Floats, Ints, Mergeable, S, Theta, X, bayesian
+from fmodel._engine import log_predictive, objective_of
+from fmodel.core import (
+    Batch,
+    Estimable,
+    Floats,
+    Ints,
+    Mergeable,
+    S,
+    Theta,
+    X,
+    bayesian,
+    probabilities_of,
+)
 from fmodel.core._batches import Items
 from fmodel.tree._constants import STRAYS
 from fmodel.tree._nodes import Branch, Leaf, Node

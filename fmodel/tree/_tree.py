@@ -9,7 +9,6 @@ from typing import Generic, cast
 import numpy as np
 
 from fmodel import core
-from fmodel._engine import labels_of, means_of, probabilities_of
 from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
@@ -25,6 +24,9 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    labels_of,
+    means_of,
+    probabilities_of,
     show,
 )
 from fmodel.core._batches import Items, as_items, each, take

@@ -85,7 +85,7 @@ def test_the_floor_is_free_of_units_offsets_order_and_weights(model):
     weights = rng.integers(1, 4, 200)
     copies = rng.permutation(xs.repeat(weights, axis=0))
     expected = np.array(model.calibrated(copies).resolution)
-    assert model._calibrated_on(xs, weights * 1.0).resolution == pytest.approx(expected)
+    assert model.calibrated_on(xs, weights * 1.0).resolution == pytest.approx(expected)
     assert model.calibrated(37 * copies + 1e5).resolution == pytest.approx(37 * expected, rel=1e-5)
 
 

@@ -2,20 +2,9 @@
 
 import numpy as np
 
-from fmodel._engine import FloatForm, costs_of, item_states, merged
+from fmodel._engine import FloatForm, costs_of, item_states, merged, rows_of, scanned
 from fmodel.changepoint._limits import CELLS
-from fmodel.changepoint._series import rows_of
 from fmodel.core import Floats, S, Theta
-
-
-def prefixes(form: FloatForm[Theta, S], states: Floats) -> Floats:
-    """Column ``j`` is the merge of the columns up to ``j``: a scan, made of scans of pairs."""
-    if (count := states.shape[1]) == 1:
-        return states
-    found = states.copy()
-    found[:, 1::2] = prefixes(form, merged(form, states[:, : count - 1 : 2], states[:, 1::2]))
-    found[:, 2::2] = merged(form, found[:, 1 : count - 1 : 2], states[:, 2::2])
-    return found
 
 
 def stretches(form: FloatForm[Theta, S], states: Floats) -> Floats:
@@ -42,7 +31,7 @@ def running_costs(form: FloatForm[Theta, S], order: range, what: int, min_size: 
         states = item_states(rows_of(form, np.arange(part.start, part.stop, part.step)))
         with np.errstate(all="ignore"):
             states[:, :1] = merged(form, carried, states[:, :1])
-            states = prefixes(form, states)
+            states = scanned(form, states)
         carried, short = states[:, -1:], min(max(min_size - done - 1, 0), len(part))
         costs[done + short + 1 : done + len(part) + 1] = costs_of(form, states[:, short:], what)
     return costs

@@ -14,12 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import COST, FloatForm, costs_of, item_states, merged, tolerance
+from fmodel._engine import COST, FloatForm, costs_of, item_states, merged, rows_of, tolerance
 from fmodel.changepoint._arrays._running import stretches
 from fmodel.changepoint._limits import CELLS, lag_of, step_size
 from fmodel.changepoint._pelt import Sweep, blank
 from fmodel.changepoint._problem import Problem
-from fmodel.changepoint._series import rows_of
 from fmodel.core import Floats, Ints, S, Theta, X
 
 

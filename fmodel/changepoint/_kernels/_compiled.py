@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from fmodel._engine import FloatForm, PackedForm, item_states
+from fmodel._engine import FloatForm, PackedForm, item_states, rows_of
 from fmodel.changepoint._kernels._pool import (
     BATCH,
     BOUNDS,
@@ -21,7 +21,6 @@ from fmodel.changepoint._kernels._sweep import advance, is_full
 from fmodel.changepoint._limits import CELLS, Budget, lag_of, require_memory
 from fmodel.changepoint._pelt import Sweep, blank
 from fmodel.changepoint._problem import Problem
-from fmodel.changepoint._series import rows_of
 from fmodel.core import Floats, S, Theta, X
 
 # These were found by timing. Any others give the same answer.

@@ -11,12 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from fmodel._engine import MOMENTS, FloatForm, float_form
-from fmodel.core import DataError, warn
-from fmodel.core._support import is_built_in
+from fmodel._engine import MOMENTS, UNFIT, FloatForm, float_form
+from fmodel.core import DataError, composite, warn
 
-UNFIT = (ValueError, ArithmeticError)
-"""What a model may raise for a few items that fix no theta, such as a singular design."""
 _ENOUGH = 100
 """Items for each parameter. A part that cannot be fitted to so many would never raise an alarm."""
 
@@ -40,8 +37,7 @@ class Part:
     @cached_property
     def is_counted(self) -> bool:
         """Whether its statistic tells how many items it holds, as the library's own do."""
-        nothing = self.model.ss([])
-        return is_built_in(nothing) and hasattr(nothing, "n")
+        return getattr(self.model.ss([]), "n", None) == 0
 
     @cached_property
     def block_dofs(self) -> list[float]:
@@ -52,7 +48,7 @@ class Part:
     def fit(self, s: Any, size: int, cost: float | None = None) -> Fit:
         """Its share of the whole model's statistic of so many items. The cost may be known."""
         for combinator, j in self.path:
-            s = combinator._split(s)[j]
+            s = combinator.split_ss(s)[j]
         own = s.n if self.path and self.is_counted else size
         return Fit(s, own, (self._cost(s, s) if own else 0.0) if cost is None else cost)
 
@@ -97,7 +93,7 @@ class Part:
 
     def _is_partly_flat(self, s: object) -> bool:
         """Whether the items differ, and yet their likelihood is infinite."""
-        if self._form is None:
+        if self._form is None or not self._form.resumable:
             return False
         state, pairs = self._form.state(s), zip(self._form.blocks, self._form.fields, strict=True)
         products = (state[own][1 + b.items.shape[1] :] for b, own in pairs if b.shape == MOMENTS)
@@ -119,13 +115,12 @@ def estimate(model: Any, side: object, whole: object) -> Any:
     with suppress(*UNFIT):
         return model.mle(side)
     if inner := _families_of(model):
-        thetas = map(estimate, inner, model._split(side), model._split(whole))
-        return model._joined_theta(list(thetas))
+        thetas = map(estimate, inner, model.split_ss(side), model.split_ss(whole))
+        return model.join_theta(list(thetas))
     with suppress(*UNFIT):
         return model.mle(whole)
     return None
 
 
 def _families_of(model: object) -> Sequence[Any]:
-    """A user's subclass or wrapper is not taken apart, since it may have changed the likelihood."""
-    return getattr(model, "_families", ()) if is_built_in(model) else ()
+    return () if (whole := composite(model)) is None else whole.parts

@@ -12,13 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from fmodel._engine import float_form, prepared
+from fmodel._engine import float_form, rows_of
 from fmodel.changepoint._monitor._fast import best_score
 from fmodel.changepoint._monitor._plain import empty_regime, grown, splits
 from fmodel.changepoint._monitor._rule import Rule, Watchable, has_one_feature
 from fmodel.changepoint._monitor._threshold import AIM, independent_threshold
-from fmodel.changepoint._series import rows_of
-from fmodel.core import Batch, DataError, Floats, ItemError, S, Theta, X, calibrate, present
+from fmodel.core import (
+    Batch,
+    DataError,
+    Floats,
+    ItemError,
+    S,
+    Theta,
+    X,
+    calibrate,
+    prepared,
+    present,
+)
 from fmodel.core._batches import Items, each, take, without_gaps
 
 _FEWEST, _PER_PARAMETER = 50, 10

@@ -10,9 +10,19 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from fmodel._engine import MOMENTS, FloatForm, SmallSample, float_form, small_sample_of
-from fmodel.changepoint._monitor._parts import UNFIT, Fit, Part, parts_in
-from fmodel.core import Estimable, Floats, Mergeable, S, Theta, X, X_contra
+from fmodel._engine import MOMENTS, UNFIT, FloatForm, float_form
+from fmodel.changepoint._monitor._parts import Fit, Part, parts_in
+from fmodel.core import (
+    Estimable,
+    Floats,
+    Mergeable,
+    S,
+    SmallSample,
+    Theta,
+    X,
+    X_contra,
+    small_sample_of,
+)
 from fmodel.core._display import parameters
 
 Nats = TypeVar("Nats", float, Floats)
@@ -33,8 +43,9 @@ class Rule(Generic[X, Theta, S]):
 
     @cached_property
     def form(self) -> FloatForm[Theta, S] | None:
-        """The float form of no items."""
-        return float_form(self.model, [])
+        """The float form of no items, if it can take up the model's statistics."""
+        form = float_form(self.model, [])
+        return form if form is not None and form.resumable else None
 
     @cached_property
     def has_hull(self) -> bool:

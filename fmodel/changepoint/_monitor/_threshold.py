@@ -6,9 +6,9 @@ cuts and items give much the same gain, so each item amounts to only a few indep
 
 import math
 
-from fmodel._engine import TALLY, small_sample_of
+from fmodel._engine import TALLY
 from fmodel.changepoint._monitor._rule import Rule, Watchable
-from fmodel.core import CapabilityError, ParameterError, S, Theta, X
+from fmodel.core import CapabilityError, ParameterError, S, Theta, X, small_sample_of
 
 AIM = 1.25
 """The mean run to a false alarm that a threshold is set for, as a share of what was asked. The

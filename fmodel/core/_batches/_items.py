@@ -1,10 +1,12 @@
 """The one place where a batch of any kind becomes something that can be indexed by position."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fmodel.core._batches._frames import Cells, dense, is_frame, is_series, is_sparse, series_cells
 from fmodel.core._batches._rows import Rows, cells, rows
@@ -18,6 +20,60 @@ class Items(Batch[X_co], Protocol[X_co]):
     """A converted batch: a list, a tuple, an array or ``Rows``. Slices go by position."""
 
     def __getitem__(self, where: slice, /) -> "Items[X_co]": ...
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared(Generic[X]):
+    """Some of the items of a batch, with what a model read of the whole batch."""
+
+    whole: Items[X]
+    reader: object
+    """What made the reading, such as the user's function. Only a model with the same may use it."""
+    reading: Any
+    chosen: Ints | range
+    """The positions of these items in the whole."""
+
+    @property
+    def items(self) -> Items[X]:
+        """The plain batch."""
+        if isinstance(self.chosen, range):
+            return self.whole[self.chosen.start : self.chosen.stop : self.chosen.step]
+        return take(self.whole, self.chosen)
+
+    @property
+    def where(self) -> Ints | slice:
+        """``chosen``, as an index into an array."""
+        chosen = self.chosen
+        return (
+            slice(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
+        )
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Cells:
+        return np.array(list(self), dtype=dtype)
+
+    def __iter__(self) -> Iterator[X]:
+        return each(self.items)
+
+    def __getitem__(self, where: slice, /) -> "Prepared[X]":
+        if (where.step or 1) < 0:
+            return self.at(np.arange(len(self))[where])
+        return Prepared(self.whole, self.reader, self.reading, self.chosen[where])
+
+    def at(self, positions: Ints) -> "Prepared[X]":
+        chosen = self.chosen
+        if isinstance(chosen, range):
+            some = chosen.start + chosen.step * positions
+        else:
+            some = chosen[positions]
+        return Prepared(self.whole, self.reader, self.reading, some)
+
+
+def reading_of(xs: Batch[X], reader: object) -> Prepared[X] | None:
+    """The batch, if this very reader has prepared it."""
+    return xs if isinstance(xs, Prepared) and xs.reader is reader else None
 
 
 def as_items(xs: Batch[X]) -> Items[X]:
@@ -50,10 +106,8 @@ def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
 
 
 def _convert(xs: object) -> Sized:
-    if isinstance(xs, list | tuple | Rows):
+    if isinstance(xs, list | tuple | Rows | Prepared):
         return xs
-    if _is_prepared(xs):
-        return cast(Sized, xs)
     if isinstance(xs, np.ndarray) and xs.ndim == 1 and xs.dtype.names:
         return rows(xs)
     if isinstance(xs, np.ma.MaskedArray):
@@ -77,18 +131,13 @@ def _convert(xs: object) -> Sized:
 _NOT_BATCHES = (str, bytes, Mapping, np.ndarray)
 
 
-def _is_prepared(xs: object) -> bool:
-    """Whether this batch carries what a model has already read of it, and so selects for itself."""
-    return hasattr(xs, "_take") and not hasattr(xs, "to_numpy")  # pandas has had a _take too
-
-
 def take(items: Items[X], positions: Ints) -> Items[X]:
     """The items at these positions, in this order."""
     source: Any = items
     if isinstance(items, np.ndarray | Rows):
         return cast("Items[X]", source[positions])
-    if _is_prepared(items):
-        return cast("Items[X]", source._take(positions))
+    if isinstance(items, Prepared):
+        return items.at(positions)
     return [source[i] for i in positions.tolist()]
 
 
@@ -163,3 +212,25 @@ def gaps(xs: Batch[object]) -> Bools:
         flags = (any(map(is_gap, x)) if is_row(x) else is_gap(x) for x in items)
         found = np.fromiter(flags, dtype=np.bool_, count=len(items))
     return found
+
+
+def grouping(keys: Batch[object]) -> tuple[list[object], Ints]:
+    """The distinct keys in sorted order, and the place among them of each item's key."""
+    items: Any = as_items(keys)
+    for index in np.flatnonzero(gaps(items))[:1].tolist():
+        raise ItemError(index, f"is {show(item_at(items, index))}; a key cannot be missing")
+    if not (isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind != "O"):
+        listed = list(
+            map(tuple, items) if isinstance(items, np.ndarray) and items.ndim > 1 else items
+        )
+        try:
+            places = {key: place for place, key in enumerate(sorted(set(listed)))}
+        except TypeError as error:
+            raise DataError(f"the keys must be hashable and sortable, but {error}") from None
+        return list(places), np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
+    if items.dtype.kind == "i" and len(items) and int(items.max()) - int(items.min()) < len(items):
+        offsets = items - items.min()  # counting is quicker than sorting
+        seen = np.bincount(offsets) > 0
+        return cells(np.flatnonzero(seen) + items.min()), (seen.cumsum() - 1)[offsets]
+    distinct, codes = np.unique(items, return_inverse=True)
+    return cells(distinct), codes

@@ -1,6 +1,7 @@
 """Showing results: text and HTML tables, parameters by name, and progress bars."""
 
-from fmodel.core._display._parameters import brief, named_brief, named_parameters, parameters
+from fmodel.core._description import named_parameters, parameters
+from fmodel.core._display._parameters import brief, named_brief
 from fmodel.core._display._progress import progress_bar
 from fmodel.core._display._tables import Lines, cell, html_table, text_table
 

@@ -12,7 +12,6 @@ from fmodel.core._support._checks import (
 from fmodel.core._support._optional import (
     AbsentMethodError,
     ByInstance,
-    is_built_in,
     members_of,
     optional,
 )
@@ -39,7 +38,6 @@ __all__ = [
     "finite",
     "frequencies",
     "groupby",
-    "is_built_in",
     "members_of",
     "merge_with",
     "non_negative",

@@ -49,9 +49,3 @@ else:
             if Protocol not in cls.__bases__:
                 return super().__instancecheck__(instance)
             return all(getattr(instance, name, None) is not None for name in members_of(cls))
-
-
-def is_built_in(value: object) -> bool:
-    """Whether its class is the library's own. A user's subclass may have changed the public
-    methods, so the private ones that it inherits cannot stand in for them."""
-    return type(value).__module__.startswith("fmodel.")

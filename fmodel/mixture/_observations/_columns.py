@@ -3,9 +3,8 @@
 from typing import Any, cast
 
 from fmodel._table import require_columns
-from fmodel.core import Batch, DataError, Rows, X, rows
+from fmodel.core import Batch, DataError, Described, Rows, X, rows
 from fmodel.core._batches import Items, as_items, is_dict, object_column
-from fmodel.core._support import is_built_in
 
 Names = tuple[str, ...]
 
@@ -51,5 +50,4 @@ def _bare(names: Names) -> bool:
 
 def columns_of(family: object) -> Names:
     """The columns that a family finds by name, as that of ``model_for`` does."""
-    names: Names = getattr(family, "columns", ()) if is_built_in(family) else ()
-    return names
+    return family.description.columns if isinstance(family, Described) else ()

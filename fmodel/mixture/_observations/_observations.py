@@ -23,6 +23,7 @@ from fmodel.core import (
     calibrate,
     show,
     warn,
+    width_of,
 )
 from fmodel.core._batches import Items, as_rows, as_weights, gaps
 from fmodel.mixture._constants import MANY_SKIPPED, NEGLIGIBLE
@@ -93,7 +94,7 @@ class Observations(Generic[X, Theta, S]):
     def warn_of_lost_cells(self) -> None:
         """Warn if much of the data is dropped because its rows lack some other cell."""
         for leaf in self.reader.leaves:
-            width = getattr(leaf.model, "width", None) or 1
+            width = width_of(leaf.model) or 1
             if width == 1 or (skipped := ~leaf.present).mean() <= MANY_SKIPPED:
                 continue
             empty = np.all([gaps(own) for own in as_rows(leaf.items, width).columns], axis=0)

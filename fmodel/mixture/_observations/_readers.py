@@ -14,24 +14,22 @@ from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from fmodel._engine import (
-    COST,
-    TALLY,
-    Block,
-    FloatForm,
-    Parts,
-    Quadratic,
-    choose_path,
-    parts_of,
-    quadratic,
-    weigher,
+from fmodel._engine import COST, TALLY, Block, FloatForm, Quadratic, choose_path, quadratic, weigher
+from fmodel.core import (
+    Bools,
+    Composite,
+    DataError,
+    Floats,
+    Part,
+    calibrate,
+    composite,
+    present,
+    width_of,
 )
-from fmodel.core import Bools, DataError, Family, Floats, calibrate, present
 from fmodel.core._batches import Items, as_items, as_rows, reals_with_gaps
 from fmodel.mixture._observations._moments import statistic_of_moments
 from fmodel.mixture._observations._partial_rows import PartialRows
 
-Part: TypeAlias = Family[Any, Any, Any]  # Python cannot map over a tuple of types
 Thetas: TypeAlias = Sequence[Any]
 T = TypeVar("T")
 
@@ -110,7 +108,8 @@ class FloatLeaf(Leaf):
 
     def log_densities(self, thetas: Thetas) -> Floats:
         if not (self._fitted and isinstance(thetas, Deferred) and thetas.reader is self):
-            return np.array([self.form.lprs(theta) for theta in thetas], dtype=np.float64)
+            assert self.form.lprs is not None
+            return np.array(list(map(self.form.lprs, thetas)), dtype=np.float64)
         pairs = zip(self._fitted, self.form.fields, strict=True)
         with np.errstate(divide="ignore", over="ignore"):
             found: Floats = reduce(iadd, [lprs(thetas.source[own]) for lprs, own in pairs])
@@ -194,7 +193,7 @@ class PartialLeaf(Leaf):
 class Branch:
     """A combinator whose parts all see every item."""
 
-    parts: Parts
+    model: Composite[Any, Any, Any]
     readers: tuple["Leaf | Branch", ...]
 
     @cached_property
@@ -211,7 +210,7 @@ class Branch:
             return ((reader, None) for reader in self.readers)
         if isinstance(thetas, Deferred) and thetas.reader is self:
             return zip(self.readers, thetas.source, strict=True)
-        entries = zip(*map(self.parts.split, thetas), strict=True)
+        entries = zip(*map(self.model.split_theta, thetas), strict=True)
         return zip(self.readers, entries, strict=True)
 
     def terms(self, thetas: Thetas) -> Iterator[Floats]:
@@ -219,22 +218,22 @@ class Branch:
 
     def statistics(self, weights: Floats, current: Thetas | None) -> Sequence[Any]:
         found = (reader.statistics(weights, own) for reader, own in self._split(current))
-        return list(map(self.parts.join_statistics, zip(*found, strict=True)))
+        return list(map(self.model.join_ss, zip(*found, strict=True)))
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
         found = [reader.mles(weights, own) for reader, own in self._split(current)]
-        join = self.parts.join
+        join = self.model.join_theta
         return Deferred(self, found, len(weights), lambda j: join([own[j] for own in found]))
 
     def calibrated(self, weights: Floats | None) -> Part:
-        model: Part = self.parts.with_models([own.calibrated(weights) for own in self.readers])
-        return model
+        return cast(Part, self.model.with_parts([own.calibrated(weights) for own in self.readers]))
 
 
 def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
     """The reader of rows that lack some of their cells, if there are any and the family can."""
-    inner = getattr(model, "_skipping", lambda: None)()
-    if not isinstance(inner, Quadratic) or (width := getattr(model, "width", None) or 1) == 1:
+    whole = composite(model)
+    inner = whole.parts[0] if whole is not None and whole.spans == [slice(None)] else None
+    if not isinstance(inner, Quadratic) or (width := width_of(model) or 1) == 1:
         return None
     values = np.column_stack([reals_with_gaps(own) for own in as_rows(items, width).columns])
     partial = (np.isnan(values).sum(axis=1) % width).any()
@@ -243,10 +242,12 @@ def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
 
 def reader_of(model: Part, items: Items[Any], *, once: bool) -> Leaf | Branch:
     """A float form takes time to make, so it is of no use for items that are read ``once``."""
-    if (parts := parts_of(model, items)) is not None:
-        pairs = zip(parts.models, map(as_items, parts.batches), strict=True)
-        return Branch(parts, tuple(reader_of(part, own, once=once) for part, own in pairs))
+    if (whole := composite(model)) is not None:
+        shares = whole.shares(items)
+        if all(share.positions is None for share in shares):
+            pairs = zip(whole.parts, (as_items(share.items) for share in shares), strict=True)
+            return Branch(whole, tuple(reader_of(part, own, once=once) for part, own in pairs))
     if (partial := _partial_leaf(model, items)) is not None:
         return partial
     form = None if once else choose_path(model, items, COST, lambda form: -math.inf).form
-    return Leaf(model, items) if form is None or not form.blocks else FloatLeaf(model, items, form)
+    return Leaf(model, items) if form is None else FloatLeaf(model, items, form)

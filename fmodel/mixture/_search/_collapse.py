@@ -13,7 +13,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from fmodel.core import Bools, CapabilityError, Family, Floats, Ints, S, Theta
+from fmodel.core import Bools, CapabilityError, Family, Floats, Ints, S, Theta, describe, width_of
 from fmodel.core._batches import gaps, take
 from fmodel.mixture._constants import (
     APART,
@@ -67,8 +67,7 @@ class _Part:
 
     def is_density(self, weights: Floats) -> bool:
         """Probabilities are bounded, so on them ties do no harm."""
-        family = getattr(self.leaf.model, "_wrapped", self.leaf.model)
-        if getattr(family, "resolution", None) is not None:
+        if describe(self.leaf.model).resolution is not None:
             return True
         repeats = np.bincount(self.values, weights * self._whole)[self.values]
         first = np.flatnonzero(self._whole)[:1]
@@ -80,7 +79,7 @@ class _Part:
         """The cells of a component, if only the floor keeps their likelihood finite."""
         model, masses = self.leaf.model, masses * self.leaf.present
         if _breadth(self.values, masses) < ONE_VALUE:
-            return float(masses.sum()) * (getattr(model, "width", None) or 1)
+            return float(masses.sum()) * (width_of(model) or 1)
         if model.dof <= 2:  # too few parameters to collapse onto a line
             return 0.0
         core = np.flatnonzero(self.leaf.present & (shares >= shares[self.leaf.present].max() / 2))

@@ -1,6 +1,7 @@
 """Families made of other families. Users import them from ``fmodel.models``."""
 
 from fmodel.models.combinators._both import Both, both
+from fmodel.models.combinators._combinator import Combinator
 from fmodel.models.combinators._given import Given, given
 from fmodel.models.combinators._missing import Missing, missing
 from fmodel.models.combinators._on import On, on
@@ -11,6 +12,7 @@ from fmodel.models.combinators._transformed import Transformed, transformed
 
 __all__ = [
     "Both",
+    "Combinator",
     "Given",
     "Missing",
     "On",

@@ -1,13 +1,21 @@
 """Independent parts that each see the whole item: ``lpr(x) = lpr_1(x) + lpr_2(x) + ...``."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, final, overload
 
 import numpy as np
 
-from fmodel.core import Batch, Bools, Family, X_contra
-from fmodel.core._batches import Items
+from fmodel.core import (
+    Batch,
+    Bools,
+    Description,
+    Family,
+    Share,
+    X_contra,
+    describe,
+    width_of,
+)
 from fmodel.models.combinators._on import Item
 from fmodel.models.combinators._product import Ss, Thetas
 from fmodel.models.combinators._product_types import (
@@ -28,10 +36,7 @@ from fmodel.models.combinators._product_types import (
     T7,
     T8,
 )
-from fmodel.models.combinators._shares import Share
 from fmodel.models.combinators._tupled import Tupled
-from fmodel.models.combinators._wrapper import missing_for
-from fmodel.models.families import width_of
 
 
 @final
@@ -43,11 +48,15 @@ class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
     def width(self) -> int | None:
         return next(filter(None, map(width_of, self._parts)), None)
 
-    def _share_out(self, items: Items[X_contra]) -> Sequence[Share]:
+    @property
+    def description(self) -> Description[Thetas]:
+        return replace(super().description, gaps=self._gaps)
+
+    def share_out(self, items: Batch[X_contra], /) -> Sequence[Share]:
         return [Share(items)] * len(self._parts)
 
-    def _missing(self, xs: Batch[X_contra]) -> Bools:
-        absent: Bools = np.any(self._map(lambda f, own: missing_for(f, own.items), xs), axis=0)
+    def _gaps(self, xs: Batch[X_contra]) -> Bools:
+        absent: Bools = np.any(self._map(lambda f, own: describe(f).gaps(own.items), xs), axis=0)
         return absent
 
 

@@ -1,190 +1,233 @@
-"""What all combinators share: independent parts, each of which sees its own share of a batch.
-
-    lpr(theta, x) = sum(part.lpr(its theta, its share of x) for part in parts)
-
-A combinator says how to share out a batch, and how its theta and statistic hold those of its
-parts. Everything else follows, and it has an optional capability only if all its parts do.
-"""
+"""The base of every combinator: independent parts, each of which sees its own share of a batch."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from fmodel._engine import (
-    FloatForm,
-    Parts,
-    Prepared,
-    SmallSample,
-    float_form,
-    prepared,
-    reading_of,
-    small_sample_of,
-)
+from fmodel._engine import Stack, joined, stack
 from fmodel.core import (
     Batch,
     Bools,
+    DataError,
+    Description,
     Floats,
     ItemError,
+    Part,
+    Preparable,
     Real,
     S,
+    Share,
     Theta,
     X_contra,
     calibrate,
+    describe,
+    prepared,
     present,
+    show,
+    small_sample_of,
+    stands_for,
 )
-from fmodel.core._batches import Items, as_items, as_weights
+from fmodel.core._batches import Prepared, as_items, as_weights, reading_of
+from fmodel.core._display import parameters
 from fmodel.core._support import AbsentMethodError, optional
-from fmodel.models.combinators._shares import Share, recalled, remembered, total
+from fmodel.models.combinators._shares import recalled
 
 T = TypeVar("T")
-Part: TypeAlias = Any
-"""A ``Family``. Python cannot map over a tuple of types, so the constructors restore them."""
 
 _LACKS = {"sample": "cannot generate data", "message_length": "has no message length"}
 
 
 @dataclass(frozen=True)
 class Combinator(ABC, Generic[X_contra, Theta, S]):
-    @property
-    @abstractmethod
-    def _families(self) -> tuple[Part, ...]:
-        """The parts."""
+    """A ``Family`` made of others: ``lpr`` is the sum of each part's ``lpr`` of its share.
 
-    @abstractmethod
-    def _with_families(self, parts: Sequence[Part]) -> Self: ...
+    A subclass gives ``parts``, ``with_parts`` and ``share_out``. Its theta and its statistic are
+    tuples, unless it also says how they split and join. Everything else follows, and it has an
+    optional capability only if all its parts do.
+    """
 
-    @abstractmethod
-    def _share_out(self, items: Items[X_contra]) -> Sequence[Share]:
-        """What each part sees of a batch."""
-
-    @abstractmethod
-    def _split(self, whole: object) -> Sequence[Any]:
-        """The parts' entries in a theta or a statistic."""
-
-    @abstractmethod
-    def _joined(self, entries: Sequence[object]) -> Any:
-        """The theta or the statistic that has these entries."""
-
-    def _split_theta(self, theta: Theta) -> Sequence[Any]:
-        return self._split(theta)
-
-    def _joined_theta(self, entries: Sequence[object]) -> Theta:
-        theta: Theta = self._joined(entries)
-        return theta
+    _calls_functions: ClassVar[bool] = False  # whether `share_out` calls a function of the user's
 
     @property
-    def _reader(self) -> object:
-        """What stays the same object when the model is calibrated, and fixes how it reads."""
-        return type(self)
+    @abstractmethod
+    def parts(self) -> Sequence[Part]:
+        """The models that it is made of."""
 
-    def _part_mle(self, j: int, statistics: Sequence[Any]) -> object:
-        return self._families[j].mle(statistics[j])
+    @abstractmethod
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
+        """The same combination of other parts, such as calibrated ones."""
+
+    @abstractmethod
+    def share_out(self, xs: Batch[X_contra], /) -> Sequence[Share]:
+        """What each part sees of a batch, which is a list, a tuple, an array or ``Rows``."""
+
+    def split_ss(self, s: S, /) -> Sequence[Any]:
+        """The statistic of each part."""
+        if not isinstance(s, tuple | list) or len(s) != len(self.parts):
+            raise DataError(f"{self} needs a tuple with one entry for each part, not {show(s)}")
+        return s
+
+    def join_ss(self, statistics: Sequence[Any], /) -> S:
+        """The inverse of ``split_ss``."""
+        return cast(S, tuple(statistics))
+
+    def split_theta(self, theta: Theta, /) -> Sequence[Any]:
+        """The theta of each part. By default a theta has the shape of a statistic."""
+        return self.split_ss(cast(S, theta))
+
+    def join_theta(self, thetas: Sequence[Any], /) -> Theta:
+        """The inverse of ``split_theta``."""
+        return cast(Theta, self.join_ss(thetas))
+
+    @property
+    def spans(self) -> Sequence[slice] | None:
+        """Each part's columns, if the parts only deal out the cells of a row, and else None."""
+        return None
 
     @property
     def dof(self) -> int:
         """The number of free parameters."""
-        return sum(part.dof for part in self._families)
+        return sum(part.dof for part in self.parts)
 
     @property
-    def _small_sample(self) -> SmallSample:
-        return max(map(small_sample_of, self._families))
+    def description(self) -> Description[Theta]:
+        """What the parts say of their thetas. A subclass can ``replace`` fields to say more."""
+        return Description(
+            parameters=self._parameters,
+            with_numbers=self._with_numbers,
+            small_sample=max(map(small_sample_of, self.parts)),
+        )
+
+    def shares(self, xs: Batch[X_contra], /) -> Sequence[Share]:
+        """``share_out`` of any batch. That of a ``prepared`` batch is already known."""
+        if (known := reading_of(xs, self._reader)) is not None:
+            return recalled(known)
+        return self.share_out(xs.items if isinstance(xs, Prepared) else as_items(xs))
 
     def lpr(self, theta: Theta, x: X_contra, /) -> float:
         """The log-probability, or log-density, of one item."""
         return float(self.lprs(theta, [x])[0])
 
     def lprs(self, theta: Theta, xs: Batch[X_contra], /) -> Floats:
-        """``lpr`` of every item."""
-        thetas = self._split_theta(theta)
-        return total(self._map(lambda f, own, t: own.spread(f.lprs(t, own.items)), xs, thetas))
+        """``lpr`` of every item. What one part rules out stays out, whatever another says."""
+        items, thetas = as_items(xs), self.split_theta(theta)
+        terms = self._map(lambda part, own, t: (own, part.lprs(t, own.items)), items, thetas)
+        total = np.zeros(len(items))
+        with np.errstate(invalid="ignore"):
+            for share, lprs in terms:
+                total[share.where] += lprs
+        for share, lprs in terms if np.isnan(total).any() else ():
+            total[share.where] = np.where(np.equal(lprs, -math.inf), lprs, total[share.where])
+        return total
 
     def ll(self, s: S, theta: Theta, /) -> float:
         """The log-likelihood of the items that ``s`` summarises."""
-        triples = self._zip(self._split(s), self._split_theta(theta))
+        triples = self._zip(self.split_ss(s), self.split_theta(theta))
         lls: list[float] = [part.ll(own, t) for part, own, t in triples]
         return -math.inf if -math.inf in lls else sum(lls)
 
     def mle(self, s: S, /) -> Theta:
         """The theta of greatest likelihood."""
-        statistics = self._split(s)
-        return self._joined_theta([self._part_mle(j, statistics) for j in range(len(statistics))])
+        statistics = self.split_ss(s)
+        return self.join_theta([self._part_mle(j, statistics) for j in range(len(statistics))])
 
     def ss(self, xs: Batch[X_contra], /) -> S:
         """The statistic of a batch."""
-        return self._statistic(self._map(lambda part, own: part.ss(own.items), xs))
+        return self.join_ss(self._map(lambda part, own: part.ss(own.items), xs))
 
     def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> S:
         """The statistic in which each item counts as often as its weight says."""
         items = as_items(xs)
         values = as_weights(weights, len(items))
-        return self._statistic(
-            self._map(lambda part, own: part.weighted_ss(own.items, own.of(values)), items)
+        return self.join_ss(
+            self._map(lambda part, own: part.weighted_ss(own.items, values[own.where]), items)
         )
 
     def add_ss(self, s: S, xs: Batch[X_contra], /) -> S:
         """The statistic with these items as well."""
-        return self._statistic(
-            self._map(lambda f, own, t: f.add_ss(t, own.items), xs, self._split(s))
+        return self.join_ss(
+            self._map(lambda f, own, t: f.add_ss(t, own.items), xs, self.split_ss(s))
         )
 
     def remove_ss(self, s: S, xs: Batch[X_contra], /) -> S:
         """The statistic without these items, which must have been added."""
-        return self._statistic(
-            self._map(lambda f, own, t: f.remove_ss(t, own.items), xs, self._split(s))
+        return self.join_ss(
+            self._map(lambda f, own, t: f.remove_ss(t, own.items), xs, self.split_ss(s))
         )
 
     def merge_ss(self, a: S, b: S, /) -> S:
         """The statistic of the items of both."""
-        triples = self._zip(self._split(a), self._split(b))
-        return self._statistic([part.merge_ss(x, y) for part, x, y in triples])
+        triples = self._zip(self.split_ss(a), self.split_ss(b))
+        return self.join_ss([part.merge_ss(x, y) for part, x, y in triples])
 
     def present(self, xs: Batch[X_contra], /) -> Bools:
         """False for each item that every part skips."""
-        seen = self._map(lambda part, own: own.spread(present(part, own.items)), xs)
-        return np.logical_or.reduce(seen, dtype=np.bool_)  # type: ignore[no-any-return]
+        seen = np.zeros(len(items := as_items(xs)), np.bool_)
+        for share, own in self._map(lambda part, own: (own, present(part, own.items)), items):
+            seen[share.where] |= own
+        return seen
 
     def calibrated(self, xs: Batch[X_contra], /) -> Self:
         """The model with each part calibrated on its own share of the data."""
-        return self._calibrated_on(xs, None)
+        return self._fitted_to(xs, None)
 
-    def _calibrated_on(self, xs: Batch[X_contra], weights: Floats | None) -> Self:
-        def calibrated(part: Part, own: Share) -> Part:
-            return calibrate(part, own.items, None if weights is None else own.of(weights))
+    def calibrated_on(self, xs: Batch[X_contra], weights: Batch[Real], /) -> Self:
+        """``calibrated``, where each item counts as often as its weight says."""
+        items = as_items(xs)
+        return self._fitted_to(items, as_weights(weights, len(items)))
 
-        return self._with_families(self._map(calibrated, xs))
+    @optional
+    def stack(self, xs: Batch[X_contra], /) -> Stack[Theta, S]:
+        """The parts' stacks, side by side."""
+        items = as_items(xs)
+        parts = self._map(lambda part, own: (stack(own.items, part), own), items)
+        return joined(self, parts, items, self._mle_of_nothing)
+
+    @optional
+    def prepared(self, xs: Batch[X_contra], /) -> Batch[X_contra]:
+        """The batch with its shares, for which each of a user's functions has run once."""
+        if reading_of(items := as_items(xs), self._reader) is not None:
+            return items
+        shares = self._map(lambda part, own: own._replace(items=prepared(part, own.items)), items)
+        return Prepared(items, self._reader, shares, range(len(items)))
 
     @optional
     def message_length(self, s: S, /) -> float:
         """The nats that it takes to state each part's estimate, and then its data."""
-        return math.fsum(part.message_length(own) for part, own in self._zip(self._split(s)))
+        return math.fsum(part.message_length(own) for part, own in self._zip(self.split_ss(s)))
 
     @optional
     def scale_ss(self, s: S, factor: float, /) -> S:
         """The statistic in which every item's weight is multiplied by the factor."""
-        return self._statistic([f.scale_ss(own, factor) for f, own in self._zip(self._split(s))])
+        return self.join_ss([f.scale_ss(own, factor) for f, own in self._zip(self.split_ss(s))])
 
     @optional
     def log_evidence(self, s: S, /) -> float:
         """The log of the marginal likelihood. The parts have independent priors."""
-        return math.fsum(part.log_evidence(own) for part, own in self._zip(self._split(s)))
+        return math.fsum(part.log_evidence(own) for part, own in self._zip(self.split_ss(s)))
 
     @optional
     def posterior_mean(self, s: S, /) -> Theta:
         """The posterior mean of each part."""
-        return self._joined_theta([f.posterior_mean(own) for f, own in self._zip(self._split(s))])
+        return self.join_theta([f.posterior_mean(own) for f, own in self._zip(self.split_ss(s))])
 
     @optional
     def centred_on(self, s: S, /) -> Self:
         """The model with the prior of each part moved toward its own share of these items."""
-        return self._with_families([f.centred_on(own) for f, own in self._zip(self._split(s))])
+        return self.with_parts([f.centred_on(own) for f, own in self._zip(self.split_ss(s))])
 
     def _why_not(self, method: str) -> str | None:
         """Why the model lacks an optional method, if it does."""
-        for part in self._families:
+        if method == "prepared":
+            slow = self._calls_functions or any(isinstance(part, Preparable) for part in self.parts)
+            return None if slow else "the model reads a plain batch as quickly"
+        for part in self.parts:
+            if method == "stack" and not stands_for(part, method):
+                return f"the model's part {type(part).__name__} has no stack"
             try:
                 getattr(part, method)
             except AbsentMethodError as error:  # the part has said why
@@ -194,83 +237,49 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
                 return f"the model's part {type(part).__name__} {lack}"
         return None
 
-    def _statistic(self, entries: Sequence[object]) -> S:
-        s: S = self._joined(entries)
-        return s
-
     def _zip(self, *entries: Sequence[object]) -> Iterator[tuple[Any, ...]]:
-        return zip(self._families, *entries, strict=True)
-
-    def _shares(self, xs: Batch[X_contra]) -> Sequence[Share]:
-        if (known := reading_of(xs, self._reader)) is not None:
-            return recalled(known)
-        return self._share_out(xs.items if isinstance(xs, Prepared) else as_items(xs))
+        return zip(self.parts, *entries, strict=True)
 
     def _map(
         self, function: Callable[..., T], xs: Batch[X_contra], *entries: Sequence[object]
     ) -> list[T]:
         """``function(part, its share, its entries...)`` for each part."""
         results = []
-        for part, share, *own in self._zip(self._shares(xs), *entries):
+        for part, share, *own in self._zip(self.shares(xs), *entries):
             try:
                 results.append(function(part, share, *own))
             except ItemError as error:
                 raise share.placed(error) from None
         return results
 
-    def _prepared(self, xs: Batch[X_contra]) -> Items[X_contra]:
-        items = as_items(xs)
-        if not self._holds_functions() or reading_of(items, self._reader) is not None:
-            return items
-        shares = self._map(lambda f, own: own._replace(items=prepared(f, own.items)), items)
-        return Prepared(items, self._reader, remembered(shares), range(len(items)))
+    @property
+    def _reader(self) -> object:
+        """What stays the same object when the model is calibrated, and fixes how it reads."""
+        return type(self)
 
-    def _holds_functions(self) -> bool:
-        """Whether reading a batch calls a user's function."""
-        return any(
-            part._holds_functions() if isinstance(part, Combinator) else hasattr(part, "_prepared")
-            for part in self._families
-        )
+    def _fitted_to(self, xs: Batch[X_contra], weights: Floats | None) -> Self:
+        def calibrated(part: Part, own: Share) -> Part:
+            return calibrate(part, own.items, None if weights is None else weights[own.where])
 
-    def _reads_names(self) -> bool:
-        """Whether it finds columns by name, so that a row of a table must keep its names."""
-        return any(getattr(part, "_reads_names", bool)() for part in self._families)
+        return self.with_parts(self._map(calibrated, xs))
 
-    def _parts_on(self, xs: Batch[X_contra]) -> Parts | None:
-        batches = tuple(share.items for share in self._shares(xs))
-        converters = self._split_theta, self._joined_theta, self._joined, self._with_families
-        return Parts(self._families, batches, *converters)
+    def _part_mle(self, j: int, statistics: Sequence[Any]) -> object:
+        return self.parts[j].mle(statistics[j])
 
-    def _float_form(self, xs: Batch[X_contra]) -> FloatForm[Theta, S] | None:
-        found = self._map(lambda part, own: (float_form(part, own.items), own), xs)
-        pairs = [(form, own) for form, own in found if form is not None]
-        if len(pairs) < len(found):
-            return None
-        cuts = np.cumsum([form.width for form, _ in pairs])[:-1].tolist()
-        spans = list(map(slice, [0, *cuts], [*cuts, None]))
+    def _mle_of_nothing(self, j: int, pooled: Callable[[], Stack[Any, Any]]) -> object:
+        """The theta of a part that has no items in some entry of a stack."""
+        return self._part_mle(j, [part.ss([]) for part in self.parts])
 
-        def mle(state: Floats) -> Theta:
-            thetas = [
-                form.mle(state[span]) if state[span].any() else self._mle_of_nothing(j)
-                for j, ((form, _), span) in enumerate(zip(pairs, spans, strict=True))
-            ]
-            return self._joined_theta(thetas)
+    def _parameters(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
+        own = [
+            dict(describe(part).parameters(t, ())) for part, t in self._zip(self.split_theta(theta))
+        ]
+        return parameters(self.join_theta([x["theta"] if list(x) == ["theta"] else x for x in own]))
 
-        def lprs(theta: Theta) -> Floats:
-            triples = zip(pairs, self._split_theta(theta), strict=True)
-            return total([own.spread(form.lprs(t)) for (form, own), t in triples])
-
-        def state(s: S) -> Floats:
-            triples = zip(pairs, self._split(s), strict=True)
-            return np.concatenate([form.state(t) for (form, _), t in triples])
-
-        return FloatForm(
-            tuple(own.spread_block(block) for form, own in pairs for block in form.blocks),
-            mle,
-            lprs,
-            state,
-            lambda: total([own.spread(form.log_bases()) for form, own in pairs]),
-        )
-
-    def _mle_of_nothing(self, j: int) -> object:
-        return self._part_mle(j, [part.ss([]) for part in self._families])
+    def _with_numbers(self, theta: Theta, numbers: Sequence[float]) -> Theta:
+        thetas, done = [], 0
+        for part, own in self._zip(self.split_theta(theta)):
+            count = len((said := describe(part)).numbers(own))
+            thetas.append(said.with_numbers(own, numbers[done : done + count]))
+            done += count
+        return self.join_theta(thetas)

@@ -1,32 +1,39 @@
 """A model for each label: ``lpr(theta, (label, x)) = family.lpr(theta[label], x)``."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Generic, Self, final
 
-from fmodel._engine import Prepared, SmallSample, prepared, small_sample_of
+import numpy as np
+
+from fmodel._engine import Stack
 from fmodel.core import (
     Batch,
     Bools,
     DataError,
+    Description,
     Family,
     Floats,
     ItemError,
+    Part,
     S,
+    Share,
+    SmallSample,
     Theta,
     X,
     calibrate,
+    describe,
+    prepared,
     show,
+    small_sample_of,
+    width_of,
 )
-from fmodel.core._batches import Items, as_items, as_rows, each, gaps, is_row
-from fmodel.core._display import named_parameters
+from fmodel.core._batches import Items, Prepared, as_items, as_rows, each, gaps, is_row, take
 from fmodel.core._support import FrozenMap
-from fmodel.models.combinators._combinator import Combinator, Part
+from fmodel.models.combinators._combinator import Combinator
 from fmodel.models.combinators._product import AnyRow, columns_for
-from fmodel.models.combinators._shares import Share, share_of
-from fmodel.models.combinators._wrapper import missing_for
-from fmodel.models.families import Label, distinct_labels, label_numbers, require_family, width_of
+from fmodel.models.families import Label, distinct_labels, label_numbers, require_family
 
 
 @final
@@ -47,7 +54,7 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         return 1 + (width_of(self._parts[0]) or 1)
 
     @property
-    def _families(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return self._parts
 
     @property
@@ -59,12 +66,17 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         return {label: i for i, label in enumerate(self.labels)}
 
     @property
-    def _small_sample(self) -> SmallSample:
-        """Each label has only its share of the items."""
+    def description(self) -> Description[Mapping[Label, Theta]]:
         bartlett, saturated = small_sample_of(self._parts[0])
-        return SmallSample(bartlett * len(self.labels), saturated * len(self.labels))
+        shared_out = SmallSample(bartlett * len(self.labels), saturated * len(self.labels))
+        return Description(
+            parameters=self._parameters,
+            with_numbers=self._with_numbers,
+            gaps=self._gaps,
+            small_sample=shared_out,
+        )
 
-    def _with_families(self, parts: Sequence[Part]) -> Self:
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
         return replace(self, _parts=tuple(parts))
 
     def _labelled(self, items: Items[AnyRow]) -> tuple[Share, Share]:
@@ -75,25 +87,28 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         reader = None if nested else self._parts[0]
         return columns_for(None, table, slice(1)), columns_for(reader, table, slice(1, None))
 
-    def _share_out(self, items: Items[AnyRow]) -> Sequence[Share]:
-        labels, rest = self._labelled(items)
+    def share_out(self, items: Batch[AnyRow], /) -> Sequence[Share]:
+        labels, rest = self._labelled(as_items(items))
         try:
             numbers = label_numbers(self._numbers, labels.items, "labels")
         except ItemError as error:
             raise labels.placed(error) from None
         own = prepared(self._parts[0], rest.items)
-        return [share_of(own, numbers == j, rest.column) for j in range(len(self.labels))]
+        codes = numbers.astype(np.min_scalar_type(len(self.labels)))  # which sort in linear time
+        ends = np.bincount(codes, minlength=len(self.labels)).cumsum()
+        groups = np.split(codes.argsort(kind="stable"), ends[:-1])
+        return [Share(take(own, group), group, rest.column) for group in groups]
 
-    def _missing(self, xs: Batch[AnyRow]) -> Bools:
+    def _gaps(self, xs: Batch[AnyRow]) -> Bools:
         labels, rest = self._labelled(as_items(xs))
-        return gaps(labels.items) | missing_for(self._parts[0], rest.items)
+        return gaps(labels.items) | describe(self._parts[0]).gaps(rest.items)
 
-    def _split(self, whole: object) -> Sequence[Any]:
+    def split_ss(self, whole: object, /) -> Sequence[Any]:
         if not isinstance(whole, Mapping) or whole.keys() != self._numbers.keys():
             raise DataError(f"{self} needs a mapping from each of its labels, not {show(whole)}")
         return [whole[label] for label in self.labels]
 
-    def _joined(self, entries: Sequence[object]) -> Any:
+    def join_ss(self, entries: Sequence[object], /) -> Any:
         return FrozenMap(zip(self.labels, entries, strict=True))
 
     def _part_mle(self, j: int, statistics: Sequence[Any]) -> object:
@@ -103,9 +118,9 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
             s = reduce(part.merge_ss, statistics) if self._overall is None else self._overall
         return part.mle(s)
 
-    def _calibrated_on(self, xs: Batch[AnyRow], weights: Floats | None) -> Self:
+    def _fitted_to(self, xs: Batch[AnyRow], weights: Floats | None) -> Self:
         """The labels share one calibration, since some may have few items or none."""
-        items = self._prepared(xs)
+        items = prepared(self, xs)
         if self._overall is not None or not len(items):
             return self
         self.ss(items)  # so that a bad item is named by its place
@@ -114,21 +129,21 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         overall = family.ss(pooled) if weights is None else family.weighted_ss(pooled, weights)
         return replace(self, _parts=(family,) * len(self.labels), _overall=overall)
 
-    def _parts_on(self, xs: Batch[AnyRow]) -> None:
-        """A part sees only some of the items."""
+    def _mle_of_nothing(self, j: int, pooled: Callable[[], Stack[Any, Any]]) -> object:
+        return pooled().thetas()[0] if self._overall is None else self._parts[j].mle(self._overall)
 
-    def _pooled(self, items: Items[AnyRow]) -> Items[Any]:
+    def _pooled(self, items: Items[AnyRow]) -> Batch[Any]:
         """The family's items, whatever their labels, with any reading that they carry."""
-        first = self._shares(items)[0].items
+        first = self.shares(items)[0].items
         if isinstance(items, Prepared) and isinstance(first, Prepared):
             return replace(first, chosen=items.chosen)
         return self._labelled(items.items if isinstance(items, Prepared) else items)[1].items
 
-    def _named(
+    def _parameters(
         self, theta: Mapping[Label, Theta], columns: Sequence[str]
     ) -> Iterator[tuple[str, object]]:
-        for part, label, own in self._zip(self.labels, self._split(theta)):
-            for name, value in named_parameters(part, own, columns[1:]):
+        for part, label, own in self._zip(self.labels, self.split_theta(theta)):
+            for name, value in describe(part).parameters(own, columns[1:]):
                 yield str(label) if name == "theta" else f"{label}.{name}", value
 
 

@@ -1,20 +1,32 @@
 """Missing values that say nothing: ``lpr = 0`` for one, and the family's own for any other item."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Self, final
 
 import numpy as np
 
-from fmodel.core import Batch, DataError, Family, Floats, S, Theta, X
-from fmodel.core._batches import Items
-from fmodel.core._display import named_parameters
+from fmodel.core import (
+    Batch,
+    DataError,
+    Description,
+    Family,
+    Floats,
+    S,
+    Share,
+    Theta,
+    X,
+    describe,
+    prepared,
+    sample,
+    width_of,
+)
+from fmodel.core._batches import as_items, gaps
 from fmodel.core._support import optional
-from fmodel.models.combinators._combinator import Part
-from fmodel.models.combinators._shares import Share, share_of
-from fmodel.models.combinators._wrapper import Wrapper, missing_for
-from fmodel.models.families import require_family, width_of
+from fmodel.models.combinators._shares import share_of
+from fmodel.models.combinators._wrapper import Wrapper
+from fmodel.models.families import require_family
 
 
 @final
@@ -32,8 +44,16 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
     def width(self) -> int | None:
         return width_of(self.family)
 
-    def _share_out(self, items: Items[X | None]) -> Sequence[Share]:
-        return [share_of(items, ~missing_for(self.family, items))]
+    @property
+    def spans(self) -> Sequence[slice]:
+        return [slice(None)]
+
+    @property
+    def description(self) -> Description[Theta]:
+        return replace(super().description, columns=(), gaps=gaps, marginal=None)
+
+    def share_out(self, items: Batch[X | None], /) -> Sequence[Share]:
+        return [share_of(as_items(items), ~describe(self.family).gaps(items))]
 
     def _part_mle(self, j: int, statistics: Sequence[Any]) -> Theta:
         if self._overall is not None and statistics[0] == self._nothing:
@@ -52,9 +72,9 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
     def _nothing(self) -> S:
         return self.family.ss([])
 
-    def _calibrated_on(self, xs: Batch[X | None], weights: Floats | None) -> Self:
-        items = self._prepared(xs)
-        model = super()._calibrated_on(items, weights)
+    def _fitted_to(self, xs: Batch[X | None], weights: Floats | None) -> Self:
+        items = prepared(self, xs)
+        model = super()._fitted_to(items, weights)
         if self._overall is not None:
             return model
         s = model.ss(items) if weights is None else model.weighted_ss(items, weights)
@@ -63,21 +83,8 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
     @optional
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Batch[X]:
         """Draws with no missing values: the model does not say how often they occur."""
-        draws: Batch[X] = self._families[0].sample(theta, size, rng)
+        draws: Batch[X] = sample(self.family, theta, size, rng)
         return draws
-
-    def _parts_on(self, xs: Batch[X | None]) -> None:
-        """A part sees only some of the items."""
-
-    def _skipping(self) -> Family[X, Theta, S]:
-        """The family, for a learner that can use the other cells of a row that this would skip."""
-        return self.family
-
-    def _column_parts(self, thetas: Sequence[object]) -> list[tuple[Part, slice, Sequence[object]]]:
-        return [(self.family, slice(None), thetas)]
-
-    def _named(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
-        return named_parameters(self.family, theta, columns)
 
 
 def missing(family: Family[X, Theta, S]) -> Missing[X, Theta, S]:

@@ -1,15 +1,26 @@
 """A model of one aspect of an item: ``lpr(x) = family.lpr(f(x))``."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, final
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, final
 
 from typing_extensions import TypeVar
 
-from fmodel.core import Batch, Bools, Family, ParameterError, S, Theta, X, show
-from fmodel.core._batches import Items, is_gap
-from fmodel.models.combinators._shares import Share
-from fmodel.models.combinators._wrapper import Wrapper, Y, mapped, missing_for
+from fmodel.core import (
+    Batch,
+    Bools,
+    Description,
+    Family,
+    ParameterError,
+    S,
+    Share,
+    Theta,
+    X,
+    describe,
+    show,
+)
+from fmodel.core._batches import is_gap
+from fmodel.models.combinators._wrapper import Wrapper, Y, mapped
 from fmodel.models.families import checked_width, require_family
 
 Item = TypeVar("Item", default=Any)
@@ -23,6 +34,7 @@ class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
 
     f: Callable[[X], Y]
     width: int | None = None
+    _calls_functions: ClassVar[bool] = True
 
     def __repr__(self) -> str:
         return f"on({getattr(self.f, '__name__', '...')}, {self.family!r})"
@@ -31,14 +43,21 @@ class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
     def _reader(self) -> object:
         return self.f
 
-    def _holds_functions(self) -> bool:
-        return True
+    @property
+    def description(self) -> Description[Theta]:
+        return replace(
+            super().description,
+            columns=(),
+            marginal=None,
+            gaps=self._gaps,
+            parameters=lambda theta, _: describe(self.family).parameters(theta, ()),
+        )
 
-    def _share_out(self, items: Items[X]) -> Sequence[Share]:
+    def share_out(self, items: Batch[X], /) -> Sequence[Share]:
         return [Share(mapped(self.f, items, is_gap))]
 
-    def _missing(self, xs: Batch[X]) -> Bools:
-        return missing_for(self.family, self._shares(xs)[0].items)
+    def _gaps(self, xs: Batch[X]) -> Bools:
+        return describe(self.family).gaps(self.shares(xs)[0].items)
 
 
 def on(

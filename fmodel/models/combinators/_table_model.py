@@ -1,13 +1,23 @@
 """A model of a whole table: one independent family for each column, chosen by its type."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, final
 
 import numpy as np
 
 from fmodel._table import Column, never_repeats, read_table, require_columns
-from fmodel.core import Batch, DataError, ItemError, Rows, rows, show, warn
+from fmodel.core import (
+    Batch,
+    DataError,
+    Description,
+    ItemError,
+    Part,
+    Rows,
+    rows,
+    show,
+    warn,
+)
 from fmodel.core._batches import (
     Cells,
     Items,
@@ -20,9 +30,8 @@ from fmodel.core._batches import (
     object_column,
     sources_of,
 )
-from fmodel.core._display import parameters
 from fmodel.core._support import FrozenMap
-from fmodel.models.combinators._combinator import Part, T
+from fmodel.models.combinators._combinator import T
 from fmodel.models.combinators._missing import missing
 from fmodel.models.combinators._product import AnyRow, SideBySide
 from fmodel.models.families import Bernoulli, Categorical, Gaussian
@@ -45,8 +54,9 @@ class TableModel(SideBySide[ByName, ByName]):
     def _reader(self) -> object:
         return self.columns
 
-    def _reads_names(self) -> bool:
-        return True
+    @property
+    def description(self) -> Description[ByName]:
+        return replace(super().description, columns=self.columns)
 
     def _table(self, items: Items[AnyRow]) -> Rows:
         """Columns are found by name. Rows that have no names go by position."""
@@ -72,18 +82,18 @@ class TableModel(SideBySide[ByName, ByName]):
     def _column_names(self) -> tuple[str, ...]:
         return self.columns
 
-    def _split(self, whole: object) -> Sequence[Any]:
+    def split_ss(self, whole: object, /) -> Sequence[Any]:
         if not isinstance(whole, Mapping) or whole.keys() != set(self.columns):
             raise DataError(
                 f"the model needs a mapping from the names {show(self.columns)}, not {show(whole)}"
             )
         return [whole[name] for name in self.columns]
 
-    def _joined(self, entries: Sequence[object]) -> Any:
+    def join_ss(self, entries: Sequence[object], /) -> Any:
         return FrozenMap(zip(self.columns, entries, strict=True))
 
-    def _named(self, theta: ByName, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
-        return parameters(theta)
+    def _parameters(self, theta: ByName, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
+        return super()._parameters(theta, ())
 
 
 def _as_table(items: Items[Any], names: Sequence[str]) -> Rows | None:

@@ -3,31 +3,39 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Generic, NoReturn, Self, final
+from typing import Any, ClassVar, Generic, NoReturn, Self, final
 
 import numpy as np
 
-from fmodel._engine import FloatForm
+from fmodel._engine import Stack, stack
 from fmodel.core import (
     Batch,
     Bools,
     CapabilityError,
     DataError,
+    Description,
     Family,
     Floats,
     ItemError,
+    Part,
+    Preparable,
     S,
+    Share,
     Theta,
     X,
+    describe,
     present,
+    sample,
     show,
+    stands_for,
+    width_of,
 )
-from fmodel.core._batches import Items, apply_each, as_items, each, gaps, is_gap, item_at
+from fmodel.core._batches import apply_each, as_items, each, gaps, is_gap, item_at
 from fmodel.core._support import optional, require_functions
-from fmodel.models.combinators._combinator import Combinator, Part
-from fmodel.models.combinators._shares import Share, share_of
-from fmodel.models.combinators._wrapper import Y, mapped, missing_for
-from fmodel.models.families import ExactFamily, checked_width, require_family, width_of
+from fmodel.models.combinators._combinator import Combinator
+from fmodel.models.combinators._shares import share_of
+from fmodel.models.combinators._wrapper import Y, mapped
+from fmodel.models.families import ExactFamily, checked_width, require_family
 from fmodel.models.statistics import Sums
 
 
@@ -41,17 +49,19 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
     log_jacobian: Callable[[X], float]
     inverse: Callable[[Y], X] | None
     width: int | None
+    _calls_functions: ClassVar[bool] = True
 
     @property
-    def _families(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return self.family, _LOG_JACOBIANS
 
     @property
     def _reader(self) -> object:
         return self.forward
 
-    def _holds_functions(self) -> bool:
-        return True
+    @property
+    def description(self) -> Description[Theta]:
+        return replace(super().description, means=self._means, gaps=self._gaps)
 
     def _means(self, thetas: Sequence[Theta]) -> NoReturn:
         raise CapabilityError(
@@ -59,10 +69,10 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
             "scale; work it out from them, or use a family such as Gamma on the items as they are"
         )
 
-    def _with_families(self, parts: Sequence[Part]) -> Self:
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
         return replace(self, family=parts[0])
 
-    def _share_out(self, items: Items[X]) -> Sequence[Share]:
+    def share_out(self, items: Batch[X], /) -> Sequence[Share]:
         ys = mapped(self.forward, items, self._skips)
         absent, lost = gaps(items), gaps(ys)
         counted = present(self.family, ys) & ~np.fromiter(map(is_gap, ys), np.bool_, len(ys))
@@ -77,37 +87,46 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
             )
         return Share(ys), Share(logs)
 
-    def _missing(self, xs: Batch[X]) -> Bools:
+    def _gaps(self, xs: Batch[X]) -> Bools:
         """A function inside the family may find a missing value in what ``forward`` gives."""
         absent = gaps(xs)
-        if isinstance(self.family, Combinator) and self.family._holds_functions():
+        if isinstance(self.family, Preparable):
             share = share_of(as_items(xs), ~absent)
             ys = mapped(self.forward, share.items, is_gap)
-            return absent | share.spread(missing_for(self.family, ys))
+            return absent | share.spread(describe(self.family).gaps(ys), len(xs))
         return absent
 
     def _skips(self, x: Any) -> bool:
         """Whether ``forward`` may fail on this item, which the family will then skip or refuse."""
         return is_gap(x) or bool(gaps([x])[0] and not present(self.family, [x])[0])
 
-    def _split(self, whole: object) -> Sequence[Any]:
+    def split_ss(self, whole: object, /) -> Sequence[Any]:
         if not (isinstance(whole, tuple) and len(whole) == 2 and type(whole[1]) is Sums):
             raise DataError(
                 f"{show(whole)} is not a transformed model's statistic; use its ss(...)"
             )
         return whole
 
-    def _joined(self, entries: Sequence[object]) -> Any:
-        return tuple(entries)
-
-    def _split_theta(self, theta: Theta) -> Sequence[Any]:
+    def split_theta(self, theta: Theta, /) -> Sequence[Any]:
         return theta, None
 
-    def _joined_theta(self, entries: Sequence[Any]) -> Theta:
+    def join_theta(self, entries: Sequence[Any], /) -> Theta:
         theta: Theta = entries[0]
         return theta
 
+    @optional
+    def stack(self, xs: Batch[X], /) -> Stack[Theta, tuple[S, Sums]]:
+        """The family's stack of the transformed items, shifted by their log-Jacobians."""
+        ys, logs = self.shares(xs)
+        return stack(ys.items, self.family).shifted(logs.items).contramap(self._family_ss)
+
+    def _family_ss(self, s: tuple[S, Sums]) -> S:
+        own: S = self.split_ss(s)[0]
+        return own
+
     def _why_not(self, method: str) -> str | None:
+        if method == "stack":
+            return None if stands_for(self.family, method) else "the model's family has no stack"
         if method == "sample" and self.inverse is None:
             return "to sample, a transformed model needs inverse=, to undo forward"
         return super()._why_not(method)
@@ -116,7 +135,7 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> list[X]:
         """The family's draws, transformed back."""
         assert self.inverse is not None
-        return list(map(self.inverse, each(self._families[0].sample(theta, size, rng))))
+        return list(map(self.inverse, each(sample(self.family, theta, size, rng))))
 
 
 @dataclass(frozen=True)
@@ -162,10 +181,6 @@ class _LogJacobians(ExactFamily[float, None, Sums]):
         return np.zeros(size)
 
     posterior_mean = mle
-
-    def _float_form(self, xs: Batch[float]) -> FloatForm[None, Sums]:
-        logs = self._read(xs)
-        return FloatForm((), lambda _: None, lambda _: logs, lambda _: np.empty(0), lambda: logs)
 
 
 _LOG_JACOBIANS = _LogJacobians()

@@ -2,10 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
-from fmodel.core import DataError, ParameterError, S, Theta, X_contra, show
-from fmodel.models.combinators._combinator import Combinator, Part
+from fmodel.core import (
+    ParameterError,
+    Part,
+    S,
+    Theta,
+    X_contra,
+)
+from fmodel.models.combinators._combinator import Combinator
 from fmodel.models.families import require_family
 
 
@@ -27,16 +33,8 @@ class Tupled(Combinator[X_contra, Theta, S]):
         return type(self).__name__.lower()
 
     @property
-    def _families(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return self._parts
 
-    def _with_families(self, parts: Sequence[Part]) -> Self:
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
         return replace(self, _parts=tuple(parts))
-
-    def _split(self, whole: object) -> Sequence[Any]:
-        if not isinstance(whole, tuple | list) or len(whole) != len(self._parts):
-            raise DataError(f"{self} needs a tuple with one entry for each part, not {show(whole)}")
-        return whole
-
-    def _joined(self, entries: Sequence[object]) -> Any:
-        return tuple(entries)

@@ -4,9 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
-from fmodel.core import Batch, Bools, Family, S, Theta, X, X_contra, show
-from fmodel.core._batches import apply_each, each, gaps, widened
-from fmodel.models.combinators._combinator import Combinator, Part
+from fmodel.core import (
+    Batch,
+    Description,
+    Family,
+    Part,
+    S,
+    Theta,
+    X,
+    X_contra,
+    describe,
+    show,
+)
+from fmodel.core._batches import apply_each, each, widened
+from fmodel.models.combinators._combinator import Combinator
 
 Y = TypeVar("Y")
 
@@ -16,28 +27,21 @@ class Wrapper(Combinator[X_contra, Theta, S], Generic[X_contra, Y, Theta, S]):
     family: Family[Y, Theta, S]
 
     @property
-    def _families(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[Part, ...]:
         return (self.family,)
 
     @property
-    def _wrapped(self) -> Part:
-        return self.family
+    def description(self) -> Description[Theta]:
+        return describe(self.family)
 
-    def _with_families(self, parts: Sequence[Part]) -> Self:
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
         return replace(self, family=parts[0])
 
-    def _split(self, whole: object) -> Sequence[Any]:
+    def split_ss(self, whole: object, /) -> Sequence[Any]:
         return (whole,)
 
-    def _joined(self, entries: Sequence[object]) -> Any:
+    def join_ss(self, entries: Sequence[object], /) -> Any:
         return entries[0]
-
-
-def missing_for(family: Part, xs: Batch[object]) -> Bools:
-    """Which items have a missing value where this family would read one."""
-    own = getattr(family, "_missing", None)
-    absent: Bools = gaps(xs) if own is None else own(xs)
-    return absent
 
 
 def mapped(function: Callable[[X], Y], xs: Batch[X], excused: Callable[[X], bool]) -> list[Any]:

@@ -26,7 +26,7 @@ from fmodel.models.families._poisson import Poisson, PoissonSums
 from fmodel.models.families._poisson_rate import PoissonRate, PoissonRateSums
 from fmodel.models.families._regression import LinearRegression, RegressionTheta, fitted
 from fmodel.models.families._von_mises import VonMises, VonMisesSums, VonMisesTheta
-from fmodel.models.families._width import checked_width, require_family, width_of
+from fmodel.models.families._width import checked_width, require_family
 
 __all__ = [
     "Bernoulli",
@@ -74,5 +74,4 @@ __all__ = [
     "label_numbers",
     "least_squares",
     "require_family",
-    "width_of",
 ]

@@ -1,14 +1,13 @@
 """The Bernoulli distribution of zeros and ones."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, Code, Running, State, log_beta, simplex_code, xlogy
-from fmodel.core import Batch, Floats, Ints, Real
+from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
 from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
@@ -71,7 +70,6 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     _empty = BernoulliSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
-    _labels: ClassVar[tuple[int, int]] = (0, 1)
     _prior_items: ClassVar[float] = CLASS_ITEMS
     _root_share: ClassVar[float] = ROOT_SHARE
     _has_units: ClassVar[bool] = False
@@ -79,6 +77,10 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
     @property
     def dof(self) -> int:
         return 1
+
+    @property
+    def description(self) -> Description[float]:
+        return Description("labels", labels=(0, 1), means=np.array)
 
     def ll(self, s: BernoulliSums, theta: float, /) -> float:
         p = probability("p", theta)
@@ -92,6 +94,9 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.binomial(1, probability("p", theta), size)
 
+    def _estimates(self, s: Floats) -> object:
+        return s[1] / s[0]
+
     def _read(self, xs: Batch[Real]) -> Floats:
         values = reals(xs)
         wanted = "a Bernoulli item must be 0 or 1, so recode it or use Categorical"
@@ -99,9 +104,6 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(probability("p", theta), values)
-
-    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
-        return thetas
 
     def _smoothing(self) -> BernoulliSums:
         return self._empty._of_numbers([1, 0.5])

@@ -7,7 +7,7 @@ from typing import ClassVar, Self, final
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
-from fmodel.core import Batch, Floats
+from fmodel.core import Batch, Description, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import probability
 from fmodel.models.families._bernoulli import log_complement, trials_cost, trials_evidence_cost
@@ -72,6 +72,10 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
         return 1
 
     @property
+    def description(self) -> Description[float]:
+        return Description("counts")
+
+    @property
     def width(self) -> int:
         return 2
 
@@ -89,6 +93,9 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
         """The posterior mean of the chance of success."""
         expected = self.mle(self._required_prior("posterior_mean").imagined)
         return (CLASS_ITEMS * expected + self._own(s).total(0)) / (CLASS_ITEMS + s.total(1))
+
+    def _estimates(self, s: Floats) -> Floats:
+        return np.where(s[2] > 0, s[1] / s[2], np.where(s[0] > 0, 0.5, np.nan))
 
     def _read(self, xs: Batch[RealRow]) -> Floats:
         values = real_rows(xs, 2)

@@ -15,13 +15,22 @@ from fmodel._engine import (
     BuiltinFormulas,
     Code,
     FloatForm,
-    SmallSample,
     State,
     lgamma,
     simplex_code,
     xlogy,
 )
-from fmodel.core import Batch, DataError, Floats, ItemError, ParameterError, Rows, show
+from fmodel.core import (
+    Batch,
+    DataError,
+    Description,
+    Floats,
+    ItemError,
+    ParameterError,
+    Rows,
+    SmallSample,
+    show,
+)
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, probability
 from fmodel.models.families._family import CodedFamily, Prior
@@ -134,8 +143,8 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         return len(self.categories) - 1
 
     @property
-    def _small_sample(self) -> SmallSample:
-        return SmallSample()  # it has no spread to fit
+    def description(self) -> Description[Mapping[Label, float]]:
+        return Description("labels", labels=self.categories, small_sample=SmallSample())
 
     @cached_property
     def _empty(self) -> Tally[Label]:
@@ -148,10 +157,6 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     def _read(self, xs: Batch[Label]) -> Floats:
         """The number of each item's category."""
         return label_numbers(self._numbers, xs, "categories")
-
-    @property
-    def _labels(self) -> tuple[Label, ...]:
-        return self.categories
 
     def _probabilities(self, theta: Mapping[Label, float]) -> Floats:
         if not isinstance(theta, Mapping) or not theta.keys() <= self._numbers.keys():
@@ -190,9 +195,6 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         k = len(self.categories)
         return self.scale_ss(self._empty._of_numbers([k, *[1] * k]), 1 / k)
 
-    def _log_base(self, s: Tally[Label]) -> float:
-        return 0.0
-
     def _form_of(self, values: Floats) -> FloatForm[Mapping[Label, float], Tally[Label]]:
         def state(s: Tally[Label]) -> Floats:
             return self._own(s)._floats()
@@ -205,9 +207,8 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         return FloatForm(
             (Block(TALLY, values[:, None], width, FORMULAS, (), self._code, prior),),
             mle=mle,
-            lprs=lambda theta: self._lprs(theta, values),
             state=state,
-            log_bases=lambda: np.zeros(len(values)),
+            estimates=lambda s: dict(zip(self.categories, s[1:] / s[0], strict=True)),
         )
 
 

@@ -11,14 +11,13 @@ import numpy as np
 from fmodel._engine import (
     BuiltinFormulas,
     Running,
-    SmallSample,
     State,
     larger,
     lgamma,
     log,
     wallace_freeman,
 )
-from fmodel.core import Batch, Floats, Real
+from fmodel.core import Batch, Description, Floats, Real, SmallSample
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
@@ -89,6 +88,15 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     def dof(self) -> int:
         return 1
 
+    @property
+    def description(self) -> Description[float]:
+        return Description(
+            "reals",
+            resolution=self.resolution,
+            means=lambda rates: 1 / np.array(rates),
+            small_sample=SmallSample(1 / 6),
+        )
+
     def ll(self, s: ExponentialSums, theta: float, /) -> float:
         n, total = self._own(s).numerators
         if theta == math.inf:
@@ -108,6 +116,11 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     def _constants(self) -> Sequence[float]:
         return [(self.resolution or sys.float_info.min) * ROUNDING_SD]
 
+    def _estimates(self, s: Floats) -> object:
+        return np.minimum(
+            s[0] / s[1], 1 / (self.resolution * ROUNDING_SD) if self.resolution else math.inf
+        )
+
     def _read(self, xs: Batch[Real]) -> Floats:
         values = reals(xs)
         wanted = "a waiting time cannot be negative, so mend it or use a model such as Gaussian"
@@ -118,9 +131,6 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
             return np.where(values == 0, math.inf, -math.inf)
         return lpr(positive("the rate", theta), values)
 
-    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
-        return [1 / rate for rate in thetas]
-
     def _running(self, near: float) -> Running[ExponentialSums]:
         (least,) = self._constants
 
@@ -129,10 +139,6 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
             return n * math.log(mean) + total / mean
 
         return Running(lambda x: x if x >= 0 else math.nan, Sums.total, cost)
-
-    @property
-    def _small_sample(self) -> SmallSample:
-        return SmallSample(1 / 6)
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the longest time.

@@ -13,13 +13,11 @@ from fmodel._engine import (
     SUMS,
     Block,
     FloatForm,
-    Prepared,
     UsersFormulas,
-    reading_of,
     wallace_freeman,
 )
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
-from fmodel.core._batches import Items, as_items, item_at, widened
+from fmodel.core._batches import Prepared, as_items, item_at, reading_of, widened
 from fmodel.core._support import optional, require_functions, whole_number
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._users_items import (
@@ -112,9 +110,10 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
     def _calibrated(self, values: Floats) -> Self:
         return self
 
-    def _prepared(self, xs: Batch[X]) -> Items[X]:
+    def prepared(self, xs: Batch[X], /) -> Batch[X]:
+        """The batch, with the features of its items."""
         if self._known(xs) is not None:
-            return xs  # type: ignore[return-value]
+            return xs
         items = checked_items(xs, self.width)
         reading = self._log_base_of, self._read(items)
         return Prepared(items, self._features_of, reading, range(len(items)))
@@ -228,9 +227,8 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return FloatForm(
             (Block(SUMS, features, width, formulas, [*ends, *item], self._code, prior),),
             mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: values[:, -1],
+            bases=lambda: values[:, -1],
         )
 
 

@@ -3,13 +3,33 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, BlockPrior, Code, FloatForm, costs_of, two_part_length
-from fmodel.core import Batch, CapabilityError, DataError, Floats, Real, Theta, X_contra, show
+from fmodel._engine import (
+    EVIDENCE,
+    BlockPrior,
+    Code,
+    FloatForm,
+    Stack,
+    costs_of,
+    stack_of,
+    two_part_length,
+)
+from fmodel.core import (
+    Batch,
+    CapabilityError,
+    DataError,
+    Floats,
+    Real,
+    Theta,
+    X_contra,
+    describe,
+    show,
+)
 from fmodel.core._batches import as_weights, each
 from fmodel.core._support import non_negative, positive
 from fmodel.models.families._calibration import repeated
@@ -154,29 +174,40 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
     def _form_of(self, values: Floats) -> FloatForm[Theta, E]:
         """The float form of checked values. With no values, its units must suit the prior."""
 
-    @abstractmethod
     def _log_base(self, s: E) -> float:
-        """The part of ``ll`` that the costs of the form of no values leave out."""
+        """The sum of the form's ``bases`` over these items."""
+        return 0.0
 
     def _smoothing(self) -> E:
         """Items to add to the data when it sets the prior, so that no outcome is impossible."""
         return self._empty
 
-    def _float_form(self, xs: Batch[X_contra]) -> FloatForm[Theta, E]:
-        return self._form_of(self._read(xs))
+    def stack(self, xs: Batch[X_contra], /) -> Stack[Theta, E]:
+        """One entry for each item."""
+        values = self._read(xs)
+        form, said = self._form_of(values), describe(self)
+        if said.support == "reals" and said.resolution is None:
+            form = replace(form, blocks=tuple(replace(b, floorless=True) for b in form.blocks))
+        bases, lprs = form.bases and cache(form.bases), partial(self._quiet_lprs, values=values)
+        return stack_of(
+            replace(form, bases=bases, lprs=lprs, source=xs, runs=self._ss_of_runs), self
+        )
 
     def _form_for(self, s: E) -> FloatForm[Theta, E]:
         """A form of no values, whose state can hold this statistic."""
-        return self._float_form([])
+        return self._form_of(self._read([]))
 
     def calibrated(self, xs: Batch[X_contra], /) -> Self:
         """The model with its resolution and its priors fixed. What is already fixed stays."""
-        return self._calibrated_on(xs, None)
+        return self._fitted_to(self._read(xs), None)
 
-    def _calibrated_on(self, xs: Batch[X_contra], weights: Floats | None) -> Self:
+    def calibrated_on(self, xs: Batch[X_contra], weights: Batch[Real], /) -> Self:
+        """``calibrated``, where each item counts as often as its weight says."""
         values = self._read(xs)
-        if weights is not None:
-            values, weights = values[weights > 0], weights[weights > 0]
+        own = as_weights(weights, len(values))
+        return self._fitted_to(values[own > 0], own[own > 0])
+
+    def _fitted_to(self, values: Floats, weights: Floats | None) -> Self:
         if self._prior is not None or not len(values):
             return self
         model = self._calibrated(repeated(values, weights)) if self._code is None else self
@@ -196,7 +227,8 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
             return 0.0
         self._required_prior("log_evidence")
         form = self._form_for(s)
-        return self._log_base(s) - float(costs_of(form, form.state(s)[:, None], EVIDENCE)[0])
+        cost = float(costs_of(form, form.state(s)[:, None], EVIDENCE)[0])
+        return self._log_base(s) - s.n * sum(block.left_out for block in form.blocks) - cost
 
     def posterior_mean(self, s: E, /) -> Theta:
         """The estimate from these items and the prior's imaginary ones. Nothing is ruled out."""

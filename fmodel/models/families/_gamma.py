@@ -8,7 +8,7 @@ from typing import ClassVar, Self, final
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, larger, log, wallace_freeman, where
-from fmodel.core import Batch, DataError, Floats, Real
+from fmodel.core import Batch, DataError, Description, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._calibration import resolution_of
@@ -104,6 +104,14 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     def dof(self) -> int:
         return 2
 
+    @property
+    def description(self) -> Description[GammaTheta]:
+        return Description(
+            "reals",
+            resolution=self.resolution,
+            means=lambda thetas: np.array([theta.shape / theta.rate for theta in thetas]),
+        )
+
     def ll(self, s: GammaSums, theta: GammaTheta, /) -> float:
         if not self._own(s).n:
             return 0.0
@@ -132,6 +140,15 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     def _constants(self) -> Sequence[float]:
         return [self.resolution or math.ulp(0)]
 
+    def _estimates(self, s: Floats) -> dict[str, Floats]:
+        mean = s[1] / s[0]
+        spread = np.maximum(np.log(mean) - s[2] / s[0], 0.0)
+        if self.resolution is None:
+            shape, excess = free_shape(np.where(spread > 2.0**-46, spread, np.nan)), np.zeros(1)
+        else:
+            shape, excess = floored_fit(mean, spread, self.resolution)
+        return {"shape": shape, "rate": shape * np.exp(excess) / mean}
+
     def _read(self, xs: Batch[Real]) -> Floats:
         values = reals(xs)
         wanted = "a gamma's item must be above 0, so mend it or use Exponential or Gaussian"
@@ -142,9 +159,6 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
 
     def _lprs(self, theta: GammaTheta, values: Floats) -> Floats:
         return lpr(theta.shape, theta.rate, values)
-
-    def _means(self, thetas: Sequence[GammaTheta]) -> Sequence[float]:
-        return [theta.shape / theta.rate for theta in thetas]
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, for the data's range and any shape that fits."""

@@ -1,7 +1,6 @@
 """The Gaussian distribution of real numbers."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, final
 
@@ -11,14 +10,16 @@ from fmodel._engine import (
     MOMENTS,
     Bell,
     Block,
+    BlockPrior,
     BuiltinFormulas,
+    Code,
     FloatForm,
     State,
     log,
     normal_bell,
     wallace_freeman,
 )
-from fmodel.core import Floats
+from fmodel.core import Description, Floats
 from fmodel.core._support import finite, non_negative
 from fmodel.models.families._calibration import (
     ROUNDING_SD,
@@ -30,6 +31,7 @@ from fmodel.models.families._calibration import (
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     floored_cost,
+    in_units,
     landmarks,
     least_variance,
     moments_state,
@@ -103,6 +105,10 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     def dof(self) -> int:
         return 2
 
+    @property
+    def description(self) -> Description[GaussianTheta]:
+        return Description("reals", resolution=self.resolution)
+
     def _lprs(self, theta: GaussianTheta, values: Floats) -> Floats:
         return lpr(theta.mean, theta.sd, values)
 
@@ -128,9 +134,6 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     def sample(self, theta: GaussianTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.normal(theta.mean, theta.sd, size)
 
-    def _means(self, thetas: Sequence[GaussianTheta]) -> Floats:
-        return np.array([theta.mean for theta in thetas])
-
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the mean over the data's range, and flat in ``ln sd``."""
         resolution = self.resolution or resolution_of(values)
@@ -145,31 +148,35 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
             pooled.mean(), posterior_sd(s.n, pooled.sd(), prior.sd(), self.resolution)
         )
 
-    def _units(self, values: Floats) -> tuple[float, Units]:
-        resolution = self.resolution or resolution_of(values)
-        return resolution, units_of(values, resolution, landmarks(self._prior, 0))
-
-    def _log_base(self, s: Moments) -> float:
-        _, units = self._units(np.empty(0))
-        return -s.n * (math.log(units.scale) + LOG_ROOT_TAU)
-
     def _form_of(self, values: Floats) -> FloatForm[GaussianTheta, Moments]:
-        _, units = self._units(values)
-        origin, scale = units
-        left_out = math.log(scale) + LOG_ROOT_TAU
+        finest = self.resolution or resolution_of(values)
+        origin, scale = units = units_of(values, finest, landmarks(self._prior, 0))
 
         def state(s: Moments) -> Floats:
             return moments_state(self._own(s), [units])
 
-        code, prior = self._code and self._code.without(left_out), self._block_prior(state)
-        items, constants = units.of(values)[:, None], [least_variance(self.resolution, units)]
+        def estimates(s: Floats) -> dict[str, Floats]:
+            sds = np.maximum(scale * np.sqrt(s[2] / s[0]), (self.resolution or 0) * ROUNDING_SD)
+            return {"mean": np.where(s[0] > 0, origin + scale * s[1], np.nan), "sd": sds}
+
         return FloatForm(
-            (Block(MOMENTS, items, 3, FORMULAS, constants, code, prior, fitted_lprs),),
+            (column_block(values, units, self.resolution, self._code, self._block_prior(state)),),
             mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: np.full(len(values), -left_out),
+            estimates=estimates,
         )
+
+
+def column_block(
+    values: Floats,
+    units: Units,
+    resolution: float | None,
+    code: Code | None,
+    prior: BlockPrior | None,
+) -> Block:
+    """The block of one column of Gaussian numbers."""
+    least, items = least_variance(resolution, units), units.of(values)[:, None]
+    return in_units(Block(MOMENTS, items, 3, FORMULAS, [least], code, prior, fitted_lprs), [units])
 
 
 def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:

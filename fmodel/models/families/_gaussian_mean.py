@@ -1,7 +1,6 @@
 """The Gaussian distribution of real numbers whose spread is known."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, final
 
@@ -19,12 +18,12 @@ from fmodel._engine import (
     normal_bell,
     wallace_freeman,
 )
-from fmodel.core import Floats
+from fmodel.core import Description, Floats
 from fmodel.core._support import finite, positive
 from fmodel.models.families._calibration import Units, log_range, units_of
 from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import (
-    LOG_ROOT_TAU,
+    in_units,
     known_sd_weight,
     landmarks,
     moments_state,
@@ -69,6 +68,10 @@ class GaussianMean(ScalarMomentsFamily[float]):
     def dof(self) -> int:
         return 1
 
+    @property
+    def description(self) -> Description[float]:
+        return Description("reals", means=np.array)
+
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(finite("the mean", theta), self.sd, values)
 
@@ -88,9 +91,6 @@ class GaussianMean(ScalarMomentsFamily[float]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.normal(finite("the mean", theta), self.sd, size)
 
-    def _means(self, thetas: Sequence[float]) -> Floats:
-        return np.array(thetas, dtype=np.float64)
-
     def _running(self, near: float) -> Running[Moments]:
         sd, units = self.sd, [Units(near, self.sd)]
         return Running(
@@ -108,9 +108,6 @@ class GaussianMean(ScalarMomentsFamily[float]):
         weight = known_sd_weight(np.square(min(prior.sd() / self.sd, 1e150)))
         return self.merge_ss(s, self.scale_ss(prior, float(weight) / prior.n)).mean()
 
-    def _log_base(self, s: Moments) -> float:
-        return -s.n * (math.log(self.sd) + LOG_ROOT_TAU)
-
     def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
         units = Units(units_of(values, self.sd, landmarks(self._prior, 0)).origin, self.sd)
 
@@ -119,10 +116,11 @@ class GaussianMean(ScalarMomentsFamily[float]):
 
         with np.errstate(over="ignore"):
             items = units.of(values)[:, None]
+        block = Block(MOMENTS, items, 3, FORMULAS, (), self._code, self._block_prior(state))
         return FloatForm(
-            (Block(MOMENTS, items, 3, FORMULAS, (), self._code, self._block_prior(state)),),
+            (in_units(block, [units]),),
             mle=lambda s: units.origin + self.sd * float(s[1]),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: np.full(len(values), -math.log(self.sd) - LOG_ROOT_TAU),
+            estimates=lambda s: np.where(s[0] > 0, units.origin + self.sd * s[1], np.nan),
+            running=self._running,
         )

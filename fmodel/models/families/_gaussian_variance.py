@@ -1,7 +1,6 @@
 """The Gaussian distribution of known mean and unknown spread."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, final
 
@@ -13,12 +12,11 @@ from fmodel._engine import (
     Block,
     BuiltinFormulas,
     FloatForm,
-    SmallSample,
     State,
     normal_bell,
     wallace_freeman,
 )
-from fmodel.core import Floats
+from fmodel.core import Description, Floats, SmallSample
 from fmodel.core._support import finite, non_negative
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
 from fmodel.models.families._exponential import scale_cost, scale_evidence_cost
@@ -80,6 +78,15 @@ class GaussianVariance(ScalarMomentsFamily[float]):
     def dof(self) -> int:
         return 1
 
+    @property
+    def description(self) -> Description[float]:
+        return Description(
+            "reals",
+            resolution=self.resolution,
+            means=lambda sds: np.full(len(sds), self.mean),
+            small_sample=SmallSample(1 / 3),
+        )
+
     def ll(self, s: Moments, theta: float, /) -> float:
         top, bottom = self._squares(self._own(s), self.mean)
         return normal_ll(s.n, (max(top, 0), bottom), non_negative("the sd", theta))
@@ -103,13 +110,6 @@ class GaussianVariance(ScalarMomentsFamily[float]):
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(non_negative("the sd", theta), self.mean, values)
 
-    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
-        return [self.mean] * len(thetas)
-
-    @property
-    def _small_sample(self) -> SmallSample:
-        return SmallSample(1 / 3)
-
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the farthest value."""
         resolution = self.resolution or _resolution_about(self.mean, values)
@@ -123,9 +123,6 @@ class GaussianVariance(ScalarMomentsFamily[float]):
         farthest = float(np.abs(values / 2 - self.mean / 2).max(initial=usual))
         return math.ldexp(0.5, max(math.frexp(usual)[1], math.frexp(farthest)[1] - 480))
 
-    def _log_base(self, s: Moments) -> float:
-        return -s.n * (math.log(self._unit(np.empty(0))) + LOG_ROOT_TAU)
-
     def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
         unit = self._unit(values)
         a, b = unit.as_integer_ratio()
@@ -136,10 +133,11 @@ class GaussianVariance(ScalarMomentsFamily[float]):
 
         squares = (2 * ((values[:, None] / 2 - self.mean / 2) / unit)) ** 2
         least = max((self._floored(0.0) / unit) ** 2, 1e-300)
+        block = Block(SUMS, squares, 2, _FORMULAS, [least], self._code, self._block_prior(state))
+        squared = np.zeros(1), np.array([[1 / unit / unit]])
         return FloatForm(
-            (Block(SUMS, squares, 2, _FORMULAS, [least], self._code, self._block_prior(state)),),
+            (replace(block, left_out=math.log(unit) + LOG_ROOT_TAU, units=lambda: squared),),
             mle=lambda s: self._floored(unit * math.sqrt(s[1] / s[0])),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: np.full(len(values), -math.log(unit) - LOG_ROOT_TAU),
+            estimates=lambda s: np.maximum(unit * np.sqrt(s[1] / s[0]), self._floored(0.0)),
         )

@@ -1,14 +1,13 @@
 """The geometric distribution of the failures before a success."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, log_beta, wallace_freeman, where
-from fmodel.core import Batch, Floats, Ints, Real
+from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import positive, probability
 from fmodel.models.families._bernoulli import log_complement
@@ -61,6 +60,10 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
     def dof(self) -> int:
         return 1
 
+    @property
+    def description(self) -> Description[float]:
+        return Description("counts", means=lambda ps: np.array([(1 - p) / p for p in ps]))
+
     def ll(self, s: GeometricSums, theta: float, /) -> float:
         p, failures = _checked(theta), self._own(s).total()
         return s.n * math.log(p) + (failures and failures * log_complement(p))
@@ -72,14 +75,14 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.geometric(_checked(theta), size) - 1
 
+    def _estimates(self, s: Floats) -> object:
+        return s[0] / (s[0] + s[1])
+
     def _read(self, xs: Batch[Real]) -> Floats:
         return counts(xs)
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(_checked(theta), values)
-
-    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
-        return [(1 - p) / p for p in thetas]
 
     def _smoothing(self) -> GeometricSums:
         return self.weighted_ss([1], [0.5])

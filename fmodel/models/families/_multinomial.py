@@ -1,15 +1,15 @@
 """The multinomial distribution of counts in several categories."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, SmallSample, State, lgamma, simplex_code, where, xlogy
-from fmodel.core import Batch, Floats, ParameterError, show
+from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, where, xlogy
+from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, counts, real_rows
 from fmodel.core._support import whole_number
 from fmodel.models.families._factorials import log_factorials
@@ -101,8 +101,14 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
         return self.k - 1
 
     @property
-    def _small_sample(self) -> SmallSample:
-        return SmallSample()  # it has no spread to fit
+    def description(self) -> Description[Sequence[float]]:
+        return Description(
+            "counts",
+            parameters=lambda theta, columns: zip(
+                columns or map(str, range(self.k)), theta, strict=True
+            ),
+            small_sample=SmallSample(),
+        )
 
     @property
     def width(self) -> int:
@@ -127,6 +133,10 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     def _empty(self) -> MultinomialSums:
         return MultinomialSums((0,) * (self.k + 2))
 
+    def _estimates(self, s: Floats) -> tuple[Floats, ...]:
+        total = s[1:].sum(axis=0)
+        return tuple(np.where((total == 0) & (s[0] > 0), 1 / self.k, s[1:] / total))
+
     def _read(self, xs: Batch[RealRow]) -> Floats:
         values = real_rows(xs, self.k)
         for j, column in enumerate(values.T):
@@ -149,9 +159,6 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     def _lprs(self, theta: Sequence[float], values: Floats) -> Floats:
         return lpr(self._checked(theta), values)
-
-    def _named(self, theta: Sequence[float], columns: Sequence[str]) -> Iterator[tuple[str, float]]:
-        return zip(columns, theta, strict=True)
 
     def _smoothing(self) -> MultinomialSums:
         return self._empty._of_numbers([1, *[1 / self.k] * self.k, 0])

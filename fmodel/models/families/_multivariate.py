@@ -10,8 +10,17 @@ from typing import Literal, Self, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import Bell, FloatForm, SmallSample, wallace_freeman
-from fmodel.core import Batch, Bools, Floats, ParameterError, show
+from fmodel._engine import Bell, FloatForm, wallace_freeman
+from fmodel.core import (
+    Batch,
+    Bools,
+    Description,
+    Floats,
+    Marginal,
+    ParameterError,
+    SmallSample,
+    show,
+)
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
 from fmodel.models.families._calibration import log_range, resolution_of
@@ -28,7 +37,6 @@ from fmodel.models.families._family import CodedFamily, Prior
 from fmodel.models.families._gaussian import Gaussian
 from fmodel.models.families._multivariate_form import (
     Scaling,
-    left_out,
     pooled_resolution,
     scaling_of,
 )
@@ -103,6 +111,19 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         return self.dim + 1 if self.covariance == "spherical" else len(self._empty.numerators) - 1
 
     @property
+    def description(self) -> Description[Theta]:
+        d = self.dim if self.covariance == "full" else 1
+        return Description(
+            "reals",
+            resolution=self.resolution,
+            means=lambda thetas: np.array([theta.mean for theta in thetas]).reshape(-1, self.dim),
+            parameters=self._parameters,
+            with_numbers=self._with_numbers,
+            marginal=self._marginal,
+            small_sample=SmallSample((2 * d * d + 9 * d + 11) / (6 * (d + 3)), d),
+        )
+
+    @property
     def width(self) -> int:
         return self.dim
 
@@ -170,13 +191,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         draws: Floats = rng.standard_normal((size, root.shape[1])) @ root.T
         return theta.mean + draws * white.scales
 
-    def _means(self, thetas: Sequence[Theta]) -> Floats:
-        return np.array([theta.mean for theta in thetas]).reshape(-1, self.dim)
-
-    def _marginal(
-        self, kept: Bools, thetas: Sequence[Theta], statistics: Sequence[Moments]
-    ) -> tuple[Self, list[Theta], list[Moments]]:
-        """The model of some columns, with their floors and their prior; and its share of these."""
+    def _marginal(self, kept: Bools) -> Marginal:
+        """The model of some columns, with their floors and their prior."""
         places = np.flatnonzero(kept).tolist()
         floors = tuple(compress(self._columns, kept))
         new = replace(self, dim=len(places), _columns=floors, _code=None, _prior=None)
@@ -188,10 +204,17 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
         if self._prior is not None:
             new = replace(new, _prior=Prior(cut(self._prior.imagined), cut(self._prior.root)))
-        parts = [MultivariateGaussianTheta(t.mean[places], t.covariance[block]) for t in thetas]
-        return new, parts, list(map(cut, statistics))
+        return Marginal(new, lambda t: Theta(t.mean[places], t.covariance[block]), cut)
 
-    def _named(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
+    def _with_numbers(self, theta: Theta, numbers: Sequence[float]) -> Theta:
+        means, sds = np.reshape(numbers[: 2 * self.dim], (-1, 2)).T
+        correlations, pairs = np.eye(self.dim), np.triu_indices(self.dim, 1)
+        if self.covariance == "full":
+            correlations[pairs] = correlations.T[pairs] = numbers[2 * self.dim :]
+        return Theta(means, correlations * sds * sds[:, None])
+
+    def _parameters(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
+        columns = columns or list(map(str, range(self.dim)))
         sds = np.sqrt(np.diag(theta.covariance))
         for name, mean, sd in zip(columns, theta.mean.tolist(), sds.tolist(), strict=True):
             yield from ((f"{name}.mean", mean), (f"{name}.sd", sd))
@@ -199,11 +222,6 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             for i, j in combinations(range(self.dim), 2):
                 correlation = theta.covariance[i, j] and theta.covariance[i, j] / sds[i] / sds[j]
                 yield f"correlation({columns[i]}, {columns[j]})", float(correlation)
-
-    @property
-    def _small_sample(self) -> SmallSample:
-        d = self.dim if self.covariance == "full" else 1
-        return SmallSample((2 * d * d + 9 * d + 11) / (6 * (d + 3)), d)
 
     def _calibrated(self, values: Floats) -> Self:
         """Each column has the prior of ``Gaussian``, and each correlation is flat in atanh."""
@@ -241,9 +259,6 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         scaling = scaling_of(self.covariance, values, resolution, self._prior)
         return scaling if self.resolution else scaling._replace(resolution=[0.0] * self.dim)
 
-    def _log_base(self, s: Moments) -> float:
-        return -s.n * left_out(self._scaling(np.empty((0, self.dim))).units)
-
     def _form_of(self, values: Floats) -> FloatForm[Theta, Moments]:
         values = np.asfortranarray(values)
         scaling = self._scaling(values)
@@ -260,7 +275,5 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         return FloatForm(
             blocks,
             mle=lambda state: self.mle_of_moments(*scaling.mean_and_covariance(state)),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: np.full(len(values), -left_out(scaling.units)),
         )

@@ -12,8 +12,13 @@ from fmodel.models.families._calibration import Units, units_of
 from fmodel.models.families._covariance import floored
 from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
 from fmodel.models.families._family import Prior
-from fmodel.models.families._gaussian import FORMULAS, fitted_lprs
-from fmodel.models.families._normal import LOG_ROOT_TAU, landmarks, least_variance, moments_state
+from fmodel.models.families._gaussian import column_block
+from fmodel.models.families._normal import (
+    in_units,
+    landmarks,
+    least_variance,
+    moments_state,
+)
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments
 
@@ -49,9 +54,10 @@ class Scaling(NamedTuple):
         if self.kind == "spherical":
             least = least_variance(self.resolution[0], self.units[0])
             formulas, constants = SPHERICAL_FORMULAS, [least, dim]
-        items, code = (values - origins) / scales, code and code.without(left_out(self.units))
+        items = (values - origins) / scales
         lprs = _joint_lprs if self.kind == "full" else None
-        return Block(MOMENTS, items, diagonal(dim, dim), formulas, constants, code, prior, lprs)
+        block = Block(MOMENTS, items, diagonal(dim, dim), formulas, constants, code, prior, lprs)
+        return in_units(block, self.units)
 
     def separate_blocks(
         self, values: Floats, codes: Sequence[Code | None], prior: BlockPrior | None
@@ -59,10 +65,9 @@ class Scaling(NamedTuple):
         """A Gaussian's block for each of some independent columns."""
 
         def block(j: int, units: Units, code: Code | None) -> Block:
-            fields, least = slice(3 * j, 3 * j + 3), least_variance(self.resolution[j], units)
+            fields = slice(3 * j, 3 * j + 3)
             own = prior and prior._replace(state=prior.state[fields], root=prior.root[fields])
-            items, code = units.of(values[:, j : j + 1]), code and code.without(left_out([units]))
-            return Block(MOMENTS, items, 3, FORMULAS, [least], code, own, fitted_lprs)
+            return column_block(values[:, j], units, self.resolution[j], code, own)
 
         return tuple(map(block, range(len(codes)), self.units, codes))
 
@@ -94,11 +99,6 @@ def scaling_of(
         scale = max(unit.scale for unit in units)
         units = [Units(unit.origin, scale) for unit in units]
     return Scaling(kind, resolution, units)
-
-
-def left_out(units: Sequence[Units]) -> float:
-    """What the costs in these units leave out of each row's ``-lpr``."""
-    return sum(math.log(unit.scale) + LOG_ROOT_TAU for unit in units)
 
 
 def pooled_resolution(resolution: Sequence[float]) -> float:

@@ -9,7 +9,7 @@ from typing import ClassVar, Self, final
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, lgamma, log_beta, wallace_freeman, xlogy
-from fmodel.core import Batch, CapabilityError, Floats, Ints, Real
+from fmodel.core import Batch, CapabilityError, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
 from fmodel.models.families._dispersion import shape_from_neighbours
@@ -93,6 +93,10 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     def dof(self) -> int:
         return 1
 
+    @property
+    def description(self) -> Description[float]:
+        return Description("counts", means=np.array)
+
     def ll(self, s: NegativeBinomialSums, theta: float, /) -> float:
         mean, shape = non_negative("the mean", theta), self._known_shape
         odds = xlogy(self._own(s).total(), mean / (shape + mean))
@@ -128,6 +132,9 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     def _constants(self) -> Sequence[float]:
         return [self._known_shape]
 
+    def _estimates(self, s: Floats) -> object:
+        return s[1] / s[0]
+
     def _read(self, xs: Batch[Real]) -> Floats:
         return counts(xs)
 
@@ -140,9 +147,6 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(non_negative("the mean", theta), self._known_shape, values)
-
-    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
-        return thetas
 
     def _smoothing(self) -> NegativeBinomialSums:
         return self.weighted_ss([1], [0.5])

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from fmodel._engine import larger, lgamma, log
+from fmodel._engine import Block, larger, lgamma, log
 from fmodel.core import Floats
 from fmodel.models.families._calibration import ROUNDING_SD, Units, log_scales
 from fmodel.models.families._family import Prior
@@ -87,6 +88,16 @@ def posterior_sd(n: float, pooled: float, prior: float, resolution: float | None
     squares = (MEAN_WEIGHT + n) * (pooled / unit) ** 2 - MEAN_WEIGHT * (prior / unit) ** 2
     squares += VARIANCE_WEIGHT * (max(prior, least) / unit) ** 2
     return max(unit * math.sqrt(squares / (VARIANCE_WEIGHT + n)), least)
+
+
+def in_units(block: Block, units: Sequence[Units]) -> Block:
+    """A block of Gaussian columns in these units, whose costs and code leave out the scales."""
+    left_out = sum(math.log(unit.scale) + LOG_ROOT_TAU for unit in units)
+    origins, scales = np.array(units).T
+    code = block.code and block.code.without(left_out)
+    return replace(
+        block, code=code, left_out=left_out, units=lambda: (origins, np.diag(1 / scales))
+    )
 
 
 def moments_state(s: Moments, units: Sequence[Units]) -> Floats:

@@ -1,14 +1,13 @@
 """The Poisson distribution of counts."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, Running, State, lgamma, log, wallace_freeman, xlogy
-from fmodel.core import Batch, Floats, Ints, Real
+from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
 from fmodel.models.families._factorials import log_factorials
@@ -72,6 +71,10 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     def dof(self) -> int:
         return 1
 
+    @property
+    def description(self) -> Description[float]:
+        return Description("counts", means=np.array)
+
     def ll(self, s: PoissonSums, theta: float, /) -> float:
         rate = non_negative("the rate", theta)
         return xlogy(self._own(s).total(), rate) - s.n * rate - s.total(1)
@@ -87,6 +90,9 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.poisson(non_negative("the rate", theta), size)
 
+    def _estimates(self, s: Floats) -> object:
+        return s[1] / s[0]
+
     def _read(self, xs: Batch[Real]) -> Floats:
         return counts(xs)
 
@@ -98,9 +104,6 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(non_negative("the rate", theta), values)
-
-    def _means(self, thetas: Sequence[float]) -> Sequence[float]:
-        return thetas
 
     def _smoothing(self) -> PoissonSums:
         return self.weighted_ss([1], [0.5])

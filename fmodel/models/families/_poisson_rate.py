@@ -81,6 +81,9 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
         expected = self.mle(self._required_prior("posterior_mean").imagined)
         return (RATE_SHAPE + self._own(s).total(0)) / (RATE_SHAPE / expected + s.total(1))
 
+    def _estimates(self, s: Floats) -> object:
+        return s[1] / s[2]
+
     def _read(self, xs: Batch[RealRow]) -> Floats:
         values = real_rows(xs, 2)
         counts(values[:, 0], "count")

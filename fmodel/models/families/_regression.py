@@ -13,10 +13,9 @@ from fmodel._engine import (
     MOMENTS,
     Block,
     FloatForm,
-    SmallSample,
     wallace_freeman,
 )
-from fmodel.core import Batch, Floats, ParameterError, show
+from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, finite, non_negative, whole_number
 from fmodel.models.families._calibration import (
@@ -112,6 +111,18 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         return self.n_features + self.intercept + (self.sd is None)
 
     @property
+    def description(self) -> Description[RegressionTheta]:
+        return Description(
+            "reals",
+            resolution=self.resolution,
+            parameters=self._parameters,
+            with_numbers=lambda _, xs: RegressionTheta(
+                xs[0] if self.intercept else 0.0, xs[int(self.intercept) : -1], xs[-1]
+            ),
+            small_sample=None if self.sd is None else SmallSample(),
+        )
+
+    @property
     def width(self) -> int:
         return self.n_features + 1
 
@@ -142,10 +153,13 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         sd = self.sd or max(theta.sd, (self.resolution or 0) * ROUNDING_SD)
         return theta if sd == theta.sd else RegressionTheta(theta.intercept, theta.coefficients, sd)
 
-    def _named(self, theta: RegressionTheta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
+    def _parameters(
+        self, theta: RegressionTheta, columns: Sequence[str]
+    ) -> Iterator[tuple[str, float]]:
         if self.intercept:
             yield "intercept", theta.intercept
-        yield from zip(columns, theta.coefficients.tolist(), strict=False)
+        names = columns or map(str, range(self.n_features))
+        yield from zip(names, theta.coefficients.tolist(), strict=False)
         yield "sd", theta.sd
 
     def _resolution(self, values: Floats) -> float:
@@ -153,10 +167,6 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             return self.resolution
         noise = least_noise(values, self.intercept) if len(values) else math.inf
         return resolution_given(values[:, -1], noise / 2)
-
-    @property
-    def _small_sample(self) -> SmallSample:
-        return SmallSample(self.dof / 2, self.dof - 1) if self.sd is None else SmallSample()
 
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat in the fitted values over the response's range, and in ``ln sd``."""
@@ -189,10 +199,6 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             step = 2.0**-60 * largest if j < self.n_features else finest
             units.append(units_of(column, step, prior, centred=self.intercept))
         return finest, units
-
-    def _log_base(self, s: Moments) -> float:
-        _, units = self._units(np.empty((0, self.width)))
-        return -s.n * (math.log(units[-1].scale) + LOG_ROOT_TAU)
 
     def _steep_slopes(self, s: Moments) -> list[Floats]:
         """The coefficients for these rows, if they leave so little that floats would lose it."""
@@ -236,11 +242,11 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             [columns, self.intercept, known, floor, self.n_features, math.log(known or 1)],
             self._code and self._code.without(left_out),
             self._block_prior(state),
+            left_out=left_out,
+            units=lambda: (origins, less_planes(np.diag(1 / scales), planes).T),
         )
         return FloatForm(
             (block,),
             mle=lambda state: self.mle(statistic_of(state, units, planes)),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: np.full(len(values), -left_out),
         )

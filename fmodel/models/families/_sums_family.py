@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-import numpy as np
-
-from fmodel._engine import SUMS, Block, FloatForm, Formulas
+from fmodel._engine import SUMS, Block, FloatForm, Formulas, Running
 from fmodel.core import Floats, Theta, X_contra
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.statistics import Sums
@@ -30,6 +28,13 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
     def _constants(self) -> Sequence[float]:
         return ()
 
+    @abstractmethod
+    def _estimates(self, s: Floats) -> object:
+        """See ``FloatForm.estimates``."""
+
+    def _running(self, near: float) -> Running[E] | None:
+        return None
+
     def _state_features(self, values: Floats) -> Floats:
         """The first features, which are all that ``mle`` and the formulas need."""
         return self._features(values)
@@ -38,6 +43,7 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
         return self._base_sign and self._base_sign * s.total(-1)
 
     def _form_of(self, values: Floats) -> FloatForm[Theta, E]:
+        values = values.copy()  # a stack must not change if the user's array does
         features = self._state_features(values)
         width = 1 + features.shape[1]
         rest = [0.0] * (len(self._empty.numerators) - width)
@@ -45,11 +51,15 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
         def state(s: E) -> Floats:
             return self._own(s)._floats()[:width]
 
+        def bases() -> Floats:
+            return self._base_sign * self._features(values)[:, -1]
+
         prior = self._block_prior(state)
         return FloatForm(
             (Block(SUMS, features, width, self._formulas, self._constants, self._code, prior),),
             mle=lambda state: self.mle(self._empty._of_numbers([*state.tolist(), *rest])),
-            lprs=lambda theta: self._quiet_lprs(theta, values),
             state=state,
-            log_bases=lambda: np.multiply(self._base_sign, self._features(values)[:, -1]),
+            estimates=self._estimates,
+            bases=bases if self._base_sign else None,
+            running=self._running,
         )

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, i0e, larger, log, smaller, wallace_freeman
-from fmodel.core import Batch, Floats, Real
+from fmodel.core import Batch, Description, Floats, Real
 from fmodel.core._batches import reals
 from fmodel.core._support import finite, non_negative
 from fmodel.models.families._calibration import resolution_of
@@ -90,7 +90,6 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
 
     _empty = VonMisesSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=150)
-    _circular: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
@@ -98,6 +97,10 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
     @property
     def dof(self) -> int:
         return 2
+
+    @property
+    def description(self) -> Description[VonMisesTheta]:
+        return Description("angles", resolution=self.resolution)
 
     def ll(self, s: VonMisesSums, theta: VonMisesTheta, /) -> float:
         along = self._own(s).total(0) * math.cos(theta.mean) + s.total(1) * math.sin(theta.mean)
@@ -116,6 +119,11 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
     @property
     def _constants(self) -> Sequence[float]:
         return [12 / max((self.resolution or 0.0) ** 2, 12 / _MOST_CONCENTRATED)]
+
+    def _estimates(self, s: Floats) -> dict[str, Floats]:
+        concentration = best_concentration(deficit_of(*s), self._constants[0])
+        mean = np.arctan2(s[2] / s[0], s[1] / s[0])
+        return {"mean": mean, "concentration": np.where(s[0] > 0, concentration, np.nan)}
 
     def _read(self, xs: Batch[Real]) -> Floats:
         return reals(xs)

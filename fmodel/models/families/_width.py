@@ -4,12 +4,6 @@ from fmodel.core import Family, require_capability
 from fmodel.core._support import whole_number
 
 
-def width_of(family: object) -> int | None:
-    """The columns in a row of this family, or None if its item is a single cell."""
-    width: int | None = getattr(family, "width", None)
-    return width
-
-
 def require_family(family: object, combinator: str) -> None:
     require_capability(family, Family, combinator)
 

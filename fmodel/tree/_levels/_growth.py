@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import labels_of
-from fmodel.core import Bools, Floats, Ints, Progress
+from fmodel.core import Bools, Floats, Ints, Progress, labels_of
 from fmodel.tree._constants import COSTLY_LOSS, DOUBTED_LEVELS, FEW_CUTS, FEW_ROWS, LUCKY
 from fmodel.tree._costs import Costs
 from fmodel.tree._levels._pairs import farsighted

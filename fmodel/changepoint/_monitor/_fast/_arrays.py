@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import MOMENTS, FloatForm, item_states, tolerance
+from fmodel._engine import MOMENTS, FloatForm, item_states, rows_of, tolerance
 from fmodel.changepoint._monitor._fast._screen import (
     TRUST,
     Screened,
@@ -21,7 +21,6 @@ from fmodel.changepoint._monitor._fast._screen import (
 )
 from fmodel.changepoint._monitor._plain import DEPTH, REACH, Regime, empty_regime
 from fmodel.changepoint._monitor._rule import Rule
-from fmodel.changepoint._series import rows_of
 from fmodel.core import Floats, Ints, S, Theta, X
 
 _FEWEST, _MOST = 256, 2048

@@ -7,13 +7,12 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from fmodel._engine import COST, FloatForm, Path, choose_path, prepared
+from fmodel._engine import COST, FloatForm, Path, choose_path, rows_of
 from fmodel.changepoint._monitor._fast._arrays import screen
 from fmodel.changepoint._monitor._fast._screen import Extended, Screened
 from fmodel.changepoint._monitor._plain import Alarm, Regime, advance, empty_regime
 from fmodel.changepoint._monitor._rule import Rule, has_one_feature
-from fmodel.changepoint._series import rows_of
-from fmodel.core import Batch, Ints, ItemError, S, Theta, X, present
+from fmodel.core import Batch, Ints, ItemError, S, Theta, X, prepared, present
 from fmodel.core._batches import Items, take, without_gaps
 
 _FEW = 8  # items, which take no longer one by one than a screen takes to start
@@ -32,7 +31,8 @@ def read(rule: Rule[X, Theta, S], regime: Regime[S], seen: int, batch: Batch[X])
     """Take in a batch, whose first item has the position ``seen``."""
     items = prepared(rule.model, batch)
     kept = np.flatnonzero(present(rule.model, items))
-    path = choose_path(rule.model, items, COST, _seconds) if len(kept) > _FEW else Path(None, None)
+    fast = len(kept) > _FEW and rule.form is not None
+    path = choose_path(rule.model, items, COST, _seconds) if fast else Path(None, None)
     if path.form is None or (rule.has_hull and not has_one_feature(path.form)):
         return _one_by_one(rule, regime, seen, items, kept)
     size, form, packed, alarms = len(items), path.form, path.packed, []

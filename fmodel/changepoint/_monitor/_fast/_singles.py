@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fmodel._engine import Running, running_of, tolerance
+from fmodel._engine import Running, tolerance
 from fmodel.changepoint._monitor._fast._screen import TRUST, Extended
 from fmodel.changepoint._monitor._plain import DEPTH, Regime
 from fmodel.changepoint._monitor._rule import Rule
@@ -42,7 +42,8 @@ def few_numbers(batch: Any) -> tuple[float, ...]:
 
 def sketch_of(rule: Rule[X, Theta, S], regime: Regime[S], values: Sequence[float]) -> Sketch | None:
     """The sketch of a regime and some more items, if the model has one and they raise no alarm."""
-    if not math.isfinite(values[0]) or (running := running_of(rule.model, values[0])) is None:
+    make = None if rule.form is None else rule.form.running
+    if make is None or not math.isfinite(values[0]) or (running := make(values[0])) is None:
         return None
     sides = []
     for chain in regime.chains or ((), ()):

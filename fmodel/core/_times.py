@@ -5,12 +5,14 @@ import math
 from collections.abc import Iterable, Iterator, Sized
 from itertools import count
 from numbers import Integral, Real
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fmodel.core import DataError, ParameterError, X, show
-from fmodel.core._batches import each, is_gap
+from fmodel.core._batches import as_items, each, encoded, is_gap, is_series
+from fmodel.core._errors import DataError, ParameterError, show
+from fmodel.core._types import Batch, X
 
 Time: TypeAlias = float | np.number | dt.date | dt.timedelta | np.datetime64 | np.timedelta64
 Span: TypeAlias = float | dt.timedelta | np.timedelta64
@@ -19,6 +21,7 @@ _Kind: TypeAlias = Literal["number", "date", "date with a time zone", "duration"
 _EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _END = object()
+Ticks = TypeVar("Ticks", float, NDArray[Any])
 
 
 def _measured(x: object) -> tuple[_Kind, float] | None:
@@ -95,3 +98,43 @@ def _checked(
             )
         latest = now
         yield now[1], x
+
+
+def timeline(times: Batch[Time], size: int, name: str, span: Span) -> tuple[NDArray[Any], float]:
+    """``timed`` for all the times of so many items at once."""
+    items = as_items(encoded(times).decoded() if is_series(times) else times)
+    stream, length = timed(range(size), iter(range(size)), items, name, span)
+    if size and isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "ifmM":
+        next(stream)  # so that the kind of time is held against that of the span
+        if (ticks := _ticks(items, length)) is not None:
+            return ticks, length
+        stream, _ = timed(range(size), iter(range(size)), items, name, span)
+    listed = [now for now, _ in stream]
+    return np.array(listed, np.float64 if float in set(map(type, listed)) else object), length
+
+
+def _ticks(times: NDArray[Any], span: float) -> NDArray[Any] | None:
+    """Floats as they are, and other times since the first. None if they need a closer look."""
+    if not (np.isfinite(times).all() and (times[1:] >= times[:-1]).all()):
+        return None
+    if times.dtype.kind == "f":
+        return times
+    unit = 1
+    if times.dtype.kind in "mM":
+        name = name if (name := np.datetime_data(times.dtype)[0]) in _NANOSECONDS else "s"
+        times, unit = times.astype(f"{times.dtype.kind}8[{name}]"), _NANOSECONDS[name]
+    whole = times.view(np.int64)
+    since: NDArray[np.int64] = (whole - whole[0]) * unit
+    return since if (int(whole[-1]) - int(whole[0])) * unit + span < 2**63 else None
+
+
+def horizon(now: Ticks, window: float) -> Ticks:
+    """The latest time that has left a window which ends now.
+
+    Times in floating point may be off by their rounding, so that 0.7 - 0.4 counts as 0.3.
+    """
+    exact = now.dtype.kind != "f" if isinstance(now, np.ndarray) else isinstance(now, int)
+    if exact:
+        return now - math.ceil(window)
+    edge: Ticks = now - window + np.minimum(2.0**-51 * (abs(now) + window), window / 2)
+    return edge
