@@ -57,8 +57,8 @@ class Composite(Protocol[X_contra, Theta, S], metaclass=ByInstance):
         ...
 
     @property
-    def spans(self) -> Sequence[slice] | None:
-        """Each part's columns, if the parts only deal out the cells of a row, and else None."""
+    def spans(self) -> Sequence[slice]:
+        """Each part's columns, if the parts only deal out the cells of a row. Else it is empty."""
         ...
 
     def with_parts(self, parts: Sequence[Part], /) -> Self:

@@ -35,7 +35,7 @@ def _filled(
     if not absent.any():
         yield from columns
     elif isinstance(model, Composite):
-        if model.spans is None:
+        if not model.spans:
             raise CapabilityError(f"{model} models a function of the cells, so it cannot fill them")
         entries = zip(*map(model.split_theta, thetas), strict=True)
         for part, span, own in zip(model.parts, model.spans, entries, strict=True):

@@ -39,7 +39,7 @@ class Informative(NamedTuple):
 
 def informative(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> Informative:
     """A product is judged part by part, and a multivariate Gaussian column by column."""
-    if (whole := composite(family)) is not None and whole.spans is not None:
+    if (whole := composite(family)) is not None and whole.spans:
         return _of_parts(whole, thetas, statistics)
     kept, marginal = _disputed(family, thetas), describe(family).marginal
     if kept.all() or not kept.any():

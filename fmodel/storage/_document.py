@@ -16,7 +16,7 @@ from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 
 T = TypeVar("T")
 
-VERSION = 2
+VERSION = 3
 
 
 def dumps(value: object) -> str:

@@ -1,5 +1,7 @@
 """From a value to plain JSON data."""
 
+from fmodel.storage._records import NEW_DEFAULTS, NEW_RECORDS
+
 import enum
 import math
 from collections.abc import Mapping
@@ -90,16 +92,21 @@ def _object(
     name: str, fields: Mapping[str, object], place: _Place, *, exactly: bool, old: bool
 ) -> dict[str, object]:
     if not old:
-        place.findings.version = 2
+        place.findings.version = max(place.findings.version, 2)
     parts = {key: _encoded(x, place.at(f"/{name}.{key}", exactly)) for key, x in fields.items()}
     return {"type": name, **parts}
 
 
 def _record(value: Any, name: str, place: _Place) -> object:
-    """A field that a record of format 1 gained later is left out while it has its default."""
+    """A field that a record gained later is left out while it has its default."""
     value = value._simplest() if isinstance(value, Statistic) else value
     fields = {key: getattr(value, key) for key in RECORDS[name].fields}
+    new = NEW_DEFAULTS.get(name, {})
+    unused = [key for key, default in new.items() if _same(fields[key], default)]
+    if name in NEW_RECORDS or len(unused) < len(new):
+        place.findings.version = 3
     if name not in LATER_DEFAULTS:
+        fields = {key: x for key, x in fields.items() if key not in unused}
         return _object(name, fields, place, exactly=True, old=False)
     later = {key: fields.pop(key) for key in LATER_DEFAULTS[name]}
     later = {key: x for key, x in later.items() if not _same(x, LATER_DEFAULTS[name][key])}

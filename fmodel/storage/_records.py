@@ -3,7 +3,12 @@
 A record is stored under its class's name, with its dataclass fields. To add one, list it here; the
 records that its fields mention come with it. tests/storage/format.txt pins every name and field,
 so that renaming a class or a field cannot change the format unnoticed.
+
+A field that a released record gains is declared with ``metadata={"since": 3}``, and its default
+must mean what the record meant without it. A file leaves it out while it has that default.
 """
+
+from dataclasses import fields, is_dataclass
 
 from collections.abc import Mapping
 
@@ -61,26 +66,38 @@ _SINCE_2: tuple[type, ...] = (
     tree.Tree,
 )
 
+_SINCE_3: tuple[type, ...] = ()
+
 _OLD: Mapping[type, str] = {kind: name for name, (kind, _) in FORMAT_1.items()}
 _RENAMED: Mapping[type, str] = {pu.Prior: "ClassPrior"}  # a family's prior is a Prior too
 
 NAMES: Mapping[type, str] = {
     kind: {**_OLD, **_RENAMED}.get(kind, kind.__name__)
-    for kind in (*classes_in([*_SINCE_2, *_OLD], ours=True), *_OLD)
+    for kind in (*classes_in([*_SINCE_2, *_SINCE_3, *_OLD], ours=True), *_OLD)
 }
 
 LATER_DEFAULTS: Mapping[str, Mapping[str, object]] = {
-    name: {key: x for key, x in defaults(kind).items() if key not in fields}
-    for name, (kind, fields) in FORMAT_1.items()
+    name: {key: x for key, x in defaults(kind).items() if key not in first}
+    for name, (kind, first) in FORMAT_1.items()
 }
 """The fields that each record of format 1 has gained since. An old file leaves them out."""
 
 
+NEW_DEFAULTS: Mapping[str, Mapping[str, object]] = {
+    name: {own.name: defaults(kind)[own.name] for own in fields(kind) if own.metadata.get("since") == 3}
+    for kind, name in NAMES.items()
+    if is_dataclass(kind)
+}
+"""The fields that each record gained in format 3."""
+
+NEW_RECORDS = frozenset(NAMES[kind] for kind in _SINCE_3)
+
+
 def _recipe(kind: type, name: str) -> Recipe:
-    fields = field_types(kind)
+    types = field_types(kind)
     if kind not in _OLD:
-        return Recipe(fields, builder(kind))
-    later = {key: fields[key] for key in LATER_DEFAULTS[name]}
+        return Recipe(types, builder(kind), frozenset(NEW_DEFAULTS.get(name, ())))
+    later = {key: types[key] for key in LATER_DEFAULTS[name]}
     return Recipe({**FORMAT_1[name][1], **later}, builder(kind), frozenset(later))
 
 

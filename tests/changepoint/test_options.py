@@ -124,7 +124,8 @@ def test_results_keep_the_names_of_columns():
     found = run(segment(frame, m.LinearRegression(1)))
     assert "dose" in str(found)
     record = found.to_table()[0]
-    assert [value for name, value in record.items() if "dose" in name] == [*record["coefficients"]]
+    assert list(record)[2:] == ["intercept", "dose", "sd"]
+    assert record["dose"] == found.segments[0].theta.coefficients[0]
 
 
 @pytest.mark.parametrize("seed", range(8))

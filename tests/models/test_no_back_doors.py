@@ -88,7 +88,7 @@ def chain(xs, model):
 
 
 def streams(xs, model):
-    _, alarms = run(run(monitor(model, quiet=xs[30:] + xs[30:])).update(xs * 3))
+    _, alarms = run(monitor(model, quiet=xs[30:] + xs[30:])).step(xs * 3)
     windows = list(rolling(xs, model, lambda s: s, window=20))
     steps = list(fading(xs, model, lambda s: s, half_life=9))
     return alarms, windows, steps, stack(xs, model).windows(20).costs().tolist()

@@ -1,6 +1,6 @@
 """One value of each type that version 2 added, and a use of it whose answer must not change.
 
-``python -m tests.storage.results`` writes the files that tests/storage/v2 lacks, and format.txt.
+``python -m tests.storage.results`` writes format.txt, and to v3 each value that v2 lacks.
 It never rewrites a file of v2: every later release must load those as they are.
 """
 
@@ -179,11 +179,10 @@ def answers(stored, value):
 
 if __name__ == "__main__":
     (HERE / "format.txt").write_text("\n".join(format_lines()) + "\n")
-    known = HERE / "v2_answers.json"
-    pinned = json.loads(known.read_text()) if known.exists() else {}
-    (HERE / "v2").mkdir(exist_ok=True)
     for name, stored in STORED.items():
-        if not (path := HERE / "v2" / f"{name}.json").exists():
-            path.write_text(dumps(value := stored.make()) + "\n")
-            pinned[name] = answers(stored, value)
-    known.write_text(json.dumps(pinned, indent=1) + "\n")
+        if not (HERE / "v2" / f"{name}.json").exists():
+            (HERE / "v3").mkdir(exist_ok=True)
+            (HERE / "v3" / f"{name}.json").write_text(dumps(value := stored.make()) + "
+")
+            (HERE / "v3" / f"{name}.answers").write_text(json.dumps(answers(stored, value)) + "
+")

@@ -17,7 +17,8 @@ from tests.storage.test_storage import places
 
 @cache
 def text_of(name):
-    return (HERE / "v2" / f"{name}.json").read_text()
+    (path,) = HERE.glob(f"v[23]/{name}.json")
+    return path.read_text()
 
 
 def load(text, name):
@@ -33,9 +34,10 @@ def test_a_result_comes_back_equal_and_gives_the_same_answers(name):
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_files_of_version_2_load_whole_and_keep_their_answers(name):
+def test_stored_files_load_whole_and_keep_their_answers(name):
     loaded = run(load(text_of(name), name))
-    pinned = json.loads((HERE / "v2_answers.json").read_text())[name]
+    pinned = json.loads((HERE / "v2_answers.json").read_text()).get(name)
+    pinned = pinned or json.loads((HERE / "v3" / f"{name}.answers").read_text())
     expected = [x if isinstance(x, str) else pytest.approx(x, rel=1e-9) for x in pinned]
     assert answers(STORED[name], loaded) == expected
     assert json.loads(dumps(loaded)) == json.loads(text_of(name))

@@ -88,7 +88,7 @@ def edited(**changes):
         ("[" * 10**6, "nested more than"),
         (edited(scale=json.loads("[" * 100 + "]" * 100)), "nested more than"),
         ("{}", "not written by fmodel"),
-        (edited().replace('"version": 1', '"version": 3'), "newer version 3.*upgrade"),
+        (edited().replace('"version": 1', '"version": 4'), "newer version 4.*upgrade"),
         (edited().replace('"version": 1', '"version": "1"'), "version must be"),
         (edited().replace('"scale": 0', '"scale": 0, "scale": 1'), "same key twice"),
         (edited().replace('"scale": 0', '"scale": NaN'), "NaN"),

@@ -84,9 +84,9 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         return cast(Theta, self.join_ss(thetas))
 
     @property
-    def spans(self) -> Sequence[slice] | None:
-        """Each part's columns, if the parts only deal out the cells of a row, and else None."""
-        return None
+    def spans(self) -> Sequence[slice]:
+        """Each part's columns, if the parts only deal out the cells of a row. Else it is empty."""
+        return ()
 
     @property
     def dof(self) -> int:
