@@ -165,6 +165,12 @@ def test_compiled_costs_that_differ_from_pythons_are_not_used(evidence):
             assert address(10) is None
 
 
+def test_a_negative_power_of_an_integer_does_not_hide_a_change():
+    xs = np.random.default_rng(0).normal(50 * (np.arange(5000) >= 2500), 10)
+    with forced("compiled"), pytest.warns(CompileWarning, match="other values"):
+        assert run(segment(xs, known_sd(10))).changes == (2500,)
+
+
 def test_compiled_code_follows_a_default_argument():
     def ll(n, t, rate, factor=1.0):
         return n * factor

@@ -208,9 +208,9 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
             )
         return ll
 
-    def _formulas(self, features: int) -> UsersFormulas[Theta]:
+    def _formulas(self, features: int, items: Floats | None = None) -> UsersFormulas[Theta]:
         return UsersFormulas(
-            self._ll, self._mle, self._valid, self._log_evidence, self.dof, features
+            self._ll, self._mle, self._valid, self._log_evidence, self.dof, features, items
         )
 
     def _form_of(self, values: Floats) -> FloatForm[Theta, Sums]:
@@ -223,7 +223,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         def state(s: Sums) -> Floats:
             return s._floats()[:-1] if s.numerators[0] else np.zeros(width)
 
-        formulas, prior = self._formulas(width - 1), self._block_prior(state)
+        formulas, prior = self._formulas(width - 1, features), self._block_prior(state)
         return FloatForm(
             (Block(SUMS, features, width, formulas, [*ends, *item], self._code, prior),),
             mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
