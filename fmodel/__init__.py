@@ -5,7 +5,7 @@ The core types and the stream learners are here. The rest is in ``fmodel.models`
 ``.storage`` and ``.datasets`` at the edges.
 """
 
-from fmodel._engine import Stack, Stackable, stack
+from fmodel._engine import Predictive, Stack, Stackable, stack
 from fmodel.core import (
     AddSs,
     Batch,
@@ -95,6 +95,7 @@ __all__ = [
     "ParameterError",
     "Part",
     "Penalty",
+    "Predictive",
     "Preparable",
     "Progress",
     "Real",

@@ -7,11 +7,17 @@ diff may add lines, and optional arguments; anything else in it is a break.
 import dataclasses
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 PINNED = Path(__file__).with_name("public_interface.txt")
+DOCS = "".join(
+    block
+    for page in sorted(Path(__file__).parents[1].glob("docs/**/*.md"))
+    for block in re.findall(r"```python\n.*?```|`[^`\n]+`", page.read_text(encoding="utf-8"), re.S)
+)
 PACKAGES = [
-    *("", ".core", ".stream", ".models", ".models.estimators", ".changepoint", ".tree", ".mixture"),
+    *("", ".models", ".models.estimators", ".changepoint", ".tree", ".mixture"),
     *(".hmm", ".sklearn", ".pac", ".pu", ".laws", ".plot", ".storage", ".datasets"),
 ]
 OPERATORS = ("__call__", "__float__", "__getitem__", "__invert__", "__iter__", "__len__")
@@ -46,9 +52,18 @@ def members(kind):
             )
 
 
+def is_built_by_users(kind):
+    """Results and statistics come from the library, so their constructors are not promised."""
+    record = dataclasses.is_dataclass(kind) or issubclass(kind, tuple)
+    called = re.search(
+        rf"\b{kind.__name__}(\[[^\n]*?\])?\(", DOCS + (kind.__doc__ or "").partition(">>>")[2]
+    )
+    return record and (called is not None or kind.__name__.endswith("Theta"))
+
+
 def describe(path, value):
     if inspect.isclass(value) and value.__module__.startswith("fmodel"):
-        built = dataclasses.is_dataclass(value) or issubclass(value, tuple)
+        built = is_built_by_users(value)
         yield path + (arguments(value) if built else "")
         yield from (f"{path}.{member}" for member in members(value))
     else:

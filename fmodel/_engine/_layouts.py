@@ -25,17 +25,7 @@ from fmodel._engine._states import (
     scanned,
     steadily_merged,
 )
-from fmodel.core import (
-    Batch,
-    CapabilityError,
-    Floats,
-    Ints,
-    S,
-    Share,
-    Theta,
-    present,
-    scalable,
-)
+from fmodel.core import Batch, CapabilityError, Floats, Ints, S, Share, Theta, present, scalable
 from fmodel.core._batches import Items, object_column
 
 Entries: TypeAlias = NDArray[Any]

@@ -1,8 +1,8 @@
-"""What a learner minimises: the one record that is made from a model and a criterion."""
+"""What a learner minimises, from a model and a criterion, and when two costs tie."""
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Generic
+from typing import Generic, TypeVar
 
 from fmodel._engine._float_form import COST, EVIDENCE, MESSAGE
 from fmodel.core import (
@@ -11,6 +11,7 @@ from fmodel.core import (
     Criterion,
     Estimable,
     Evidence,
+    Floats,
     Mml,
     ParameterError,
     Penalty,
@@ -109,3 +110,23 @@ def objective_of(
     if objective.what == MESSAGE:
         require_codable(model)
     return objective
+
+
+Nats = TypeVar("Nats", float, Floats)
+
+ROUNDING = 2e-14
+"""Costs that differ by less than this share of their size are equal. It is about 100 roundings.
+More would hide real gains in costs that are large because the counts are."""
+FINEST = 1e-9
+"""So are costs that differ by less than this many nats."""
+
+
+def tolerance(cost: Nats) -> Nats:
+    """How far above this cost another may be, and still be equal to it."""
+    return FINEST + ROUNDING * abs(cost)
+
+
+def first_least(costs: Floats) -> int:
+    """The first position of the least cost."""
+    least = float(costs.min())
+    return int((costs <= least + tolerance(least)).argmax())

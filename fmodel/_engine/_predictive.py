@@ -1,12 +1,39 @@
-"""The posterior predictive density of many items at once."""
+"""What a model expects of the next item: at a theta, or averaged over a posterior."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fmodel._engine._distribution import Law, Predictive, chosen, of_scipy
 from fmodel._engine._float_form import EVIDENCE
+from fmodel._engine._quadrature import Density, of_density
 from fmodel._engine._stack import float_form
 from fmodel._engine._states import costs_of, item_states, merged
-from fmodel.core import Batch, Floats, ItemError, ModelType, S, Theta, X, bayesian
-from fmodel.core._batches import as_items
+from fmodel.core import (
+    Batch,
+    Bayesian,
+    CapabilityError,
+    Estimable,
+    Floats,
+    Ints,
+    ItemError,
+    ModelType,
+    S,
+    Sampleable,
+    Theta,
+    X,
+    bayesian,
+    describe,
+    lprs_of,
+    means_of,
+    require_capability,
+    sample,
+    width_of,
+)
+from fmodel.core._batches import as_items, object_column
 
 _CELLS = 2**20  # of the states that are held at a time
 
@@ -32,3 +59,79 @@ def log_predictive(model: ModelType[X, Theta, S], s: S, xs: Batch[X]) -> Floats:
             raise error.at(start + error.index) from None
         start, step = start + step, step if form is None else max(_CELLS // form.width, 1)
     return found
+
+
+def predictive(model: ModelType[X, Theta, S], s: S) -> Predictive[float]:
+    """The distribution of the next item, given those that ``s`` summarises.
+
+    It is averaged over the posterior, so its density is a difference of evidences. A model that is
+    not ``Bayesian`` gives the distribution at its mle.
+
+    >>> from fmodel.models import Bernoulli
+    >>> round(predictive(Bernoulli(), Bernoulli().ss([1, 1, 1, 0] * 100)).mean, 2)
+    0.75
+    """
+    return Predictive(law_after(model, s), _single=True)
+
+
+def law_after(model: ModelType[X, Theta, S], s: S) -> Law:
+    """The posterior predictive law of one item."""
+    if not isinstance(model, Bayesian):
+        require_capability(model, Estimable, "predictive")
+        assert isinstance(model, Estimable)
+        return law_at(model, [model.mle(s)])
+    theta, said = model.posterior_mean(s), describe(model)
+    lprs = partial(log_predictive, model, s)
+    law = (
+        _unaided(model, theta, lprs, exact=False)
+        if said.predictive is None
+        else of_scipy(said.predictive([s]))
+    )
+    return law._replace(lprs=lambda rows, xs: lprs(xs))
+
+
+def law_at(model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> Law:
+    """The law of an item under each theta."""
+    if (distribution := describe(model).distribution) is not None:
+        return of_scipy(distribution(thetas))
+    laws = [_unaided(model, t, partial(lprs_of, model, t), exact=True) for t in thetas]
+    return chosen(laws, np.arange(len(laws)))
+
+
+def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exact: bool) -> Law:
+    """A law from its density. Unless it is ``exact``ly that of theta, theta is only a guide."""
+    said = describe(model)
+
+    @cache
+    def ordered() -> Law:
+        if all(isinstance(label, int | float) for label in said.labels) and said.labels:
+            return of_density(lprs, "counts", [])
+        if said.labels or width_of(model) or said.support == "angles":
+            items = "rows" if width_of(model) else said.support
+            raise CapabilityError(
+                f"the items of {model} are {items}, which have no order and so no cdf, quantile "
+                "or sd; use lprs, or a model of one number"
+            )
+        return of_density(lprs, said.support, list(said.numbers(theta).values()))
+
+    def draw(rows: Ints, rng: np.random.Generator) -> NDArray[Any]:
+        if said.labels:
+            chances = np.exp(lprs(list(said.labels)))
+            return rng.choice(object_column(said.labels), len(rows), p=chances / chances.sum())
+        if exact and isinstance(model, Sampleable):
+            draws = as_items(sample(model, theta, len(rows), rng))
+            return draws if isinstance(draws, np.ndarray) else object_column(draws)
+        return ordered().draw(rows, rng)
+
+    def mean(rows: Ints) -> Floats:
+        return means_of(model, [theta])[rows] if width_of(model) else ordered().mean(rows)
+
+    return Law(
+        1,
+        lambda rows, xs: lprs(xs),
+        lambda rows, xs: ordered().cdf(rows, xs),
+        lambda rows, qs: ordered().quantile(rows, qs),
+        draw,
+        mean,
+        lambda rows: ordered().variance(rows),
+    )

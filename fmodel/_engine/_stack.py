@@ -17,15 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel._engine._float_form import COST, FloatForm, rows_of
-from fmodel._engine._layouts import (
-    UNFIT,
-    Entries,
-    Flat,
-    Layout,
-    boxed,
-    plain_items,
-    side_by_side,
-)
+from fmodel._engine._layouts import UNFIT, Entries, Flat, Layout, boxed, plain_items, side_by_side
 from fmodel._engine._objective import kind_of_cost
 from fmodel._engine._windows import CACHED, counted_windows, faded, ragged_windows
 from fmodel.core import (

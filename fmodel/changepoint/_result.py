@@ -9,14 +9,7 @@ import numpy as np
 
 from fmodel.changepoint._index import Index, label_at
 from fmodel.core import Batch, S, Summary, X, show
-from fmodel.core._display import (
-    Lines,
-    brief,
-    cell,
-    html_table,
-    named_parameters,
-    text_table,
-)
+from fmodel.core._display import Lines, brief, cell, html_table, named_parameters, text_table
 
 Theta_co = TypeVar("Theta_co", covariant=True)
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, NamedTuple, Protocol, runtime_checkabl
 
 import numpy as np
 
-from fmodel.core._batches import gaps
+from fmodel.core._batches import each, gaps
 from fmodel.core._composite import nested
 from fmodel.core._errors import CapabilityError
 from fmodel.core._support import ByInstance, FrozenMap
@@ -100,6 +100,11 @@ class Description(Generic[Theta]):
     """The mean item under each theta. By default it is the theta's own ``mean``, if it has one."""
     probabilities: Callable[[Sequence[Theta]], Floats] | None = None
     """A row for each theta and a column for each label. By default they come from ``lpr``."""
+    distribution: Callable[[Sequence[Theta]], object] | None = None
+    """The frozen SciPy distribution of one number, with an entry for each theta. By default the
+    density is summed or integrated numerically, which is slower."""
+    predictive: Callable[[Sequence[Any]], object] | None = None
+    """The same for the next item after each of some statistics, averaged over the posterior."""
     parameters: Callable[[Theta, Sequence[str]], Iterable[tuple[str, object]]] = _fields
     """A theta's numbers or arrays by name, given the names of the data's columns, or none."""
     with_numbers: Callable[[Theta, Sequence[float]], Theta] = _with_fields
@@ -150,10 +155,17 @@ def describe(model: ModelType[X, Theta, S]) -> Description[Theta]:
         return np.array(found, dtype=np.float64)
 
     def probabilities(thetas: Sequence[Theta]) -> Floats:
-        lprs = getattr(model, "lprs", lambda theta, xs: [model.lpr(theta, x) for x in xs])
-        return np.exp([lprs(theta, list(labels)) for theta in thetas]).reshape(-1, len(labels))
+        return np.exp([lprs_of(model, theta, list(labels)) for theta in thetas]).reshape(
+            -1, len(labels)
+        )
 
     return replace(own, means=own.means or means, probabilities=own.probabilities or probabilities)
+
+
+def lprs_of(model: ModelType[X, Theta, S], theta: Theta, xs: Batch[X]) -> Floats:
+    """``lprs``, also of a model that has only ``lpr``."""
+    lprs = getattr(model, "lprs", None)
+    return np.asarray(lprs(theta, xs) if lprs else [model.lpr(theta, x) for x in each(xs)], float)
 
 
 def width_of(model: object) -> int | None:

@@ -1,7 +1,7 @@
-"""Failures and effects as values, and the way back from them to exceptions."""
+"""Failures and effects as values, the way back from them to exceptions, and progress."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeAlias, TypeVar
+from typing import ParamSpec, Protocol, TypeAlias, TypeVar
 
 from returns.io import IOResult
 from returns.pipeline import is_successful
@@ -66,3 +66,35 @@ def wrong_kind(value: object, wanted: str) -> DataError:
         "take the value out with run(...)" if isinstance(value, Result) else "check the arguments"
     )
     return DataError(f"expected {wanted}, not the {type(value).__name__} {show(value)}; {cure}")
+
+
+class Bar(Protocol):
+    """What is used of a tqdm bar."""
+
+    n: float
+    total: float | None
+
+    def update(self, n: float, /) -> object: ...
+    def refresh(self) -> object: ...
+
+
+def progress_bar(bar: Bar, /) -> Progress:
+    """A ``progress=`` function that moves a tqdm bar.
+
+    >>> from tqdm import tqdm
+    >>> bar = tqdm()
+    >>> progress_bar(bar)(3, 10)
+    >>> bar.n, bar.total
+    (3, 10)
+    """
+
+    if isinstance(bar, type):
+        raise ParameterError("progress_bar needs a bar, not its class; pass tqdm()")
+
+    def progress(done: int, total: int) -> None:
+        bar.total = total
+        bar.update(done - bar.n)
+        if done >= total:
+            bar.refresh()
+
+    return progress

@@ -124,8 +124,8 @@ def _ticks(times: NDArray[Any], span: float) -> NDArray[Any] | None:
         name = name if (name := np.datetime_data(times.dtype)[0]) in _NANOSECONDS else "s"
         times, unit = times.astype(f"{times.dtype.kind}8[{name}]"), _NANOSECONDS[name]
     whole = times.view(np.int64)
-    since: NDArray[np.int64] = (whole - whole[0]) * unit
-    return since if (int(whole[-1]) - int(whole[0])) * unit + span < 2**63 else None
+    fits = (int(whole[-1]) - int(whole[0])) * unit + span < 2**63
+    return np.asarray((whole - whole[0]) * unit) if fits else None
 
 
 def horizon(now: Ticks, window: float) -> Ticks:
@@ -133,8 +133,10 @@ def horizon(now: Ticks, window: float) -> Ticks:
 
     Times in floating point may be off by their rounding, so that 0.7 - 0.4 counts as 0.3.
     """
-    exact = now.dtype.kind != "f" if isinstance(now, np.ndarray) else isinstance(now, int)
-    if exact:
-        return now - math.ceil(window)
-    edge: Ticks = now - window + np.minimum(2.0**-51 * (abs(now) + window), window / 2)
+    if isinstance(now, np.ndarray):
+        exact = now.dtype.kind != "f"
+    else:  # a small whole number may follow one that is not whole
+        exact = isinstance(now, int) and (isinstance(window, int) or abs(now) > 2**40)
+    slack = 0 if exact else np.minimum(2.0**-51 * (abs(now) + window), window / 2)
+    edge: Ticks = now - (math.ceil(window) if exact else window) + slack
     return edge

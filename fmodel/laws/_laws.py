@@ -2,12 +2,24 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fmodel.core import CapabilityError, DataError, calibrate
+from fmodel._engine import UNFIT, stack
+from fmodel.core import (
+    CapabilityError,
+    Criterion,
+    DataError,
+    Evidence,
+    Mml,
+    calibrate,
+    describe,
+    prepared,
+    probabilities_of,
+)
 from fmodel.core._batches import each
 from fmodel.laws._compare import close, same
 
@@ -15,6 +27,7 @@ Complaints: TypeAlias = Iterator[str]
 Xs: TypeAlias = list[object]
 
 _INTEGRATION_ERROR = 1e-3  # nats, for an evidence that has no closed form
+_STACK_ERROR = 1e-4  # relative; a float form works in doubles, on data that may be wild
 
 
 @dataclass(frozen=True)
@@ -205,6 +218,89 @@ def _centring_keeps_ll(on: Subject, xs: Xs, ys: Xs, theta: object) -> Complaints
     yield from on.close("the centred model's ll", centred.ll(s, theta), "ll", model.ll(s, theta))
 
 
+def _stack_agrees(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    """Floats are held to the exact statistic only as far as rounding allows."""
+    if not (items := xs + ys) or (model := _calibrated(on, items)) is None:
+        return
+    entry, s = stack(items, model).running()[-1:], model.ss(items)
+    try:
+        best = model.ll(s, theta := model.mle(s))
+    except UNFIT:
+        return
+    criteria: dict[str, tuple[Criterion | None, Callable[[], float]]] = {
+        "-ll at the mle": (None, lambda: -best)
+    }
+    if hasattr(model, "log_evidence"):
+        criteria["-log_evidence"] = Evidence(), lambda: -model.log_evidence(s)
+    if hasattr(model, "message_length"):
+        criteria["message_length"] = Mml(), lambda: model.message_length(s)
+    size, rough = sum(abs(model.lpr(theta, x)) for x in items), Subject(model, _STACK_ERROR)
+    for name, (criterion, exact) in criteria.items():
+        with suppress(CapabilityError):  # a part saw no items, and so has no prior
+            if math.isfinite(cost := exact()):
+                found = float(entry.costs(criterion)[0])
+                yield from rough.close("the stack's cost", found, name, cost, size + len(items))
+    if math.isfinite(best):
+        own = model.ll(s, entry.thetas()[0])
+        yield from rough.close(
+            "ll at the stack's theta", own, "at the mle", best, size + len(items)
+        )
+
+
+def _calibrated(on: Subject, xs: Xs) -> Any:
+    with suppress(*UNFIT):
+        return calibrate(on.model, xs)
+    return None
+
+
+def _description_holds(on: Subject, xs: Xs, theta: object) -> Complaints:
+    said = describe(on.model)
+    numbers = said.numbers(theta)
+    again = said.numbers(said.with_numbers(theta, list(numbers.values())))
+    for name, number in numbers.items():
+        yield from on.close(f"{name} after with_numbers", again.get(name, math.nan), name, number)
+    if said.labels:
+        total = float(probabilities_of(on.model, [theta]).sum())
+        yield from Subject(on.model, 1e-6).close("the labels' probability", total, "all", 1.0)
+
+
+def _parts_add_up(on: Subject, xs: Xs, theta: object) -> Complaints:
+    model, s = on.model, on.model.ss(xs)
+    statistics = [
+        part.ss(own.items) for part, own in zip(model.parts, model.shares(xs), strict=True)
+    ]
+    yield from on.same("join_ss of the parts'", model.join_ss(statistics), "ss(xs)", s)
+    yield from on.same("split_ss(ss(xs))", list(model.split_ss(s)), "the parts'", statistics)
+    triples = zip(model.parts, statistics, model.split_theta(theta), strict=True)
+    lls = [part.ll(own, t) for part, own, t in triples]
+    total, size = -math.inf if -math.inf in lls else sum(lls), sum(map(abs, lls))
+    yield from on.close("the sum of the parts' ll", total, "ll", model.ll(s, theta), size)
+    again = model.with_parts(model.parts).ll(s, model.join_theta(model.split_theta(theta)))
+    yield from on.close("ll after with_parts and join_theta", again, "ll", total, size)
+
+
+def _calibration_weighs(on: Subject, xs: Xs, ys: Xs) -> Complaints:
+    """An item of no weight has no say, and weights of 1 are no weights."""
+    if (plain := _calibrated(on, xs)) is None or same(s := plain.ss(xs), plain.ss([]), 0):
+        return
+    weighed = on.model.calibrated_on(xs + ys, [1.0] * len(xs) + [0.0] * len(ys))
+    with suppress(CapabilityError, *UNFIT):
+        ours, theirs = (model.ll(s, model.mle(s)) for model in (weighed, plain))
+        yield from on.close("the best ll after calibrated_on", ours, "after calibrated", theirs)
+        ours, theirs = (
+            model.log_evidence(s) if hasattr(model, "log_evidence") else 0.0
+            for model in (weighed, plain)
+        )
+        yield from on.close("log_evidence after calibrated_on", ours, "after calibrated", theirs)
+
+
+def _preparing_keeps_items(on: Subject, xs: Xs) -> Complaints:
+    items = prepared(on.model, xs)
+    yield from on.same(
+        "ss(prepared(xs)[1:])", on.model.ss(items[1:]), "ss(xs[1:])", on.model.ss(xs[1:])
+    )
+
+
 class Law(NamedTuple):
     name: str
     needs: str
@@ -232,4 +328,9 @@ LAWS = (
     Law("no item is likelier than at its own mle", "log_evidence", _evidence_is_an_average),
     Law("the posterior mean rules nothing out", "posterior_mean", _posterior_rules_nothing_out),
     Law("centring changes the prior alone", "centred_on", _centring_keeps_ll),
+    Law("a stack agrees with the statistic", "stack", _stack_agrees),
+    Law("a description fits the model", "description", _description_holds),
+    Law("the parts add up to the whole", "shares", _parts_add_up),
+    Law("calibration heeds weights", "calibrated_on", _calibration_weighs),
+    Law("preparing a batch changes no item", "prepared", _preparing_keeps_items),
 )

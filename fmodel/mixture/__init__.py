@@ -5,13 +5,13 @@ A mixture can also classify, and can be the model of another learner.
 
 from fmodel._engine import Bell, Quadratic
 from fmodel.mixture._classifier import Classifier, fit_classifier
-from fmodel.mixture._draws import draws_of as draws_of
 from fmodel.mixture._em import (
     MixtureEm as MixtureEm,
     Parameters as Parameters,
     Run as Run,
     Stopping as Stopping,
     Update as Update,
+    draws_of as draws_of,
     run_em as run_em,
 )
 from fmodel.mixture._fit import fit_mixture, fit_mixture_kd

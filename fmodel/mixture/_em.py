@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel.core import DataError, Floats, Progress, S, Theta, X
+from fmodel.core import Batch, DataError, Family, Floats, Ints, Progress, Rows, S, Theta, X, sample
+from fmodel.core._batches import as_items, take
 from fmodel.mixture._constants import ROUNDING_LOSS
 from fmodel.mixture._observations import Observations
 
@@ -137,3 +138,31 @@ class MixtureEm(Generic[X, Theta, S]):
         statistics = partial(self.data.statistics, shares, at.components)
         better = self.maximise(shares, at.components)
         return Update(float(densities @ self.data.weights), self.data.n, better, statistics)
+
+
+def draws_of(
+    family: Family[X, Theta, S], thetas: Sequence[Theta], labels: Ints, rng: np.random.Generator
+) -> Batch[X]:
+    """For each label in turn, a draw at the theta of that number."""
+    sizes = np.bincount(labels, minlength=len(thetas)).tolist()
+    draws = _joined([sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)])
+    return take(as_items(draws), labels.argsort(kind="stable").argsort())
+
+
+def draws_from(
+    family: Family[X, Theta, S], at: Parameters[Theta], size: int, rng: np.random.Generator
+) -> Batch[X]:
+    sizes = rng.multinomial(size, at.weights / at.weights.sum())
+    in_turn = draws_of(family, at.components, np.repeat(np.arange(len(sizes)), sizes), rng)
+    return take(as_items(in_turn), rng.permutation(size))
+
+
+def _joined(batches: Sequence[Any]) -> Any:
+    """Batches of one kind, end to end."""
+    first = batches[0]
+    if isinstance(first, Rows):
+        columns = zip(*(batch.columns for batch in batches), strict=True)
+        return Rows(first.names, tuple(map(np.concatenate, columns)))
+    if isinstance(first, np.ndarray):
+        return np.concatenate(batches)
+    return [x for batch in batches for x in batch]

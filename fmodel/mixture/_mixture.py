@@ -26,8 +26,7 @@ from fmodel.core import (
 from fmodel.core._display import brief, html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, unique, whole_number
 from fmodel.mixture._constants import NEGLIGIBLE
-from fmodel.mixture._draws import draws_from
-from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule
+from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
 from fmodel.mixture._impute import imputed
 from fmodel.mixture._informative import informative, kept_columns
 from fmodel.mixture._observations import (

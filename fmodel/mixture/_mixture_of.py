@@ -32,8 +32,7 @@ from fmodel.core import (
 from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
 from fmodel.core._support import non_negative, optional, probability, whole_number
 from fmodel.mixture._constants import MOST_COMPONENTS
-from fmodel.mixture._draws import draws_from
-from fmodel.mixture._em import MixtureEm, Parameters
+from fmodel.mixture._em import MixtureEm, Parameters, draws_from
 from fmodel.mixture._observations import calibrated_on, checked, columns_of, in_order, observe
 from fmodel.mixture._search import quick_fit
 from fmodel.models.statistics import Multiset, difference, multiset, scaled, union

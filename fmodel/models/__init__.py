@@ -1,6 +1,6 @@
 """Model types: the families, their statistics, and the ways to combine and to add to them."""
 
-from fmodel._engine import xlogy
+from fmodel._engine import Predictive, predictive, xlogy
 from fmodel.core import lagged
 from fmodel.models import estimators
 from fmodel.models.combinators import (
@@ -99,6 +99,7 @@ __all__ = [
     "PoissonRate",
     "PoissonRateSums",
     "PoissonSums",
+    "Predictive",
     "Product",
     "RegressionTheta",
     "Sums",
@@ -117,6 +118,7 @@ __all__ = [
     "missing",
     "model_for",
     "on",
+    "predictive",
     "product",
     "transformed",
     "xlogy",

@@ -4,13 +4,11 @@ Needs matplotlib: install the ``plot`` extra.
 """
 
 try:
-    from fmodel.plot._alarms import plot_alarms
-    from fmodel.plot._estimates import plot_estimates
     from fmodel.plot._hmm import plot_hmm
     from fmodel.plot._mixture import plot_mixture
-    from fmodel.plot._penalty_path import plot_penalty_path
     from fmodel.plot._rules import plot_rules
-    from fmodel.plot._segments import plot_segments
+    from fmodel.plot._segments import plot_penalty_path, plot_segments
+    from fmodel.plot._streams import plot_alarms, plot_estimates
     from fmodel.plot._tree import plot_tree
 except ModuleNotFoundError as error:
     error.add_note('fmodel.plot needs matplotlib: pip install matplotlib, or the "plot" extra')

@@ -1,6 +1,6 @@
 """Models, statistics, thetas and whatever was learned, as versioned JSON. Loading runs no code."""
 
 from fmodel.storage._document import dumps, loads
-from fmodel.storage._shapes import StorageError
+from fmodel.storage._fields import StorageError
 
 __all__ = ["StorageError", "dumps", "loads"]

@@ -9,10 +9,9 @@ from typing import Any
 from fmodel.core import show
 from fmodel.storage._checks import check
 from fmodel.storage._encode import MOST_DEPTH
-from fmodel.storage._fields import builder, field_names
+from fmodel.storage._fields import StorageError, builder, conforms, describe, field_names, name_of
 from fmodel.storage._plain import PLAIN, Recipe
 from fmodel.storage._records import RECORDS
-from fmodel.storage._shapes import StorageError, conforms, describe, name_of
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,14 @@ from fmodel.core import fallible, show
 from fmodel.core._support import read_only
 from fmodel.storage._decode import Decoder
 from fmodel.storage._encode import MOST_DEPTH, Findings, encode
-from fmodel.storage._fields import classes_in, result_types
-from fmodel.storage._shapes import StorageError, conforms, describe, name_of
+from fmodel.storage._fields import (
+    StorageError,
+    classes_in,
+    conforms,
+    describe,
+    name_of,
+    result_types,
+)
 
 T = TypeVar("T")
 

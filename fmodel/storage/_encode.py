@@ -1,7 +1,5 @@
 """From a value to plain JSON data."""
 
-from fmodel.storage._records import NEW_DEFAULTS, NEW_RECORDS
-
 import enum
 import math
 from collections.abc import Mapping
@@ -13,10 +11,9 @@ from returns.result import Result
 
 from fmodel.core import show
 from fmodel.models.statistics import Statistic
-from fmodel.storage._fields import field_names, is_ours, is_record
+from fmodel.storage._fields import StorageError, field_names, is_ours, is_record
 from fmodel.storage._plain import MOST_DIGITS, PLAIN_SINCE_1, taken_apart
-from fmodel.storage._records import LATER_DEFAULTS, NAMES, RECORDS
-from fmodel.storage._shapes import StorageError
+from fmodel.storage._records import LATER_DEFAULTS, NAMES, NEW_DEFAULTS, NEW_RECORDS, RECORDS
 
 MOST_DEPTH = 60
 

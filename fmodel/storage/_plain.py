@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fmodel.core import show
 from fmodel.core._support import FrozenMap
-from fmodel.storage._shapes import conforms
+from fmodel.storage._fields import conforms
 
 MOST_DIGITS = 4000  # hexadecimal; weighted products of the most extreme doubles need 1,600
 

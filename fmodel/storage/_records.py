@@ -8,9 +8,8 @@ A field that a released record gains is declared with ``metadata={"since": 3}``,
 must mean what the record meant without it. A file leaves it out while it has that default.
 """
 
-from dataclasses import fields, is_dataclass
-
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 
 from fmodel import changepoint, core, hmm, mixture, models, pu, tree
 from fmodel.models import combinators, families
@@ -84,7 +83,9 @@ LATER_DEFAULTS: Mapping[str, Mapping[str, object]] = {
 
 
 NEW_DEFAULTS: Mapping[str, Mapping[str, object]] = {
-    name: {own.name: defaults(kind)[own.name] for own in fields(kind) if own.metadata.get("since") == 3}
+    name: {
+        own.name: defaults(kind)[own.name] for own in fields(kind) if own.metadata.get("since") == 3
+    }
     for kind, name in NAMES.items()
     if is_dataclass(kind)
 }

@@ -32,8 +32,7 @@ from fmodel.core import (
 from fmodel.core._batches import Items, as_items, each, take
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
-from fmodel.tree import _text
-from fmodel.tree._nodes import Branch, Leaf, Node
+from fmodel.tree._nodes import HEADER, Branch, Leaf, Node, lines, records, sql
 from fmodel.tree._posterior import Posterior, posterior_of
 
 _NOTEBOOK_LINES = 200
@@ -180,11 +179,11 @@ class Tree(Generic[X, Theta, S]):
         >>> tree.to_sql()
         'CASE WHEN (`age` < 5 OR `age` IS NULL) THEN 0 ELSE 1 END'
         """
-        return list(_text.records(self.nodes, self.model, self._target_names))
+        return list(records(self.nodes, self.model, self._target_names))
 
     def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
         """An expression for the number of a row's leaf, as ``leaf_of`` gives it."""
-        return _text.sql(self.nodes, dialect)
+        return sql(self.nodes, dialect)
 
     @cached_property
     def _posterior(self) -> Posterior[X, Theta, S] | None:
@@ -258,19 +257,19 @@ class Tree(Generic[X, Theta, S]):
         return f"Tree of {leaves} and depth {self.depth:,}, from {rows}{skipped}"
 
     def _lines(self) -> list[tuple[object, ...]]:
-        return list(_text.lines(self.nodes, self.model, self._target_names))
+        return list(lines(self.nodes, self.model, self._target_names))
 
     def __repr__(self) -> str:
         return f"<{self._title()}>"
 
     def __str__(self) -> str:
-        return f"{self._title()}\n{text_table(_text.HEADER, self._lines())}"
+        return f"{self._title()}\n{text_table(HEADER, self._lines())}"
 
     def _repr_html_(self) -> str:
         lines = self._lines()
         more = len(lines) - _NOTEBOOK_LINES
         notes = [f"{more:,} more lines; print the tree to see them all."] if more > 0 else []
-        return html_table(_text.HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
+        return html_table(HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
 
 
 def one_each(features: Sized, targets: Batch[X]) -> Items[X]:

@@ -21,7 +21,8 @@ class Uncompiled:
 
     def __post_init__(self):
         for name in dir(self.model):
-            if name[0] != "_" and name not in ("calibrated", "model") and hasattr(self.model, name):
+            hidden = name[0] == "_" or name in ("calibrated", "model", "stack", "shares")
+            if not hidden and hasattr(self.model, name):
                 object.__setattr__(self, name, getattr(self.model, name))
 
     def calibrated(self, xs):

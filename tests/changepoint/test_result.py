@@ -66,7 +66,14 @@ def test_parameters_get_columns_of_their_own_and_text_stays_text():
     colours = ["<b>"] * 22 + ["start"] * 18
     frame = pd.DataFrame({"x": X, "colour": colours}, index=[f"<i>{i}" for i in range(40)])
     found = run(segment(frame, m.product(m.Gaussian(), m.Categorical(["<b>", "start"]))))
-    assert list(found.to_table()[0])[2:] == ["first", "last", "x.mean", "x.sd", "colour.<b>", "colour.start"]
+    assert list(found.to_table()[0])[2:] == [
+        "first",
+        "last",
+        "x.mean",
+        "x.sd",
+        "colour.<b>",
+        "colour.start",
+    ]
     assert "<b>" not in found._repr_html_()
     assert "&lt;i&gt;22" in found._repr_html_()
     alone = run(segment(colours, m.Categorical(["<b>", "start"]))).to_table()[1]

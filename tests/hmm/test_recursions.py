@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from fmodel.hmm._inference import chain_of
+from fmodel.hmm._inference import chain_of, scanned
 from fmodel.hmm._kernels import compiled_forward, compiled_forward_backward, compiled_viterbi
 from fmodel.hmm._recursions import forward, forward_backward, viterbi
-from fmodel.hmm._scan import scanned
 
 
 def problem(seed, n, spread):
@@ -72,7 +71,7 @@ def test_the_last_belief_sums_over_all_paths(recursion, seed, n, spread):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_forms_agree_on_long_sequences_and_across_slices(seed, monkeypatch):
-    monkeypatch.setattr("fmodel.hmm._kernels._slices._MOVES", 200)
+    monkeypatch.setattr("fmodel.hmm._kernels._loops._MOVES", 200)
     chain, densities, starts = problem(seed, 333, 2)
     with np.errstate(all="ignore"):
         plain, *others = (

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from fmodel import Model, models as m
+from fmodel import Description, Model, models as m
 from fmodel.laws import check_laws
 from fmodel.laws._laws import LAWS
 from tests.user_models import normal_ll, powers
+from tests.wrappers import Forwarding
 
 reals, sizes = st.floats(-1e6, 1e6), st.floats(1e-3, 1e3)
 counts, chances = st.integers(0, 1000), st.floats(0, 1)
@@ -117,10 +118,51 @@ BREAKAGES = {
 }
 
 
+class Scaled(Forwarding):
+    """Its stack is of other items."""
+
+    def calibrated(self, xs):
+        return self
+
+    def stack(self, xs):
+        return self.inner.stack([2 * x for x in xs])
+
+
+class Unweighed(Forwarding):
+    def calibrated_on(self, xs, weights):
+        return self.inner.calibrated(xs)
+
+
+class Forgetful(Forwarding):
+    def prepared(self, xs):
+        return list(xs)[::-1]
+
+    def ss(self, xs):
+        return self.inner.ss(xs)
+
+
+class Misdescribed(Forwarding):
+    description = Description("labels", labels=(0, 1))
+
+
+class Halved(Forwarding):
+    def shares(self, xs):
+        return self.inner.shares(xs[::2])
+
+
+BROKEN_WRAPPERS = {
+    "a stack agrees with the statistic": Scaled(POISSON),
+    "a description fits the model": Misdescribed(POISSON),
+    "the parts add up to the whole": Halved(m.missing(POISSON)),
+    "calibration heeds weights": Unweighed(m.Poisson()),
+    "preparing a batch changes no item": Forgetful(POISSON),
+}
+
+
 @pytest.mark.parametrize("law", LAWS, ids=lambda law: law.name)
 def test_each_law_catches_a_model_that_breaks_it(law, monkeypatch):
     monkeypatch.setattr("fmodel.laws._check.LAWS", [law])
-    model = Broken(*BREAKAGES[law.name])
+    model = BROKEN_WRAPPERS.get(law.name) or Broken(*BREAKAGES[law.name])
     if law.needs in ("message_length", "log_evidence", "posterior_mean", "centred_on"):
         model = type("Uncalibrated", (Broken,), {"calibrated": lambda self, xs: self})(
             *BREAKAGES[law.name]

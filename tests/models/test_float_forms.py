@@ -137,8 +137,11 @@ def test_removing_a_state_leaves_the_cost_of_the_rest(case):
     assert costs(forward, rest, BOUND)[0] == pytest.approx(expected, abs=1e-8)
 
 
-def test_a_wrapper_that_forwards_attributes_has_no_form():
+def test_a_wrapper_that_forwards_the_stack_but_not_the_likelihood_has_no_form():
     class Wrapper:
+        def ll(self, s, theta):
+            return 0.0
+
         def __getattr__(self, name):
             return getattr(m.Poisson(), name)
 

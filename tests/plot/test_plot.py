@@ -118,7 +118,7 @@ def test_misuse_says_what_to_do(monkeypatch):
         plot.plot_segments(COUNTS[1:], run(outcome))
     with pytest.raises(DataError, match="no column of numbers"):
         plot.plot_segments(["a"] * 8, run(outcome))
-    monkeypatch.setattr("fmodel.plot._estimates._MOST_ESTIMATES", 10)
+    monkeypatch.setattr("fmodel.plot._streams._MOST_ESTIMATES", 10)
     with pytest.raises(LimitError, match="islice"):
         plot.plot_estimates(itertools.count())
 

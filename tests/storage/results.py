@@ -182,7 +182,5 @@ if __name__ == "__main__":
     for name, stored in STORED.items():
         if not (HERE / "v2" / f"{name}.json").exists():
             (HERE / "v3").mkdir(exist_ok=True)
-            (HERE / "v3" / f"{name}.json").write_text(dumps(value := stored.make()) + "
-")
-            (HERE / "v3" / f"{name}.answers").write_text(json.dumps(answers(stored, value)) + "
-")
+            (HERE / "v3" / f"{name}.json").write_text(dumps(value := stored.make()) + "\n")
+            (HERE / "v3" / f"{name}.answers").write_text(json.dumps(answers(stored, value)) + "\n")

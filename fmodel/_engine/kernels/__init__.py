@@ -1,48 +1,28 @@
 """The border with numba, and the compiled operations on states. Importing this loads numba."""
 
-from fmodel._engine.kernels._cache import writable_cache_folder
-from fmodel._engine.kernels._compile import compile_cost, compile_evidence
+from fmodel._engine.kernels._cache import writable_cache_folder as writable_cache_folder
+from fmodel._engine.kernels._compile import (
+    compile_cost as compile_cost,
+    compile_evidence as compile_evidence,
+)
 from fmodel._engine.kernels._jit import (
-    F,
-    address_of,
-    helper,
-    helper_with,
-    kernel,
-    kernel_with,
-    primitive,
-    subroutine,
+    F as F,
+    address_of as address_of,
+    helper as helper,
+    helper_with as helper_with,
+    kernel as kernel,
+    kernel_with as kernel_with,
+    primitive as primitive,
+    subroutine as subroutine,
 )
 from fmodel._engine.kernels._states import (
-    add_item,
-    add_number,
-    block_costs_between,
-    costs,
-    costs_between,
-    merge,
-    span,
-    unsigned,
+    add_item as add_item,
+    add_number as add_number,
+    block_costs_between as block_costs_between,
+    costs as costs,
+    costs_between as costs_between,
+    merge as merge,
+    span as span,
+    unsigned as unsigned,
 )
-from fmodel._engine.kernels._users import compile_family
-
-__all__ = [
-    "F",
-    "add_item",
-    "add_number",
-    "address_of",
-    "block_costs_between",
-    "compile_cost",
-    "compile_evidence",
-    "compile_family",
-    "costs",
-    "costs_between",
-    "helper",
-    "helper_with",
-    "kernel",
-    "kernel_with",
-    "merge",
-    "primitive",
-    "span",
-    "subroutine",
-    "unsigned",
-    "writable_cache_folder",
-]
+from fmodel._engine.kernels._users import compile_family as compile_family

@@ -1,6 +1,5 @@
 """The searches on a float form, under NumPy. They serve ordinary sizes, and compile nothing."""
 
-from fmodel.changepoint._arrays._running import running_costs
-from fmodel.changepoint._arrays._sweep import array_sweep
+from fmodel.changepoint._arrays._sweep import array_sweep, running_costs
 
 __all__ = ["array_sweep", "running_costs"]

@@ -27,14 +27,7 @@ from fmodel.changepoint._auto._constants import (
 )
 from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY
-from fmodel.changepoint._auto._seasons import (
-    Sample,
-    Season,
-    roughly,
-    season_of,
-    step_of,
-    waves,
-)
+from fmodel.changepoint._auto._seasons import Sample, Season, roughly, season_of, step_of, waves
 from fmodel.changepoint._auto._spread import Column
 from fmodel.core import Floats, ParameterError, show
 from fmodel.core._support import positive

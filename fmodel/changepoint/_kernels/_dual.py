@@ -22,8 +22,7 @@ import math
 
 from fmodel._engine import BOUND, COLUMNS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
 from fmodel._engine.kernels import subroutine
-from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
-from fmodel.changepoint._kernels._pool import (
+from fmodel.changepoint._kernels._columns import (
     BEFORE,
     CUT,
     EXPIRY,
@@ -32,6 +31,11 @@ from fmodel.changepoint._kernels._pool import (
     STATE,
     TOTAL,
     Plan,
+    above,
+    absorb,
+    copy,
+    cost,
+    row,
 )
 from fmodel.core import Floats
 

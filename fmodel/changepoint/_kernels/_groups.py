@@ -11,9 +11,7 @@ import math
 
 from fmodel._engine import COST, PackedForm
 from fmodel._engine.kernels import helper, subroutine
-from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
-from fmodel.changepoint._kernels._dual import prune_dually
-from fmodel.changepoint._kernels._pool import (
+from fmodel.changepoint._kernels._columns import (
     BEFORE,
     BOUNDS,
     CUT,
@@ -29,7 +27,13 @@ from fmodel.changepoint._kernels._pool import (
     TOP,
     TOTAL,
     Plan,
+    above,
+    absorb,
+    copy,
+    cost,
+    row,
 )
+from fmodel.changepoint._kernels._dual import prune_dually
 from fmodel.core import Floats, Ints
 
 _MANY = 2000

@@ -16,9 +16,7 @@ from numpy.typing import NDArray
 
 from fmodel._engine import COST, PackedForm
 from fmodel._engine.kernels import helper, kernel_with, subroutine, unsigned
-from fmodel.changepoint._kernels._columns import above, absorb, copy, cost, row
-from fmodel.changepoint._kernels._groups import leader_of, regroup
-from fmodel.changepoint._kernels._pool import (
+from fmodel.changepoint._kernels._columns import (
     BATCH,
     BEFORE,
     BOUNDS,
@@ -32,7 +30,13 @@ from fmodel.changepoint._kernels._pool import (
     TOP,
     TOTAL,
     Plan,
+    above,
+    absorb,
+    copy,
+    cost,
+    row,
 )
+from fmodel.changepoint._kernels._groups import leader_of, regroup
 from fmodel.core import Floats, Ints
 
 Lasts: TypeAlias = NDArray[np.int32]

@@ -28,13 +28,4 @@ if TYPE_CHECKING:
     def valfilter(predicate: Callable[[A], object], d: Mapping[K, A]) -> dict[K, A]: ...
     def valmap(func: Callable[[A], B], d: Mapping[K, A]) -> dict[K, B]: ...
 else:
-    from toolz import (
-        accumulate,
-        drop,
-        frequencies,
-        groupby,
-        merge_with,
-        unique,
-        valfilter,
-        valmap,
-    )
+    from toolz import accumulate, drop, frequencies, groupby, merge_with, unique, valfilter, valmap

@@ -9,12 +9,25 @@ The missing cells M of a row are Gaussian, given its other cells O. If L is the 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fmodel._engine import Bell
-from fmodel.core import Floats, Ints
+from fmodel.core import Family, Floats, Ints, S, Theta
+
+
+def statistic_of_moments(
+    family: Family[Any, Theta, S], n: float, mean: Floats, covariance: Floats, *, as_rows: bool
+) -> S:
+    """The statistic of any ``n`` items with these moments: here, two on each principal axis."""
+    scales = np.sqrt(np.diag(covariance))
+    units = np.where(scales > 0, scales, 1.0)
+    variances, axes = np.linalg.eigh(covariance / units / units[:, None])
+    offsets = (axes * np.sqrt(variances.clip(0))).T * scales * math.sqrt(len(mean))
+    points = mean + np.vstack([offsets, -offsets])
+    weights = np.full(len(points), n / len(points))
+    return family.weighted_ss(points if as_rows else points[:, 0], weights)
 
 
 class _Patterns(NamedTuple):

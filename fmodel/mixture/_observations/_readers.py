@@ -27,8 +27,7 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._batches import Items, as_items, as_rows, reals_with_gaps
-from fmodel.mixture._observations._moments import statistic_of_moments
-from fmodel.mixture._observations._partial_rows import PartialRows
+from fmodel.mixture._observations._partial_rows import PartialRows, statistic_of_moments
 
 Thetas: TypeAlias = Sequence[Any]
 T = TypeVar("T")

@@ -1,20 +1,40 @@
 """The search for a good place to start: many short runs of EM, then exchanges of components."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import combinations
 from operator import attrgetter
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from fmodel.core import Bools, Family, Floats, S, Theta
+from fmodel.core import Bools, DataError, Family, Floats, Ints, S, Theta, X
 from fmodel.core._support import unique
-from fmodel.mixture._constants import FINALISTS, LONG_RUN, SHORT_RUN, TIE, TRACE, WORTH_EXCHANGING
-from fmodel.mixture._em import Run, Stopping, Update, run_em
+from fmodel.mixture._constants import (
+    FEW_ITEMS,
+    FINALISTS,
+    LONG_RUN,
+    QUICK_RUNS,
+    QUICK_TRACE,
+    SHORT_RUN,
+    TIE,
+    TRACE,
+    WORTH_EXCHANGING,
+)
+from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, Update, run_em
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search._collapse import Collapse, CollapseCheck
-from fmodel.mixture._search._starts import Clustering, clusterings, remote, shares_of
+from fmodel.mixture._search._starts import (
+    Clustering,
+    by_distance,
+    by_likelihood,
+    clusterings,
+    coordinates,
+    remote,
+    shares_of,
+)
 
 
 class HasComponents(Protocol):
@@ -191,3 +211,40 @@ class StartSearch(Generic[P, Theta, S]):
         return replace(
             found, start=found.start.only(order), end=found.end.only(order), collapse=collapse
         )
+
+
+def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:
+    """The best fit from a few starts, to distinct items in their sorted order.
+
+    It is never worse than k copies of the family's own fit.
+    """
+    size, (first, second) = len(em.data.weights), QUICK_RUNS
+    single = em.maximise(np.ones((1, size)))
+    if k == 1 or size == 1:
+        return single.only([0] * k)
+    densities = em.expect(single)[0]
+    runs: list[Run[Parameters[Theta], S]] = []
+    for clusters in _clusterings(em.data, k, densities):
+        with suppress(DataError, ArithmeticError):  # a family with no floor can collapse
+            start = em.maximise(shares_of(clusters, k, QUICK_TRACE / size))
+            runs.append(run_em(em.step, start, Stopping(*first)))
+    for run in sorted(runs, key=lambda run: -run.history[-1]):
+        with suppress(DataError, ArithmeticError):
+            last = run if run.converged else run_em(em.step, run.update.better, Stopping(*second))
+            if last.history[-1] > densities @ em.data.weights:
+                return last.end
+    return single.only([0] * k)
+
+
+def _clusterings(data: Observations[X, Theta, S], k: int, densities: Floats) -> Iterator[Ints]:
+    """By place, for components that lie apart; and by density, for one that lies within another."""
+    rng, points, size = np.random.default_rng(0), coordinates(data), len(densities)
+    cluster = by_likelihood(data) if points is None else by_distance(points)
+    yield from (cluster(data.weights, k, rng) for _ in range(k - 1))
+    order = densities.argsort(kind="stable")
+    middles = data.weights[order].cumsum() - data.weights[order] / 2
+    yield np.floor(middles * k / data.n).astype(np.int64)[order.argsort()]
+    if max(data.n, size) <= FEW_ITEMS:
+        ways = list(combinations(range(1, size), k - 1))
+        for cuts in ways[:: 1 + len(ways) // (2 * FEW_ITEMS)]:
+            yield np.searchsorted(cuts, np.arange(size), side="right")

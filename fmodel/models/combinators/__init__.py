@@ -1,29 +1,14 @@
 """Families made of other families. Users import them from ``fmodel.models``."""
 
-from fmodel.models.combinators._both import Both, both
-from fmodel.models.combinators._combinator import Combinator
-from fmodel.models.combinators._given import Given, given
-from fmodel.models.combinators._missing import Missing, missing
-from fmodel.models.combinators._on import On, on
-from fmodel.models.combinators._product import Product
-from fmodel.models.combinators._product_types import product
-from fmodel.models.combinators._table_model import TableModel, model_for
-from fmodel.models.combinators._transformed import Transformed, transformed
-
-__all__ = [
-    "Both",
-    "Combinator",
-    "Given",
-    "Missing",
-    "On",
-    "Product",
-    "TableModel",
-    "Transformed",
-    "both",
-    "given",
-    "missing",
-    "model_for",
-    "on",
-    "product",
-    "transformed",
-]
+from fmodel.models.combinators._both import Both as Both, both as both
+from fmodel.models.combinators._combinator import Combinator as Combinator
+from fmodel.models.combinators._given import Given as Given, given as given
+from fmodel.models.combinators._missing import Missing as Missing, missing as missing
+from fmodel.models.combinators._on import On as On, on as on
+from fmodel.models.combinators._product import Product as Product
+from fmodel.models.combinators._product_types import product as product
+from fmodel.models.combinators._table_model import TableModel as TableModel, model_for as model_for
+from fmodel.models.combinators._transformed import (
+    Transformed as Transformed,
+    transformed as transformed,
+)

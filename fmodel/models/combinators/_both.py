@@ -6,16 +6,8 @@ from typing import Any, Generic, final, overload
 
 import numpy as np
 
-from fmodel.core import (
-    Batch,
-    Bools,
-    Description,
-    Family,
-    Share,
-    X_contra,
-    describe,
-    width_of,
-)
+from fmodel.core import Batch, Bools, Description, Family, Share, X_contra, describe, width_of
+from fmodel.models.combinators._bases import Tupled
 from fmodel.models.combinators._on import Item
 from fmodel.models.combinators._product import Ss, Thetas
 from fmodel.models.combinators._product_types import (
@@ -36,7 +28,6 @@ from fmodel.models.combinators._product_types import (
     T7,
     T8,
 )
-from fmodel.models.combinators._tupled import Tupled
 
 
 @final

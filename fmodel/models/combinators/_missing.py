@@ -24,8 +24,8 @@ from fmodel.core import (
 )
 from fmodel.core._batches import as_items, gaps
 from fmodel.core._support import optional
+from fmodel.models.combinators._bases import Wrapper
 from fmodel.models.combinators._shares import share_of
-from fmodel.models.combinators._wrapper import Wrapper
 from fmodel.models.families import require_family
 
 

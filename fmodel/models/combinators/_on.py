@@ -20,7 +20,7 @@ from fmodel.core import (
     show,
 )
 from fmodel.core._batches import is_gap
-from fmodel.models.combinators._wrapper import Wrapper, Y, mapped
+from fmodel.models.combinators._bases import Wrapper, Y, mapped
 from fmodel.models.families import checked_width, require_family
 
 Item = TypeVar("Item", default=Any)
@@ -49,6 +49,8 @@ class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
             super().description,
             columns=(),
             marginal=None,
+            distribution=None,
+            predictive=None,
             gaps=self._gaps,
             parameters=lambda theta, _: describe(self.family).parameters(theta, ()),
         )

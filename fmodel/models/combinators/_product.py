@@ -29,8 +29,8 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Cells, Items, as_items, as_rows, each, gaps, is_gap, object_column
 from fmodel.core._support import optional
+from fmodel.models.combinators._bases import Tupled
 from fmodel.models.combinators._shares import share_of
-from fmodel.models.combinators._tupled import Tupled
 
 Thetas = TypeVar("Thetas", bound=tuple[object, ...])
 Ss = TypeVar("Ss", bound=tuple[object, ...])

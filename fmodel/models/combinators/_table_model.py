@@ -7,17 +7,7 @@ from typing import Any, final
 import numpy as np
 
 from fmodel._table import Column, never_repeats, read_table, require_columns
-from fmodel.core import (
-    Batch,
-    DataError,
-    Description,
-    ItemError,
-    Part,
-    Rows,
-    rows,
-    show,
-    warn,
-)
+from fmodel.core import Batch, DataError, Description, ItemError, Part, Rows, rows, show, warn
 from fmodel.core._batches import (
     Cells,
     Items,

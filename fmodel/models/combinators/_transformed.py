@@ -32,9 +32,9 @@ from fmodel.core import (
 )
 from fmodel.core._batches import apply_each, as_items, each, gaps, is_gap, item_at
 from fmodel.core._support import optional, require_functions
+from fmodel.models.combinators._bases import Y, mapped
 from fmodel.models.combinators._combinator import Combinator
 from fmodel.models.combinators._shares import share_of
-from fmodel.models.combinators._wrapper import Y, mapped
 from fmodel.models.families import ExactFamily, checked_width, require_family
 from fmodel.models.statistics import Sums
 

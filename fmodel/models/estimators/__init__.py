@@ -3,7 +3,18 @@
 Bind a prior or a penalty with ``functools.partial``.
 """
 
-from fmodel.models.estimators._mml import bernoulli_mml, categorical_mml, gaussian_mml, poisson_mml
+from fmodel.models.estimators._points import (
+    bernoulli_mml,
+    bernoulli_unbiased,
+    categorical_mml,
+    categorical_unbiased,
+    gaussian_mml,
+    gaussian_unbiased,
+    poisson_mml,
+    poisson_unbiased,
+    regression_unbiased,
+    ridge,
+)
 from fmodel.models.estimators._posteriors import (
     Beta,
     Dirichlet,
@@ -12,14 +23,6 @@ from fmodel.models.estimators._posteriors import (
     categorical_posterior,
     gaussian_posterior,
     poisson_posterior,
-)
-from fmodel.models.estimators._ridge import ridge
-from fmodel.models.estimators._unbiased import (
-    bernoulli_unbiased,
-    categorical_unbiased,
-    gaussian_unbiased,
-    poisson_unbiased,
-    regression_unbiased,
 )
 
 __all__ = [

@@ -1,77 +1,66 @@
 """The families, one to a file. Users import them from ``fmodel.models``."""
 
-from fmodel.models.families._bernoulli import Bernoulli, BernoulliSums
-from fmodel.models.families._binomial import Binomial, BinomialSums
+from fmodel.models.families._bernoulli import Bernoulli as Bernoulli, BernoulliSums as BernoulliSums
+from fmodel.models.families._binomial import Binomial as Binomial, BinomialSums as BinomialSums
 from fmodel.models.families._categorical import (
-    Categorical,
-    Label,
-    Tally,
-    distinct_labels,
-    label_numbers,
+    Categorical as Categorical,
+    Label as Label,
+    Tally as Tally,
+    distinct_labels as distinct_labels,
+    label_numbers as label_numbers,
 )
-from fmodel.models.families._exponential import Exponential, ExponentialSums
-from fmodel.models.families._exponential_family import ExponentialFamily, exponential_family
-from fmodel.models.families._family import ExactFamily
-from fmodel.models.families._from_lpr import LprFamily, LprModel, from_lpr
-from fmodel.models.families._gamma import Gamma, GammaSums, GammaTheta
-from fmodel.models.families._gaussian import Gaussian, GaussianTheta
-from fmodel.models.families._gaussian_mean import GaussianMean
-from fmodel.models.families._gaussian_variance import GaussianVariance
-from fmodel.models.families._geometric import Geometric, GeometricSums
-from fmodel.models.families._least_squares import least_squares
-from fmodel.models.families._multinomial import Multinomial, MultinomialSums
-from fmodel.models.families._multivariate import MultivariateGaussian, MultivariateGaussianTheta
-from fmodel.models.families._negative_binomial import NegativeBinomial, NegativeBinomialSums
-from fmodel.models.families._poisson import Poisson, PoissonSums
-from fmodel.models.families._poisson_rate import PoissonRate, PoissonRateSums
-from fmodel.models.families._regression import LinearRegression, RegressionTheta, fitted
-from fmodel.models.families._von_mises import VonMises, VonMisesSums, VonMisesTheta
-from fmodel.models.families._width import checked_width, require_family
-
-__all__ = [
-    "Bernoulli",
-    "BernoulliSums",
-    "Binomial",
-    "BinomialSums",
-    "Categorical",
-    "ExactFamily",
-    "Exponential",
-    "ExponentialFamily",
-    "ExponentialSums",
-    "Gamma",
-    "GammaSums",
-    "GammaTheta",
-    "Gaussian",
-    "GaussianMean",
-    "GaussianTheta",
-    "GaussianVariance",
-    "Geometric",
-    "GeometricSums",
-    "Label",
-    "LinearRegression",
-    "LprFamily",
-    "LprModel",
-    "Multinomial",
-    "MultinomialSums",
-    "MultivariateGaussian",
-    "MultivariateGaussianTheta",
-    "NegativeBinomial",
-    "NegativeBinomialSums",
-    "Poisson",
-    "PoissonRate",
-    "PoissonRateSums",
-    "PoissonSums",
-    "RegressionTheta",
-    "Tally",
-    "VonMises",
-    "VonMisesSums",
-    "VonMisesTheta",
-    "checked_width",
-    "distinct_labels",
-    "exponential_family",
-    "fitted",
-    "from_lpr",
-    "label_numbers",
-    "least_squares",
-    "require_family",
-]
+from fmodel.models.families._checks import (
+    checked_width as checked_width,
+    require_family as require_family,
+)
+from fmodel.models.families._exponential import (
+    Exponential as Exponential,
+    ExponentialSums as ExponentialSums,
+)
+from fmodel.models.families._exponential_family import (
+    ExponentialFamily as ExponentialFamily,
+    exponential_family as exponential_family,
+)
+from fmodel.models.families._family import ExactFamily as ExactFamily
+from fmodel.models.families._from_lpr import (
+    LprFamily as LprFamily,
+    LprModel as LprModel,
+    from_lpr as from_lpr,
+)
+from fmodel.models.families._gamma import (
+    Gamma as Gamma,
+    GammaSums as GammaSums,
+    GammaTheta as GammaTheta,
+)
+from fmodel.models.families._gaussian import Gaussian as Gaussian, GaussianTheta as GaussianTheta
+from fmodel.models.families._gaussian_mean import GaussianMean as GaussianMean
+from fmodel.models.families._gaussian_variance import GaussianVariance as GaussianVariance
+from fmodel.models.families._geometric import Geometric as Geometric, GeometricSums as GeometricSums
+from fmodel.models.families._least_squares import least_squares as least_squares
+from fmodel.models.families._multinomial import (
+    Multinomial as Multinomial,
+    MultinomialSums as MultinomialSums,
+)
+from fmodel.models.families._multivariate import (
+    MultivariateGaussian as MultivariateGaussian,
+    MultivariateGaussianTheta as MultivariateGaussianTheta,
+)
+from fmodel.models.families._negative_binomial import (
+    NegativeBinomial as NegativeBinomial,
+    NegativeBinomialSums as NegativeBinomialSums,
+)
+from fmodel.models.families._poisson import Poisson as Poisson, PoissonSums as PoissonSums
+from fmodel.models.families._poisson_rate import (
+    PoissonRate as PoissonRate,
+    PoissonRateSums as PoissonRateSums,
+)
+from fmodel.models.families._regression import (
+    LinearRegression as LinearRegression,
+    RegressionTheta as RegressionTheta,
+    fitted as fitted,
+)
+from fmodel.models.families._von_mises import (
+    VonMises as VonMises,
+    VonMisesSums as VonMisesSums,
+    VonMisesTheta as VonMisesTheta,
+)

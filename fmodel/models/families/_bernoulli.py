@@ -10,8 +10,9 @@ from fmodel._engine import BuiltinFormulas, Code, Running, State, log_beta, simp
 from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
+from fmodel.models.families._bases import SumsFamily
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
-from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -80,7 +81,12 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     @property
     def description(self) -> Description[float]:
-        return Description("labels", labels=(0, 1), means=np.array)
+        return Description(
+            "labels",
+            distribution=lambda ps: scipy_law("bernoulli", p=ps),
+            labels=(0, 1),
+            means=np.array,
+        )
 
     def ll(self, s: BernoulliSums, theta: float, /) -> float:
         p = probability("p", theta)

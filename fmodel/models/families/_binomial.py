@@ -10,10 +10,9 @@ from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
 from fmodel.core import Batch, Description, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import probability
+from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._bernoulli import log_complement, trials_cost, trials_evidence_cost
-from fmodel.models.families._factorials import log_factorials
 from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
-from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio
 
 

@@ -8,20 +8,13 @@ from typing import Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    Running,
-    State,
-    larger,
-    lgamma,
-    log,
-    wallace_freeman,
-)
+from fmodel._engine import BuiltinFormulas, Running, State, larger, lgamma, log, wallace_freeman
 from fmodel.core import Batch, Description, Floats, Real, SmallSample
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
+from fmodel.models.families._bases import SumsFamily
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
-from fmodel.models.families._sums_family import SumsFamily
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -92,6 +85,7 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     def description(self) -> Description[float]:
         return Description(
             "reals",
+            distribution=lambda rates: scipy_law("expon", scale=np.divide(1, rates)),
             resolution=self.resolution,
             means=lambda rates: 1 / np.array(rates),
             small_sample=SmallSample(1 / 6),

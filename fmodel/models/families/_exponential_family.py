@@ -9,16 +9,11 @@ from typing import Any, Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    SUMS,
-    Block,
-    FloatForm,
-    UsersFormulas,
-    wallace_freeman,
-)
+from fmodel._engine import SUMS, Block, FloatForm, UsersFormulas, wallace_freeman
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
 from fmodel.core._batches import Prepared, as_items, item_at, reading_of, widened
 from fmodel.core._support import optional, require_functions, whole_number
+from fmodel.models.families._checks import checked_width
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._users_items import (
     NO_SAMPLE,
@@ -27,7 +22,6 @@ from fmodel.models.families._users_items import (
     checked_items,
     feature_rows,
 )
-from fmodel.models.families._width import checked_width
 from fmodel.models.statistics import Sums
 
 _EMPTY = Sums((0,))  # how many features there are is not known until an item is seen

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
 from fmodel.core._batches import SKIP_GAPS, as_weights, gaps, widened
 from fmodel.core._support import Scalar, non_negative, optional, require_functions, whole_number
+from fmodel.models.families._checks import checked_width
 from fmodel.models.families._users_items import (
     NO_SAMPLE,
     Sample,
@@ -21,7 +22,6 @@ from fmodel.models.families._users_items import (
     listed,
     mapped,
 )
-from fmodel.models.families._width import checked_width
 from fmodel.models.statistics import Multiset, difference, multiset, scaled, union
 
 Fit: TypeAlias = Callable[[Sequence[X], Floats], Theta]

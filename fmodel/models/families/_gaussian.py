@@ -21,6 +21,7 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats
 from fmodel.core._support import finite, non_negative
+from fmodel.models.families._bases import ScalarMomentsFamily
 from fmodel.models.families._calibration import (
     ROUNDING_SD,
     Units,
@@ -28,6 +29,7 @@ from fmodel.models.families._calibration import (
     resolution_of,
     units_of,
 )
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     floored_cost,
@@ -41,7 +43,6 @@ from fmodel.models.families._normal import (
     variance_evidence,
 )
 from fmodel.models.families._prior_weights import MEAN_WEIGHT
-from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments, root_ratio
 
 
@@ -107,7 +108,13 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     @property
     def description(self) -> Description[GaussianTheta]:
-        return Description("reals", resolution=self.resolution)
+        return Description(
+            "reals",
+            distribution=lambda thetas: scipy_law(
+                "norm", loc=[t.mean for t in thetas], scale=[t.sd for t in thetas]
+            ),
+            resolution=self.resolution,
+        )
 
     def _lprs(self, theta: GaussianTheta, values: Floats) -> Floats:
         return lpr(theta.mean, theta.sd, values)

@@ -20,7 +20,9 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats
 from fmodel.core._support import finite, positive
+from fmodel.models.families._bases import ScalarMomentsFamily
 from fmodel.models.families._calibration import Units, log_range, units_of
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import (
     in_units,
@@ -29,7 +31,6 @@ from fmodel.models.families._normal import (
     moments_state,
     normal_ll,
 )
-from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments
 
 
@@ -70,7 +71,11 @@ class GaussianMean(ScalarMomentsFamily[float]):
 
     @property
     def description(self) -> Description[float]:
-        return Description("reals", means=np.array)
+        return Description(
+            "reals",
+            distribution=lambda means: scipy_law("norm", loc=means, scale=self.sd),
+            means=np.array,
+        )
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
         return lpr(finite("the mean", theta), self.sd, values)

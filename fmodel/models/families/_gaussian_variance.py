@@ -18,11 +18,12 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats, SmallSample
 from fmodel.core._support import finite, non_negative
+from fmodel.models.families._bases import ScalarMomentsFamily
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._exponential import scale_cost, scale_evidence_cost
 from fmodel.models.families._gaussian import lpr as gaussian_lpr
 from fmodel.models.families._normal import LOG_ROOT_TAU, normal_ll
-from fmodel.models.families._scalar_moments import ScalarMomentsFamily
 from fmodel.models.statistics import Moments, ratio, root_ratio
 
 
@@ -82,6 +83,7 @@ class GaussianVariance(ScalarMomentsFamily[float]):
     def description(self) -> Description[float]:
         return Description(
             "reals",
+            distribution=lambda sds: scipy_law("norm", loc=self.mean, scale=sds),
             resolution=self.resolution,
             means=lambda sds: np.full(len(sds), self.mean),
             small_sample=SmallSample(1 / 3),

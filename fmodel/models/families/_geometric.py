@@ -10,8 +10,9 @@ from fmodel._engine import BuiltinFormulas, State, log_beta, wallace_freeman, wh
 from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import positive, probability
+from fmodel.models.families._bases import SumsFamily
 from fmodel.models.families._bernoulli import log_complement
-from fmodel.models.families._sums_family import SumsFamily
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.statistics import Sums
 
 
@@ -62,7 +63,11 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
 
     @property
     def description(self) -> Description[float]:
-        return Description("counts", means=lambda ps: np.array([(1 - p) / p for p in ps]))
+        return Description(
+            "counts",
+            distribution=lambda ps: scipy_law("geom", p=ps, loc=-1),
+            means=lambda ps: np.array([(1 - p) / p for p in ps]),
+        )
 
     def ll(self, s: GeometricSums, theta: float, /) -> float:
         p, failures = _checked(theta), self._own(s).total()

@@ -12,10 +12,9 @@ from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, where, 
 from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, counts, real_rows
 from fmodel.core._support import whole_number
-from fmodel.models.families._factorials import log_factorials
-from fmodel.models.families._parameters import finite_array
+from fmodel.models.families._bases import SumsFamily, log_factorials
+from fmodel.models.families._checks import finite_array
 from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
-from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
 
 MOST_CATEGORIES = 10_000

@@ -24,6 +24,7 @@ from fmodel.core import (
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
 from fmodel.models.families._calibration import log_range, resolution_of
+from fmodel.models.families._checks import finite_array
 from fmodel.models.families._covariance import (
     FINEST,
     Whitening,
@@ -35,15 +36,8 @@ from fmodel.models.families._covariance import (
 )
 from fmodel.models.families._family import CodedFamily, Prior
 from fmodel.models.families._gaussian import Gaussian
-from fmodel.models.families._multivariate_form import (
-    Scaling,
-    pooled_resolution,
-    scaling_of,
-)
-from fmodel.models.families._normal import (
-    normal_log_volume,
-)
-from fmodel.models.families._parameters import finite_array
+from fmodel.models.families._multivariate_form import Scaling, pooled_resolution, scaling_of
+from fmodel.models.families._normal import normal_log_volume
 from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments
 

@@ -13,12 +13,7 @@ from fmodel.models.families._covariance import floored
 from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
 from fmodel.models.families._family import Prior
 from fmodel.models.families._gaussian import column_block
-from fmodel.models.families._normal import (
-    in_units,
-    landmarks,
-    least_variance,
-    moments_state,
-)
+from fmodel.models.families._normal import in_units, landmarks, least_variance, moments_state
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments
 

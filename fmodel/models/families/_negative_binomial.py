@@ -12,12 +12,41 @@ from fmodel._engine import BuiltinFormulas, State, lgamma, log_beta, wallace_fre
 from fmodel.core import Batch, CapabilityError, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
-from fmodel.models.families._dispersion import shape_from_neighbours
-from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._bases import SumsFamily, log_factorials
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._geometric import failures_cost
 from fmodel.models.families._prior_weights import RATE_SHAPE
-from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
+
+# Estimating a negative binomial's shape from a series whose level may change.
+#
+# Given their total, two counts of one mean and shape are split as a beta-binomial, whatever the
+# mean is. So the likelihood of the splits between neighbours depends on the shape alone.
+
+_LEAST, _MOST = 1e-3, 1e6  # of the shape
+_POISSON = 100  # a shape of so many times the count adds a hundredth to a Poisson's variance
+_MOST_PAIRS = 4000  # they fix the shape to within a few percent
+_ACROSS_A_CHANGE = 0.01  # the share of pairs that may be split in any way at all
+
+
+def shape_from_neighbours(counts: Floats) -> float:
+    """The shape of greatest conditional likelihood; the greatest shape if the data cannot tell."""
+    starts = np.unique(np.linspace(0, max(len(counts) - 2, 0), _MOST_PAIRS).astype(np.intp))
+    pairs = np.column_stack([counts[starts], counts[np.minimum(starts + 1, len(counts) - 1)]])
+    pairs, repeats = np.unique(np.sort(pairs, axis=1), axis=0, return_counts=True)
+    a, b = pairs.T
+    uniform = log_beta(a + 1, b + 1)
+
+    def best_of(log_shapes: Floats) -> float:
+        shapes = np.exp(log_shapes)[:, None]
+        odds = log_beta(a + shapes, b + shapes) - log_beta(shapes, shapes) - uniform
+        likelihoods = np.logaddexp(odds, math.log(_ACROSS_A_CHANGE)) @ repeats
+        return float(log_shapes[np.flatnonzero(likelihoods >= likelihoods.max() - 1e-4)[-1]])
+
+    most = max(_MOST, _POISSON * float(np.median(counts)))
+    coarse, step = np.linspace(math.log(_LEAST), math.log(most), 22, retstep=True)
+    fine = best_of(coarse) + np.linspace(-step, step, 41)
+    return math.exp(best_of(fine.clip(coarse[0], coarse[-1])))
 
 
 def lpr(mean: float, shape: float, x: Floats) -> Floats:
@@ -95,7 +124,13 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
 
     @property
     def description(self) -> Description[float]:
-        return Description("counts", means=np.array)
+        return Description(
+            "counts",
+            distribution=lambda means: scipy_law(
+                "nbinom", n=self._known_shape, p=1 / (1 + np.divide(means, self._known_shape))
+            ),
+            means=np.array,
+        )
 
     def ll(self, s: NegativeBinomialSums, theta: float, /) -> float:
         mean, shape = non_negative("the mean", theta), self._known_shape

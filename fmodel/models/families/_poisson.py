@@ -10,9 +10,9 @@ from fmodel._engine import BuiltinFormulas, Running, State, lgamma, log, wallace
 from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
-from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._bases import SumsFamily, log_factorials
+from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._prior_weights import RATE_SHAPE
-from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums
 
 
@@ -73,7 +73,9 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
 
     @property
     def description(self) -> Description[float]:
-        return Description("counts", means=np.array)
+        return Description(
+            "counts", distribution=lambda rates: scipy_law("poisson", mu=rates), means=np.array
+        )
 
     def ll(self, s: PoissonSums, theta: float, /) -> float:
         rate = non_negative("the rate", theta)

@@ -10,10 +10,9 @@ from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
 from fmodel.core import Batch, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import non_negative
-from fmodel.models.families._factorials import log_factorials
+from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._poisson import rate_evidence_cost
 from fmodel.models.families._prior_weights import RATE_SHAPE
-from fmodel.models.families._sums_family import SumsFamily
 from fmodel.models.statistics import Sums, ratio, steady_log
 
 

@@ -9,12 +9,7 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import (
-    MOMENTS,
-    Block,
-    FloatForm,
-    wallace_freeman,
-)
+from fmodel._engine import MOMENTS, Block, FloatForm, wallace_freeman
 from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, finite, non_negative, whole_number
@@ -25,6 +20,7 @@ from fmodel.models.families._calibration import (
     resolution_given,
     units_of,
 )
+from fmodel.models.families._checks import finite_array
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._gaussian import lpr as gaussian_lpr
 from fmodel.models.families._least_squares import least_squares
@@ -38,7 +34,6 @@ from fmodel.models.families._normal import (
     normal_log_volume,
     posterior_sd,
 )
-from fmodel.models.families._parameters import finite_array
 from fmodel.models.families._prior_weights import MEAN_WEIGHT
 from fmodel.models.families._reference_planes import (
     STEEP,

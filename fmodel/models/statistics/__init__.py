@@ -1,25 +1,22 @@
 """The exact statistics that families share. Users import them from ``fmodel.models``."""
 
-from fmodel.models.statistics._exact import dyadics, product_sums, ratio, root_ratio, steady_log
-from fmodel.models.statistics._moments import MOST_COLUMNS, Moments, no_moments
-from fmodel.models.statistics._multiset import Multiset, difference, multiset, scaled, union
-from fmodel.models.statistics._statistic import Statistic
-from fmodel.models.statistics._sums import Sums
-
-__all__ = [
-    "MOST_COLUMNS",
-    "Moments",
-    "Multiset",
-    "Statistic",
-    "Sums",
-    "difference",
-    "dyadics",
-    "multiset",
-    "no_moments",
-    "product_sums",
-    "ratio",
-    "root_ratio",
-    "scaled",
-    "steady_log",
-    "union",
-]
+from fmodel.models.statistics._exact import (
+    dyadics as dyadics,
+    product_sums as product_sums,
+    ratio as ratio,
+    root_ratio as root_ratio,
+    steady_log as steady_log,
+)
+from fmodel.models.statistics._moments import (
+    MOST_COLUMNS as MOST_COLUMNS,
+    Moments as Moments,
+    no_moments as no_moments,
+)
+from fmodel.models.statistics._multiset import (
+    Multiset as Multiset,
+    difference as difference,
+    multiset as multiset,
+    scaled as scaled,
+    union as union,
+)
+from fmodel.models.statistics._statistic import Statistic as Statistic, Sums as Sums

@@ -1,22 +1,17 @@
 """All that a tree asks of a model: what the nodes of a level cost, when parted in many ways."""
 
-from fmodel.tree._costs._exact import ExactCosts, checked, statistic
-from fmodel.tree._costs._floats import FloatCosts
-from fmodel.tree._costs._level import Level, Runs, on_grid
-from fmodel.tree._costs._protocol import Costs, Given, Parting, Priors, Walk, Walker
-
-__all__ = [
-    "Costs",
-    "ExactCosts",
-    "FloatCosts",
-    "Given",
-    "Level",
-    "Parting",
-    "Priors",
-    "Runs",
-    "Walk",
-    "Walker",
-    "checked",
-    "on_grid",
-    "statistic",
-]
+from fmodel.tree._costs._exact import (
+    ExactCosts as ExactCosts,
+    checked as checked,
+    statistic as statistic,
+)
+from fmodel.tree._costs._floats import FloatCosts as FloatCosts
+from fmodel.tree._costs._level import Level as Level, Runs as Runs, on_grid as on_grid
+from fmodel.tree._costs._protocol import (
+    Costs as Costs,
+    Given as Given,
+    Parting as Parting,
+    Priors as Priors,
+    Walk as Walk,
+    Walker as Walker,
+)

@@ -19,10 +19,9 @@ from fmodel._engine import (
 )
 from fmodel.core import Bools, Floats, Ints, S
 from fmodel.tree._constants import RECENTRING
-from fmodel.tree._costs._block import LevelBlock
 from fmodel.tree._costs._exact import checked
 from fmodel.tree._costs._level import Level, Runs, slices
-from fmodel.tree._costs._protocol import Costs, Priors, Walk, Walker
+from fmodel.tree._costs._protocol import Costs, LevelBlock, Priors, Walk, Walker
 from fmodel.tree._costs._sums import Sums
 from fmodel.tree._costs._tallies import Tallies
 from fmodel.tree._plain import NodeCosts

@@ -5,7 +5,7 @@ import numpy as np
 from fmodel._engine import CONSTANT, CONSTANTS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
 from fmodel._engine.kernels import block_costs_between, helper, kernel_with, span, unsigned
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs._block import TINY
+from fmodel.tree._costs._protocol import TINY
 
 SUMS, ORIGINS, WEIGHTS, VALUES = -1, -2, 0, 1
 """The rows of ``room``: the sums so far, the origins, and a stretch of weights and of values."""

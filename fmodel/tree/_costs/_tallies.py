@@ -12,8 +12,8 @@ import numpy as np
 
 from fmodel._engine import EVIDENCE, MESSAGE, costs_of, lgamma
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs._block import TINY, LevelBlock
 from fmodel.tree._costs._level import Runs, on_grid, slices
+from fmodel.tree._costs._protocol import TINY, LevelBlock
 
 _FEW_CLASSES = 6  # among more, most counts are 0, and it pays to skip them
 

@@ -5,24 +5,13 @@ exact statistic decides on the others, and is what a monitor keeps. So the alarm
 whichever screen a batch's size selects: plain floats for a few items, NumPy, or a kernel.
 """
 
-from fmodel.changepoint._monitor._fast._arrays import best_score
-from fmodel.changepoint._monitor._fast._batches import read
+from fmodel.changepoint._monitor._fast._arrays import best_score as best_score
+from fmodel.changepoint._monitor._fast._batches import read as read
 from fmodel.changepoint._monitor._fast._singles import (
-    MOST_PENDING,
-    Sketch,
-    few_numbers,
-    settled,
-    sketch_of,
-    sketched,
+    MOST_PENDING as MOST_PENDING,
+    Sketch as Sketch,
+    few_numbers as few_numbers,
+    settled as settled,
+    sketch_of as sketch_of,
+    sketched as sketched,
 )
-
-__all__ = [
-    "MOST_PENDING",
-    "Sketch",
-    "best_score",
-    "few_numbers",
-    "read",
-    "settled",
-    "sketch_of",
-    "sketched",
-]

@@ -11,12 +11,12 @@ from fmodel._engine.kernels import kernel_with
 from fmodel.core import Floats, Ints
 from fmodel.mixture._constants import NARROW
 from fmodel.mixture._quadratic._arrays import CHUNK, Bells
-from fmodel.mixture._quadratic._kernels._e_step import heights
-from fmodel.mixture._quadratic._kernels._vectors import (
+from fmodel.mixture._quadratic._kernels._e_step import (
     add_multiple,
     exponentiate,
     fill,
     fused,
+    heights,
     multiply,
     shift,
 )

@@ -1,4 +1,4 @@
-"""The base of the combinators that have one part, and keep its theta and its statistic."""
+"""The bases of the combinators that hold a tuple of parts, and of those that hold one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from fmodel.core import (
     Batch,
     Description,
     Family,
+    ParameterError,
     Part,
     S,
     Theta,
@@ -18,6 +19,33 @@ from fmodel.core import (
 )
 from fmodel.core._batches import apply_each, each, widened
 from fmodel.models.combinators._combinator import Combinator
+from fmodel.models.families import require_family
+
+
+@dataclass(frozen=True, repr=False)
+class Tupled(Combinator[X_contra, Theta, S]):
+    _parts: tuple[Part, ...]
+
+    def __post_init__(self) -> None:
+        if not self._parts:
+            raise ParameterError(f"{self._name} needs at least one part")
+        for part in self._parts:
+            require_family(part, self._name)
+
+    def __repr__(self) -> str:
+        return f"{self._name}({', '.join(map(repr, self._parts))})"
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self._parts
+
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
+        return replace(self, _parts=tuple(parts))
+
 
 Y = TypeVar("Y")
 

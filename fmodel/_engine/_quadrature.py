@@ -1,0 +1,144 @@
+"""The law of one number, from nothing but a function that gives its log-density."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fmodel._engine._distribution import Law, inverse
+from fmodel._engine._layouts import UNFIT
+from fmodel.core import CapabilityError, Floats, Ints, LimitError
+
+Density: TypeAlias = Callable[[Any], Floats]
+"""The logarithm of the density, or of the probability, of each of some numbers."""
+
+_OFFSETS = np.geomspace(2.0**-100, 2.0**100, 401)
+"""Panels grow away from each landmark, so that they suit any scale and any tail."""
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_MOST_COUNTS = 2**22
+_UNSEEN = 1e-12  # the probability of a tail that is left out of the moments
+_NEGLIGIBLE = 36.0  # nats below the peak
+
+
+def tolerant(lprs: Density) -> Density:
+    """The same function, but ``-inf`` where it fails or is NaN, which is outside the support."""
+
+    def safely(xs: Floats) -> Floats:
+        with suppress(*UNFIT), np.errstate(all="ignore"):
+            return np.nan_to_num(lprs(xs), nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
+        if len(xs) == 1 or max(safely(xs[i, None])[0] for i in (0, len(xs) // 2, -1)) == -np.inf:
+            return np.full(len(xs), -np.inf)
+        return np.concatenate(list(map(safely, np.array_split(xs, 2))))
+
+    return safely
+
+
+def _peak(lprs: Density, landmarks: Sequence[float], *, whole: bool = False) -> float:
+    """The likeliest value, from a coarse grid and then ever finer ones."""
+    grid = np.concatenate([-_OFFSETS, _OFFSETS, [0.0, *landmarks]])
+    for _ in range(12):
+        grid = np.unique(np.rint(grid.clip(0, 2.0**53)).astype(np.int64) if whole else grid)
+        best = int(lprs(grid).argmax())
+        peak = float(grid[best])
+        grid = np.append(np.linspace(grid[max(best - 1, 0)], grid[best : best + 2][-1], 65), peak)
+    return peak
+
+
+def of_counts(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
+    """The law of a count, and the sum of the probabilities, by which they were divided."""
+    peak, reach = round(_peak(lprs, landmarks, whole=True)), 32
+    while True:
+        values = np.arange(max(peak - reach, 0), peak + reach)
+        found = lprs(values)
+        if max(found[-1], found[0] if values[0] else -np.inf) <= found.max() - _NEGLIGIBLE:
+            break
+        if (reach := 4 * reach) > _MOST_COUNTS:
+            raise LimitError(f"the predicted count ranges over more than {_MOST_COUNTS:,} values")
+    masses = np.exp(found)
+    steps = np.append(0.0, masses.cumsum()) / max(masses.sum(), 5e-324)
+
+    def cdf(xs: Floats) -> Floats:
+        return np.asarray(steps[values.searchsorted(xs, "right")])
+
+    def quantile(qs: Floats) -> Floats:
+        return np.asarray(values.take(steps[1:].searchsorted(qs), mode="clip"), np.float64)
+
+    return _law(lprs, cdf, quantile, values.astype(np.float64), masses), float(masses.sum())
+
+
+def of_reals(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
+    """The law of a real number by Gauss's quadrature, and the integral of the density."""
+    centres = np.array([0.0, _peak(lprs, landmarks), *landmarks[:8]])[:, None]
+    edges = np.unique([centres - _OFFSETS, centres + _OFFSETS])
+
+    def panels(starts: Floats, stops: Floats) -> tuple[Floats, Floats]:
+        half = (stops - starts)[:, None] / 2
+        points = starts[:, None] + half * (1 + _NODES)
+        return points, np.exp(lprs(points.ravel())).reshape(points.shape) * half * _WEIGHTS
+
+    points, masses = panels(edges[:-1], edges[1:])
+    total = max(float(masses.sum()), 5e-324)
+    steps = np.append(0.0, masses.sum(axis=1).cumsum()) / total
+
+    def cdf(xs: Floats) -> Floats:
+        places = edges.searchsorted(xs := xs.clip(edges[0], edges[-1]), "right") - 1
+        return np.asarray(steps[places] + panels(edges[places], xs)[1].sum(axis=1) / total).clip(
+            0, 1
+        )
+
+    def quantile(qs: Floats) -> Floats:
+        after = steps.searchsorted(qs).clip(1, len(edges) - 1)
+        return inverse(cdf, qs, edges[after - 1], edges[after])
+
+    return _law(lprs, cdf, quantile, points.ravel(), masses.ravel()), total
+
+
+def _law(
+    lprs: Density,
+    cdf: Callable[[Floats], Floats],
+    quantile: Callable[[Floats], Floats],
+    points: Floats,
+    masses: Floats,
+) -> Law:
+    tails = np.minimum(masses.cumsum(), masses[::-1].cumsum()[::-1]) / max(masses.sum(), 5e-324)
+    masses, far = np.where(tails > _UNSEEN, masses, 0.0), tails < 1000 * _UNSEEN
+
+    def expected(values: Floats, rows: Ints) -> Floats:
+        """It is infinite if the far tails still add to it."""
+        terms = masses * values
+        diverges = np.abs(terms[far]).sum() > 0.01 * np.abs(terms).sum()
+        return np.full(len(rows), np.inf if diverges else terms.sum() / masses.sum())
+
+    def mean(rows: Ints) -> Floats:
+        found = expected(points, rows)
+        return np.where(found == np.inf, np.nan, found)
+
+    def variance(rows: Ints) -> Floats:
+        return expected((points - np.nan_to_num(mean(np.zeros(1, np.int64)))) ** 2, rows)
+
+    return Law(
+        1,
+        lambda rows, xs: lprs(xs),
+        lambda rows, xs: cdf(xs),
+        lambda rows, qs: quantile(qs),
+        lambda rows, rng: quantile(rng.random(len(rows))),
+        mean,
+        variance,
+    )
+
+
+def of_density(lprs: Density, support: str | None, landmarks: Sequence[float]) -> Law:
+    """With no stated support, it is counts if only those have a total probability of 1."""
+    safe = tolerant(lprs)
+    law, total = (of_counts if support == "counts" else of_reals)(safe, landmarks)
+    if support is None and abs(total - 1) > 1e-6:
+        with suppress(LimitError):
+            counted, mass = of_counts(safe, landmarks)
+            law, total = (counted, mass) if abs(mass - 1) < abs(total - 1) / 100 else (law, total)
+    if not 0.8 < total < 1.25:  # an evidence by Laplace's approximation is a little off
+        raise CapabilityError(
+            f"the model's density adds up to {total:.3g} over its numbers, and not to 1, so it has "
+            "no quantiles; give lpr every term, or describe the model's support"
+        )
+    return law

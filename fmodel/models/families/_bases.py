@@ -1,0 +1,135 @@
+"""The bases of the families whose statistic is a few sums, or the moments of one number."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from fmodel._engine import SUMS, Block, FloatForm, Formulas, Running, lgamma
+from fmodel.core import Batch, Floats, Real, Theta, X_contra
+from fmodel.core._batches import reals
+from fmodel.models.families._family import CodedFamily
+from fmodel.models.statistics import Moments, Sums, no_moments
+
+_SMALL = np.array([math.log(math.factorial(k)) for k in range(256)])
+
+
+def log_factorials(counts: Floats) -> Floats:
+    """``ln(x!)``. Small counts are looked up, which is quicker and spares importing SciPy."""
+    large = counts >= len(_SMALL)
+    if not large.any():
+        return _SMALL[counts.astype(np.intp)]
+    return np.where(large, lgamma(counts + 1), _SMALL[np.where(large, 0, counts).astype(np.intp)])
+
+
+E = TypeVar("E", bound=Sums)
+
+
+@dataclass(frozen=True)
+class SumsFamily(CodedFamily[X_contra, Theta, E]):
+    """Its state is the start of its statistic, so its float form follows from its formulas."""
+
+    _base_sign: ClassVar[int] = 0
+    """The last feature times this is the part of ``lpr`` that the formulas leave out."""
+
+    @property
+    @abstractmethod
+    def _formulas(self) -> Formulas: ...
+
+    @property
+    def _constants(self) -> Sequence[float]:
+        return ()
+
+    @abstractmethod
+    def _estimates(self, s: Floats) -> object:
+        """See ``FloatForm.estimates``."""
+
+    def _running(self, near: float) -> Running[E] | None:
+        return None
+
+    def _state_features(self, values: Floats) -> Floats:
+        """The first features, which are all that ``mle`` and the formulas need."""
+        return self._features(values)
+
+    def _log_base(self, s: E) -> float:
+        return self._base_sign and self._base_sign * s.total(-1)
+
+    def _form_of(self, values: Floats) -> FloatForm[Theta, E]:
+        values = values.copy()  # a stack must not change if the user's array does
+        features = self._state_features(values)
+        width = 1 + features.shape[1]
+        rest = [0.0] * (len(self._empty.numerators) - width)
+
+        def state(s: E) -> Floats:
+            return self._own(s)._floats()[:width]
+
+        def bases() -> Floats:
+            return self._base_sign * self._features(values)[:, -1]
+
+        prior = self._block_prior(state)
+        return FloatForm(
+            (Block(SUMS, features, width, self._formulas, self._constants, self._code, prior),),
+            mle=lambda state: self.mle(self._empty._of_numbers([*state.tolist(), *rest])),
+            state=state,
+            estimates=self._estimates,
+            bases=bases if self._base_sign else None,
+            running=self._running,
+        )
+
+
+_EMPTY = no_moments(1)
+
+
+@dataclass(frozen=True)
+class ScalarMomentsFamily(CodedFamily[Real, Theta, Moments]):
+    """The base of ``Gaussian`` and ``GaussianMean``."""
+
+    @property
+    def _empty(self) -> Moments:
+        return _EMPTY
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return reals(xs)
+
+    def add_ss(self, s: Moments, xs: Batch[Real], /) -> Moments:
+        return _step(s, xs, 1) or super().add_ss(s, xs)
+
+    def remove_ss(self, s: Moments, xs: Batch[Real], /) -> Moments:
+        return _step(s, xs, -1) or super().remove_ss(s, xs)
+
+    def _own(self, s: Moments) -> Moments:
+        return s if type(s) is Moments and len(s.numerators) == 3 else super()._own(s)
+
+    @staticmethod
+    def _squares(s: Moments, mean: float) -> tuple[int, int]:
+        """The sum of ``(x - mean) ** 2``, as a fraction."""
+        n, total, squares = s.numerators
+        a, b = mean.as_integer_ratio()
+        top = (squares * b - 2 * a * total) * b + a * a * n
+        return top if top > s._rounding(a * a * n, b * b) else 0, b * b << s.scale
+
+
+def _step(s: Moments, xs: object, sign: int) -> Moments | None:
+    """Add or remove one plain number. Anything else, errors included, is left to the long way."""
+    if not (isinstance(xs, (list, tuple)) and len(xs) == 1 and type(s) is Moments):
+        return None
+    if not isinstance(x := xs[0], (float, int)):
+        return None
+    try:
+        top, bottom = float(x).as_integer_ratio()
+        n, total, squares = s.numerators
+    except (ValueError, OverflowError):
+        return None
+    scale, bits = s.scale, bottom.bit_length() - 1
+    if (short := 2 * bits - scale) > 0:
+        n, total, squares, scale = n << short, total << short, squares << short, scale + short
+    signed = sign * top
+    n += sign << scale
+    total += signed << scale - bits
+    squares += signed * top << scale - 2 * bits
+    if sign < 0 and (n <= 1 << scale or n * squares < total * total):
+        return None
+    return Moments((n, total, squares), scale, s.weighted)

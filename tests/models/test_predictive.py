@@ -1,0 +1,115 @@
+"""Predictive distributions, against SciPy, differences of evidence and their own draws."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fmodel import CapabilityError, DataError, ParameterError, models as m
+from fmodel._engine import Predictive, chosen, law_at, mixed
+from tests.models.registry import CASES
+from tests.wrappers import wrapped
+
+LEVELS = [0.001, 0.05, 0.5, 0.9, 0.999]
+NUMBERS = (
+    "gaussian",
+    "gaussian_mean",
+    "gaussian_variance",
+    "poisson",
+    "poisson_large",
+    "bernoulli",
+)
+NUMBERS += ("geometric", "exponential", "gamma", "negative_binomial", "transformed")
+
+
+def fitted(case, n=25):
+    xs = case.draw(np.random.default_rng(0), n)
+    model = case.model.calibrated(xs)
+    return model, model.ss(xs), xs
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_the_density_is_a_difference_of_evidences(case):
+    model, s, xs = fitted(case)
+    gains = [model.log_evidence(model.add_ss(s, [x])) - model.log_evidence(s) for x in xs[:5]]
+    assert m.predictive(model, s).lprs(xs[:5]) == pytest.approx(gains, abs=1e-8)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.name in NUMBERS], ids=lambda c: c.name)
+def test_the_cdf_follows_the_density_and_draws_follow_both(case):
+    model, s, _ = fitted(case)
+    law = m.predictive(model, s)
+    low, high = law.interval(0.8)
+    if float(low).is_integer():
+        inside = np.exp(law.lprs(np.arange(low, high + 1))).sum()
+        assert law.cdf(high) - law.cdf(low - 1) == pytest.approx(inside, rel=1e-6)
+        assert inside >= 0.8
+    else:
+        grid = np.linspace(low, high, 2001)
+        assert np.trapezoid(np.exp(law.lprs(grid)), grid) == pytest.approx(0.8, abs=2e-3)
+    draws = law.sample(1500, seed=1)
+    assert draws.mean() == pytest.approx(law.mean, abs=4 * law.sd / math.sqrt(1500))
+    assert draws.std() == pytest.approx(law.sd, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("model", "theta", "truth"),
+    [
+        (m.Gaussian(), m.GaussianTheta(1e9, 0.01), stats.norm(1e9, 0.01)),
+        (m.Gamma(), m.GammaTheta(0.4, 3e5), stats.gamma(0.4, scale=1 / 3e5)),
+        (m.Poisson(), 3.5, stats.poisson(3.5)),
+        (m.Geometric(), 0.01, stats.geom(0.01, loc=-1)),
+    ],
+)
+def test_a_model_with_no_description_gets_its_law_by_quadrature(model, theta, truth):
+    bare = wrapped(model, ("description", "sample"))
+    law = Predictive(law_at(bare, [theta]), _single=True)
+    assert law.quantile(LEVELS) == pytest.approx(truth.ppf(LEVELS), abs=1e-4 * truth.std())
+    assert law.cdf(truth.ppf(LEVELS)) == pytest.approx(truth.cdf(truth.ppf(LEVELS)), abs=1e-4)
+    assert (law.mean, law.sd) == pytest.approx((truth.mean(), truth.std()), rel=1e-4)
+
+
+def test_a_heavy_tail_has_quantiles_but_no_mean():
+    cauchy = m.from_lpr(lambda at, x: -math.log(math.pi * (1 + (x - at) ** 2)))
+    law = Predictive(law_at(cauchy, [7.0]), _single=True)
+    assert law.quantile(LEVELS) == pytest.approx(stats.cauchy(7).ppf(LEVELS), rel=1e-6)
+    assert math.isnan(law.mean)
+    assert law.sd == math.inf
+
+
+def test_rows_that_are_chosen_and_mixed():
+    rates, weights = [1.0, 20.0, 6.0], np.array([[0.5, 0.5], [0.9, 0.1], [0.0, 1.0]])
+    laws = chosen([law_at(m.Poisson(), rates[:1]), law_at(m.Poisson(), rates[1:])], np.arange(3))
+    law, pairs = (
+        Predictive(mixed(laws, np.array([[0, 1], [2, 0], [0, 1]]), weights)),
+        [(0, 1), (2, 0), (0, 1)],
+    )
+    counts = np.arange(99)
+    masses = [
+        w @ stats.poisson.pmf(counts, np.take(rates, j)[:, None])
+        for w, j in zip(weights, pairs, strict=True)
+    ]
+    assert law.mean == pytest.approx(masses @ counts)
+    assert law.sd**2 == pytest.approx(masses @ counts**2 - law.mean**2)
+    assert law.quantile(0.7).tolist() == [own.cumsum().searchsorted(0.7) for own in masses]
+    assert np.exp(law.lprs([3, 3, 3])) == pytest.approx(np.array(masses)[:, 3])
+    assert law.sample(4000).mean(axis=0) == pytest.approx(law.mean, rel=0.05)
+    with pytest.raises(DataError, match="2 values for 3"):
+        law.lprs([1, 2])
+
+
+def test_labels_have_probabilities_and_draws_but_no_quantiles():
+    model = m.Categorical("ab")
+    law = m.predictive(model, model.ss(list("aaab" * 50)))
+    assert (law.sample(2000) == "a").mean() == pytest.approx(0.75, abs=0.04)
+    with pytest.raises(CapabilityError, match="labels, which have no order"):
+        law.quantile(0.5)
+
+
+@pytest.mark.parametrize("level", [0, 1, 95, math.nan])
+def test_a_bad_level_is_named(level):
+    law = m.predictive(m.Bernoulli(), m.Bernoulli().ss([0, 1]))
+    for method in law.interval, law.quantile:
+        with pytest.raises(ParameterError, match="between 0 and 1"):
+            method(level)
