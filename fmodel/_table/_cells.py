@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._table._columns import Column, Level, empty_column, exact_array, labelled, relevelled
-from fmodel._table._scales import Scale, is_finer, measure
-from fmodel.core import Bools, Ints, ItemError, show
+from fmodel._table._columns import (
+    Column,
+    Level,
+    Scale,
+    empty_column,
+    exact_array,
+    labelled,
+    relevelled,
+)
+from fmodel.core import Bools, Ints, ItemError, in_fixed_unit, measure, show
 from fmodel.core._batches import Encoded, cells, encoded, is_gap, is_row, is_series
 
 _FLOATS = {float, np.float64, type(None)}
@@ -61,8 +68,8 @@ def _from_encoded(name: str, source: Encoded, as_labels: bool) -> Column:
 
 def _from_times(name: str, kind: Scale, times: NDArray[Any], missing: Bools) -> Column:
     whole = times.astype(f"{times.dtype.kind}8[us]")
-    if is_finer(times.dtype) and ((whole != times) & ~missing).any():
-        ticks = times.astype(f"{times.dtype.kind}8[ns]").view(np.int64)
+    ticks, nanoseconds = in_fixed_unit(times) or (whole.view(np.int64), 1000)
+    if nanoseconds == 1 and ((whole != times) & ~missing).any():
         return Column(name, kind, np.where(missing, 0, ticks), missing, unit="ns")
     return Column(name, kind, np.where(missing, 0, whole.view(np.int64)), missing)
 
@@ -154,7 +161,7 @@ def _label(x: object) -> Level:
         day = x.dtype == np.dtype("M8[D]")
         return str(x if day else x.astype(f"{x.dtype.kind}8[us]").item())
     place = None if isinstance(x, str) else measure(x)
-    return place[1] if place and place[0] == "number" else str(x)
+    return place.value if place and place.scale == "number" else str(x)
 
 
 def _on_one_scale(distinct: Sequence[object]) -> tuple[Scale, list[int | float]] | None:
@@ -165,6 +172,6 @@ def _on_one_scale(distinct: Sequence[object]) -> tuple[Scale, list[int | float]]
     for x in distinct:
         if (found := measure(x)) is None:
             return None
-        kinds.add(found[0])
-        places.append(found[1])
+        kinds.add(found.scale)
+        places.append(found.value)
     return (kinds.pop(), places) if len(kinds) == 1 else None

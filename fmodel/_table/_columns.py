@@ -1,14 +1,24 @@
 """One column of a mixed table: its kind, its values and its missing cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._table._scales import EXACT, SCALES, Scale, Unit
-from fmodel.core import Bools, DataError, Ints, show
+from fmodel.core import Bools, DataError, Ints, Measure, show
+
+Scale: TypeAlias = Literal[Measure, "ordinal"]
+"""How cells are ordered. An ordinal is a category whose order was declared."""
+SCALES: tuple[Scale, ...] = get_args(Scale)
+
+Unit: TypeAlias = Literal["us", "ns"]
+"""What dates and times are counted in. Nanoseconds are used only for a column that needs them."""
+NANOSECONDS: Mapping[Unit, int] = {"us": 1000, "ns": 1}
+
+EXACT = 2**53
+"""A double holds every whole number up to this one."""
 
 Kind: TypeAlias = Literal[Scale, "category", "boolean", "empty"]
 Level: TypeAlias = str | bool | int | float

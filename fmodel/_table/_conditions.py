@@ -1,5 +1,6 @@
 """Conditions on one column. Each says whether a missing value meets it, so ``~`` is exact."""
 
+import datetime as dt
 import math
 import re
 import sys
@@ -10,8 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._table._columns import Column, Level, check_levels
-from fmodel._table._scales import NANOSECONDS, SCALES, Scale, Unit, show_time
+from fmodel._table._columns import NANOSECONDS, SCALES, Column, Level, Scale, Unit, check_levels
 from fmodel.core import Bools, DataError, show
 
 _LISTED = 12  # the most values that a condition prints
@@ -176,6 +176,26 @@ def show_level(level: Level) -> str:
     """A category as it stands in the table, in quotes unless it is one plain word."""
     plain = isinstance(level, str) and re.fullmatch(r"[\w.+/-]+", level)
     return str(level) if plain and level not in ("missing", "and", "or") else repr(level)
+
+
+def show_time(nanoseconds: int, scale: Scale) -> str:
+    """A date, a time or a duration, with no more digits than it has.
+
+    >>> show_time(86_400 * 10**9, "date"), show_time(-1500, "duration")
+    ('1970-01-02', '-0:00:00.0000015')
+    """
+    dated = scale in ("date", "instant")
+    seconds, rest = divmod(nanoseconds if dated else abs(nanoseconds), 10**9)
+    fraction = f".{rest:09d}".rstrip("0").removesuffix(".")
+    if dated:
+        text = (str(np.datetime64(seconds, "s")).replace("T", " ") + fraction).removesuffix(
+            " 00:00:00"
+        )
+        return f"{text} UTC" if scale == "instant" else text
+    span = str(dt.timedelta(seconds=seconds))
+    if scale == "time":
+        return span.zfill(8) + fraction
+    return ("-" if nanoseconds < 0 else "") + (span + fraction).removesuffix(", 0:00:00")
 
 
 def threshold_between(

@@ -10,9 +10,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Literal, TypeAlias, get_args
 
-from fmodel._table._columns import Level
-from fmodel._table._conditions import Condition, IsMissing, OneOf, Threshold
-from fmodel._table._scales import NANOSECONDS, show_time
+from fmodel._table._columns import NANOSECONDS, Level
+from fmodel._table._conditions import Condition, IsMissing, OneOf, Threshold, show_time
 from fmodel.core import DataError, ParameterError, show
 
 Dialect: TypeAlias = Literal["sqlite", "standard"]

@@ -78,9 +78,14 @@ from fmodel.core._requirements import (
     stands_for as stands_for,
 )
 from fmodel.core._times import (
+    Dates as Dates,
+    Measure as Measure,
     Span as Span,
     Time as Time,
+    dates_of as dates_of,
     horizon as horizon,
+    in_fixed_unit as in_fixed_unit,
+    measure as measure,
     timed as timed,
     timeline as timeline,
 )

@@ -1,108 +1,220 @@
-"""The times of a stream's items, and spans of time, as numbers that subtract exactly."""
+"""The one conversion of dates and durations to numbers, and the times of a stream's items."""
 
 import datetime as dt
 import math
+import re
 from collections.abc import Iterable, Iterator, Sized
+from decimal import Decimal
 from itertools import count
 from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._batches import as_items, each, encoded, is_gap, is_series
+from fmodel.core._batches import as_items, each, encoded, is_gap, is_series, wall_clock
 from fmodel.core._errors import DataError, ParameterError, show
 from fmodel.core._types import Batch, X
 
 Time: TypeAlias = float | np.number | dt.date | dt.timedelta | np.datetime64 | np.timedelta64
 Span: TypeAlias = float | dt.timedelta | np.timedelta64
-_Kind: TypeAlias = Literal["number", "date", "date with a time zone", "duration"]
-
-_EPOCH, _MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
-_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
-_END = object()
+Measure: TypeAlias = Literal["number", "date", "instant", "duration", "time"]
+"""An instant has a time zone and a date has none. A time is a time of day."""
 Ticks = TypeVar("Ticks", float, NDArray[Any])
 
+_EPOCH = dt.datetime(1970, 1, 1)
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d[.,]\d{6}(\d{1,3}))?.*)?")
+_ISO_MONTH = re.compile(r"\d{4}-\d\d")
+_END = object()
 
-def _measured(x: object) -> tuple[_Kind, float] | None:
-    """What kind of time this is, and its value. Dates and durations are whole nanoseconds."""
-    if isinstance(x, float | int):
-        return ("number", x) if x - x == 0 and not isinstance(x, bool) else None
-    if is_gap(x):
-        return None
-    if isinstance(x, np.datetime64 | np.timedelta64):
-        unit, kind = np.datetime_data(x.dtype)[0], x.dtype.kind
-        if kind == "m" and unit in ("Y", "M", "generic"):  # they have no fixed length
+
+class Place(NamedTuple):
+    """Where a value lies on its scale. Times are whole nanoseconds, and instants are in UTC."""
+
+    scale: Measure
+    value: int | float
+    offset: int = 0
+    """How far an instant's own clock is ahead of UTC."""
+
+
+def measure(x: Any) -> Place | None:
+    """A value's place on its scale. The only text that has one is an ISO 8601 date.
+
+    >>> measure("1970-01-01T01:00:00.000000007+01")[:2], measure(2.5).scale, measure("soon")
+    (('instant', 7), 'number', None)
+    """
+    match x:
+        case float():
+            return Place("number", float(x))
+        case int() | np.bool_():
+            return Place("number", int(x))
+        case str():
+            return _of_text(x)
+        case _ if is_gap(x):
             return None
-        unit = unit if unit in _NANOSECONDS else "s"
-        ticks = int(x.astype(f"{kind}8[{unit}]").astype(np.int64))
-        return "date" if kind == "M" else "duration", ticks * _NANOSECONDS[unit]
-    if isinstance(x, dt.datetime):
-        offset, wall = x.utcoffset(), dt.datetime.combine(x.date(), x.time()) - _EPOCH
-        ticks = (wall - (offset or dt.timedelta())) // _MICROSECOND * 1000
-        return "date" if offset is None else "date with a time zone", ticks + getattr(
-            x, "nanosecond", 0
-        )
-    if isinstance(x, dt.date):
-        return "date", (x - _EPOCH.date()) // _MICROSECOND * 1000
-    if isinstance(x, dt.timedelta):
-        return "duration", x // _MICROSECOND * 1000 + getattr(x, "nanoseconds", 0)
-    if isinstance(x, Real) and math.isfinite(x):
-        return "number", int(x) if isinstance(x, Integral) else float(x)
-    return None
+        case np.datetime64() | np.timedelta64():
+            if (found := in_fixed_unit(np.asarray(x))) is None:
+                return None
+            return Place("date" if x.dtype.kind == "M" else "duration", int(found[0]) * found[1])
+        case dt.datetime():
+            clock = _nanoseconds(dt.datetime.combine(x.date(), x.time()) - _EPOCH)
+            clock += getattr(x, "nanosecond", 0)
+            if (offset := x.utcoffset()) is None:
+                return Place("date", clock)
+            return Place("instant", clock - _nanoseconds(offset), _nanoseconds(offset))
+        case dt.date():
+            return Place("date", _nanoseconds(x - _EPOCH.date()))
+        case dt.timedelta():
+            return Place("duration", _nanoseconds(x))
+        case dt.time():
+            return Place("time", _nanoseconds(dt.datetime.combine(_EPOCH, x, None) - _EPOCH))
+        case Real() | Decimal():
+            whole = isinstance(x, Integral) or 2**53 < abs(float(x)) < math.inf
+            return Place("number", int(x) if whole else float(x))  # type: ignore[arg-type]
+    return measure(x.start_time) if type(x).__name__ == "Period" else None
+
+
+def _nanoseconds(span: dt.timedelta) -> int:
+    microseconds = (span.days * 86_400 + span.seconds) * 10**6 + span.microseconds
+    return microseconds * 1000 + int(getattr(span, "nanoseconds", 0))
+
+
+def _of_text(text: str) -> Place | None:
+    if not (iso := _ISO_DATE.fullmatch(text)):
+        return None
+    try:
+        found = measure(dt.datetime.fromisoformat(text))
+    except ValueError:
+        return None
+    return found and found._replace(value=found.value + int((iso[1] or "").ljust(3, "0")))
+
+
+def in_fixed_unit(times: NDArray[Any]) -> tuple[NDArray[np.int64], int] | None:
+    """NumPy's times as whole numbers, and the nanoseconds in one. Months have no fixed length."""
+    unit, kind = np.datetime_data(times.dtype)[0], times.dtype.kind
+    if kind == "m" and unit in ("Y", "M", "generic"):
+        return None
+    unit = unit if unit in _NANOSECONDS else "ns" if unit in ("ps", "fs", "as") else "s"
+    return times.astype(f"{kind}8[{unit}]").view(np.int64), _NANOSECONDS[unit]
+
+
+class Dates(NamedTuple):
+    """Dates as ``datetime64[us]``, with NaT for a missing one. Durations count from 1970."""
+
+    scale: Measure
+    utc: NDArray[np.datetime64]
+    """The instants, for the order of the dates and the time between them."""
+    local: NDArray[np.datetime64]
+    """What the local clock showed, for the calendar. Without a time zone, this equals ``utc``."""
+
+
+def dates_of(labels: Any) -> Dates | None:
+    """The dates in any index, Series, array or list; or None if it holds anything else.
+
+    They may be dates, datetimes, durations, ISO 8601 text, or periods, which give their starts.
+
+    >>> found = dates_of(["2023-10-29T02:30+02:00", "2023-10-29T02:30+01:00", None])
+    >>> found.utc.astype("M8[m]").astype(str).tolist(), str(found.local[1])
+    (['2023-10-29T00:30', '2023-10-29T01:30', 'NaT'], '2023-10-29T02:30:00.000000')
+    """
+    if str(getattr(labels, "dtype", "")).startswith("period"):
+        labels = getattr(labels, "array", labels).to_timestamp()
+    if is_series(labels) and (column := encoded(labels)).zoned:
+        return Dates("instant", column.values.astype("M8[us]"), wall_clock(labels).astype("M8[us]"))
+    items = as_items(labels)
+    if not isinstance(items, np.ndarray) or items.dtype.kind in "OUT":
+        return _dates_of_each(each(items))
+    if items.ndim != 1 or items.dtype.kind not in "mM":
+        return None
+    clock = items.astype(f"{items.dtype.kind}8[us]").view("M8[us]")
+    return Dates("date" if items.dtype.kind == "M" else "duration", clock, clock)
+
+
+def _dates_of_each(labels: Iterable[object]) -> Dates | None:
+    missing = np.iinfo(np.int64).min  # which is NaT
+    scales: set[Measure] = set()
+    pairs = []
+    for x in labels:
+        place = measure(f"{x}-01" if isinstance(x, str) and _ISO_MONTH.fullmatch(x) else x)
+        if is_gap(x):
+            pairs.append((missing, missing))
+        elif place and place.scale in ("date", "instant", "duration"):
+            scales.add(place.scale)
+            pairs.append((int(place.value) // 1000, int(place.value + place.offset) // 1000))
+        else:
+            return None
+    if len(scales) != 1:
+        return None
+    return Dates(scales.pop(), *np.array(pairs, np.int64).view("M8[us]").T)
+
+
+def _time(x: object) -> Place | None:
+    """The place of anything that can be the time of an item, or a span of time."""
+    place = None if isinstance(x, bool | np.bool_) else measure(x)
+    return place if place and place.scale != "time" and place.value - place.value == 0 else None
+
+
+def _exact(times: Any) -> Any:
+    """A Series as an array, since the datetimes that it would give have no nanoseconds."""
+    return encoded(times).decoded() if is_series(times) else times
 
 
 def timed(
     data: object, items: Iterator[X], times: Iterable[Time] | None, name: str, span: Span
 ) -> tuple[Iterator[tuple[float, X]], float]:
     """The data's items with their times, and the span in the same units. By default they count."""
-    measure = _measured(span)
-    if measure is None or measure[0] not in ("number", "duration") or measure[1] <= 0:
+    length = _time(span)
+    if length is None or length.scale not in ("number", "duration") or length.value <= 0:
         raise ParameterError(
             f"{name} must be a number or a timedelta, and above 0, not {show(span)}"
         )
-    if times is None and measure[0] == "duration":
+    if times is None and length.scale == "duration":
         raise ParameterError(f"{name} is a span of time, so the items need times=")
     if times is None:
-        return zip(count(), items), measure[1]
+        return zip(count(), items), length.value
     if isinstance(data, Sized) and isinstance(times, Sized) and len(data) != len(times):
         raise DataError(
             f"there are {len(times):,} times for {len(data):,} items; give one time for each item"
         )
-    return _checked(items, each(times), name, measure[0] == "number"), measure[1]
+    return _checked(items, each(_exact(times)), name, length.scale == "number"), length.value
 
 
 def _checked(
     items: Iterator[X], times: Iterator[Time], name: str, numeric: bool
 ) -> Iterator[tuple[float, X]]:
-    latest: tuple[_Kind, float] | None = None
+    latest: Place | None = None
     for index, x in enumerate(items):
         if (time := next(times, _END)) is _END:
             raise DataError(f"the times end before the item at index {index}; give one for each")
-        if (now := _measured(time)) is None:
+        if (now := _time(time)) is None:
             raise DataError(
                 f"the time at index {index} is {show(time)}; each must be a finite number or a "
                 "date, so parse text first, and drop the items that have no time"
             )
-        if latest is None and numeric != (now[0] == "number"):
+        if latest is None and numeric != (now.scale == "number"):
             wanted = "a timedelta" if numeric else "a number in the same units"
             raise ParameterError(f"the times are like {show(time)}, so {name} must be {wanted}")
-        if latest is not None and now[0] != latest[0]:
+        if latest is not None and now.scale != latest.scale:
             raise DataError(
-                f"the time at index {index} is a {now[0]}, but the one before it is a "
-                f"{latest[0]}; convert them to one kind"
+                f"the time at index {index} is a {_noun(now)}, but the one before it is a "
+                f"{_noun(latest)}; convert them to one kind"
             )
-        if latest is not None and now[1] < latest[1]:
+        if latest is not None and now.value < latest.value:
             raise DataError(
                 f"the times go backwards at index {index}, to {show(time)}; sort the items by time"
             )
         latest = now
-        yield now[1], x
+        yield now.value, x
+
+
+def _noun(place: Place) -> str:
+    return "date with a time zone" if place.scale == "instant" else place.scale
 
 
 def timeline(times: Batch[Time], size: int, name: str, span: Span) -> tuple[NDArray[Any], float]:
     """``timed`` for all the times of so many items at once."""
-    items = as_items(encoded(times).decoded() if is_series(times) else times)
+    items = as_items(_exact(times))
     stream, length = timed(range(size), iter(range(size)), items, name, span)
     if size and isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "ifmM":
         next(stream)  # so that the kind of time is held against that of the span
@@ -119,11 +231,10 @@ def _ticks(times: NDArray[Any], span: float) -> NDArray[Any] | None:
         return None
     if times.dtype.kind == "f":
         return times
-    unit = 1
-    if times.dtype.kind in "mM":
-        name = name if (name := np.datetime_data(times.dtype)[0]) in _NANOSECONDS else "s"
-        times, unit = times.astype(f"{times.dtype.kind}8[{name}]"), _NANOSECONDS[name]
-    whole = times.view(np.int64)
+    found = in_fixed_unit(times) if times.dtype.kind in "mM" else (times, 1)
+    if found is None:
+        return None
+    whole, unit = found
     fits = (int(whole[-1]) - int(whole[0])) * unit + span < 2**63
     return np.asarray((whole - whole[0]) * unit) if fits else None
 

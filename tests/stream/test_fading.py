@@ -121,7 +121,7 @@ DAY = dt.date(2024, 1, 1)
     [
         ([1, 3, 2], 1, DataError, "go backwards at index 2"),
         ([1, None, 2], 1, DataError, "time at index 1 is None"),
-        (["2024-01-01"] * 3, 1, DataError, "parse text first"),
+        (["1 Jan 2024"] * 3, 1, DataError, "parse text first"),
         ([1, 2], 1, DataError, "2 times for 3 items"),
         (range(4), 1, DataError, "4 times for 3 items"),
         ([DAY] * 3, 1, ParameterError, "must be a timedelta"),

@@ -11,6 +11,7 @@ from fmodel.core._batches._frames import (
     is_frame as is_frame,
     is_series as is_series,
     is_sparse as is_sparse,
+    wall_clock as wall_clock,
 )
 from fmodel.core._batches._items import (
     Items as Items,

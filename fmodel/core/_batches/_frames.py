@@ -152,6 +152,11 @@ def encoded(native: Any) -> Encoded:
     return _through_narwhals(native)
 
 
+def wall_clock(native: Any) -> NDArray[np.datetime64]:
+    """What the local clock showed at each date of a Series that has a time zone."""
+    return np.asarray(_wrapped(native).dt.replace_time_zone(None).to_numpy())
+
+
 def _through_narwhals(native: Any) -> Encoded:
     """The general way. It costs more per column, so the commonest types go round it."""
     import narwhals.stable.v2 as nw
