@@ -98,4 +98,10 @@ from fmodel._engine._states import (
     scanned as scanned,
     weigher as weigher,
 )
+from fmodel._engine._uncertainty import (
+    Estimate as Estimate,
+    interval_columns as interval_columns,
+    singular as singular,
+    uncertainty as uncertainty,
+)
 from fmodel._engine._users_cost import UsersFormulas as UsersFormulas

@@ -51,6 +51,10 @@ class Objective(Generic[X, Theta, S]):
             )
         return min(float(nats), _PROHIBITIVE)
 
+    def first_price(self, n: int) -> float:
+        """The nats for the first part's parameters, which make costs comparable between models."""
+        return 0.0 if self.fixed_price else self.price(n, 0.0)
+
     @property
     def charges_for_cut(self) -> bool:
         """Whether the price is known to be a function of n, plus the cut."""

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import or_
 from typing import Generic, Never, TypeVar
 
 import numpy as np
 
+from fmodel._engine import interval_columns
 from fmodel.changepoint._index import Index, label_at
 from fmodel.core import Batch, S, Summary, X, show
 from fmodel.core._display import Lines, brief, cell, html_table, named_parameters, text_table
@@ -64,10 +66,11 @@ class Segmentation(Generic[Theta_co, S]):
         """The length of the series, with its missing items."""
         return self.segments[-1].stop
 
-    def to_table(self) -> list[dict[str, object]]:
+    def to_table(self, level: float | None = None) -> list[dict[str, object]]:
         """One record a segment, with a column for each parameter, as a data frame takes them.
 
-        ``first`` and ``last`` are the labels of the segment's own first and last items.
+        ``first`` and ``last`` are the labels of the segment's own first and last items. With
+        ``level``, each number has its ``uncertainty`` too, which takes the changes as given.
 
         >>> from fmodel import run
         >>> from fmodel.changepoint import segment
@@ -75,7 +78,8 @@ class Segmentation(Generic[Theta_co, S]):
         >>> run(segment([0, 1, 9, 11], Poisson(), index=["a", "b", "c", "d"])).to_table()[1]
         {'start': 2, 'stop': 4, 'first': 'c', 'last': 'd', 'theta': 10.0}
         """
-        return list(map(self._record, self.segments))
+        intervals = (interval_columns(self.model, s.ss, level, self._names) for s in self.segments)
+        return list(map(or_, map(self._record, self.segments), intervals))
 
     def _record(self, segment: Segment[object, S]) -> dict[str, object]:
         record: dict[str, object] = {"start": segment.start, "stop": segment.stop}

@@ -108,7 +108,14 @@ class Description(Generic[Theta]):
     parameters: Callable[[Theta, Sequence[str]], Iterable[tuple[str, object]]] = _fields
     """A theta's numbers or arrays by name, given the names of the data's columns, or none."""
     with_numbers: Callable[[Theta, Sequence[float]], Theta] = _with_fields
-    """The inverse of ``numbers``: the theta of the same shape that has these values."""
+    """The inverse of ``numbers``: the theta of the same shape that has these values, or the
+    nearest one if they must sum to 1 or are otherwise tied."""
+    bounds: Callable[[Theta], tuple[Sequence[float], Sequence[float]]] | None = None
+    """The lowest and the highest value of each of the ``numbers``. By default a bound is 0, -1 or 1
+    if ``ll`` fails just past it."""
+    standard_errors: Callable[[Any, Theta], Sequence[float] | Floats] | None = None
+    """Those of the ``numbers``, from a statistic and its mle. By default ``ll`` is differentiated
+    numerically, in a time that grows with the square of ``dof``."""
     gaps: Callable[[Batch[Any]], Bools] = gaps
     """Which items have a missing value where the model reads one, which ``missing`` skips."""
     marginal: Callable[[Bools], Marginal] | None = None

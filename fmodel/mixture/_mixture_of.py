@@ -199,7 +199,7 @@ class MixtureFamily(Generic[X, Theta, S]):
             describe(self.family).with_numbers,
         )
         components = map(refilled, theta.components, rows[:, 1:].tolist())
-        return MixtureTheta(tuple(rows[:, 0]), tuple(components))
+        return MixtureTheta(tuple(rows[:, 0] / rows[:, 0].sum()), tuple(components))
 
     def _parameters_of(
         self, theta: MixtureTheta[Theta], columns: Sequence[str]

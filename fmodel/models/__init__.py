@@ -1,6 +1,6 @@
 """Model types: the families, their statistics, and the ways to combine and to add to them."""
 
-from fmodel._engine import Predictive, predictive, xlogy
+from fmodel._engine import Estimate, Predictive, predictive, uncertainty, xlogy
 from fmodel.core import lagged
 from fmodel.models import estimators
 from fmodel.models.combinators import (
@@ -69,6 +69,7 @@ __all__ = [
     "Both",
     "Categorical",
     "Combinator",
+    "Estimate",
     "Exponential",
     "ExponentialFamily",
     "ExponentialSums",
@@ -121,5 +122,6 @@ __all__ = [
     "predictive",
     "product",
     "transformed",
+    "uncertainty",
     "xlogy",
 ]

@@ -1,9 +1,9 @@
 """The categorical distribution of labels."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar, final
 
@@ -29,6 +29,7 @@ from fmodel.core import (
     ParameterError,
     Rows,
     SmallSample,
+    Theta,
     show,
 )
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
@@ -144,7 +145,8 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     @property
     def description(self) -> Description[Mapping[Label, float]]:
-        return Description("labels", labels=self.categories, small_sample=SmallSample())
+        shares: Description[Mapping[Label, float]] = of_shares(len(self.categories), lambda s: s.n)
+        return replace(shares, support="labels", labels=self.categories)
 
     @cached_property
     def _empty(self) -> Tally[Label]:
@@ -210,6 +212,22 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
             state=state,
             estimates=lambda s: dict(zip(self.categories, s[1:] / s[0], strict=True)),
         )
+
+
+def of_shares(k: int, total: Callable[[Any], float]) -> Description[Theta]:
+    """The description of k probabilities, which are fitted to a statistic's total count."""
+    plain: Description[Theta] = Description(small_sample=SmallSample())
+
+    def standard_errors(s: object, theta: Theta) -> Floats:
+        ps = np.array(list(plain.numbers(theta).values()))
+        return np.asarray(np.sqrt(ps * (1 - ps) / total(s)))
+
+    return replace(
+        plain,
+        with_numbers=lambda theta, ps: plain.with_numbers(theta, np.divide(ps, sum(ps)).tolist()),
+        bounds=lambda _: ([0.0] * k, [1.0] * k),
+        standard_errors=standard_errors,
+    )
 
 
 def label_numbers(numbers: Mapping[Label, int], xs: Batch[Label], name: str) -> Floats:

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, where, xlogy
-from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample, show
+from fmodel.core import Batch, Description, Floats, ParameterError, show
 from fmodel.core._batches import RealRow, counts, real_rows
 from fmodel.core._support import whole_number
 from fmodel.models.families._bases import SumsFamily, log_factorials
+from fmodel.models.families._categorical import of_shares
 from fmodel.models.families._checks import finite_array
 from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
 from fmodel.models.statistics import Sums
@@ -101,12 +102,12 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     @property
     def description(self) -> Description[Sequence[float]]:
-        return Description(
-            "counts",
+        return replace(
+            of_shares(self.k, lambda s: s._floats()[1:-1].sum()),
+            support="counts",
             parameters=lambda theta, columns: zip(
                 columns or map(str, range(self.k)), theta, strict=True
             ),
-            small_sample=SmallSample(),
         )
 
     @property

@@ -109,6 +109,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         d = self.dim if self.covariance == "full" else 1
         return Description(
             "reals",
+            bounds=self._bounds,
+            standard_errors=self._standard_errors,
             resolution=self.resolution,
             means=lambda thetas: np.array([theta.mean for theta in thetas]).reshape(-1, self.dim),
             parameters=self._parameters,
@@ -206,6 +208,19 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         if self.covariance == "full":
             correlations[pairs] = correlations.T[pairs] = numbers[2 * self.dim :]
         return Theta(means, correlations * sds * sds[:, None])
+
+    def _bounds(self, theta: Theta) -> tuple[list[float], list[float]]:
+        pairs = self.dof - 2 * self.dim if self.covariance == "full" else 0
+        return [-math.inf, 0.0] * self.dim + [-1.0] * pairs, [math.inf] * 2 * self.dim + [
+            1.0
+        ] * pairs
+
+    def _standard_errors(self, s: Moments, theta: Theta) -> Floats:
+        numbers = np.array([x for _, x in self._parameters(theta, ())])
+        sds, correlations = numbers[1 : 2 * self.dim : 2], numbers[2 * self.dim :]
+        sharing = self.dim if self.covariance == "spherical" else 1
+        columns = np.column_stack([sds, sds / math.sqrt(2 * sharing)])
+        return np.asarray(np.append(columns, 1 - correlations**2) / math.sqrt(s.n))
 
     def _parameters(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, float]]:
         columns = columns or list(map(str, range(self.dim)))

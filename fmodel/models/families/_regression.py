@@ -9,8 +9,8 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import MOMENTS, Block, FloatForm, wallace_freeman
-from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample, show
+from fmodel._engine import MOMENTS, Block, FloatForm, singular, wallace_freeman
+from fmodel.core import Batch, DataError, Description, Floats, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, finite, non_negative, whole_number
 from fmodel.models.families._calibration import (
@@ -21,6 +21,7 @@ from fmodel.models.families._calibration import (
     units_of,
 )
 from fmodel.models.families._checks import finite_array
+from fmodel.models.families._covariance import mean_and_covariance
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._gaussian import lpr as gaussian_lpr
 from fmodel.models.families._least_squares import least_squares
@@ -109,6 +110,8 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
     def description(self) -> Description[RegressionTheta]:
         return Description(
             "reals",
+            bounds=self._bounds,
+            standard_errors=self._standard_errors,
             resolution=self.resolution,
             parameters=self._parameters,
             with_numbers=lambda _, xs: RegressionTheta(
@@ -147,6 +150,21 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         theta = self._least_squares(s)
         sd = self.sd or max(theta.sd, (self.resolution or 0) * ROUNDING_SD)
         return theta if sd == theta.sd else RegressionTheta(theta.intercept, theta.coefficients, sd)
+
+    def _bounds(self, theta: RegressionTheta) -> tuple[list[float], list[float]]:
+        free = self.n_features + self.intercept
+        return [-math.inf] * free + [self.sd or 0.0], [math.inf] * free + [self.sd or math.inf]
+
+    def _standard_errors(self, s: Moments, theta: RegressionTheta) -> list[float]:
+        """The coefficients have the covariance ``sd**2 * inv(X'X)``."""
+        try:
+            least_squares(s, self.intercept, drop=False)
+        except DataError as error:
+            raise singular(str(error).partition(";")[0]) from None
+        means, products = (own[(slice(-1),) * own.ndim] for own in mean_and_covariance(s))
+        inverse = np.linalg.inv(products if self.intercept else products + np.outer(means, means))
+        variances = [1 + means @ inverse @ means] * self.intercept + [*inverse.diagonal()]
+        return [theta.sd * math.sqrt(v / s.n) for v in (*variances, 0.0 if self.sd else 0.5)]
 
     def _parameters(
         self, theta: RegressionTheta, columns: Sequence[str]
