@@ -112,7 +112,7 @@ def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exac
                 f"the items of {model} are {items}, which have no order and so no cdf, quantile "
                 "or sd; use lprs, or a model of one number"
             )
-        return of_density(lprs, said.support, list(said.numbers(theta).values()))
+        return of_density(lprs, said.support, list(said.numbers(theta).values()), said.atoms)
 
     def draw(rows: Ints, rng: np.random.Generator) -> NDArray[Any]:
         if said.labels:

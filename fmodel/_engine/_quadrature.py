@@ -67,31 +67,43 @@ def of_counts(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
     return _law(lprs, cdf, quantile, values.astype(np.float64), masses), float(masses.sum())
 
 
-def of_reals(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
-    """The law of a real number by Gauss's quadrature, and the integral of the density."""
-    centres = np.array([0.0, _peak(lprs, landmarks), *landmarks[:8]])[:, None]
+def of_reals(
+    lprs: Density, landmarks: Sequence[float], atoms: Sequence[float] = ()
+) -> tuple[Law, float]:
+    """The law of a real number by Gauss's quadrature, and its total probability."""
+
+    def smooth(xs: Floats) -> Floats:
+        return np.where(np.isin(xs, atoms), -np.inf, lprs(xs))
+
+    centres = np.array([0.0, _peak(smooth, landmarks), *landmarks[:8]])[:, None]
     edges = np.unique([centres - _OFFSETS, centres + _OFFSETS])
 
     def panels(starts: Floats, stops: Floats) -> tuple[Floats, Floats]:
         half = (stops - starts)[:, None] / 2
         points = starts[:, None] + half * (1 + _NODES)
-        return points, np.exp(lprs(points.ravel())).reshape(points.shape) * half * _WEIGHTS
+        return points, np.exp(smooth(points.ravel())).reshape(points.shape) * half * _WEIGHTS
 
     points, masses = panels(edges[:-1], edges[1:])
-    total = max(float(masses.sum()), 5e-324)
-    steps = np.append(0.0, masses.sum(axis=1).cumsum()) / total
+    lumps = np.exp(lprs(np.array(atoms))) if atoms else np.zeros(0)
+    total = max(float(masses.sum() + lumps.sum()), 5e-324)
+    below = np.append(0.0, masses.sum(axis=1).cumsum())
+    steps = (below + np.greater_equal.outer(edges, atoms) @ lumps) / total
 
     def cdf(xs: Floats) -> Floats:
         places = edges.searchsorted(xs := xs.clip(edges[0], edges[-1]), "right") - 1
-        return np.asarray(steps[places] + panels(edges[places], xs)[1].sum(axis=1) / total).clip(
-            0, 1
-        )
+        mass = below[places] + panels(edges[places], xs)[1].sum(axis=1)
+        return np.asarray((mass + np.greater_equal.outer(xs, atoms) @ lumps) / total).clip(0, 1)
 
     def quantile(qs: Floats) -> Floats:
         after = steps.searchsorted(qs).clip(1, len(edges) - 1)
-        return inverse(cdf, qs, edges[after - 1], edges[after])
+        found = inverse(cdf, qs, edges[after - 1], edges[after])
+        for atom, lump in zip(atoms, lumps / total, strict=True):
+            top = cdf(np.array([atom]))
+            found[(top - lump < qs) & (qs <= top)] = atom
+        return found
 
-    return _law(lprs, cdf, quantile, points.ravel(), masses.ravel()), total
+    order = (values := np.append(points, atoms)).argsort(kind="stable")
+    return _law(lprs, cdf, quantile, values[order], np.append(masses, lumps)[order]), total
 
 
 def _law(
@@ -128,10 +140,14 @@ def _law(
     )
 
 
-def of_density(lprs: Density, support: str | None, landmarks: Sequence[float]) -> Law:
+def of_density(
+    lprs: Density, support: str | None, landmarks: Sequence[float], atoms: Sequence[float] = ()
+) -> Law:
     """With no stated support, it is counts if only those have a total probability of 1."""
     safe = tolerant(lprs)
-    law, total = (of_counts if support == "counts" else of_reals)(safe, landmarks)
+    law, total = (
+        of_counts(safe, landmarks) if support == "counts" else of_reals(safe, landmarks, atoms)
+    )
     if support is None and abs(total - 1) > 1e-6:
         with suppress(LimitError):
             counted, mass = of_counts(safe, landmarks)

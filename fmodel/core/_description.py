@@ -122,6 +122,8 @@ class Description(Generic[Theta]):
     """For a model of rows: the model of the columns that are flagged."""
     small_sample: SmallSample | None = None
     """By default it is that of a regression, in which all parameters but one place a mean."""
+    atoms: tuple[float, ...] = ()
+    """The real numbers whose ``lpr`` is of a probability and not a density, such as exact zeros."""
 
     def numbers(self, theta: Theta, columns: Sequence[str] = ()) -> dict[str, float]:
         """A theta as named numbers. The entries of an array are named by their places."""

@@ -12,6 +12,8 @@ from fmodel.models.combinators import (
     Product,
     TableModel,
     Transformed,
+    ZeroInflated,
+    ZeroInflatedTheta,
     both,
     given,
     missing,
@@ -19,6 +21,7 @@ from fmodel.models.combinators import (
     on,
     product,
     transformed,
+    zero_inflated,
 )
 from fmodel.models.families import (
     Bernoulli,
@@ -110,6 +113,8 @@ __all__ = [
     "VonMises",
     "VonMisesSums",
     "VonMisesTheta",
+    "ZeroInflated",
+    "ZeroInflatedTheta",
     "both",
     "estimators",
     "exponential_family",
@@ -124,4 +129,5 @@ __all__ = [
     "transformed",
     "uncertainty",
     "xlogy",
+    "zero_inflated",
 ]

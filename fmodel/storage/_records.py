@@ -65,7 +65,10 @@ _SINCE_2: tuple[type, ...] = (
     tree.Tree,
 )
 
-_SINCE_3: tuple[type, ...] = ()
+_SINCE_3: tuple[type, ...] = (
+    models.ZeroInflated,
+    models.ZeroInflatedTheta,
+)
 
 _OLD: Mapping[type, str] = {kind: name for name, (kind, _) in FORMAT_1.items()}
 _RENAMED: Mapping[type, str] = {pu.Prior: "ClassPrior"}  # a family's prior is a Prior too

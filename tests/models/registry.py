@@ -96,6 +96,14 @@ def fraction(x):
     return x % 1
 
 
+def draw_spent(rng, n):
+    return [0.0 if i % 5 == 2 else x for i, x in enumerate(rng.gamma(2.5, 0.25, n).tolist())]
+
+
+def spent_reference(x):
+    return math.log(0.8) + stats.gamma.logpdf(x, 2.5, scale=0.25) if x else math.log(0.2)
+
+
 CASES = [
     scipy_case("gaussian", m.Gaussian(), m.GaussianTheta(1, 2), stats.norm(1, 2)),
     scipy_case("gaussian_mean", m.GaussianMean(2), 1.0, stats.norm(1, 2)),
@@ -178,6 +186,13 @@ CASES = [
         (3.0, m.GaussianTheta(0.5, 0.3)),
         lambda rng, n: (rng.poisson(3, n) + rng.random(n)).tolist(),
         lambda x: stats.poisson.logpmf(x // 1, 3) + stats.norm.logpdf(x % 1, 0.5, 0.3),
+    ),
+    Case(
+        "zero_inflated",
+        m.zero_inflated(m.Gamma()),
+        m.ZeroInflatedTheta(0.2, m.GammaTheta(2.5, 4)),
+        draw_spent,
+        spent_reference,
     ),
     scipy_case("exponential_family", RAYLEIGH, 4.0, stats.rayleigh(scale=2)),
 ]

@@ -99,6 +99,7 @@ STORED = {
     "with_mle": fitted(with_mle(m.from_lpr(laplace), lambda s: min(s), dof=1), XS[:4], coded=False),
     "from_lpr": fitted(m.from_lpr(laplace, fit=lambda xs, w: xs[0], dof=1), XS[:4], coded=False),
     "mixture_of": fitted(mixture.mixture_of(m.Poisson(), 2), COUNTS[16:24], coded=False),
+    "zero_inflated": fitted(m.zero_inflated(m.Gamma()), [0.0, *XS, 0.0]),
     "tree": Stored(
         lambda: run(tree.grow_tree(TABLE[["size"]], LABELS, m.Categorical("ab"))),
         lambda t: [

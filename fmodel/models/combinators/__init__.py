@@ -12,3 +12,8 @@ from fmodel.models.combinators._transformed import (
     Transformed as Transformed,
     transformed as transformed,
 )
+from fmodel.models.combinators._zero_inflated import (
+    ZeroInflated as ZeroInflated,
+    ZeroInflatedTheta as ZeroInflatedTheta,
+    zero_inflated as zero_inflated,
+)
