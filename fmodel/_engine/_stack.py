@@ -31,7 +31,6 @@ from fmodel.core import (
     Mergeable,
     ModelType,
     Real,
-    Rows,
     S,
     Share,
     Span,
@@ -39,8 +38,11 @@ from fmodel.core import (
     Time,
     X,
     X_contra,
+    bound,
     horizon,
+    require_aligned,
     require_capability,
+    require_same_columns,
     show,
     stands_for,
     timed,
@@ -67,6 +69,8 @@ class Stack(Generic[Theta, S]):
     """None while the entries are the items of a float form, which learners read as they are."""
     _model: Any = field(default=None, kw_only=True)
     _names: tuple[str, ...] = field(default=(), kw_only=True)
+    _rows: object = field(default=None, kw_only=True)
+    """The data, if it has a pandas index, while there is an entry for each of its rows in order."""
 
     def __len__(self) -> int:
         return self._entries.shape[1] if self._form is None else len(self._form)
@@ -85,14 +89,16 @@ class Stack(Generic[Theta, S]):
                 )
             chosen = chosen if len(chosen) else slice(0)
         if self._form is None:
-            return self._holding(self._entries[:, chosen])
-        return replace(self, _layout=Flat(rows_of(self._form, chosen)))
+            return replace(self, _made=self._entries[:, chosen], _rows=None)
+        return replace(self, _layout=Flat(rows_of(self._form, chosen)), _rows=None)
 
     def __add__(self, other: Self, /) -> Self:
         """The merge of each entry with the other's, which may be of other data."""
         if not isinstance(other, Stack):
             return NotImplemented
         self._require_length(len(other), "entries in the other stack")
+        require_aligned(left=self._rows, right=other._rows)
+        require_same_columns(self._names, other._names)
         a, b = self._layout, other._layout
         if self._model != other._model or _shape(a) != _shape(b):
             raise DataError(
@@ -128,6 +134,7 @@ class Stack(Generic[Theta, S]):
         >>> stack([1, 1e150, 1, 3], Gaussian()).windows(2).thetas()[-1]
         GaussianTheta(mean=2.0, sd=1.0)
         """
+        require_aligned(data=self._rows, times=times)
         if times is None:
             timed((), iter(()), None, "window", window)  # it says if a span needs times
             size = whole_number("window", window)
@@ -145,6 +152,7 @@ class Stack(Generic[Theta, S]):
         >>> list(stack([6, 3], Poisson()).faded(1).thetas())
         [6.0, 4.0]
         """
+        require_aligned(data=self._rows, times=times)
         if times is None:
             steps, span = np.ones(len(self)), timed((), iter(()), None, "half_life", half_life)[1]
         else:
@@ -159,6 +167,7 @@ class Stack(Generic[Theta, S]):
         >>> list(stack([1, 7, 3], Poisson()).grouped(["b", "a", "b"]).thetas())
         [7.0, 2.0]
         """
+        require_aligned(data=self._rows, keys=keys)
         distinct, codes = grouping(keys)
         self._require_length(len(codes), "keys")
         return self._holding(self._layout.grouped(self._made, codes, len(distinct)))
@@ -238,6 +247,7 @@ class Stack(Generic[Theta, S]):
         (3.0, 0.5)
         """
         self._require_length(len(other), "entries in the other stack")
+        require_aligned(left=self._rows, right=other._rows)
         a, b = self._layout, other._layout
         if not (isinstance(a, Flat) and isinstance(b, Flat)):
             (first, x), (second, y) = a.as_plain(self._entries), b.as_plain(other._entries)
@@ -386,12 +396,13 @@ def stack(xs: Batch[X], model: Stackable[X, Theta, S] | Merging[X, Theta, S]) ->
     >>> sales.grouped(["mon", "tue", "mon", "tue"]).to_columns()["mean"]
     array([3.5, 8.5])
     """
-    items = as_items(xs)
-    names = items.names if isinstance(items, Rows) else ()
+    items, names = bound(xs, model)
     if not isinstance(model, type) and stands_for(model, "stack"):
-        return replace(_own_stack(model, items), _model=model, _names=names)
-    require_capability(model, Mergeable, "stack")
-    return Stack(*plain_items(model, items), _model=model, _names=names)
+        made = _own_stack(model, items)
+    else:
+        require_capability(model, Mergeable, "stack")
+        made = Stack(*plain_items(model, items))
+    return replace(made, _model=model, _names=names, _rows=xs if hasattr(xs, "iloc") else None)
 
 
 def _own_stack(model: Any, xs: Batch[X]) -> Stack[Any, Any]:

@@ -20,7 +20,6 @@ from fmodel._table._reader import (
     read_stacked as read_stacked,
     read_table as read_table,
 )
-from fmodel._table._sources import require_columns as require_columns
 from fmodel._table._sql import (
     Dialect as Dialect,
     check_dialect as check_dialect,

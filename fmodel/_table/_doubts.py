@@ -5,19 +5,17 @@ passes these doubts on as warnings.
 """
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fmodel._table._columns import Column
-from fmodel.core import show
+from fmodel.core import folded, misread_header, show
 from fmodel.core._support import groupby
 
 ENOUGH = 20  # cells, to call a column an identifier
 _FEW = 12  # up to so many numerals may well be the codes of categories
 _NUMBER = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥)-]?")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _DAY, _MONTH = r"\d{1,4}(st|nd|rd|th)?", r"[^\W\d]{3,9}\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|{_DAY}[-. ]+{_MONTH}[-, ]+\d{{2,4}}"
@@ -38,15 +36,8 @@ def never_repeats(column: Column, least: int = ENOUGH) -> bool:
     return bool((np.diff(np.sort(column.values[~column.missing])) != 0).all())
 
 
-def of_header(names: Sequence[str]) -> Iterator[str]:
-    if len(names) == 1 and re.search(r"[;\t|]|,\S", names[0]):
-        yield f"the only column is {show(names[0])}; read the file with its own separator"
-    if len(names) > 2 and all(re.match(r"Unnamed: |_duplicated_|$", name) for name in names[1:]):
-        yield f"no column after {show(names[0])} has a name; skip the lines above the header"
-
-
 def _of_shape(columns: Sequence[Column]) -> Iterator[str]:
-    yield from of_header([column.name for column in columns])
+    yield from misread_header([column.name for column in columns])
     if len(columns) > 2:
         blank = np.logical_and.reduce([column.missing for column in columns])
         if count := int(blank.sum()):
@@ -71,12 +62,6 @@ def _of_cells(column: Column) -> Iterator[str]:
             f"column {name} holds both {show(twins[0])} and {show(twins[1])}, which are taken as "
             "different values; spell them alike if they are one"
         )
-
-
-def folded(text: str) -> str:
-    """Text without what a reader would not notice: case, spacing, and how accents are encoded."""
-    visible = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-    return " ".join(visible.split()).casefold()
 
 
 def _misread(texts: Sequence[str]) -> str | None:

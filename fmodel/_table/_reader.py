@@ -24,8 +24,8 @@ from fmodel._table._columns import (
     relevelled,
 )
 from fmodel._table._conditions import Condition, IsMissing, Threshold
-from fmodel._table._sources import aligned, closest, open_table, require_columns
-from fmodel.core import Bools, DataError, Ints, show, warn
+from fmodel._table._sources import aligned, open_table
+from fmodel.core import Bools, DataError, Ints, closest, require_columns, show, warn
 from fmodel.core._batches import check_distinct
 
 TableLike: TypeAlias = Sized

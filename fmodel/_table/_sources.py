@@ -1,14 +1,12 @@
 """From whatever holds a table to its columns, named but not yet read."""
 
-import difflib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fmodel._table._doubts import folded, of_header
-from fmodel.core import DataError, ItemError, show
+from fmodel.core import DataError, ItemError, in_order, matched, names_of, require_aligned, show
 from fmodel.core._batches import (
     Rows,
     as_items,
@@ -35,7 +33,11 @@ class RawTable:
 def open_table(data: Any) -> RawTable:
     """A table's columns, not yet read."""
     if isinstance(data, Rows):
-        return _named(data.names, sources_of(data))
+        return (
+            _named(data.names, sources_of(data))
+            if names_of(data)
+            else _unnamed(sources_of(data), len(data))
+        )
     if is_frame(data) or type(data).__name__ == "LazyFrame":
         return RawTable(frame_series(data), len(data), named=True)
     if is_dict(data):
@@ -44,6 +46,7 @@ def open_table(data: Any) -> RawTable:
                 f"a dict is read as columns, but {show(lone[0])} holds {show(data[lone[0]])}; "
                 "give each name a list of cells, or if the dict is one row, pass [row]"
             )
+        require_aligned(**{f"column {show(key)}": column for key, column in data.items()})
         return _named(list(data), [_source(column) for column in data.values()])
     if is_series(data):
         name = getattr(data, "name", None)
@@ -67,18 +70,19 @@ def _open_rows(items: Any) -> RawTable:
     first = items[0]
     if not is_row(first):
         return _unnamed([items], len(items))
-    for index, row in enumerate(items):
-        mapped = isinstance(first, Mapping)
-        if not is_row(row) or isinstance(row, Mapping) != mapped:
-            raise ItemError(index, f"is {show(row)}; every row must be like the first")
-        if not mapped and len(row) != len(first):
-            raise ItemError(index, f"has {len(row)} cells, but the first row has {len(first)}")
     if isinstance(first, Mapping):
-        keys = list(dict.fromkeys(key for row in items for key in row))
-        return _named(keys, [[row.get(key) for row in items] for key in keys])
-    columns = as_rows(items, len(first)).columns
-    fields = getattr(first, "_fields", None)
-    return _named(fields, columns) if fields else _unnamed(columns, len(items))
+        names = dict.fromkeys(str(key) for x in items if isinstance(x, Mapping) for key in x)
+    else:
+        names = dict.fromkeys(names_of(items))
+    if names:
+        table = as_rows(in_order(items, tuple(names)), len(names))
+        return _named(list(names), table.columns)
+    for index, row in enumerate(items):
+        if not is_row(row) or isinstance(row, Mapping) != isinstance(first, Mapping):
+            raise ItemError(index, f"is {show(row)}; every row must be like the first")
+        if len(row) != len(first):
+            raise ItemError(index, f"has {len(row)} cells, but the first row has {len(first)}")
+    return _unnamed(as_rows(items, len(first)).columns if len(first) else [], len(items))
 
 
 def _source(column: Any) -> Any:
@@ -100,34 +104,15 @@ def _unnamed(sources: Sequence[Any], size: int) -> RawTable:
 def aligned(
     raw: RawTable, names: Sequence[str], named: bool, needed: Sequence[str], title: str
 ) -> Mapping[str, Any]:
-    if raw.named and (named or set(needed) <= set(raw.sources)):
-        require_columns(raw.sources, needed, title)
+    """The sources of the needed columns, in a table that should have these names."""
+    own = list(raw.sources)
+    if raw.named and set(needed) <= set(own):
         return raw.sources
+    if raw.named and named:
+        matched(own, names if len(own) == len(names) else needed, title)
     if (width := len(raw.sources)) != len(names):
         raise DataError(
             f"{title} has {width} column{'s' * (width != 1)}, but needs {len(names)}; without "
             "names they go by position, so give them all in order, and write one row as [row]"
         )
     return dict(zip(names, raw.sources.values(), strict=True))
-
-
-def require_columns(
-    sources: Collection[str], needed: Sequence[str], title: str, *, typed: bool = False
-) -> None:
-    """If the caller has just ``typed`` the names, the slip is theirs and not the table's."""
-    if absent := [name for name in needed if name not in sources]:
-        close = closest(absent[0], [name for name in sources if name not in needed])
-        if typed:
-            cure = "name one of those" if close is None else f"did you mean {show(close)}?"
-        else:
-            cure = "add it, or do without it" if close is None else f"rename {show(close)}"
-        cure = next(of_header(list(sources)), cure)
-        raise DataError(
-            f"{title} has no column {show(absent[0])}, only {show(list(sources))}; {cure}"
-        )
-
-
-def closest(text: str, known: Sequence[str]) -> str | None:
-    names = {folded(name): name for name in known}
-    close = difflib.get_close_matches(folded(text), names, n=1, cutoff=0.8)
-    return names[close[0]] if close else None

@@ -6,7 +6,7 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from fmodel.core import Batch, Floats, ParameterError, warn
+from fmodel.core import Batch, Floats, ParameterError, require_aligned, warn
 from fmodel.core._batches import Rows, as_items
 from fmodel.core._support import read_only
 
@@ -19,6 +19,7 @@ class Index(Batch[object], Protocol):
 
 def index_of(data: object, index: Batch[object] | None, size: int) -> Index:
     """The index that was given, or else that of a pandas input, or else the positions."""
+    require_aligned(data=data, index=index)
     labels: Any = _copied(index) if index is not None else getattr(data, "index", None)
     if index is None and not hasattr(data, "iloc"):
         return range(size)

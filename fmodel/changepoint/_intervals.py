@@ -25,6 +25,7 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
+    in_order,
     reporter,
     wrong_kind,
 )
@@ -65,6 +66,7 @@ def change_intervals(
     if not isinstance(segmentation, Segmentation):
         raise wrong_kind(segmentation, "a Segmentation")
     data, least = segmentation._searched(data, model), segmentation.min_size
+    data = in_order(data, segmentation._names)
     problem = problem_of("change_intervals", data, model, Bic(), None, least, None, sweeps=0)
     cuts = _cuts(problem.series, segmentation)
     return tuple(_intervals(problem, cuts, drop, reporter(progress)))

@@ -17,12 +17,13 @@ from fmodel.core import (
     S,
     Summary,
     X,
+    bound,
     prepared,
     present,
     warn,
     width_of,
 )
-from fmodel.core._batches import Items, Rows, as_items, as_rows, gaps, take
+from fmodel.core._batches import Items, Rows, as_rows, gaps, take
 from fmodel.core._support import whole_number
 
 _MANY_SKIPPED = 0.1
@@ -89,7 +90,7 @@ class Series(Generic[X]):
 
 
 def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | None) -> Series[X]:
-    plain = as_items(data)
+    plain = bound(data, summary)[0]
     if len(plain) == 0:
         raise DataError("the series is empty, so there is nothing to search; pass some items")
     items = prepared(summary, plain)

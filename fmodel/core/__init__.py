@@ -5,6 +5,24 @@ public; the others are here for the library's own packages.
 """
 
 from fmodel.core._batches import Row as Row, Rows as Rows, rows as rows
+from fmodel.core._binding import (
+    Names as Names,
+    bound as bound,
+    bound_next as bound_next,
+    bound_to as bound_to,
+    closest as closest,
+    columns_in as columns_in,
+    columns_of as columns_of,
+    folded as folded,
+    in_order as in_order,
+    matched as matched,
+    misread_header as misread_header,
+    names_of as names_of,
+    remembering as remembering,
+    require_aligned as require_aligned,
+    require_columns as require_columns,
+    require_same_columns as require_same_columns,
+)
 from fmodel.core._capabilities import (
     Bayesian as Bayesian,
     Calibratable as Calibratable,
@@ -18,7 +36,12 @@ from fmodel.core._capabilities import (
     Scalable as Scalable,
     Weighable as Weighable,
 )
-from fmodel.core._composite import Composite as Composite, Part as Part, Share as Share
+from fmodel.core._composite import (
+    Composite as Composite,
+    Part as Part,
+    Share as Share,
+    nested as nested,
+)
 from fmodel.core._criteria import (
     Bic as Bic,
     Criterion as Criterion,
@@ -36,7 +59,6 @@ from fmodel.core._description import (
     lprs_of as lprs_of,
     means_of as means_of,
     probabilities_of as probabilities_of,
-    reads_names as reads_names,
     small_sample_of as small_sample_of,
     width_of as width_of,
 )

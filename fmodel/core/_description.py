@@ -8,7 +8,6 @@ from typing import Any, Generic, Literal, NamedTuple, Protocol, runtime_checkabl
 import numpy as np
 
 from fmodel.core._batches import each, gaps
-from fmodel.core._composite import nested
 from fmodel.core._errors import CapabilityError
 from fmodel.core._support import ByInstance, FrozenMap
 from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Theta, X
@@ -219,8 +218,3 @@ def named_parameters(
         return iter(list(describe(model).parameters(theta, tuple(columns))))
     except (AttributeError, TypeError, ValueError):  # an estimator may give a theta of its own
         return parameters(theta)
-
-
-def reads_names(model: object) -> bool:
-    """Whether it or a part finds columns by name, so that a row of a table must keep its names."""
-    return any(isinstance(own, Described) and own.description.columns for own in nested(model))

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel.core._batches import as_items, each, encoded, is_gap, is_series, wall_clock
+from fmodel.core._binding import require_aligned
 from fmodel.core._errors import DataError, ParameterError, show
 from fmodel.core._types import Batch, X
 
@@ -164,6 +165,7 @@ def timed(
     data: object, items: Iterator[X], times: Iterable[Time] | None, name: str, span: Span
 ) -> tuple[Iterator[tuple[float, X]], float]:
     """The data's items with their times, and the span in the same units. By default they count."""
+    require_aligned(data=data, times=times)
     length = _time(span)
     if length is None or length.scale not in ("number", "duration") or length.value <= 0:
         raise ParameterError(

@@ -26,6 +26,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    bound,
     fallible,
     prepared,
     reporter,
@@ -40,15 +41,7 @@ from fmodel.hmm._hmm import Hmm
 from fmodel.hmm._inference import starts_of
 from fmodel.hmm._outliers import outliers_of
 from fmodel.mixture import Run, Stopping, require_estimator, run_em
-from fmodel.mixture._observations import (
-    calibrated_on,
-    checked,
-    columns_of,
-    first_distinct,
-    in_order,
-    names_of,
-    observe,
-)
+from fmodel.mixture._observations import calibrated_on, checked, first_distinct, observe
 from fmodel.mixture._search import Candidate, choose_size, criterion_cost, probabilities_cost
 
 Earlier = TypeVar("Earlier")
@@ -106,8 +99,7 @@ def fit_hmm(
         require_criterion(criterion)
         require_estimator(estimator)
         size = _size(n_states, start)
-        columns = columns_of(family) or (() if start is None else start.columns)
-        table = in_order(data, columns)
+        table, columns = bound(data, family, () if start is None else start.columns)
         problem = _Problem(
             family,
             prepared(family, table),
@@ -124,7 +116,7 @@ def fit_hmm(
         )
         found = _without_outliers(problem) if start is None else problem.from_start(start)
         problem.progress(problem.total, problem.total)
-        return replace(found, columns=names_of(table) or columns)
+        return replace(found, columns=columns)
 
     return fitted()
 

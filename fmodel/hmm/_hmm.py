@@ -21,6 +21,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    in_order,
     prepared,
     require_capability,
     show,
@@ -31,7 +32,7 @@ from fmodel.hmm._constants import MOST_STATES, NEVER_LEFT
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
 from fmodel.mixture import draws_of, hashable
-from fmodel.mixture._observations import in_order, lenient_log_densities, observe
+from fmodel.mixture._observations import lenient_log_densities, observe
 
 _CHUNK = 2**15  # items whose densities are worked out together, which keeps them in the cache
 

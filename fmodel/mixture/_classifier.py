@@ -20,8 +20,10 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    bound,
     fallible,
     prepared,
+    require_aligned,
     require_capability,
     show,
 )
@@ -32,15 +34,7 @@ from fmodel.mixture._constants import CLASS_RUN
 from fmodel.mixture._em import MixtureEm, Parameters, Stopping, run_em
 from fmodel.mixture._learn import require_estimator
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import (
-    Observations,
-    calibrated_on,
-    checked,
-    columns_of,
-    in_order,
-    names_of,
-    observe,
-)
+from fmodel.mixture._observations import Observations, calibrated_on, checked, observe
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -132,7 +126,8 @@ def fit_classifier(
     def fitted() -> Classifier[Label, Theta, S]:
         require_capability(family, Family, "fit_classifier")
         require_estimator(estimator)
-        table = in_order(data, columns_of(family))
+        require_aligned(data=data, labels=labels, weights=weights)
+        table, columns = bound(data, family)
         items = prepared(family, table)
         own, read = checked(family, items, weights)
         counts = np.ones(len(items)) if own is None else own
@@ -162,7 +157,7 @@ def fit_classifier(
             n=round(read.n),
             iterations=0,
             converged=True,
-            columns=names_of(table) or columns_of(family),
+            columns=columns,
             statistics=statistics,
             skipped=round(sizes.sum() - read.n),
         )

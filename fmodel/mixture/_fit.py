@@ -19,8 +19,10 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    bound,
     fallible,
     prepared,
+    require_aligned,
     require_capability,
 )
 from fmodel.core._batches import Items, as_weights, take
@@ -31,10 +33,7 @@ from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, re
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import (
     calibrated_on,
-    columns_of,
     first_distinct,
-    in_order,
-    names_of,
     observe,
     placing_errors,
     tallied,
@@ -145,8 +144,8 @@ def _fit(
     options: Options[Theta, S],
     box_tol: float | None,
 ) -> Mixture[X, Theta, S]:
-    columns = columns_of(family) or options.columns
-    table = in_order(data, columns)
+    require_aligned(data=data, weights=given)
+    table, columns = bound(data, family, options.columns)
     items = prepared(family, table)
     weights = None if given is None else as_weights(given, len(items))
     read = observe(family, items, weights, once=True)
@@ -160,7 +159,7 @@ def _fit(
             items, weights = take(items, kept), None if weights is None else weights[kept]
         learner = _learner(items, weights, family, options, box_tol)
         read.warn_of_lost_cells()
-        return learner.fit(names_of(table) or columns, round(skipped))
+        return learner.fit(columns, round(skipped))
 
 
 def _learner(

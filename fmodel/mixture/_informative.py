@@ -16,13 +16,15 @@ from fmodel.core import (
     Composite,
     ParameterError,
     Rows,
+    columns_of,
     composite,
     describe,
-    reads_names,
-    rows,
+    in_order,
+    names_of,
+    nested,
     width_of,
 )
-from fmodel.core._batches import Items, as_rows, each, is_gap, object_column
+from fmodel.core._batches import Items, as_rows, each, is_gap
 from fmodel.mixture._constants import AGREEMENT
 from fmodel.models.combinators import Product
 
@@ -52,17 +54,9 @@ def informative(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -
 
 def kept_columns(family: Any, items: Items[Any], kept: Bools) -> Rows:
     """Those columns of the family's rows."""
-    if isinstance(items, list | tuple):
+    if isinstance(items, list | tuple) and not names_of(items):
         items = [(None,) * len(kept) if is_gap(x) else x for x in each(items)]
-    if names := describe(family).columns:
-        cells = (object_column(share.items) for share in family.shares(items))
-        table = (
-            rows(items, names)
-            if isinstance(items, Rows) and set(names) <= set(items.names)
-            else Rows(names, tuple(cells))
-        )
-    else:
-        table = as_rows(items, len(kept))
+    table = as_rows(in_order(items, columns_of(family)), len(kept))
     places = np.flatnonzero(kept).tolist()
     return Rows(tuple(table.names[j] for j in places), tuple(table.columns[j] for j in places))
 
@@ -104,7 +98,9 @@ def _of_parts(
             np.ones(width_of(part) or 1, np.bool_),
         )
         found.append(
-            Informative(part, own, ss, flags) if reads_names(part) else informative(part, own, ss)
+            Informative(part, own, ss, flags)
+            if any(map(columns_of, nested(part)))
+            else informative(part, own, ss)
         )
     kept = np.concatenate([part.kept for part in found])
     if kept.all() or not kept.any():

@@ -12,6 +12,7 @@ from fmodel.core import (
     Estimator,
     Family,
     LimitError,
+    Names,
     ParameterError,
     Progress,
     S,
@@ -30,7 +31,6 @@ from fmodel.mixture._constants import (
 )
 from fmodel.mixture._em import Parameters, Run, Stopping
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import Names
 from fmodel.mixture._search import (
     Candidate,
     StartSearch,

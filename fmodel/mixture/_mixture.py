@@ -19,6 +19,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    in_order,
     prepared,
     show,
     width_of,
@@ -31,7 +32,6 @@ from fmodel.mixture._impute import imputed
 from fmodel.mixture._informative import informative, kept_columns
 from fmodel.mixture._observations import (
     Observations,
-    in_order,
     lenient_log_densities,
     log_predictives,
     observe,

@@ -22,7 +22,9 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    columns_of,
     describe,
+    in_order,
     means_of,
     prepared,
     require_capability,
@@ -33,7 +35,7 @@ from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, 
 from fmodel.core._support import non_negative, optional, probability, whole_number
 from fmodel.mixture._constants import MOST_COMPONENTS
 from fmodel.mixture._em import MixtureEm, Parameters, draws_from
-from fmodel.mixture._observations import calibrated_on, checked, columns_of, in_order, observe
+from fmodel.mixture._observations import calibrated_on, checked, observe
 from fmodel.mixture._search import quick_fit
 from fmodel.models.statistics import Multiset, difference, multiset, scaled, union
 

@@ -15,37 +15,31 @@ from fmodel.core import (
     Bic,
     CapabilityError,
     Criterion,
-    DataError,
     Estimator,
     Family,
     Floats,
     FmodelError,
     Ints,
     Mergeable,
+    Names,
     Progress,
     S,
     Theta,
     X,
+    columns_of,
     fallible,
+    in_order,
+    names_of,
     prepared,
     require_capability,
     run,
-    show,
 )
 from fmodel.core._batches import as_items, each, take
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, Update, run_em
 from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, require_room
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import (
-    Names,
-    calibrated_on,
-    columns_of,
-    in_order,
-    names_of,
-    observe,
-    tallied,
-)
+from fmodel.mixture._observations import calibrated_on, observe, tallied
 from fmodel.mixture._search import StartSearch
 from fmodel.stream import parallel_ss, require_several
 
@@ -128,11 +122,6 @@ class Lottery(Generic[X, Theta, S]):
         return Drawn(len(kept), lots[won], list(each(take(items, kept[won]))), names_of(items))
 
     def merge_ss(self, a: Drawn[X], b: Drawn[X], /) -> Drawn[X]:
-        if a.columns and b.columns and a.columns != b.columns:
-            raise DataError(
-                f"one shard has the columns {show(a.columns)}, and another {show(b.columns)}; "
-                "give them all the same columns in the same order"
-            )
         lots = np.concatenate([a.lots, b.lots])
         won = self._winners(lots)
         return Drawn(
@@ -195,9 +184,9 @@ def fit_mixture_shards(
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
         columns = columns_of(family) or options.columns
-        read = partial(_ordered, columns, load) if columns else load
 
         def summarise(summary: Mergeable[X, T]) -> T:
+            read = partial(_ordered, columns, load) if columns else load
             return run(
                 parallel_ss(every, summary, executor=executor, load=read, in_flight=in_flight)
             )

@@ -10,7 +10,18 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from fmodel.core import DataError, Floats, Ints, ItemError, Rows, rows, show
+from fmodel.core import (
+    DataError,
+    Floats,
+    Ints,
+    ItemError,
+    Names,
+    Rows,
+    in_order,
+    names_of,
+    rows,
+    show,
+)
 from fmodel.core._batches import as_items, as_rows, as_weights, gaps, is_frame, item_at, renamed
 
 Features: TypeAlias = Sized | ArrayLike
@@ -32,6 +43,9 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         """The features, under the names that they had in ``fit``."""
         if not fitting:
             check_is_fitted(self)
+        if isinstance(X, list | tuple) and (keys := names_of(X)):
+            known = keys if fitting else self._known or keys
+            X = renamed(as_rows(in_order(X, known), len(known)), known)
         if isinstance(X, Rows) or is_frame(X):
             table = rows(X)
             X = np.empty((0, len(table.names))) if isinstance(X, Rows) else X
@@ -41,13 +55,12 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             if not np.ma.isMaskedArray(X):
                 sparse = self.__sklearn_tags__().input_tags.sparse and "csr"
                 X = check_array(X, dtype=None, accept_sparse=sparse, ensure_all_finite=False)
-            names = tuple(f"x{j}" for j in range(X.shape[1]))
-            table = Rows(names, as_rows(X, len(names)).columns)
+            table = as_rows(X, X.shape[1])
         validate_data(self, X, reset=fitting, skip_check_array=True)
         if fitting:
-            self._names = table.names
-        same_names = set(table.names) == set(self._names)
-        return rows(table, self._names) if same_names else renamed(table, self._names)
+            self._known: Names = names_of(table)
+            self._names = self._known or tuple(f"x{j}" for j in range(len(table.names)))
+        return renamed(as_rows(in_order(table, self._known), len(self._names)), self._names)
 
     def _target(self, y: Any) -> Labels:
         if y is None:
@@ -71,11 +84,11 @@ def _with_gaps(column: Any) -> Any:
     return as_items(column) if hasattr(column, "to_numpy") or np.ma.isMA(column) else column
 
 
-def sample_weights(sample_weight: Any) -> Floats | None:
+def sample_weights(sample_weight: Any, size: int) -> Floats | None:
     if sample_weight is None:
         return None
     given = np.asarray(_with_gaps(sample_weight))
-    weights = as_weights(given, given.size)
+    weights = as_weights(given if given.ndim else np.full(size, given), size)
     if not weights.any():
         raise DataError("every sample weight is zero; at least one row must count")
     return weights

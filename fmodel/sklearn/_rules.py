@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fmodel.core import DataError, Floats, Ints, run, show
+from fmodel.core import DataError, Floats, Ints, require_aligned, run, show
 from fmodel.pu import learn_rules
 from fmodel.sklearn._base import Features, Labels, TableEstimator
 
@@ -52,6 +52,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def fit(self, X: Features, y: ArrayLike) -> Self:
         """Learn from the marked rows, with all the rows as the sample of everyone."""
+        require_aligned(X=X, y=y)
         table = self._table(X, fitting=True)
         classes, codes = self._classes(y)
         if len(classes) != 2:

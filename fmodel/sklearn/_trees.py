@@ -5,8 +5,9 @@ from typing import Any, Never, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
-from fmodel.core import Criterion, Estimable, Floats, Ints, Rows, S, Theta, run
+from fmodel.core import Criterion, Estimable, Floats, Ints, Rows, S, Theta, require_aligned, run
 from fmodel.core._batches import reals
 from fmodel.models import Categorical, Gaussian
 from fmodel.sklearn._base import Features, Labels, TableEstimator, sample_weights
@@ -36,7 +37,7 @@ class _TreeEstimator(TableEstimator):
                 criterion=self.criterion,
                 max_depth=self.max_depth,
                 min_size=self.min_size,
-                weights=sample_weights(sample_weight),
+                weights=sample_weights(sample_weight, len(table)),
             )
         )
         return self
@@ -49,6 +50,7 @@ class _TreeEstimator(TableEstimator):
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the nats that the splits gained."""
+        check_is_fitted(self)
         gains = self.tree_.gains
         own = np.array([max(gains.get(name, 0.0), 0.0) for name in self._names])
         shares: Floats = own / (own.sum() or 1.0)
@@ -72,6 +74,7 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
 
     def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the tree. A whole-number weight counts as that many copies of its row."""
+        require_aligned(X=X, y=y, sample_weight=sample_weight)
         table = self._table(X, fitting=True)
         self.classes_, codes = self._classes(y)
         return self._grow(table, self.classes_[codes], Categorical(self.classes_), sample_weight)
@@ -114,6 +117,7 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
 
     def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the tree. A whole-number weight counts as that many copies of its row."""
+        require_aligned(X=X, y=y, sample_weight=sample_weight)
         table, model = (
             self._table(X, fitting=True),
             Gaussian() if self.model is None else self.model,

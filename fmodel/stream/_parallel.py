@@ -2,9 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future
-from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import count, islice
 from operator import length_hint
 from typing import Any, TypeVar, overload
 
@@ -15,6 +17,7 @@ from fmodel.core import (
     DataError,
     FmodelError,
     Mergeable,
+    Names,
     ParameterError,
     Progress,
     S,
@@ -31,28 +34,33 @@ from fmodel.stream._tasks import Task, explained
 Shard = TypeVar("Shard")
 
 
-def _in_order(
-    tasks: Iterable[Task[S]], executor: Executor, in_flight: int
-) -> Generator[S, None, None]:
-    """The tasks' results in their order, since a merge need not commute."""
-    pending: deque[tuple[str, Future[S]]] = deque()
+def _merged(
+    tasks: Iterable[Task[S]], executor: Executor, in_flight: int, s: S, done: Callable[[int], None]
+) -> S:
+    """The tasks' statistics, merged in their order, since a merge need not commute."""
+    pending: deque[tuple[Task[S], Future[tuple[Names, S]]]] = deque()
+    waiting, columns = iter(tasks), Names()
 
-    def oldest() -> S:
-        name, future = pending.popleft()
-        with explained(name):
-            return future.result()
+    def sent(task: Task[S]) -> tuple[Task[S], Future[tuple[Names, S]]]:
+        task = replace(task, columns=columns)
+        return task, explained(task.name, partial(executor.submit, task))
 
     try:
-        for task in tasks:
-            with explained(task.name):
-                pending.append((task.name, executor.submit(task)))
-            if len(pending) == in_flight:
-                yield oldest()
-        while pending:
-            yield oldest()
+        for number in count(1):
+            pending.extend(map(sent, islice(waiting, in_flight - len(pending))))
+            if not pending:
+                break
+            task, future = pending.popleft()
+            early = task.columns != columns  # it left before the first table's names were known
+            if early and (future.exception() or future.result()[0] not in ((), columns)):
+                task, future = sent(task)
+            names, part = explained(task.name, future.result)
+            columns, s = columns or names, task.mergeable.merge_ss(s, part)
+            done(number)
     finally:
         for _, future in pending:
             future.cancel()
+    return s
 
 
 def require_several(shards: object) -> None:
@@ -128,11 +136,7 @@ def parallel_ss(
         default = max(8, 2 * (os.cpu_count() or 1))
         limit = whole_number("in_flight", default if in_flight is None else in_flight)
         tasks = (Task(_name(i, shard), shard, mergeable, load) for i, shard in enumerate(shards))
-        on_progress, total, s = reporter(progress), length_hint(shards), mergeable.ss([])
-        with closing(_in_order(tasks, executor, limit)) as parts:
-            for done, part in enumerate(parts, 1):
-                s = mergeable.merge_ss(s, part)
-                on_progress(done, max(done, total))
-        return s
+        report, total = reporter(progress), length_hint(shards)
+        return _merged(tasks, executor, limit, mergeable.ss([]), lambda n: report(n, max(n, total)))
 
     return merged()

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from itertools import chain, islice
 from typing import TypeVar, cast
 
 import numpy as np
@@ -12,19 +11,25 @@ from fmodel.core import (
     AddSs,
     Batch,
     ItemError,
-    Rows,
+    Names,
     S,
     Span,
     Summary,
     Time,
     X,
+    bound,
+    bound_next,
+    columns_in,
+    columns_of,
     horizon,
-    reads_names,
+    nested,
+    remembering,
     require_capability,
     scalable,
     timed,
+    width_of,
 )
-from fmodel.core._batches import as_items, each, is_frame
+from fmodel.core._batches import each, is_table
 from fmodel.core._support import accumulate, drop, whole_number
 
 T = TypeVar("T")
@@ -35,7 +40,7 @@ def _scan(batches: Iterable[Batch[X]], add_ss: AddSs[X, S], start: S) -> Iterato
     def step(s: S, numbered: tuple[int, Batch[X]]) -> S:
         number, xs = numbered
         try:
-            return add_ss(s, as_items(xs))
+            return add_ss(s, xs)
         except ItemError as error:
             complaint = f"of batch {number} {error.complaint}"
             raise ItemError(error.index, complaint, error.column) from None
@@ -74,7 +79,8 @@ def inc_learn(
     """
     require_capability(summary, Summary, "a scan")
     first = summary.ss([]) if start is None else start
-    return _estimates(estimator, _scan(batches, add_ss or summary.add_ss, first), "after batch")
+    alike = _in_one_order(batches, summary, columns_in(first, summary))
+    return _estimates(estimator, _scan(alike, add_ss or summary.add_ss, first), "after batch")
 
 
 def rolling(
@@ -99,11 +105,12 @@ def rolling(
     [1, 2, 1]
     """
     require_capability(summary, Summary, "rolling")
-    stream, span = timed(data, _singles(data, summary), times, "window", window)
+    singles, empty = _singles(data, summary, summary.ss([]))
+    stream, span = timed(data, singles, times, "window", window)
+    statistics = _slide(stream, span, summary, empty)
     if times is not None:
-        timely = _slide(stream, span, summary, 1)
-        return _estimates(estimator, timely, "from the window that ends at index")
-    full = _slide(stream, span, summary, whole_number("window", window))
+        return _estimates(estimator, statistics, "from the window that ends at index")
+    full = drop(whole_number("window", window) - 1, statistics)
     return _estimates(estimator, full, "from the window that starts at index")
 
 
@@ -128,7 +135,8 @@ def fading(
     """
     require_capability(model, Summary, "fading")
     scale_ss, add_ss = scalable(model, "fading").scale_ss, model.add_ss
-    stream, span = timed(data, _singles(data, model), times, "half_life", half_life)
+    singles, first = _singles(data, model, model.ss([]) if start is None else start)
+    stream, span = timed(data, singles, times, "half_life", half_life)
 
     def statistics(s: S, before: float | None) -> Iterator[S]:
         for index, (now, xs) in enumerate(stream):
@@ -140,7 +148,6 @@ def fading(
                 raise error.at(index) from None
             yield s
 
-    first = model.ss([]) if start is None else start
     return _estimates(estimator, statistics(first, -1 if times is None else None), "at index")
 
 
@@ -155,25 +162,32 @@ def _estimates(estimator: Callable[[S], T], statistics: Iterator[S], where: str)
         yield estimate
 
 
-def _singles(data: Iterable[X], summary: Summary[X, S]) -> Iterator[Batch[X]]:
-    """Each item as a batch of its own, with the names of its columns if the model needs them."""
-    if (isinstance(data, Rows) or is_frame(data)) and reads_names(summary):
-        table = as_items(cast("Batch[X]", data))
-        return (table[i : i + 1] for i in range(len(table)))
-    # A reader may refill one buffer for every row, and what is removed must be what was added.
-    return ([copy(x) if isinstance(x, _MUTABLE) else x] for x in each(data))
+def _in_one_order(batches: Iterable[Batch[X]], model: object, known: Names) -> Iterator[Batch[X]]:
+    """The batches, each with the columns of the first that names them."""
+    for batch in batches:
+        items, known = bound_next(batch, model, known)
+        yield items
+
+
+def _singles(data: Iterable[X], model: Summary[X, S], s: S) -> tuple[Iterator[Batch[X]], S]:
+    """Each item as a batch of its own, and the statistic to add them to."""
+    known = columns_in(s, model)
+    if not (is_table(data)):
+        # A reader may refill one buffer for every row, and what is removed must be what was added.
+        singles = ([copy(x) if isinstance(x, _MUTABLE) else x] for x in each(data))
+        return _in_one_order(singles, model, known) if width_of(model) else singles, s
+    table, names = bound(cast("Batch[X]", data), model, known)
+    if any(map(columns_of, nested(model))):  # some part needs the names, which a tuple lacks
+        return (table[i : i + 1] for i in range(len(table))), s
+    return ([x] for x in table), remembering(s, names)
 
 
 def _slide(
-    stream: Iterator[tuple[float, Batch[X]]], window: float, summary: Summary[X, S], first: int
+    stream: Iterator[tuple[float, Batch[X]]], window: float, summary: Summary[X, S], s: S
 ) -> Iterator[S]:
-    """The statistic of the ``first`` items, and then of the window that ends at each later one."""
-    add_ss, remove_ss = summary.add_ss, summary.remove_ss
-    held = deque(islice(stream, first))
-    s = add_ss(summary.ss([]), _together([xs for _, xs in held]))
-    if len(held) == first:
-        yield s
-    for index, (now, xs) in enumerate(stream, first):
+    """The statistic of the window that ends at each item."""
+    add_ss, remove_ss, held = summary.add_ss, summary.remove_ss, deque[tuple[float, Batch[X]]]()
+    for index, (now, xs) in enumerate(stream):
         edge = now - window if type(now) is type(window) is int else horizon(now, window)
         while held and held[0][0] <= edge:
             s = remove_ss(s, held.popleft()[1])
@@ -183,11 +197,3 @@ def _slide(
         except ItemError as error:
             raise error.at(index) from None
         yield s
-
-
-def _together(singles: list[Batch[X]]) -> Batch[X]:
-    if singles and isinstance(singles[0], Rows):
-        tables = cast("list[Rows]", singles)
-        columns = zip(*(table.columns for table in tables), strict=True)
-        return cast("Batch[X]", Rows(tables[0].names, tuple(map(np.concatenate, columns))))
-    return list(chain.from_iterable(singles))

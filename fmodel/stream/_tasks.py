@@ -3,14 +3,24 @@
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
-from fmodel.core import Batch, DataError, FmodelError, ItemError, Mergeable, S, WorkerError
-from fmodel.core._batches import as_items
+from fmodel.core import (
+    Batch,
+    DataError,
+    FmodelError,
+    ItemError,
+    Mergeable,
+    Names,
+    S,
+    WorkerError,
+    bound,
+)
 
+T = TypeVar("T")
 _READERS = ("polars", "pyarrow", "zipfile")  # their errors do not all derive from built-in ones
 
 
@@ -22,13 +32,16 @@ class Task(Generic[S]):
     shard: Any
     mergeable: Mergeable[Any, S]
     load: Callable[[Any], Batch[Any]] | None
+    columns: Names = ()
+    """Those of an earlier shard, by which this one is read."""
 
     def __repr__(self) -> str:
         return "parallel_ss"  # Dask names a task by this, so it must not spell out the shard
 
-    def __call__(self) -> S:
+    def __call__(self) -> tuple[Names, S]:
         try:
-            return self.mergeable.ss(as_items(self._batch()))
+            items, names = bound(self._batch(), self.mergeable, self.columns)
+            return names, self.mergeable.ss(items)
         except Exception as error:
             carried = _Carried(error, traceback.format_exc())
         raise _TaskError(carried)  # with no chain of causes, which Dask would pickle
@@ -56,13 +69,17 @@ class _Carried:
 
     def __reduce__(self) -> tuple[object, ...]:
         error = self.error
-        notes = getattr(error, "__notes__", [])
-        if (whole := _pickled(error)) and str(pickle.loads(whole)) == str(error):
-            return _unpacked, (whole, notes, self.trace)
-        kind = next(filter(None, map(_pickled, type(error).__mro__)))
-        args = [_pickled(arg) or pickle.dumps(repr(arg)) for arg in error.args]
         state = {name: kept for name, value in vars(error).items() if (kept := _pickled(value))}
-        return _rebuilt, (kind, args, state, self.trace)
+        if (whole := _pickled(error)) and str(pickle.loads(whole)) == str(error):
+            return _arrived, (whole, None, state, self.trace)
+        kind = next(filter(None, map(_pickled, type(error).__mro__)))
+        args: list[object] = [arg if _pickled(arg) else repr(arg) for arg in error.args]
+        if isinstance(error, ExceptionGroup):
+            members = [
+                _Carried(e, "".join(traceback.format_exception(e))) for e in error.exceptions
+            ]
+            args = [error.message, members]
+        return _arrived, (kind, _pickled(args), state, self.trace)
 
 
 def _pickled(value: object) -> bytes | None:
@@ -74,37 +91,28 @@ def _pickled(value: object) -> bytes | None:
     return None
 
 
-def _unpacked(whole: bytes, notes: list[str], trace: str) -> _Carried:
-    error = pickle.loads(whole)
-    error.__notes__ = notes
-    return _arrived(error, trace)
-
-
-def _rebuilt(kind: bytes, args: list[bytes], state: dict[str, bytes], trace: str) -> _Carried:
-    """Without its constructor, whose arguments need not be its ``args``."""
-    cls = pickle.loads(kind)
-    error = cls.__new__(cls)
-    error.args = tuple(map(pickle.loads, args))
+def _arrived(data: bytes, args: bytes | None, state: dict[str, bytes], trace: str) -> _Carried:
+    """From its pickle; or from its class and its ``args``, which its constructor may not take."""
+    error = pickle.loads(data)
+    if args is not None and issubclass(error, ExceptionGroup):
+        message, members = pickle.loads(args)
+        error = ExceptionGroup.__new__(error, message, [own.error for own in members])
+    elif args is not None:
+        error = error.__new__(error)
+        error.args = tuple(pickle.loads(args))
     vars(error).update({name: pickle.loads(value) for name, value in state.items()})
-    return _arrived(error, trace)
-
-
-def _arrived(error: Exception, trace: str) -> _Carried:
     error.__cause__ = Exception(f"in the worker:\n{trace}")
     return _Carried(error, trace)
 
 
-@contextmanager
-def explained(name: str) -> Iterator[None]:
+def explained(name: str, call: Callable[[], T]) -> T:
     """Tell a bad shard from a bug in a user's function, and both from a fault of the engine."""
     try:
-        yield
+        return call()
     except _TaskError as failure:
         error: Exception = failure.args[0].error
     except Exception as fault:
         raise _engine_fault(name, fault) from fault
-    else:
-        return
     if isinstance(error, ItemError):
         raise ItemError(error.index, f"of {name} {error.complaint}", error.column) from error
     if isinstance(error, FmodelError):

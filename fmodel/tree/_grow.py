@@ -25,15 +25,16 @@ from fmodel.core import (
     ParameterError,
     Progress,
     Real,
-    Rows,
     S,
     Theta,
     X,
+    bound,
     calibrate,
     fallible,
     labels_of,
     prepared,
     reporter,
+    require_aligned,
     require_capability,
     show,
     warn,
@@ -101,8 +102,9 @@ def grow_tree(
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
     lookahead, progress = whole_number("lookahead", lookahead, least=0), reporter(progress)
 
+    require_aligned(features=features, targets=targets, weights=weights)
     table = read_table(features)
-    targets = one_each(table, targets)
+    targets, names = bound(one_each(table, targets), model)
     counts = None if weights is None else checked_weights(weights, len(table))
     given = Examples(table, prepared(model, targets), counts)
     model = calibrate(model, given.items, counts)
@@ -131,7 +133,6 @@ def grow_tree(
     columns = examples.table.columns
     nodes = nodes_of(sketch, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
-    names = targets.names if isinstance(targets, Rows) else ()
     return Tree(nodes, sketch.cost, model, table.schema.keeping(used), skipped, names)
 
 

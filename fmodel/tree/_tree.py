@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, cast
+from typing import Generic
 
 import numpy as np
 
-from fmodel import core
 from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
@@ -20,13 +19,14 @@ from fmodel.core import (
     Floats,
     Ints,
     ItemError,
-    Rows,
     S,
     Theta,
     X,
+    in_order,
     labels_of,
     means_of,
     probabilities_of,
+    require_aligned,
     show,
 )
 from fmodel.core._batches import Items, as_items, each, take
@@ -141,7 +141,7 @@ class Tree(Generic[X, Theta, S]):
         """
         if (posterior := self._posterior) is None:
             return self.lprs(features, targets)
-        items = self._in_order(targets)
+        items = self._targets(features, targets)
         return posterior.with_strays(items, *self._scores(features, items, posterior.in_leaf))
 
     def leaf_of(self, features: TableLike) -> Ints:
@@ -154,7 +154,7 @@ class Tree(Generic[X, Theta, S]):
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        thetas, items = self._thetas, self._in_order(targets)
+        thetas, items = self._thetas, self._targets(features, targets)
         return self._scores(features, items, lambda leaf, xs: self._lprs(thetas[leaf], xs))[1]
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
@@ -200,12 +200,9 @@ class Tree(Generic[X, Theta, S]):
         own = posterior.probabilities if posterior else probabilities_of(self.model, self._thetas)
         return own.reshape(shape)
 
-    def _in_order(self, targets: Batch[X]) -> Batch[X]:
-        """A model reads a row by position, so the columns that it learned go in their old order."""
-        items = targets if isinstance(targets, str) else as_items(targets)
-        if isinstance(items, Rows) and set(items.names) == set(names := self._target_names):
-            return cast("Batch[X]", core.rows(items, names))
-        return items
+    def _targets(self, features: TableLike, targets: Batch[X]) -> Batch[X]:
+        require_aligned(features=features, targets=targets)
+        return targets if isinstance(targets, str) else in_order(targets, self._target_names)
 
     def _scores(
         self, features: TableLike, targets: Batch[X], score: Callable[[int, Items[X]], Floats]

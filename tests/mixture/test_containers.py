@@ -54,7 +54,8 @@ def test_named_tuples_are_read_by_name_if_they_have_the_names():
     assert classifier.predict(swapped) == labels.tolist()
     assert fit(table, PLANE, n_components=2).predict(swapped).tolist() == labels.tolist()
     others = list(map(namedtuple("Other", ["b", "c"])._make, table.to_numpy()))
-    assert classifier.predict(others) == labels.tolist()
+    with pytest.raises(DataError, match="no column 'a'"):
+        classifier.predict(others)
 
 
 def test_named_tuples_of_other_names_are_filled_by_position():

@@ -162,7 +162,9 @@ def test_a_filled_table_is_of_the_kind_that_was_given(make):
 def test_records_and_single_columns_are_filled_too():
     pets = pd.DataFrame(PETS)
     mixture = fit(pets, m.model_for(pets), n_components=2)
-    assert mixture.impute([{"kg": 29, "age": 3}]) == [{"kg": 29, "age": 3, "says": "woof"}]
+    assert mixture.impute([{"kg": 29}]) == [{"kg": 29, "says": "woof"}]
+    dog = {"kg": 29, "age": 3, "says": "woof"}
+    assert mixture.impute([{**dog, "says": None}]) == [dog]
     assert mixture.impute([Pet("Rex", None, 29)]) == [Pet("Rex", "woof", 29)]
     assert mixture.impute([]) == []
     counts = replace(KNOWN, family=m.missing(m.Poisson()), components=(1.0, 11.0))

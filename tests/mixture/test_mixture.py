@@ -185,7 +185,7 @@ def test_shards_keep_the_names_of_their_columns():
         learn = partial(fit_mixture_shards, family=family, executor=pool, n_components=2)
         mixture = run(learn([table[:30], table[30:]]))
         assert mixture.predict(table[["b", "a"]]).tolist() == [0, 1] * 30
-        assert "same order" in str(learn(unlike).failure())
+        assert run(learn(unlike)) == mixture
         again = run(learn(unlike, start=mixture))
     assert again.log_likelihood == pytest.approx(mixture.log_likelihood)
 

@@ -68,6 +68,24 @@ def executor(request):
     return request.getfixturevalue(request.param)
 
 
+def test_a_stop_iteration_in_a_worker_is_raised_as_it_is():
+    with ThreadPoolExecutor(1) as pool, pytest.raises(StopIteration):
+        parallel_ss([iter(())], m.Gaussian(), executor=pool, load=next)
+
+
+def fail_in_a_group(shard):
+    raise ExceptionGroup("several", [KeyError(shard), ExceptionGroup("", [OSError(lambda: 0)])])
+
+
+def test_a_group_arrives_though_a_member_cannot_be_pickled():
+    with ProcessPoolExecutor(1) as pool:
+        with pytest.raises(ExceptionGroup, match="several") as caught:
+            parallel_ss([7], m.Gaussian(), executor=pool, load=fail_in_a_group)
+        key, inner = caught.value.exceptions
+        assert (key.args, type(inner.exceptions[0])) == ((7,), OSError)
+        assert pool.submit(abs, -1).result() == 1
+
+
 def test_any_sharding_gives_the_serial_statistic_of_every_built_in_model(executor):
     rng = np.random.default_rng(0)
     for case in CASES:

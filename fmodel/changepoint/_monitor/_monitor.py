@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic, Self
@@ -26,10 +26,13 @@ from fmodel.core import (
     Estimable,
     ItemError,
     Mergeable,
+    Names,
     ParameterError,
     S,
     Theta,
     X,
+    bound,
+    bound_next,
     fallible,
     require_capability,
     show,
@@ -63,6 +66,8 @@ class Monitor(Generic[X, Theta, S]):
     _regime: Regime[S]
     _pending: tuple[float, ...] = ()
     """The latest items, if they are known to raise no alarm and are not yet in the regime."""
+    _columns: Names = field(default=(), metadata={"since": 3})
+    """Those of the first table that it saw, by which it reads later ones."""
 
     def step(self, batch: Batch[X], /) -> tuple[Self, tuple[Alarm[Theta], ...]]:
         """The monitor after these items, and the alarms that they raise. Write one item as [x]."""
@@ -79,11 +84,14 @@ class Monitor(Generic[X, Theta, S]):
                     regime, pending = settled(rule, regime, seen, pending, new), ()
                 return self._with(seen, regime, pending, new), ()
         try:
-            regime, size, alarms = read(self._rule, self._settled(), self.seen, batch)
+            items, columns = bound_next(batch, self.model, self._columns)
+            regime, size, alarms = read(self._rule, self._settled(), self.seen, items)
         except ItemError as error:
             complaint = f"of the stream {error.complaint}"
             raise ItemError(self.seen + error.index, complaint, error.column) from None
-        return self._with(self.seen + size, regime, (), None), alarms
+        later = self._with(self.seen + size, regime, (), None)
+        vars(later).update(_columns=columns)
+        return later, alarms
 
     def alarms(self, batches: Iterable[Batch[X]], /) -> Iterator[Alarm[Theta]]:
         """The alarms of a stream of batches. It is lazy, so the stream may be endless."""
@@ -185,8 +193,10 @@ def monitor(
             f"false_alarm_every is a number of items, at least {_SHORTEST_RUN}, not "
             f"{show(false_alarm_every)}; for a probability p per item, pass 1 / p"
         )
+    columns: Names = ()
     if quiet is None:
         rule = Rule(model, every, independent_threshold(model, every))
     else:
+        quiet, columns = bound(quiet, model)
         rule = calibrated_rule(model, quiet, every, seed)
-    return Monitor(rule.model, every, rule.threshold, 0, empty_regime(rule))
+    return Monitor(rule.model, every, rule.threshold, 0, empty_regime(rule), _columns=columns)

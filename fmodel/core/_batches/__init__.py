@@ -42,9 +42,12 @@ from fmodel.core._batches._numbers import (
     without_gaps as without_gaps,
 )
 from fmodel.core._batches._rows import (
+    Position as Position,
     Row as Row,
     Rows as Rows,
     cells as cells,
+    is_table as is_table,
+    positions as positions,
     renamed as renamed,
     rows as rows,
     sources_of as sources_of,

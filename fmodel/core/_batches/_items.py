@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fmodel.core._batches._frames import Cells, dense, is_frame, is_series, is_sparse, series_cells
-from fmodel.core._batches._rows import Rows, cells, rows
+from fmodel.core._batches._rows import Rows, cells, positions, rows
 from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._types import Batch, Bools, Ints, X, X_co
 
@@ -122,6 +122,11 @@ def _convert(xs: object) -> Sized:
         return dense(xs)
     if isinstance(xs, Sized) and isinstance(xs, Iterable) and not isinstance(xs, _NOT_BATCHES):
         return list(xs)
+    if isinstance(xs, Mapping):
+        raise DataError(
+            "expected a batch of items, not a dict; if it holds columns, make a frame of it, as "
+            "with pandas.DataFrame(columns), and if it is one row, pass [row]"
+        )
     raise DataError(
         f"expected a batch of items, not the {type(xs).__name__} {show(xs)}; "
         "pass a list, a tuple, an array, a Series or a frame, and write one item as [x]"
@@ -171,10 +176,9 @@ def is_row(x: object) -> bool:
 def as_rows(xs: Batch[object], width: int) -> Rows:
     """A batch of rows of ``width`` cells each, as columns."""
     items: Any = _convert(xs)
-    names = tuple(map(str, range(width)))
     wanted = f"the model reads rows of {width} column{'s' * (width != 1)}"
     if isinstance(items, np.ndarray) and items.ndim == 2:
-        items = Rows(tuple(map(str, range(items.shape[1]))), tuple(items.T))
+        items = Rows(positions(items.shape[1]), tuple(items.T))
     if isinstance(items, Rows):
         if len(items.columns) != width:
             raise DataError(
@@ -186,7 +190,8 @@ def as_rows(xs: Batch[object], width: int) -> Rows:
         if not is_row(row) or isinstance(row, Mapping) or len(row) != width:
             raise ItemError(index, f"is {show(row)}; {wanted}")
     items = [row.tolist() if type(row) is np.ma.MaskedArray else row for row in items]
-    return Rows(names, tuple(map(object_column, list(zip(*items, strict=True)) or [()] * width)))
+    columns = list(zip(*items, strict=True)) or [()] * width
+    return Rows(positions(width), tuple(map(object_column, columns)))
 
 
 def is_gap(x: object) -> bool:

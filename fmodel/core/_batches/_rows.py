@@ -8,12 +8,27 @@ from typing import NewType, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._batches._frames import Cells, Encoded, encoded, frame_series, series_cells
+from fmodel.core._batches._frames import (
+    Cells,
+    Encoded,
+    encoded,
+    frame_series,
+    is_frame,
+    series_cells,
+)
 from fmodel.core._errors import DataError, show
 from fmodel.core._support import ArrayValue
 
 Row = NewType("Row", tuple[object, ...])
 """One row of a table. Its cells are checked when a model reads them."""
+
+
+class Position(str):
+    """What errors call a column that has no name. It is never matched with a name."""
+
+
+def positions(width: int) -> tuple[str, ...]:
+    return tuple(map(Position, range(width)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +66,13 @@ class Rows(ArrayValue, Sequence[Row]):
 
     def _key(self) -> tuple[object, ...]:
         return self.names, tuple(tuple(None if x != x else x for x in row) for row in self)
+
+
+def is_table(data: object) -> bool:
+    """Whether this holds named columns: ``Rows``, a frame or a structured array."""
+    if isinstance(data, np.ndarray):
+        return data.ndim == 1 and bool(data.dtype.names)
+    return isinstance(data, Rows) or is_frame(data)
 
 
 def cells(column: Cells) -> list[object]:

@@ -1,11 +1,5 @@
 """A data set as EM reads it: the densities of its items, and estimates from shares of them."""
 
-from fmodel.mixture._observations._columns import (
-    Names as Names,
-    columns_of as columns_of,
-    in_order as in_order,
-    names_of as names_of,
-)
 from fmodel.mixture._observations._filling import refilled as refilled
 from fmodel.mixture._observations._observations import (
     Observations as Observations,

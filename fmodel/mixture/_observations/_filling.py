@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fmodel.core import Batch, Rows
+from fmodel.core import Batch, Names, Rows, in_order, names_of
 from fmodel.core._batches import (
     Cells,
     as_frame,
+    as_items,
     as_rows,
     each,
     gaps,
@@ -18,17 +19,17 @@ from fmodel.core._batches import (
     is_series,
     object_column,
 )
-from fmodel.mixture._observations._columns import Names, has_fields, in_order, items_of
 
 
 def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:
     """A copy of the table in which ``fill`` has replaced these columns, or all if none is named."""
-    items: Any = items_of(table)
+    items: Any = as_items(table)
     if not len(items):
         return table
     first = next(each(items))
-    if isinstance(first, Mapping) or has_fields(items, columns):
-        return _records(items, columns or tuple(first), fill)
+    fields = getattr(first, "_fields", ())
+    if isinstance(first, Mapping) or (columns and set(columns) <= set(fields)):
+        return _records(items, columns or names_of(items), fill)
     if not is_row(first):
         cells = items if isinstance(items, np.ndarray) else object_column(items)
         (filled,) = fill(Rows(("0",), (cells,))).columns
@@ -51,8 +52,7 @@ def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:
 
 def _records(records: Batch[Any], names: Names, fill: Callable[[Rows], Rows]) -> list[object]:
     """For rows that are dicts or named tuples."""
-    dicts = [x if isinstance(x, Mapping) else x._asdict() for x in records]
-    after = fill(Rows(names, tuple(object_column([x.get(c) for x in dicts]) for c in names)))
+    after = fill(Rows(names, as_rows(in_order(records, names), len(names)).columns))
     news = (dict(zip(names, row, strict=True)) for row in after)
     pairs = zip(records, news, strict=True)
     return [{**x, **new} if isinstance(x, Mapping) else x._replace(**new) for x, new in pairs]

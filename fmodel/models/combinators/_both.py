@@ -2,11 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Generic, final, overload
 
 import numpy as np
 
-from fmodel.core import Batch, Bools, Description, Family, Share, X_contra, describe, width_of
+from fmodel.core import (
+    Batch,
+    Bools,
+    Description,
+    Family,
+    Share,
+    X_contra,
+    columns_of,
+    describe,
+    width_of,
+)
 from fmodel.models.combinators._bases import Tupled
 from fmodel.models.combinators._on import Item
 from fmodel.models.combinators._product import Ss, Thetas
@@ -41,7 +52,9 @@ class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
 
     @property
     def description(self) -> Description[Thetas]:
-        return replace(super().description, gaps=self._gaps)
+        names = list(map(columns_of, self._parts))
+        columns = tuple(dict.fromkeys(chain(*names))) if all(names) else ()
+        return replace(super().description, columns=columns, gaps=self._gaps)
 
     def share_out(self, items: Batch[X_contra], /) -> Sequence[Share]:
         return [Share(items)] * len(self._parts)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from fmodel.core import (
     Description,
     Floats,
     ItemError,
+    Names,
     Part,
     Preparable,
     Real,
@@ -23,10 +25,16 @@ from fmodel.core import (
     Share,
     Theta,
     X_contra,
+    bound_to,
     calibrate,
+    columns_in,
+    columns_of,
     describe,
     prepared,
     present,
+    remembering,
+    require_aligned,
+    require_same_columns,
     show,
     small_sample_of,
     stands_for,
@@ -137,32 +145,27 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
 
     def ss(self, xs: Batch[X_contra], /) -> S:
         """The statistic of a batch."""
-        return self.join_ss(self._map(lambda part, own: part.ss(own.items), xs))
+        return self._summed(lambda part, own: part.ss(own.items), xs)
 
     def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> S:
         """The statistic in which each item counts as often as its weight says."""
-        items = as_items(xs)
-        values = as_weights(weights, len(items))
-        return self.join_ss(
-            self._map(lambda part, own: part.weighted_ss(own.items, values[own.where]), items)
-        )
+        require_aligned(xs=xs, weights=weights)
+        values = as_weights(weights, len(items := as_items(xs)))
+        return self._summed(lambda f, own: f.weighted_ss(own.items, values[own.where]), items)
 
     def add_ss(self, s: S, xs: Batch[X_contra], /) -> S:
         """The statistic with these items as well."""
-        return self.join_ss(
-            self._map(lambda f, own, t: f.add_ss(t, own.items), xs, self.split_ss(s))
-        )
+        return self._summed(lambda f, own, t: f.add_ss(t, own.items), xs, s)
 
     def remove_ss(self, s: S, xs: Batch[X_contra], /) -> S:
         """The statistic without these items, which must have been added."""
-        return self.join_ss(
-            self._map(lambda f, own, t: f.remove_ss(t, own.items), xs, self.split_ss(s))
-        )
+        return self._summed(lambda f, own, t: f.remove_ss(t, own.items), xs, s)
 
     def merge_ss(self, a: S, b: S, /) -> S:
         """The statistic of the items of both."""
+        names = require_same_columns(columns_in(a, self), columns_in(b, self))
         triples = self._zip(self.split_ss(a), self.split_ss(b))
-        return self.join_ss([part.merge_ss(x, y) for part, x, y in triples])
+        return remembering(self.join_ss([part.merge_ss(x, y) for part, x, y in triples]), names)
 
     def present(self, xs: Batch[X_contra], /) -> Bools:
         """False for each item that every part skips."""
@@ -177,6 +180,7 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
 
     def calibrated_on(self, xs: Batch[X_contra], weights: Batch[Real], /) -> Self:
         """``calibrated``, where each item counts as often as its weight says."""
+        require_aligned(xs=xs, weights=weights)
         items = as_items(xs)
         return self._fitted_to(items, as_weights(weights, len(items)))
 
@@ -251,6 +255,17 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
             except ItemError as error:
                 raise share.placed(error) from None
         return results
+
+    def _summed(self, function: Callable[..., object], xs: Batch[X_contra], *earlier: S) -> S:
+        """``_map`` to a statistic, which remembers the order of a table's columns."""
+        s = earlier[0] if earlier else None
+        items, names = (xs, ()) if self._columns else bound_to(s, xs, self)
+        entries = self._map(function, items, *map(self.split_ss, earlier))
+        return remembering(self.join_ss(entries), names)
+
+    @cached_property
+    def _columns(self) -> Names:
+        return columns_of(self)
 
     @property
     def _reader(self) -> object:

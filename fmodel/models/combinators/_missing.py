@@ -18,11 +18,12 @@ from fmodel.core import (
     Theta,
     X,
     describe,
+    in_order,
     prepared,
     sample,
     width_of,
 )
-from fmodel.core._batches import as_items, gaps
+from fmodel.core._batches import gaps
 from fmodel.core._support import optional
 from fmodel.models.combinators._bases import Wrapper
 from fmodel.models.combinators._shares import share_of
@@ -50,10 +51,11 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
 
     @property
     def description(self) -> Description[Theta]:
-        return replace(super().description, columns=(), gaps=gaps, marginal=None)
+        return replace(super().description, gaps=gaps, marginal=None)
 
     def share_out(self, items: Batch[X | None], /) -> Sequence[Share]:
-        return [share_of(as_items(items), ~describe(self.family).gaps(items))]
+        own = in_order(items, self._columns)
+        return [share_of(own, ~describe(self.family).gaps(own))]
 
     def _part_mle(self, j: int, statistics: Sequence[Any]) -> Theta:
         if self._overall is not None and statistics[0] == self._nothing:

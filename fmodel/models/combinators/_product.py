@@ -27,7 +27,17 @@ from fmodel.core import (
     sample,
     width_of,
 )
-from fmodel.core._batches import Cells, Items, as_items, as_rows, each, gaps, is_gap, object_column
+from fmodel.core._batches import (
+    Cells,
+    Items,
+    as_items,
+    as_rows,
+    each,
+    gaps,
+    is_gap,
+    object_column,
+    positions,
+)
 from fmodel.core._support import optional
 from fmodel.models.combinators._bases import Tupled
 from fmodel.models.combinators._shares import share_of
@@ -111,7 +121,7 @@ class SideBySide(Tupled[AnyRow, Theta, S]):
         return Rows(self._column_names(), tuple(columns))
 
     def _column_names(self) -> tuple[str, ...]:
-        return tuple(map(str, range(self.width)))
+        return positions(self.width)
 
     def _means(self, thetas: Sequence[Theta]) -> Floats:
         entries = list(map(self.split_theta, thetas))

@@ -6,8 +6,8 @@ from typing import Any, final
 
 import numpy as np
 
-from fmodel._table import Column, never_repeats, read_table, require_columns
-from fmodel.core import Batch, DataError, Description, ItemError, Part, Rows, rows, show, warn
+from fmodel._table import Column, never_repeats, read_table
+from fmodel.core import Batch, DataError, Description, ItemError, Part, Rows, in_order, show, warn
 from fmodel.core._batches import (
     Cells,
     Items,
@@ -18,6 +18,7 @@ from fmodel.core._batches import (
     is_dict,
     is_series,
     object_column,
+    renamed,
     sources_of,
 )
 from fmodel.core._support import FrozenMap
@@ -50,11 +51,7 @@ class TableModel(SideBySide[ByName, ByName]):
 
     def _table(self, items: Items[AnyRow]) -> Rows:
         """Columns are found by name. Rows that have no names go by position."""
-        table = _as_table(items, self.columns)
-        if table is None:
-            return Rows(self.columns, as_rows(items, self.width).columns)
-        require_columns(table.names, self.columns, "the table")
-        return rows(table, self.columns)
+        return renamed(as_rows(in_order(items, self.columns), self.width), self.columns)
 
     def _map(
         self, function: Callable[..., T], xs: Batch[AnyRow], *entries: Sequence[object]
@@ -86,22 +83,6 @@ class TableModel(SideBySide[ByName, ByName]):
         return super()._parameters(theta, ())
 
 
-def _as_table(items: Items[Any], names: Sequence[str]) -> Rows | None:
-    """The items as named columns, if they have names: a frame, dicts, or named tuples."""
-    if isinstance(items, Rows):
-        positional = all(map(str.isdigit, items.names))
-        return None if positional and not set(names) <= set(items.names) else items
-    first = next(each(items), None)
-    if hasattr(first, "_fields"):
-        items = [row._asdict() for row in items]
-    elif not isinstance(first, Mapping):
-        return None
-    for index, row in enumerate(items):
-        if not isinstance(row, Mapping):
-            raise ItemError(index, f"is {show(row)}; every row must be like the first")
-    return Rows(tuple(names), tuple(object_column([row.get(c) for row in items]) for c in names))
-
-
 def model_for(table: Sized) -> TableModel:
     """A family for the rows of a table, in which the columns are independent and may be missing.
 
@@ -125,7 +106,7 @@ def model_for(table: Sized) -> TableModel:
         cells = Rows(names, tuple(object_column(list(each(own))) for own in table.values()))
     else:
         items = as_items(table)  # type: ignore[arg-type, var-annotated]
-        cells = _as_table(items, names) or as_rows(items, len(names))
+        cells = as_rows(in_order(items, names), len(names))
     triples = zip(columns, cells.columns, sources_of(cells), strict=True)
     return TableModel(tuple(missing(_family_for(*triple)) for triple in triples), names)
 

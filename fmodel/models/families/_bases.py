@@ -132,4 +132,4 @@ def _step(s: Moments, xs: object, sign: int) -> Moments | None:
     squares += signed * top << scale - 2 * bits
     if sign < 0 and (n <= 1 << scale or n * squares < total * total):
         return None
-    return Moments((n, total, squares), scale, s.weighted)
+    return Moments((n, total, squares), scale, s.weighted, column_names=s.column_names)

@@ -27,7 +27,12 @@ from fmodel.core import (
     Real,
     Theta,
     X_contra,
+    bound_to,
+    columns_in,
     describe,
+    remembering,
+    require_aligned,
+    require_same_columns,
     show,
 )
 from fmodel.core._batches import as_weights, each
@@ -77,7 +82,8 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
 
     def ss(self, xs: Batch[X_contra], /) -> E:
         """The statistic of a batch."""
-        return self._summarise(self._read(xs), None)
+        items, names = bound_to(None, xs, self)
+        return remembering(self._summarise(self._read(items), None), names)
 
     def _ss_of_runs(self, xs: Batch[X_contra], ends: Sequence[int]) -> list[E]:
         """``ss`` of ``xs[:ends[0]]``, of ``xs[ends[0]:ends[1]]``, and so on."""
@@ -88,20 +94,24 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
 
     def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> E:
         """The statistic in which each item counts as often as its weight says."""
-        values = self._read(xs)
-        return self._summarise(values, as_weights(weights, len(values)))
+        require_aligned(xs=xs, weights=weights)
+        items, names = bound_to(None, xs, self)
+        values = self._read(items)
+        return remembering(self._summarise(values, as_weights(weights, len(values))), names)
 
     def add_ss(self, s: E, xs: Batch[X_contra], /) -> E:
         """The statistic with these items as well."""
-        return self._combine(s, self.ss(xs), 1)
+        return self._combine(s, self.ss(bound_to(s, xs, self)[0]), 1)
 
     def merge_ss(self, a: E, b: E, /) -> E:
         """The statistic of the items of both."""
-        return self._combine(a, self._own(b), 1)
+        if self._own(b).column_names:
+            require_same_columns(columns_in(a, self), columns_in(b, self))
+        return self._combine(a, b, 1)
 
     def remove_ss(self, s: E, xs: Batch[X_contra], /) -> E:
         """The statistic without these items, which must have been added."""
-        rest = self._combine(s, self.ss(xs), -1)
+        rest = self._combine(s, self.ss(bound_to(s, xs, self)[0]), -1)
         if not rest._possible():
             raise DataError(
                 f"removing {show(list(each(xs)))} from {s} leaves a statistic that no data could "
@@ -203,6 +213,7 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
 
     def calibrated_on(self, xs: Batch[X_contra], weights: Batch[Real], /) -> Self:
         """``calibrated``, where each item counts as often as its weight says."""
+        require_aligned(xs=xs, weights=weights)
         values = self._read(xs)
         own = as_weights(weights, len(values))
         return self._fitted_to(values[own > 0], own[own > 0])

@@ -136,7 +136,7 @@ class Moments(Statistic):
         return _moment_pairs(self.dim, self.diagonal)
 
     def _with(self, numerators: tuple[int, ...], scale: int, weighted: bool) -> "Moments":
-        return Moments(numerators, scale, weighted, self.diagonal)
+        return Moments(numerators, scale, weighted, self.diagonal, column_names=self.column_names)
 
     def _well_formed(self) -> bool:
         return 1 + self.diagonal <= self.dim <= MOST_COLUMNS and super()._well_formed()

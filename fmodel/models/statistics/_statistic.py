@@ -1,7 +1,7 @@
 """What the exact statistics share: they are vectors of exact numbers, and so form a group."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -36,11 +36,19 @@ class Statistic:
     scale: int = 0
     weighted: bool = False
     """Whether some item had a fractional weight, so that a count of 1 need not be one item."""
+    column_names: tuple[str, ...] = field(default=(), kw_only=True, metadata={"since": 3})
+    """Those of the table that it was made from, by which later rows are put in the same order."""
 
     @property
     def n(self) -> float:
         """The number of items, or their total weight. A whole number is an ``int``."""
         return self._number(0)
+
+    def with_column_names(self, names: tuple[str, ...], /) -> Self:
+        """The same statistic, of a table that has these columns."""
+        other = self._with(self.numerators, self.scale, self.weighted)
+        vars(other).update(column_names=names)
+        return other
 
     def _number(self, i: int) -> float:
         whole, rest = divmod(self.numerators[i], 1 << self.scale)
@@ -85,7 +93,9 @@ class Statistic:
 
     def _plus(self, other: Self, sign: int = 1) -> Self:
         total = added((self.numerators, self.scale), (other.numerators, other.scale), sign)
-        return self._with(*total, self.weighted or other.weighted)
+        s = self._with(*total, self.weighted or other.weighted)
+        unnamed = other.column_names and not self.column_names
+        return s.with_column_names(other.column_names) if unnamed else s
 
     def _scaled(self, factor: float) -> Self:
         """The statistic with every item's weight multiplied by a factor, which is 0 or more."""
