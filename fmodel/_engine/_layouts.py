@@ -25,7 +25,18 @@ from fmodel._engine._states import (
     scanned,
     steadily_merged,
 )
-from fmodel.core import Batch, CapabilityError, Floats, Ints, S, Share, Theta, present, scalable
+from fmodel.core import (
+    Batch,
+    CapabilityError,
+    Floats,
+    Ints,
+    S,
+    Scalable,
+    Share,
+    Theta,
+    present,
+    scalable,
+)
 from fmodel.core._batches import Items, object_column
 
 Entries: TypeAlias = NDArray[Any]
@@ -207,10 +218,16 @@ def boxed(n: Entries | float, terms: Entries | float, statistics: Batch[object])
 def plain_items(model: Any, items: Items[Any]) -> tuple[Plain[Any], Entries]:
     """Each item's own statistic. The model may lack all that the caller will not ask for."""
     model.ss(items)  # so that a bad item is named by its place
-    layout = Plain(
+
+    def scale(s: object, factor: float) -> object:
+        if factor % 1 == 0 and not isinstance(model, Scalable):
+            return reduce(model.merge_ss, [s] * int(factor), layout.empty)
+        return scalable(model, "a fractional weight").scale_ss(s, factor)
+
+    layout: Plain[Any] = Plain(
         model.ss(items[:0]),
         model.merge_ss,
-        lambda s, factor: scalable(model, "faded").scale_ss(s, factor),
+        scale,
         lambda s, what: cost_of(model, s, what),
         lambda s: model.mle(s),
     )

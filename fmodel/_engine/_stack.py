@@ -48,7 +48,7 @@ from fmodel.core import (
     timed,
     timeline,
 )
-from fmodel.core._batches import as_items, grouping, object_column, reals
+from fmodel.core._batches import as_items, as_weights, grouping, object_column, reals
 from fmodel.core._display import named_parameters
 from fmodel.core._support import ByInstance, whole_number
 
@@ -171,6 +171,15 @@ class Stack(Generic[Theta, S]):
         distinct, codes = grouping(keys)
         self._require_length(len(codes), "keys")
         return self._holding(self._layout.grouped(self._made, codes, len(distinct)))
+
+    def weighted(self, weights: Batch[Real], /) -> Self:
+        """Each entry as often as its weight says. A fraction needs a model that can fade.
+
+        >>> from fmodel.models import Poisson
+        >>> stack([1, 5], Poisson()).weighted([3, 1]).running().thetas()[-1]
+        2.0
+        """
+        return self._holding(self._layout.scaled(self._entries, as_weights(weights, len(self))))
 
     def costs(self, criterion: Criterion | None = None) -> Floats:
         """Each entry's ``-ll`` at its mle, or what it costs as a part under the criterion.

@@ -15,6 +15,10 @@ noise beside a real step is split more often than under ``Bic()``."""
 SPREAD_ROWS = 3
 """Under ``Evidence()``, the default for the fewest rows in a leaf that may fit a spread."""
 
+ROBUST_ROWS = 12
+"""If the model does not fit, leaves of at least so many rows are tried too. In smaller ones an
+outlier spoils the mean of its neighbours."""
+
 ALL_SUBSETS = 8
 """Up to so many categories in a node, every set of them is tried: 127 sets."""
 

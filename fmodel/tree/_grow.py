@@ -1,6 +1,7 @@
 """``grow_tree``: its arguments, and its choice of path."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from fmodel.core import (
     Criterion,
     Estimable,
     Estimator,
+    Floats,
     Ints,
     ParameterError,
     Progress,
@@ -42,10 +44,11 @@ from fmodel.core import (
 from fmodel.core._batches import take
 from fmodel.core._support import whole_number
 from fmodel.tree._assembly import nodes_of
-from fmodel.tree._constants import SPREAD_ROWS
-from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, statistic
+from fmodel.tree._constants import ROBUST_ROWS, SPREAD_ROWS
+from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, on_grid, statistic
 from fmodel.tree._input import Examples, checked_weights, usable
-from fmodel.tree._levels import Search, grow, presort
+from fmodel.tree._levels import Search, as_count, grow, presort
+from fmodel.tree._misfit import Pruning, checked
 from fmodel.tree._nodes import Branch
 from fmodel.tree._tree import Tree, one_each
 
@@ -74,9 +77,10 @@ def grow_tree(
         targets: One item of the model for each row.
         model: What a leaf is.
         criterion: What a split must gain. None is ``Evidence()`` for a ``Bayesian`` model, and
-            ``Bic()`` for any other.
+            ``Bic()`` for any other; and if the residuals show that the model does not fit, held-out
+            rows then raise the price of a split.
         estimator: Gives each leaf's theta from its statistic, in place of the model's ``mle``.
-        weights: How many times each row counts.
+        weights: How many times each row counts. Shares that sum to 1 are scaled to a mean of 1.
         max_depth: The most conditions on the way to a leaf.
         min_size: The fewest rows in a leaf, or their least total weight.
         lookahead: Growth goes on through so many splits in a row that do not pay, and the tree is
@@ -124,16 +128,31 @@ def grow_tree(
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
     seconds = partial(_seconds, root, deepest)
     path = choose_path(model, examples.items, objective.what, seconds)
-    costs: Costs = (
-        ExactCosts(objective, examples.items, least, root, np.array([objective]))
-        if path.form is None
-        else FloatCosts.of(path.form, path.packed, objective, least, ss, root)
-    )
-    sketch = grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
+
+    def grown(level: Level, least: int, lookahead: int, progress: Progress) -> Pruning:
+        costs: Costs = (
+            ExactCosts(objective, examples.items, least, level, np.array([objective]))
+            if path.form is None
+            else FloatCosts.of(path.form, path.packed, objective, least, ss, level)
+        )
+        return grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
+
+    def fold(weights: Floats, least: int) -> Pruning:
+        level = replace(root, weights=on_grid(weights, float(weights.sum())))
+        return grown(level, least, min(lookahead, 1), reporter(None))
+
+    pruned = grown(root, least, lookahead, progress)
+    sketch, dispersion = pruned(1.0), 1.0
+    if criterion is None and sketch.children[0][0] and not labels_of(model):
+        sizes = [least] if min_size else [least, ROBUST_ROWS]
+        dispersion, size = checked(examples, model, lines, pruned, sizes, fold)
+        pruned = pruned if size == least else grown(root, size, lookahead, reporter(None))
+        sketch = sketch if dispersion == 1 else pruned(dispersion)
+    cost = sketch.cost + objective.first_price(as_count(max(float(root.n[0]), 1.0)))
     columns = examples.table.columns
     nodes = nodes_of(sketch, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
-    return Tree(nodes, sketch.cost, model, table.schema.keeping(used), skipped, names)
+    return Tree(nodes, cost, model, table.schema.keeping(used), skipped, names, dispersion)
 
 
 def _min_size(objective: Objective[X, Theta, S], asked: int | None, examples: Examples[X]) -> int:

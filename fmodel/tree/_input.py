@@ -32,6 +32,10 @@ class Examples(NamedTuple, Generic[X]):
     items: Items[X]
     weights: Floats | None
 
+    @property
+    def counts(self) -> Floats:
+        return np.ones(len(self.table)) if self.weights is None else self.weights
+
     def only(self, kept: Bools) -> "Examples[X]":
         if kept.all():
             return self
@@ -46,7 +50,8 @@ def checked_weights(weights: Batch[Real], size: int) -> Floats:
             f"the weights sum to {total:.3g}, and the limit is {_MOST_WEIGHT:.0e}: a weight is how "
             "many times its row counts, so scale them down"
         )
-    return counts
+    # Weights that add up to less than two rows can only be meant as shares.
+    return counts / total * np.count_nonzero(counts) if 0 < total < 2 else counts
 
 
 def usable(

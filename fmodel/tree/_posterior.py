@@ -2,7 +2,7 @@
 
     p(x) = (1 - stray) * (the leaf's posterior predictive) + stray * (that of all the rows)
 
-A leaf's prior is centred on each of its ancestors in turn.
+A leaf's prior is centred on each of its ancestors in turn. A row counts ``1 / dispersion``.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import log_predictive, objective_of
+from fmodel._engine import Law, chosen, law_after, log_predictive, mixed, objective_of
 from fmodel.core import (
     Batch,
     Estimable,
@@ -20,6 +20,7 @@ from fmodel.core import (
     Ints,
     Mergeable,
     S,
+    Scalable,
     Theta,
     X,
     bayesian,
@@ -52,6 +53,14 @@ class Posterior(Generic[X, Theta, S]):
         anywhere = probabilities_of(model, [bayesian(model).posterior_mean(s)])
         return own + self.strays[:, None] * (anywhere - own)
 
+    @cached_property
+    def law(self) -> Law:
+        """``p`` of each leaf."""
+        count, laws = len(self.leaves), [law_after(*own) for own in (*self.leaves, self.root)]
+        parts = np.column_stack([np.arange(count), np.full(count, count)])
+        shares = np.column_stack([1 - self.strays, self.strays])
+        return mixed(chosen(laws, np.arange(count + 1)), parts, shares)
+
     def in_leaf(self, leaf: int, xs: Items[X]) -> Floats:
         """The log of the leaf's own predictive."""
         return log_predictive(*self.leaves[leaf], xs)
@@ -60,12 +69,12 @@ class Posterior(Generic[X, Theta, S]):
         """``ln p(x)``, given each item's leaf and ``in_leaf``."""
         anywhere, stray = log_predictive(*self.root, xs), self.strays[leaves]
         with np.errstate(divide="ignore"):
-            mixed = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
-        return np.where(own == anywhere, own, mixed)
+            both = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
+        return np.where(own == anywhere, own, both)
 
 
 def posterior_of(
-    model: Estimable[X, Theta, S], nodes: Sequence[Node[Theta, S]]
+    model: Estimable[X, Theta, S], nodes: Sequence[Node[Theta, S]], dispersion: float
 ) -> Posterior[X, Theta, S]:
     """The posterior of a tree whose model is ``Bayesian``."""
     leaves = [node for node in nodes if isinstance(node, Leaf)]
@@ -74,11 +83,12 @@ def posterior_of(
         return Posterior(own, own[0], np.zeros(len(own)))
     statistics: dict[int, S] = {}
     for i, node in reversed(list(enumerate(nodes))):
-        statistics[i] = (
-            model.merge_ss(statistics[node.yes], statistics[node.no])
-            if isinstance(node, Branch)
-            else node.ss
-        )
+        if isinstance(node, Branch):
+            statistics[i] = model.merge_ss(statistics[node.yes], statistics[node.no])
+        elif dispersion > 1 and isinstance(model, Scalable):
+            statistics[i] = model.scale_ss(node.ss, 1 / dispersion)
+        else:
+            statistics[i] = node.ss
     inherited, found = {0: objective_of(model, None)}, []
     for i, node in enumerate(nodes):
         alike = isinstance(node, Leaf) and node._alike
@@ -86,6 +96,6 @@ def posterior_of(
         if isinstance(node, Branch):
             inherited[node.yes] = inherited[node.no] = below
         else:
-            found.append((objective.model, node.ss))
+            found.append((objective.model, statistics[i]))
     strays = np.array([STRAYS / (leaf.n + 1) for leaf in leaves])
     return Posterior(found, (model, statistics[0]), strays)

@@ -8,6 +8,7 @@ from typing import Generic
 
 import numpy as np
 
+from fmodel._engine import Predictive, chosen, law_at
 from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
@@ -56,13 +57,15 @@ class Tree(Generic[X, Theta, S]):
     nodes: tuple[Node[Theta, S], ...]
     """The root first, and each branch before all of its ``yes`` side and then its ``no`` side."""
     cost: float = field(compare=False)
-    """The nats of the leaves under the criterion, plus the price of each split."""
+    """The nats of the leaves and the splits. It can be compared between models of the same data."""
     model: Estimable[X, Theta, S]
     """The model, calibrated on the targets."""
     _schema: Schema = field(repr=False)
     skipped: int = field(default=0, compare=False)
     """How many rows the model skipped, because a target was missing."""
     _target_names: tuple[str, ...] = ()
+    dispersion: float = field(default=1.0, metadata={"since": 3})
+    """What the evidence was divided by, because the model does not fit. It is 1 if it does."""
 
     @cached_property
     def leaves(self) -> tuple[Leaf[Theta, S], ...]:
@@ -144,6 +147,19 @@ class Tree(Generic[X, Theta, S]):
         items = self._targets(features, targets)
         return posterior.with_strays(items, *self._scores(features, items, posterior.in_leaf))
 
+    def predictive(self, features: TableLike) -> Predictive[Floats]:
+        """The distribution of each row's target, whose density is ``log_predictive``.
+
+        >>> from fmodel import run
+        >>> from fmodel.models import Poisson
+        >>> from fmodel.tree import grow_tree
+        >>> tree = run(grow_tree({"age": range(60)}, [1, 3] * 15 + [19, 21] * 15, Poisson()))
+        >>> tree.predictive({"age": [5, 50]}).quantile(0.5)
+        array([ 2., 20.])
+        """
+        law = self._posterior.law if self._posterior else law_at(self.model, self._thetas)
+        return Predictive(chosen([law], self.leaf_of(features)))
+
     def leaf_of(self, features: TableLike) -> Ints:
         """For each row, the position of its leaf in ``leaves``."""
         table = self._read(features)
@@ -187,7 +203,11 @@ class Tree(Generic[X, Theta, S]):
 
     @cached_property
     def _posterior(self) -> Posterior[X, Theta, S] | None:
-        return posterior_of(self.model, self.nodes) if isinstance(self.model, Bayesian) else None
+        return (
+            posterior_of(self.model, self.nodes, self.dispersion)
+            if isinstance(self.model, Bayesian)
+            else None
+        )
 
     @property
     def _thetas(self) -> list[Theta]:

@@ -67,9 +67,9 @@ def test_fractional_weights_count_in_sizes_and_thetas():
         assert len(grown(X, y, m.Poisson(), weights=weights, min_size=18).leaves) == 1
 
 
-def test_weights_that_sum_to_one_are_doubted():
-    with pytest.warns(DataWarning, match="weights sum to 1,"):
-        assert len(grown(X, HALVES, m.Bernoulli(), weights=[1 / 40] * 40).leaves) == 1
+def test_weights_that_sum_to_one_are_shares():
+    tree = grown(X, HALVES, m.Bernoulli(), weights=[1 / 40] * 40)
+    assert [leaf.n for leaf in tree.leaves] == pytest.approx([20, 20])
 
 
 def test_an_estimator_gives_the_thetas_and_changes_no_split():
@@ -87,9 +87,9 @@ def test_a_users_criterion_is_asked_what_the_manual_says():
             return 3
 
     tree = grown(X, HALVES, m.Bernoulli(), criterion=Fixed())
-    assert asked == [(1, 40, pytest.approx(math.log(2 * 39)))]
+    assert asked == [(1, 40, pytest.approx(math.log(2 * 39))), (1, 40, 0)]
     assert type(asked[0][1]) is int
-    assert tree.cost == grown(X, HALVES, m.Bernoulli(), criterion=Penalty(3)).cost == 3
+    assert (tree.cost, grown(X, HALVES, m.Bernoulli(), criterion=Penalty(3)).cost) == (6, 3)
 
 
 class Nan:

@@ -86,7 +86,7 @@ def test_each_criterion_charges_what_the_manual_says():
     fit = cost_of(m.Poisson(), y[:20]) + cost_of(m.Poisson(), y[20:])
     cut = math.log(2) + math.log(2) + math.log(39)
     bic = grown(table, y, m.Poisson(), criterion=Bic())
-    assert bic.cost == pytest.approx(fit + math.log(40) / 2 + cut)
+    assert bic.cost == pytest.approx(fit + 2 * math.log(40) / 2 + cut)
     coded = grown(table, y, m.Poisson(), criterion=Mml())
     lengths = [coded.model.message_length(leaf.ss) for leaf in coded.leaves]
     assert (len(lengths), coded.cost) == (2, pytest.approx(sum(lengths) + cut))

@@ -1,6 +1,8 @@
 """Growing a tree past its criterion, a level at a time, and pruning it back."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +34,17 @@ class Sketch(NamedTuple):
     alike: list[bool]
     cost: float
 
+    def leaf_of(self, weights: Floats, least: float = 0.0) -> Ints:
+        """Each row's leaf, numbered from 0. A node of less weight than ``least`` counts as one."""
+        before = np.append(0.0, weights[self.rows].cumsum()).tolist()
+        firsts, waiting = np.zeros(len(self.rows), np.int64), [0]
+        while waiting:
+            start, stop = self.spans[node := waiting.pop()]
+            firsts[start] = 1
+            if self.children[node][0] and before[stop] - before[start] >= least:
+                waiting += self.children[node]
+        return np.asarray((firsts.cumsum() - 1)[self.rows.argsort()])
+
 
 class _Grown(NamedTuple):
     """What is kept of a level. The last three are for the nodes that were split."""
@@ -47,8 +60,11 @@ class _Grown(NamedTuple):
 @np.errstate(all="ignore")
 def grow(
     search: Search, root: Costs, max_depth: float, lookahead: int, progress: Progress
-) -> Sketch:
-    """The pruned tree. ``losses`` counts the splits in a row above each node that did not pay."""
+) -> Callable[[float], Sketch]:
+    """The tree, pruned with its prices multiplied by any factor from 1 up.
+
+    ``losses`` counts the splits in a row above each node that did not pay.
+    """
     np.empty(_WARM, np.uint8)
     costs, size, levels = root, len(root.level.rows), list[_Grown]()
     rows, starts, losses = np.empty(size, np.int64), np.zeros(1, np.int64), np.zeros(1, np.int64)
@@ -60,7 +76,7 @@ def grow(
         if depth == max_depth or not (found := _chosen(search, costs, depth, losses, may_lose)):
             levels.append(_Grown(*seen, np.zeros_like(may_lose), starts[:0], np.zeros(0)))
             progress(size, size)
-            return _pruned(levels, rows, root.left_out())
+            return partial(_pruned, levels, rows, root.left_out())
         splits, split, pays = found
         if not depth and pays[0]:
             search = replace(search, averages=may_average(search.objective))
@@ -98,7 +114,7 @@ def _twice(values: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([values, values], axis=-1)
 
 
-def _pruned(levels: list[_Grown], rows: Ints, left_out: float) -> Sketch:
+def _pruned(levels: list[_Grown], rows: Ints, left_out: float, factor: float) -> Sketch:
     """The most profitable tree that cutting branches from this one can leave."""
     count = sum(len(level.split) for level in levels)
     children, columns, gains = np.zeros((2, count), int), np.zeros(count, int), np.zeros(count)
@@ -107,7 +123,8 @@ def _pruned(levels: list[_Grown], rows: Ints, left_out: float) -> Sketch:
     for _, node, _, split, own, prices in reversed(levels):
         start, k, nodes = stop - len(split), len(own), split.nonzero()[0]
         gain = node.whole[split] - sides[:k] - sides[k:]
-        profit, cost = gain - prices + profits[:k] + profits[k:], prices + costs[:k] + costs[k:]
+        profit = gain - factor * prices + profits[:k] + profits[k:]
+        cost = prices + costs[:k] + costs[k:]
         kept = profit > slack_of(node.whole[split])
         children[:, start + nodes] = (stop + np.arange(2 * k).reshape(2, k)) * kept
         columns[start + nodes], gains[start + nodes] = own, gain

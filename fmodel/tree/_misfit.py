@@ -1,0 +1,122 @@
+"""Trees of a model that does not fit, such as a Poisson of counts that vary too much.
+
+Such a model takes noise for evidence. If the residuals show that, the evidence is divided by a
+*dispersion*, as a quasi-likelihood is, and held-out rows choose the dispersion.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fmodel._engine import UNFIT, Stack, float_form, stack
+from fmodel.core import CapabilityError, Floats, Ints, means_of
+from fmodel.tree._input import Examples
+from fmodel.tree._levels import Lines, Sketch
+
+_FOLDS = 3
+_HELD_OUT = 4000  # once so many rows have been held out, no further fold is grown
+_MILD = 1.4  # a misfit that changes few splits; its standard error is about 1.5 / sqrt(n)
+_NUDGE = 1e-3  # the weight that a row adds to a node, as a share of the node's
+_GROUP = 12  # a node of so few rows is not parted, since its leaves would have no residuals
+_SLACK = 0.002
+"""Trees whose held-out R² is this near the best are judged by their density, so that a change in
+spread alone is still found."""
+
+Pruning = Callable[[float], Sketch]
+"""A grown tree, pruned as if its evidence were divided by a dispersion."""
+
+
+def checked(
+    examples: Examples[Any],
+    model: Any,
+    lines: Lines,
+    grown: Pruning,
+    sizes: Sequence[int],
+    regrown: Callable[[Floats, int], Pruning],
+) -> tuple[float, int]:
+    """The dispersion, and the best of these least sizes of a leaf: 1 and the first, if it fits.
+
+    ``regrown`` grows the tree anew, with other weights and another least size.
+    """
+    if float_form(model, examples.items[:1]) is None:  # each row would cost several whole fits
+        return 1.0, sizes[0]
+    items, weights = stack(examples.items, model), examples.counts
+    n, groups = float(weights.sum()), grown(2.0).leaf_of(weights, _GROUP)
+    if not (misfit := _misfit(items, weights, groups, model.dof)) > _MILD + 1.5 / math.sqrt(n):
+        return 1.0, sizes[0]
+    keys = [_surprises(items, weights, np.zeros(len(items), int)), *lines.ranks]
+    folds = _folds(weights, keys)[: math.ceil(_HELD_OUT * _FOLDS / n)]
+
+    def trials(size: int) -> Iterator[_Trial]:
+        prunings, losses = [regrown(weights - held, size) for held in folds], []
+        for step in count(first):
+            leaves = [pruned(2 ** (step / 2)).leaf_of(weights) for pruned in prunings]
+            pairs = zip(folds, leaves, strict=True)
+            losses.append(sum(_losses(examples, model, items, *pair) for pair in pairs))
+            if not np.any(leaves):
+                break
+        errors, nats = np.nan_to_num(losses, nan=np.inf).T / folds.sum()
+        errors = np.convolve(np.pad(errors, 1, "edge"), np.ones(3) / 3, "valid")  # to damp noise
+        return map(_Trial, errors, nats, (2 ** (step / 2) for step in count(first)), repeat(size))
+
+    first = round(2 * math.log2(misfit))  # it is what theory asks for, before any search for cuts
+    tried = [trial for size in sizes for trial in trials(size)]
+    bar = min(trial.error for trial in tried) + _SLACK
+    best = min((trial for trial in tried if trial.error <= bar), key=lambda trial: trial.nats)
+    return best.dispersion, best.size
+
+
+class _Trial(NamedTuple):
+    error: float
+    nats: float
+    dispersion: float
+    size: int
+
+
+def _surprises(items: Stack[Any, Any], weights: Floats, leaves: Ints, by: float = _NUDGE) -> Floats:
+    """What each row adds to its leaf's cost, for each unit of weight. It tends to ``-lpr``."""
+    own, nudges = items.weighted(weights).grouped(leaves), by * np.bincount(leaves, weights)[leaves]
+    return ((own[leaves] + items.weighted(nudges)).costs() - own.costs()[leaves]) / nudges
+
+
+def _misfit(items: Stack[Any, Any], weights: Floats, groups: Ints, dof: int) -> float:
+    """The variance of the rows' scores over what the model expects: Takeuchi's trace over ``dof``.
+
+    A row's squared score shows in how fast its group stops being surprised by it. A group whose
+    targets are all the same has no residuals, and is left out.
+    """
+    once, twice = (_surprises(items, weights, groups, by) for by in (_NUDGE, 2 * _NUDGE))
+    squares = np.bincount(groups, weights * np.nan_to_num(once - twice)) * 2 / _NUDGE / dof
+    sizes = np.bincount(groups, weights)
+    return float(squares.sum() / max((sizes - dof) @ (squares > _NUDGE * sizes), 1.0))
+
+
+def _folds(weights: Floats, keys: list[Any]) -> Floats:
+    """Each fold's share of each row's weight.
+
+    The rows are sorted and dealt out, with a weighted row as its copies. So neither the order of
+    the rows matters, nor whether they are weighted or repeated.
+    """
+    order, copies, stops = np.lexsort(keys), np.ceil(weights), np.empty(len(weights))
+    stops[order] = copies[order].cumsum()
+    ends = stops + np.arange(_FOLDS)[:, None]
+    return np.asarray((ends // _FOLDS - (ends - copies) // _FOLDS) * (weights / copies))
+
+
+def _losses(
+    examples: Examples[Any], model: Any, items: Stack[Any, Any], held: Floats, leaves: Ints
+) -> Floats:
+    """Of the held-out rows: the squared error as a share of the variance, and the nats."""
+    weights = examples.counts - held
+    try:
+        means = means_of(model, items.weighted(weights).grouped(leaves).thetas())[leaves]
+        targets = np.asarray(examples.items, np.float64).reshape(len(held), -1)
+        apart = targets - np.average(targets, axis=0, weights=examples.counts)
+        spreads = np.average(apart**2, axis=0, weights=examples.counts)
+        errors = np.nan_to_num((targets - means.reshape(targets.shape)) ** 2 / spreads).mean(axis=1)
+    except (CapabilityError, TypeError, *UNFIT):  # its items have no mean
+        errors = np.zeros(len(held))
+    return np.array([errors @ held, _surprises(items, weights, leaves) @ held])
