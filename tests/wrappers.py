@@ -2,7 +2,7 @@
 
 from functools import cache
 
-REMAKERS = ("calibrated", "calibrated_on", "centred_on", "with_parts")
+REMAKERS = ("calibrated", "calibrated_on", "centred_on", "fit_prior", "with_prior", "with_parts")
 
 
 class _Wrapper:

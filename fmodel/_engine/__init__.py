@@ -73,6 +73,15 @@ from fmodel._engine._predictive import (
     log_predictive as log_predictive,
     predictive as predictive,
 )
+from fmodel._engine._priors import (
+    MOST_ITEMS as MOST_ITEMS,
+    Scorer as Scorer,
+    fit_prior as fit_prior,
+    log_predictives as log_predictives,
+    own_prior as own_prior,
+    priors_of as priors_of,
+    with_prior as with_prior,
+)
 from fmodel._engine._quadratic import (
     Bell as Bell,
     Quadratic as Quadratic,

@@ -1,7 +1,7 @@
 """What the searches share: a series, a calibrated model, and what a segmentation costs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Generic
@@ -9,7 +9,17 @@ from typing import Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, Objective, Path, choose_path, objective_of, rows_of, statistics_of
+from fmodel._engine import (
+    COST,
+    EVIDENCE,
+    Objective,
+    Path,
+    choose_path,
+    fit_prior,
+    objective_of,
+    rows_of,
+    statistics_of,
+)
 from fmodel.changepoint._limits import numpy_seconds
 from fmodel.changepoint._pruning import slack_of
 from fmodel.changepoint._result import Segment, Segmentation
@@ -31,6 +41,7 @@ from fmodel.core import (
 )
 from fmodel.core._support import whole_number
 
+_REFITS = 4  # the most; each finds changes that are finer than those before
 _UNBOUNDED = (
     "the model's likelihood at its mle must be a finite number. If tied values have no spread, "
     "give mle a floor or raise min_size; write 0 * log(0) with fmodel.models.xlogy"
@@ -50,6 +61,8 @@ class Problem(Generic[X, Theta, S]):
     """It gives the thetas that are reported, and has no say in the search."""
     sweeps: int
     """About how many sweeps the search will make, which decides whether compiling pays."""
+    fits_prior: bool = False
+    """Whether the prior is to be fitted to the segments. One that the caller fixed stays."""
     _fitted: dict[tuple[int, int], tuple[Segment[Theta, S], float]] = field(default_factory=dict)
     """The segments so far, with their costs. Those along a path of penalties are much the same."""
 
@@ -123,6 +136,23 @@ class Problem(Generic[X, Theta, S]):
         other.__dict__.update(path=self.path, slack=self.slack)
         return other
 
+    def solved_by(
+        self, search: Callable[["Problem[X, Theta, S]"], list[int]]
+    ) -> Segmentation[Theta, S]:
+        """Search, fit the prior to the segments, and search under that, until the cuts settle."""
+        cuts = search(self)
+        found = self.solved(cuts)
+        for _ in range(_REFITS if self.fits_prior else 0):
+            model = fit_prior(self.model, [part.ss for part in found.segments])
+            if model == found.model or not cuts:
+                break
+            problem = replace(self, objective=replace(self.objective, model=model), _fitted={})
+            before, cuts = cuts, search(problem)
+            found = problem.solved(cuts)
+            if len(cuts) == len(before):
+                break
+        return found
+
     def solved(self, cuts: Sequence[int]) -> Segmentation[Theta, S]:
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
         series, spans = self.series, self.series.spans(cuts)
@@ -186,4 +216,5 @@ def problem_of(
         estimator or objective.model.mle,
         sweeps if changes is None else sweeps * max(changes - 1, 0),
     )
-    return Problem(series, objective, penalty, changes, min_size, estimator, sweeps)
+    fits_prior = objective.what == EVIDENCE and objective.model != model
+    return Problem(series, objective, penalty, changes, min_size, estimator, sweeps, fits_prior)

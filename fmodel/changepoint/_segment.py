@@ -51,7 +51,8 @@ def segment(
     Args:
         data: The series, in order.
         model: What each segment follows, with a theta of its own.
-        criterion: When one more change is worth having.
+        criterion: When one more change is worth having. Under ``Evidence()`` the prior is fitted to
+            the segments, unless the model is already calibrated or its prior is stated.
         estimator: Gives each segment's theta from its statistic, in place of the model's ``mle``.
             It does not move the changes.
         changes: Exactly this many changes, wherever they are best.
@@ -71,7 +72,8 @@ def segment(
         "segment", data, model, criterion, changes, min_size, index, estimator=estimator
     )
     problem.series.warn_of_lost_cells(model)
-    return problem.solved(best_cuts(problem, reporter(progress)))
+    quiet, reports = reporter(None), iter([reporter(progress)])  # only the first search reports
+    return problem.solved_by(lambda own: best_cuts(own, next(reports, quiet)))
 
 
 def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:

@@ -5,6 +5,7 @@ signatures, so mypy rejects a model that lacks them. The rest are optional: lear
 at run time, and combinators pass them on.
 """
 
+from collections.abc import Sequence
 from typing import Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
@@ -105,6 +106,24 @@ class Bayesian(Protocol[Theta_co, S_contra], metaclass=ByInstance):
 
     def centred_on(self, s: S_contra, /) -> Self:
         """The model with its prior moved toward these items, and no stronger than it was."""
+        ...
+
+
+@runtime_checkable
+class Hierarchical(Protocol[S_contra], metaclass=ByInstance):
+    """A ``Bayesian`` model that can learn its prior from the parts that a learner has found."""
+
+    def fit_prior(self, statistics: Sequence[S_contra], /) -> Self:
+        """The model with the prior from which these parts' thetas seem to have been drawn."""
+        ...
+
+
+@runtime_checkable
+class Conjugate(Protocol[S_contra], metaclass=ByInstance):
+    """A ``Bayesian`` model whose prior can be stated as the statistic of imaginary items."""
+
+    def with_prior(self, s: S_contra, /) -> Self:
+        """The model with exactly this prior, which no calibration, centring or fitting changes."""
         ...
 
 

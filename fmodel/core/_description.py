@@ -104,6 +104,9 @@ class Description(Generic[Theta]):
     density is summed or integrated numerically, which is slower."""
     predictive: Callable[[Sequence[Any]], object] | None = None
     """The same for the next item after each of some statistics, averaged over the posterior."""
+    log_predictives: Callable[[Sequence[Any]], Callable[[Batch[Any]], Floats]] | None = None
+    """From some statistics, the function that gives each item's predictive log-density after each,
+    with a row for each statistic. By default they are differences of evidences, which is slower."""
     parameters: Callable[[Theta, Sequence[str]], Iterable[tuple[str, object]]] = _fields
     """A theta's numbers or arrays by name, given the names of the data's columns, or none."""
     with_numbers: Callable[[Theta, Sequence[float]], Theta] = _with_fields

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from returns.result import Result
 
+from fmodel._engine import fit_prior
 from fmodel.core import (
     Batch,
     DataError,
@@ -150,7 +151,7 @@ def fit_classifier(
         at = Parameters(sizes / sizes.sum(), thetas)
         densities = MixtureEm(whole).expect(at)[0]
         mixture = Mixture(
-            model,
+            fit_prior(model, statistics),
             at.weights,
             thetas,
             log_likelihood=float(densities[counts > 0] @ counts[counts > 0]),

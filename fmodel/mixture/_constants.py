@@ -51,9 +51,6 @@ CLASS_RUN = (200, 1e-8)
 
 # Prediction
 
-CENTRING = 1.0
-"""The nats per parameter that it costs to centre a prior on a component. That uses the data twice,
-and this charge makes a prior of about 7 items as demanding as BIC's, which is worth one item."""
 AGREEMENT = 1e-4
 """Gaussians agree on a column if they differ by less than this, in units of its sd. Rounding moves
 a constant column's mean by about 1e-7 of its floor, and a floored covariance by up to 1e-5."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from fmodel._engine import objective_of, require_criterion
+from fmodel._engine import fit_prior, objective_of, require_criterion
 from fmodel.core import (
     Criterion,
     DataError,
@@ -159,8 +159,9 @@ class Learner(Generic[X, Theta, S]):
             )
         if iterations < options.max_iter or not (iterations or options.n_components):
             progress(total, total)
+        statistics = tuple(run.update.statistics())
         return Mixture(
-            self.model,
+            fit_prior(self.model, statistics),
             run.end.weights,
             tuple(run.end.components),
             log_likelihood,
@@ -171,7 +172,7 @@ class Learner(Generic[X, Theta, S]):
             FrozenMap(costs),
             self._collapsed(run),
             columns,
-            tuple(run.update.statistics()),
+            statistics,
             skipped,
         )
 

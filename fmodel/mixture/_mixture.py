@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
+from fmodel._engine import MOST_ITEMS, Scorer, log_predictives, priors_of
 from fmodel.core import (
     Batch,
     Bayesian,
@@ -17,9 +18,11 @@ from fmodel.core import (
     ParameterError,
     Rows,
     S,
+    Scalable,
     Theta,
     X,
     in_order,
+    bayesian,
     prepared,
     show,
     width_of,
@@ -33,9 +36,7 @@ from fmodel.mixture._informative import informative, kept_columns
 from fmodel.mixture._observations import (
     Observations,
     lenient_log_densities,
-    log_predictives,
     observe,
-    own_prior,
     refilled,
 )
 
@@ -60,7 +61,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
     """
 
     family: Family[X, Theta, S]
-    """The family, calibrated on the data."""
+    """The family, calibrated on the data, with its prior fitted to the components."""
     weights: Floats
     components: tuple[Theta, ...]
     log_likelihood: float
@@ -104,11 +105,31 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
     def _parameters(self) -> Parameters[Theta]:
         return Parameters(self.weights, self.components)
 
+    @property
+    def _has_posterior(self) -> bool:
+        return bool(self.statistics) and isinstance(self.family, Bayesian)
+
     @cached_property
-    def _priors(self) -> list[Family[X, Theta, S]]:
-        """The family with each component's own prior, or nothing if there is no posterior."""
-        known = self.statistics if isinstance(self.family, Bayesian) else ()
-        return [own_prior(self.family, s)[0] for s in known]
+    def _posteriors(self) -> tuple[Sequence[Any], Sequence[S], Scorer]:
+        """Each component's model and statistic, and the predictive log-densities that they give."""
+        statistics, sizes = list(self.statistics), self.weights * float(self.n)
+        for j in np.flatnonzero(sizes > MOST_ITEMS).tolist():
+            if isinstance(self.family, Scalable):
+                statistics[j] = self.family.scale_ss(statistics[j], MOST_ITEMS / sizes[j])
+        models = priors_of(self.family, statistics)
+        return models, statistics, log_predictives(models, statistics)
+
+    def _log_predictives(self, data: Observations[X, Theta, S]) -> Floats:
+        """A partial row, which the family itself would skip, is scored at the posterior mean."""
+        models, statistics, scorer = self._posteriors
+        found = scorer(data.items)
+        for j, model in enumerate(models if data.has_partial_rows else ()):
+            theta = bayesian(model).posterior_mean(statistics[j])
+            found[j] += data.log_densities([theta])[0] - model.lprs(theta, data.items)
+        return found
+
+    def __getstate__(self) -> dict[str, object]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def _informative(self) -> tuple["Mixture[Any, Any, Any]", Bools]:
@@ -128,8 +149,8 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
                 return np.repeat(self.weights[:, None], len(observed.items), axis=1)
             table: Batch[Any] = kept_columns(self.family, in_order(data, self.columns), kept)
             observed = observe(own.family, prepared(own.family, table), once=True)
-        if predictive and own._priors:
-            densities = log_predictives(observed, own._priors, own.statistics)
+        if predictive and own._has_posterior:
+            densities = own._log_predictives(observed)
         else:
             densities = lenient_log_densities(observed, own.components, self.weights)
         return bayes_rule(self._parameters.log_weights, densities)[1]
@@ -144,9 +165,9 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         It is the better score for new data: it allows for the error of the estimates, and rules out
         no declared value. If the family is not ``Bayesian`` it is ``lprs``.
         """
-        if not self._priors:
+        if not self._has_posterior:
             return self.lprs(data)
-        densities = log_predictives(self._observed(data), self._priors, self.statistics)
+        densities = self._log_predictives(self._observed(data))
         return bayes_rule(self._parameters.log_weights, densities)[0]
 
     def responsibilities(self, data: Batch[object]) -> Floats:

@@ -1,6 +1,14 @@
 """Model types: the families, their statistics, and the ways to combine and to add to them."""
 
-from fmodel._engine import Estimate, Predictive, predictive, uncertainty, xlogy
+from fmodel._engine import (
+    Estimate,
+    Predictive,
+    fit_prior,
+    predictive,
+    uncertainty,
+    with_prior,
+    xlogy,
+)
 from fmodel.core import lagged
 from fmodel.models import estimators
 from fmodel.models.combinators import (
@@ -118,6 +126,7 @@ __all__ = [
     "both",
     "estimators",
     "exponential_family",
+    "fit_prior",
     "from_lpr",
     "given",
     "lagged",
@@ -128,6 +137,7 @@ __all__ = [
     "product",
     "transformed",
     "uncertainty",
+    "with_prior",
     "xlogy",
     "zero_inflated",
 ]

@@ -39,8 +39,8 @@ def restless(monkeypatch):
 def test_both_searches_equal_optimal_partition(case, restless):
     xs = with_changes(case, np.random.default_rng(0), 18, parts=3)
     for criterion, min_size in zip(criteria(case.model), [2, 3, 1], strict=False):
-        least = optimum(xs, case.model, criterion, min_size)
         for found in on_every_path(segment, xs, case.model, criterion=criterion, min_size=min_size):
+            least = optimum(xs, found.model, criterion, min_size)  # under the prior that it fitted
             assert found.cost == pytest.approx(least, abs=1e-6)
 
 

@@ -10,10 +10,10 @@ from scipy import integrate, special, stats
 from fmodel import Bayesian, CapabilityError, Scalable, models as m
 from fmodel._engine import log_predictive
 from fmodel.core import calibrate
-from fmodel.models.families._prior_weights import CLASS_ITEMS, ITEMS, RATE_SHAPE, ROOT_SHARE
 from tests.models.registry import CASES
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+CLASS_ITEMS, ITEMS, RATE_SHAPE, ROOT_SHARE = 0.5, 2.0, 1.0, 0.1  # stored models rely on these
 COUNTS, TIMES = [3, 0, 7, 2, 4, 1], [0.5, 2.25, 1.0, 4.0, 0.75]
 TRIALS, EXPOSED = [(1, 4), (6, 9), (0, 3)], [(3, 2.0), (9, 4.5), (0, 0.5)]
 

@@ -8,9 +8,9 @@ from scipy import integrate, stats
 
 from fmodel import ParameterError, models as m
 from fmodel._engine import COST, EVIDENCE, costs_of, float_form, log_predictive
-from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
 from tests.models.test_float_forms import costs
 
+MEAN_WEIGHT, VARIANCE_WEIGHT = 0.5, 8.0  # stored models rely on these
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(60, 3)) @ [[1, 2, 0], [0, 1, 1], [3, 0, 1]] + [5, -3, 40]
 TIED = np.array([2, 2, 2, 2, 2, 2, 1, 3, 5, 2, 8, 8, 8, 8] * 2, dtype=float)

@@ -6,9 +6,7 @@ from fmodel.mixture._observations._observations import (
     calibrated_on as calibrated_on,
     checked as checked,
     lenient_log_densities as lenient_log_densities,
-    log_predictives as log_predictives,
     observe as observe,
-    own_prior as own_prior,
     placing_errors as placing_errors,
 )
 from fmodel.mixture._observations._partial_rows import statistic_of_moments as statistic_of_moments

@@ -9,7 +9,6 @@ from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import log_predictive
 from fmodel.core import (
     Batch,
     Bools,
@@ -22,14 +21,13 @@ from fmodel.core import (
     S,
     Theta,
     X,
-    bayesian,
     calibrate,
     show,
     warn,
     width_of,
 )
 from fmodel.core._batches import Items, as_rows, as_weights, gaps
-from fmodel.mixture._constants import CENTRING, MANY_SKIPPED, NEGLIGIBLE, RULED_OUT
+from fmodel.mixture._constants import MANY_SKIPPED, NEGLIGIBLE, RULED_OUT
 from fmodel.mixture._observations._readers import Branch, Leaf, PartialLeaf, reader_of
 
 
@@ -152,40 +150,6 @@ def calibrated_on(
         data.reader.calibrated(weights) if data.has_partial_rows else family
     )
     return calibrate(partly, items, weights)
-
-
-def own_prior(model: Family[X, Theta, S], s: S) -> tuple[Family[X, Theta, S], float]:
-    """The model with a prior that suits one component, and the component's cost under it.
-
-    The calibrated prior expects the spread of all the data, which may be far wider than that of a
-    component. So it is centred on the component, again and again, for as long as the evidence
-    gains more than ``CENTRING`` charges.
-    """
-    price, paid = CENTRING * max(model.dof, 1), 0.0
-    best = bayesian(model)
-    evidence = best.log_evidence(s)
-    while (further := (moved := best.centred_on(s)).log_evidence(s)) > evidence + price:
-        best, evidence, paid = moved, further, paid + price
-    assert isinstance(best, Family)
-    return best, paid - evidence
-
-
-def log_predictives(
-    data: Observations[X, Theta, S], priors: Sequence[Family[X, Theta, S]], statistics: Sequence[S]
-) -> Floats:
-    """Each component's posterior predictive log-density of each item.
-
-    The cells of a partial row, which the model itself would skip, are scored at the posterior mean.
-    """
-
-    def row(model: Family[X, Theta, S], s: S) -> Floats:
-        found = log_predictive(model, s, data.items)
-        if data.has_partial_rows:
-            theta = bayesian(model).posterior_mean(s)
-            found += data.log_densities([theta])[0] - model.lprs(theta, data.items)
-        return found
-
-    return np.array(list(map(row, priors, statistics)))
 
 
 def lenient_log_densities(

@@ -2,13 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import cast
 
-from fmodel._engine import COST, EVIDENCE, MESSAGE, Objective, simplex_code, two_part_length
-from fmodel.core import DataError, Family, Floats, Progress, S, Theta, X
+from fmodel._engine import (
+    COST,
+    EVIDENCE,
+    MESSAGE,
+    Objective,
+    own_prior,
+    simplex_code,
+    two_part_length,
+)
+from fmodel.core import DataError, Floats, Progress, S, Theta, X
 from fmodel.mixture._constants import MOST_COMPONENTS, PATIENCE
 from fmodel.mixture._em import Update
-from fmodel.mixture._observations import own_prior
 from fmodel.mixture._search._search import Candidate, P, StartSearch
 
 
@@ -66,8 +72,7 @@ def criterion_cost(
     pairs = zip(at.statistics(), thetas, strict=True)
     centres = objective.what == EVIDENCE and k > 1
     parts = sum(
-        (own_prior(cast(Family[X, Theta, S], model), s)[1] if centres else objective.cost(s))
-        + model.ll(s, theta)
+        (own_prior(model, s)[1] if centres else objective.cost(s)) + model.ll(s, theta)
         for s, theta in pairs
         if s != model.ss([])
     )

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from fmodel._engine import Stack, joined, stack
+from fmodel._engine import Stack, fit_prior, joined, stack, with_prior
 from fmodel.core import (
     Batch,
     Bools,
@@ -223,6 +223,15 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
     def centred_on(self, s: S, /) -> Self:
         """The model with the prior of each part moved toward its own share of these items."""
         return self.with_parts([f.centred_on(own) for f, own in self._zip(self.split_ss(s))])
+
+    def fit_prior(self, statistics: Sequence[S], /) -> Self:
+        """The model with the prior of each part fitted to its own shares of these statistics."""
+        pairs = self._zip(*map(self.split_ss, statistics))
+        return self.with_parts([fit_prior(part, own) for part, *own in pairs])
+
+    def with_prior(self, s: S, /) -> Self:
+        """The model in which the prior of each part is its own share of these imaginary items."""
+        return self.with_parts([with_prior(f, own) for f, own in self._zip(self.split_ss(s))])
 
     def _why_not(self, method: str) -> str | None:
         """Why the model lacks an optional method, if it does."""

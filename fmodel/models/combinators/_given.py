@@ -127,7 +127,11 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         pooled = self._pooled(items)
         family = calibrate(self._parts[0], pooled, weights)
         overall = family.ss(pooled) if weights is None else family.weighted_ss(pooled, weights)
-        return replace(self, _parts=(family,) * len(self.labels), _overall=overall)
+        parts = [  # labels differ only if their priors were stated
+            family if part is self._parts[0] else calibrate(part, pooled, weights)
+            for part in self._parts
+        ]
+        return replace(self, _parts=tuple(parts), _overall=overall)
 
     def _mle_of_nothing(self, j: int, pooled: Callable[[], Stack[Any, Any]]) -> object:
         return pooled().thetas()[0] if self._overall is None else self._parts[j].mle(self._overall)

@@ -181,6 +181,7 @@ class _LogJacobians(ExactFamily[float, None, Sums]):
         return np.zeros(size)
 
     posterior_mean = mle
+    with_prior = centred_on
 
 
 _LOG_JACOBIANS = _LogJacobians()

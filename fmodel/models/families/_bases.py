@@ -69,9 +69,9 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
         def bases() -> Floats:
             return self._base_sign * self._features(values)[:, -1]
 
-        prior = self._block_prior(state)
+        prior, constants = self._block_prior(state), [*self._constants, *self._weights]
         return FloatForm(
-            (Block(SUMS, features, width, self._formulas, self._constants, self._code, prior),),
+            (Block(SUMS, features, width, self._formulas, constants, self._code, prior),),
             mle=lambda state: self.mle(self._empty._of_numbers([*state.tolist(), *rest])),
             state=state,
             estimates=self._estimates,

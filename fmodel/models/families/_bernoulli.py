@@ -12,7 +12,7 @@ from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
 from fmodel.models.families._bases import SumsFamily
 from fmodel.models.families._checks import scipy_law
-from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
+from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -30,9 +30,11 @@ def trials_cost(ones: Floats, trials: Floats) -> Floats:
     return -xlogy(ones, ones / trials) - xlogy(trials - ones, (trials - ones) / trials)
 
 
-def trials_evidence_cost(ones: Floats, trials: Floats, expected: Floats) -> Floats:
-    """``-log_evidence`` under a beta prior on p, which has this mean."""
-    a, b = CLASS_ITEMS * expected, CLASS_ITEMS * (1 - expected)
+def trials_evidence_cost(
+    ones: Floats, trials: Floats, expected: Floats, weight: Floats | float
+) -> Floats:
+    """``-log_evidence`` under a beta prior on p, which has this mean and weight."""
+    a, b = weight * expected, weight * (1 - expected)
     return log_beta(a, b) - log_beta(a + ones, b + (trials - ones))
 
 
@@ -41,7 +43,7 @@ def cost(s: State, constants: Floats) -> Floats:
 
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    return trials_evidence_cost(s[1], s[0], prior[1] / prior[0])
+    return trials_evidence_cost(s[1], s[0], prior[1] / prior[0], constants[-1])
 
 
 class BernoulliSums(Sums):
@@ -71,8 +73,7 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     _empty = BernoulliSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
-    _prior_items: ClassVar[float] = CLASS_ITEMS
-    _root_share: ClassVar[float] = ROOT_SHARE
+    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
     _has_units: ClassVar[bool] = False
 
     @property

@@ -12,7 +12,7 @@ from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import probability
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._bernoulli import log_complement, trials_cost, trials_evidence_cost
-from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
+from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -36,7 +36,7 @@ def bound(s: State, constants: Floats) -> Floats:
 
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    return trials_evidence_cost(s[1], s[2], prior[1] / prior[2])
+    return trials_evidence_cost(s[1], s[2], prior[1] / prior[2], constants[-1])
 
 
 class BinomialSums(Sums):
@@ -63,8 +63,7 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
     _empty = BinomialSums((0, 0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=6)
     _base_sign: ClassVar[int] = 1
-    _prior_items: ClassVar[float] = CLASS_ITEMS
-    _root_share: ClassVar[float] = ROOT_SHARE
+    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
 
     @property
     def dof(self) -> int:
@@ -88,10 +87,8 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
         _, successes, trials, _ = self._some(s).numerators
         return min(successes / trials, 1.0) if trials else 0.5
 
-    def posterior_mean(self, s: BinomialSums, /) -> float:
-        """The posterior mean of the chance of success."""
-        expected = self.mle(self._required_prior("posterior_mean").imagined)
-        return (CLASS_ITEMS * expected + self._own(s).total(0)) / (CLASS_ITEMS + s.total(1))
+    def _worth(self, s: BinomialSums) -> float:
+        return s.total(1)
 
     def _estimates(self, s: Floats) -> Floats:
         return np.where(s[2] > 0, s[1] / s[2], np.where(s[0] > 0, 0.5, np.nan))

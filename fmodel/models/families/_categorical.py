@@ -34,8 +34,8 @@ from fmodel.core import (
 )
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, probability
-from fmodel.models.families._family import CodedFamily, Prior
-from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
+from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE, Prior
 from fmodel.models.statistics import Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
@@ -123,8 +123,7 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     categories: tuple[Label, ...]
 
-    _prior_items: ClassVar[float] = CLASS_ITEMS
-    _root_share: ClassVar[float] = ROOT_SHARE
+    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
     _has_units: ClassVar[bool] = False
 
     def __init__(

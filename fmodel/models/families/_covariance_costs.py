@@ -1,7 +1,8 @@
 """The costs of a multivariate Gaussian, from a state of moments.
 
 Each leaves out ``n * dim * LOG_ROOT_TAU``. The constants of a full covariance are the columns'
-resolutions, and those of a spherical one are the least variance and the number of columns.
+resolutions, and those of a spherical one are the least variance and the number of columns. The
+prior's weights on the mean and on the variance follow.
 """
 
 import math
@@ -12,13 +13,18 @@ from fmodel._engine import BuiltinFormulas, larger, log
 from fmodel.core import Bools, Floats
 from fmodel.models.families._covariance import FINEST
 from fmodel.models.families._normal import floored_cost, occam_cost, variance_evidence
-from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
 from fmodel.models.families._triangle import add_outer, as_columns, combined, diagonal, eliminate
 
+_WIDE = 24  # with more columns, LAPACK beats elimination by NumPy
 
-def cost(s: Floats, resolution: Floats) -> Floats:
+
+def cost(s: Floats, constants: Floats) -> Floats:
     """``-ll`` at the ``floored`` covariance: ``n / 2 * (ln det + dim)``, above the floor."""
-    n, dim = s[0], len(resolution)
+    n, dim = s[0], _dim(s)
+    resolution = constants[:dim]
+    if s.ndim > 1:  # noqa: SIM102, since numba drops only a branch that depends on types alone
+        if dim > _WIDE:
+            return _wide_costs(s, resolution)
     work = combined(s, 1.0, s, 0.0)
     for i in range(dim):
         work[diagonal(dim, i)] -= n / 12 * _squared_unit(s, resolution, i)
@@ -37,20 +43,20 @@ def cost(s: Floats, resolution: Floats) -> Floats:
     return _floored_where(~above, total, s, resolution)
 
 
-def evidence_cost(s: Floats, resolution: Floats, prior: Floats) -> Floats:
+def evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
     """``-log_evidence`` under the normal-inverse-Wishart prior that gives each column a Gaussian's.
 
     As for one column, it is the best fit to the prior and the rows together, plus a term in n.
     """
-    n, dim = s[0], len(resolution)
-    before, weight = VARIANCE_WEIGHT + dim - 1, VARIANCE_WEIGHT / prior[0]
+    n, dim, on_mean = s[0], _dim(s), constants[-2]
+    before, weight = constants[-1] + dim - 1, constants[-1] / prior[0]
     alone, together = combined(prior, weight, prior, 0.0), combined(s, 1.0, prior, weight)
-    add_outer(together, dim, MEAN_WEIGHT * n / (MEAN_WEIGHT + n), combined(s, 1.0, prior, -1.0))
+    add_outer(together, dim, on_mean * n / (on_mean + n), combined(s, 1.0, prior, -1.0))
     alone[0], together[0] = before, before + n
-    total = cost(together, resolution) - cost(alone, resolution)
+    total = cost(together, constants) - cost(alone, constants)
     for lost in range(dim):
         total = total + occam_cost(before, n, lost)
-    return total + dim / 2 * log(1 + n / MEAN_WEIGHT)
+    return total + dim / 2 * log(1 + n / on_mean)
 
 
 def spherical_cost(s: Floats, constants: Floats) -> Floats:
@@ -59,12 +65,13 @@ def spherical_cost(s: Floats, constants: Floats) -> Floats:
 
 
 def spherical_evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
-    n, least, dim = s[0], constants[0], int(constants[1])
+    n, least, dim, on_mean = s[0], constants[0], int(constants[1]), constants[-2]
     squares = _trace(s, dim)
     for i in range(1, 1 + dim):
-        squares = squares + MEAN_WEIGHT * n / (MEAN_WEIGHT + n) * (s[i] - prior[i]) ** 2
-    spread = variance_evidence(dim * n, squares, _trace(prior, dim) / (dim * prior[0]), least)
-    return spread + dim / 2 * log(1 + n / MEAN_WEIGHT)
+        squares = squares + on_mean * n / (on_mean + n) * (s[i] - prior[i]) ** 2
+    variance = _trace(prior, dim) / (dim * prior[0])
+    spread = variance_evidence(dim * n, squares, variance, least, constants[-1])
+    return spread + dim / 2 * log(1 + n / on_mean)
 
 
 def _numpy_evidence(s: Floats, resolution: Floats, prior: Floats) -> Floats:
@@ -76,6 +83,10 @@ def full_formulas(dim: int) -> BuiltinFormulas:
 
 
 SPHERICAL_FORMULAS = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
+
+
+def _dim(s: Floats) -> int:
+    return int(math.sqrt(2 * len(s))) - 1
 
 
 def _trace(s: Floats, dim: int) -> Floats:
@@ -91,14 +102,30 @@ def _squared_unit(s: Floats, resolution: Floats, i: int) -> Floats:
     return larger(FINEST * FINEST * variance, resolution[i] * resolution[i])
 
 
+def _covariances(s: Floats, resolution: Floats) -> tuple[Floats, Floats]:
+    """The lower triangle of each state's covariance, in the units of its floor; and those units."""
+    dim = len(resolution)
+    units = np.sqrt([_squared_unit(s, resolution, i) for i in range(dim)])
+    square, (i, j) = np.zeros((s.shape[1], dim, dim)), np.triu_indices(dim)
+    square[:, j, i] = (s[1 + dim :] / s[0] / units[i] / units[j]).T
+    return square, units
+
+
+def _wide_costs(s: Floats, resolution: Floats) -> Floats:
+    square, units = _covariances(s, resolution)
+    try:
+        np.linalg.cholesky(square - np.eye(len(units)) / 12)
+    except np.linalg.LinAlgError:  # some state reaches the floor
+        return _floored_where(np.ones(len(square), np.bool_), np.empty(len(square)), s, resolution)
+    roots = np.linalg.cholesky(square).diagonal(axis1=1, axis2=2).T
+    return np.asarray(s[0] * (np.log(units * roots) + 0.5).sum(axis=0))
+
+
 def _floored_where(low: Bools, costs: Floats, s: Floats, resolution: Floats) -> Floats:
     """The costs, with those of the states that reach the floor taken from their eigenvalues."""
     costs[low] = math.nan
     if (low := low & (s[0] > 0) & np.isfinite(s).all(axis=0)).any():
-        own, dim = s[:, low], len(resolution)
-        units = np.sqrt([_squared_unit(own, resolution, i) for i in range(dim)])
-        square, (i, j) = np.zeros((own.shape[1], dim, dim)), np.triu_indices(dim)
-        square[:, j, i] = (own[1 + dim :] / own[0] / units[i] / units[j]).T
+        square, units = _covariances(own := s[:, low], resolution)
         spreads = floored_cost(1.0, np.linalg.eigvalsh(square).astype(np.float64).T, 1 / 12)
         costs[low] = own[0] * (np.log(units) + spreads).sum(axis=0)
     return costs

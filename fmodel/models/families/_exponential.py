@@ -110,6 +110,9 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     def _constants(self) -> Sequence[float]:
         return [(self.resolution or sys.float_info.min) * ROUNDING_SD]
 
+    def _stretched(self, centre: ExponentialSums, factors: Sequence[float]) -> ExponentialSums:
+        return centre._of_numbers([centre.n, factors[0] * centre.total()])
+
     def _estimates(self, s: Floats) -> object:
         return np.minimum(
             s[0] / s[1], 1 / (self.resolution * ROUNDING_SD) if self.resolution else math.inf

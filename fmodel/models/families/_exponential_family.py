@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, final
 
 import numpy as np
@@ -42,7 +42,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
     _sample: Sample[Theta, X] | None = None
     _log_evidence: Callable[[float, Floats], float] | None = None
 
-    def __repr__(self) -> str:
+    def _call(self) -> str:
         name = getattr(self._features_of, "__name__", "...")
         return f"exponential_family(features={name}, dof={self.dof})"
 
@@ -67,6 +67,14 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         if math.isnan(evidence):
             raise DataError(f"the model's evidence is NaN at n = {n:g} and t = {show(t.tolist())}")
         return evidence + self._log_base(s)
+
+    def with_prior(self, s: Sums, /) -> Self:
+        """The model with exactly this prior, in place of any ``log_evidence`` that it was given."""
+        return CodedFamily.with_prior(replace(self, _log_evidence=None), s)
+
+    def fit_prior(self, statistics: Sequence[Sums], /) -> Self:
+        """The model as it is. One weight may not serve all its parameters, so parts centre it."""
+        return self if self.dof != 1 or self._log_evidence else super().fit_prior(statistics)
 
     @optional
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Batch[X]:

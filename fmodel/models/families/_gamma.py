@@ -157,6 +157,9 @@ class GammaSums(Sums):
         spread = math.log(self.mean()) - logs
         return spread if abs(spread) > 2.0**-50 * (1 + abs(logs)) else 0.0
 
+    def _has_spread(self) -> bool:
+        return self._spread() > 0 and self.n > 0.5  # with less, the prior piles up at a shape of 0
+
     def _possible(self) -> bool:
         if self.numerators[0] <= 0:
             return super()._possible()
@@ -225,6 +228,10 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
 
     def sample(self, theta: GammaTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return np.maximum(rng.gamma(theta.shape, 1 / theta.rate, size), math.ulp(0))
+
+    def fit_prior(self, statistics: Sequence[GammaSums], /) -> Self:
+        """The model as it is. One weight cannot serve both parameters, so parts centre it."""
+        return self
 
     @property
     def _constants(self) -> Sequence[float]:

@@ -1,6 +1,7 @@
 """The Gaussian distribution of real numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, final
 
@@ -32,6 +33,7 @@ from fmodel.models.families._calibration import (
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
+    centred_within,
     floored_cost,
     in_units,
     landmarks,
@@ -40,9 +42,10 @@ from fmodel.models.families._normal import (
     normal_ll,
     normal_log_volume,
     posterior_sd,
+    stretched,
     variance_evidence,
 )
-from fmodel.models.families._prior_weights import MEAN_WEIGHT
+from fmodel.models.families._prior import NORMAL_WEIGHTS
 from fmodel.models.statistics import Moments, root_ratio
 
 
@@ -61,10 +64,10 @@ def cost(s: State, constants: Floats) -> Floats:
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     """``-log_evidence`` under a normal-gamma prior, whose predictive is Student's t."""
-    n, apart = s[0], s[1] - prior[1]
-    squares = s[2] + MEAN_WEIGHT * n / (MEAN_WEIGHT + n) * apart * apart
-    spread = variance_evidence(n, squares, prior[2] / prior[0], constants[0])
-    return spread + log(1 + n / MEAN_WEIGHT) / 2
+    n, apart, weight = s[0], s[1] - prior[1], constants[-2]
+    squares = s[2] + weight * n / (weight + n) * apart * apart
+    spread = variance_evidence(n, squares, prior[2] / prior[0], constants[0], constants[-1])
+    return spread + log(1 + n / weight) / 2
 
 
 FORMULAS = BuiltinFormulas(cost, evidence_cost)
@@ -98,6 +101,8 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     """
 
     resolution: float | None = None
+
+    _usual_weights = NORMAL_WEIGHTS
 
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
@@ -149,11 +154,15 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     def posterior_mean(self, s: Moments, /) -> GaussianTheta:
         """The posterior mean of the mean, and the sd at the posterior mean of the precision."""
-        prior = self._required_prior("posterior_mean").imagined
-        pooled = self.merge_ss(s, self.scale_ss(prior, MEAN_WEIGHT / prior.n))
-        return GaussianTheta(
-            pooled.mean(), posterior_sd(s.n, pooled.sd(), prior.sd(), self.resolution)
-        )
+        prior, pooled = self._required_prior("posterior_mean").imagined, self._posterior(s)
+        sd = posterior_sd(s.n, pooled.sd(), prior.sd(), self.resolution, self._weights)
+        return GaussianTheta(pooled.mean(), sd)
+
+    def _centre(self, overall: Moments, parts: Sequence[Moments]) -> Moments:
+        return centred_within(overall, parts, [self.resolution or 0.0])
+
+    def _stretched(self, centre: Moments, factors: Sequence[float]) -> Moments:
+        return stretched(centre, factors)
 
     def _form_of(self, values: Floats) -> FloatForm[GaussianTheta, Moments]:
         finest = self.resolution or resolution_of(values)
@@ -166,8 +175,9 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
             sds = np.maximum(scale * np.sqrt(s[2] / s[0]), (self.resolution or 0) * ROUNDING_SD)
             return {"mean": np.where(s[0] > 0, origin + scale * s[1], np.nan), "sd": sds}
 
+        prior = self._block_prior(state)
         return FloatForm(
-            (column_block(values, units, self.resolution, self._code, self._block_prior(state)),),
+            (column_block(values, units, self.resolution, self._code, prior, self._weights),),
             mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),
             state=state,
             estimates=estimates,
@@ -180,10 +190,13 @@ def column_block(
     resolution: float | None,
     code: Code | None,
     prior: BlockPrior | None,
+    weights: Sequence[float],
 ) -> Block:
     """The block of one column of Gaussian numbers."""
-    least, items = least_variance(resolution, units), units.of(values)[:, None]
-    return in_units(Block(MOMENTS, items, 3, FORMULAS, [least], code, prior, fitted_lprs), [units])
+    constants, items = [least_variance(resolution, units), *weights], units.of(values)[:, None]
+    return in_units(
+        Block(MOMENTS, items, 3, FORMULAS, constants, code, prior, fitted_lprs), [units]
+    )
 
 
 def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:

@@ -31,6 +31,7 @@ from fmodel.models.families._normal import (
     moments_state,
     normal_ll,
 )
+from fmodel.models.families._prior import NORMAL_WEIGHTS
 from fmodel.models.statistics import Moments
 
 
@@ -42,7 +43,7 @@ def cost(s: State, constants: Floats) -> Floats:
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     """``-log_evidence`` under a Gaussian prior on the mean."""
-    n, apart, weight = s[0], s[1] - prior[1], known_sd_weight(prior[2] / prior[0])
+    n, apart, weight = s[0], s[1] - prior[1], known_sd_weight(constants[-1], prior[2] / prior[0])
     total: Floats = (s[2] + weight * n / (weight + n) * apart * apart + log(1 + n / weight)) / 2
     return total
 
@@ -61,6 +62,8 @@ class GaussianMean(ScalarMomentsFamily[float]):
     """
 
     sd: float
+
+    _usual_weights = NORMAL_WEIGHTS[:1]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sd", positive("sd", self.sd))
@@ -108,10 +111,8 @@ class GaussianMean(ScalarMomentsFamily[float]):
         """The prior is flat over the data's range."""
         return self._coded(wallace_freeman(1, log_range(values, self.sd) - math.log(self.sd)))
 
-    def posterior_mean(self, s: Moments, /) -> float:
-        prior = self._required_prior("posterior_mean").imagined
-        weight = known_sd_weight(np.square(min(prior.sd() / self.sd, 1e150)))
-        return self.merge_ss(s, self.scale_ss(prior, float(weight) / prior.n)).mean()
+    def _worth(self, s: Moments) -> float:
+        return s.n * min(max(s.sd() / self.sd, 1.0), 1e150) ** 2
 
     def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
         units = Units(units_of(values, self.sd, landmarks(self._prior, 0)).origin, self.sd)
@@ -121,7 +122,9 @@ class GaussianMean(ScalarMomentsFamily[float]):
 
         with np.errstate(over="ignore"):
             items = units.of(values)[:, None]
-        block = Block(MOMENTS, items, 3, FORMULAS, (), self._code, self._block_prior(state))
+        block = Block(
+            MOMENTS, items, 3, FORMULAS, self._weights, self._code, self._block_prior(state)
+        )
         return FloatForm(
             (in_units(block, [units]),),
             mle=lambda s: units.origin + self.sd * float(s[1]),

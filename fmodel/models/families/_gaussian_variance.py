@@ -1,7 +1,9 @@
 """The Gaussian distribution of known mean and unknown spread."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Self, final
 
 import numpy as np
@@ -118,6 +120,10 @@ class GaussianVariance(ScalarMomentsFamily[float]):
         reach = max(float(np.abs(values / 2 - self.mean / 2).max()), resolution / 2)
         volume = log_scales(math.log(reach) + math.log(2), resolution) + math.log(2) / 2
         return replace(self, resolution=resolution, _code=wallace_freeman(1, volume))
+
+    def _stretched(self, centre: Moments, factors: Sequence[float]) -> Moments:
+        variance = Fraction(self.mle(centre)) ** 2 * Fraction(factors[0])
+        return centre._with_variances([self.mean], [variance])
 
     def _unit(self, values: Floats) -> float:
         """A power of two in which no deviation overflows when it is squared."""

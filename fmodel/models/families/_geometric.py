@@ -1,6 +1,7 @@
 """The geometric distribution of the failures before a success."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, final
 
@@ -79,6 +80,9 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.geometric(_checked(theta), size) - 1
+
+    def _stretched(self, centre: GeometricSums, factors: Sequence[float]) -> GeometricSums:
+        return centre._of_numbers([centre.n, factors[0] * centre.total()])
 
     def _estimates(self, s: Floats) -> object:
         return s[0] / (s[0] + s[1])

@@ -15,7 +15,7 @@ from fmodel.core._support import whole_number
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._categorical import of_shares
 from fmodel.models.families._checks import finite_array
-from fmodel.models.families._prior_weights import CLASS_ITEMS, ROOT_SHARE
+from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
 from fmodel.models.statistics import Sums
 
 MOST_CATEGORIES = 10_000
@@ -55,10 +55,8 @@ def bound(s: State, constants: Floats) -> Floats:
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     """``-log_evidence`` under a Dirichlet prior whose mean is the prior's shares."""
-    weight, nats = (
-        CLASS_ITEMS / total_of(prior),
-        lgamma(CLASS_ITEMS + total_of(s)) - lgamma(CLASS_ITEMS),
-    )
+    weight = constants[-1] / total_of(prior)
+    nats = lgamma(constants[-1] + total_of(s)) - lgamma(constants[-1])
     for i in range(1, len(s)):
         nats = nats - (lgamma(weight * prior[i] + s[i]) - lgamma(weight * prior[i]))
     return nats
@@ -90,8 +88,7 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
     _base_sign: ClassVar[int] = 1
-    _prior_items: ClassVar[float] = CLASS_ITEMS
-    _root_share: ClassVar[float] = ROOT_SHARE
+    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", whole_number("k", self.k, most=MOST_CATEGORIES))
@@ -123,11 +120,8 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
         total = sum(totals)
         return tuple(own / total if total else 1 / self.k for own in totals)
 
-    def posterior_mean(self, s: MultinomialSums, /) -> tuple[float, ...]:
-        """The posterior mean of the probabilities."""
-        expected = self.mle(self._required_prior("posterior_mean").imagined)
-        weights = CLASS_ITEMS * np.array(expected) + self._own(s)._floats()[1:-1]
-        return tuple((weights / weights.sum()).tolist())
+    def _worth(self, s: MultinomialSums) -> float:
+        return float(s._floats()[1:-1].sum())
 
     @cached_property
     def _empty(self) -> MultinomialSums:

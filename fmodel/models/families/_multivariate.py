@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import combinations, compress
 from typing import Literal, Self, final
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel._engine import Bell, FloatForm, wallace_freeman
+from fmodel._engine import Bell, FloatForm, Scorer, wallace_freeman
 from fmodel.core import (
     Batch,
     Bools,
@@ -34,11 +34,11 @@ from fmodel.models.families._covariance import (
     products_about,
     whitening,
 )
-from fmodel.models.families._family import CodedFamily, Prior
+from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._gaussian import Gaussian
 from fmodel.models.families._multivariate_form import Scaling, pooled_resolution, scaling_of
-from fmodel.models.families._normal import normal_log_volume
-from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from fmodel.models.families._normal import centred_within, normal_log_volume, stretched
+from fmodel.models.families._prior import NORMAL_WEIGHTS, Prior
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments
 
 
@@ -92,6 +92,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
     covariance: Literal["full", "diagonal", "spherical"] = "full"
     _columns: tuple[Gaussian, ...] = field(default=(), kw_only=True, repr=False)
 
+    _usual_weights = NORMAL_WEIGHTS
+
     def __post_init__(self) -> None:
         if self.covariance not in ("full", "diagonal", "spherical"):
             wrong = show(self.covariance)
@@ -116,6 +118,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             parameters=self._parameters,
             with_numbers=self._with_numbers,
             marginal=self._marginal,
+            log_predictives=None if self.covariance == "diagonal" else self._log_predictives,
             small_sample=SmallSample((2 * d * d + 9 * d + 11) / (6 * (d + 3)), d),
         )
 
@@ -198,8 +201,13 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
             sums = tuple(s._raw(z[i], z[j]) for i, j in new._empty._pairs())
             return new._empty._with(sums, s.scale, s.weighted)
 
-        if self._prior is not None:
-            new = replace(new, _prior=Prior(cut(self._prior.imagined), cut(self._prior.root)))
+        if (prior := self._prior) is not None:
+            weights = prior.weights
+            if len(weights) > 2:
+                weights = tuple(self._column_weights[kept].ravel().tolist())
+            new = replace(
+                new, _prior=Prior(cut(prior.imagined), cut(prior.root), weights, prior.stated)
+            )
         return Marginal(new, lambda t: Theta(t.mean[places], t.covariance[block]), cut)
 
     def _with_numbers(self, theta: Theta, numbers: Sequence[float]) -> Theta:
@@ -255,13 +263,62 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def posterior_mean(self, s: Moments, /) -> Theta:
         """Each column gets the mean and the sd that it would as a ``Gaussian``."""
-        prior = self._required_prior("posterior_mean").imagined
-        pooled = self.merge_ss(s, self.scale_ss(prior, MEAN_WEIGHT / prior.n))
-        (_, before), (mean, after) = mean_and_covariance(prior), mean_and_covariance(pooled)
-        sharing = self.dim if self.covariance == "spherical" else 1
-        total = VARIANCE_WEIGHT / sharing + s.n
-        of_prior = (VARIANCE_WEIGHT / sharing - MEAN_WEIGHT) / total
-        return self.mle_of_moments(mean, pooled.n / total * after + of_prior * before)
+        (centre, before), (on_mean, on_variance) = self._expected, self._column_weights.T
+        if not (n := self._own(s).n):
+            return self.mle_of_moments(centre, before)
+        mean, covariance = mean_and_covariance(s)
+        on_variance = on_variance / (self.dim if self.covariance == "spherical" else 1)
+        pull, share = on_mean / (on_mean + n), n / (on_variance + n)
+        apart = np.sqrt(pull) * (mean - centre)
+        after = (
+            share * (covariance + np.outer(apart, apart)) + on_variance / (on_variance + n) * before
+        )
+        return self.mle_of_moments(mean + pull * (centre - mean), after)
+
+    @cached_property
+    def _expected(self) -> tuple[Floats, Floats]:
+        return mean_and_covariance(self._required_prior("posterior_mean").imagined)
+
+    @property
+    def _column_weights(self) -> Floats:
+        """A row for each column. They differ only in a diagonal model whose prior was fitted."""
+        return np.broadcast_to(np.reshape(self._weights, (-1, 2)), (self.dim, 2))
+
+    def _weights_of(self, s: Moments) -> tuple[float, ...]:
+        return float(s.n), float(s.n * (self.dim if self.covariance == "spherical" else 1))
+
+    def _centre(self, overall: Moments, parts: Sequence[Moments]) -> Moments:
+        return centred_within(overall, parts, self.resolution or [0.0] * self.dim)
+
+    def _stretched(self, centre: Moments, factors: Sequence[float]) -> Moments:
+        return stretched(centre, factors)
+
+    def _best_weights(
+        self, centre: Moments, parts: Sequence[Moments]
+    ) -> tuple[list[float], list[float]]:
+        """A column that never varies has no say in the weights that all columns share."""
+        whole = reduce(self.merge_ss, parts)
+        varies = np.array([whole.sd(j) > 2.0**-40 * abs(whole.mean(j)) for j in range(self.dim)])
+        if self.covariance != "full" or varies.all() or not varies.any():
+            return super()._best_weights(centre, parts)
+        model, _, cut = self._marginal(varies)
+        return CodedFamily._best_weights(model, cut(centre), list(map(cut, parts)))
+
+    def _log_predictives(self, statistics: Sequence[Moments]) -> Scorer:
+        """Each is a multivariate t about the posterior mean."""
+        (on_mean, on_variance), d = self._weights, self.dim
+        bells = [self.bell(self.posterior_mean(s)) for s in statistics]
+
+        def lprs(rows: Floats, bell: Bell, n: float) -> Floats:
+            df = on_variance + n * (d if self.covariance == "spherical" else 1)
+            z, scale = (rows - bell.centre) @ bell.axes.T, df * (1 + 1 / (on_mean + n))
+            peak = math.lgamma((df + d) / 2) - math.lgamma(df / 2) - d / 2 * math.log(scale / 2)
+            with np.errstate(over="ignore"):
+                fall: Floats = (df + d) / 2 * np.log1p(np.einsum("ij,ij->i", z, z) / scale)
+            return bell.peak + peak - fall
+
+        sizes = [s.n for s in statistics]
+        return lambda xs: np.array(list(map(partial(lprs, self._read(xs)), bells, sizes)))
 
     def _scaling(self, values: Floats) -> Scaling:
         resolution = self.resolution or list(map(resolution_of, values.T))
@@ -278,9 +335,9 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         prior = self._block_prior(state)
         if self.covariance == "diagonal":
             codes = [column._code for column in self._columns] or [None] * self.dim
-            blocks = scaling.separate_blocks(values, codes, prior)
+            blocks = scaling.separate_blocks(values, codes, prior, self._column_weights)
         else:
-            blocks = (scaling.joint_block(values, self._code, prior),)
+            blocks = (scaling.joint_block(values, self._code, prior, self._weights),)
         return FloatForm(
             blocks,
             mle=lambda state: self.mle_of_moments(*scaling.mean_and_covariance(state)),

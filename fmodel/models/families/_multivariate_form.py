@@ -11,9 +11,9 @@ from fmodel.core import Floats
 from fmodel.models.families._calibration import Units, units_of
 from fmodel.models.families._covariance import floored
 from fmodel.models.families._covariance_costs import SPHERICAL_FORMULAS, full_formulas
-from fmodel.models.families._family import Prior
 from fmodel.models.families._gaussian import column_block
 from fmodel.models.families._normal import in_units, landmarks, least_variance, moments_state
+from fmodel.models.families._prior import Prior
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments
 
@@ -39,7 +39,9 @@ class Scaling(NamedTuple):
             covariance[upper] = covariance.T[upper] = state[1 + dim :] / state[0]
         return origins + scales * mean, covariance * scales * scales[:, None]
 
-    def joint_block(self, values: Floats, code: Code | None, prior: BlockPrior | None) -> Block:
+    def joint_block(
+        self, values: Floats, code: Code | None, prior: BlockPrior | None, weights: Sequence[float]
+    ) -> Block:
         """One block for all the columns."""
         dim, (origins, scales) = len(self.units), np.array(self.units).T
         formulas, constants = (
@@ -51,18 +53,26 @@ class Scaling(NamedTuple):
             formulas, constants = SPHERICAL_FORMULAS, [least, dim]
         items = (values - origins) / scales
         lprs = _joint_lprs if self.kind == "full" else None
-        block = Block(MOMENTS, items, diagonal(dim, dim), formulas, constants, code, prior, lprs)
+        block = Block(
+            MOMENTS, items, diagonal(dim, dim), formulas, [*constants, *weights], code, prior, lprs
+        )
         return in_units(block, self.units)
 
     def separate_blocks(
-        self, values: Floats, codes: Sequence[Code | None], prior: BlockPrior | None
+        self,
+        values: Floats,
+        codes: Sequence[Code | None],
+        prior: BlockPrior | None,
+        weights: Floats,
     ) -> tuple[Block, ...]:
         """A Gaussian's block for each of some independent columns."""
 
         def block(j: int, units: Units, code: Code | None) -> Block:
             fields = slice(3 * j, 3 * j + 3)
             own = prior and prior._replace(state=prior.state[fields], root=prior.root[fields])
-            return column_block(values[:, j], units, self.resolution[j], code, own)
+            return column_block(
+                values[:, j], units, self.resolution[j], code, own, weights[j].tolist()
+            )
 
         return tuple(map(block, range(len(codes)), self.units, codes))
 
@@ -72,7 +82,7 @@ def _joint_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
     dim, upper = len(columns), np.tri(len(columns), dtype=np.bool_).T
     covariances = np.empty((states.shape[1], dim, dim))
     covariances[:, upper] = covariances.swapaxes(1, 2)[:, upper] = (states[1 + dim :] / states[0]).T
-    roots = np.linalg.cholesky([floored(own, resolution) for own in covariances])
+    roots = np.linalg.cholesky([floored(own, resolution[:dim]) for own in covariances])
     lprs = np.empty((len(roots), columns.shape[1]))
     for own, axes, mean in zip(lprs, np.linalg.inv(roots), states[1 : 1 + dim].T, strict=True):
         z = axes @ (columns - mean[:, None])

@@ -15,7 +15,7 @@ from fmodel.core._support import non_negative
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._geometric import failures_cost
-from fmodel.models.families._prior_weights import RATE_SHAPE
+from fmodel.models.families._prior import RATE_WEIGHTS
 from fmodel.models.statistics import Sums
 
 # Estimating a negative binomial's shape from a series whose level may change.
@@ -63,19 +63,12 @@ def cost(s: State, constants: Floats) -> Floats:
     return failures_cost(constants[0] * s[0], s[1])
 
 
-def beta_prior(shape: float, expected: Floats | float) -> tuple[Floats, Floats]:
-    """The beta prior on the chance of success under which the mean is expected to be this.
-
-    As the shape grows it becomes the prior of ``Poisson``.
-    """
-    return np.add(1, RATE_SHAPE * (1 + shape / expected)), np.multiply(
-        RATE_SHAPE, 1 + expected / shape
-    )
-
-
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    a, b = beta_prior(constants[0], prior[1] / prior[0])
-    return log_beta(a, b) - log_beta(a + constants[0] * s[0], b + s[1])
+    """Under a beta prior on the chance of success, which tends to that of ``Poisson``."""
+    shape, expected = constants[0], prior[1] / prior[0]
+    items = constants[-1] * (1 / shape + 1 / expected)
+    a, b = 1 + shape * items, expected * items
+    return log_beta(a, b) - log_beta(a + shape * s[0], b + s[1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,6 +106,7 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     shape: float | None = None
 
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
+    _usual_weights = RATE_WEIGHTS
     _base_sign: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
@@ -140,11 +134,8 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     def mle(self, s: NegativeBinomialSums, /) -> float:
         return self._some(s).mean()
 
-    def posterior_mean(self, s: NegativeBinomialSums, /) -> float:
-        """The posterior mean of the mean."""
-        expected = self._required_prior("posterior_mean").imagined.mean()
-        a, b = beta_prior(shape := self._known_shape, expected)
-        return float(shape * (b + self._own(s).total()) / (a - 1 + shape * s.n))
+    def _worth(self, s: NegativeBinomialSums) -> float:
+        return s.total() / (1 + s.mean() / self._known_shape)
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         shape = self._known_shape

@@ -10,8 +10,7 @@ import numpy as np
 from fmodel._engine import Block, larger, lgamma, log
 from fmodel.core import Floats
 from fmodel.models.families._calibration import ROUNDING_SD, Units, log_scales
-from fmodel.models.families._family import Prior
-from fmodel.models.families._prior_weights import MEAN_WEIGHT, VARIANCE_WEIGHT
+from fmodel.models.families._prior import Prior
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments, no_moments, ratio
 
@@ -45,7 +44,7 @@ def floored_cost(n: Floats | float, squares: Floats, least: float) -> Floats:
     return n / 2 * (log(floored) + variance / floored)
 
 
-def occam_cost(before: float, n: Floats, lost: int) -> Floats:
+def occam_cost(before: Floats | float, n: Floats, lost: int) -> Floats:
     """What averaging over a precision costs, beyond the best fit to the prior and the items.
 
     The prior is worth ``before`` items, of which ``lost`` go to other columns. It rises with n.
@@ -56,38 +55,42 @@ def occam_cost(before: float, n: Floats, lost: int) -> Floats:
     return cost
 
 
-def known_sd_weight(variance: Floats) -> Floats:
+def known_sd_weight(weight: float, variance: Floats) -> Floats:
     """The items that a prior on the mean is worth, where its variance is in units of a known sd.
 
     So the mean may stray as far as the data does, however small the sd.
     """
-    return MEAN_WEIGHT / larger(variance, 1.0)
+    return weight / larger(variance, 1.0)
 
 
-def variance_evidence(n: Floats, squares: Floats, variance: Floats, least: float) -> Floats:
+def variance_evidence(
+    n: Floats, squares: Floats, variance: Floats, least: float, weight: float
+) -> Floats:
     """``-log_evidence`` of n residuals, under an inverse gamma prior about this variance.
 
     It is written as the best fit to the prior and the residuals together, plus a term in n alone.
     The floor holds for that fit too, so ties gain no more than they do at the mle.
     """
     floored = larger(variance, least)
-    together = floored_cost(VARIANCE_WEIGHT + n, VARIANCE_WEIGHT * floored + squares, least)
-    alone = VARIANCE_WEIGHT / 2 * (log(floored) + 1)
-    cost: Floats = together - alone + occam_cost(VARIANCE_WEIGHT, n, 0)
+    together = floored_cost(weight + n, weight * floored + squares, least)
+    alone = weight / 2 * (log(floored) + 1)
+    cost: Floats = together - alone + occam_cost(weight, n, 0)
     return cost
 
 
-def posterior_sd(n: float, pooled: float, prior: float, resolution: float | None) -> float:
+def posterior_sd(
+    n: float, pooled: float, prior: float, resolution: float | None, weights: Sequence[float]
+) -> float:
     """The sd at the posterior mean of the precision, after n items.
 
     ``prior`` is the sd of the prior's residuals. ``pooled`` is that of the items together with
-    ``MEAN_WEIGHT`` of the prior's, whose share of the squares is here replaced by their full one.
+    ``weights[0]`` of the prior's, whose share of the squares is here replaced by their full one.
     """
-    least = (resolution or 0.0) * ROUNDING_SD
+    least, (on_mean, on_variance) = (resolution or 0.0) * ROUNDING_SD, weights
     unit = max(pooled, prior, least)  # so that no square overflows
-    squares = (MEAN_WEIGHT + n) * (pooled / unit) ** 2 - MEAN_WEIGHT * (prior / unit) ** 2
-    squares += VARIANCE_WEIGHT * (max(prior, least) / unit) ** 2
-    return max(unit * math.sqrt(squares / (VARIANCE_WEIGHT + n)), least)
+    squares = (on_mean + n) * (pooled / unit) ** 2 - on_mean * (prior / unit) ** 2
+    squares += on_variance * (max(prior, least) / unit) ** 2
+    return max(unit * math.sqrt(max(squares, 0) / (on_variance + n)), least)
 
 
 def in_units(block: Block, units: Sequence[Units]) -> Block:
@@ -136,3 +139,29 @@ def moments_of(state: Floats, units: Sequence[Units]) -> Moments:
 def landmarks(prior: Prior[Moments] | None, column: int) -> tuple[float, ...]:
     """The mean and the sd of a prior's column, which a float form's units must also suit."""
     return () if prior is None else (prior.imagined.mean(column), prior.imagined.sd(column))
+
+
+def sd_within(sizes: Sequence[float], sds: Sequence[float], overall: float, least: float) -> float:
+    """The pooled sd within some parts. Single items show none, and so get the overall one."""
+    total = math.fsum(sizes)
+    within = math.hypot(*(sd * math.sqrt(n / total) for n, sd in zip(sizes, sds, strict=True)))
+    return max(within if within or max(sizes) > 1 else overall, least)
+
+
+def centred_within(overall: Moments, parts: Sequence[Moments], steps: Sequence[float]) -> Moments:
+    """Items with the overall means, and in each column the variance within the parts."""
+    sizes, columns = [s.n for s in parts], range(overall.dim)
+    sds = (
+        sd_within(sizes, [s.sd(j) for s in parts], overall.sd(j), steps[j] * ROUNDING_SD)
+        for j in columns
+    )
+    return overall._with_variances(
+        list(map(overall.mean, columns)), [Fraction(x) ** 2 for x in sds]
+    )
+
+
+def stretched(centre: Moments, factors: Sequence[float]) -> Moments:
+    """Uncorrelated items with their variances multiplied: by one factor, or each by its own."""
+    columns = range(centre.dim)
+    variances = [Fraction(centre.sd(j)) ** 2 * Fraction(factors[j % len(factors)]) for j in columns]
+    return centre._with_variances(list(map(centre.mean, columns)), variances)

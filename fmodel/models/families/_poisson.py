@@ -12,7 +12,7 @@ from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._checks import scipy_law
-from fmodel.models.families._prior_weights import RATE_SHAPE
+from fmodel.models.families._prior import RATE_WEIGHTS
 from fmodel.models.statistics import Sums
 
 
@@ -27,12 +27,12 @@ def cost(s: State, constants: Floats) -> Floats:
 
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    return rate_evidence_cost(s[1], s[0], prior[1] / prior[0])
+    return rate_evidence_cost(s[1], s[0], prior[1] / prior[0], constants[-1])
 
 
-def rate_evidence_cost(events: Floats, exposure: Floats, expected_rate: Floats) -> Floats:
-    """``-log_evidence`` under a gamma prior on the rate, which has this mean."""
-    shape, rate = RATE_SHAPE, RATE_SHAPE / expected_rate
+def rate_evidence_cost(events: Floats, exposure: Floats, expected: Floats, shape: float) -> Floats:
+    """``-log_evidence`` under a gamma prior on the rate, which has this mean and shape."""
+    rate = shape / expected
     before = lgamma(shape) - shape * log(rate)
     return before - lgamma(shape + events) + (shape + events) * log(rate + exposure)
 
@@ -65,6 +65,7 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
 
     _empty = PoissonSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
+    _usual_weights = RATE_WEIGHTS
     _base_sign: ClassVar[int] = -1
 
     @property
@@ -84,10 +85,8 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     def mle(self, s: PoissonSums, /) -> float:
         return self._some(s).mean()
 
-    def posterior_mean(self, s: PoissonSums, /) -> float:
-        """The posterior mean of the rate."""
-        expected = self._required_prior("posterior_mean").imagined.mean()
-        return (RATE_SHAPE + self._own(s).total()) / (RATE_SHAPE / expected + s.n)
+    def _worth(self, s: PoissonSums) -> float:
+        return s.total()
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.poisson(non_negative("the rate", theta), size)

@@ -12,7 +12,7 @@ from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import non_negative
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._poisson import rate_evidence_cost
-from fmodel.models.families._prior_weights import RATE_SHAPE
+from fmodel.models.families._prior import RATE_WEIGHTS
 from fmodel.models.statistics import Sums, ratio, steady_log
 
 
@@ -31,7 +31,7 @@ def cost(s: State, constants: Floats) -> Floats:
 
 
 def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    return rate_evidence_cost(s[1], s[2], prior[1] / prior[2])
+    return rate_evidence_cost(s[1], s[2], prior[1] / prior[2], constants[-1])
 
 
 class PoissonRateSums(Sums):
@@ -57,6 +57,7 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
 
     _empty = PoissonRateSums((0, 0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
+    _usual_weights = RATE_WEIGHTS
     _base_sign: ClassVar[int] = 1
 
     @property
@@ -75,10 +76,8 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
         _, count, exposure, _ = self._some(s).numerators
         return ratio(count, exposure)
 
-    def posterior_mean(self, s: PoissonRateSums, /) -> float:
-        """The posterior mean of the rate."""
-        expected = self.mle(self._required_prior("posterior_mean").imagined)
-        return (RATE_SHAPE + self._own(s).total(0)) / (RATE_SHAPE / expected + s.total(1))
+    def _worth(self, s: PoissonRateSums) -> float:
+        return s.total()
 
     def _estimates(self, s: Floats) -> object:
         return s[1] / s[2]

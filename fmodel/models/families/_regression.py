@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Self, final
 
@@ -28,14 +29,14 @@ from fmodel.models.families._least_squares import least_squares
 from fmodel.models.families._local_fits import least_noise
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
-    known_sd_weight,
     landmarks,
     least_variance,
     normal_ll,
     normal_log_volume,
     posterior_sd,
+    sd_within,
 )
-from fmodel.models.families._prior_weights import MEAN_WEIGHT
+from fmodel.models.families._prior import NORMAL_WEIGHTS
 from fmodel.models.families._reference_planes import (
     STEEP,
     less_planes,
@@ -95,6 +96,8 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
     sd: float | None = None
     resolution: float | None = field(default=None, kw_only=True)
     """The step to which the response was rounded, as in ``Gaussian``."""
+
+    _usual_weights = NORMAL_WEIGHTS
 
     def __post_init__(self) -> None:
         whole_number("n_features", self.n_features, least=0, most=MOST_COLUMNS - 1)
@@ -194,13 +197,35 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
 
     def posterior_mean(self, s: Moments, /) -> RegressionTheta:
         """The fit to these rows and the prior's, with the sd at the posterior mean precision."""
-        prior = self._required_prior("posterior_mean").imagined
-        before, weight = self._least_squares(prior), MEAN_WEIGHT
-        if self.sd is not None:
-            weight = float(known_sd_weight(np.square(min(before.sd / self.sd, 1e150))))
-        after = self._least_squares(self.merge_ss(s, self.scale_ss(prior, weight / prior.n)))
-        sd = self.sd or posterior_sd(s.n, after.sd, before.sd, self.resolution)
+        before = self._least_squares(self._required_prior("posterior_mean").imagined)
+        after = self._least_squares(self._posterior(s))
+        sd = self.sd or posterior_sd(s.n, after.sd, before.sd, self.resolution, self._weights)
         return RegressionTheta(after.intercept, after.coefficients, sd)
+
+    def _worth(self, s: Moments) -> float:
+        ratio = 1.0 if self.sd is None else self._least_squares(s).sd / self.sd
+        return s.n * min(max(ratio, 1.0), 1e150) ** 2
+
+    def _centre(self, overall: Moments, parts: Sequence[Moments]) -> Moments:
+        """The overall fit, with residuals that are as large as those within the parts."""
+        sd, spare = self._least_squares(overall).sd, [s for s in parts if s.n >= self.dof]
+        if self.sd is not None or not (sd and spare):
+            return overall
+        sds, least = (
+            [self._least_squares(s).sd for s in spare],
+            (self.resolution or 0) * ROUNDING_SD,
+        )
+        return self._stretched(
+            overall, [(sd_within([s.n for s in spare], sds, sd, least) / sd) ** 2]
+        )
+
+    def _stretched(self, centre: Moments, factors: Sequence[float]) -> Moments:
+        if self.sd is not None:
+            return centre
+        fit = self._least_squares(centre)
+        squares = Fraction(*centre._squares([fit.intercept, *fit.coefficients.tolist(), -1.0]))
+        more = squares * (Fraction(factors[0]) - 1)
+        return centre._plus(centre._of_numbers([*[0.0] * (len(centre.numerators) - 1), more]))
 
     def _units(self, values: Floats) -> tuple[float, list[Units]]:
         """The response's finest difference, and the units of each column."""
@@ -252,7 +277,15 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             less_planes(items, planes),
             diagonal(columns, columns),
             formulas_for(columns, is_line=self.intercept and columns == self.width == 2),
-            [columns, self.intercept, known, floor, self.n_features, math.log(known or 1)],
+            [
+                columns,
+                self.intercept,
+                known,
+                floor,
+                self.n_features,
+                math.log(known or 1),
+                *self._weights,
+            ],
             self._code and self._code.without(left_out),
             self._block_prior(state),
             left_out=left_out,

@@ -2,7 +2,7 @@
 
 Its columns are the p features, and then the response less each plane of ``_reference_planes``. The
 constants are the number k of columns, whether there is an intercept, the known variance or else 0,
-the least variance, p, and the log of the known variance.
+the least variance, p, the log of the known variance, and the prior's two weights.
 """
 
 import math
@@ -11,7 +11,6 @@ from fmodel._engine import BuiltinFormulas, larger, log, where
 from fmodel.core import Floats
 from fmodel.models.families._least_squares import DROPPED
 from fmodel.models.families._normal import floored_cost, known_sd_weight, variance_evidence
-from fmodel.models.families._prior_weights import MEAN_WEIGHT
 from fmodel.models.families._triangle import add_outer, as_columns, combined, diagonal, eliminate
 
 EXACT_FIT = 1e-13
@@ -39,7 +38,11 @@ def evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
     intercept, known = constants[1] > 0, constants[2]
     alone = _eliminated(prior, constants)
     variance = _residual(alone, constants) / prior[0]
-    weight = known_sd_weight(variance / known) if known > 0 else MEAN_WEIGHT + 0 * variance
+    weight = (
+        known_sd_weight(constants[-2], variance / known)
+        if known > 0
+        else constants[-2] + 0 * variance
+    )
     together = combined(s, 1.0, prior, weight / prior[0])
     if intercept:
         add_outer(together, k, weight * n / (weight + n), combined(s, 1.0, prior, -1.0))
@@ -58,7 +61,7 @@ def evidence_cost(s: Floats, constants: Floats, prior: Floats) -> Floats:
     if known > 0:
         fit = _cost_of(n, squares, constants)
     else:
-        fit = variance_evidence(n, squares, variance, constants[3])
+        fit = variance_evidence(n, squares, variance, constants[3], constants[-1])
     total: Floats = fit + log_det / 2
     return total
 

@@ -113,6 +113,9 @@ class VonMisesSums(Sums):
 
     _size = 3
 
+    def _has_spread(self) -> bool:
+        return math.hypot(self.mean(0), self.mean(1)) < 1 - 2.0**-48
+
     def _possible(self) -> bool:
         n, cosines, sines = self.numerators
         return super()._possible() and cosines**2 + sines**2 <= n * n + (n * n >> 48)
@@ -160,6 +163,10 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
 
     def sample(self, theta: VonMisesTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.vonmises(theta.mean, theta.concentration, size)
+
+    def fit_prior(self, statistics: Sequence[VonMisesSums], /) -> Self:
+        """The model as it is. One weight cannot serve both parameters, so parts centre it."""
+        return self
 
     @property
     def _constants(self) -> Sequence[float]:

@@ -129,6 +129,12 @@ class Moments(Statistic):
         terms = zip(self._pairs(), centred, strict=True)
         return self._of_numbers(n * z[i] * z[j] + product for (i, j), product in terms)
 
+    def _with_variances(self, means: Sequence[float], variances: Sequence[Fraction]) -> "Moments":
+        """As many items, with these means and variances, in columns that are uncorrelated."""
+        n, pairs = Fraction(self.n), self._pairs()[1 + self.dim :]
+        products = [n * variances[i - 1] if i == j else Fraction(0) for i, j in pairs]
+        return self._of_centred(n, list(map(Fraction, means)), products)
+
     def _shape(self) -> tuple[object, ...]:
         return Moments, len(self.numerators), self.diagonal
 

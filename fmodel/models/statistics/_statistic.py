@@ -1,6 +1,7 @@
 """What the exact statistics share: they are vectors of exact numbers, and so form a group."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
@@ -70,6 +71,10 @@ class Statistic:
         """Whether some data could have this statistic, as far as the sums can tell."""
         return self.numerators[0] > 0 or not any(self.numerators)
 
+    def _has_spread(self) -> bool:
+        """False if the items are all equal, where their likelihood would not show that."""
+        return True
+
     def _is_one_item(self) -> bool:
         return self.numerators[0] == 1 << self.scale and not self.weighted
 
@@ -111,6 +116,12 @@ class Statistic:
 
     def _floats(self) -> Floats:
         """The nearest double to each number."""
+        if self.scale < 1000:  # so that none is subnormal, and rounded twice
+            with suppress(OverflowError):
+                return (
+                    np.fromiter(self.numerators, np.float64, len(self.numerators))
+                    * 2.0**-self.scale
+                )
         return np.array([ratio(m, 1 << self.scale) for m in self.numerators])
 
     def _simplest(self) -> Self:
