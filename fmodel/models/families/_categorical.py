@@ -123,7 +123,7 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     categories: tuple[Label, ...]
 
-    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
+    _prior_items, _root_share = CLASS_WEIGHTS[0], ROOT_SHARE
     _has_units: ClassVar[bool] = False
 
     def __init__(

@@ -170,8 +170,9 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
 
     _prior_items: ClassVar[float] = 2.0
     """The imaginary items that calibration keeps, which say how far centring moves the prior."""
-    _usual_weights: ClassVar[tuple[float, ...]] = (2.0,)
-    """What the prior is worth, as ``_worth`` counts. A second weight is about the variance."""
+    _usual_weights: ClassVar[tuple[float, ...]] = ()
+    """What the prior is worth, as ``_worth`` counts, if that is not simply its imaginary items.
+    A second weight is about the variance."""
     _root_share: ClassVar[float] = 0.0
     """How much of the root's prior stays in one that is centred anew."""
     _has_units: ClassVar[bool] = True
@@ -315,8 +316,9 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         states = scaled(form, states, np.minimum(MOST_ITEMS / states[0], 1.0))
         narrow = self._stretched(centre, [0.0] * len(form.blocks))
         centres = scaled(form, np.column_stack([form.state(narrow), form.state(centre)]), 1 / worth)
+        usual = self._usual_weights or (self._prior_items,)
         found = [
-            best_prior(b, states[own], centres[own], self._usual_weights, worth / centre.n)
+            best_prior(b, states[own], centres[own], usual, worth / centre.n)
             for b, own in zip(form.blocks, form.fields, strict=True)
         ]
         return [weight for own, _ in found for weight in own], [stretch for _, stretch in found]
@@ -335,11 +337,12 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
 
     def _weights_of(self, s: E) -> tuple[float, ...]:
         """The weights at which a prior is exactly these items."""
-        return (float(self._worth(s)), float(s.n))[: len(self._usual_weights)]
+        return (float(self._worth(s)), float(s.n))[: len(self._usual_weights) or 1]
 
     @property
     def _weights(self) -> tuple[float, ...]:
-        return (self._prior.weights if self._prior else ()) or self._usual_weights
+        prior = self._prior or Prior(self._empty, self._empty)
+        return prior.weights or self._usual_weights or (prior.imagined.n or self._prior_items,)
 
     def _posterior(self, s: E) -> E:
         """The statistic of these items and the prior's."""
