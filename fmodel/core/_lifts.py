@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import MethodType
 from typing import Any, Protocol, overload
 
 from fmodel.core._capabilities import Estimable, Family, Mergeable
@@ -65,7 +66,7 @@ class Lifted:
             raise AttributeError(name)
         member = getattr(self.model, name)
         if name in _REMAKERS:
-            return lambda *arguments: replace(self, model=member(*arguments))
+            return MethodType(lambda own, *arguments: replace(own, model=member(*arguments)), self)
         return member
 
     def __repr__(self) -> str:

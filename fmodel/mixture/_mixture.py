@@ -21,8 +21,8 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    in_order,
     bayesian,
+    in_order,
     prepared,
     show,
     width_of,
@@ -33,12 +33,7 @@ from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
 from fmodel.mixture._impute import imputed
 from fmodel.mixture._informative import informative, kept_columns
-from fmodel.mixture._observations import (
-    Observations,
-    lenient_log_densities,
-    observe,
-    refilled,
-)
+from fmodel.mixture._observations import Observations, lenient_log_densities, observe, refilled
 
 Filled = TypeVar("Filled")
 
