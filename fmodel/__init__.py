@@ -5,7 +5,7 @@ The core types and the stream learners are here. The rest is in ``fmodel.models`
 ``.storage`` and ``.datasets`` at the edges.
 """
 
-from fmodel._engine import Predictive, Stack, Stackable, stack
+from fmodel._engine import Merging, Predictive, Stack, Stackable, stack
 from fmodel.core import (
     AddSs,
     Batch,
@@ -27,6 +27,7 @@ from fmodel.core import (
     Estimator,
     Evidence,
     Family,
+    Fitted,
     Floats,
     FmodelError,
     Gappy,
@@ -85,6 +86,7 @@ __all__ = [
     "Estimator",
     "Evidence",
     "Family",
+    "Fitted",
     "Floats",
     "FmodelError",
     "Gappy",
@@ -93,6 +95,7 @@ __all__ = [
     "LimitError",
     "Marginal",
     "Mergeable",
+    "Merging",
     "Mml",
     "Model",
     "ModelType",

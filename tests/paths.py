@@ -14,7 +14,7 @@ def forced(path):
     assert path in PATHS
     with pytest.MonkeyPatch.context() as patch:
         longest = -1.0 if path == "compiled" else math.inf
-        patch.setattr("fmodel._engine._path._LONGEST_UNCOMPILED", longest)
+        patch.setattr("fmodel._engine._float_form._LONGEST_UNCOMPILED", longest)
         if path == "exact":
             patch.setattr("fmodel._engine._path.float_form", lambda model, xs: None)
         yield

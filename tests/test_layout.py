@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 FOR_LEARNERS = {"core", "_table", "_engine", "models", "stream"}
 MAY_IMPORT = {
+    "functional": set(),
     "core": set(),
     "_table": {"core"},
     "_engine": {"core"},
@@ -53,7 +54,11 @@ def package_of(module):
 def test_a_package_imports_only_those_below_it(package):
     for module, imported in IMPORTS.items():
         if package_of(module) == package:
-            assert set(map(package_of, imported)) <= {package, *MAY_IMPORT[package]}, module
+            assert set(map(package_of, imported)) <= {
+                package,
+                "functional",
+                *MAY_IMPORT[package],
+            }, module
 
 
 def test_a_package_reaches_another_only_through_an_init():

@@ -44,6 +44,7 @@ from fmodel._engine._float_form import (
     Running as Running,
     rows_of as rows_of,
     statistics_of as statistics_of,
+    worth_compiling as worth_compiling,
 )
 from fmodel._engine._formulas import BuiltinFormulas as BuiltinFormulas, Cost as Cost
 from fmodel._engine._layouts import UNFIT as UNFIT
@@ -62,11 +63,7 @@ from fmodel._engine._objective import (
     require_criterion as require_criterion,
     tolerance as tolerance,
 )
-from fmodel._engine._path import (
-    Path as Path,
-    choose_path as choose_path,
-    worth_compiling as worth_compiling,
-)
+from fmodel._engine._path import Path as Path, choose_path as choose_path
 from fmodel._engine._predictive import (
     law_after as law_after,
     law_at as law_at,
@@ -100,6 +97,7 @@ from fmodel._engine._stack import (
 from fmodel._engine._states import (
     centred as centred,
     costs_of as costs_of,
+    growing_costs as growing_costs,
     item_states as item_states,
     merged as merged,
     prior_state as prior_state,

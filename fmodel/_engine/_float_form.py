@@ -7,6 +7,7 @@ by side as the columns of a matrix. ``_states`` works on them with NumPy, and ``
 compiled code.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -237,3 +238,12 @@ def statistics_of(
     if form is not None and form.runs and sum(b - a for a, b in spans) == len(xs):
         return form.runs(xs, [b for _, b in spans])
     return [model.ss(xs[a:b]) for a, b in spans]
+
+
+_LONGEST_UNCOMPILED = 0.25  # seconds
+
+
+def worth_compiling(numpy_seconds: float) -> bool:
+    """Whether to compile, given a rough figure for this call's time without compiled code."""
+    disabled = os.environ.get("NUMBA_DISABLE_JIT", "0").strip() not in ("", "0")
+    return numpy_seconds > _LONGEST_UNCOMPILED and not disabled

@@ -13,12 +13,13 @@ from typing import Any, Generic, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine._float_form import COST, SUMS, Block, FloatForm
+from fmodel._engine._float_form import COST, SUMS, Block, FloatForm, worth_compiling
 from fmodel._engine._objective import cost_of
 from fmodel._engine._states import (
     block_costs,
     converted,
     grouped,
+    growing_costs,
     item_states,
     merged,
     scaled,
@@ -43,6 +44,7 @@ Entries: TypeAlias = NDArray[Any]
 UNFIT = (ValueError, ArithmeticError)
 """What a model may raise for a few items that fix no theta, such as a singular design."""
 
+_USUAL_PASSES = 64  # over a stack's items, by a learner that asks for the costs of cuts
 _AT_NO_FLOOR = -300.0
 """Nats an item. A spread with no resolution is held up only by the range of doubles, and then costs
 about -345 where the model's own cost is ``-inf``."""
@@ -54,6 +56,8 @@ class Flat(Generic[Theta, S]):
 
     form: FloatForm[Theta, S]
     forced_ledger: bool = False
+    cut_from: int = 0
+    """The most items of any form that this is a slice of. It says whether compiling will pay."""
 
     @cached_property
     def _whole(self) -> FloatForm[Theta, S]:
@@ -98,13 +102,27 @@ class Flat(Generic[Theta, S]):
         own = [converted(old, new, states[fields]) for old, new, fields in triples]
         return np.concatenate(own if self._whole is self.form else [ledger, *own])
 
-    def costs(self, entries: Entries, what: int) -> Floats:
+    def cuts(self, what: int) -> Floats:
+        """``Stack.cuts`` of the form's items, with no state kept."""
+        form, n = self._having(what), len(self.form)
+        slow = worth_compiling(_USUAL_PASSES * form.seconds(1, max(n, self.cut_from)))
+        packed, orders = form.packed(what) if slow else None, (range(n), range(n - 1, -1, -1))
+        heads, tails = (growing_costs(form, packed, order, what) for order in orders)
+        if what == COST and any(block.floorless for block in form.blocks):
+            for costs in heads, tails:
+                costs[costs < _AT_NO_FLOOR * np.arange(n + 1)] = -math.inf
+        return np.asarray(heads + tails[::-1] - form.log_bases().sum())
+
+    def _having(self, what: int) -> FloatForm[Theta, S]:
         if not self.form.has(what):
             raise CapabilityError(
                 "the stack's model has no prior until data fixes its scale; "
                 "use stack(xs, model.calibrated(xs)), or Bic()"
             )
-        states = entries[len(entries) - self.form.width :]
+        return self.form
+
+    def costs(self, entries: Entries, what: int) -> Floats:
+        states = entries[len(entries) - self._having(what).width :]
         total = np.zeros(states.shape[1]) if self._whole is self.form else -entries[1]
         with np.errstate(all="ignore"):
             for block, fields in zip(self.form.blocks, self.form.fields, strict=True):

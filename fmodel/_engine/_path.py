@@ -5,16 +5,13 @@ for large problems. The choice follows from the call's arguments alone. No clock
 has a say in it, so the same call always takes the same path.
 """
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from fmodel._engine._float_form import FloatForm, PackedForm
+from fmodel._engine._float_form import FloatForm, PackedForm, worth_compiling
 from fmodel._engine._stack import float_form
 from fmodel.core import Batch, ModelType, S, Theta, X
-
-_LONGEST_UNCOMPILED = 0.25  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +20,6 @@ class Path(Generic[Theta, S]):
 
     form: FloatForm[Theta, S] | None
     packed: PackedForm | None
-
-
-def worth_compiling(numpy_seconds: float) -> bool:
-    """Whether to compile, given a rough figure for this call's time without compiled code."""
-    disabled = os.environ.get("NUMBA_DISABLE_JIT", "0").strip() not in ("", "0")
-    return numpy_seconds > _LONGEST_UNCOMPILED and not disabled
 
 
 def choose_path(

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from fmodel._engine._float_form import COST, FloatForm, rows_of
 from fmodel._engine._layouts import UNFIT, Entries, Flat, Layout, boxed, plain_items, side_by_side
 from fmodel._engine._objective import kind_of_cost
-from fmodel._engine._windows import CACHED, counted_windows, faded, ragged_windows
+from fmodel._engine._windows import counted_windows, faded, ragged_windows
 from fmodel.core import (
     Batch,
     CapabilityError,
@@ -28,6 +28,7 @@ from fmodel.core import (
     DataError,
     Estimable,
     Floats,
+    LimitError,
     Mergeable,
     ModelType,
     Real,
@@ -54,6 +55,9 @@ from fmodel.core._support import ByInstance, whole_number
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+MOST_SKIPPED = 2**25
+"""Each part of a stack has a place for every item, even for those that it does not see."""
 
 
 @final
@@ -90,7 +94,9 @@ class Stack(Generic[Theta, S]):
             chosen = chosen if len(chosen) else slice(0)
         if self._form is None:
             return replace(self, _made=self._entries[:, chosen], _rows=None)
-        return replace(self, _layout=Flat(rows_of(self._form, chosen)), _rows=None)
+        assert isinstance(self._layout, Flat)
+        some = Flat(rows_of(self._form, chosen), cut_from=max(len(self), self._layout.cut_from))
+        return replace(self, _layout=some, _rows=None)
 
     def __add__(self, other: Self, /) -> Self:
         """The merge of each entry with the other's, which may be of other data."""
@@ -201,8 +207,12 @@ class Stack(Generic[Theta, S]):
         2
         """
         what = COST if criterion is None else kind_of_cost(criterion)
-        with np.errstate(invalid="ignore"):
-            return self._growing_costs(what, 1) + self._growing_costs(what, -1)[::-1]
+        if isinstance(self._layout, Flat) and self._made is None:
+            return self._layout.cuts(what)
+        heads, tails = (
+            np.append(0.0, own.running().costs(criterion)) for own in (self, self[::-1])
+        )
+        return np.asarray(heads + tails[::-1])
 
     def thetas(self) -> Sequence[Theta]:
         """Each entry's mle, made when it is asked for. One that has none raises ``DataError``."""
@@ -293,19 +303,6 @@ class Stack(Generic[Theta, S]):
     def _require_length(self, count: int, things: str) -> None:
         if count != len(self):
             raise DataError(f"there are {count:,} {things} for the stack's {len(self):,} entries")
-
-    def _growing_costs(self, what: int, direction: int) -> Floats:
-        """The cost of the first, or of the last, ``i`` entries, for each i from 0."""
-        layout, ordered, carried = self._layout, self[::direction], self._layout.nothing
-        costs, step = np.zeros(len(self) + 1), max(CACHED // len(carried), 16)
-        for start in range(0, len(self), step):
-            some = ordered if len(self) <= step else ordered[start : start + step]
-            entries = layout.scanned(np.concatenate([carried, some._entries], axis=1))[:, 1:]
-            costs[1 + start : 1 + start + step], carried = (
-                layout.costs(entries, what),
-                entries[:, -1:],
-            )
-        return costs
 
     def _theta(self, i: int) -> Theta:
         try:
@@ -437,7 +434,9 @@ def _own_stack(model: Any, xs: Batch[X]) -> Stack[Any, Any]:
 
 def float_form(model: ModelType[X, Theta, S], xs: Batch[X]) -> FloatForm[Theta, S] | None:
     """The layout of the model's own stack, or None if a learner must use its statistic."""
-    return _own_stack(model, xs)._form if stands_for(model, "stack") else None
+    with suppress(LimitError):
+        return _own_stack(model, xs)._form if stands_for(model, "stack") else None
+    return None
 
 
 def stack_of(form: FloatForm[Theta, S], family: object) -> Stack[Theta, S]:
@@ -470,6 +469,11 @@ def joined(
             [f.mle(s) if s.any() else otherwise(j, pooled) for j, (f, s) in pairs]
         )
 
+    if sum(len(xs) - len(form) for form in forms) > MOST_SKIPPED:
+        raise LimitError(
+            f"a stack of {len(xs):,} items under {len(forms):,} parts would hold over "
+            f"{MOST_SKIPPED:,} empty states; for a model of each label, use stack(xs, family).grouped(labels)"
+        )
     shares = [share for _, share in parts]
     form = side_by_side(forms, shares, len(xs), mle, model.join_theta, model.split_ss)
     return stack_of(form, model)

@@ -9,11 +9,21 @@ from functools import cache
 
 import numpy as np
 
-from fmodel._engine._float_form import EVIDENCE, MESSAGE, MOMENTS, TALLY, Block, FloatForm
+from fmodel._engine._float_form import (
+    EVIDENCE,
+    MESSAGE,
+    MOMENTS,
+    TALLY,
+    Block,
+    FloatForm,
+    PackedForm,
+    rows_of,
+)
 from fmodel._engine._message_length import two_part_lengths
 from fmodel.core import Floats, Ints, S, Theta
 
-_CACHED = 2**15  # the floats that are worked on at a time, so that they stay in cache
+CACHED = 2**16
+"""The floats that are worked on at a time, so that they stay in the processor's cache."""
 
 
 @cache
@@ -238,11 +248,13 @@ def _block_weigher(block: Block) -> Callable[[Floats], Floats]:
     present = None if kept.all() else np.flatnonzero(kept)
     columns = np.ascontiguousarray(block.items[kept].T)
     codes = columns[0].astype(np.intp) if block.shape == TALLY else None
-    if codes is not None and block.width * len(kept) <= _CACHED:  # one product beats many tallies
+    if (
+        codes is not None and block.width * len(kept) <= CACHED // 2
+    ):  # one product beats many tallies
         indicators = np.zeros((block.width, len(kept)))
         indicators[0, kept] = indicators[1 + codes, np.flatnonzero(kept)] = 1.0
         return lambda weights: indicators @ weights.T
-    k, step = len(columns), max(_CACHED // max(columns.size, 1), 1)
+    k, step = len(columns), max(CACHED // 2 // max(columns.size, 1), 1)
 
     def states(all_weights: Floats) -> Floats:
         weights = all_weights if present is None else all_weights.take(present, axis=1)
@@ -261,3 +273,27 @@ def _block_weigher(block: Block) -> Callable[[Floats], Floats]:
         return found.T
 
     return states
+
+
+def growing_costs(
+    form: FloatForm[Theta, S], packed: PackedForm | None, order: range, what: int, least: int = 0
+) -> Floats:
+    """Entry ``i`` is the cost of the first ``i`` items of ``order``, from ``least`` items on."""
+    costs, carried = np.zeros(len(order) + 1), np.zeros((form.width, 1))
+    size = max(CACHED // form.width, 16)
+    for done in range(0, len(order), size):
+        part, out = order[done : done + size], costs[done + 1 : done + 1 + size]
+        if packed is not None:
+            from fmodel._engine.kernels import note_costs
+
+            note_costs(packed, carried, part.start, part.step, what, out)
+            continue
+        states = item_states(
+            rows_of(form, slice(part.start, part.stop if part.stop >= 0 else None, part.step))
+        )
+        with np.errstate(all="ignore"):
+            states[:, :1] = merged(form, carried, states[:, :1])
+            states = scanned(form, states)
+        carried, short = states[:, -1:], max(least - done - 1, 0)
+        out[short:] = costs_of(form, states[:, short:], what)
+    return costs

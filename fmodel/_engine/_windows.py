@@ -7,10 +7,8 @@ it is the merge of a backward scan and a forward scan, and it never holds an ent
 import numpy as np
 
 from fmodel._engine._layouts import Entries, Layout
+from fmodel._engine._states import CACHED
 from fmodel.core import Floats, Ints, S, Theta
-
-CACHED = 2**16
-"""The numbers that are worked on at a time, so that they stay in the processor's cache."""
 
 
 def counted_windows(layout: Layout[Theta, S], entries: Entries, window: int) -> Entries:

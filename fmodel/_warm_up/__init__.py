@@ -8,7 +8,7 @@ import numpy as np
 
 from fmodel import models as m, run
 from fmodel._engine import EVIDENCE, float_form
-from fmodel.changepoint import auto_segment, binary_segment, monitor, segment
+from fmodel.changepoint import auto_segment, binary_segment, change_posterior, monitor, segment
 from fmodel.hmm import Hmm
 from fmodel.mixture import fit_mixture, fit_mixture_kd
 from fmodel.pu import learn_rules
@@ -52,6 +52,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
         lambda: run(segment(steps[:9000], gaussian, changes=8)),
     )
     yield "binary_segment", lambda: run(binary_segment(table.ravel(), gaussian))
+    yield "change_posterior", lambda: run(change_posterior(steps[:9000], gaussian))
     yield "auto_segment", lambda: run(auto_segment(steps[:60_000]))
     yield "monitor", lambda: run(monitor(gaussian)).step(steps)
     yield "grow_tree", lambda: run(grow_tree(table[:, 2:], blobs[:, 0], gaussian))

@@ -3,6 +3,10 @@
 Around a true change, the log-likelihood of moving it is a random walk that drifts down on each
 side. The chance that one side ever rises by ``c`` nats is at most ``exp(-c)``, for any model. So
 the true place is within ``c = -ln(1 - sqrt(level))`` of the best with at least that probability.
+
+A change that was found because it gained more than its price may owe much of that gain to chance.
+Given that it passed, it passes by ``c`` nats with a chance of about ``exp(-c)`` wherever the true
+change is. So if it passed by less than ``-ln(1 - level)``, no place can be ruled out.
 """
 
 import math
@@ -51,7 +55,8 @@ def change_intervals(
     """For each change, an interval that holds its true position at least ``level`` of the time.
 
     Each change moves between its two neighbours, which stay, and both thetas are fitted anew. The
-    interval takes it that the change exists, and that the model is right. After ``auto_segment``,
+    interval takes it that the change exists, and that the model is right. A change that barely paid
+    its price may be anywhere between its neighbours. After ``auto_segment``,
     pass its data and the ``model`` of its result.
 
     >>> from fmodel import run
@@ -62,14 +67,14 @@ def change_intervals(
     >>> found.changes, run(change_intervals(counts, Poisson(), found))
     ((5,), (ChangeInterval(low=5, high=6),))
     """
-    drop = -math.log1p(-math.sqrt(min(proper_fraction("level", level), 1 - 1e-15)))
+    level = min(proper_fraction("level", level), 1 - 1e-15)
     if not isinstance(segmentation, Segmentation):
         raise wrong_kind(segmentation, "a Segmentation")
     data, least = segmentation._searched(data, model), segmentation.min_size
     data = in_order(data, segmentation._names)
     problem = problem_of("change_intervals", data, model, Bic(), None, least, None, sweeps=0)
     cuts = _cuts(problem.series, segmentation)
-    return tuple(_intervals(problem, cuts, drop, reporter(progress)))
+    return tuple(_intervals(problem, cuts, level, segmentation._price, reporter(progress)))
 
 
 def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]:
@@ -85,11 +90,13 @@ def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]
 
 
 def _intervals(
-    problem: Problem[X, Theta, S], cuts: list[int], drop: float, progress: Progress
+    problem: Problem[X, Theta, S], cuts: list[int], level: float, price: float, progress: Progress
 ) -> Iterator[ChangeInterval]:
     position = problem.series.position
     for done, (start, cut, stop) in enumerate(zip(cuts, cuts[1:], cuts[2:], strict=False), 1):
-        costs = heads(problem, start, stop) + tails(problem, start, stop)
+        costs = (ahead := heads(problem, start, stop)) + tails(problem, start, stop)
+        barely = price > 0 and ahead[-1] - costs.min() - price < -math.log1p(-level)
+        drop = math.inf if barely else -math.log1p(-math.sqrt(level))
         likely = start + np.flatnonzero((costs <= costs.min() + drop) & (costs < math.inf))
         low, high = int(likely.min(initial=cut)), int(likely.max(initial=cut))
         yield ChangeInterval(position(low - 1) + 1, position(high))  # missing items are included

@@ -1,13 +1,16 @@
-"""Optimal partitioning: the plain dynamic programme, which every faster search is held to.
+"""The plain dynamic programme, which every faster search is held to.
 
-    best(0) = 0
-    best(t) = min(best(s) + cost(ss(xs[s:t])) for s <= t - min_size)
+    total(0) = 0
+    total(t) = plus(total(s) + cost(xs[s:t]) for s < t)
 
-Each candidate ``s`` keeps its statistic, so one more item costs it one ``add_ss``.
+Costs add along a segmentation, and ``plus`` joins the segmentations, so the two make a semiring.
+With the minimum for ``plus``, the total is the cost of the best segmentation. With the soft minimum
+it is minus the log of the sum of all their probabilities.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +21,9 @@ from fmodel.changepoint._series import checked_min_size, series_of, unusable_cos
 from fmodel.core import (
     Batch,
     DataError,
+    Fitted,
+    Floats,
+    Ints,
     Progress,
     S,
     Summary,
@@ -26,6 +32,32 @@ from fmodel.core import (
     reporter,
     require_capability,
 )
+
+
+def dynamic_programme(
+    n: int,
+    costs: Callable[[int, int], Floats],
+    plus: Callable[[Floats], float],
+    report: Callable[[int], None],
+    margin: float = math.inf,
+) -> tuple[Floats, Ints]:
+    """``total(t)`` for each t, and the earliest start of its last segment that was considered.
+
+    ``costs(first, t)`` is the cost up to ``t`` from each start, from ``first`` on. The earliest
+    starts are dropped once they are behind the best by more than the margin.
+    """
+    totals, firsts = np.zeros(n + 1), np.zeros(n + 2, np.int64)
+    for t in range(1, n + 1):
+        ways = totals[firsts[t] : t] + costs(int(firsts[t]), t)
+        totals[t] = plus(ways)
+        firsts[t + 1] = firsts[t] + (ways <= ways.min() + margin).argmax()
+        report(t)
+    return totals, firsts[:-1]
+
+
+def soft_minimum(costs: Floats) -> float:
+    """``-log(sum(exp(-costs)))``."""
+    return -float(np.logaddexp.reduce(-costs))
 
 
 @fallible
@@ -62,19 +94,28 @@ def optimal_partition(
             raise unusable_cost(value, series.position(start), series.position(stop), cure)
         return value
 
-    best, last, progress = [0.0], [0], reporter(progress)
-    stats: list[S] = []
-    for t in range(1, n + 1):
-        stats = [summary.add_ss(s, xs[t - 1 : t]) for s in [*stats, summary.ss(xs[:0])]]
-        totals = [best[s] + checked(stats[s], s, t) for s in range(t - min_size + 1)] or [math.inf]
-        last.append(first_least(np.array(totals)))
-        best.append(totals[last[t]])
-        progress(t, n)
+    stats: list[S] = []  # one for each start, so one more item costs each of them one add_ss
+    last, told = [0], reporter(progress)
+
+    def costs(first: int, t: int) -> Floats:
+        stats[:] = [summary.add_ss(s, xs[t - 1 : t]) for s in [*stats, summary.ss(xs[:0])]]
+        return np.array(
+            [checked(stats[s], s, t) if t - s >= min_size else math.inf for s in range(t)]
+        )
+
+    def minimum(ways: Floats) -> float:
+        last.append(first_least(ways))
+        return float(ways[last[-1]])
+
+    best, _ = dynamic_programme(n, costs, minimum, lambda t: told(t, n))
     if best[n] == math.inf:
         raise DataError("every partition has an infinite cost; make cost finite on more segments")
     spans = series.spans(trace_back(last))
     segments = tuple(Segment(a, b, None, summary.ss(series.items[a:b])) for a, b in spans)
-    return Segmentation(segments, best[n], summary, min_size, series.index, skipped=series.skipped)
+    model = cast("Fitted[object, None, S]", summary)
+    return Segmentation(
+        segments, float(best[n]), model, min_size, series.index, skipped=series.skipped
+    )
 
 
 def trace_back(last: Sequence[int] | NDArray[np.int32]) -> list[int]:

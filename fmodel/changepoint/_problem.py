@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Generic
+from typing import Generic, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ from fmodel.core import (
     DataError,
     Estimable,
     Estimator,
+    Fitted,
     Floats,
     ParameterError,
     S,
@@ -74,6 +75,14 @@ class Problem(Generic[X, Theta, S]):
     def sweep_penalty(self) -> float:
         """With a fixed number of changes, the penalty is the same wherever they are."""
         return self.penalty if self.changes is None else 0.0
+
+    @property
+    def least_gain(self) -> float:
+        """About what a change must gain in log-likelihood. Other costs charge as ``Bic()`` does."""
+        parameters = (
+            0.0 if self.objective.what == COST else self.model.dof * math.log(self.series.n) / 2
+        )
+        return self.penalty + parameters if self.changes is None else 0.0
 
     @cached_property
     def path(self) -> Path[Theta, S]:
@@ -164,15 +173,16 @@ class Problem(Generic[X, Theta, S]):
         segments, costs = zip(*map(self._fitted.__getitem__, spans), strict=True)
         if sum(costs) == math.inf:
             raise no_finite_cost()
-        total = math.fsum([*costs, self.penalty * len(cuts)])
+        total = math.fsum([*costs, self.penalty * len(cuts), self.objective.first_price(series.n)])
         return Segmentation(
             segments,
             total,
-            self.model,
+            cast("Fitted[object, Theta, S]", self.model),
             self.min_size,
             series.index,
             skipped=series.skipped,
             _names=series.names,
+            _price=self.least_gain,
         )
 
 

@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from fmodel._engine import PackedForm
-from fmodel.changepoint._arrays import running_costs
-from fmodel.changepoint._limits import Budget
+from fmodel._engine import growing_costs
 from fmodel.changepoint._problem import Problem
 from fmodel.core import Floats, S, Theta, X
 
@@ -26,10 +24,8 @@ def _growing(problem: Problem[X, Theta, S], order: range) -> Floats:
     form, packed, least = problem.path.form, problem.path.packed, problem.min_size
     if form is None:
         costs = _plain(problem, order)
-    elif packed is None:
-        costs = running_costs(form, order, problem.objective.what, least)
     else:
-        costs = _compiled(problem, packed, order)
+        costs = growing_costs(form, packed, order, problem.objective.what, least)
     costs[:least] = math.inf
     for size in np.flatnonzero(~(costs > -math.inf))[:1].tolist():
         raise problem.fault(*_ends(order, size))
@@ -48,16 +44,4 @@ def _plain(problem: Problem[X, Theta, S], order: range) -> Floats:
         s = model.add_ss(s, xs[i : i + 1])
         if size >= problem.min_size:
             costs[size] = problem.cost(s, *_ends(order, size))
-    return costs
-
-
-def _compiled(problem: Problem[X, Theta, S], packed: PackedForm, order: range) -> Floats:
-    from fmodel.changepoint._kernels import note_costs
-
-    what, budget = problem.objective.what, Budget(packed.width)
-    state, costs, done = np.zeros((packed.width, 1)), np.empty(len(order) + 1), 0
-    while done < len(order):
-        with budget as states:
-            note_costs(packed, state, order[done], order.step, what, costs[1 + done :][:states])
-        done += states
     return costs

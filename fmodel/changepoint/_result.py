@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from operator import or_
-from typing import Generic, Never, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from fmodel._engine import interval_columns
 from fmodel.changepoint._index import Index, label_at
-from fmodel.core import Batch, S, Summary, X, show
+from fmodel.core import Batch, Fitted, S, X, show
 from fmodel.core._display import Lines, brief, cell, html_table, named_parameters, text_table
 
 Theta_co = TypeVar("Theta_co", covariant=True)
@@ -35,7 +35,8 @@ class Segmentation(Generic[Theta_co, S]):
 
     Attributes:
         segments: In order, and covering every position.
-        cost: The value of what was minimised, penalties included.
+        cost: What was minimised, in nats. Unless the criterion is a ``Penalty``, every segment
+            pays for its parameters, so costs can be compared between models of the same data.
         model: The model that made the statistics and the estimates, as calibrated on the data.
         min_size: The fewest items that a segment was allowed, not counting missing ones.
         index: One label a position: the positions themselves, unless the data had an index.
@@ -45,13 +46,15 @@ class Segmentation(Generic[Theta_co, S]):
 
     segments: tuple[Segment[Theta_co, S], ...]
     cost: float
-    model: Summary[Never, S]
+    model: Fitted[object, Theta_co, S]
     min_size: int
     index: Index = field(compare=False)
     labels: tuple[object, ...] = field(init=False)
     skipped: int = field(default=0, kw_only=True, compare=False)
     _names: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
     """Of the data's columns."""
+    _price: float = field(default=0.0, kw_only=True, compare=False, metadata={"since": 3})
+    """What a change had to gain in log-likelihood to be found, if a criterion chose how many."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(label_at(self.index, i) for i in self.changes))

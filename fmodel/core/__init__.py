@@ -30,6 +30,7 @@ from fmodel.core._capabilities import (
     Conjugate as Conjugate,
     Estimable as Estimable,
     Family as Family,
+    Fitted as Fitted,
     Gappy as Gappy,
     Hierarchical as Hierarchical,
     Mergeable as Mergeable,

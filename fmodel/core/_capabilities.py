@@ -170,3 +170,17 @@ class Gappy(Protocol[X_contra], metaclass=ByInstance):
     def present(self, xs: Batch[X_contra], /) -> Bools:
         """False for each item that is skipped."""
         ...
+
+
+class Fitted(
+    Family[X_contra, Theta, S],
+    Bayesian[Theta, S],
+    Codable[S],
+    Calibratable[X_contra],
+    Scalable[S],
+    Protocol[X_contra, Theta, S],
+):
+    """The type of the calibrated model that a result holds.
+
+    It is the class that the learner was given, so it has only the methods that that class has.
+    """

@@ -3,6 +3,8 @@
 Needs matplotlib: install the ``plot`` extra.
 """
 
+from fmodel.plot._posterior import plot_change_posterior
+
 try:
     from fmodel.plot._hmm import plot_hmm
     from fmodel.plot._mixture import plot_mixture
@@ -16,6 +18,7 @@ except ModuleNotFoundError as error:
 
 __all__ = [
     "plot_alarms",
+    "plot_change_posterior",
     "plot_estimates",
     "plot_hmm",
     "plot_mixture",

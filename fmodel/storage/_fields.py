@@ -10,7 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from fmodel.core import DataError
+from fmodel.core import DataError, Fitted, Summary
 from fmodel.models.statistics import Statistic
 
 
@@ -135,6 +135,7 @@ def _is_a(value: object, kind: Any) -> bool:
         return conforms(value, kind.__value__)
     if not isinstance(kind, type):  # a type variable
         return True
+    kind = Summary if kind is Fitted else kind  # all else that it lists is optional
     if kind is int or (issubclass(kind, Statistic) and kind is not Statistic):
         return type(value) is kind  # a PoissonSums is of no use in place of a plain Sums
     if getattr(kind, "_is_protocol", False) and not getattr(kind, "_is_runtime_protocol", False):

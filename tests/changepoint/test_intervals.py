@@ -65,3 +65,14 @@ def test_bad_input():
     assert "it has 40 items" in failure(change_intervals(X[1:], model, run(found)))
     assert "not missing" in failure(change_intervals([*X[:22], *[None] * 18], model, run(found)))
     assert run(change_intervals(X[:22], model, run(segment(X[:22], model)))) == ()
+
+
+def test_a_change_that_was_barely_found_is_still_covered():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(900):
+        xs, model = rng.normal(np.repeat([0, 0.5], 50)), m.GaussianMean(1)
+        if len((found := run(segment(xs, model))).changes) == 1:
+            ((low, high),) = run(change_intervals(xs, model, found))
+            covered.append(low <= 50 <= high)
+    assert len(covered) > 100
+    assert np.mean(covered) >= 0.9

@@ -40,7 +40,8 @@ def test_a_users_criterion_prices_a_change(search):
     xs = np.random.default_rng(0).normal(size=80)
     found = run(search(xs, m.GaussianMean(1), criterion=PerParameter(0.5)))
     assert len(found.changes) > 2
-    assert found == run(search(xs, m.GaussianMean(1), criterion=Penalty(1)))
+    fixed = run(search(xs, m.GaussianMean(1), criterion=Penalty(1)))
+    assert (found.segments, found.cost) == (fixed.segments, pytest.approx(fixed.cost + 1))
     assert "PerParameter" in failure(search(xs, m.Gaussian(), criterion=PerParameter(math.nan)))
 
 
@@ -145,3 +146,12 @@ def test_a_nested_model_is_named_whole_in_the_title():
     rows = [("ab"[i % 2], i // 20) for i in range(40)]
     found = run(segment(rows, m.given(["a", "b"], NO_MAXIMISERS["a family"])))
     assert re.search(r"under given\(.'a', 'b'., exponential_family\);", str(found))
+
+
+@pytest.mark.parametrize("changes", [None, 0, 1])
+def test_costs_can_be_compared_between_models(changes):
+    wins = 0
+    for table in np.random.default_rng(0).normal(size=(20, 100, 6)):
+        small = run(segment(table[:, -1], m.Gaussian(), changes=changes))
+        wins += small.cost < run(segment(table, m.LinearRegression(5), changes=changes)).cost
+    assert wins >= 18

@@ -11,7 +11,7 @@ import pytest
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("writing-*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("writing-*.md"), ROOT / "docs" / "extending.md"]
 LESSONS = sorted((ROOT / "docs" / "course").glob("*.md"))
 
 
@@ -24,7 +24,7 @@ def project(tmp_path_factory):
         code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S))
         name = f"{'lesson' if page in LESSONS else 'page'}_{page.stem.replace('-', '_')}.py"
         (folder / name).write_text(code, encoding="utf-8")
-    (folder / "mypy.ini").write_text("[mypy]\n[mypy-toolz.*]\nignore_missing_imports = True\n")
+    (folder / "mypy.ini").write_text("[mypy]\n")
     (folder / "pyrightconfig.json").write_text('{"exclude": ["lesson_*"]}')
     return folder
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from fmodel import (
     CapabilityError,
     DataError,
     Evidence,
+    LimitError,
     Mml,
     ParameterError,
     describe,
@@ -23,7 +25,8 @@ from fmodel import (
 )
 from fmodel.changepoint import segment
 from tests.models.registry import CASES
-from tests.wrappers import wrapped
+from tests.paths import forced
+from tests.wrappers import Forwarding, wrapped
 
 N = 60
 G = m.Gaussian()
@@ -239,3 +242,44 @@ ITEMS = stack([1.0, 2.0, 4.0], G)
 def test_bad_input_is_named(call, kind, words):
     with pytest.raises(kind, match=words):
         call()
+
+
+def test_given_takes_memory_in_proportion_to_rows_plus_labels():
+    rng, model = np.random.default_rng(0), m.given(range(2000), G)
+    table = pd.DataFrame({"key": rng.integers(0, 2000, 40_000), "x": rng.normal(size=40_000)})
+    tracemalloc.start()
+    theta = model.mle(model.ss(table))
+    model.lprs(theta, table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
+    assert [own.mean for own in theta.values()] == pytest.approx(table.groupby("key").x.mean())
+    with pytest.raises(LimitError, match="grouped"):
+        stack(table, model)
+
+
+def test_a_step_under_given_touches_only_its_own_label():
+    rng, steps = np.random.default_rng(0), []
+
+    class Counting(Forwarding):
+        def add_ss(self, s, xs):
+            steps.append(len(xs))
+            return self.inner.add_ss(s, xs)
+
+    model = m.given(range(50), Counting(m.Poisson()))
+    xs = list(zip(rng.integers(0, 50, 200).tolist(), rng.poisson(3, 200).tolist(), strict=True))
+    windows = list(rolling(xs, model, lambda s: s, window=30))
+    assert sum(steps) == 200 >= len(steps)
+    assert windows == [model.ss(xs[i : i + 30]) for i in range(171)]
+    assert hash(windows[-1]) == hash(model.ss(xs[-30:]))
+
+
+@pytest.mark.parametrize("model", [G, m.Poisson()])
+def test_compiled_cuts_are_the_same(model):
+    items = stack(np.random.default_rng(0).poisson(5, 300), model)
+    expected = np.append(0, items.running().costs()) + np.append(
+        items[::-1].running().costs()[::-1], 0
+    )
+    for path in "numpy", "compiled":
+        with forced(path):
+            assert items.cuts() == pytest.approx(expected)

@@ -22,6 +22,7 @@ from fmodel._engine.kernels._states import (
     costs as costs,
     costs_between as costs_between,
     merge as merge,
+    note_costs as note_costs,
     span as span,
     unsigned as unsigned,
 )

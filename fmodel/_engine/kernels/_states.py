@@ -29,7 +29,7 @@ from fmodel._engine._float_form import (
     PackedForm,
 )
 from fmodel._engine._message_length import two_part_length
-from fmodel._engine.kernels._jit import address_of, helper, helper_with, primitive
+from fmodel._engine.kernels._jit import address_of, helper, helper_with, kernel, primitive
 from fmodel.core import Floats
 
 _two_part_length = helper(two_part_length)
@@ -196,3 +196,21 @@ def merge(
         else:
             for f in range(field, field + blocks[b, FIELDS]):
                 states[f, j] += weight * others[f, i]
+
+
+_BATCH = 72  # states to cost in one call; a power of two would crowd the cache
+
+
+@kernel
+def note_costs(
+    packed: PackedForm, state: Floats, first: int, step: int, what: int, out: Floats
+) -> None:
+    """Add the items ``first, first + step, ...`` to a state, and note its cost after each."""
+    states, spare = np.empty((packed.width, _BATCH)), np.empty(_BATCH)
+    for done in range(0, len(out), _BATCH):
+        count = min(_BATCH, len(out) - done)
+        for j in range(count):
+            add_item(packed, first + step * (done + j), state, 0, 1)
+            for field in range(packed.width):
+                states[field, unsigned(j)] = state[field, 0]
+        costs_between(packed, states, 0, count, what, out[done:], spare)

@@ -1,5 +1,7 @@
 """The searches on a float form, under NumPy. They serve ordinary sizes, and compile nothing."""
 
-from fmodel.changepoint._arrays._sweep import array_sweep, running_costs
+from fmodel.changepoint._arrays._sweep import array_sweep
 
-__all__ = ["array_sweep", "running_costs"]
+__all__ = [
+    "array_sweep",
+]

@@ -14,16 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import (
-    COST,
-    FloatForm,
-    costs_of,
-    item_states,
-    merged,
-    rows_of,
-    scanned,
-    tolerance,
-)
+from fmodel._engine import COST, FloatForm, costs_of, item_states, merged, rows_of, tolerance
 from fmodel.changepoint._limits import CELLS, lag_of, step_size
 from fmodel.changepoint._pelt import Sweep, blank
 from fmodel.changepoint._problem import Problem
@@ -43,21 +34,6 @@ def stretches(form: FloatForm[Theta, S], states: Floats) -> Floats:
     ends = np.arange(count)
     found: Floats = table.reshape(width, -1).take((ends - ends[:, None]) * count + ends, axis=1)
     return found
-
-
-def running_costs(form: FloatForm[Theta, S], order: range, what: int, min_size: int) -> Floats:
-    """Entry ``i`` is the cost of the first ``i`` items of ``order``, from ``min_size`` on."""
-    costs, carried = np.zeros(len(order) + 1), np.zeros((form.width, 1))
-    size = max(CELLS // form.width, 16)
-    for done in range(0, len(order), size):
-        part = order[done : done + size]
-        states = item_states(rows_of(form, np.arange(part.start, part.stop, part.step)))
-        with np.errstate(all="ignore"):
-            states[:, :1] = merged(form, carried, states[:, :1])
-            states = scanned(form, states)
-        carried, short = states[:, -1:], min(max(min_size - done - 1, 0), len(part))
-        costs[done + short + 1 : done + len(part) + 1] = costs_of(form, states[:, short:], what)
-    return costs
 
 
 class _Candidates(NamedTuple):

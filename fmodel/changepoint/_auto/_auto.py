@@ -75,7 +75,7 @@ def auto_segment(
     return AutoSegmentation(
         found.segments,
         found.cost,
-        problem.model,
+        found.model,
         min(2, int(np.diff(ends).min())),
         labels,
         trend,

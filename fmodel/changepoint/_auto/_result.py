@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from fmodel.changepoint._result import Segment, Segmentation
-from fmodel.core import Batch, Estimable, Floats, X
+from fmodel.core import Batch, Floats, X
 from fmodel.core._support import read_only
 from fmodel.models import RegressionTheta
 
@@ -29,7 +29,6 @@ class AutoSegmentation(Segmentation[object, object]):
         season: What the seasons add at each position, in the data's shape; None if there are none.
     """
 
-    model: Estimable[object, object, object]
     trend: bool
     wanders: bool
     outliers: tuple[int, ...]

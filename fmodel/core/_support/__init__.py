@@ -15,7 +15,13 @@ from fmodel.core._support._optional import (
     members_of as members_of,
     optional as optional,
 )
-from fmodel.core._support._toolz import (
+from fmodel.core._support._values import (
+    ArrayValue as ArrayValue,
+    FrozenMap as FrozenMap,
+    Scalar as Scalar,
+    read_only as read_only,
+)
+from fmodel.functional import (
     accumulate as accumulate,
     drop as drop,
     frequencies as frequencies,
@@ -24,10 +30,4 @@ from fmodel.core._support._toolz import (
     unique as unique,
     valfilter as valfilter,
     valmap as valmap,
-)
-from fmodel.core._support._values import (
-    ArrayValue as ArrayValue,
-    FrozenMap as FrozenMap,
-    Scalar as Scalar,
-    read_only as read_only,
 )

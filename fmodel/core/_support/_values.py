@@ -53,11 +53,21 @@ class ArrayValue:
 class FrozenMap(Mapping[K, V_co]):
     """A mapping that hashes and pickles, which ``MappingProxyType`` does not."""
 
+    _recent: dict[K, V_co]
+
     def __init__(self, items: Mapping[K, V_co] | Iterable[tuple[K, V_co]] = ()) -> None:
-        self._items = dict(items)
+        self._items, self._recent = dict(items), dict[K, V_co]()
+
+    def updated(self, changes: Mapping[K, V_co]) -> "FrozenMap[K, V_co]":
+        """With new values for some of its keys. The rest are copied only now and then."""
+        other: FrozenMap[K, V_co] = FrozenMap()
+        other._items, other._recent = self._items, {**self._recent, **changes}
+        if len(other._recent) ** 2 > len(self._items):
+            other._items, other._recent = self._items | other._recent, {}
+        return other
 
     def __getitem__(self, key: K) -> V_co:
-        return self._items[key]
+        return self._recent[key] if key in self._recent else self._items[key]
 
     def __iter__(self) -> Iterator[K]:
         return iter(self._items)
@@ -66,13 +76,13 @@ class FrozenMap(Mapping[K, V_co]):
         return len(self._items)
 
     def __hash__(self) -> int:
-        return hash(frozenset(self._items.items()))
+        return hash(frozenset(self.items()))
 
     def __array__(
         self, dtype: DTypeLike | None = None, copy: bool | None = None
     ) -> NDArray[np.generic]:
         """The values. Without this, NumPy would take the mapping for a sequence of its keys."""
-        return np.array(list(self._items.values()), dtype=dtype)
+        return np.array(list(self.values()), dtype=dtype)
 
     def __repr__(self) -> str:
-        return repr(self._items)
+        return repr(self._items | self._recent)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, Generic, Self, final
+from typing import Any, Generic, Self, cast, final
 
 import numpy as np
 
 from fmodel._engine import Stack
 from fmodel.core import (
+    AddSs,
     Batch,
     Bools,
     DataError,
@@ -87,17 +88,49 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         reader = None if nested else self._parts[0]
         return columns_for(None, table, slice(1)), columns_for(reader, table, slice(1, None))
 
-    def share_out(self, items: Batch[AnyRow], /) -> Sequence[Share]:
-        labels, rest = self._labelled(as_items(items))
+    def _groups(self, xs: Items[AnyRow]) -> dict[int, Share]:
+        """The share of each label that occurs, by its number."""
+        if isinstance(xs, Prepared):
+            return dict(enumerate(self.shares(xs)))
+        labels, rest = self._labelled(xs)
         try:
             numbers = label_numbers(self._numbers, labels.items, "labels")
         except ItemError as error:
             raise labels.placed(error) from None
-        own = prepared(self._parts[0], rest.items)
-        codes = numbers.astype(np.min_scalar_type(len(self.labels)))  # which sort in linear time
-        ends = np.bincount(codes, minlength=len(self.labels)).cumsum()
-        groups = np.split(codes.argsort(kind="stable"), ends[:-1])
-        return [Share(take(own, group), group, rest.column) for group in groups]
+        own, codes = (
+            prepared(self._parts[0], rest.items),
+            numbers.astype(np.min_scalar_type(len(self.labels))),
+        )
+        order = codes.argsort(kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ()
+        return {int(codes[g[0]]): Share(take(own, g), g, rest.column) for g in groups}
+
+    def share_out(self, items: Batch[AnyRow], /) -> Sequence[Share]:
+        groups, none = self._groups(as_items(items)), np.empty(0, np.int64)
+        some = next(iter(groups.values()), Share(prepared(self._parts[0], [])))
+        nothing = Share(as_items(some.items)[:0], none, some.column)
+        return [groups.get(j, nothing) for j in range(len(self.labels))]
+
+    def add_ss(self, s: Mapping[Label, S], xs: Batch[AnyRow], /) -> Mapping[Label, S]:
+        """The statistic with these items as well. Only the labels that occur cost any time."""
+        return self._stepped(s, xs, lambda part: part.add_ss)
+
+    def remove_ss(self, s: Mapping[Label, S], xs: Batch[AnyRow], /) -> Mapping[Label, S]:
+        """The statistic without these items, which must have been added."""
+        return self._stepped(s, xs, lambda part: part.remove_ss)
+
+    def _stepped(
+        self, s: Mapping[Label, S], xs: Batch[AnyRow], step: Callable[[Part], AddSs[Any, S]]
+    ) -> Mapping[Label, S]:
+        groups, changes = self._groups(as_items(xs)), {}
+        known = isinstance(s, FrozenMap) and all(self.labels[j] in s for j in (0, *groups))
+        whole = s if known and len(s) == len(self.labels) else self.join_ss(self.split_ss(s))
+        for j, share in groups.items():
+            try:
+                changes[self.labels[j]] = step(self._parts[j])(whole[self.labels[j]], share.items)
+            except ItemError as error:
+                raise share.placed(error) from None
+        return cast("FrozenMap[Label, S]", whole).updated(changes)
 
     def _gaps(self, xs: Batch[AnyRow]) -> Bools:
         labels, rest = self._labelled(as_items(xs))
@@ -111,12 +144,16 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
     def join_ss(self, entries: Sequence[object], /) -> Any:
         return FrozenMap(zip(self.labels, entries, strict=True))
 
-    def _part_mle(self, j: int, statistics: Sequence[Any]) -> object:
+    def mle(self, s: Mapping[Label, S], /) -> Mapping[Label, Theta]:
         """Any theta is as likely as another for a label with no items; it gets that of them all."""
-        part, s = self._parts[j], statistics[j]
-        if s == part.ss([]):
-            s = reduce(part.merge_ss, statistics) if self._overall is None else self._overall
-        return part.mle(s)
+        statistics, first = self.split_ss(s), self._parts[0]
+        nothing, overall = first.ss([]), self._overall
+        if overall is None and nothing in statistics:
+            overall = reduce(first.merge_ss, statistics)
+        pairs = self._zip(statistics)
+        return self.join_theta(
+            [part.mle(overall if own == nothing else own) for part, own in pairs]
+        )
 
     def _fitted_to(self, xs: Batch[AnyRow], weights: Floats | None) -> Self:
         """The labels share one calibration, since some may have few items or none."""

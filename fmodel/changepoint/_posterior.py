@@ -1,0 +1,185 @@
+"""The posterior over all segmentations (Fearnhead, 2006).
+
+It is the plain dynamic programme with a soft minimum. A segment costs ``-log_evidence`` plus the
+log of the odds against a change. A pass from each end then weighs all that have a change at ``t``.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Generic, cast
+
+import numpy as np
+
+from fmodel._engine import EVIDENCE, Merging, Stack, choose_path, objective_of, stack
+from fmodel.changepoint._index import Index
+from fmodel.changepoint._partition import dynamic_programme, soft_minimum
+from fmodel.changepoint._problem import Problem, problem_of
+from fmodel.changepoint._segment import best_cuts
+from fmodel.core import (
+    Batch,
+    Bic,
+    DataError,
+    Evidence,
+    Fitted,
+    Floats,
+    Ints,
+    LimitError,
+    Mergeable,
+    Progress,
+    S,
+    Theta,
+    X,
+    fallible,
+    reporter,
+    require_capability,
+)
+from fmodel.core._support import proper_fraction, read_only, whole_number
+
+MOST_PAIRS = 10**10
+"""Of a start and an end between the same two clear changes. Each pass costs every such pair."""
+
+_NEGLIGIBLE = 25.0
+"""Nats. A start is dropped when it is so far behind, beyond what two changes could win back."""
+_SETTLED = 0.05
+"""Nats. The rate is fitted until one more step of EM would gain less than about this."""
+_MOST_STEPS = 30
+_STEP_SECONDS = 1e-4  # what a step takes without compiled code, less what compiling would add
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChangePosterior(Generic[Theta, S]):
+    """How probable each segmentation of a series is.
+
+    Attributes:
+        probabilities: For each position, that a segment starts there. The first is 0.
+        log_evidence: Of the series, averaged over all segmentations and all their thetas.
+        rate: The prior probability of a change before each item, as given or as fitted.
+        model: As calibrated on the data, with the prior that was used.
+        index: One label a position.
+    """
+
+    probabilities: Floats
+    log_evidence: float
+    rate: float
+    model: Fitted[object, Theta, S]
+    index: Index
+    _items: Stack[Theta, S] = field(kw_only=True)
+    _totals: Floats = field(kw_only=True)
+    _firsts: Ints = field(kw_only=True)
+    _positions: Ints = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        expected, size = self.probabilities.sum(), len(self.probabilities)
+        return f"<a posterior that expects {expected:.3g} changes in {size:,} items>"
+
+    def sample(self, size: int, seed: int = 0) -> list[tuple[int, ...]]:
+        """Independent draws of the changes. Each is drawn backwards, a segment at a time."""
+        rng = np.random.default_rng(whole_number("seed", seed, least=0))
+        stops = np.full(whole_number("size", size, least=0), len(self._items))
+        changes: list[list[int]] = [[] for _ in stops]
+        while stop := int(stops.max(initial=0)):
+            first, waiting = int(self._firsts[stop]), np.flatnonzero(stops == stop)
+            ways = self._totals[first:stop] + _costs(self._items, first, stop)
+            chances = np.exp(soft_minimum(ways) - ways)
+            stops[waiting] = first + rng.choice(len(ways), len(waiting), p=chances / chances.sum())
+            for i in waiting[stops[waiting] > 0].tolist():
+                changes[i].append(int(self._positions[stops[i]]))
+        return [tuple(reversed(own)) for own in changes]
+
+
+def _costs(items: Stack[Theta, S], first: int, stop: int) -> Floats:
+    """``-log_evidence`` of the segment from each start, from ``first`` on, to this stop."""
+    return items[first:stop][::-1].running().costs(Evidence())[::-1]
+
+
+def _passes(
+    problem: Problem[X, Theta, S], items: Stack[Theta, S], rate: float, progress: Progress
+) -> tuple[Floats, Ints, Floats, float]:
+    """The totals of the prefixes with their first starts, those of the suffixes, and a constant."""
+    n, price = len(items), math.log1p(-rate) - math.log(rate)
+    margin = _NEGLIGIBLE + 2 * max(price, 0) + problem.model.dof * math.log(n)
+    path = choose_path(problem.model, problem.series.counted, EVIDENCE, lambda _: n * _STEP_SECONDS)
+
+    def totals(done: int, step: int) -> tuple[Floats, Ints]:
+        def report(t: int) -> None:
+            progress(done + t, 2 * n)
+
+        if path.packed is not None:
+            from fmodel.changepoint._kernels import compiled_totals
+
+            packed = path.packed._replace(items=path.packed.items[::step].copy())
+            return compiled_totals(packed, price, margin, report)
+        ordered = items[::step]
+        return dynamic_programme(
+            n, lambda first, t: _costs(ordered, first, t) + price, soft_minimum, report, margin
+        )
+
+    (heads, firsts), (tails, _) = totals(0, 1), totals(n, -1)
+    if path.form is None or path.packed is None:
+        return heads, firsts, tails[::-1], price
+    bases = np.append(0.0, path.form.log_bases().cumsum())  # which compiled costs leave out
+    return heads - bases, firsts, tails[::-1] - (bases[-1] - bases), price
+
+
+@fallible
+def change_posterior(
+    data: Batch[X],
+    model: Merging[X, Theta, S],
+    *,
+    rate: float | None = None,
+    index: Batch[object] | None = None,
+    progress: Progress | None = None,
+) -> ChangePosterior[Theta, S]:
+    """The probability of a change at each position, under a ``Bayesian`` model.
+
+    A change falls before each item with probability ``rate``, which by default is fitted. A segment
+    may be of one item. The time grows with the length of the series times that of a segment.
+
+    >>> from fmodel import run
+    >>> from fmodel.models import Poisson
+    >>> found = run(change_posterior([1, 0, 2, 1, 0, 4, 9, 12, 8, 11], Poisson(), rate=0.1))
+    >>> int(found.probabilities.argmax()), found.sample(1)
+    (5, [(5,...)])
+    """
+    rate = None if rate is None else proper_fraction("rate", rate)
+    require_capability(model, Mergeable, "change_posterior")
+    problem = problem_of("change_posterior", data, model, Evidence(), None, 1, index)
+    series, n = problem.series, problem.series.n
+    cuts = _clear_cuts(problem) if rate is None or n * n > MOST_PAIRS else []
+    if (pairs := np.square(np.diff([0, *cuts, n]), dtype=np.float64).sum() / 2) > MOST_PAIRS:
+        raise LimitError(
+            f"the series has so few clear changes that its posterior takes {pairs:.1g} steps, and "
+            f"the limit is {MOST_PAIRS:.0g}; sum or average the items in blocks, or use segment"
+        )
+    fitted = cast("Fitted[object, Theta, S]", problem.model)
+    items, guess = stack(series.counted, fitted), rate or (len(cuts) + 0.5) / n
+    for _ in range(_MOST_STEPS):
+        heads, firsts, tails, price = _passes(problem, items, used := guess, reporter(progress))
+        if not math.isfinite(heads[n]):
+            raise DataError(f"the series has the evidence {-heads[n]}; check the model's prior")
+        chances = np.exp(heads[n] - heads - tails)[1:n].clip(max=1)
+        guess = (float(chances.sum()) + 0.5) / n  # under Jeffreys' prior on the rate
+        if rate is not None or guess * n * math.log(guess / used) ** 2 / 2 < _SETTLED:
+            break
+    positions = np.arange(n) if series.kept is None else series.kept
+    probabilities = np.zeros(len(series.items))
+    probabilities[positions[1:]] = chances
+    return ChangePosterior(
+        read_only(probabilities, np.float64),
+        float(price - heads[n] + (n - 1) * math.log1p(-used)),
+        used,
+        fitted,
+        series.index,
+        _items=items,
+        _totals=heads,
+        _firsts=firsts,
+        _positions=positions,
+    )
+
+
+def _clear_cuts(problem: Problem[X, Theta, S]) -> list[int]:
+    """The best cuts under ``Bic()``, which are quick to find."""
+    objective, n = objective_of(problem.model, Bic()), problem.series.n
+    penalty, least = objective.price(n, math.log(n)), min(objective.min_size, n)
+    search = replace(problem, objective=objective, penalty=penalty, min_size=least)
+    return best_cuts(search, reporter(None))
