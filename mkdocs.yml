@@ -49,6 +49,7 @@ nav:
       - monitoring.md
       - auto-segment.md
       - change-points.md
+      - uncertainty.md
       - hidden-markov-models.md
       - trees.md
       - mixtures.md
@@ -60,6 +61,7 @@ nav:
       - pictures.md
   - Extending:
       - writing-a-model.md
+      - extending.md
       - writing-an-oracle.md
   - Course:
       - course/index.md
@@ -71,6 +73,7 @@ nav:
       - course/6-reductions.md
       - course/7-dynamic-programming.md
       - course/8-nesting.md
+      - course/9-stacks.md
       - Solutions:
           - course/solutions-1.md
           - course/solutions-2.md
@@ -80,6 +83,7 @@ nav:
           - course/solutions-6.md
           - course/solutions-7.md
           - course/solutions-8.md
+          - course/solutions-9.md
   - Reference:
       - reference/index.md
       - fmodel: reference/fmodel.md
@@ -104,6 +108,7 @@ nav:
       - benchmarks/first_call.md
       - benchmarks/models.md
       - benchmarks/streams.md
+      - benchmarks/stack.md
       - benchmarks/monitor.md
       - benchmarks/auto_segment.md
       - benchmarks/changepoint.md

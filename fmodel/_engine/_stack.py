@@ -472,7 +472,7 @@ def joined(
     if sum(len(xs) - len(form) for form in forms) > MOST_SKIPPED:
         raise LimitError(
             f"a stack of {len(xs):,} items under {len(forms):,} parts would hold over "
-            f"{MOST_SKIPPED:,} empty states; for a model of each label, use stack(xs, family).grouped(labels)"
+            f"{MOST_SKIPPED:,} empty states; use stack(xs, family).grouped(labels) in its place"
         )
     shares = [share for _, share in parts]
     form = side_by_side(forms, shares, len(xs), mle, model.join_theta, model.split_ss)

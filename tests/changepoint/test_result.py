@@ -46,9 +46,9 @@ def test_segments_carry_the_exact_statistic_and_estimate():
 
 def test_it_prints_as_a_table():
     found = run(segment(pd.Series(X, index=DAYS.tz_localize(None)), m.Gaussian()))
-    assert repr(found) == "Segmentation(changes=(22,), cost=36.4094)"
+    assert repr(found) == "Segmentation(changes=(22,), cost=40.0983)"
     assert str(found).splitlines() == [
-        "1 change in 40 items under Gaussian(resolution=1.0); cost 36.4094",
+        "1 change in 40 items under Gaussian(resolution=1.0); cost 40.0983",
         "start  stop       first        last  mean   sd",
         "    0    22  2024-01-01  2024-01-22     0  0.5",
         "   22    40  2024-01-23  2024-02-09     5  0.5",

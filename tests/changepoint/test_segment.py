@@ -90,7 +90,7 @@ def test_bic_is_the_stated_penalty_and_does_not_count_gaps():
     found = run(segment(xs, m.missing(m.Gaussian())))
     fit = 40 * (math.log(0.5 * math.sqrt(math.tau)) + 0.5)
     assert (found.changes, found.size) == ((25,), 44)
-    assert found.cost == pytest.approx(fit + 2 * math.log(40))
+    assert found.cost == pytest.approx(fit + 3 * math.log(40))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

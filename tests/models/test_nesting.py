@@ -14,11 +14,13 @@ import pytest
 
 import fmodel as fm
 from fmodel import models as m, run
-from fmodel._engine import float_form, imputed, labels_of, means_of, prepared
+from fmodel._engine import float_form
 from fmodel.changepoint import segment
+from fmodel.core import labels_of, means_of, prepared
 from fmodel.core._batches import take
 from fmodel.core._display import named_parameters
 from fmodel.mixture import Quadratic
+from fmodel.mixture._impute import imputed
 from fmodel.stream import fading, rolling, scan_ss
 
 G = m.Gaussian()
