@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     B = TypeVar("B")
     C = TypeVar("C")
     D = TypeVar("D")
+    E = TypeVar("E")
     K = TypeVar("K", bound=Hashable)
 
     def accumulate(binop: Callable[[B, A], B], seq: Iterable[A], initial: B) -> Iterator[B]: ...
@@ -32,6 +33,15 @@ if TYPE_CHECKING:
     def pipe(data: A, f: Callable[[A], B], g: Callable[[B], C], /) -> C: ...
     @overload
     def pipe(data: A, f: Callable[[A], B], g: Callable[[B], C], h: Callable[[C], D], /) -> D: ...
+    @overload
+    def pipe(
+        data: A,
+        f: Callable[[A], B],
+        g: Callable[[B], C],
+        h: Callable[[C], D],
+        i: Callable[[D], E],
+        /,
+    ) -> E: ...
     def pipe(data: object, /, *functions: Callable[[Any], object]) -> object: ...
 
 else:

@@ -185,3 +185,14 @@ other_way = fm.with_mle(fm.with_merge(five, counting.merge_ss), counting.mle, do
 assert_type(one_way.mle(one_way.merge_ss(one_way.ss([1]), one_way.ss([2]))), float)
 assert_type(other_way.mle(other_way.merge_ss(other_way.ss([1]), other_way.ss([2]))), float)
 assert_type(fit(m.both(*[gaussian] * 9), [1.0]), tuple[object, ...])
+
+
+searched = fm.run(changepoint.segment([1.0, 2.0], gaussian))
+assert_type(searched.model.log_evidence(searched.model.ss([1.0])), float)
+two_cells = m.product(gaussian, m.Poisson())
+two_cells.ss([(1.0, 2)])
+two_cells.ss([[1.0, 2]])
+two_cells.ss(np.zeros((3, 2)))
+two_cells.ss(fm.rows(frame))
+assert_type(fm.stack([1.0], gaussian).running().thetas()[0], m.GaussianTheta)
+assert_type(m.predictive(gaussian, gaussian.ss([])).quantile(0.5), float)

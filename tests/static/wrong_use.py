@@ -61,3 +61,9 @@ changepoint.segment([1], poisson, criterion="bic")  # wrong
 positive = pac.exact_positive_stat(pac.Dnf([[1]]), pac.Distribution.uniform(2))
 pac.dnf_weight(2, 1)(positive, positive, 0.1)  # wrong
 pac.dnf_learner(2, 1)(positive, 0.1)  # wrong
+
+
+# A row of the wrong length
+pair = m.product(gaussian, poisson)
+pair.ss([(1.0, 2, 3)])  # wrong
+changepoint.segment([(1.0,)], pair)  # wrong

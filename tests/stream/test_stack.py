@@ -103,7 +103,7 @@ def test_stacks_of_different_data_add(case, route):
     "model", [G, m.GaussianMean(2), m.MultivariateGaussian(2), m.LinearRegression(1)]
 )
 def test_stacks_in_other_units_add(model):
-    shape = (9, 2) if hasattr(model, "width") else 9
+    shape = (9, 2) if model.width else 9
     xs, ys = np.random.default_rng(0).normal(size=(2, *np.atleast_1d(shape)))
     xs, ys = xs + 1e3, ys * 1e5 - 1e6
     for a, b in (xs, ys), (ys, xs):

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Generic, TypeAlias, TypeVar, final
+from typing import Any, Generic, TypeAlias, final
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from fmodel._engine import Bell
 from fmodel.core import (
@@ -45,10 +46,12 @@ from fmodel.models.combinators._shares import share_of
 Thetas = TypeVar("Thetas", bound=tuple[object, ...])
 Ss = TypeVar("Ss", bound=tuple[object, ...])
 AnyRow: TypeAlias = Batch[object]
+R = TypeVar("R", bound=AnyRow, contravariant=True, default=Any)
+"""The type of a row."""
 
 
 @dataclass(frozen=True, repr=False)
-class SideBySide(Tupled[AnyRow, Theta, S]):
+class SideBySide(Tupled[R, Theta, S], Generic[Theta, S, R]):
     """Each part takes the next column, or columns, of the row."""
 
     @property
@@ -149,5 +152,5 @@ def columns_for(part: Part | None, table: Rows, span: slice) -> Share:
 
 @final
 @dataclass(frozen=True, repr=False)
-class Product(SideBySide[Thetas, Ss], Generic[Thetas, Ss]):
+class Product(SideBySide[Thetas, Ss, R], Generic[Thetas, Ss, R]):
     """What ``product`` returns. Its theta and its statistic are tuples, with one entry per part."""

@@ -1,9 +1,11 @@
 """The signatures of ``product``, one for each number of parts, which keep every part's types."""
 
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, Protocol, TypeAlias, TypeVar, overload
 
-from fmodel.core import Family
-from fmodel.models.combinators._product import Product
+from numpy.typing import NDArray
+
+from fmodel.core import Family, Row, S, Theta, X_contra
+from fmodel.models.combinators._product import AnyRow, Product
 
 X1 = TypeVar("X1")
 X2 = TypeVar("X2")
@@ -33,20 +35,47 @@ Untyped: TypeAlias = Family[Any, Any, Any]
 """Past eight parts. Python cannot map over a tuple of types; the result is still free of Any."""
 
 
+Unsized: TypeAlias = Row | list[Any] | NDArray[Any]
+"""The rows whose length no type can tell."""
+
+
+class OfCell(Family[X_contra, Theta, S], Protocol[X_contra, Theta, S]):
+    """A family that is known to read one cell, so that the length of a product's row is known."""
+
+    @property
+    def width(self) -> None: ...
+
+
 @overload
-def product(a: Family[X1, T1, S1], /) -> Product[tuple[T1], tuple[S1]]: ...
+def product(a: OfCell[X1, T1, S1], /) -> Product[tuple[T1], tuple[S1], tuple[object] | Unsized]: ...  # type: ignore[overload-overlap]
+@overload
+def product(  # type: ignore[overload-overlap]
+    a: OfCell[X1, T1, S1], b: OfCell[X2, T2, S2], /
+) -> Product[tuple[T1, T2], tuple[S1, S2], tuple[object, object] | Unsized]: ...
+@overload
+def product(  # type: ignore[overload-overlap]
+    a: OfCell[X1, T1, S1], b: OfCell[X2, T2, S2], c: OfCell[X3, T3, S3], /
+) -> Product[tuple[T1, T2, T3], tuple[S1, S2, S3], tuple[object, object, object] | Unsized]: ...
+@overload
+def product(  # type: ignore[overload-overlap]
+    a: OfCell[X1, T1, S1], b: OfCell[X2, T2, S2], c: OfCell[X3, T3, S3], d: OfCell[X4, T4, S4], /
+) -> Product[
+    tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4], tuple[object, object, object, object] | Unsized
+]: ...
+@overload
+def product(a: Family[X1, T1, S1], /) -> Product[tuple[T1], tuple[S1], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1], b: Family[X2, T2, S2], /
-) -> Product[tuple[T1, T2], tuple[S1, S2]]: ...
+) -> Product[tuple[T1, T2], tuple[S1, S2], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1], b: Family[X2, T2, S2], c: Family[X3, T3, S3], /
-) -> Product[tuple[T1, T2, T3], tuple[S1, S2, S3]]: ...
+) -> Product[tuple[T1, T2, T3], tuple[S1, S2, S3], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1], b: Family[X2, T2, S2], c: Family[X3, T3, S3], d: Family[X4, T4, S4], /
-) -> Product[tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4]]: ...
+) -> Product[tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1],
@@ -55,7 +84,7 @@ def product(
     d: Family[X4, T4, S4],
     e: Family[X5, T5, S5],
     /,
-) -> Product[tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5]]: ...
+) -> Product[tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1],
@@ -65,7 +94,7 @@ def product(
     e: Family[X5, T5, S5],
     f: Family[X6, T6, S6],
     /,
-) -> Product[tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6]]: ...
+) -> Product[tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1],
@@ -76,7 +105,7 @@ def product(
     f: Family[X6, T6, S6],
     g: Family[X7, T7, S7],
     /,
-) -> Product[tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7]]: ...
+) -> Product[tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7], AnyRow]: ...
 @overload
 def product(
     a: Family[X1, T1, S1],
@@ -88,9 +117,11 @@ def product(
     g: Family[X7, T7, S7],
     h: Family[X8, T8, S8],
     /,
-) -> Product[tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8]]: ...
+) -> Product[
+    tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8], AnyRow
+]: ...
 @overload
-def product(*parts: Untyped) -> Product[tuple[object, ...], tuple[object, ...]]: ...
+def product(*parts: Untyped) -> Product[tuple[object, ...], tuple[object, ...], AnyRow]: ...
 def product(*parts: Untyped) -> object:
     """Independent parts, each of which takes its next column, or columns, of the row.
 

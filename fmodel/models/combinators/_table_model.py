@@ -32,7 +32,7 @@ ByName = Mapping[str, object]
 
 @final
 @dataclass(frozen=True, repr=False)
-class TableModel(SideBySide[ByName, ByName]):
+class TableModel(SideBySide[ByName, ByName, AnyRow]):
     """What ``model_for`` returns. Its theta and its statistic map column names to their own."""
 
     columns: tuple[str, ...]

@@ -87,6 +87,8 @@ _EMPTY = no_moments(1)
 class ScalarMomentsFamily(CodedFamily[Real, Theta, Moments]):
     """The base of ``Gaussian`` and ``GaussianMean``."""
 
+    width: ClassVar[None] = None
+
     @property
     def _empty(self) -> Moments:
         return _EMPTY

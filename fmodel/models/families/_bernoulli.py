@@ -71,6 +71,7 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
 
     _code: Code | None = field(default=_JEFFREYS, kw_only=True, repr=False)
 
+    width: ClassVar[None] = None
     _empty = BernoulliSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
     _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE

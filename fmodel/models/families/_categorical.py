@@ -122,6 +122,7 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     """
 
     categories: tuple[Label, ...]
+    width: ClassVar[None] = None
 
     _prior_items, _root_share = CLASS_WEIGHTS[0], ROOT_SHARE
     _has_units: ClassVar[bool] = False

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
@@ -71,6 +71,7 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
 
     resolution: float | None = None
 
+    width: ClassVar[None] = None
     _empty = ExponentialSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
 

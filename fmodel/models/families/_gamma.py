@@ -183,6 +183,7 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
 
     resolution: float | None = None
 
+    width: ClassVar[None] = None
     _empty = GammaSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=130)
     _base_sign: ClassVar[int] = -1

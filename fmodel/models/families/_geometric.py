@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
     0.25
     """
 
+    width: ClassVar[None] = None
     _empty = GeometricSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
 

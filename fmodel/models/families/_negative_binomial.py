@@ -105,6 +105,7 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
 
     shape: float | None = None
 
+    width: ClassVar[None] = None
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
     _usual_weights = RATE_WEIGHTS
     _base_sign: ClassVar[int] = 1

@@ -63,6 +63,7 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     3.0
     """
 
+    width: ClassVar[None] = None
     _empty = PoissonSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
     _usual_weights = RATE_WEIGHTS

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
@@ -136,6 +136,7 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
 
     resolution: float | None = None
 
+    width: ClassVar[None] = None
     _empty = VonMisesSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=150)
 
