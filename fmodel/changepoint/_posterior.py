@@ -10,7 +10,7 @@ from typing import Generic, cast
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Merging, Stack, choose_path, objective_of, stack
+from fmodel._engine import EVIDENCE, Merging, Stack, choose_path, fit_prior, objective_of, stack
 from fmodel.changepoint._index import Index
 from fmodel.changepoint._partition import dynamic_programme, soft_minimum
 from fmodel.changepoint._problem import Problem, problem_of
@@ -132,8 +132,9 @@ def change_posterior(
 ) -> ChangePosterior[Theta, S]:
     """The probability of a change at each position, under a ``Bayesian`` model.
 
-    A change falls before each item with probability ``rate``, which by default is fitted. A segment
-    may be of one item. The time grows with the length of the series times that of a segment.
+    A change falls before each item with probability ``rate``. By default that is fitted, and so is
+    the prior unless the model is already calibrated. A segment may be of one item. The time grows
+    with the length of the series times that of a segment.
 
     >>> from fmodel import run
     >>> from fmodel.models import Poisson
@@ -150,6 +151,11 @@ def change_posterior(
         raise LimitError(
             f"the series has so few clear changes that its posterior takes {pairs:.1g} steps, and "
             f"the limit is {MOST_PAIRS:.0g}; sum or average the items in blocks, or use segment"
+        )
+    if rate is None and cuts and problem.fits_prior:
+        parts = [problem.model.ss(series.items[a:b]) for a, b in series.spans(cuts)]
+        problem = replace(
+            problem, objective=objective_of(fit_prior(problem.model, parts), Evidence())
         )
     fitted = cast("Fitted[object, Theta, S]", problem.model)
     items, guess = stack(series.counted, fitted), rate or (len(cuts) + 0.5) / n

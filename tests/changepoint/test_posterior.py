@@ -97,3 +97,8 @@ def test_bad_input_is_named(monkeypatch):
     monkeypatch.setattr("fmodel.changepoint._posterior.MOST_PAIRS", 100)
     with pytest.raises(LimitError, match="few clear changes"):
         run(change_posterior([1] * 30, m.Poisson()))
+
+
+def test_a_large_step_hides_no_small_one():
+    xs = np.random.default_rng(0).normal(np.repeat([0, 5, 100], 100))
+    assert run(change_posterior(xs, m.Gaussian())).probabilities[[100, 200]].min() > 0.9

@@ -1,6 +1,6 @@
 """The signatures of ``product``, one for each number of parts, which keep every part's types."""
 
-from typing import Any, Protocol, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar, overload
 
 from numpy.typing import NDArray
 
@@ -42,8 +42,7 @@ Unsized: TypeAlias = Row | list[Any] | NDArray[Any]
 class OfCell(Family[X_contra, Theta, S], Protocol[X_contra, Theta, S]):
     """A family that is known to read one cell, so that the length of a product's row is known."""
 
-    @property
-    def width(self) -> None: ...
+    width: ClassVar[None]
 
 
 @overload
