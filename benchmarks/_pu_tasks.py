@@ -32,6 +32,8 @@ HELD_OUT = {
     "vehicle": {"bus"},
 }
 """Tables of the folder ``tables``, with the classes that count as positive."""
+SKEWED = {"attrition": {"Yes"}, "caravan": {"Yes"}, "loans": {"bad"}}
+"""The same for the folder ``skewed``."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,15 @@ class Task:
 
 def tasks(data: Path, names: Iterable[str]) -> Iterator[Task]:
     for name in names:
-        table = load(data, name) if name in POSITIVE else _load(data, name)
+        table = load(data, name) if name in POSITIVE else load_table(data, name)
         for seed in SEEDS:
             train, test = train_and_test(table, seed, most=3000)
             samples = positive_and_unlabeled(train)
             yield Task(name, seed, train, *samples, test, float(table.positive.mean()))
 
 
-def _load(data: Path, name: str) -> Labelled:
-    path = data / "tables" / f"{name}.csv"
+def load_table(data: Path, name: str) -> Labelled:
+    path = data / ("skewed" if name in SKEWED else "tables") / f"{name}.csv"
     table = pd.read_csv(path, dtype={"class": str}, keep_default_na=False, na_values=[""])
     classes = table.pop("class")
-    return Labelled(table, classes, classes.isin((TUNED_ON | HELD_OUT)[name]).to_numpy())
+    return Labelled(table, classes, classes.isin((TUNED_ON | HELD_OUT | SKEWED)[name]).to_numpy())

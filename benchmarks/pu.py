@@ -14,15 +14,16 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks._pu_tasks import HELD_OUT, SEEDS, TUNED_ON, Task, tasks
+from benchmarks._pu_tasks import HELD_OUT, SEEDS, SKEWED, TUNED_ON, Task, load_table, tasks
 from benchmarks._report import Table
-from benchmarks._uci import POSITIVE, load, positive_and_unlabeled, train_and_test
+from benchmarks._uci import POSITIVE, Labelled, load, positive_and_unlabeled, train_and_test
 from fmodel import run
 from fmodel.core import Bools, Floats
 from fmodel.pu import RuleSet, estimate_prior, learn_rules
 from fmodel.storage import dumps
 
 RARE = 0.05
+SHARES = (0.02, 0.06, 0.15, 0.35, 0.6)
 COLUMNS = ["AUC", "trees' AUC", "accuracy", "trees' accuracy", "rules", "prior error", "time ratio"]
 
 
@@ -149,6 +150,42 @@ def rare_positives(data: Path) -> Table:
     )
 
 
+def simulated(shift: float, size: int = 6000) -> Labelled:
+    """Two equal classes of normal rows, whose centres are ``shift`` apart."""
+    positive = np.arange(size) % 2 == 0
+    x = np.random.default_rng(0).normal(size=(size, 4)) + shift * np.outer(
+        positive, [0.8, 0.6, 0, 0]
+    )
+    return Labelled(pd.DataFrame(x), pd.Series(positive.astype(str)), positive)
+
+
+def range_at(table: Labelled, share: float, one_table: bool) -> tuple[bool, bool, float]:
+    """Whether the range holds this share, whether it has a low end, and the estimate's error."""
+    rng = np.random.default_rng([round(100 * share), one_table])
+    yes, no = (rng.permutation(np.flatnonzero(table.positive == y)) for y in (True, False))
+    known, yes = (yes[:0], yes) if one_table else np.split(yes, [min(len(yes) // 3, 200)])
+    size = min(3000, len(yes) / share, len(no) / (1 - share))
+    yes, no = yes[: int(size * share)], no[: int(size * (1 - share))]
+    known = yes[::2] if one_table else known
+    prior = run(estimate_prior(table[known].features, table[np.union1d(yes, no)].features))
+    holds = (prior.lower or 0) <= share <= prior.upper
+    return holds, prior.lower is not None, abs(prior.estimate - share)
+
+
+def ranges(data: Path) -> Table:
+    def row(name: str, table: Labelled) -> list[object]:
+        runs = [range_at(table, share, one) for share in SHARES for one in (True, False)]
+        held, ranged, errors = zip(*runs, strict=True)
+        return [name, len(runs), sum(held), sum(ranged), float(np.mean(errors))]
+
+    real = [row(name, load_table(data, name)) for name in SKEWED]
+    return Table(
+        f"The prior's range, at true shares of {', '.join(map(str, SHARES))}",
+        ["table", "runs", "it holds the truth", "it has a low end", "mean error"],
+        real + [row(f"normal classes {d} sd apart", simulated(d)) for d in (1, 2, 4)],
+    )
+
+
 def tic_tac_toe(data: Path, runs: int = 5) -> Table:
     table = load(data, "tic-tac-toe")
     grid = np.array(table.features.columns).reshape(3, 3)
@@ -207,5 +244,5 @@ def tables(data: Path) -> Iterator[Table]:
         run(learn_rules([[1]] * 9, [[0], [1]] * 9))  # compiles
         groups = {title: results(data, group) for title, group in names.items()}
         found = [by_table(*group) for group in groups.items()]
-        found += [doubts(groups), rare_positives(data), tic_tac_toe(data), scale()]
+        found += [doubts(groups), ranges(data), rare_positives(data), tic_tac_toe(data), scale()]
     yield from found

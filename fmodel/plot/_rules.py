@@ -1,5 +1,7 @@
 """Rules with their coverage and precision."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -32,10 +34,11 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
         for name, left, right in parts
         if name != "in doubt" or rules.prior_lower is not None
     }
-    ax.bar_label(drawn["negatives"], list(map(_verdict, every)), padding=4, fontsize="small")
+    verdicts = list(map(_verdict, rules.to_table()))
+    ax.bar_label(drawn["negatives"], verdicts, padding=4, fontsize="small")
     ax.set_yticks(rows, list(map(_label, every)), fontsize="small")
     plain(*ax.get_yticklabels())
-    room = 1.45 if rules.prior_lower is None else 1.65  # for the labels
+    room = 1 + 0.018 * max(map(len, verdicts))  # for the labels
     ax.set(xlim=(0, room * max(rule.coverage for rule in every)), ylim=(len(every) - 0.4, -0.6))
     ax.set_xticks([x for x in ax.get_xticks() if x <= min(1.001, ax.get_xlim()[1])])
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -47,9 +50,11 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _verdict(rule: Rule) -> str:
-    precision = " to ".join(f"{x:.0%}" for x in rule.precision_range or [rule.precision])
-    return f"{'positive' if rule.positive else 'negative'}, {precision} right"
+def _verdict(rule: Mapping[str, str | bool | float]) -> str:
+    ends = ("precision_low", "precision_high") if "precision_low" in rule else ("precision",)
+    precision = f"{rule.get('precision_is', '')} {' to '.join(f'{rule[x]:.0%}' for x in ends)}"
+    lift = f"\nlift {rule['lift']:.2f}" if "lift" in rule else ""
+    return f"{'positive' if rule['positive'] else 'negative'}, {precision.strip()} right{lift}"
 
 
 def _label(rule: Rule) -> str:

@@ -43,19 +43,19 @@ def distil(
     literals: Catalogue,
     gains: Floats,
     settings: Settings,
-    *,
     max_rules: int,
+    class_worth: float = CLASS_WORTH,
     dnfs: Sequence[CodedList] = (NOTHING,),
     lists: Sequence[CodedList] = (),
-) -> CodedList:
-    """The best list found by chains that start from these DNFs, and stay DNFs, and these lists."""
+) -> dict[CodedList, float]:
+    """Lists with their merits, from chains that start from these DNFs, and stay DNFs, or lists."""
     scale = max(1.0, COPIES / len(gains)) / max(np.abs(gains).max(), 1e-9)
     copies = np.diff(np.round(np.cumsum(np.abs(gains) * scale)), prepend=0).astype(np.int64)
     yes, no = (np.repeat(np.arange(len(gains)), copies * side) for side in (gains > 0, gains < 0))
     if not len(yes) or not len(no):
-        return CodedList((), int(len(yes) > 0))
+        return {CodedList((), int(len(yes) > 0)): 0.0}
     space, _ = literals.space(yes, no)
-    worth = min(ROW_WORTH / max(1.0, COPIES / len(gains)), CLASS_WORTH / min(len(yes), len(no)))
+    worth = min(ROW_WORTH / max(1.0, COPIES / len(gains)), class_worth / min(len(yes), len(no)))
     density = replace(
         density_for(settings, 0.0),
         free_prior=False,
@@ -65,12 +65,16 @@ def distil(
         one_more=float(np.exp(-RULE_COST)),
     )
     candidates = (
-        candidate
+        (coded, merit)
         for free, starts in ((False, dnfs), (True, lists))
         for start in starts
-        for candidate in _anneal(space, replace(density, free_grades=free), start, worth, settings)
+        for merit, coded in _anneal(
+            space, replace(density, free_grades=free), start, worth, settings
+        )
     )
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+    return dict(
+        sorted(candidates, key=lambda pair: pair[1])
+    )  # of equal lists, the best merit stays
 
 
 def _anneal(

@@ -78,5 +78,6 @@ def first_met(covers: Words) -> Ints:
 
 def rescaled(probabilities: Floats, factor: float) -> Floats:
     """Probabilities times ``factor``. Those that grow level off below 1, to keep their order."""
-    scaled: Floats = factor * probabilities if factor <= 1 else 1 - (1 - probabilities) ** factor
+    rest = np.maximum(1 - probabilities, 0)  # an average of ones can round to just over 1
+    scaled: Floats = factor * probabilities if factor <= 1 else 1 - rest**factor
     return scaled

@@ -92,13 +92,15 @@ def evaluate(
         lows, highs = zip(*(interval(partial(f, x)) for x in plausible or (pi,)), strict=True)
         return min(lows), max(highs)
 
-    plausible = _plausible_priors(predict, prior)
+    estimated = _estimated(predict, prior)
+    plausible = None if estimated.lower is None else (estimated.lower, estimated.upper)
     precisions = spanning(lambda prior, p, u: prior * p / u)
     low, high = spanning(lambda prior, p, u: 1 - u - prior * (1 - 2 * p))
     notes = {
         _TOO_HIGH.format(pi): precisions[0] == 1,
         _NONE: p.hits + u.hits == 0,
         _UNFIXED.format(*plausible or (pi, pi)): plausible is not None,
+        _ASSUMED: plausible is None and estimated.estimate < estimated.upper,
     }
     return Evaluation(
         precision=min(1.0, pi * p.value / u.value) if u.hits else float(p.hits > 0),
@@ -112,16 +114,18 @@ def evaluate(
     )
 
 
-def _plausible_priors(predict: object, prior: SupportsFloat) -> tuple[float, float] | None:
-    """The range that goes with an estimated prior, if the data did not fix it."""
+def _estimated(predict: object, prior: SupportsFloat) -> Prior:
+    """The prior with its bounds, if it has any."""
     rules = getattr(predict, "__self__", None)
-    if isinstance(prior, Prior):
-        return None if prior.lower is None else (prior.lower, prior.upper)
-    if isinstance(rules, RuleSet) and rules.prior_lower is not None and rules.prior == prior:
-        return rules.prior_lower, rules.prior_upper
-    return None
+    if isinstance(rules, RuleSet) and rules.prior == prior:
+        return Prior(rules.prior, rules.prior_upper, lower=rules.prior_lower)
+    return prior if isinstance(prior, Prior) else Prior(float(prior), float(prior))
 
 
+_ASSUMED = (
+    "the precision is at most this, since the estimated prior assumes that the surest group holds "
+    "no negatives"
+)
 _TOO_HIGH = (
     "a prior of {:.3g} puts more positives among the predicted rows than there are rows: it is too "
     "high, or the rows were not held out, or `unlabeled` is not a sample of everyone"

@@ -9,7 +9,7 @@ import numpy as np
 
 from fmodel._table import TableLike
 from fmodel.core import Progress, fallible, reporter, warn
-from fmodel.core._support import whole_number
+from fmodel.core._support import proper_fraction, whole_number
 from fmodel.pu._ensemble import rescaled
 from fmodel.pu._model import Settings
 from fmodel.pu._notes import about_prior, about_rules, about_samples
@@ -38,7 +38,7 @@ def estimate_prior(
     """The share of positives among everyone, of whom ``unlabeled`` is a sample.
 
     The positives must be typical of all positives. If no region holds positives alone, the data
-    can only bound the share, and the result has a plausible range, from ``lower`` to ``upper``.
+    can only bound the share, and the result has a range, from ``lower`` to ``upper``.
 
     >>> from fmodel import run
     >>> round(run(estimate_prior([[1]] * 100, [[1], [0]] * 100)).estimate, 1)
@@ -48,10 +48,10 @@ def estimate_prior(
     samples, doubts = read_samples(positives, unlabeled)
     samples, remarks = informative(samples)
     searched, found = _search(samples, settings)
-    share, _ = prior_of(samples, searched, found, settings)
+    prior, _ = prior_of(samples, searched, found, settings)
     warnings = _warned(*doubts, *about_samples(samples, searched, found))
     reporter(progress)(_PRIOR_ROUNDS, _PRIOR_ROUNDS)
-    return replace(share, notes=(*warnings, *about_prior(share, found), *remarks))
+    return replace(prior, notes=(*warnings, *about_prior(prior, found), *remarks))
 
 
 @fallible
@@ -60,6 +60,7 @@ def learn_rules(
     unlabeled: TableLike,
     *,
     prior: SupportsFloat | None = None,
+    share: float | None = None,
     max_conditions: int = 4,
     max_rules: int = 40,
     seed: int = 0,
@@ -70,8 +71,9 @@ def learn_rules(
     If both come from one table, get them from ``split_marked``: the unmarked rows alone are not a
     sample of everyone. The tables may be frames, arrays or lists of rows, with columns of any
     kind and with missing values. ``prior`` is the share of positives among everyone, if it is
-    known; a ``Prior`` that has a plausible range keeps it. ``max_rules`` limits the rules that are
-    returned; ``score`` still uses longer lists.
+    known; a ``Prior`` keeps its bounds. The positive rules are for the rows that are more likely
+    positive than not, or with ``share=0.1`` for the best tenth of everyone. ``max_rules`` limits
+    the rules that are returned; ``score`` still uses longer lists.
 
     >>> from fmodel import run
     >>> everyone = [{"age": age, "town": town} for age in range(20, 80) for town in "ABC"]
@@ -87,39 +89,38 @@ def learn_rules(
         _generator(seed),
         _counter(progress, total),
     )
+    share = None if share is None else proper_fraction("share", share)
     whole, doubts = read_samples(positives, unlabeled)
     samples, remarks = informative(whole)
     searched, found = _search(samples, settings)
     if settings.prior is None:
-        share, factor = prior_of(samples, searched, found, settings)
-    elif isinstance(prior, Prior) and prior.lower is not None:
-        share, factor = prior, 1.0
+        prior, factor = prior_of(samples, searched, found, settings)
     else:
-        share, factor = Prior(settings.prior, settings.prior), 1.0
+        known = Prior(settings.prior, settings.prior)
+        prior, factor = prior if isinstance(prior, Prior) else known, 1.0
     doubts = (*doubts, *about_samples(samples, searched, found))
     if found is None or not found.differs:
         # Nobody is singled out on a guess at the prior; a known prior is taken at its word.
-        plausible = None if share.lower is None else (share.lower, share.upper)
-        rules = [Rule((), 1.0, settings.prior or min(share.estimate, 0.5), plausible)]
+        plausible = None if prior.lower is None else (prior.lower, prior.upper)
+        probability = settings.prior or max(min(prior.estimate, 0.5), prior.lower or 0)
+        rules = [Rule((), 1.0, probability, plausible, 1.0, None if share is None else False)]
     else:
-        probabilities = rescaled(found.probabilities, factor)
-        rules = summary(
-            samples, searched, replace(found, probabilities=probabilities), share, settings
-        )
-        doubts = (*doubts, *about_rules(rules, samples, settings.prior))
+        scaled = replace(found, probabilities=rescaled(found.probabilities, factor))
+        rules = summary(samples, searched, scaled, prior, share, settings)
+        doubts = (*doubts, *about_rules(rules, samples, settings.prior, share))
     ensemble = ensemble_of(found, factor) if found else None
     in_rules = columns_of(rule.conditions for rule in rules)
     in_lists = columns_of([ensemble.conditions] if ensemble else [])
-    notes = (*_warned(*doubts), *about_prior(share, found), *remarks)
+    notes = (*_warned(*doubts), *about_prior(prior, found), *remarks)
     reporter(progress)(total, total)
     return RuleSet(
         rules=tuple(rules[:-1]),
         otherwise=rules[-1],
-        prior=share.estimate,
-        prior_upper=share.upper,
+        prior=prior.estimate,
+        prior_upper=prior.upper,
         schema=schema_for(whole.table.schema, in_rules, in_lists),
         notes=notes,
-        prior_lower=share.lower,
+        prior_lower=prior.lower,
         ensemble=ensemble,
     )
 

@@ -25,9 +25,10 @@ _SWAPPED = (
 )
 _UNLIKELY = (
     "at this prior no group is more likely positive than not, so every prediction is negative; "
-    "the rules and score still show where the positives are"
+    "the lifts still show where the positives are, and share=0.1 selects the best tenth"
 )
 _TOO_HIGH = "a prior of {:.3g} is too high: the rows where `{}` are too few for their positives"
+_UNEVEN = "the rules select {:.1%} of everyone, which is the nearest to share={:.3g} that was found"
 _UNFIXED = (
     "the data does not fix the prior, so precision is known only within a range, over the priors "
     "from {:.2g} to {:.2g}; pass prior= if you know it"
@@ -54,9 +55,14 @@ def about_prior(share: Prior, found: Posterior | None) -> Iterator[str]:
         yield _UNFIXED.format(share.lower, share.upper)
 
 
-def about_rules(rules: Sequence[Rule], samples: Samples, known: float | None) -> Iterator[str]:
-    if not any(rule.positive for rule in rules):
+def about_rules(
+    rules: Sequence[Rule], samples: Samples, known: float | None, share: float | None
+) -> Iterator[str]:
+    selected = sum(rule.coverage for rule in rules if rule.positive)
+    if share is None and not any(rule.positive for rule in rules):
         yield _UNLIKELY
+    if share is not None and not share / 1.5 < selected < share * 1.5:
+        yield _UNEVEN.format(selected, share)
     if known is not None:
         counts = counts_of([rule.conditions for rule in rules[:-1]], samples)
         for rule, (a, b) in zip(rules, counts, strict=True):

@@ -36,6 +36,10 @@ class Decisions:
     def bodies(self) -> list[Body]:
         return [body for body, _ in self.rules]
 
+    @property
+    def verdicts(self) -> list[bool]:
+        return [*(verdict for _, verdict in self.rules), self.otherwise]
+
 
 def simplified(decisions: Decisions, table: Table) -> Decisions:
     """Drop and merge rules and conditions, as long as no row's prediction changes."""

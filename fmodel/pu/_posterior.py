@@ -99,7 +99,8 @@ def posterior(
         """Chains seldom cross from describing the negatives to describing the positives."""
         prior = settings.prior or best.prior
         gains = gains_of(best.probabilities, ratio, prior) * rows
-        dnf = distil(literals, gains, settings, max_rules=problem.density.max_rules)
+        merits = distil(literals, gains, settings, max_rules=problem.density.max_rules)
+        dnf = max(merits, key=merits.__getitem__)
         rules = tuple((body, _grade(1)) for body in dnf.bodies)
         return _run(problem, CodedList(rules, _grade(prior / 12)), prior, 1)
 

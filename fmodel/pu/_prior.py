@@ -16,16 +16,11 @@ from fmodel.pu._samples import Samples
 from fmodel.pu._tuning import (
     AGREED,
     BOUND_LEVEL,
-    BOUND_POWER,
     CLEAR,
     DISPUTED,
     DOZEN_RULES,
-    FENCED_ROWS,
     HALF_EFFORT,
-    LARGEST_SD,
-    LEAST_PURITY,
     RATES,
-    TYPICAL_SHARE,
     UNCLEAR,
 )
 
@@ -36,7 +31,9 @@ _LEAST = 1e-9
 class Prior:
     """The share of positives among everyone, and a 95% upper bound on it.
 
-    Where the data does not fix the share, ``lower`` is the least that is plausible.
+    Where the data does not fix the share, ``lower`` is what is certain: the share that is marked,
+    in one table, and otherwise 0. Without it, the estimate assumes that the surest group of rows
+    holds no negatives.
 
     >>> print(Prior(0.25, 0.31))
     prior 0.25 (at most 0.31, with 95% confidence)
@@ -75,42 +72,41 @@ def prior_of(
 ) -> tuple[Prior, float]:
     """The prior, and the factor that carries the posterior's probabilities to it.
 
-    The lists take their surest positives to be sure. That is right where the classes are well
-    apart, or where there is enough data for the lists to agree. Otherwise their estimate is moved
-    toward a typical one. ``searched`` is the part of the samples that the lists saw.
+    The lists take their surest positives to be sure. Where the classes visibly overlap, nothing
+    supports that, so the range runs down to what is certain. ``searched`` is the part of the
+    samples that the lists saw.
     """
-    half_a_row = 0.5 / (samples.unlabeled + 1)
-    unknown = Prior(_unrevealed(samples), 1.0, lower=half_a_row)
+    certain, half_a_row = samples.certain_share(), 0.5 / (samples.unlabeled + 1)
+    unknown = Prior(max(_unrevealed(samples), certain), 1.0, lower=certain)
     if found is None:
         return unknown, 1.0
     unlabeled = found.probabilities[searched.marked :]
     mean = float(unlabeled.mean())
     if not found.differs:
         return unknown, min(unknown.estimate, 0.5) / mean
-    upper, own = _upper_bound(searched, settings), found.prior
+    least = max(certain, half_a_row)
+    upper, own = max(_upper_bound(searched, settings), least + half_a_row), found.prior
     if searched.unlabeled < samples.unlabeled:  # correct for the luck of the thinning
         own *= _weight(found, samples) / _weight(found, searched)
-    own = min(max(own, half_a_row), 1 - half_a_row, upper)
-    explained, sd = float(unlabeled.var()) / (mean * (1 - mean) + _LEAST), _log_sd(found)
+    most = upper - half_a_row  # only a known prior equals its bound
+    own = min(max(own, least), most)
+    explained = float(unlabeled.var()) / (mean * (1 - mean) + _LEAST)
     overlap = float(np.interp(explained, [UNCLEAR, CLEAR], [1, 0]))
-    doubt = overlap * float(np.interp(sd / (1 - own), [AGREED, DISPUTED], [0, 1]))
-    typical = min(max(own, _floor(upper, searched.ratio)), TYPICAL_SHARE)
-    estimate, factor = own * (typical / own) ** doubt, (typical / mean) ** doubt
-    if not overlap and upper < 1:
-        return Prior(estimate, upper), factor
-    # Where classes overlap, even the surest group may hold many negatives.
-    purity = min(explained / CLEAR, LEAST_PURITY) if overlap else 1
-    lower = estimate * purity * math.exp(-2 * min(sd, LARGEST_SD))
-    return Prior(estimate, upper, lower=min(own, lower)), factor
+    estimate = min(max(_corrected(own, overlap, explained, _log_sd(found)), least), most)
+    lower = certain if overlap or upper >= 1 else None
+    return Prior(estimate, min(upper, 1.0), lower=lower), estimate / own
 
 
-def _floor(upper: float, ratio: float) -> float:
-    """The least doubtful estimate that is believed.
+def _corrected(prior: float, overlap: float, explained: float, sd: float) -> float:
+    """The lists' prior, less two errors that overlap brings. Both vanish as the lists agree.
 
-    With few unlabeled rows, lists can fence in single positives, and then find too low a prior.
-    A rare class looks the same to them, but it also brings the upper bound well below 1.
+    Lists that fit single positives cover too few unlabeled rows. That optimism is twice the
+    variance of the fit, as in Akaike's criterion. And a surest group that is poorly measured is
+    taken to be no purer than the negatives' side, whose mean probability is π·(1 − explained).
     """
-    return min(TYPICAL_SHARE * upper**BOUND_POWER, FENCED_ROWS * ratio)
+    odds = prior / (1 - prior) * (1 + 2 * overlap * sd**2)
+    unmeasured = overlap * float(np.interp(sd / (1 - prior), [AGREED, DISPUTED], [0, 1]))
+    return odds / (1 + odds) / (1 + unmeasured * prior * (1 - explained))
 
 
 def _log_sd(found: Posterior) -> float:

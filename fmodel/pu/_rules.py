@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from fmodel._table import (
 )
 from fmodel.core import Bools, DataError, Floats, Ints, show
 from fmodel.core._display import html_table, text_table
-from fmodel.core._support import probability
+from fmodel.core._support import non_negative, probability
 from fmodel.pu._ensemble import Ensemble
 from fmodel.pu._sql import Dialect, where
 
@@ -30,6 +30,8 @@ class Rule:
     A rule decides the rows that meet it and no earlier rule. ``coverage`` is their share of
     everyone, and ``probability`` the share of positives among them. Both are estimates. Where
     the data does not fix the prior, ``probability_range`` holds the plausible probabilities.
+    ``lift`` is their share of the known positives over their share of everyone, which needs no
+    prior. ``selected`` is set by ``learn_rules(share=)``, and says if they are among the best.
 
     >>> conditions = Threshold("age", 50), OneOf("town", ("Lille",))
     >>> rule = Rule(conditions, coverage=0.2, probability=0.9)
@@ -43,26 +45,28 @@ class Rule:
     coverage: float
     probability: float
     probability_range: tuple[float, float] | None = None
+    lift: float | None = field(default=None, metadata={"since": 3})
+    selected: bool | None = field(default=None, metadata={"since": 3})
 
     def __post_init__(self) -> None:
         _require_tuple("conditions", self.conditions, (Threshold, OneOf, IsMissing))
         object.__setattr__(self, "coverage", probability("coverage", self.coverage))
         object.__setattr__(self, "probability", probability("probability", self.probability))
-        if self.probability_range is not None:
-            _require_tuple("probability_range", self.probability_range, (float, int))
-            low, *high = (
-                probability("probability_range", x) for x in self.probability_range or (1,)
-            )
-            if len(high) != 1 or not low <= self.probability <= high[0]:
+        if self.lift is not None:
+            object.__setattr__(self, "lift", non_negative("lift", self.lift))
+        _require_tuple("selected", (self.selected,), (bool, type(None)))
+        if (pair := self.probability_range) is not None:
+            _require_tuple("probability_range", pair, (float, int))
+            if len(pair) != 2 or not 0 <= pair[0] <= self.probability <= pair[1] <= 1:
                 raise DataError(
-                    f"probability_range must be a pair on either side of {self.probability}, "
-                    f"not {show(self.probability_range)}"
+                    f"probability_range must be a pair of probabilities on either side of "
+                    f"{self.probability}, not {show(pair)}"
                 )
 
     @property
     def positive(self) -> bool:
         """What the rule predicts."""
-        return self.probability > 0.5
+        return self.probability > 0.5 if self.selected is None else self.selected
 
     @property
     def precision(self) -> float:
@@ -87,8 +91,8 @@ class RuleSet:
     """Rules that are tried in order; ``otherwise`` decides the rows that meet none.
 
     ``prior`` is the share of positives among everyone, as given or estimated, and ``prior_upper``
-    its 95% upper bound. Where the data does not fix it, ``prior_lower`` is the least that is
-    plausible. ``notes`` says what a user should know of the data. ``ensemble`` serves ``score``.
+    its 95% upper bound. Where the data does not fix it, ``prior_lower`` is what is certain.
+    ``notes`` says what a user should know of the data. ``ensemble`` serves ``score``.
 
     >>> from fmodel import run
     >>> from fmodel.pu import learn_rules
@@ -148,8 +152,9 @@ class RuleSet:
         return probabilities[self.rule_of(table)]
 
     def predict(self, table: TableLike) -> Bools:
-        """Whether each row is more likely positive than not. Columns are found by name."""
-        return self.predict_proba(table) > 0.5
+        """Whether the rule that decides each row is positive. Columns are found by name."""
+        verdicts = np.array([rule.positive for rule in (*self.rules, self.otherwise)])
+        return verdicts[self.rule_of(table)]
 
     def score(self, table: TableLike) -> Floats:
         """P(positive) for each row under the average of all plausible lists: use it to rank rows.
@@ -177,17 +182,26 @@ class RuleSet:
         """A record for each rule and for ``otherwise``; pandas and polars make a frame of them.
 
         Where the data does not fix the prior, ``precision_low`` and ``precision_high`` follow.
+        Where the prior rests on an assumption, ``precision_is`` says "at most" or "at least".
         """
-        return [_record(rule) for rule in (*self.rules, self.otherwise)]
+        return [self._record(rule) for rule in (*self.rules, self.otherwise)]
 
     def __repr__(self) -> str:
         return f"<RuleSet: {self._count()}, prior {self.prior:.3g}>"
 
     def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(_HEADER, self._lines()), *noted(self.notes)])
+        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        return html_table(_HEADER, self._lines(), caption=self._title(), notes=noted(self.notes))
+        return html_table(*self._table(), caption=self._title(), notes=self._notes())
+
+    @property
+    def _assumes_purity(self) -> bool:
+        """Whether the prior was estimated, and has no range."""
+        return self.prior_lower is None and self.prior < self.prior_upper
+
+    def _notes(self) -> list[str]:
+        return noted([_ASSUMED] * self._assumes_purity + list(self.notes))
 
     def _count(self) -> str:
         return f"{len(self.rules) or 'no'} rule{'' if len(self.rules) == 1 else 's'}"
@@ -201,38 +215,52 @@ class RuleSet:
             bound = f" (plausibly {self.prior_lower:.2g} to {self.prior_upper:.2g})"
         return f"{self._count()}{order}; prior {self.prior:.3g}{bound}"
 
-    def _lines(self) -> list[list[str]]:
-        return [
-            [_VERDICT[rule.positive], f"{rule.coverage:.1%}", _show_precision(rule), str(rule)]
+    def _record(self, rule: Rule) -> dict[str, str | bool | float]:
+        record: dict[str, str | bool | float] = {
+            "rule": str(rule),
+            "positive": rule.positive,
+            "coverage": rule.coverage,
+            "precision": rule.precision,
+            "probability": rule.probability,
+        }
+        if rule.lift is not None:
+            record["lift"] = rule.lift
+        if rule.precision_range is not None:
+            record["precision_low"], record["precision_high"] = rule.precision_range
+        if self._assumes_purity:
+            record["precision_is"] = "at most" if rule.positive else "at least"
+        return record
+
+    def _table(self) -> tuple[list[str], list[list[str]]]:
+        """Rules that were stored without a lift have the one that their prior implies."""
+        lines = [
+            [
+                "positive" if rule.positive else "negative",
+                f"{rule.coverage:.1%}",
+                f"{rule.probability / (self.prior or 1) if rule.lift is None else rule.lift:.2f}",
+                self._precision(rule),
+                str(rule),
+            ]
             for rule in (*self.rules, self.otherwise)
         ]
+        return ["predicts", "coverage", "lift", "precision", "when"], lines
+
+    def _precision(self, rule: Rule) -> str:
+        """A range is rounded outward."""
+        low, high = (round(100 * x, 9) for x in rule.precision_range or [rule.precision] * 2)
+        if rule.precision_range is not None:
+            return f"{math.floor(low)}% to {math.ceil(high)}%"
+        if not self._assumes_purity:
+            return f"{low:.0f}%"
+        return f"at most {high:.0f}%" if rule.positive else f"at least {math.floor(low)}%"
 
 
-_HEADER = ("predicts", "coverage", "precision", "when")
-_VERDICT = ("negative", "positive")
+_ASSUMED = (
+    "the prior and the precisions assume that the surest group holds no negatives, which the data "
+    "cannot show; pass prior= if you know it"
+)
 
 Body = tuple[Condition, ...]
-
-
-def _record(rule: Rule) -> dict[str, str | bool | float]:
-    record: dict[str, str | bool | float] = {
-        "rule": str(rule),
-        "positive": rule.positive,
-        "coverage": rule.coverage,
-        "precision": rule.precision,
-        "probability": rule.probability,
-    }
-    if rule.precision_range is not None:
-        record["precision_low"], record["precision_high"] = rule.precision_range
-    return record
-
-
-def _show_precision(rule: Rule) -> str:
-    """A range is rounded outward."""
-    if rule.precision_range is None:
-        return f"{rule.precision:.0%}"
-    low, high = (round(100 * x, 9) for x in rule.precision_range)
-    return f"{math.floor(low)}% to {math.ceil(high)}%"
 
 
 def noted(notes: Iterable[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmodel._table import ENOUGH, Column, Table, TableLike, doubts, never_repeats, read_stacked
 from fmodel.core import Bools, DataError, Ints, LimitError, show
@@ -33,6 +34,19 @@ class Samples:
     def ratio(self) -> float:
         return self.marked / self.unlabeled
 
+    def certain_share(self) -> float:
+        """The share of the unlabeled rows that are surely positive, since they are the marked rows.
+
+        The samples are one table if every positive is among the unlabeled rows, and most of them
+        just once. Separate samples share rows only where rows repeat, and make nothing certain.
+        """
+        positives, everyone = np.split(_hashes(self.table), [self.marked])
+        rows, counts = np.unique(positives, return_counts=True)
+        everyone.sort()
+        copies = everyone.searchsorted(rows, "right") - everyone.searchsorted(rows, "left")
+        one_table = (copies >= counts).all() and 2 * np.sum(copies == 1) > self.marked
+        return self.ratio if one_table and self.ratio < 1 else 0.0
+
     def thinned(self, rng: np.random.Generator) -> "Samples":
         """As many rows as a search can afford. Each sample has a claim to a part of them."""
         affordable = SEARCH_CELLS // max(1, len(self.table.columns))
@@ -43,6 +57,16 @@ class Samples:
         above = rng.choice(self.marked, marked, replace=False)
         below = self.marked + rng.choice(self.unlabeled, budget - marked, replace=False)
         return Samples(self.table.take(np.sort(np.concatenate([above, below]))), marked)
+
+
+def _hashes(table: Table) -> NDArray[np.uint64]:
+    """A number for each row, which only equal rows share."""
+    hashes = np.zeros(len(table), np.uint64)
+    for column in table.columns:
+        cells = column.ranked()[1] if column.values.dtype == object else column.values
+        hashes ^= cells.astype(np.float64).view(np.uint64) + column.missing
+        hashes = (hashes ^ (hashes >> 32)) * np.uint64(0x9E3779B97F4A7C15)
+    return hashes
 
 
 def read_samples(positives: TableLike, unlabeled: TableLike) -> tuple[Samples, tuple[str, ...]]:

@@ -1,11 +1,13 @@
 """The one readable list of rules that stands for the posterior, with each rule's figures."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
-from fmodel.core import Ints
+from fmodel.core import Floats, Ints
 from fmodel.pu._distil import NOTHING, decided, distil, gains_of
 from fmodel.pu._intervals import Share, bound
 from fmodel.pu._model import CodedList, Settings, log_likelihoods
@@ -14,38 +16,83 @@ from fmodel.pu._posterior import Posterior
 from fmodel.pu._prior import Prior
 from fmodel.pu._rules import Body, Rule, deciders
 from fmodel.pu._samples import Samples
-from fmodel.pu._tuning import AVERAGE_ROWS
+from fmodel.pu._tuning import AVERAGE_ROWS, CLASS_WORTH
+
+_SHARE_WORTH = 300.0  # in place of CLASS_WORTH: near the cut, a rank is mostly noise
+_TRIES = 4  # searches for rules that cover the share that was asked for
 
 
 def summary(
-    samples: Samples, searched: Samples, found: Posterior, share: Prior, settings: Settings
+    samples: Samples,
+    searched: Samples,
+    found: Posterior,
+    prior: Prior,
+    share: float | None,
+    settings: Settings,
 ) -> list[Rule]:
-    """The rules, and last the one with no conditions."""
+    """The rules, and last the one with no conditions. They select ``share``, if it is given."""
 
-    def rated(bodies: Sequence[Body]) -> list[Rule]:
-        return _rated(bodies, samples, searched, found, share.estimate)
+    def rated(decisions: Decisions) -> list[Rule]:
+        return _rated(decisions.bodies, samples, searched, found, prior.estimate)
 
-    def tidied(decisions: Decisions) -> list[Body]:
-        return in_reading_order(simplified(decisions, samples.table), samples.table).bodies
+    def tidied(decisions: Decisions) -> Decisions:
+        return in_reading_order(simplified(decisions, samples.table), samples.table)
 
-    def above(level: float) -> list[Body]:
-        return tidied(_decisions(searched, found, share.estimate, settings, level))
+    def above(level: float) -> Decisions:
+        gains = gains_of(found.probabilities, searched.ratio, prior.estimate, level)
+        merits = _candidates(found, gains, level, settings, CLASS_WORTH)
+        return tidied(max(merits, key=merits.__getitem__))
 
-    if bodies := above(0.5):
-        rates = np.array([rule.probability for rule in rated(bodies)])
+    if share is not None:
+        best = tidied(_selecting(share, searched, found, prior.estimate, settings))
+        rules = [replace(r, selected=y) for r, y in zip(rated(best), best.verdicts, strict=True)]
+    elif (first := above(0.5)).rules:
+        rates = np.array([rule.probability for rule in rated(first)])
         bins = {binned.column.name: binned for binned in found.catalogue.columns}
-        *rules, last = rated(sharpened(bodies, rates, samples, share.estimate, bins))
-        final = Decisions(tuple((rule.conditions, rule.positive) for rule in rules), last.positive)
-        bodies = tidied(final) or bodies
+        sharp = sharpened(first.bodies, rates, samples, prior.estimate, bins)
+        *rules, last = _rated(sharp, samples, searched, found, prior.estimate)
+        final = tidied(Decisions(tuple((r.conditions, r.positive) for r in rules), last.positive))
+        rules = rated(final if final.rules else first)
     else:  # one verdict suits all, so show who is likelier than the average
-        bodies = above(float(found.probabilities.mean()))
-    if share.lower is None:
-        return rated(bodies)
-    ranges = _ranges(bodies, samples, share.lower, share.upper)
+        rules = rated(above(float(found.probabilities.mean())))
+    if prior.lower is None:
+        return rules
+    ranges = _ranges([rule.conditions for rule in rules[:-1]], samples, prior.lower, prior.upper)
     return [
         replace(rule, probability_range=(min(low, rule.probability), max(high, rule.probability)))
-        for rule, (low, high) in zip(rated(bodies), ranges, strict=True)
+        for rule, (low, high) in zip(rules, ranges, strict=True)
     ]
+
+
+def _selecting(
+    share: float, searched: Samples, found: Posterior, prior: float, settings: Settings
+) -> Decisions:
+    """Rules for the rows with the highest probabilities, which cover about this share of everyone.
+
+    The gains go by rank, since many rows may have nearly the same probability. A short list cannot
+    follow the ranking exactly, so the cut is moved by as much as the last list missed the share.
+    """
+    ranked = np.sort(found.probabilities[searched.marked :])
+    ranks = 1 - ranked.searchsorted(found.probabilities, "right") / len(ranked)  # 0 is the best
+    weights = 1 / (1 + found.probabilities * searched.ratio / prior)
+
+    @cache
+    def excess(decisions: Decisions) -> float:
+        """The logarithm of its coverage over the share. To select all or none is no answer."""
+        covered = counts_of(decisions.bodies, searched)[decisions.verdicts, 1].sum() / len(ranked)
+        return math.log(covered / share) if 0 < covered < 1 else 20 * (covered - 0.5)
+
+    def best_at(cut: float) -> Decisions:
+        gains = weights * np.clip((cut - ranks) / min(share, 1 - share), -1, 1)
+        level = float(np.quantile(ranked, 1 - cut))
+        merits = _candidates(found, gains, level, settings, _SHARE_WORTH)
+        return max(merits, key=lambda d: merits[d] - _SHARE_WORTH * abs(excess(d)))
+
+    tried, cut = [best_at(share)], share
+    while len(tried) < _TRIES and abs(last := excess(tried[-1])) > 0.1:
+        cut = min(cut / math.exp(np.clip(last, -1, 1)), (1 + cut) / 2)
+        tried.append(best_at(cut))
+    return min(tried, key=lambda decisions: abs(excess(decisions)))
 
 
 def _ranges(
@@ -69,23 +116,20 @@ def _ranges(
         )
 
 
-def _decisions(
-    searched: Samples, found: Posterior, prior: float, settings: Settings, level: float
-) -> Decisions:
-    """Rules for the rows whose probability of being positive is above ``level``."""
+def _candidates(
+    found: Posterior, gains: Floats, level: float, settings: Settings, worth: float
+) -> dict[Decisions, float]:
+    """Rules for the rows whose probability of being positive is above ``level``, with merits."""
     lists = [decided(coded, level) for coded in found.last_lists[:2]]
-    dnf = CodedList(tuple(rule for rule in lists[0].rules if rule[1]), 0)
-    gains = gains_of(found.probabilities, searched.ratio, prior, level)
-    best = distil(
-        found.catalogue,
-        gains,
-        settings,
-        max_rules=settings.max_rules,
-        dnfs=(NOTHING, dnf),
-        lists=lists,
-    )
-    rules = ((tuple(map(found.catalogue.condition, body)), bool(g)) for body, g in best.rules)
-    return Decisions(tuple(rules), bool(best.otherwise))
+    dnfs = NOTHING, CodedList(tuple(rule for rule in lists[0].rules if rule[1]), 0)
+    merits = distil(found.catalogue, gains, settings, settings.max_rules, worth, dnfs, lists)
+    condition = cache(found.catalogue.condition)
+
+    def decisions(coded: CodedList) -> Decisions:
+        rules = ((tuple(map(condition, body)), bool(grade)) for body, grade in coded.rules)
+        return Decisions(tuple(rules), bool(coded.otherwise))
+
+    return {decisions(coded): merit for coded, merit in merits.items()}
 
 
 def _rated(
@@ -99,7 +143,12 @@ def _rated(
     beliefs = mass / (np.bincount(owners, weights, cells) + 1e-9)
     counts = counts_of(bodies, samples)
     return [
-        Rule(body, own[1] / samples.unlabeled, _probability(belief, own, samples.ratio, prior))
+        Rule(
+            body,
+            coverage=own[1] / samples.unlabeled,
+            probability=_probability(belief, own, samples.ratio, prior),
+            lift=own[0] / max(own[1], 1) / samples.ratio,
+        )
         for body, belief, own in zip([*bodies, ()], beliefs, counts, strict=True)
     ]
 

@@ -57,13 +57,6 @@ ENSEMBLE_BYTES, LEVEL_BYTES = 550_000, 200_000
 # The share of positives.
 CLEAR, UNCLEAR = 0.65, 0.35  # shares of the class's variance explained; clean concepts pass 0.65
 AGREED, DISPUTED = 0.15, 0.3  # the sd of its log odds among the lists
-TYPICAL_SHARE = 0.42  # where a doubtful estimate goes: positives are usually the smaller class
-BOUND_POWER = 4  # it rises toward that only where the upper bound is near 1
-FENCED_ROWS = (
-    3.0  # and only while it implies fewer unlabeled positives than this for each known one
-)
-LEAST_PURITY = 0.5  # if classes overlap, no amount of data shows that the surest group is purer
-LARGEST_SD = 0.4  # a larger sd comes from lists that fit single rows, and widens no range
 DOZEN_RULES = 100.0  # nats to state them, which a concept must save before it shows
 BOUND_LEVEL = 0.96  # over 95%, as the two halves that choose and count are not independent
 

@@ -34,12 +34,14 @@ class RuleClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self,
         *,
         prior: float | None = None,
+        share: float | None = None,
         max_conditions: int = 4,
         max_rules: int = 40,
         average: bool = True,
         seed: int = 0,
     ) -> None:
         self.prior = prior
+        self.share = share
         self.max_conditions = max_conditions
         self.max_rules = max_rules
         self.average = average
@@ -68,6 +70,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
                 table[codes == 1],
                 table,
                 prior=self.prior,
+                share=self.share,
                 max_conditions=self.max_conditions,
                 max_rules=self.max_rules,
                 seed=self.seed,
@@ -83,6 +86,9 @@ class RuleClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return np.column_stack([1 - positive, positive])
 
     def predict(self, X: Features) -> Labels:
-        """The mark for each row that is more likely positive than not."""
+        """The mark for each row that is more likely positive than not, or is among ``share``."""
+        if self.share is not None:
+            table = self._table(X)
+            return self.classes_[self.rules_.predict(table).astype(np.int64)]
         likelier: Ints = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]

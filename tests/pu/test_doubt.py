@@ -4,11 +4,13 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
-from fmodel import DataError, run
-from fmodel.pu import Prior, Rule, estimate_prior, evaluate, learn_rules
+from fmodel import DataError, DataWarning, ParameterError, datasets, run
+from fmodel.pu import Prior, Rule, RuleSet, estimate_prior, evaluate, learn_rules
+from fmodel.storage import dumps, loads
 
 
 def world(chance, known, unlabeled, seed):
@@ -133,3 +135,65 @@ def test_a_lower_bound_cannot_pass_the_estimate(runs):
         Prior(0.2, 0.5, lower=0.3)
     with pytest.raises(DataError, match="below its lower bound"):
         replace(runs[0][0], prior_lower=0.99)
+
+
+def marked_table(share, seed, size=2500):
+    """One table with overlapping classes, in which half of the positives are marked."""
+    rng = np.random.default_rng(seed)
+    positive = rng.random(size) < share
+    x = rng.normal(size=(size, 3)) + np.outer(positive, [1.2, 0.5, 0])
+    return x, positive, positive & (rng.random(size) < 0.5)
+
+
+@pytest.mark.filterwarnings("ignore:at this prior")
+@pytest.mark.parametrize("share", [0.02, 0.06, 0.25, 0.6])
+def test_the_range_runs_down_to_the_marked_share_and_holds_the_truth(share):
+    x, positive, marked = marked_table(share, 0)
+    prior = run(estimate_prior(x[marked], x))
+    assert prior.lower == marked.mean() < positive.mean() < prior.upper
+    others, truth, known = marked_table(share, 1, 20_000)
+    result = run(evaluate(lambda x: x[:, 0] > 1, others[known], others, prior=prior))
+    low, high = result.precision_interval
+    assert low < truth[others[:, 0] > 1].mean() < high
+
+
+def test_separate_samples_make_nothing_certain_even_if_their_rows_repeat():
+    x, positive, _ = marked_table(0.05, 0, 6000)
+    for table in (x, x > 0.5):
+        assert run(estimate_prior(table[1000:][positive[1000:]], table[:1000])).lower == 0
+
+
+def test_a_precision_that_assumes_a_pure_group_says_so():
+    birds = pd.DataFrame(list(datasets.penguins()), columns=datasets.penguins().names)
+    adelie, depth = (birds.species == "Adelie").to_numpy(), birds[["bill_depth_mm"]]
+    tagged = depth[adelie & (np.arange(len(depth)) % 4 < 2)]
+    rules = run(learn_rules(tagged, depth))
+    assert adelie[rules.predict(depth)].mean() < 0.7
+    for text in (str(rules), rules._repr_html_()):
+        assert "at most 99%" in text
+        assert "assume that the surest group holds no negatives" in text
+    assert [rule["precision_is"] for rule in rules.to_table()] == ["at most", "at least"]
+    assert "at most" in str(run(evaluate(rules.predict, tagged, depth, prior=rules.prior)))
+    assert "at most" not in str(run(learn_rules(tagged, depth, prior=adelie.mean())))
+
+
+@pytest.mark.parametrize(("share", "prior"), [(0.1, 0.06), (0.1, None), (0.4, None)])
+def test_rules_for_a_share_select_it_and_show_their_lift(share, prior):
+    x, _, marked = marked_table(0.06, 0, 4000)
+    rules = run(learn_rules(x[marked], x, share=share, prior=prior))
+    owners = rules.rule_of(x)
+    for k, rule in enumerate(rules.to_table()):
+        assert rule["lift"] == pytest.approx(marked[owners == k].mean() / marked.mean())
+    others, positive, _ = marked_table(0.06, 1, 50_000)
+    selected, best = rules.predict(others), others @ [1.2, 0.5, 0]
+    assert selected.mean() == pytest.approx(share, rel=0.2)
+    assert positive[selected].mean() > 0.85 * positive[best > np.quantile(best, 1 - share)].mean()
+    assert run(loads(dumps(rules), RuleSet)) == rules
+
+
+def test_a_share_that_no_rules_can_cover_is_reported():
+    with pytest.warns(DataWarning, match="select 50.0% of everyone"):
+        rules = run(learn_rules([[1]] * 200, [[1], [0]] * 200, share=0.1, prior=0.1))
+    assert rules.predict([[1], [0]]).tolist() == [True, False]
+    assert rules.to_sql() == "`x0` >= 1"
+    assert isinstance(learn_rules([[1]], [[0]], share=10).failure(), ParameterError)

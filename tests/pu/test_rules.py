@@ -101,9 +101,11 @@ def test_rules_read_as_text_as_a_table_and_as_html():
     rules = rule_set(([OneOf(TEXT, ("<b>",)), Threshold(NUMBER, 2, or_missing=True)], 0.2))
     assert str(rules).splitlines() == [
         "1 rule; prior 0.3 (at most 0.4)",
-        "predicts  coverage  precision  when",
-        f"negative     25.0%        80%  {TEXT} = '<b>' and (select >= 2 or missing)",
-        "negative     50.0%        90%  otherwise",
+        "predicts  coverage  lift  precision     when",
+        f"negative     25.0%  0.67  at least 80%  {TEXT} = '<b>' and (select >= 2 or missing)",
+        "negative     50.0%  0.33  at least 90%  otherwise",
+        "Note: the prior and the precisions assume that the surest group holds no negatives, which "
+        "the data cannot show; pass prior= if you know it.",
     ]
     assert repr(rules) == "<RuleSet: 1 rule, prior 0.3>"
     assert pd.DataFrame(rules.to_table()).precision.tolist() == [0.8, 0.9]
@@ -115,6 +117,7 @@ def test_rules_read_as_text_as_a_table_and_as_html():
     "build",
     [
         lambda: Rule((), 1.5, 0.5),
+        lambda: Rule((), 0.5, 0.5, selected="yes"),
         lambda: Rule(("age > 3",), 0.5, 0.5),
         lambda: rule_set(([], 0.9)),
         lambda: rule_set(([IsMissing("unknown")], 0.9)),
