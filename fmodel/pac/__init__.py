@@ -6,44 +6,54 @@ to learner. So a k-DNF is learned without negative examples by::
     sq_to_posq(dnf_learner(n, k), dnf_weight(n, k))
 """
 
-from fmodel.pac._bits import Bits, Concept, as_points as as_points
-from fmodel.pac._concepts import Affine, Clause, Cnf, DecisionList, Dnf, Monomial, Parity
-from fmodel.pac._consult import as_tolerance as as_tolerance, effectful as effectful
-from fmodel.pac._decision_list import decision_list_learner
-from fmodel.pac._distribution import Distribution
-from fmodel.pac._dnf import dnf_learner
-from fmodel.pac._exact import exact_positive_stat, exact_stat, exact_unlabeled_stat, worst_case
-from fmodel.pac._example_reductions import cpcn_to_posex, posex_to_pac
-from fmodel.pac._examples import (
-    examples,
-    fair_coins,
-    noisy_examples,
-    positive_examples,
-    unlabeled_examples,
+from fmodel.pac._concepts import (
+    Affine,
+    Bits,
+    Clause,
+    Cnf,
+    Concept,
+    DecisionList,
+    Dnf,
+    Monomial,
+    Parity,
+    as_points as as_points,
 )
-from fmodel.pac._learners import (
-    CpcnLearner,
-    PacLearner,
-    PosexLearner,
-    PositiveLearner,
-    PositiveQueryLearner,
-    PosqLearner,
-    SqLearner,
-    WeightEstimator,
+from fmodel.pac._consult import (
+    Usage,
+    as_tolerance as as_tolerance,
+    budgeted,
+    effectful as effectful,
+    recorded,
 )
-from fmodel.pac._monomials import Monomials as Monomials, all_monomials as all_monomials
+from fmodel.pac._distribution import (
+    Distribution,
+    random_cnf,
+    random_decision_list,
+    random_distribution,
+    random_dnf,
+    random_parity,
+)
+from fmodel.pac._greedy import decision_list_learner, dnf_learner
 from fmodel.pac._noise import sq_to_cpcn
 from fmodel.pac._oracles import (
     Ask as Ask,
+    CpcnLearner,
     Examples,
     NoisyExamples,
     OracleError,
     OutsideClassError,
+    PacLearner,
+    PosexLearner,
     PositiveExamples,
+    PositiveLearner,
+    PositiveQueryLearner,
     PositiveStat,
+    PosqLearner,
+    SqLearner,
     Stat,
     UnlabeledExamples,
     UnlabeledStat,
+    WeightEstimator,
 )
 from fmodel.pac._positive_only import (
     cnf_learner,
@@ -52,19 +62,28 @@ from fmodel.pac._positive_only import (
     positive_to_posex,
     posq_with_known,
 )
-from fmodel.pac._queries import MonomialQueries as MonomialQueries, Queries
-from fmodel.pac._query_reductions import posq_to_sq, sq_to_posq
-from fmodel.pac._random import (
-    random_cnf,
-    random_decision_list,
-    random_distribution,
-    random_dnf,
-    random_parity,
+from fmodel.pac._queries import (
+    MonomialQueries as MonomialQueries,
+    Monomials as Monomials,
+    Queries,
+    all_monomials as all_monomials,
 )
+from fmodel.pac._reductions import cpcn_to_posex, posex_to_pac, posq_to_sq, sq_to_posq
 from fmodel.pac._sampling import posq_to_posex, sample_size, sampled
-from fmodel.pac._sources import examples_from, points_from
+from fmodel.pac._sources import (
+    exact_positive_stat,
+    exact_stat,
+    exact_unlabeled_stat,
+    examples,
+    examples_from,
+    fair_coins,
+    noisy_examples,
+    points_from,
+    positive_examples,
+    unlabeled_examples,
+    worst_case,
+)
 from fmodel.pac._weights import decision_list_weight, dnf_weight
-from fmodel.pac._wrappers import Usage, budgeted, recorded
 
 __all__ = [
     "Affine",

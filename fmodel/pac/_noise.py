@@ -15,12 +15,28 @@ import numpy as np
 
 from fmodel.core import Floats, FmodelError, Progress, reporter
 from fmodel.pac._consult import as_tolerance, effectful, expect, perform
-from fmodel.pac._examples import MAX_DRAWS, noise_rate
-from fmodel.pac._learners import CpcnLearner, H, SqLearner, accuracy, confidence
-from fmodel.pac._oracles import Examples, NoisyExamples, Stat
+from fmodel.pac._oracles import (
+    CpcnLearner,
+    Examples,
+    H,
+    NoisyExamples,
+    SqLearner,
+    Stat,
+    accuracy,
+    confidence,
+)
 from fmodel.pac._queries import MonomialQueries, Queries, disagrees
-from fmodel.pac._samples import NoisyMeans, Sample, draw_sample, within_limit
-from fmodel.pac._sampling import FIX_THE_SAMPLE, Sampler, fixed_size, hoeffding
+from fmodel.pac._sampling import (
+    FIX_THE_SAMPLE,
+    NoisyMeans,
+    Sample,
+    Sampler,
+    draw_sample,
+    fixed_size,
+    hoeffding,
+    within_limit,
+)
+from fmodel.pac._sources import MAX_DRAWS, noise_rate
 
 COARSE_STEP = 0.02
 

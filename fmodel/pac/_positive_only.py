@@ -7,25 +7,25 @@ import numpy as np
 
 from fmodel.core import Ints, LimitError
 from fmodel.core._support import whole_number
-from fmodel.pac._bits import Bits
-from fmodel.pac._concepts import Affine, Cnf, Parity
+from fmodel.pac._concepts import Affine, Bits, Cnf, Parity
 from fmodel.pac._consult import effectful, expect, perform
 from fmodel.pac._distribution import Distribution
-from fmodel.pac._exact import exact_unlabeled_stat
-from fmodel.pac._example_reductions import RAISE_THE_LIMIT
-from fmodel.pac._examples import MAX_DRAWS
-from fmodel.pac._learners import (
+from fmodel.pac._oracles import (
     H,
     PosexLearner,
+    PositiveExamples,
     PositiveLearner,
     PositiveQueryLearner,
+    PositiveStat,
     PosqLearner,
+    UnlabeledExamples,
     accuracy,
     confidence,
 )
-from fmodel.pac._monomials import all_monomials, blocks
-from fmodel.pac._oracles import PositiveExamples, PositiveStat, UnlabeledExamples
-from fmodel.pac._samples import chunks, within_limit
+from fmodel.pac._queries import all_monomials, blocks
+from fmodel.pac._reductions import RAISE_THE_LIMIT
+from fmodel.pac._sampling import chunks, within_limit
+from fmodel.pac._sources import MAX_DRAWS, exact_unlabeled_stat
 
 MAX_PARITY_VARIABLES = 2_000
 
@@ -86,16 +86,16 @@ def _satisfied(equations: Bits, points: Bits) -> Bits:
     sums = equations[:, :-1].astype(np.float64) @ points.T + equations[:, -1:]
     broken = sums % 2 == 1
     while broken.any():
-        culprits = np.flatnonzero(broken[:, broken.any(axis=0).argmax()])
-        equations, broken = _eliminated(equations, culprits), _eliminated(broken, culprits)
+        failing = np.flatnonzero(broken[:, broken.any(axis=0).argmax()])
+        equations, broken = _eliminated(equations, failing), _eliminated(broken, failing)
     return equations
 
 
-def _eliminated(rows: Bits, culprits: Ints) -> Bits:
+def _eliminated(rows: Bits, failing: Ints) -> Bits:
     """Add the first of these rows to the others, and drop it."""
     result = rows.copy()
-    result[culprits] ^= rows[culprits[0]]
-    return np.delete(result, culprits[0], axis=0)
+    result[failing] ^= rows[failing[0]]
+    return np.delete(result, failing[0], axis=0)
 
 
 def _enough_positives(

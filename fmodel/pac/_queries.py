@@ -1,14 +1,143 @@
-"""Statistical queries, in batches, and the rewritings of them that the paper's proofs use."""
+"""Sets of monomials, statistical queries in batches, and the proofs' rewritings of queries."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import combinations, product
 from typing import TypeAlias
 
 import numpy as np
 
-from fmodel.core import DataError, Floats, show
-from fmodel.pac._bits import Bits, Concept, as_bits, as_points, labels_from
-from fmodel.pac._monomials import CELLS, Monomials
+from fmodel.core import Bools, DataError, Floats, Ints, LimitError, show
+from fmodel.core._support import ArrayValue, read_only, whole_number
+from fmodel.pac._concepts import Bits, Concept, Monomial, as_bits, as_points, labels_from
+
+MAX_MONOMIALS = 1_000_000
+CELLS = 2**19
+"""How many (query, point) pairs are evaluated at a time."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Monomials(ArrayValue):
+    """Monomials over n variables: a row of signed literals each, padded with zeros in front."""
+
+    n: int
+    literals: Ints
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "literals", read_only(self.literals, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.literals)
+
+    def __iter__(self) -> Iterator[Monomial]:
+        return (Monomial(filter(None, row)) for row in self.literals.tolist())
+
+    def __getitem__(self, where: slice | Bools | Ints | list[int]) -> "Monomials":
+        return Monomials(self.n, self.literals[where])
+
+    def __add__(self, other: "Monomials") -> "Monomials":
+        return Monomials(self.n, np.concatenate([self.literals, other.literals]))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} monomials over {self.n} variables>"
+
+    def _key(self) -> tuple[int, int, bytes]:
+        return self.n, len(self), self.literals.tobytes()
+
+    def holds(self, points: Bits) -> Bits:
+        """Whether each monomial holds at each point: (len(self), m)."""
+        truth = _literal_table(points)
+        held = np.empty((len(self), len(points)), dtype=np.bool_)
+        for block in blocks(len(self), len(points)):
+            np.logical_and.reduce(truth[self.literals[block].T], out=held[block])
+        return held
+
+    def cover(self, points: Bits) -> Bits:
+        """Whether any monomial holds, at each point. Eight points share a byte meanwhile."""
+        truth = np.packbits(_literal_table(points), axis=1)
+        covered = np.zeros(truth.shape[1], dtype=np.uint8)
+        for block in blocks(len(self), truth.shape[1]):
+            covered |= np.bitwise_or.reduce(np.bitwise_and.reduce(truth[self.literals[block].T]))
+        return np.unpackbits(covered, count=len(points)).astype(np.bool_)
+
+    def masses(self, points: Bits, weights: Floats) -> Floats:
+        """``self.holds(points) @ weights``, in bounded memory.
+
+        A monomial is a prefix and a last literal. When many share prefixes, one matrix product
+        weighs every prefix with every literal, far faster than the monomials one by one.
+        """
+        width = 2 * self.n + 1
+        if len(self) * len(points) <= CELLS or len(self._prefixes[0]) * width > 16 * len(self):
+            total = np.zeros(len(self))
+            for block in blocks(len(points), max(len(self), width)):
+                total += self.holds(points[block]) @ weights[block]
+            return total
+        prefixes, prefix_of = self._prefixes
+        table = np.zeros((len(prefixes), width))
+        for block in blocks(len(points), max(len(prefixes), width)):
+            weighted = _literal_table(points[block]) * weights[block]
+            table += prefixes.holds(points[block]).astype(np.float64) @ weighted.T
+        return table[prefix_of, self.literals[:, -1]]
+
+    @cached_property
+    def _prefixes(self) -> tuple["Monomials", Ints]:
+        prefixes, prefix_of = np.unique(self.literals[:, :-1], axis=0, return_inverse=True)
+        return Monomials(self.n, prefixes), prefix_of.reshape(-1)
+
+    def unsubsumed(self) -> "Monomials":
+        """Without those that only add literals to another. The disjunction is the same."""
+        rows = [tuple(filter(None, row)) for row in self.literals.tolist()]
+        present = set(rows)
+
+        def parts(row: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+            return (part for size in range(len(row)) for part in combinations(row, size))
+
+        return self[[i for i, row in enumerate(rows) if present.isdisjoint(parts(row))]]
+
+
+def _literal_table(points: Bits) -> Bits:
+    """Row ``literal`` is that literal at each point, negative rows included; row 0 is true."""
+    n = points.shape[1]
+    truth = np.empty((2 * n + 1, len(points)), dtype=np.bool_)
+    truth[0] = True
+    truth[1 : n + 1] = points.T
+    np.logical_not(truth[n:0:-1], out=truth[n + 1 :])
+    return truth
+
+
+def blocks(count: int, width: int) -> Iterator[slice]:
+    """Cut ``count`` rows of this width into slices of about ``CELLS`` cells."""
+    step = max(1, CELLS // max(1, width))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def all_monomials(n: int, k: int) -> Monomials:
+    """k-MON: every monomial of at most k literals, the shortest first, so the empty one leads."""
+    n, k = whole_number("n", n), whole_number("k", k, least=0)
+    k = min(k, n)
+    count = sum(math.comb(n, size) * 2**size for size in range(min(k, 30) + 1))
+    if count > MAX_MONOMIALS:
+        many = f"{count:,}" if count < 10**30 and k <= 30 else "more than 1e14"
+        raise LimitError(
+            f"there are {many} monomials of at most {k} literals over {n} variables, and the "
+            f"limit is {MAX_MONOMIALS:,}; lower k, or use fewer variables"
+        )
+    return _enumerate(n, k)
+
+
+@lru_cache(maxsize=8)
+def _enumerate(n: int, k: int) -> Monomials:
+    width = max(k, 1)
+    by_size = [np.zeros((1, width), dtype=np.int64)]
+    for size in range(1, k + 1):
+        variables = np.array(list(combinations(range(1, n + 1), size)))
+        signs = np.array(list(product((1, -1), repeat=size)))
+        literals = (signs[:, None, :] * variables).reshape(-1, size)
+        by_size.append(np.pad(literals, ((0, 0), (width - size, 0))))
+    return Monomials(n, np.concatenate(by_size))
+
 
 Queries: TypeAlias = Callable[[Bits, Bits], Bits]
 """q queries χ(x, y) at once: points (m, n), labels (m,) -> (q, m)."""

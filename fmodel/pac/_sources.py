@@ -1,23 +1,214 @@
-"""The ``draw`` of an oracle over a user's own array or stream.
+"""The built-in oracles: of a known target and distribution, or of a user's rows.
 
-The user says what the rows are, by wrapping the function in the record of that kind.
+Each draw moves an oracle on. Two that are made with one seed give the same examples, and
+oracles of different kinds are independent even when they share a seed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sized
+from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel.core import DataError, Ints, ParameterError, show
-from fmodel.core._support import read_only
-from fmodel.pac._bits import Bits, as_bits, as_points
-from fmodel.pac._consult import effectful
-from fmodel.pac._examples import draw_size
-from fmodel.pac._oracles import DrawExamples, DrawPoints, OracleError
-from fmodel.pac._random import Seed, generator
+from fmodel.core import DataError, Floats, Ints, LimitError, ParameterError, show
+from fmodel.core._support import non_negative, read_only, whole_number
+from fmodel.pac._concepts import Bits, Concept, Monomial, as_bits, as_points, labels_from
+from fmodel.pac._consult import as_tolerance, ask, effectful, expect
+from fmodel.pac._distribution import Distribution, Seed, generator
+from fmodel.pac._oracles import (
+    Ask,
+    DrawExamples,
+    DrawPoints,
+    Examples,
+    NoisyExamples,
+    OracleError,
+    PositiveExamples,
+    PositiveStat,
+    Stat,
+    UnlabeledExamples,
+    UnlabeledStat,
+)
+from fmodel.pac._queries import Queries, weigh
+
+StatOracle = TypeVar("StatOracle", Stat, PositiveStat, UnlabeledStat)
+
+ALWAYS = Monomial()
+"""The paper's function **1**."""
+
+
+def exact_stat(f: Concept, mu: Distribution) -> Stat:
+    """STAT(f, μ), exact to the rounding of doubles whatever the tolerance.
+
+    >>> import numpy as np
+    >>> from fmodel import run
+    >>> oracle = exact_stat(Monomial([1, 2]), Distribution.uniform(3))
+    >>> run(oracle.ask(lambda points, labels: np.array([labels, points[:, 0] & ~labels]), 0.1))
+    array([0.25, 0.25])
+    """
+    return Stat(_exact(f, lambda: mu))
+
+
+def exact_positive_stat(f: Concept, mu: Distribution) -> PositiveStat:
+    """STAT(f, μ_f). If μ(f) = 0 there is no such oracle, and every answer is a ``Failure``.
+
+    >>> from fmodel import run
+    >>> oracle = exact_positive_stat(Monomial([1, 2]), Distribution.uniform(3))
+    >>> run(oracle.ask(lambda points, labels: points.T, 0.1))
+    array([1. , 1. , 0.5])
+    """
+    return PositiveStat(_exact(ALWAYS, lambda: mu.given(f)))
+
+
+def exact_unlabeled_stat(mu: Distribution) -> UnlabeledStat:
+    """STAT(1, μ).
+
+    >>> from fmodel import run
+    >>> run(exact_unlabeled_stat(Distribution.uniform(2)).ask(lambda x, y: x.T, 0.1))
+    array([0.5, 0.5])
+    """
+    return UnlabeledStat(_exact(ALWAYS, lambda: mu))
+
+
+def _exact(f: Concept, distribution: Callable[[], Distribution]) -> Ask:
+    @cache
+    def world() -> tuple[Bits, Bits, Floats]:
+        mu = distribution()
+        labels = labels_from(f, mu.points).copy()
+        labels.flags.writeable = False
+        return mu.points, labels, mu.weights
+
+    @effectful
+    def answer(queries: Queries, tolerance: float) -> Floats:
+        as_tolerance(tolerance)
+        return weigh(queries, *world())
+
+    return answer
+
+
+def worst_case(
+    oracle: StatOracle, *, direction: Literal["up", "down", "random"] = "random", seed: Seed = 0
+) -> StatOracle:
+    """An exact oracle made wrong by its whole tolerance, on every query, even past 0 or 1.
+
+    >>> from fmodel import run
+    >>> oracle = worst_case(exact_unlabeled_stat(Distribution.uniform(2)), direction="down")
+    >>> run(oracle.ask(lambda points, labels: points.T, 0.125))
+    array([0.375, 0.375])
+    """
+    expect(oracle, Stat, PositiveStat, UnlabeledStat)
+    signs = {"up": [1.0], "down": [-1.0], "random": [1.0, -1.0]}
+    if direction not in signs:
+        raise ParameterError(f"direction must be 'up', 'down' or 'random', not {show(direction)}")
+    rng = generator(seed, f"worst {type(oracle).__name__}")
+
+    @effectful
+    def answer(queries: Queries, tolerance: float) -> Floats:
+        truth = ask(oracle, queries, tolerance)
+        errors: Floats = tolerance * rng.choice(signs[direction], len(truth))
+        return truth + errors
+
+    return replace(oracle, ask=answer)
+
+
+MAX_DRAWS = 100_000_000
+
+
+def draw_size(m: int) -> int:
+    """The argument of one ``draw``."""
+    if whole_number("the number of examples", m, least=0) > MAX_DRAWS:
+        raise LimitError(f"{m:,} examples were asked for, and the limit is {MAX_DRAWS:,} a draw")
+    return int(m)
+
+
+def noise_rate(name: str, value: float) -> float:
+    if non_negative(name, value) >= 0.5:
+        raise ParameterError(f"{name} must be a noise rate from 0 to below 0.5, not {show(value)}")
+    return float(value)
+
+
+def examples(f: Concept, mu: Distribution, *, seed: Seed = 0) -> Examples:
+    """EX(f, μ).
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Monomial
+    >>> points, labels = run(examples(Monomial([2]), Distribution.uniform(3)).draw(5))
+    >>> points.shape, np.array_equal(labels, points[:, 1])
+    ((5, 3), True)
+    """
+    rng = generator(seed, "examples")
+
+    @effectful
+    def draw(m: int) -> tuple[Bits, Bits]:
+        points = mu.sample(draw_size(m), rng)
+        return points, labels_from(f, points)
+
+    return Examples(draw)
+
+
+def noisy_examples(
+    f: Concept, mu: Distribution, *, eta_plus: float, eta_minus: float, seed: Seed = 0
+) -> NoisyExamples:
+    """EX^{η₊,η₋}(f, μ), for rates from 0 to below ½.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Monomial
+    >>> oracle = noisy_examples(Monomial(), Distribution.uniform(1), eta_plus=0.3, eta_minus=0)
+    >>> print(run(oracle.draw(10_000))[1].mean().round(1))
+    0.7
+    """
+    rng = generator(seed, "noisy examples")
+
+    @effectful
+    def draw(m: int) -> tuple[Bits, Bits]:
+        plus, minus = noise_rate("eta_plus", eta_plus), noise_rate("eta_minus", eta_minus)
+        points = mu.sample(draw_size(m), rng)
+        labels = labels_from(f, points)
+        return points, labels ^ (rng.random(m) < np.where(labels, plus, minus))
+
+    return NoisyExamples(draw)
+
+
+def positive_examples(f: Concept, mu: Distribution, *, seed: Seed = 0) -> PositiveExamples:
+    """EX(f, μ_f). If μ(f) = 0 there is no such oracle, and every draw is a ``Failure``.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Monomial
+    >>> run(positive_examples(Monomial([1, -2]), Distribution.uniform(2)).draw(1))
+    array([[ True, False]])
+    """
+    rng, mu_f = generator(seed, "positive examples"), cache(lambda: mu.given(f))
+    return PositiveExamples(effectful(lambda m: mu_f().sample(draw_size(m), rng)))
+
+
+def unlabeled_examples(mu: Distribution, *, seed: Seed = 0) -> UnlabeledExamples:
+    """UNL(μ).
+
+    >>> from fmodel import run
+    >>> run(unlabeled_examples(Distribution.uniform(3)).draw(5)).shape
+    (5, 3)
+    """
+    rng = generator(seed, "unlabeled examples")
+    return UnlabeledExamples(effectful(lambda m: mu.sample(draw_size(m), rng)))
+
+
+def fair_coins(n: int, *, seed: Seed = 0) -> UnlabeledExamples:
+    """UNL(u), the uniform distribution over any number of variables, by tossing coins.
+
+    >>> from fmodel import run
+    >>> run(fair_coins(100).draw(5)).shape
+    (5, 100)
+    """
+    rng = generator(seed, "fair coins")
+
+    @effectful
+    def draw(m: int) -> Bits:
+        return rng.integers(2, size=(draw_size(m), whole_number("n", n)), dtype=np.bool_)
+
+    return UnlabeledExamples(draw)
+
 
 T = TypeVar("T")
 
@@ -28,7 +219,8 @@ def points_from(
     """Draw the rows of an array, a frame or a stream: each once, in order, until they run dry.
 
     Guarantees need the rows to be independent draws, so shuffle a sorted table. With
-    ``replace=True`` a table's rows are drawn at random for ever, and the table itself is μ.
+    ``replace=True`` a table's rows are drawn at random for ever, and the table itself is μ. Say
+    what the rows are by wrapping the result in the oracle of that kind.
 
     >>> from fmodel import run
     >>> from fmodel.pac import PositiveExamples

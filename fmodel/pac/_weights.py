@@ -11,10 +11,8 @@ import numpy as np
 
 from fmodel.core import Floats
 from fmodel.pac._consult import ask, effectful, expect
-from fmodel.pac._learners import WeightEstimator, accuracy
-from fmodel.pac._monomials import Monomials, all_monomials
-from fmodel.pac._oracles import OracleError, PositiveStat, UnlabeledStat
-from fmodel.pac._queries import MonomialQueries
+from fmodel.pac._oracles import OracleError, PositiveStat, UnlabeledStat, WeightEstimator, accuracy
+from fmodel.pac._queries import MonomialQueries, Monomials, all_monomials
 
 
 def dnf_weight(n: int, k: int) -> WeightEstimator:
@@ -47,7 +45,7 @@ def dnf_weight(n: int, k: int) -> WeightEstimator:
 def decision_list_weight(n: int, k: int) -> WeightEstimator:
     """Theorem 2, algorithm WDL: the weight of a k-decision list.
 
-    No monomial need lie within a decision list, since earlier rules take bites from it. So WDL
+    No monomial need lie within a decision list, since earlier rules decide part of it. So WDL
     first removes the monomials that hold on almost no positives. On the set M that is left, the
     first remaining rule lies within f.
 

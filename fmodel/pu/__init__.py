@@ -11,9 +11,8 @@ from fmodel.pu._counts import MonomialCounter, MonomialCounts, learn_dnf, table_
 from fmodel.pu._ensemble import Ensemble as Ensemble
 from fmodel.pu._evaluate import Evaluation, evaluate
 from fmodel.pu._learn import estimate_prior, learn_rules
-from fmodel.pu._marked import split_marked
-from fmodel.pu._prior import Prior
-from fmodel.pu._rules import Rule, RuleSet
+from fmodel.pu._rules import Prior, Rule, RuleSet
+from fmodel.pu._samples import split_marked
 
 __all__ = [
     "Condition",

@@ -10,27 +10,27 @@ from dataclasses import replace
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.pu._model import CodedList, Density, Settings, density_for, log_prior
+from fmodel.pu._model import RATES, CodedList, Density, Settings, density_for, log_prior
 from fmodel.pu._space import Catalogue, Space
-from fmodel.pu._tuning import (
-    ANNEALING_ROUNDS,
-    ANNEALING_STEPS,
-    CLASS_WORTH,
-    COPIES,
-    RATES,
-    ROW_WORTH,
-    RULE_COST,
-)
+
+ANNEALING_ROUNDS, ANNEALING_STEPS = 20, 180
+COPIES = 3000  # a smaller table's rows are copied up to this many, to carry their weights
+ROW_WORTH = 12.0  # nats for a sure row decided rightly, in a small table
+CLASS_WORTH = 2000.0  # nats for the whole of the smaller class, in a large one
+RULE_COST = 2.0  # nats beyond a rule's description, since people must read it
 
 NOTHING = CodedList((), 0)
 
 
-def gains_of(probabilities: Floats, ratio: float, prior: float, level: float = 0.5) -> Floats:
-    """What calling each row positive gains, in units of one sure unlabeled row.
+def row_weights(probabilities: Floats, ratio: float, prior: float) -> Floats:
+    """Weights with which the marked and the unlabeled rows together stand for everyone."""
+    return 1 / (1 + probabilities * ratio / prior)
 
-    Marked rows count too, so all are weighted for the pooled rows to stand for everyone.
-    """
-    return (probabilities - level) / max(level, 1 - level) / (1 + probabilities * ratio / prior)
+
+def gains_of(probabilities: Floats, ratio: float, prior: float, level: float = 0.5) -> Floats:
+    """What calling each row positive gains, in units of one sure unlabeled row."""
+    weights = row_weights(probabilities, ratio, prior)
+    return (probabilities - level) / max(level, 1 - level) * weights
 
 
 def decided(coded: CodedList, level: float) -> CodedList:

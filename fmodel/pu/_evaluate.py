@@ -11,9 +11,8 @@ from fmodel.core import Batch, DataError, Floats, fallible, show
 from fmodel.core._batches import as_items, is_gap
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import proper_fraction
-from fmodel.pu._intervals import Share, bound
-from fmodel.pu._prior import Prior, as_prior
-from fmodel.pu._rules import RuleSet, noted
+from fmodel.pu._prior import Share, as_prior, bound
+from fmodel.pu._rules import Prior, RuleSet, noted
 
 T = TypeVar("T", bound=Sized)
 

@@ -1,6 +1,6 @@
-"""From two tables to rules and a prior: the steps, in order."""
+"""From two tables to rules and a prior: the steps in order, and what the user is told."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import SupportsFloat
@@ -10,23 +10,16 @@ import numpy as np
 from fmodel._table import TableLike
 from fmodel.core import Progress, fallible, reporter, warn
 from fmodel.core._support import proper_fraction, whole_number
-from fmodel.pu._ensemble import rescaled
-from fmodel.pu._model import Settings
-from fmodel.pu._notes import about_prior, about_rules, about_samples
-from fmodel.pu._posterior import Posterior, posterior
-from fmodel.pu._prior import Prior, as_prior, prior_of
-from fmodel.pu._rules import Rule, RuleSet, columns_of
+from fmodel.pu._distil import ANNEALING_ROUNDS
+from fmodel.pu._ensemble import ensemble_of, rescaled, schema_for
+from fmodel.pu._model import LIST_RULES, MOST_CONDITIONS, Settings
+from fmodel.pu._posterior import FULL_EFFORT, HALF_EFFORT, Posterior, posterior
+from fmodel.pu._prior import Share, as_prior, bound, prior_of
+from fmodel.pu._rules import Prior, Rule, RuleSet, columns_of
 from fmodel.pu._samples import Samples, informative, read_samples
-from fmodel.pu._summary import summary
-from fmodel.pu._thinning import ensemble_of, schema_for
-from fmodel.pu._tuning import (
-    ANNEALING_ROUNDS,
-    FULL_EFFORT,
-    HALF_EFFORT,
-    LIST_RULES,
-    MOST_CONDITIONS,
-    MOST_RULES,
-)
+from fmodel.pu._summary import counts_of, summary
+
+MOST_RULES = 200  # that a user may ask for
 
 _PRIOR_ROUNDS = FULL_EFFORT.rounds + 2 * HALF_EFFORT.rounds
 
@@ -146,3 +139,64 @@ def _generator(seed: int) -> np.random.Generator:
 def _counter(progress: Progress | None, total: int) -> Callable[[], None]:
     done = count(1)
     return lambda: reporter(progress)(min(next(done), total - 1), total)
+
+
+_ALIKE = (
+    "the positives look just like the unlabeled rows, as far as {:,} of them can show, so there "
+    "are no rules, and the data does not determine the prior; add columns or positives"
+)
+_APART = (
+    "hardly any unlabeled row looks like the positives; `unlabeled` must be a sample of everyone, "
+    "and no column may record the mark itself (see split_marked)"
+)
+_SWAPPED = (
+    "{:.0%} of the positives are of a kind that `unlabeled` all but lacks, though it must be a "
+    "sample of everyone; if the arguments are swapped, pass the positives first"
+)
+_UNLIKELY = (
+    "at this prior no group is more likely positive than not, so every prediction is negative; "
+    "the lifts still show where the positives are, and share=0.1 selects the best tenth"
+)
+_TOO_HIGH = "a prior of {:.3g} is too high: the rows where `{}` are too few for their positives"
+_UNEVEN = "the rules select {:.1%} of everyone, which is the nearest to share={:.3g} that was found"
+_UNFIXED = (
+    "the data does not fix the prior, so precision is known only within a range, over the priors "
+    "from {:.2g} to {:.2g}; pass prior= if you know it"
+)
+
+
+def about_samples(samples: Samples, searched: Samples, found: Posterior | None) -> Iterator[str]:
+    """Signs that the samples do not differ, or that the unlabeled one is not of everyone."""
+    if found is None or not found.differs:
+        yield _ALIKE.format(samples.marked)
+        return
+    own, others = np.split(found.probabilities, [searched.marked])
+    level = found.probabilities.max() / 2
+    p, u = float(np.mean(own > level)), float(np.mean(others > level))
+    # Rare positives are scarce among the unlabeled too, but then they are the smaller table.
+    if samples.ratio > 1 and 50 * u < p < 0.99 and p * searched.unlabeled >= 10:
+        yield _SWAPPED.format(p)
+    elif others.sum() < 1:
+        yield _APART
+
+
+def about_prior(prior: Prior, found: Posterior | None) -> Iterator[str]:
+    if prior.lower is not None and found is not None and found.differs:
+        yield _UNFIXED.format(prior.lower, prior.upper)
+
+
+def about_rules(
+    rules: Sequence[Rule], samples: Samples, known: float | None, share: float | None
+) -> Iterator[str]:
+    selected = sum(rule.coverage for rule in rules if rule.positive)
+    if share is None and not any(rule.positive for rule in rules):
+        yield _UNLIKELY
+    if share is not None and not share / 1.5 < selected < share * 1.5:
+        yield _UNEVEN.format(selected, share)
+    if known is not None:
+        counts = counts_of([rule.conditions for rule in rules[:-1]], samples)
+        for rule, (a, b) in zip(rules, counts, strict=True):
+            p, u = Share(int(a), samples.marked), Share(int(b), samples.unlabeled)
+            if bound(lambda u, p: u / p, u, p, 0.999) < 0.8 * known:
+                yield _TOO_HIGH.format(known, rule)
+                return

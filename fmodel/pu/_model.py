@@ -6,36 +6,62 @@ like x is positive, and a share π of everyone, then
     odds(x is marked) = f · (positives ÷ unlabeled) ÷ π
 
 This is the paper's μ_f(x) = μ(x)/μ(f), read as a likelihood. A list of rules gives each row its f:
-each rule has a *grade*, which is one of a few rates. A priori most rules are graded 0 or 1, as in
-the paper, and rules resemble each other in their lengths, grades, columns and forms.
+each rule has a *grade*, which is one of a few rates.
+
+The prior: π has a density in proportion to 1/√π, which has no peak at any typical share. The number
+of rules is geometric. Their lengths, grades, columns and forms come from Pólya urns, so that rules
+resemble each other, and most are graded 0 or 1, as in the paper.
 """
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.pu import _tuning
 from fmodel.pu._space import Space
+
+MOST_CONDITIONS = 12  # in one rule
+
+# The prior on lists of rules.
+LIST_RULES = 40  # a sampled list may be this long, however few rules the user wants to read
+RATES = (1e-5, 0.003, 0.015, 0.05, 0.12, 0.25, 0.4, 0.6, 0.8, 1.0)  # finer where logs differ more
+GRADE_WEIGHTS = (0.36, *[0.06] * 8, 0.36)  # most rules are all negative or all positive
+LENGTH_WEIGHT = 1.5  # small, so that the rules of a list soon share a length
+COLUMN_WEIGHT = 4.0  # for each column; large, so that one use hardly favours a column
+ONE_MORE = 0.95  # the odds of one more rule: its conditions already pay for it
+PRIOR_POWER = -0.5  # halfway between flat in the share of positives and flat in its logarithm
+
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True)
-class CodedList:
-    """A list of rules as the sampler has it: literals and a grade for each, and a last grade."""
+class RuleList(Generic[A]):
+    """The conditions and the grade of each rule, and the grade of the rows that meet none."""
 
-    rules: tuple[tuple[tuple[int, ...], int], ...]
+    rules: tuple[tuple[tuple[A, ...], int], ...]
     otherwise: int
 
     @property
-    def bodies(self) -> list[tuple[int, ...]]:
+    def bodies(self) -> list[tuple[A, ...]]:
         return [body for body, _ in self.rules]
 
     @property
     def grades(self) -> list[int]:
         return [*(grade for _, grade in self.rules), self.otherwise]
+
+    def map(self, f: Callable[[A], B]) -> "RuleList[B]":
+        rules = tuple((tuple(map(f, body)), grade) for body, grade in self.rules)
+        return RuleList(rules, self.otherwise)
+
+
+CodedList = RuleList[int]
+"""A list as the sampler has it, with the numbers of literals for conditions."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +77,14 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """The distribution that a chain samples. A *weight* is the balls in an urn at the start."""
+    """The distribution that a chain samples. Weights are the starting counts of Pólya urns."""
 
     rates: Floats  # grade -> P(positive)
     grade_weights: Floats
     length_weights: Floats  # for each number of conditions, from 0
-    column_weight: float  # for each column
-    form_weight: float  # for all the forms of a domain
     one_more: float  # the prior odds of one more rule
     max_rules: int
     ratio: float  # marked rows for each other row
-    prior_power: float  # the density of the share of positives goes as this power of it
     free_prior: bool  # whether that share is sampled too
     free_grades: bool  # if not, every new rule has the top grade, as in a DNF
 
@@ -69,15 +92,12 @@ class Density:
 def density_for(settings: Settings, ratio: float) -> Density:
     most = settings.max_conditions
     return Density(
-        rates=np.array(_tuning.RATES),
-        grade_weights=np.array(_tuning.GRADE_WEIGHTS),
-        length_weights=np.array([0, *[_tuning.LENGTH_WEIGHT / most] * most]),
-        column_weight=_tuning.COLUMN_WEIGHT,
-        form_weight=_tuning.FORM_WEIGHT,
-        one_more=_tuning.ONE_MORE,
-        max_rules=max(settings.max_rules, _tuning.LIST_RULES),
+        rates=np.array(RATES),
+        grade_weights=np.array(GRADE_WEIGHTS),
+        length_weights=np.array([0, *[LENGTH_WEIGHT / most] * most]),
+        one_more=ONE_MORE,
+        max_rules=max(settings.max_rules, LIST_RULES),
         ratio=ratio,
-        prior_power=_tuning.PRIOR_POWER,
         free_prior=settings.prior is None,
         free_grades=True,
     )
@@ -95,16 +115,15 @@ def log_prior(coded: CodedList, space: Space, density: Density) -> float:
     lengths = list(map(len, coded.bodies))
     forms = [int(space.form[i]) for body in coded.bodies for i in body]
     columns = [int(space.column[form]) for form in forms]
-    base = {int(space.tag[form]): density.form_weight * space.weight[form] for form in forms}
-    of_forms = _rising((int(space.tag[form]) for form in forms), base.__getitem__) - _rising(
-        (int(space.domain[column]) for column in columns), lambda _: density.form_weight
-    )
+    base = {int(space.tag[form]): space.weight[form] for form in forms}
+    tags, domains = space.tag[forms].tolist(), space.domain[columns].tolist()
     return (
         len(coded.rules) * math.log(density.one_more)
         + _urn(lengths, density.length_weights)
         + _urn(grades, density.grade_weights)
-        + _urn(columns, np.full(len(space.domain), density.column_weight))
-        + of_forms
+        + _urn(columns, np.full(len(space.domain), COLUMN_WEIGHT))
+        + _rising(tags, base.__getitem__)
+        - _rising(domains, lambda _: 1.0)
         - sum(math.log(space.first_literal[f + 1] - space.first_literal[f]) for f in forms)
     )
 

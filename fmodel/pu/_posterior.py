@@ -8,25 +8,36 @@ from statistics import fmean
 import numpy as np
 
 from fmodel.core import Bools, Floats, Ints
-from fmodel.pu._distil import distil, gains_of
-from fmodel.pu._ensemble import first_met
-from fmodel.pu._model import CodedList, Density, Settings, density_for, log_likelihoods
+from fmodel.pu._distil import ANNEALING_ROUNDS, distil, gains_of
+from fmodel.pu._model import RATES, CodedList, Density, Settings, density_for, log_likelihoods
 from fmodel.pu._samples import Samples
-from fmodel.pu._space import Catalogue, Space, Words, catalogue
-from fmodel.pu._tuning import (
-    BAYES_FACTOR,
-    CHAIN_WEIGHT,
-    CHEAP_STEP,
-    FEW_POSITIVES,
-    HOT_POSITIVES,
-    KEPT_ROUNDS,
-    LEAST_POSITIVES,
-    LEAST_SPREAD,
-    RATES,
-    SUREST,
-    WARM_ROUNDS,
-    Effort,
-)
+from fmodel.pu._space import Catalogue, Space, Words, catalogue, first_met
+
+WARM_ROUNDS, KEPT_ROUNDS = 20, 30  # a chain cools, and then gives one list a round
+HOT_POSITIVES = 30  # it starts as hot as if there were only so many positives
+CHEAP_STEP = 1000  # where a step weighs fewer literals and rows, up to 4 times as many are taken
+BAYES_FACTOR = 6.0  # against the empty list, for rules to be sought
+LEAST_SPREAD = 0.22  # or the average's sd over its mean, which stayed below 0.19 on pure noise
+LEAST_POSITIVES = 10  # with fewer, chance alone spreads the average as much
+CHAIN_WEIGHT = 1.5  # a chain's log weight for each nat of fit, times the root of the positives
+FEW_POSITIVES = 225  # fewer count as this many there, lest luck make one chain outweigh the rest
+SUREST = 0.05  # the share of the positives that is taken to lie where there are no negatives
+
+
+@dataclass(frozen=True)
+class Effort:
+    chains: int  # that start from no rules
+    restarts: int  # further chains that start from a DNF for the best of those
+    steps: int  # in each round
+
+    @property
+    def rounds(self) -> int:
+        chains = self.chains + self.restarts
+        return chains * (WARM_ROUNDS + KEPT_ROUNDS) + self.restarts * ANNEALING_ROUNDS
+
+
+FULL_EFFORT = Effort(chains=4, restarts=2, steps=150)
+HALF_EFFORT = Effort(chains=2, restarts=0, steps=50)  # enough to choose a set for the upper bound
 
 
 @dataclass(frozen=True, eq=False)

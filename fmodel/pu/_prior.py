@@ -1,63 +1,25 @@
 """The share of positives among everyone: an estimate, and an upper bound that needs no model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import SupportsFloat
 
 import numpy as np
 
-from fmodel.core import Bools, DataError, Floats, ParameterError
-from fmodel.core._support import probability, proper_fraction
-from fmodel.pu._intervals import Share, bound
-from fmodel.pu._model import Settings
-from fmodel.pu._posterior import Posterior, posterior
-from fmodel.pu._rules import deciders, noted
+from fmodel.core import Bools, Floats, ParameterError
+from fmodel.core._support import proper_fraction
+from fmodel.pu._model import RATES, Settings
+from fmodel.pu._posterior import HALF_EFFORT, Posterior, posterior
+from fmodel.pu._rules import Prior, deciders
 from fmodel.pu._samples import Samples
-from fmodel.pu._tuning import (
-    AGREED,
-    BOUND_LEVEL,
-    CLEAR,
-    DISPUTED,
-    DOZEN_RULES,
-    HALF_EFFORT,
-    RATES,
-    UNCLEAR,
-)
+
+CLEAR, UNCLEAR = 0.65, 0.35  # shares of the class's variance explained; clean concepts pass 0.65
+AGREED, DISPUTED = 0.15, 0.3  # the sd of its log odds among the lists
+DOZEN_RULES = 100.0  # nats to state them, which a concept must save before it shows
+BOUND_LEVEL = 0.96  # over 95%, as the two halves that choose and count are not independent
 
 _LEAST = 1e-9
-
-
-@dataclass(frozen=True)
-class Prior:
-    """The share of positives among everyone, and a 95% upper bound on it.
-
-    Where the data does not fix the share, ``lower`` is what is certain: the share that is marked,
-    in one table, and otherwise 0. Without it, the estimate assumes that the surest group of rows
-    holds no negatives.
-
-    >>> print(Prior(0.25, 0.31))
-    prior 0.25 (at most 0.31, with 95% confidence)
-    """
-
-    estimate: float
-    upper: float
-    notes: tuple[str, ...] = ()
-    lower: float | None = None
-
-    def __post_init__(self) -> None:
-        if probability("estimate", self.estimate) > probability("upper", self.upper):
-            raise DataError(f"the estimate {self.estimate} is above its upper bound {self.upper}")
-        if self.lower is not None and probability("lower", self.lower) > self.estimate:
-            raise DataError(f"the estimate {self.estimate} is below its lower bound {self.lower}")
-
-    def __float__(self) -> float:
-        return float(self.estimate)
-
-    def __str__(self) -> str:
-        bounds = f"at most {self.upper:.3g}, with 95% confidence"
-        if self.lower is not None:
-            bounds = f"plausibly {self.lower:.2g} to {self.upper:.2g}"
-        return "\n".join([f"prior {self.estimate:.3g} ({bounds})", *noted(self.notes)])
 
 
 def as_prior(prior: SupportsFloat) -> float:
@@ -117,10 +79,9 @@ def _log_sd(found: Posterior) -> float:
 
 def _weight(found: Posterior, samples: Samples) -> float:
     """The share of positives among the unlabeled rows, by the best single list of rules."""
-    best = found.last_lists[0]
-    bodies = [tuple(map(found.catalogue.condition, literals)) for literals, _ in best.rules]
-    rates = np.array(RATES)[[*(grade for _, grade in best.rules), best.otherwise]]
-    return float(rates[deciders(bodies, samples.table)[samples.marked :]].mean())
+    best = found.last_lists[0].map(found.catalogue.condition)
+    owners = deciders(best.bodies, samples.table)[samples.marked :]
+    return float(np.array(RATES)[best.grades][owners].mean())
 
 
 def _unrevealed(samples: Samples) -> float:
@@ -156,3 +117,42 @@ def _purest(probabilities: Floats, marked: Bools) -> float:
     a, b = above[marked].sum(axis=0) + 0.5, above[~marked].sum(axis=0) + 0.5
     variance = 1 / a + 1 / b - 1 / (marked.sum() + 0.5) - 1 / ((~marked).sum() + 0.5)
     return float(levels[np.argmin(np.log(b / a) + 2 * np.sqrt(np.maximum(variance, 0)))])
+
+
+@dataclass(frozen=True)
+class Share:
+    """How many rows of a sample lie in a set: p of the positives, or u of the unlabeled."""
+
+    hits: int
+    size: int
+
+    @staticmethod
+    def of(flags: Bools) -> "Share":
+        return Share(int(flags.sum()), len(flags))
+
+    @property
+    def value(self) -> float:
+        return self.hits / self.size
+
+    def plausible(self, points: int, *, high: bool) -> Floats:
+        """Equally likely values of the share, for an upper bound or for a lower one."""
+        from scipy.special import betaincinv
+
+        a, b = self.hits + high, self.size - self.hits + (not high)
+        if min(a, b) == 0:
+            return np.full(points, float(high))
+        return np.asarray(betaincinv(a, b, (np.arange(points) + 0.5) / points))
+
+
+def bound(
+    f: Callable[[Floats, Floats], Floats], p: Share, u: Share, quantile: float, points: int = 400
+) -> float:
+    """A bound, within [0, 1], on an ``f(p, u)`` that rises with p and falls with u.
+
+    It is a quantile of f's values, with each share drawn from the less favourable of Clopper and
+    Pearson's two beta distributions.
+    """
+    high = quantile > 0.5
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = f(p.plausible(points, high=high)[:, None], u.plausible(points, high=not high))
+    return float(np.quantile(np.nan_to_num(values, nan=high).clip(0, 1), quantile))

@@ -1,4 +1,4 @@
-"""Rules as values: what they predict, and how they read."""
+"""The prior and the rules as values: what they predict, and how they read."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,19 +8,55 @@ import numpy as np
 
 from fmodel._table import (
     Condition,
+    Dialect,
     IsMissing,
     OneOf,
     Schema,
     Table,
     TableLike,
     Threshold,
+    check_dialect,
     read_like,
+    sql_all,
+    sql_join,
 )
 from fmodel.core import Bools, DataError, Floats, Ints, show
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import non_negative, probability
 from fmodel.pu._ensemble import Ensemble
-from fmodel.pu._sql import Dialect, where
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The share of positives among everyone, and a 95% upper bound on it.
+
+    Where the data does not fix the share, ``lower`` is what is certain: the share that is marked,
+    in one table, and otherwise 0. Without it, the estimate assumes that the surest group of rows
+    holds no negatives.
+
+    >>> print(Prior(0.25, 0.31))
+    prior 0.25 (at most 0.31, with 95% confidence)
+    """
+
+    estimate: float
+    upper: float
+    notes: tuple[str, ...] = ()
+    lower: float | None = None
+
+    def __post_init__(self) -> None:
+        if probability("estimate", self.estimate) > probability("upper", self.upper):
+            raise DataError(f"the estimate {self.estimate} is above its upper bound {self.upper}")
+        if self.lower is not None and probability("lower", self.lower) > self.estimate:
+            raise DataError(f"the estimate {self.estimate} is below its lower bound {self.lower}")
+
+    def __float__(self) -> float:
+        return float(self.estimate)
+
+    def __str__(self) -> str:
+        bounds = f"at most {self.upper:.3g}, with 95% confidence"
+        if self.lower is not None:
+            bounds = f"plausibly {self.lower:.2g} to {self.upper:.2g}"
+        return "\n".join([f"prior {self.estimate:.3g} ({bounds})", *noted(self.notes)])
 
 
 @dataclass(frozen=True)
@@ -119,13 +155,7 @@ class RuleSet:
         _require_tuple("notes", self.notes, (str,))
         object.__setattr__(self, "prior", probability("prior", self.prior))
         object.__setattr__(self, "prior_upper", probability("prior_upper", self.prior_upper))
-        if self.prior_upper < self.prior:
-            raise DataError(f"the prior {self.prior} is above its upper bound {self.prior_upper}")
-        if (
-            self.prior_lower is not None
-            and probability("prior_lower", self.prior_lower) > self.prior
-        ):
-            raise DataError(f"the prior {self.prior} is below its lower bound {self.prior_lower}")
+        Prior(self.prior, self.prior_upper, lower=self.prior_lower)  # checks their order
         if self.otherwise.conditions or not all(rule.conditions for rule in self.rules):
             raise DataError("every rule needs a condition, and `otherwise` can have none")
         conditions = [condition for rule in self.rules for condition in rule.conditions]
@@ -175,8 +205,15 @@ class RuleSet:
 
     def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
         """A condition for ``WHERE`` that selects the rows which ``predict`` calls positive."""
-        clauses = [(rule.conditions, rule.positive) for rule in self.rules]
-        return where(clauses, self.otherwise.positive, dialect)
+        check_dialect(dialect)
+        cases = [(sql_all(rule.conditions, dialect), int(rule.positive)) for rule in self.rules]
+        otherwise = int(self.otherwise.positive)
+        if all(verdict == otherwise for _, verdict in cases):
+            return f"1 = {otherwise}"
+        if self.is_dnf:
+            return sql_join("OR", [body for body, _ in cases])
+        whens = " ".join(f"WHEN {body} THEN {verdict}" for body, verdict in cases)
+        return f"CASE {whens} ELSE {otherwise} END = 1"
 
     def to_table(self) -> list[dict[str, str | bool | float]]:
         """A record for each rule and for ``otherwise``; pandas and polars make a frame of them.

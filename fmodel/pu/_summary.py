@@ -1,25 +1,40 @@
 """The one readable list of rules that stands for the posterior, with each rule's figures."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
+from itertools import combinations, groupby
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fmodel._table import (
+    Column,
+    Condition,
+    OneOf,
+    Table,
+    Threshold,
+    short_number,
+    threshold_between,
+)
 from fmodel.core import Floats, Ints
-from fmodel.pu._distil import NOTHING, decided, distil, gains_of
-from fmodel.pu._intervals import Share, bound
-from fmodel.pu._model import CodedList, Settings, log_likelihoods
-from fmodel.pu._polish import Decisions, in_reading_order, sharpened, simplified
+from fmodel.pu._distil import CLASS_WORTH, NOTHING, decided, distil, gains_of, row_weights
+from fmodel.pu._model import CodedList, RuleList, Settings, log_likelihoods
 from fmodel.pu._posterior import Posterior
-from fmodel.pu._prior import Prior
-from fmodel.pu._rules import Body, Rule, deciders
+from fmodel.pu._prior import Share, bound
+from fmodel.pu._rules import Body, Prior, Rule, deciders, meets
 from fmodel.pu._samples import Samples
-from fmodel.pu._tuning import AVERAGE_ROWS, CLASS_WORTH
+from fmodel.pu._space import Binned
 
+AVERAGE_ROWS = 8.0  # how many rows the average is worth, beside a rule's own counts
 _SHARE_WORTH = 300.0  # in place of CLASS_WORTH: near the cut, a rank is mostly noise
 _TRIES = 4  # searches for rules that cover the share that was asked for
+
+
+Decisions = RuleList[Condition]
+"""Rules with verdicts for grades, 1 or 0, and as yet no probabilities."""
 
 
 def summary(
@@ -45,7 +60,9 @@ def summary(
 
     if share is not None:
         best = tidied(_selecting(share, searched, found, prior.estimate, settings))
-        rules = [replace(r, selected=y) for r, y in zip(rated(best), best.verdicts, strict=True)]
+        rules = [
+            replace(r, selected=bool(y)) for r, y in zip(rated(best), best.grades, strict=True)
+        ]
     elif (first := above(0.5)).rules:
         rates = np.array([rule.probability for rule in rated(first)])
         bins = {binned.column.name: binned for binned in found.catalogue.columns}
@@ -74,12 +91,13 @@ def _selecting(
     """
     ranked = np.sort(found.probabilities[searched.marked :])
     ranks = 1 - ranked.searchsorted(found.probabilities, "right") / len(ranked)  # 0 is the best
-    weights = 1 / (1 + found.probabilities * searched.ratio / prior)
+    weights = row_weights(found.probabilities, searched.ratio, prior)
 
     @cache
     def excess(decisions: Decisions) -> float:
         """The logarithm of its coverage over the share. To select all or none is no answer."""
-        covered = counts_of(decisions.bodies, searched)[decisions.verdicts, 1].sum() / len(ranked)
+        counts = counts_of(decisions.bodies, searched)[:, 1]
+        covered = float(counts @ decisions.grades) / len(ranked)
         return math.log(covered / share) if 0 < covered < 1 else 20 * (covered - 0.5)
 
     def best_at(cut: float) -> Decisions:
@@ -102,13 +120,10 @@ def _ranges(
 
     Its conditions were chosen on these very rows, so each is taken to have fitted one positive.
     """
-    lengths = list(map(len, bodies))
-    for (a, b), slack in zip(
-        counts_of(bodies, samples).tolist(), [*lengths, sum(lengths)], strict=True
-    ):
-        fewer, more = (
-            Share(min(max(a + x, 0), samples.marked), samples.marked) for x in (-slack, slack)
-        )
+    slacks = [*map(len, bodies), sum(map(len, bodies))]
+    for (a, b), slack in zip(counts_of(bodies, samples).tolist(), slacks, strict=True):
+        fewer = Share(max(a - slack, 0), samples.marked)
+        more = Share(min(a + slack, samples.marked), samples.marked)
         u = Share(b, samples.unlabeled)
         yield (
             bound(lambda p, u: lower * p / u, fewer, u, 0.05, points=60),
@@ -124,12 +139,7 @@ def _candidates(
     dnfs = NOTHING, CodedList(tuple(rule for rule in lists[0].rules if rule[1]), 0)
     merits = distil(found.catalogue, gains, settings, settings.max_rules, worth, dnfs, lists)
     condition = cache(found.catalogue.condition)
-
-    def decisions(coded: CodedList) -> Decisions:
-        rules = ((tuple(map(condition, body)), bool(grade)) for body, grade in coded.rules)
-        return Decisions(tuple(rules), bool(coded.otherwise))
-
-    return {decisions(coded): merit for coded, merit in merits.items()}
+    return {coded.map(condition): merit for coded, merit in merits.items()}
 
 
 def _rated(
@@ -138,7 +148,7 @@ def _rated(
     """Each rule's probability, from the posterior's average over its rows and from its counts."""
     cells = len(bodies) + 1
     owners = deciders(bodies, searched.table)
-    weights = 1 / (1 + found.probabilities * searched.ratio / prior)
+    weights = row_weights(found.probabilities, searched.ratio, prior)
     mass = np.bincount(owners, weights * found.probabilities, cells) + 1e-9 * prior
     beliefs = mass / (np.bincount(owners, weights, cells) + 1e-9)
     counts = counts_of(bodies, samples)
@@ -170,3 +180,145 @@ def _probability(belief: float, counts: Ints, ratio: float, prior: float) -> flo
     )
     log_odds = np.log(before) + log_likelihoods(rates, ratio, prior) @ counts
     return float(np.average(rates, weights=np.exp(log_odds - log_odds.max())))
+
+
+def simplified(decisions: Decisions, table: Table) -> Decisions:
+    """Drop and merge rules and conditions, as long as no row's prediction changes."""
+    holds = cache(lambda condition: np.packbits(meets([condition], table)))
+    everyone = np.packbits(np.ones(len(table), np.bool_))
+
+    def predictions(d: Decisions) -> bytes:
+        said = everyone * d.otherwise
+        for body, verdict in reversed(d.rules):
+            met = reduce(np.bitwise_and, map(holds, body))
+            said = said | met if verdict else said & ~met
+        return said.tobytes()
+
+    wanted = predictions(decisions)
+    while simpler := next((d for d in _simpler(decisions) if predictions(d) == wanted), None):
+        decisions = simpler
+    return decisions
+
+
+def _simpler(decisions: Decisions) -> Iterator[Decisions]:
+    rules = decisions.rules
+
+    def with_rule(k: int, body: Body, without: int = -1) -> Decisions:
+        changed = ((body, rule[1]) if i == k else rule for i, rule in enumerate(rules))
+        kept = tuple(rule for i, rule in enumerate(changed) if i != without)
+        return Decisions(kept, decisions.otherwise)
+
+    yield from (with_rule(k, (), without=k) for k in reversed(range(len(rules))))
+    for k, (body, _) in enumerate(rules):
+        yield from (with_rule(k, shorter) for shorter in _shorter(body))
+    for (k, (a, verdict)), (j, (b, other)) in combinations(enumerate(rules), 2):
+        only_a, only_b = ([c for c in x if c not in y] for x, y in ((a, b), (b, a)))
+        differ_in_one = verdict == other and len(only_a) == len(only_b) == 1
+        if differ_in_one and (neither := _both(~only_a[0], ~only_b[0])):
+            yield with_rule(k, tuple(~neither if c == only_a[0] else c for c in a), without=j)
+
+
+def _shorter(body: Body) -> Iterator[Body]:
+    for j, condition in enumerate(body):
+        before, after = body[:j], body[j + 1 :]
+        if before or after:
+            yield (*before, *after)
+        if isinstance(condition, Threshold | OneOf) and condition.or_missing:
+            yield (*before, replace(condition, or_missing=False), *after)
+        for i, other in enumerate(after):
+            if both := _both(condition, other):
+                yield (*before, both, *after[:i], *after[i + 1 :])
+
+
+def _both(a: Condition, b: Condition) -> OneOf | None:
+    """Two sets of one column's values as one."""
+    if not (isinstance(a, OneOf) and isinstance(b, OneOf) and a.column == b.column):
+        return None
+    negated = a.negated and b.negated
+    named = sorted({*a.values, *b.values}, key=lambda x: (isinstance(x, str), x))
+    values = [x for x in named if all((x in c.values) != c.negated for c in (a, b)) != negated]
+    or_missing = a.or_missing and b.or_missing
+    return OneOf(a.column, tuple(values), negated, or_missing) if values else None
+
+
+def in_reading_order(decisions: Decisions, table: Table) -> Decisions:
+    """Conditions go by column. Among neighbours with one verdict, the widest rule goes first."""
+    place = {column.name: j for j, column in enumerate(table.columns)}
+
+    def by_column(condition: Condition) -> tuple[int, bool]:
+        return place[condition.column], isinstance(condition, Threshold) and not condition.above
+
+    rules = (
+        (tuple(sorted(body, key=by_column)), verdict)
+        for _, run in groupby(decisions.rules, key=lambda rule: rule[1])
+        for body, verdict in sorted(run, key=lambda rule: -int(meets(rule[0], table).sum()))
+    )
+    return Decisions(tuple(rules), decisions.otherwise)
+
+
+def sharpened(
+    bodies: Sequence[Body],
+    rates: Floats,
+    samples: Samples,
+    prior: float,
+    bins: Mapping[str, Binned],
+) -> list[Body]:
+    """Move each threshold, within the bins on either side, to where the likelihood puts it."""
+    table, found = samples.table, list(bodies)
+    score = log_likelihoods(np.maximum(rates, 1e-5), samples.ratio, prior)
+    side = (~samples.is_marked).astype(np.int64)
+    for k, body in enumerate(bodies):
+        if not any(isinstance(condition, Threshold) for condition in body):
+            continue
+        rival = deciders([*found[:k], *found[k + 1 :]], table)
+        contested = (rival >= k) & ((np.delete(rates, k) > 0.5)[rival] != (rates[k] > 0.5))
+        for j, condition in enumerate(body):
+            if isinstance(condition, Threshold):
+                before, after = found[k][:j], found[k][j + 1 :]
+                met = meets([*before, *after], table) & ~table[condition.column].missing
+                rows = np.flatnonzero(contested & met)
+                gains = score[k, side[rows]] - score[rival[rows] + 1, side[rows]]
+                moved = _moved(condition, table, rows, gains, bins[condition.column])
+                found[k] = (*before, moved, *after)
+    return found
+
+
+def _moved(
+    threshold: Threshold, table: Table, rows: Ints, gains: Floats, bins: Binned
+) -> Threshold:
+    """``gains`` is what each of the rows gains from meeting the threshold."""
+    column = table[threshold.column]
+    values, rank = np.unique(column.values[rows], return_inverse=True)
+    rising = replace(threshold, above=True)
+    now = _count_below(rising, column, values)
+    if not 0 < now < len(values):
+        return threshold
+    b = _count_below(rising, column, bins.edges)
+    low = values.searchsorted(bins.edges[b - 1], "right") if b else 1
+    high = values.searchsorted(bins.before[b + 1]) if b + 1 < bins.size else len(values) - 1
+    cuts = np.arange(max(1, min(low, now)), min(max(high, now), len(values) - 1) + 1)
+    below = np.cumsum(np.bincount(rank, gains))[cuts - 1]
+    log_odds = -below if threshold.above else below
+    cut = cuts[_central(log_odds)]
+    # In a large table, a round number that moves a row or two is as good, and easier to read.
+    near = cuts[(log_odds > log_odds.max() - 4) & (abs(cuts - cut) <= len(table) // 10_000)]
+    if len(near) > 1 and values.dtype.kind == "f" and (values != np.floor(values)).any():
+        span = values[[near[0] - 1, near[-1]]].tolist()
+        return replace(threshold, value=short_number(*span, anywhere=True))
+    low, high = values[cut - 1 : cut + 1]
+    return threshold_between(
+        column, low, high, above=threshold.above, or_missing=threshold.or_missing
+    )
+
+
+def _count_below(rising: Threshold, column: Column, values: NDArray[Any]) -> int:
+    cells = replace(column, values=values, missing=np.zeros(len(values), np.bool_))
+    return int((~rising.holds(cells)).sum())
+
+
+def _central(log_odds: Floats) -> int:
+    """The likeliest place if it stands out, and otherwise the median."""
+    odds = np.exp(log_odds - log_odds.max())
+    return int(
+        np.argmax(odds) if odds.sum() < 4 else np.searchsorted(odds.cumsum(), odds.sum() / 2)
+    )

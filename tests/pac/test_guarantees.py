@@ -5,8 +5,7 @@ import pytest
 from hypothesis import Phase, find, given, settings, strategies as st
 
 from fmodel import pac, run
-from fmodel.pac._monomials import all_monomials
-from fmodel.pac._queries import MonomialQueries
+from fmodel.pac._queries import MonomialQueries, all_monomials
 from fmodel.pac._weights import heavy_monomials
 from tests.pac.worlds import (
     CLASSES,

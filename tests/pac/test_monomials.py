@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from fmodel.pac._monomials import all_monomials
 from fmodel.pac._queries import (
     EITHER,
     NEGATIVE,
     POSITIVE,
     MonomialQueries,
+    all_monomials,
     and_positive,
     weigh,
     with_label,

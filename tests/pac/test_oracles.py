@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binom
 
 from fmodel import DataError, LimitError, ParameterError, pac, run
-from fmodel.pac._samples import draw_sample
+from fmodel.pac._sampling import draw_sample
 from tests.pac.worlds import SKEWED, TARGETS, cube, failure
 
 F, MU = TARGETS["dnf"], SKEWED
@@ -89,7 +89,7 @@ def test_with_draws_one_sample_answers_everything():
 
 @pytest.mark.parametrize("n", [1, 7, 8, 63, 64, 70])
 def test_a_sample_keeps_the_frequencies_of_its_examples(n, monkeypatch):
-    monkeypatch.setattr("fmodel.pac._samples.CHUNK", 64)
+    monkeypatch.setattr("fmodel.pac._sampling.CHUNK", 64)
     rng = np.random.default_rng(n)
     points, labels = rng.random((1000, n)) < 1 / (n + 1), rng.random(1000) < 0.5
     sample = draw_sample(pac.Examples(pac.examples_from(points, labels)), 1000)

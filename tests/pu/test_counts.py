@@ -19,7 +19,7 @@ from fmodel.pac import (
     dnf_weight,
     sq_to_posq,
 )
-from fmodel.pac._monomials import all_monomials
+from fmodel.pac._queries import all_monomials
 from fmodel.pu import MonomialCounter, MonomialCounts, learn_dnf, table_oracles
 
 ROWS = st.lists(st.tuples(*[st.booleans()] * 4), max_size=12)

@@ -5,8 +5,8 @@ from hypothesis import given, strategies as st
 
 from fmodel._table._reader import read_table
 from fmodel.pu import IsMissing, OneOf, Threshold
-from fmodel.pu._polish import Decisions, in_reading_order, simplified
 from fmodel.pu._rules import deciders
+from fmodel.pu._summary import Decisions, in_reading_order, simplified
 
 TABLE = read_table(list(itertools.product([*"abcd", None], [0, 1, 2, None])))
 FLAG = st.booleans()

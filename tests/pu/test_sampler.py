@@ -11,8 +11,7 @@ from scipy import stats
 from fmodel.pu._model import CodedList, Settings, density_for, log_likelihoods, log_prior
 from fmodel.pu._rules import deciders, meets
 from fmodel.pu._sampler import advance, current_list, start_chain
-from fmodel.pu._sampler._random import log_gamma_draw
-from fmodel.pu._sampler._state import Status, records
+from fmodel.pu._sampler._state import Status, log_gamma_draw, records
 from fmodel.pu._samples import read_samples
 from fmodel.pu._space import catalogue
 
@@ -71,7 +70,7 @@ def test_the_chain_samples_the_posterior():
         for grades in itertools.product((0, 1), repeat=len(rules) + 1):
             coded = CodedList(tuple(zip(rules, grades, strict=False)), grades[-1])
             fit = table[:, np.array(grades)[owners], (~samples.is_marked) * 1].sum(axis=1)
-            mass = np.exp(fit + log_prior(coded, space, density)) * priors**density.prior_power
+            mass = np.exp(fit + log_prior(coded, space, density)) * priors**-0.5
             exact.update(dict.fromkeys(aspects(coded), mass.sum()))
             total, mean_prior = total + mass.sum(), mean_prior + mass @ priors
 

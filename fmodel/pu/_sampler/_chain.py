@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel.core import Floats, Ints
-from fmodel.pu._model import CodedList, Density
+from fmodel.pu._model import COLUMN_WEIGHT, CodedList, Density
 from fmodel.pu._sampler._moves import take_steps
 from fmodel.pu._sampler._state import Chain, ChainRule, Grade, Rows, Status, UrnForm, Urns, records
 from fmodel.pu._space import Space, Words
@@ -21,7 +21,7 @@ def start_chain(
     rng: np.random.Generator,
 ) -> Chain:
     """``log_likelihoods`` gives, for each grade, that of a marked row and that of another."""
-    copied = ("one_more", "ratio", "prior_power", "free_prior", "free_grades")
+    copied = ("one_more", "ratio", "free_prior", "free_grades")
     status = records(Status, 1, **{name: getattr(density, name) for name in copied})[0]
     status.n_rules, status.prior = len(start.rules), prior
     status.random = rng.integers(2**64, dtype=np.uint64)
@@ -53,18 +53,18 @@ def _urns(space: Space, density: Density, start: CodedList) -> Urns:
     size, columns = len(space.tag), len(space.domain)
     domain = size + space.domain[space.column]  # the domains' counts follow the tags'
     used = space.form[[literal for body in start.bodies for literal in body]]
-    empty = np.repeat([0, density.form_weight], [size, columns])
+    empty = np.repeat([0.0, 1.0], [size, columns])
     return Urns(
         lengths=filled(density.length_weights, list(map(len, start.bodies))),
         grades=filled(density.grade_weights, start.grades),
-        columns=filled(np.full(columns, density.column_weight), space.column[used]),
+        columns=filled(np.full(columns, COLUMN_WEIGHT), space.column[used]),
         uses=filled(empty, np.concatenate([space.tag[used], domain[used]])),
         forms=records(
             UrnForm,
             size,
             first=space.first_literal[:-1],
             stop=space.first_literal[1:],
-            weight=density.form_weight * space.weight,
+            weight=space.weight,
             column=space.column,
             tag=space.tag,
             domain=domain,

@@ -1,18 +1,20 @@
-"""What a chain holds in memory.
+"""What a chain holds in memory, and its compiled random draws.
 
 Numba's compile time grows with the number of arrays that a function is handed, so values that
 belong together are the fields of one record, and each function takes only the group that it needs.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fmodel._engine.kernels import helper
 from fmodel.core import Floats, Ints
+from fmodel.pu._model import MOST_CONDITIONS
 from fmodel.pu._space import Words
-from fmodel.pu._tuning import MOST_CONDITIONS
 
 R = TypeVar("R")
 
@@ -26,7 +28,6 @@ class Status:
     prior: float  # the share of positives
     one_more: float
     ratio: float
-    prior_power: float
     free_prior: bool
     free_grades: bool
 
@@ -51,7 +52,7 @@ class UrnForm:
 
     first: int
     stop: int
-    weight: float  # its balls at the start
+    weight: float  # its count in the urn at the start
     column: int
     tag: int  # where ``Urns.uses`` counts this form, in all the columns of its domain
     domain: int  # where it counts all the forms of that domain
@@ -69,7 +70,7 @@ class Rows(NamedTuple):
 
 
 class Urns(NamedTuple):
-    """The balls in each urn, which gains one for each use in the current list."""
+    """The counts in each Pólya urn, which gains one for each use in the current list."""
 
     lengths: Floats
     grades: Floats
@@ -101,3 +102,48 @@ def records(kind: type[R], size: int, **fields: object) -> Sequence[R]:
     for name, values in fields.items():
         array[name] = values
     return cast("Sequence[R]", array)
+
+
+_STEP, _FIRST, _SECOND = np.array(
+    [0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], "u8"
+)
+
+
+@helper
+def uniform(status: Status) -> float:
+    """A draw from (0, 1), by SplitMix64."""
+    status.random = z = status.random + _STEP
+    z = (z ^ (z >> 30)) * _FIRST
+    z = (z ^ (z >> 27)) * _SECOND
+    return (float((z ^ (z >> 31)) >> 12) + 0.5) / 2.0**52
+
+
+@helper
+def below(status: Status, n: int) -> int:
+    return int(uniform(status) * n)
+
+
+@helper
+def pick(status: Status, odds: Floats) -> int:
+    """An index, drawn in proportion to ``odds``."""
+    left = 0.0
+    for x in odds:
+        left += x
+    left *= uniform(status)
+    i = -1
+    while left > 0 and i < len(odds) - 1:
+        i += 1
+        left -= odds[i]
+    return i
+
+
+@helper
+def log_gamma_draw(status: Status, shape: float) -> float:
+    """The logarithm of a draw from the gamma distribution, by the method of Marsaglia and Tsang."""
+    d = shape + 2 / 3
+    while True:
+        z = math.sqrt(-2 * math.log(uniform(status))) * math.cos(2 * math.pi * uniform(status))
+        root = 1 + z / math.sqrt(9 * d)
+        v = root * root * root
+        if v > 0 and math.log(uniform(status)) < z * z / 2 + d - d * v + d * math.log(v):
+            return math.log(d * v) + math.log(uniform(status)) / shape

@@ -1,5 +1,6 @@
-"""Compiled: which rows each rule covers and decides, with sets of rows held 64 to a word."""
+"""Compiled: the likelihood, from sets of rows held 64 to a word, and the prior on literals."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from fmodel._engine.kernels import helper, primitive
 from fmodel.core import Floats, Ints
-from fmodel.pu._sampler._state import ChainRule, Grade, Rows
+from fmodel.pu._sampler._state import ChainRule, Grade, Rows, Status, Urns, below, pick, uniform
 
 _ONE = np.uint64(1)
 
@@ -93,3 +94,51 @@ def histogram(
     for b in range(len(gains)):
         gains[b], running = running, running + gains[b]
     return total
+
+
+_NEGLIGIBLE = 30.0  # nats below the best literal, past which odds are taken as 0
+
+
+@helper
+def use_literal(urns: Urns, literal: int, times: float) -> None:
+    """Count a use of a literal in the urns, or take one back."""
+    form = urns.forms[urns.form_of[literal]]
+    urns.columns[form.column] += times
+    urns.uses[form.tag] += times
+    urns.uses[form.domain] += times
+
+
+@helper
+def draw_literal(status: Status, urns: Urns) -> int:
+    """A literal from the urns, or -1 for one of the sets of values that the search leaves out."""
+    column = pick(status, urns.columns)
+    left = uniform(status)
+    for f in range(urns.first_form[column], urns.first_form[column + 1]):
+        form = urns.forms[f]
+        left -= (form.weight + urns.uses[form.tag]) / urns.uses[form.domain]
+        if left < 0:
+            return form.first + below(status, form.stop - form.first)
+    return -1
+
+
+@helper
+def weigh_literals(urns: Urns, spans: Ints, gains: Floats, beta: float, odds: Floats) -> float:
+    """Set ``odds`` in proportion to prior × likelihood. Returns the log of those products' sum."""
+    top, total, balls = -math.inf, 0.0, 0.0
+    for i in range(len(odds)):
+        gain = gains[spans[i, 1]] - gains[spans[i, 0]] + gains[spans[i, 3]] - gains[spans[i, 2]]
+        odds[i] = gain = beta * gain
+        top = gain if gain > top else top
+    for x in urns.columns:
+        balls += x
+    last, likelihood = math.inf, 0.0
+    for form in urns.forms:
+        share = urns.columns[form.column] * (form.weight + urns.uses[form.tag])
+        share /= urns.uses[form.domain] * (form.stop - form.first)
+        for i in range(form.first, form.stop):
+            if odds[i] != last:
+                last = odds[i]
+                likelihood = math.exp(last - top) if last > top - _NEGLIGIBLE else 0.0
+            odds[i] = share * likelihood
+            total += share * likelihood
+    return top + math.log(total / balls)
