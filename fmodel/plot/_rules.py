@@ -51,10 +51,14 @@ def plot_rules(rules: RuleSet, *, ax: Axes | None = None) -> Axes:
 
 
 def _verdict(rule: Mapping[str, str | bool | float]) -> str:
-    ends = ("precision_low", "precision_high") if "precision_low" in rule else ("precision",)
-    precision = f"{rule.get('precision_is', '')} {' to '.join(f'{rule[x]:.0%}' for x in ends)}"
+    verdict = "positive" if rule["positive"] else "negative"
+    precision = f"{rule['precision']:.0%}"
+    if "precision_low" in rule:
+        precision = f"{rule['precision_low']:.0%} to {rule['precision_high']:.0%}"
+    elif rule.get("precision_is") == "at most":
+        precision = f"at most {precision}"
     lift = f"\nlift {rule['lift']:.2f}" if "lift" in rule else ""
-    return f"{'positive' if rule['positive'] else 'negative'}, {precision.strip()} right{lift}"
+    return f"{verdict}, {precision} right{lift}"
 
 
 def _label(rule: Rule) -> str:
