@@ -37,7 +37,7 @@ def arguments(function):
         for name, parameter in inspect.signature(function).parameters.items()
         if name != "self" and not name.startswith("_")
     ]
-    return str(inspect.Signature(parameters))
+    return re.sub(r" at 0x\w+", "", str(inspect.Signature(parameters)))
 
 
 def members(kind):
