@@ -2,7 +2,15 @@
 
 from functools import cache
 
-REMAKERS = ("calibrated", "calibrated_on", "centred_on", "fit_prior", "with_prior", "with_parts")
+REMAKERS = (
+    "calibrated",
+    "calibrated_on",
+    "centred_on",
+    "fit_prior",
+    "with_prior",
+    "with_parts",
+    "starting_from",
+)
 
 
 class _Wrapper:

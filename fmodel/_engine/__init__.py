@@ -85,6 +85,14 @@ from fmodel._engine._quadratic import (
     normal_bell as normal_bell,
     quadratic as quadratic,
 )
+from fmodel._engine._scores import (
+    Fit as Fit,
+    Scorer as Scorer,
+    confirmed as confirmed,
+    score_form as score_form,
+    score_stack as score_stack,
+    scorer as scorer,
+)
 from fmodel._engine._stack import (
     Merging as Merging,
     Stack as Stack,

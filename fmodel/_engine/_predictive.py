@@ -27,6 +27,7 @@ from fmodel.core import (
     X,
     bayesian,
     describe,
+    is_iterative,
     lprs_of,
     means_of,
     require_capability,
@@ -39,7 +40,13 @@ _CELLS = 2**20  # of the states that are held at a time
 
 
 def log_predictive(model: ModelType[X, Theta, S], s: S, xs: Batch[X]) -> Floats:
-    """For each item, ``log_evidence(add_ss(s, [x])) - log_evidence(s)``."""
+    """For each item, ``log_evidence(add_ss(s, [x])) - log_evidence(s)``.
+
+    That would cost an ``Iterative`` model a fit for each item, so it gives ``lprs`` at its
+    posterior mean, which is the leading term of Laplace's approximation.
+    """
+    if is_iterative(model):
+        return lprs_of(model, bayesian(model).posterior_mean(s), xs)
     log_evidence, items = bayesian(model).log_evidence, as_items(xs)
     found, start, step = np.empty(len(items)), 0, 256
     while start < len(items):
@@ -81,6 +88,8 @@ def law_after(model: ModelType[X, Theta, S], s: S) -> Law:
         assert isinstance(model, Estimable)
         return law_at(model, [model.mle(s)])
     theta, said = model.posterior_mean(s), describe(model)
+    if is_iterative(model):
+        return law_at(model, [theta])
     lprs = partial(log_predictive, model, s)
     law = (
         _unaided(model, theta, lprs, exact=False)

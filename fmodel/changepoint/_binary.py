@@ -2,9 +2,12 @@
 
 import heapq
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fmodel._engine import first_least, tolerance
+import numpy as np
+
+from fmodel._engine import EVIDENCE, Fit, confirmed, first_least, score_stack, scorer, tolerance
 from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
@@ -14,6 +17,7 @@ from fmodel.core import (
     Criterion,
     Estimable,
     Estimator,
+    Evidence,
     Floats,
     ParameterError,
     Progress,
@@ -21,6 +25,7 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
+    is_iterative,
     reporter,
 )
 
@@ -33,30 +38,63 @@ class _Piece:
     start: int
     cut: int
     stop: int
-    heads: Floats = field(compare=False)
-    tails: Floats = field(compare=False)
+    whole: float = field(compare=False)
+    halves: Callable[[], tuple["_Piece", "_Piece"]] = field(compare=False)
 
 
-def _piece(start: int, heads: Floats, tails: Floats) -> _Piece:
-    totals = heads + tails
-    best = first_least(totals)
-    loss = float(totals[best]) - float(heads[-1]) if totals[best] < math.inf else math.inf
-    return _Piece(loss, start, start + best, start + len(totals) - 1, heads, tails)
+def _piece(problem: Problem[X, Theta, S], start: int, before: Floats, after: Floats) -> _Piece:
+    """The best of all cuts, from the costs of the items before and after each."""
+    totals, stop = before + after, start + len(before) - 1
+    best, whole = first_least(totals), float(before[-1])
+
+    def halves() -> tuple[_Piece, _Piece]:
+        """Each half shares one end with the piece, and so the costs that grow from that end."""
+        cut = start + best
+        return (
+            _piece(problem, start, before[: best + 1].copy(), tails(problem, start, cut)),
+            _piece(problem, cut, heads(problem, cut, stop), after[best:].copy()),
+        )
+
+    loss = float(totals[best]) - whole if totals[best] < math.inf else math.inf
+    return _Piece(loss, start, start + best, stop, whole, halves)
 
 
-def _halves(problem: Problem[X, Theta, S], piece: _Piece) -> tuple[_Piece, _Piece]:
-    """Each half shares one end with the piece, and so the costs that grow from that end."""
-    start, cut, stop = piece.start, piece.cut, piece.stop
-    return (
-        _piece(start, piece.heads[: cut - start + 1].copy(), tails(problem, start, cut)),
-        _piece(cut, heads(problem, cut, stop), piece.tails[cut - start :].copy()),
+def _swept(problem: Problem[X, Theta, S], start: int, stop: int) -> _Piece:
+    return _piece(problem, start, heads(problem, start, stop), tails(problem, start, stop))
+
+
+def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Theta, S]) -> _Piece:
+    """The best of the cuts that the scores at the stretch's own theta propose."""
+    xs, least, model = problem.series.counted[start:stop], problem.min_size, problem.model
+    found = {}
+    if len(xs) >= 2 * least and (local := scorer(model, fit.theta, xs)):
+        criterion = Evidence() if problem.objective.what == EVIDENCE else None
+        guesses = score_stack(local.scores(xs)).cuts(criterion)[None, 1:]
+        guesses[0, : least - 1] = guesses[0, len(xs) - least :] = math.inf
+        found = confirmed(fit.near, xs, None, np.arange(len(xs))[None], guesses, np.zeros(1))
+    if not found:
+        return _swept(problem, start, stop)
+    (_, place), (left, right) = min(
+        sorted(found.items()), key=lambda own: sum(f.cost for f in own[1])
     )
+    cut = start + place + 1
+
+    def halves() -> tuple[_Piece, _Piece]:
+        return _scored(problem, start, cut, left), _scored(problem, cut, stop, right)
+
+    return _Piece(left.cost + right.cost - fit.cost, start, cut, stop, fit.cost, halves)
+
+
+def _whole(problem: Problem[X, Theta, S]) -> _Piece:
+    if not is_iterative(problem.model):
+        return _swept(problem, 0, problem.series.n)
+    fit = Fit(problem.objective, problem.model.ss(problem.series.items))
+    return _scored(problem, 0, problem.series.n, fit)
 
 
 def _rounding(piece: _Piece) -> float:
     """How far rounding may have moved the piece's loss."""
-    whole = float(piece.heads[-1])
-    return tolerance(whole if whole < math.inf else 0.0)
+    return tolerance(piece.whole if piece.whole < math.inf else 0.0)
 
 
 def _pop_best(queue: list[_Piece]) -> _Piece:
@@ -76,7 +114,7 @@ def _greedy_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]
     cuts: list[int] = []
     queue: list[_Piece] = []
     settled = 0
-    fresh: tuple[_Piece, ...] = (_piece(0, heads(problem, 0, n), tails(problem, 0, n)),)
+    fresh: tuple[_Piece, ...] = (_whole(problem),)
     while True:
         for piece in fresh:
             if piece.loss < worth - _rounding(piece):
@@ -88,7 +126,7 @@ def _greedy_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]
             return sorted(cuts)
         piece = queue.pop() if changes is None else _pop_best(queue)  # else all are cut
         cuts.append(piece.cut)
-        fresh = _halves(problem, piece)
+        fresh = piece.halves()
 
 
 @fallible
@@ -106,7 +144,8 @@ def binary_segment(
     """A good segmentation, greedily: the best cut first, and no cut is ever moved.
 
     It takes the arguments of ``segment``, whose cost it can equal but never beat. It pays when the
-    model is a class of your own, or ``changes`` is large.
+    model is a class of your own, or ``changes`` is large. A model that is fitted by a search, such
+    as ``StudentT``, is fitted only at the few cuts that the gradients of its ``lpr`` propose.
 
     >>> from fmodel import run
     >>> from fmodel.models import GaussianMean

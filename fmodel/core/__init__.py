@@ -33,6 +33,7 @@ from fmodel.core._capabilities import (
     Fitted as Fitted,
     Gappy as Gappy,
     Hierarchical as Hierarchical,
+    Iterative as Iterative,
     Mergeable as Mergeable,
     Preparable as Preparable,
     Sampleable as Sampleable,
@@ -93,6 +94,7 @@ from fmodel.core._requirements import (
     bayesian as bayesian,
     calibrate as calibrate,
     composite as composite,
+    is_iterative as is_iterative,
     message_length as message_length,
     prepared as prepared,
     present as present,
@@ -101,6 +103,7 @@ from fmodel.core._requirements import (
     sample as sample,
     scalable as scalable,
     stands_for as stands_for,
+    starting_from as starting_from,
 )
 from fmodel.core._times import (
     Dates as Dates,

@@ -164,6 +164,18 @@ class Preparable(Protocol[X], metaclass=ByInstance):
 
 
 @runtime_checkable
+class Iterative(Protocol[Theta_contra], metaclass=ByInstance):
+    """A model whose ``mle`` is a slow search, so that learners ask for as few as they can.
+
+    They start each from a nearby theta, and find promising cuts by the gradients of ``lprs``.
+    """
+
+    def starting_from(self, theta: Theta_contra, /) -> Self:
+        """The same model, whose fits start from this theta."""
+        ...
+
+
+@runtime_checkable
 class Gappy(Protocol[X_contra], metaclass=ByInstance):
     """A model that skips some items, which then count toward no size and no criterion."""
 

@@ -45,8 +45,16 @@ class _Weighing(_Merging[X_contra, Theta_contra, S], Protocol[X_contra, Theta_co
     def lprs(self, theta: Theta_contra, xs: Batch[X_contra], /) -> Floats: ...
 
 
-_REMAKERS = ("calibrated", "calibrated_on", "centred_on", "fit_prior", "with_prior", "with_parts")
-_BUILT_ON_MLE = ("stack", "bell", "mle_of_moments")
+_REMAKERS = (
+    "calibrated",
+    "calibrated_on",
+    "centred_on",
+    "fit_prior",
+    "with_prior",
+    "with_parts",
+    "starting_from",
+)
+_BUILT_ON_MLE = ("stack", "bell", "mle_of_moments", "starting_from")
 
 
 @dataclass(frozen=True, repr=False)

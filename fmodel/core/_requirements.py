@@ -29,7 +29,7 @@ M = TypeVar("M")
 _CURES: dict[type, str] = {
     Estimable: "pass with_mle(model, mle, dof=...)",
     Mergeable: "pass with_merge(model, merge_ss)",
-    Family: "add them, or build a whole Family with exponential_family or from_lpr(..., fit=)",
+    Family: "add them, or build a whole Family with exponential_family or from_lpr(..., start=)",
     Bayesian: "add them, build the model with exponential_family, or use Bic()",
 }
 
@@ -99,6 +99,15 @@ def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
     if weighed and weights is not None and isinstance(model, Weighable):
         return model.calibrated_on(xs, weights)
     return model.calibrated(xs) if isinstance(model, Calibratable) else model
+
+
+def starting_from(model: M, theta: object) -> M:
+    """The model, whose fits start from this theta if they are searches."""
+    return model.starting_from(theta) if is_iterative(model) else model  # type: ignore[attr-defined]
+
+
+def is_iterative(model: object) -> bool:
+    return stands_for(model, "starting_from")
 
 
 def present(model: Summary[X, S], xs: Batch[X]) -> Bools:

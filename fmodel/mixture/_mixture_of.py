@@ -3,17 +3,15 @@
 No statistic smaller than the data is sufficient for it, so its statistic is a ``Multiset``.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Self, cast, final
+from typing import Any, Generic, Self, final
 
 import numpy as np
 
 from fmodel.core import (
     Batch,
     Bools,
-    DataError,
     Description,
     Family,
     Floats,
@@ -32,12 +30,12 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
-from fmodel.core._support import non_negative, optional, probability, whole_number
+from fmodel.core._support import optional, probability, whole_number
 from fmodel.mixture._constants import MOST_COMPONENTS
 from fmodel.mixture._em import MixtureEm, Parameters, draws_from
 from fmodel.mixture._observations import calibrated_on, checked, observe
 from fmodel.mixture._search import quick_fit
-from fmodel.models.statistics import Multiset, difference, multiset, scaled, union
+from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class MixtureTheta(Generic[Theta]):
 
 @final
 @dataclass(frozen=True)
-class MixtureFamily(Generic[X, Theta, S]):
+class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S]):
     """What ``mixture_of`` returns."""
 
     family: Family[X, Theta, S]
@@ -95,7 +93,8 @@ class MixtureFamily(Generic[X, Theta, S]):
             with_numbers=self._with_numbers,
         )
 
-    def _items(self, xs: Batch[X]) -> Items[X]:
+    def read(self, xs: Batch[X], /) -> Items[X]:
+        """The items, with their columns in the family's order."""
         return in_order(xs, columns_of(self.family))
 
     def _parameters(self, theta: MixtureTheta[Theta]) -> Parameters[Theta]:
@@ -104,65 +103,31 @@ class MixtureFamily(Generic[X, Theta, S]):
             raise ParameterError(f"{self} needs {wanted}, not {show(theta)}")
         return Parameters(np.array(theta.weights), theta.components)
 
-    def lpr(self, theta: MixtureTheta[Theta], x: X, /) -> float:
-        """The log-probability, or log-density, of one item."""
-        return float(self.lprs(theta, [x])[0])
-
-    def lprs(self, theta: MixtureTheta[Theta], xs: Batch[X], /) -> Floats:
-        """``lpr`` of every item."""
-        at, data = self._parameters(theta), observe(self.family, self._items(xs), once=True)
+    def log_densities(self, theta: MixtureTheta[Theta], values: Items[X], /) -> Floats:
+        """``lprs`` of items that have been ``read``."""
+        at, data = self._parameters(theta), observe(self.family, values, once=True)
         joint = (data.log_densities(at.components) + at.log_weights[:, None])[at.weights > 0]
         return np.where(data.present, np.logaddexp.reduce(joint), 0.0)
 
-    def ll(self, s: Multiset[X], theta: MixtureTheta[Theta], /) -> float:
-        """The log-likelihood of the items that ``s`` holds."""
-        items, counts = _listed(s)
-        lprs = self.lprs(theta, items)
-        return -math.inf if -math.inf in lprs else float(lprs @ counts)
-
     def mle(self, s: Multiset[X], /) -> MixtureTheta[Theta]:
         """The best fit that EM finds from a few fixed starts. Equal statistics give equal fits."""
-        (values, counts), k = _listed(s), self.n_components
-        if not values:
+        (values, counts), k = listed(s), self.n_components
+        if not len(values):
             return MixtureTheta((1 / k,) * k, (self.family.mle(self.family.ss([])),) * k)
         items = prepared(self.family, values)
         family = self.family if self._is_calibrated else calibrated_on(self.family, items, counts)
         at = quick_fit(MixtureEm(observe(family, items, counts)), k)
         return MixtureTheta(tuple(at.weights.tolist()), tuple(at.components))
 
-    def ss(self, xs: Batch[X], /) -> Multiset[X]:
-        """The items themselves, less those that the family skips."""
-        return self._summarise(xs, None)
-
-    def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Multiset[X]:
-        """The statistic in which each item counts as often as its weight says."""
-        return self._summarise(xs, weights)
-
     def _summarise(self, xs: Batch[X], given: Batch[Real] | None) -> Multiset[X]:
-        items = self._items(xs)
+        items = self.read(xs)
         weights, read = checked(self.family, prepared(self.family, items), given)
         kept = np.flatnonzero(read.present)
         return multiset(_comparable(take(items, kept)), None if weights is None else weights[kept])
 
-    def add_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
-        """The statistic with these items as well."""
-        return union(s, self.ss(xs))
-
-    def remove_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
-        """The statistic without these items, which must have been added."""
-        return difference(s, self.ss(xs))
-
-    def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
-        """The statistic of the items of both."""
-        return union(a, b)
-
-    def scale_ss(self, s: Multiset[X], factor: float, /) -> Multiset[X]:
-        """The statistic in which every item's weight is multiplied by the factor."""
-        return scaled(s, non_negative("the factor", factor))
-
     def present(self, xs: Batch[X], /) -> Bools:
         """False for each item that the family skips."""
-        return observe(self.family, self._items(xs), once=True).present
+        return observe(self.family, self.read(xs), once=True).present
 
     def calibrated(self, xs: Batch[X], /) -> Self:
         """The model with the floor under each component's spread fixed by all the data."""
@@ -175,7 +140,7 @@ class MixtureFamily(Generic[X, Theta, S]):
     def _fitted_to(self, xs: Batch[X], weights: Floats | None) -> Self:
         if self._is_calibrated or not self.present(xs).any():
             return self
-        family = calibrated_on(self.family, prepared(self.family, self._items(xs)), weights)
+        family = calibrated_on(self.family, prepared(self.family, self.read(xs)), weights)
         return replace(self, family=family, _is_calibrated=True)
 
     @optional
@@ -223,17 +188,6 @@ def _comparable(items: Items[X]) -> Batch[X]:
     absent = gaps(items).tolist()
     pairs = zip(each(items), absent, strict=True)
     return [plain(x) if lacks else x for x, lacks in pairs] if any(absent) else items
-
-
-def _listed(s: Multiset[X]) -> tuple[list[X], Floats]:
-    """The distinct items and their counts, in an order that depends on nothing else."""
-    if not isinstance(s, Multiset):
-        raise DataError(f"{show(s)} is not this model's statistic; make one with its ss(...)")
-    try:
-        items: list[Any] = sorted(cast(Any, s.counts))
-    except TypeError:
-        items = sorted(s.counts, key=repr)
-    return items, np.array([s.counts[x] for x in items], dtype=np.float64)
 
 
 def mixture_of(family: Family[X, Theta, S], n_components: int) -> MixtureFamily[X, Theta, S]:

@@ -66,6 +66,13 @@ _SINCE_2: tuple[type, ...] = (
 )
 
 _SINCE_3: tuple[type, ...] = (
+    models.GlmTheta,
+    models.LogisticRegression,
+    models.PoissonRegression,
+    models.StudentT,
+    models.StudentTTheta,
+    models.Weibull,
+    models.WeibullTheta,
     models.ZeroInflated,
     models.ZeroInflatedTheta,
 )

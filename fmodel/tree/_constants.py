@@ -27,6 +27,8 @@ FEW_CUTS = math.log(8)
 COSTLY_LOSS = 3
 """A small node cannot gain enough to pay for several costly splits. So below ``FEW_ROWS``, a loss
 on a cut that takes more than ``FEW_CUTS`` nats to state uses up this much of the look-ahead."""
+FITTED_LOSS = 3
+"""So does every loss under a model that needs a numerical fit for each node."""
 
 DOUBTED_LEVELS = 3
 LUCKY = 20.0

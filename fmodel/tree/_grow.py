@@ -33,6 +33,7 @@ from fmodel.core import (
     bound,
     calibrate,
     fallible,
+    is_iterative,
     labels_of,
     prepared,
     reporter,
@@ -44,8 +45,8 @@ from fmodel.core import (
 from fmodel.core._batches import take
 from fmodel.core._support import whole_number
 from fmodel.tree._assembly import nodes_of
-from fmodel.tree._constants import ROBUST_ROWS, SPREAD_ROWS
-from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, on_grid, statistic
+from fmodel.tree._constants import FITTED_LOSS, ROBUST_ROWS, SPREAD_ROWS
+from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, ScoredCosts, on_grid, statistic
 from fmodel.tree._input import Examples, checked_weights, usable
 from fmodel.tree._levels import Search, as_count, grow, presort
 from fmodel.tree._misfit import Pruning, checked
@@ -84,7 +85,7 @@ def grow_tree(
         max_depth: The most conditions on the way to a leaf.
         min_size: The fewest rows in a leaf, or their least total weight.
         lookahead: Growth goes on through so many splits in a row that do not pay, and the tree is
-            then pruned. 0 is plain greedy growth.
+            then pruned. 0 is plain greedy growth. For an ``Iterative`` model each counts as three.
         progress: Is told roughly how much is done, out of the number of rows.
 
     >>> from fmodel import run
@@ -135,6 +136,10 @@ def grow_tree(
             if path.form is None
             else FloatCosts.of(path.form, path.packed, objective, least, ss, level)
         )
+        if is_iterative(model):
+            scored = ScoredCosts(objective, examples.items, least, level, np.array([objective]))
+            if scored.informative:
+                costs, lookahead = scored, math.ceil(lookahead / FITTED_LOSS)
         return grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
 
     def fold(weights: Floats, least: int) -> Pruning:

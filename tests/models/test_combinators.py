@@ -105,7 +105,7 @@ def test_from_lpr_keeps_rows_and_orders_what_it_fits():
 
 @pytest.mark.parametrize("model", [rayleigh, negative_binomial])
 def test_a_missing_value_that_a_users_function_cannot_read_is_named(model):
-    with pytest.raises(DataError, match=r"(index 1 is|the item) nan.*missing"):
+    with pytest.raises(DataError, match=r"(index 1 is|the item|an item is) nan.*missing"):
         model.mle(model.ss([1, math.nan]))
 
 

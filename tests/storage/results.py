@@ -100,6 +100,16 @@ STORED = {
     "from_lpr": fitted(m.from_lpr(laplace, fit=lambda xs, w: xs[0], dof=1), XS[:4], coded=False),
     "mixture_of": fitted(mixture.mixture_of(m.Poisson(), 2), COUNTS[16:24], coded=False),
     "zero_inflated": fitted(m.zero_inflated(m.Gamma()), [0.0, *XS, 0.0]),
+    "student_t": fitted(m.StudentT(), XS[:20], coded=False),
+    "weibull": fitted(m.Weibull(), [(x, i % 3 > 0) for i, x in enumerate(XS[::4])], coded=False),
+    "regressions": fitted(
+        m.both(m.LogisticRegression(1), m.PoissonRegression(1)),
+        [(x, c % 2) for x, c in zip(XS[::4], COUNTS[::4], strict=True)],
+        coded=False,
+    ),
+    "from_start": fitted(
+        m.from_lpr(laplace, start=0.0, bounds=(-9, 9), support="reals"), XS[:5], coded=False
+    ),
     "tree": Stored(
         lambda: run(tree.grow_tree(TABLE[["size"]], LABELS, m.Categorical("ab"))),
         lambda t: [

@@ -24,6 +24,7 @@ from fmodel.core import (
     calibrate,
     composite,
     present,
+    starting_from,
     width_of,
 )
 from fmodel.core._batches import Items, as_items, as_rows, reals_with_gaps
@@ -79,7 +80,13 @@ class Leaf:
         return [self.model.weighted_ss(self.items, own) for own in weights]
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
-        return [self.model.mle(s) for s in self.statistics(weights, current)]
+        statistics = self.statistics(weights, current)
+        if current is None:
+            return list(map(self.model.mle, statistics))
+        return [
+            starting_from(self.model, near).mle(s)
+            for near, s in zip(current, statistics, strict=True)
+        ]
 
     def calibrated(self, weights: Floats | None) -> Part:
         return calibrate(self.model, self.items, weights)

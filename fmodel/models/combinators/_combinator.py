@@ -30,6 +30,7 @@ from fmodel.core import (
     columns_in,
     columns_of,
     describe,
+    is_iterative,
     prepared,
     present,
     remembering,
@@ -38,6 +39,7 @@ from fmodel.core import (
     show,
     small_sample_of,
     stands_for,
+    starting_from,
 )
 from fmodel.core._batches import Prepared, as_items, as_weights, reading_of
 from fmodel.core._display import parameters
@@ -233,11 +235,18 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         """The model in which the prior of each part is its own share of these imaginary items."""
         return self.with_parts([with_prior(f, own) for f, own in self._zip(self.split_ss(s))])
 
+    @optional
+    def starting_from(self, theta: Theta, /) -> Self:
+        """The same model, in which each part's fits start from its own theta."""
+        return self.with_parts(list(map(starting_from, self.parts, self.split_theta(theta))))
+
     def _why_not(self, method: str) -> str | None:
         """Why the model lacks an optional method, if it does."""
         if method == "prepared":
             slow = self._calls_functions or any(isinstance(part, Preparable) for part in self.parts)
             return None if slow else "the model reads a plain batch as quickly"
+        if method == "starting_from":
+            return None if any(map(is_iterative, self.parts)) else "no part is fitted by a search"
         for part in self.parts:
             if method == "stack" and not stands_for(part, method):
                 return f"the model's part {type(part).__name__} has no stack"

@@ -13,6 +13,7 @@ from fmodel.models.families._checks import (
     checked_width as checked_width,
     require_family as require_family,
 )
+from fmodel.models.families._density import DensityFamily as DensityFamily
 from fmodel.models.families._exponential import (
     Exponential as Exponential,
     ExponentialSums as ExponentialSums,
@@ -36,6 +37,11 @@ from fmodel.models.families._gaussian import Gaussian as Gaussian, GaussianTheta
 from fmodel.models.families._gaussian_mean import GaussianMean as GaussianMean
 from fmodel.models.families._gaussian_variance import GaussianVariance as GaussianVariance
 from fmodel.models.families._geometric import Geometric as Geometric, GeometricSums as GeometricSums
+from fmodel.models.families._glm import (
+    GlmTheta as GlmTheta,
+    LogisticRegression as LogisticRegression,
+    PoissonRegression as PoissonRegression,
+)
 from fmodel.models.families._least_squares import least_squares as least_squares
 from fmodel.models.families._multinomial import (
     Multinomial as Multinomial,
@@ -59,8 +65,10 @@ from fmodel.models.families._regression import (
     RegressionTheta as RegressionTheta,
     fitted as fitted,
 )
+from fmodel.models.families._student_t import StudentT as StudentT, StudentTTheta as StudentTTheta
 from fmodel.models.families._von_mises import (
     VonMises as VonMises,
     VonMisesSums as VonMisesSums,
     VonMisesTheta as VonMisesTheta,
 )
+from fmodel.models.families._weibull import Weibull as Weibull, WeibullTheta as WeibullTheta

@@ -4,22 +4,28 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self, final
 
 import numpy as np
 
-from fmodel._engine import SUMS, Block, FloatForm, UsersFormulas, wallace_freeman
-from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, show
+from fmodel._engine import SUMS, Block, FloatForm, Stack, UsersFormulas, wallace_freeman
+from fmodel.core import Batch, DataError, Description, Floats, ParameterError, Real, Theta, X, show
 from fmodel.core._batches import Prepared, as_items, item_at, reading_of, widened
-from fmodel.core._support import optional, require_functions, whole_number
+from fmodel.core._support import optional, require_functions
 from fmodel.models.families._checks import checked_width
 from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._optimiser import ThetaSpace, no_peak
 from fmodel.models.families._users_items import (
     NO_SAMPLE,
     Features,
     Sample,
+    Support,
     checked_items,
+    checked_support,
+    described,
+    estimation,
     feature_rows,
 )
 from fmodel.models.statistics import Sums
@@ -34,17 +40,24 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
 
     _features_of: Features[X]
     _ll: Callable[[float, Floats, Theta], float]
-    _mle: Callable[[float, Floats], Theta]
+    _mle: Callable[[float, Floats], Theta] | None
     _log_base_of: Callable[[X], float] | None
     _valid: Callable[[float, Floats], bool] | None
     dof: int
     width: int | None
     _sample: Sample[Theta, X] | None = None
     _log_evidence: Callable[[float, Floats], float] | None = None
+    _support: Support | None = field(default=None, metadata={"since": 3})
+    _space: ThetaSpace[Theta] | None = field(default=None, metadata={"since": 3})
+    _near: Theta | None = field(default=None, metadata={"since": 3})
 
     def _call(self) -> str:
         name = getattr(self._features_of, "__name__", "...")
         return f"exponential_family(features={name}, dof={self.dof})"
+
+    @property
+    def description(self) -> Description[Theta]:
+        return described(self._support, self._space)
 
     def ll(self, s: Sums, theta: Theta, /) -> float:
         if not self._own(s).numerators[0]:
@@ -52,7 +65,33 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return self._checked_ll(float(s.n), _totals(s), theta) + self._log_base(s)
 
     def mle(self, s: Sums, /) -> Theta:
-        return self._mle(float(self._some(s).n), _totals(s))
+        return (self._mle or self._searched)(float(self._some(s).n), _totals(s))
+
+    def _searched(self, n: float, t: Floats) -> Theta:
+        assert self._space is not None
+        theta, converged = self._space.peak(
+            lambda theta: self._checked_ll(n, t.copy(), theta) / n, self._start
+        )
+        if not converged:
+            raise no_peak(theta)
+        return theta
+
+    @cached_property
+    def _start(self) -> Theta | None:
+        """A calibrated family starts from the estimate from all its data."""
+        if self._near is not None or self._prior is None:
+            return self._near
+        return replace(self, _prior=None).mle(self._prior.root)
+
+    @optional
+    def starting_from(self, theta: Theta, /) -> Self:
+        """If the family was given no ``mle``: the same one, whose fits start from this theta."""
+        return replace(self, _near=theta)
+
+    @optional
+    def stack(self, xs: Batch[X], /) -> Stack[Theta, Sums]:
+        """One entry for each item, if the family was given ``mle``."""
+        return super().stack(xs)
 
     def log_evidence(self, s: Sums, /) -> float:
         """The given ``log_evidence``, or else Laplace's approximation to it."""
@@ -100,7 +139,10 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return scaled._from(s._origin) if scaled.numerators[0] else _EMPTY
 
     def _why_not(self, method: str) -> str | None:
-        return NO_SAMPLE if self._sample is None else None
+        if method == "sample":
+            return NO_SAMPLE if self._sample is None else None
+        lacks = (method == "stack") == (self._mle is None)
+        return f"a family with{'' if self._mle else 'out'} mle= has no {method}" if lacks else None
 
     @property
     def _empty(self) -> Sums:
@@ -211,8 +253,9 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return ll
 
     def _formulas(self, features: int, items: Floats | None = None) -> UsersFormulas[Theta]:
+        mle = self._mle or self._searched
         return UsersFormulas(
-            self._ll, self._mle, self._valid, self._log_evidence, self.dof, features, items
+            self._ll, mle, self._valid, self._log_evidence, self.dof, features, items
         )
 
     def _form_of(self, values: Floats) -> FloatForm[Theta, Sums]:
@@ -228,7 +271,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         formulas, prior = self._formulas(width - 1, features), self._block_prior(state)
         return FloatForm(
             (Block(SUMS, features, width, formulas, [*ends, *item], self._code, prior),),
-            mle=lambda state: self._mle(float(state[0]), state[1:].copy()),
+            mle=lambda state: formulas.mle(float(state[0]), state[1:].copy()),
             state=state,
             bases=lambda: values[:, -1],
         )
@@ -242,8 +285,11 @@ def exponential_family(
     *,
     features: Features[X],
     ll: Callable[[float, Floats, Theta], float],
-    mle: Callable[[float, Floats], Theta],
-    dof: int,
+    mle: Callable[[float, Floats], Theta] | None = None,
+    dof: int | None = None,
+    start: Theta | None = None,
+    bounds: tuple[object, object] | None = None,
+    support: Support | None = None,
     log_base: Callable[[X], float] | None = None,
     valid: Callable[[float, Floats], bool] | None = None,
     width: int | None = None,
@@ -258,6 +304,10 @@ def exponential_family(
             without the base measure.
         mle: The theta of greatest likelihood, from ``n`` and ``t``.
         dof: The number of free parameters.
+        start: In place of those two, a theta from which ``ll`` is maximised numerically: a float,
+            a tuple or a ``NamedTuple``. Nothing is then compiled.
+        bounds: The lowest and the highest theta.
+        support: The kind of number that an item is, for predictions and for ``check_laws``.
         log_base: The part of ``lpr`` that does not depend on theta.
         valid: Whether real data, weighted, could give these sums. With more than one feature it
             lets a change-point search prune harder.
@@ -279,7 +329,8 @@ def exponential_family(
     >>> rayleigh.mle(rayleigh.ss([1.0, 3.0]))
     2.5
     """
-    dof = whole_number("dof", dof, least=0)
+    need = "exponential_family needs start=, or mle= and dof="
+    space, dof = estimation(need, mle, start, bounds, dof)
     require_functions(features=features, ll=ll, mle=mle, log_base=log_base, valid=valid)
     require_functions(sample=sample, log_evidence=log_evidence)
     # The message's prior is as wide as the likelihood of one item: a unit Gaussian, in the Fisher
@@ -295,5 +346,7 @@ def exponential_family(
         checked_width(width),
         sample,
         log_evidence,
+        checked_support(support),
+        space,
         _code=code,
     )

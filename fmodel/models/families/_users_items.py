@@ -5,11 +5,21 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import iconcat
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar, cast, get_args
 
 import numpy as np
 
-from fmodel.core import Batch, DataError, Floats, ItemError, Theta, X, show
+from fmodel.core import (
+    Batch,
+    DataError,
+    Description,
+    Floats,
+    ItemError,
+    ParameterError,
+    Theta,
+    X,
+    show,
+)
 from fmodel.core._batches import (
     SKIP_GAPS,
     Items,
@@ -19,16 +29,46 @@ from fmodel.core._batches import (
     each,
     gaps,
     is_row,
+    item_at,
     reals,
     widened,
 )
+from fmodel.core._support import whole_number
+from fmodel.models.families._optimiser import ThetaSpace, theta_space
 
 T = TypeVar("T")
+Support: TypeAlias = Literal["counts", "reals", "angles"]
 Features: TypeAlias = Callable[[X], Sequence[float] | Floats]
 Sample: TypeAlias = Callable[[Theta, int, np.random.Generator], Batch[X]]
 
 NO_SAMPLE = "this model cannot generate data; give it sample=, a function of (theta, size, rng)"
 _CHUNK = 1900  # items at a time: their tuples fit the 2,000 that CPython keeps for reuse
+
+
+def checked_support(support: Support | None) -> Support | None:
+    if support not in (None, *get_args(Support)):
+        raise ParameterError(f"support must be one of {get_args(Support)}, not {show(support)}")
+    return support
+
+
+def estimation(
+    need: str, fit: object, start: Theta | None, bounds: Any, dof: int | None
+) -> tuple[ThetaSpace[Theta] | None, int]:
+    """The thetas to search, if there is a ``start``, and the number of free parameters."""
+    if start is None and (fit is None or dof is None or bounds is not None):
+        raise ParameterError(f"{need} together; bounds= needs start= too")
+    space = None if start is None else theta_space(start, bounds)
+    return space, whole_number("dof", len(space.lowest) if dof is None and space else dof, least=0)
+
+
+def described(support: Support | None, space: ThetaSpace[Theta] | None) -> Description[Theta]:
+    return Description(support, bounds=(lambda _: (space.lowest, space.highest)) if space else None)
+
+
+def nan_error(values: Items[X], index: int, theta: object) -> ItemError:
+    cure = "mend the item or theta, or return -inf where the model rules it out"
+    cure = SKIP_GAPS if is_missing(x := item_at(values, index)) else cure
+    return ItemError(index, f"is {show(x)}; its lpr is NaN at theta = {theta!r}; {cure}")
 
 
 def checked_items(xs: Batch[X], width: int | None) -> Items[X]:

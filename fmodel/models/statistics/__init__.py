@@ -14,9 +14,9 @@ from fmodel.models.statistics._moments import (
 )
 from fmodel.models.statistics._multiset import (
     Multiset as Multiset,
-    difference as difference,
+    MultisetModel as MultisetModel,
+    listed as listed,
     multiset as multiset,
-    scaled as scaled,
-    union as union,
+    unplaced as unplaced,
 )
 from fmodel.models.statistics._statistic import Statistic as Statistic, Sums as Sums

@@ -1,16 +1,20 @@
 """The data as its own statistic: the paper's default, for models that have no smaller one."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any, Generic, cast
 
-from fmodel.core import Batch, DataError, Floats, ItemError, X, X_co, show
-from fmodel.core._batches import each, is_row
-from fmodel.core._support import FrozenMap, frequencies, valfilter, valmap
+import numpy as np
+
+from fmodel.core import Batch, DataError, Floats, ItemError, Real, Theta, X, X_co, show
+from fmodel.core._batches import as_weights, each, is_row
+from fmodel.core._support import FrozenMap, frequencies, non_negative, valfilter, valmap
 from fmodel.models.statistics._exact import dyadics
 from fmodel.models.statistics._statistic import Statistic
 
@@ -30,6 +34,8 @@ class Multiset(Generic[X_co]):
     counts: Mapping[X_co, int | Fraction]
 
     def __post_init__(self) -> None:
+        if isinstance(self.counts, _Numbers):
+            return
         counts: dict[Any, int | Fraction] = {}
         for x, count in self.counts.items():  # a NaN that was saved comes back as a new object
             key = _frozen(x)
@@ -56,6 +62,58 @@ class Multiset(Generic[X_co]):
     def __repr__(self) -> str:
         return f"Multiset({show(dict(self.counts))})"
 
+    @cached_property
+    def _listed(self) -> tuple[Any, Floats]:
+        if isinstance(self.counts, _Numbers):
+            return self.counts.distinct
+        try:
+            items: list[Any] = sorted(cast(Any, self.counts))
+        except TypeError:
+            items = sorted(self.counts, key=repr)
+        return items, np.array([self.counts[x] for x in items], dtype=np.float64)
+
+
+class _Numbers(FrozenMap[Any, int | Fraction]):
+    """The counts of an array's numbers or rows. A fit reads only arrays, so a dict can wait."""
+
+    def __init__(self, values: Floats, weights: Floats | None) -> None:
+        order = (keys := values.reshape(len(values), -1).T)[0].argsort()
+        tied = (np.diff(keys[0].take(order)) == 0).any()
+        order = np.lexsort(keys[::-1]) if tied and len(keys) > 1 else order
+        self._values, self._weights = values[order], None if weights is None else weights[order]
+        counts = np.ones(len(order)) if self._weights is None else self._weights
+        self.distinct = self._values, counts
+        if tied:
+            firsts = np.append(0, 1 + np.flatnonzero(np.diff(keys[:, order]).any(axis=0)))
+            self.distinct = self._values[firsts], np.add.reduceat(counts, firsts)
+
+    @cached_property
+    def _items(self) -> dict[Any, int | Fraction]:  # type: ignore[override]
+        values = self._values.tolist()
+        return _counts(map(tuple, values) if self._values.ndim > 1 else values, self._weights)
+
+    def __len__(self) -> int:
+        return len(self.distinct[1])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mapping) and len(other) == len(self) and other == self._items
+
+    __hash__ = FrozenMap.__hash__
+
+
+def listed(s: Multiset[X]) -> tuple[Any, Floats]:
+    """The distinct items and their counts, in an order that depends on nothing else."""
+    return _checked(s)._listed
+
+
+@contextmanager
+def unplaced() -> Iterator[None]:
+    """An item's place in a multiset means nothing to the user, so an error leaves it out."""
+    try:
+        yield
+    except ItemError as error:
+        raise DataError(f"an item {error.complaint}") from error.__cause__
+
 
 def _frozen(x: Any) -> Hashable:
     """A row or a sequence that is not hashable becomes a tuple. Every NaN becomes one object."""
@@ -72,6 +130,11 @@ def _frozen(x: Any) -> Hashable:
 
 
 def multiset(xs: Batch[X], weights: Floats | None = None) -> Multiset[X]:
+    if isinstance(xs, np.ndarray) and xs.dtype == np.float64 and xs.ndim < 3:
+        if weights is not None and not weights.all():
+            xs, weights = xs[weights > 0], weights[weights > 0]
+        if len(values := np.asarray(xs)) and np.isfinite(values).all():
+            return Multiset(_Numbers(values, weights))
     keys: list[Any] = []
     for index, x in enumerate(each(xs)):
         try:
@@ -79,21 +142,17 @@ def multiset(xs: Batch[X], weights: Floats | None = None) -> Multiset[X]:
         except TypeError:
             complaint = f"is {show(x)}, which is not hashable; use a tuple or a frozen dataclass"
             raise ItemError(index, complaint) from None
+    return Multiset(_counts(keys, weights))
+
+
+def _counts(keys: Iterable[X], weights: Floats | None) -> dict[X, int | Fraction]:
     if weights is None:
-        return Multiset(frequencies(keys))
+        return dict(frequencies(keys))
     numerators, scale = dyadics(weights.tolist())
-    totals = dict.fromkeys(keys, 0)
+    totals: dict[X, int] = {}
     for key, numerator in zip(keys, numerators, strict=True):
-        totals[key] += numerator
-    return Multiset(valmap(lambda total: Fraction(total, 1 << scale), totals))
-
-
-def union(a: Multiset[X], b: Multiset[X]) -> Multiset[X]:
-    return _plus(_checked(a), _checked(b), 1)
-
-
-def difference(a: Multiset[X], b: Multiset[X]) -> Multiset[X]:
-    return _plus(_checked(a), b, -1)
+        totals[key] = totals.get(key, 0) + numerator
+    return dict(valmap(lambda total: Fraction(total, 1 << scale), totals))
 
 
 def _plus(a: Multiset[X], b: Multiset[X], sign: int) -> Multiset[X]:
@@ -113,17 +172,69 @@ def _plus(a: Multiset[X], b: Multiset[X], sign: int) -> Multiset[X]:
     return total
 
 
-def scaled(s: Multiset[X], factor: float) -> Multiset[X]:
-    """Every count times the factor, rounded as in the other statistics."""
-    if not _checked(s).counts:
-        return s
-    numerators, scale = dyadics(s.counts.values())
-    weights = Statistic((sum(numerators), *numerators), scale)._scaled(factor)
-    counts = (Fraction(m, 1 << weights.scale) for m in weights.numerators[1:])
-    return Multiset(dict(zip(s.counts, counts, strict=True)))
-
-
 def _checked(s: Multiset[X]) -> Multiset[X]:
     if not isinstance(s, Multiset):
         raise DataError(f"{show(s)} is not this model's statistic; make one with its ss(...)")
     return s
+
+
+class MultisetModel(ABC, Generic[X, Theta]):
+    """All that follows from a density, for a model whose statistic is a ``Multiset``."""
+
+    @abstractmethod
+    def read(self, xs: Batch[X], /) -> Any:
+        """A batch, checked, in the form that ``log_densities`` takes. An array is the quickest."""
+
+    @abstractmethod
+    def log_densities(self, theta: Theta, values: Any, /) -> Floats:
+        """``lprs`` of items that have been ``read``."""
+
+    def lpr(self, theta: Theta, x: X, /) -> float:
+        """The log-probability, or log-density, of one item."""
+        return float(self.lprs(theta, [x])[0])
+
+    def lprs(self, theta: Theta, xs: Batch[X], /) -> Floats:
+        """``lpr`` of every item."""
+        with np.errstate(over="ignore"):  # a density too small for a double has a log of -inf
+            return self.log_densities(theta, self.read(xs))
+
+    def ll(self, s: Multiset[X], theta: Theta, /) -> float:
+        """The log-likelihood of the items that ``s`` holds."""
+        items, counts = listed(s)
+        with unplaced():
+            lprs = self.lprs(theta, items)
+        return -math.inf if -math.inf in lprs else float(lprs @ counts)
+
+    def ss(self, xs: Batch[X], /) -> Multiset[X]:
+        """The items themselves."""
+        return self._summarise(xs, None)
+
+    def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Multiset[X]:
+        """The statistic in which each item counts as often as its weight says."""
+        return self._summarise(xs, weights)
+
+    def add_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
+        """The statistic with these items as well."""
+        return self.merge_ss(s, self.ss(xs))
+
+    def remove_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
+        """The statistic without these items, which must have been added."""
+        return _plus(_checked(s), self.ss(xs), -1)
+
+    def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
+        """The statistic of the items of both."""
+        return _plus(_checked(a), _checked(b), 1)
+
+    def scale_ss(self, s: Multiset[X], factor: float, /) -> Multiset[X]:
+        """The statistic with every weight times the factor, rounded as in other statistics."""
+        factor = non_negative("the factor", factor)
+        if not _checked(s).counts:
+            return s
+        numerators, scale = dyadics(s.counts.values())
+        weights = Statistic((sum(numerators), *numerators), scale)._scaled(factor)
+        counts = (Fraction(m, 1 << weights.scale) for m in weights.numerators[1:])
+        return Multiset(dict(zip(s.counts, counts, strict=True)))
+
+    def _summarise(self, xs: Batch[X], weights: Batch[Real] | None) -> Multiset[X]:
+        values = self.read(xs)
+        return multiset(values, None if weights is None else as_weights(weights, len(values)))

@@ -15,3 +15,4 @@ from fmodel.tree._costs._protocol import (
     Walk as Walk,
     Walker as Walker,
 )
+from fmodel.tree._costs._scored import ScoredCosts as ScoredCosts
