@@ -87,11 +87,11 @@ from fmodel._engine._quadratic import (
 )
 from fmodel._engine._scores import (
     Fit as Fit,
-    Scorer as Scorer,
+    Scores as Scores,
     confirmed as confirmed,
     score_form as score_form,
     score_stack as score_stack,
-    scorer as scorer,
+    scores_at as scores_at,
 )
 from fmodel._engine._stack import (
     Merging as Merging,

@@ -43,8 +43,8 @@ _MARGIN = 2.0  # nats; a line is not tried if it seems worse by this, and half t
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer(Generic[X, Theta]):
-    """Gives any items their scores at one theta. It is made by ``scorer``."""
+class Scores(Generic[X, Theta]):
+    """Gives any items their scores at one theta. It is made by ``scores_at``."""
 
     model: ModelType[X, Theta, Any]
     theta: Theta
@@ -53,8 +53,8 @@ class Scorer(Generic[X, Theta]):
     centre: Floats
     whitening: Floats
 
-    def scores(self, xs: Batch[X]) -> Floats:
-        """A row for each item. Over the scorer's own items they have mean 0 and covariance 1.
+    def of(self, xs: Batch[X]) -> Floats:
+        """A row for each item. Over the fitted items they have mean 0 and covariance 1.
 
         There are at most ``dof`` columns. The row of an item that theta rules out is not finite.
         """
@@ -63,9 +63,9 @@ class Scorer(Generic[X, Theta]):
             return np.asarray((lprs[1:] - lprs[0]).T @ self.whitening - self.centre)
 
 
-def scorer(
+def scores_at(
     model: ModelType[X, Theta, S], theta: Theta, xs: Batch[X], weights: Floats | None = None
-) -> Scorer[X, Theta] | None:
+) -> Scores[X, Theta] | None:
     """The scores of any model at a theta that was fitted to these items.
 
     It needs only ``lprs``, and theta as numbers. It is None if theta is not made of numbers, or if
@@ -73,7 +73,7 @@ def scorer(
 
     >>> from fmodel.models import Poisson
     >>> xs = [1, 1, 1, 5, 5, 5]
-    >>> scores = scorer(Poisson(), 3.0, xs).scores(xs)
+    >>> scores = scores_at(Poisson(), 3.0, xs).of(xs)
     >>> int(score_stack(scores).cuts().argmin())
     3
     """
@@ -104,7 +104,7 @@ def scorer(
     if not (kept := variances > 1e-8).any():
         return None
     whitening = units[:, None] * axes[:, kept] / np.sqrt(variances[kept])
-    return Scorer(model, theta, tuple(nudged), means @ whitening, whitening / _CHANGE)
+    return Scores(model, theta, tuple(nudged), means @ whitening, whitening / _CHANGE)
 
 
 def _cost(s: Any, constants: Floats) -> Any:

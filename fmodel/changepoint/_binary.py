@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Fit, confirmed, first_least, score_stack, scorer, tolerance
+from fmodel._engine import EVIDENCE, Fit, confirmed, first_least, score_stack, scores_at, tolerance
 from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
@@ -67,9 +67,9 @@ def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Th
     """The best of the cuts that the scores at the stretch's own theta propose."""
     xs, least, model = problem.series.counted[start:stop], problem.min_size, problem.model
     found = {}
-    if len(xs) >= 2 * least and (local := scorer(model, fit.theta, xs)):
+    if len(xs) >= 2 * least and (local := scores_at(model, fit.theta, xs)):
         criterion = Evidence() if problem.objective.what == EVIDENCE else None
-        guesses = score_stack(local.scores(xs)).cuts(criterion)[None, 1:]
+        guesses = score_stack(local.of(xs)).cuts(criterion)[None, 1:]
         guesses[0, : least - 1] = guesses[0, len(xs) - least :] = math.inf
         found = confirmed(fit.near, xs, None, np.arange(len(xs))[None], guesses, np.zeros(1))
     if not found:

@@ -75,6 +75,7 @@ _SINCE_3: tuple[type, ...] = (
     models.WeibullTheta,
     models.ZeroInflated,
     models.ZeroInflatedTheta,
+    combinators.ZeroTruncated,
 )
 
 _OLD: Mapping[type, str] = {kind: name for name, (kind, _) in FORMAT_1.items()}

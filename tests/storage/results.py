@@ -100,6 +100,7 @@ STORED = {
     "from_lpr": fitted(m.from_lpr(laplace, fit=lambda xs, w: xs[0], dof=1), XS[:4], coded=False),
     "mixture_of": fitted(mixture.mixture_of(m.Poisson(), 2), COUNTS[16:24], coded=False),
     "zero_inflated": fitted(m.zero_inflated(m.Gamma()), [0.0, *XS, 0.0]),
+    "zero_inflated_counts": fitted(m.zero_inflated(m.Poisson()), [0, 0, *COUNTS[:9]], coded=False),
     "student_t": fitted(m.StudentT(), XS[:20], coded=False),
     "weibull": fitted(m.Weibull(), [(x, i % 3 > 0) for i, x in enumerate(XS[::4])], coded=False),
     "regressions": fitted(

@@ -15,5 +15,6 @@ from fmodel.models.combinators._transformed import (
 from fmodel.models.combinators._zero_inflated import (
     ZeroInflated as ZeroInflated,
     ZeroInflatedTheta as ZeroInflatedTheta,
+    ZeroTruncated as ZeroTruncated,
     zero_inflated as zero_inflated,
 )

@@ -1,11 +1,13 @@
 """A share of exact zeros: ``lpr(0) = ln zeros``, and ``lpr(x) = ln(1 - zeros) + family.lpr(x)``."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, final
 
 import numpy as np
 
+from fmodel._engine import law_at
 from fmodel.core import (
     Batch,
     DataError,
@@ -18,18 +20,20 @@ from fmodel.core import (
     S,
     Share,
     Theta,
+    calibrate,
     describe,
     means_of,
     sample,
     show,
     width_of,
 )
-from fmodel.core._batches import as_items, reals
+from fmodel.core._batches import as_items, counts, reals
 from fmodel.core._support import optional
 from fmodel.models.combinators._combinator import Combinator
 from fmodel.models.combinators._missing import Missing
 from fmodel.models.combinators._shares import share_of
-from fmodel.models.families import Bernoulli, BernoulliSums, require_family
+from fmodel.models.families import Bernoulli, BernoulliSums, DensityFamily, require_family
+from fmodel.models.statistics import Multiset, listed
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,64 @@ class ZeroInflatedTheta(Generic[Theta]):
 
     zeros: float
     rest: Theta
+
+
+@dataclass(frozen=True, repr=False)
+class ZeroTruncated(DensityFamily[Real, Theta]):
+    """A family of counts, given that the count is not 0."""
+
+    family: Family[Real, Theta, Any]
+
+    def __repr__(self) -> str:
+        return repr(self.family)
+
+    @property
+    def dof(self) -> int:
+        return self.family.dof
+
+    @property
+    def description(self) -> Description[Theta]:
+        def means(thetas: Sequence[Theta]) -> Floats:
+            return means_of(self.family, thetas) / [_above_0(self.family, own) for own in thetas]
+
+        own = describe(self.family)
+        return replace(own, means=means, distribution=None, predictive=None, standard_errors=None)
+
+    def read(self, xs: Batch[Real], /) -> Floats:
+        return counts(xs)
+
+    def log_densities(self, theta: Theta, values: Floats, /) -> Floats:
+        return self.family.lprs(theta, values) - math.log(_above_0(self.family, theta))
+
+    def fit(self, values: Floats, weights: Floats, near: Theta | None, /) -> Theta:
+        return self._with_unseen_zeros(values, weights)[1]
+
+    def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Floats:
+        levels = 1 - np.maximum(_above_0(self.family, theta) * rng.random(size), 2e-16)
+        return law_at(self.family, [theta]).quantile(np.zeros(size, np.int64), levels).clip(1)
+
+    def _fitted_to(self, s: Multiset[Real]) -> Self:
+        family = self._with_unseen_zeros(*listed(s))[0] if s.counts else self.family
+        return DensityFamily._fitted_to(replace(self, family=family), s)
+
+    def _with_unseen_zeros(self, values: Floats, weights: Floats) -> tuple[Any, Theta]:
+        """The family, calibrated and fitted on the counts and the likeliest number of zeros."""
+        from scipy.optimize import minimize_scalar
+
+        def fitted(log_odds: float) -> tuple[Any, Theta]:
+            items = np.append(values, 0), np.append(weights, weights.sum() * math.exp(log_odds))
+            family = calibrate(self.family, *items)
+            return family, family.mle(family.weighted_ss(*items))
+
+        def loss(log_odds: float) -> float:
+            family, theta = fitted(log_odds)
+            return float(weights @ (math.log(_above_0(family, theta)) - family.lprs(theta, values)))
+
+        return fitted(minimize_scalar(loss, bounds=(-25, 25)).x)
+
+
+def _above_0(family: Family[Real, Theta, S], theta: Theta) -> float:
+    return max(-math.expm1(family.lpr(theta, 0)), 5e-324)
 
 
 @final
@@ -109,8 +171,11 @@ class ZeroInflated(
         return super()._part_mle(j, statistics)
 
 
-def zero_inflated(family: Family[Any, Theta, S]) -> ZeroInflated[Theta, S]:
-    """A share of exact zeros, and a family of real numbers for the rest, as for sums spent.
+def zero_inflated(family: Family[Any, Theta, S]) -> ZeroInflated[Theta, Any]:
+    """A share of exact zeros, and the family for the rest, as for sums spent or visits made.
+
+    ``theta.zeros`` is the probability of every zero. So a family that describes its support as
+    counts gives only the others, as in a hurdle model, and is fitted by a slower search.
 
     >>> from fmodel.models import Exponential
     >>> model = zero_inflated(Exponential())
@@ -118,6 +183,7 @@ def zero_inflated(family: Family[Any, Theta, S]) -> ZeroInflated[Theta, S]:
     ZeroInflatedTheta(zeros=0.75, rest=0.25)
     """
     require_family(family, "zero_inflated")
-    if width_of(family) or describe(family).support in ("labels", "counts"):
-        raise ParameterError(f"zero_inflated needs a family of one real number, not {family}")
-    return ZeroInflated(Bernoulli(), Missing(family))
+    if (support := describe(family).support) == "labels" or width_of(family):
+        raise ParameterError(f"zero_inflated needs a family of one number, not {family}")
+    rest: Part = ZeroTruncated(family) if support == "counts" else family
+    return ZeroInflated(Bernoulli(), Missing(rest))

@@ -82,7 +82,7 @@ class _Numbers(FrozenMap[Any, int | Fraction]):
         order = np.lexsort(keys[::-1]) if tied and len(keys) > 1 else order
         self._values, self._weights = values[order], None if weights is None else weights[order]
         counts = np.ones(len(order)) if self._weights is None else self._weights
-        self.distinct = self._values, counts
+        self.distinct, self._recent = (self._values, counts), {}
         if tied:
             firsts = np.append(0, 1 + np.flatnonzero(np.diff(keys[:, order]).any(axis=0)))
             self.distinct = self._values[firsts], np.add.reduceat(counts, firsts)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fmodel._engine import COST, EVIDENCE, Fit, confirmed, score_form, scorer
+from fmodel._engine import COST, EVIDENCE, Fit, confirmed, score_form, scores_at
 from fmodel.core import Bools, Floats, Ints, S, Theta, X
 from fmodel.core._batches import Items, take
 from fmodel.tree._costs._exact import ExactCosts
@@ -42,8 +42,8 @@ class ScoredCosts(ExactCosts[X, Theta, S]):
         found = np.zeros((len(self.items), self.objective.model.dof))
         for node in np.flatnonzero(~self.alike & (self.level.n >= 2 * self.min_size)).tolist():
             xs, weights = self._rows_of(node)
-            if local := scorer(self.objective.model, self._fits[node].theta, xs, weights):
-                scores = local.scores(xs)[:, -found.shape[1] :]
+            if local := scores_at(self.objective.model, self._fits[node].theta, xs, weights):
+                scores = local.of(xs)[:, -found.shape[1] :]
                 found[self.level.rows[self._members[node]], : scores.shape[1]] = scores
         return np.nan_to_num(found, posinf=0.0, neginf=0.0)
 
