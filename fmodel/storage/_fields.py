@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -67,22 +67,17 @@ def result_types(parts: Iterable[object]) -> list[object]:
     return found
 
 
-def builder(kind: type) -> "Builder":
-    return Builder(kind, frozenset(_parameters(kind)))
-
-
-@dataclasses.dataclass(frozen=True)
-class Builder:
+def builder(kind: type) -> Callable[..., object]:
     """The constructor checks the fields that it takes. The rest, such as a prior, are then set."""
+    taken = _parameters(kind).keys()
 
-    kind: type
-    taken: frozenset[str]
-
-    def __call__(self, /, **fields: object) -> object:
-        value = self.kind(**{name: x for name, x in fields.items() if name in self.taken})
-        for name in fields.keys() - self.taken:
+    def build(**fields: object) -> object:
+        value = kind(**{name: x for name, x in fields.items() if name in taken})
+        for name in fields.keys() - taken:
             object.__setattr__(value, name, fields[name])
         return value
+
+    return build
 
 
 def classes_in(kinds: Iterable[object], *, ours: bool) -> list[type]:
@@ -141,11 +136,8 @@ def _is_a(value: object, kind: Any) -> bool:
     if getattr(kind, "_is_protocol", False) and not getattr(kind, "_is_runtime_protocol", False):
         bases = (base for base in kind.__mro__ if getattr(base, "_is_protocol", False))
         methods = {name for base in bases for name, x in vars(base).items() if callable(x)}
-        return all(hasattr(value, name) for name in methods - _OF_ANY_PROTOCOL)
+        return all(hasattr(value, name) for name in methods - {"__class_getitem__"})
     return isinstance(value, kind)
-
-
-_OF_ANY_PROTOCOL = {"__class_getitem__"}
 
 
 def describe(value: object) -> str:

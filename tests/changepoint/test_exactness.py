@@ -11,7 +11,7 @@ from hypothesis import given, strategies as st
 
 from fmodel import Bic, Evidence, Mml, Penalty, models as m, run
 from fmodel.changepoint import binary_segment, segment
-from fmodel.changepoint._kernels import _compiled as _compiled
+from fmodel.changepoint._kernels import _sweep
 from fmodel.changepoint._problem import problem_of
 from fmodel.changepoint._profile import heads
 from fmodel.changepoint._segment import best_cuts
@@ -32,7 +32,7 @@ def criteria(model):
 @pytest.fixture
 def restless(monkeypatch):
     """Take tiny steps, so that short series meet every part of the compiled search."""
-    monkeypatch.setattr(_compiled, "_SIZE", 2)
+    monkeypatch.setattr(_sweep, "_SIZE", 2)
 
 
 @every_case
@@ -99,7 +99,7 @@ def assert_unpruned_optimum(xs, model, criterion, min_size):
 
 
 @every_case
-def test_pruning_and_sleep_lose_nothing_on_longer_series(case):
+def test_pruning_and_inactive_groups_lose_nothing_on_longer_series(case):
     rng = np.random.default_rng(1)
     for criterion in [Penalty(4), *criteria(case.model)[1:]]:
         for xs in (case.draw(rng, 300), with_changes(case, rng, 300)):

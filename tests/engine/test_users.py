@@ -27,7 +27,7 @@ from fmodel import (
     storage,
 )
 from fmodel._engine import COST, EVIDENCE, costs_of, float_form, item_states
-from fmodel._engine.kernels import costs, kernel
+from fmodel._engine.kernels import costs_between, kernel
 from fmodel.changepoint import segment
 from fmodel.mixture import fit_mixture
 from fmodel.tree import grow_tree
@@ -55,7 +55,7 @@ def gamma_prior(n, t):
 @kernel
 def _costs(packed, states, what):
     out = np.empty(states.shape[1])
-    costs(packed, states, len(out), what, out, out.copy())
+    costs_between(packed, states, 0, len(out), what, out, out.copy())
     return out
 
 

@@ -13,6 +13,7 @@ from fmodel._engine import (
     float_form,
     item_states,
     merged,
+    scaled,
     weigher,
 )
 from fmodel._engine.kernels import _states, kernel
@@ -35,14 +36,7 @@ def prefix_states(packed):
 @kernel
 def costs(packed, states, what):
     out = np.empty(states.shape[1])
-    _states.costs(packed, states, len(out), what, out, np.empty_like(out))
-    return out
-
-
-@kernel
-def difference(packed, states, j, i):
-    out = states[:, j : j + 1].copy()
-    _states.merge(packed, out, 0, states, i, -1.0)
+    _states.costs_between(packed, states, 0, len(out), what, out, np.empty_like(out))
     return out
 
 
@@ -131,8 +125,10 @@ def test_a_weighted_state_gives_the_weighted_estimate(case):
 def test_removing_a_state_leaves_the_cost_of_the_rest(case):
     xs = case.draw(np.random.default_rng(2), 40)
     model = calibrate(case.model, xs)
-    forward, backward = (float_form(model, ys).packed() for ys in (xs, xs[::-1]))
-    rest = difference(forward, prefix_states(forward), 39, 14)
+    form = float_form(model, xs)
+    forward, backward = form.packed(), float_form(model, xs[::-1]).packed()
+    heads = prefix_states(forward)
+    rest = merged(form, heads[:, [39]], scaled(form, heads[:, [14]], -1.0))
     expected = costs(backward, prefix_states(backward), COST)[24]
     assert costs(forward, rest, BOUND)[0] == pytest.approx(expected, abs=1e-8)
 

@@ -101,14 +101,6 @@ def costs_between(
 
 
 @_folded
-def costs(
-    packed: PackedForm, states: Floats, count: int, what: int, out: Floats, spare: Floats
-) -> None:
-    """``out[:count]`` = the costs of the first ``count`` states. ``spare`` is overwritten."""
-    costs_between(packed, states, 0, count, what, out, spare)
-
-
-@_folded
 def add_number(x: float, states: Floats, field: int, start: int, stop: int) -> None:
     """``_add_moments`` for one column, in one loop with one division."""
     for j in span(start, stop):
@@ -162,40 +154,6 @@ def add_item(packed: PackedForm, i: int, states: Floats, start: int, stop: int) 
                 x = items[i, column + a]
                 for j in span(start, stop):
                     states[field + 1 + a, j] += x
-
-
-@_folded
-def _merge_moments(
-    k: int, field: int, states: Floats, j: int, others: Floats, i: int, weight: float
-) -> None:
-    had, gained = states[field, j], weight * others[field, i]
-    share = gained / (had + gained)
-    product = field + 1 + k
-    for a in range(field + 1, field + 1 + k):
-        for b in range(a, field + 1 + k):
-            gap = (others[a, i] - states[a, j]) * (others[b, i] - states[b, j])
-            states[product, j] += weight * others[product, i] + had * share * gap
-            product += 1
-    for a in range(field + 1, field + 1 + k):
-        states[a, j] += share * (others[a, i] - states[a, j])
-    states[field, j] = had + gained
-
-
-@_folded
-def merge(
-    packed: PackedForm, states: Floats, j: int, others: Floats, i: int, weight: float
-) -> None:
-    """Add ``weight`` times state ``i`` of ``others`` to state ``j``. The weight may be negative."""
-    blocks = packed.blocks
-    for b in range(len(blocks)):
-        field = blocks[b, FIELD]
-        if weight * others[field, i] == 0:
-            continue
-        if blocks[b, SHAPE] == MOMENTS:
-            _merge_moments(blocks[b, COLUMNS], field, states, j, others, i, weight)
-        else:
-            for f in range(field, field + blocks[b, FIELDS]):
-                states[f, j] += weight * others[f, i]
 
 
 _BATCH = 72  # states to cost in one call; a power of two would crowd the cache

@@ -1,7 +1,7 @@
 """The compiled search. Importing this loads numba."""
 
-from fmodel.changepoint._kernels._compiled import compiled_sweep
 from fmodel.changepoint._kernels._posterior import compiled_totals
+from fmodel.changepoint._kernels._sweep import compiled_sweep
 
 __all__ = [
     "compiled_sweep",

@@ -1,4 +1,8 @@
-"""The three operations on runs of the pool's columns: copy, merge and cost. This loads numba."""
+"""The compiled search's working memory, and how its columns are copied, merged and costed.
+
+The memory is one matrix, the *pool*, with a column for each state. One matrix makes for few
+arguments, and the time to compile a call grows with their number. Importing this loads numba.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
@@ -10,10 +14,6 @@ from fmodel._engine import COLUMNS, FIELD, FIELDS, FINEST, MOMENTS, ROUNDING, SH
 from fmodel._engine.kernels import block_costs_between, helper, subroutine
 from fmodel.core import Floats, Ints
 
-# The working memory of the compiled search: one matrix, the *pool*, with a column for each state.
-#
-# One matrix makes for few arguments, and the time to compile a call grows with their number.
-
 SPARE, OTHER_SPARE, TOTAL, EXPIRY, CUT, BEFORE, STATE = range(7)
 """The rows. ``EXPIRY``, ``CUT`` and ``BEFORE`` are those of ``_pelt.Candidate``, and ``TOTAL`` is
 ``BEFORE`` plus a cost. The fields of the state start at ``STATE``."""
@@ -24,10 +24,10 @@ MOST_GROUPS = 64
 BATCH = 8
 """The candidates that are costed at all the ends of a step in one call."""
 
-TIME, TOP, GROUPS, BOUNDS = range(4)
+TIME, TOP, GROUPS, STARTS = range(4)
 """The counters: where the next step starts; the column after the last candidate; and the number of
-sleeping groups. Group ``g`` starts at column ``counters[BOUNDS + g]``, and so do the candidates
-that are awake, if ``g`` is the number of groups."""
+inactive groups. Group ``g`` starts at column ``counters[STARTS + g]``, and so do the active
+candidates, if ``g`` is the number of groups."""
 
 
 class Plan(NamedTuple):
@@ -39,17 +39,17 @@ class Plan(NamedTuple):
     slack: float
     shortest_bound: int
     margin: float
-    """A candidate sleeps only when it is this many nats from mattering."""
-    most_awake: int
-    """The dual test is tried if more are awake."""
+    """A candidate is made inactive only when it is this many nats out of reach."""
+    most_active: int
+    """The dual test is tried if more candidates are active."""
     size: int
     """The ends in a step."""
     lag: int
     """The items from a step's start to its first end."""
     lanes: int
     """The steps whose tables are made together."""
-    sentries: int
-    """They follow the heads, so that one call costs both."""
+    bounds: int
+    """The lower bound of each group. They follow the heads, so that one call costs both."""
     table: int
     items: int
     stack: int

@@ -1,7 +1,7 @@
 """The compiled sweep, for any model with a float form. Importing this loads numba.
 
 It takes steps of many items, as ``_arrays`` does, and has two more ways to avoid work. Candidates
-that can never win are dropped (``_dual``), and those that are far behind sleep (``_groups``).
+that can never win are dropped, and those that are far behind are made inactive (``_groups``).
 
 A step's *table* has the state and the cost of every stretch of its items. One table is too small
 to vectorise, so those of several steps, the *lanes*, are made together. The stretch of ``k + 1``
@@ -9,22 +9,25 @@ items from item ``i`` of a step is in column ``(k * span + i) * lanes + lane`` o
 """
 
 import math
+from collections.abc import Callable
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, PackedForm
+from fmodel._engine import COST, FloatForm, PackedForm, item_states, rows_of
 from fmodel._engine.kernels import helper, kernel_with, subroutine, unsigned
 from fmodel.changepoint._kernels._columns import (
     BATCH,
     BEFORE,
-    BOUNDS,
     CUT,
     EXPIRY,
     GROUPS,
     HEADS,
+    MOST_GROUPS,
     OTHER_SPARE,
+    STARTS,
     STATE,
     TIME,
     TOP,
@@ -37,7 +40,10 @@ from fmodel.changepoint._kernels._columns import (
     row,
 )
 from fmodel.changepoint._kernels._groups import leader_of, regroup
-from fmodel.core import Floats, Ints
+from fmodel.changepoint._limits import CELLS, Budget, lag_of, require_memory
+from fmodel.changepoint._pelt import Sweep, blank
+from fmodel.changepoint._problem import Problem
+from fmodel.core import Floats, Ints, S, Theta, X
 
 Lasts: TypeAlias = NDArray[np.int32]
 
@@ -153,13 +159,13 @@ def _widened(reach: float, least: float, added: float) -> float:
 def _move_on(
     blocks: Ints, pool: Floats, plan: Plan, counters: Ints, before: Floats, table: int
 ) -> None:
-    """Add the step's items to the sentries and to those awake, and make its cuts candidates."""
+    """Add the step's items to the bounds and the active candidates, and add its cuts to those."""
     t, top, groups, size = counters[TIME], counters[TOP], counters[GROUPS], plan.size
-    awake, layer = counters[BOUNDS + groups], (size + plan.lag - 1) * plan.lanes
+    active, layer = counters[STARTS + groups], (size + plan.lag - 1) * plan.lanes
     whole = table + (size - 1) * layer
-    copy(pool, STATE, whole, 0, plan.scratch, max(top - awake, groups))
-    absorb(blocks, pool, plan.scratch, plan.sentries, groups)
-    absorb(blocks, pool, plan.scratch, awake, top - awake)
+    copy(pool, STATE, whole, 0, plan.scratch, max(top - active, groups))
+    absorb(blocks, pool, plan.scratch, plan.bounds, groups)
+    absorb(blocks, pool, plan.scratch, active, top - active)
     copy(pool, STATE, whole, plan.lanes - layer, top, size)
     befores, cuts, expiry = row(pool, BEFORE, top), row(pool, CUT, top), row(pool, EXPIRY, top)
     for j in range(size):
@@ -170,7 +176,7 @@ def _move_on(
 
 @helper
 def is_full(plan: Plan, top: int) -> bool:
-    """Whether a step may overflow the stack, on which those awake can take a third more room."""
+    """Whether a step may overflow the stack, where the active can take a third more room."""
     return top + (top - plan.stack) // 3 + 2 * plan.size > plan.scratch
 
 
@@ -195,15 +201,15 @@ def advance(
             break
         if step % plan.lanes == 0:
             _tabulate(packed, pool, plan, plan.items + step * size)
-        table, awake = plan.table + step % plan.lanes, counters[BOUNDS + groups]
+        table, active = plan.table + step % plan.lanes, counters[STARTS + groups]
         first = t + plan.lag
         copy(pool, STATE, table + (plan.lag - 1) * layer, layer, HEADS, size)
         cost(packed, pool, COST, HEADS, size + groups)
-        cost(packed, pool, COST, awake, top - awake)
-        for j in range(max(top - plan.shortest_bound + 1, awake), top):  # too new to bound
+        cost(packed, pool, COST, active, top - active)
+        for j in range(max(top - plan.shortest_bound + 1, active), top):  # too new to bound
             totals[j] = -math.inf
 
-        leader = leader_of(pool, awake, top, min(first - plan.min_size, t - plan.lag))
+        leader = leader_of(pool, active, top, min(first - plan.min_size, t - plan.lag))
         reach, led = math.inf, -1.0
         if leader >= 0 and plan.slack < math.inf:  # its totals bound the least ones
             expiry[leader] = max(expiry[leader], first)
@@ -213,7 +219,78 @@ def advance(
                 row(pool, OTHER_SPARE, HEADS)[j] = above(totals[plan.scratch + j])
                 reach = _widened(reach, totals[plan.scratch + j], totals[HEADS + j])
         budget -= size * size + regroup(packed, pool, plan, counters, before[max(t, 0)], reach)
-        awake, top = counters[BOUNDS + counters[GROUPS]], counters[TOP]
-        budget -= _offer_old(packed, pool, plan, best, last, first, awake, top, reach, led)
+        active, top = counters[STARTS + counters[GROUPS]], counters[TOP]
+        budget -= _offer_old(packed, pool, plan, best, last, first, active, top, reach, led)
         _offer_new(pool, plan, before, best, last, t, table)
         _move_on(packed.blocks, pool, plan, counters, before, table)
+
+
+# These were found by timing. Any others give the same answer.
+_SIZE, _LANES = 16, 24
+_MARGIN = 1.0  # nats
+_MOST_ACTIVE, _ACTIVE_PER_NAT = 128, 32
+"""Under a high penalty, many become active only at a change, and PELT's test soon drops them."""
+_LINE = 8  # doubles in a line of the cache, to which the parts of the pool are aligned
+
+
+def plan_for(problem: Problem[X, Theta, S], form: FloatForm[Theta, S]) -> Plan:
+    lag = lag_of(form, problem.model.dof)
+    size = max(_SIZE, lag)
+    cells = (size + lag - 1) ** 2
+    lanes = min(max(CELLS // (form.width * cells), 1), _LANES)
+    steps = lanes * max(min(len(form), CELLS // form.width) // (size * lanes), 1)
+    stack = 2 * BATCH * size + MOST_GROUPS  # at first; the scratch is as large, and holds a batch
+    parts = HEADS + size, MOST_GROUPS + _LINE, cells * lanes, steps * size + _LINE * lag, stack
+    return Plan(
+        problem.sweep_penalty,
+        problem.min_size,
+        problem.objective.what,
+        problem.slack,
+        min(problem.shortest_bound, lag),
+        _MARGIN,
+        _MOST_ACTIVE + int(_ACTIVE_PER_NAT * min(problem.sweep_penalty, 30)),
+        size,
+        lag,
+        lanes,
+        *accumulate(parts),
+    )
+
+
+def _new_pool(width: int, plan: Plan) -> Floats:
+    capacity = plan.scratch - plan.stack
+    lines = math.ceil((plan.scratch + capacity) / _LINE) | 1  # an even stride would crowd the cache
+    shape = STATE + width, _LINE * lines
+    cure = "search a shorter series, or use a smaller model or binary_segment"
+    require_memory(8 * math.prod(shape), f"keeping {capacity:,} candidates", cure)
+    room = np.zeros(math.prod(shape) + _LINE)
+    aligned = room[-room.ctypes.data // 8 % _LINE :]
+    return aligned[: math.prod(shape)].reshape(shape)
+
+
+def compiled_sweep(
+    problem: Problem[X, Theta, S],
+    form: FloatForm[Theta, S],
+    packed: PackedForm,
+    given: Floats | None,
+    progress: Callable[[int], None],
+) -> Sweep:
+    """What ``_pelt.pelt`` computes."""
+    n, budget, plan = len(form), Budget(form.width), plan_for(problem, form)
+    best, last = sweep = blank(n)
+    before, room = best if given is None else given, plan.stack - plan.items
+    pool, counters = _new_pool(form.width, plan), np.full(STARTS + MOST_GROUPS + 2, plan.stack)
+    counters[:STARTS] = 1 - plan.lag, plan.stack, 0
+    while (t := int(counters[TIME])) + plan.lag <= n:
+        if is_full(plan, top := int(counters[TOP])):
+            plan, kept = plan._replace(scratch=2 * plan.scratch - plan.stack), pool[:, :top]
+            pool = _new_pool(form.width, plan)
+            pool[:, :top] = kept
+        coming = rows_of(form, slice(max(t, 0), t + room))
+        item_states(coming, out=pool[STATE:, plan.items + max(-t, 0) :])
+        steps = min(room - _LINE * plan.lag, n - t - plan.lag + plan.size) // plan.size
+        with budget as allowed:
+            advance(packed, pool, plan, counters, before, best, last, steps, allowed)
+        done = min(int(counters[TIME]) + plan.lag - 1, n)
+        problem.require_numbers(best, last, slice(t + plan.lag, done + 1))
+        progress(done)
+    return sweep
