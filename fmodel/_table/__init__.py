@@ -1,5 +1,6 @@
 """Mixed tables of numbers, text and dates, and conditions on their columns."""
 
+from fmodel._table._cells import read_column as read_column
 from fmodel._table._columns import Column as Column, Level as Level, empty_column as empty_column
 from fmodel._table._conditions import (
     Condition as Condition,
@@ -20,6 +21,7 @@ from fmodel._table._reader import (
     read_stacked as read_stacked,
     read_table as read_table,
 )
+from fmodel._table._sources import open_table as open_table
 from fmodel._table._sql import (
     Dialect as Dialect,
     check_dialect as check_dialect,

@@ -16,6 +16,7 @@ from fmodel.core._support import groupby
 ENOUGH = 20  # cells, to call a column an identifier
 _FEW = 12  # up to so many numerals may well be the codes of categories
 _NUMBER = re.compile(r"[-+−(]?\s*[$€£¥]?\s*[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s*[%$€£¥)-]?")
+_FAILED = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")  # a formula in a spreadsheet
 _DAY, _MONTH = r"\d{1,4}(st|nd|rd|th)?", r"[^\W\d]{3,9}\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|{_DAY}[-. ]+{_MONTH}[-, ]+\d{{2,4}}"
@@ -52,7 +53,7 @@ def _of_cells(column: Column) -> Iterator[str]:
     if 0 < len(texts) < len(column.levels):
         yield (
             f"column {name} mixes numbers with text such as {show(texts[0])}, so each value is "
-            "taken as a category; make the text empty or numeric to get thresholds"
+            "taken as a category; make the text empty or numeric to use the numbers"
         )
     elif misread := _misread(texts):
         yield f"column {name} is text, so each value is taken as a category, but {misread}"
@@ -74,5 +75,8 @@ def _misread(texts: Sequence[str]) -> str | None:
         if len(like) > _FEW and len(like) >= 0.75 * len(sample):
             odd = next((x for x in texts if not pattern.fullmatch(x.strip())), None)
             but = "" if odd is None else f" (though not {show(odd)})"
-            return f"they look like {what}, such as {show(like[0])}{but}; to get thresholds, {cure}"
-    return None
+            return (
+                f"they look like {what}, such as {show(like[0])}{but}; to use their order, {cure}"
+            )
+    failed = next(filter(_FAILED.fullmatch, texts), None)
+    return failed and f"{show(failed)} is a spreadsheet's error; make it a missing value"

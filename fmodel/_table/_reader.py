@@ -192,10 +192,11 @@ def _conformed(column: Column, source: Any, feature: Feature) -> Column | None:
     name, kind = feature.name, feature.kind
     if "empty" in (kind, column.kind):
         return empty_column(name, len(column.missing), kind)
-    if column.kind == kind:
+    if column.kind == kind and kind not in _LABELS:
         return column
     if kind in _LABELS:
-        labels = column if column.kind == "number" else read_column(name, source, as_labels=True)
+        dated = column.kind not in ("number", *_LABELS)
+        labels = read_column(name, source, as_labels=True) if dated else column
         if labels.kind != "number" and not labels.coded:  # an array of dates
             return None
         labels = _as_labels(labels)
@@ -263,7 +264,7 @@ def _in_nanoseconds(column: Column) -> Column:
 
 def _clash(column: Column, here: str, feature: Feature, there: str) -> DataError:
     def holds(kind: Kind, levels: tuple[Level, ...]) -> str:
-        odd = sorted(map(str, levels), key=lambda x: (x[-1:].isdigit(), x))[:1]
+        odd = sorted(levels, key=lambda x: (str(x)[-1:].isdigit(), str(x)))[:1]
         return _HOLDS[kind] + (f" (such as {show(odd[0])})" if odd and kind == "category" else "")
 
     return DataError(

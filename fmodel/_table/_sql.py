@@ -10,12 +10,12 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Literal, TypeAlias, get_args
 
-from fmodel._table._columns import NANOSECONDS, Level
+from fmodel._table._columns import EXACT, NANOSECONDS, Level
 from fmodel._table._conditions import Condition, IsMissing, OneOf, Threshold, show_time
 from fmodel.core import DataError, ParameterError, show
 
 Dialect: TypeAlias = Literal["sqlite", "standard"]
-"""They differ in how names are quoted, and in dates, booleans and infinity."""
+"""The standard one is for DuckDB and PostgreSQL. MySQL would read its names as text."""
 
 
 def check_dialect(dialect: Dialect) -> None:
@@ -90,7 +90,9 @@ def _literal(value: Level, dialect: Dialect) -> str:
 def _sides(name: str, threshold: Threshold, dialect: Dialect) -> tuple[str, str]:
     """The cell and the bound, in forms that compare as their values do."""
     if threshold.scale == "number":
-        return name, _literal(threshold.value, dialect)
+        # Beside a column of 4-byte floats, DuckDB would round a larger integer to one of those.
+        double = dialect != "sqlite" and 2**24 < abs(threshold.value) <= EXACT
+        return name, _literal(float(threshold.value) if double else threshold.value, dialect)
     nanoseconds = int(threshold.value) * NANOSECONDS[threshold.unit]
     return (_as_text if dialect == "sqlite" else _as_typed)(name, threshold, nanoseconds)
 

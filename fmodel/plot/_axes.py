@@ -2,7 +2,8 @@
 
 import textwrap
 from collections.abc import Sequence
-from datetime import date
+from datetime import timezone
+from itertools import islice
 from typing import Any, TypeVar
 
 import matplotlib.dates
@@ -12,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from fmodel.core import Batch, DataError, Floats, Rows, wrong_kind
+from fmodel.core import Batch, DataError, Floats, Rows, dates_of, wrong_kind
 from fmodel.core._batches import as_items, as_rows, each, is_gap, is_row, reals_with_gaps
 from fmodel.core._display import cell
 
@@ -82,16 +83,19 @@ def _numbers(column: Batch[object]) -> Floats | None:
 
 def horizontal(ax: Axes, index: Batch[object]) -> Any:
     """Where to draw each item: at its label if that is a number or a date, else at its position."""
-    given: Any = index
-    periods = str(getattr(index, "dtype", "")).startswith("period")  # pandas' months or quarters
-    labels = np.asarray(given.to_timestamp() if periods else given)
-    if labels.ndim == 1 and labels.dtype.kind in "fiu":
+    if (labels := np.asarray(index)).ndim == 1 and labels.dtype.kind in "fiu":
         return labels
-    if labels.ndim == 1 and (labels.dtype.kind == "M" or isinstance(labels[0], date)):
+    if (found := dates_of(index)) and found.scale != "duration":
+        known = np.flatnonzero(~np.isnat(found.utc))
+        first = int(known[0])
+        offset = timezone((found.local[first] - found.utc[first]).item())
+        zone = getattr(next(islice(index, first, None)), "tzinfo", None) or offset
         dates: Any = matplotlib.dates  # which has no types
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator())
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        return labels
+        ax.xaxis.axis_date(zone)
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(zone))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+        ticks = found.utc[known].view(np.int64)  # an item with no date goes between its neighbours
+        return np.interp(np.arange(len(index)), known, ticks).astype(np.int64).view("M8[us]")
     names = list(each(index))
     ticks = np.unique(np.linspace(0, len(names) - 1, 6).round().astype(int)).tolist()
     ax.set_xticks(ticks, [wrapped(str(names[i]), 16, 2) for i in ticks])

@@ -17,6 +17,7 @@ from fmodel.core import (
     ItemError,
     Names,
     Rows,
+    composite,
     in_order,
     names_of,
     rows,
@@ -92,3 +93,13 @@ def sample_weights(sample_weight: Any, size: int) -> Floats | None:
     if not weights.any():
         raise DataError("every sample weight is zero; at least one row must count")
     return weights
+
+
+def keeps_units(model: object, targets: Floats) -> bool:
+    """Whether the model's mean is that of the targets, and not of a function of them."""
+    whole = composite(model)
+    if whole is None or len(whole.parts) > 1:
+        return True
+    (share,) = whole.shares(targets)
+    same = np.array_equal(np.asarray(share.items), targets[share.where])
+    return same and keeps_units(whole.parts[0], targets[share.where])

@@ -120,9 +120,15 @@ def _items(table: Rows, family: object) -> Any:
 def _without_unseen(table: Rows, theta: Mapping[str, object]) -> Rows:
     """A fold may hold a category that the others lack. It says nothing of the component."""
     columns = (
-        object_column([x if x in known else None for x in cells(column)])
+        object_column(_known_only(cells(column), known))
         if isinstance(known := theta.get(name), Mapping)
         else column
         for name, column in zip(table.names, table.columns, strict=True)
     )
     return Rows(table.names, tuple(columns))
+
+
+def _known_only(labels: list[object], known: Mapping[object, object]) -> list[object]:
+    """Text among numbers, or the reverse, is no new category. It stays, to be refused."""
+    kinds = {isinstance(x, str) for x in known}
+    return [x if x in known or isinstance(x, str) not in kinds else None for x in labels]

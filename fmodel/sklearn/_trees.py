@@ -7,10 +7,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fmodel.core import Criterion, Estimable, Floats, Ints, Rows, S, Theta, require_aligned, run
+from fmodel.core import (
+    CapabilityError,
+    Criterion,
+    Estimable,
+    Floats,
+    Ints,
+    Rows,
+    S,
+    Theta,
+    require_aligned,
+    run,
+)
 from fmodel.core._batches import reals
 from fmodel.models import Categorical, Gaussian
-from fmodel.sklearn._base import Features, Labels, TableEstimator, sample_weights
+from fmodel.sklearn._base import Features, Labels, TableEstimator, keeps_units, sample_weights
 from fmodel.tree import Tree, grow_tree
 
 
@@ -122,9 +133,15 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
             self._table(X, fitting=True),
             Gaussian() if self.model is None else self.model,
         )
-        return self._grow(table, reals(self._target(y)), model, sample_weight)
+        self._in_units = keeps_units(model, targets := reals(self._target(y)))
+        return self._grow(table, targets, model, sample_weight)
 
     def predict(self, X: Features) -> Floats:
         """The mean of each row's leaf."""
         table = self._table(X)
+        if not self._in_units:
+            raise CapabilityError(
+                f"the mean under {self.model} is that of a function of y, and not of y; use a "
+                "model of y itself, such as Gamma(), or scikit-learn's TransformedTargetRegressor"
+            )
         return self.tree_.predict_mean(table)

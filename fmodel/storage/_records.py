@@ -73,6 +73,7 @@ _SINCE_3: tuple[type, ...] = (
     models.StudentTTheta,
     models.Weibull,
     models.WeibullTheta,
+    combinators.LogNormal,
     models.ZeroInflated,
     models.ZeroInflatedTheta,
     combinators.ZeroTruncated,

@@ -1,16 +1,20 @@
+import math
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from fmodel import Bic, DataError, Penalty, datasets, models as m, rows, run
+from fmodel import Bic, CapabilityError, DataError, Penalty, datasets, models as m, rows, run
+from fmodel.mixture import fit_classifier
 from fmodel.sklearn import MixtureModel, RuleClassifier, TreeClassifier, TreeRegressor
 from fmodel.storage import StorageError, dumps
 from fmodel.tree import grow_tree
@@ -121,3 +125,35 @@ def test_masked_targets_and_weights_are_refused(kind):
         kind().fit(x, masked)
     with pytest.raises(DataError, match="weight at index 2"):
         kind().fit(x, [1, 2, 1, 2], sample_weight=masked)
+
+
+def test_one_sample_weight_stands_for_all_rows():
+    one, each = (TreeClassifier().fit(FEATURES, SPECIES, w) for w in (2, [2] * len(SPECIES)))
+    assert one.tree_ == each.tree_
+
+
+def test_an_unfitted_tree_has_no_importances():
+    with pytest.raises(NotFittedError):
+        _ = TreeRegressor().feature_importances_
+
+
+def test_a_regressor_predicts_in_the_units_of_its_targets_or_refuses():
+    ages, pay = [[age] for age in range(20)], np.linspace(4000, 6000, 20)
+    for model in m.on(math.log, m.Gaussian()), m.missing(m.on(math.log, m.Gaussian())):
+        with pytest.raises(CapabilityError, match="function of y"):
+            TreeRegressor(model).fit(ages, pay).predict(ages)
+    found = TreeRegressor(m.missing(m.Gaussian())).fit(ages, pay).predict(ages)
+    assert found.mean() == pytest.approx(5000, rel=0.01)
+
+
+@pytest.mark.parametrize(("known", "given"), [([1, 2], ["1", "2"]), (["1", "2"], [1, 2])])
+def test_numbers_and_their_texts_are_not_taken_for_unseen_categories(known, given):
+    table, later = pd.DataFrame({"c": pd.Categorical(known * 20)}), pd.DataFrame({"c": given})
+    labels = [0, 1] * 20
+    for predict in (
+        MixtureModel(1).fit(table).predict,
+        TreeClassifier().fit(table, labels).predict,
+        run(fit_classifier(table, labels, m.model_for(table))).predict,
+    ):
+        with pytest.raises(DataError):
+            predict(later)

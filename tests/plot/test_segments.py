@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib import pyplot
 
@@ -55,3 +56,14 @@ def test_an_autoregression_is_drawn_despite_its_missing_lags():
     fit = plot.plot_segments(rows, found).lines[-1].get_ydata()
     assert np.isnan(fit[:2]).all()
     assert fit[2:200] == pytest.approx(SEASON[2:], abs=0.6)
+
+
+@pytest.mark.parametrize("holder", [lambda t: t, list, lambda t: pl.from_pandas(pd.Series(t))])
+@pytest.mark.parametrize("absent", [(), (0, 5)])
+def test_the_ticks_of_zoned_hours_are_local(holder, absent):
+    hours = pd.date_range("2024-03-04 09:00", periods=9, freq="h", tz="Asia/Tokyo")
+    index, xs = holder(hours.where(~np.isin(range(9), absent))), [1] * 5 + [30] * 4
+    ax = plot.plot_segments(xs, run(segment(xs, m.Poisson(), index=index)))
+    ax.figure.canvas.draw()
+    labels = {tick.get_text(): tick.get_position()[0] for tick in ax.get_xticklabels()}
+    assert labels["14:00"] == pytest.approx(ax.lines[0].get_xydata()[5, 0], abs=1e-6)

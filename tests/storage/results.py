@@ -75,6 +75,7 @@ def laplace(centre, x):
     return -abs(x - centre) - math.log(2)
 
 
+AMOUNTS = [(0.0,)] * 10 + [(math.exp(x),) for x in np.random.default_rng(0).normal(0, 2, 60)]
 LOG_NORMAL = m.transformed(m.Gaussian(), math.log, lambda x: -math.log(x))
 SCALARS = m.both(m.Gamma(), m.Exponential(), m.GaussianMean(2), m.GaussianVariance(), m.VonMises())
 TRIALS = [(c, 40) for c in COUNTS]
@@ -111,6 +112,7 @@ STORED = {
     "from_start": fitted(
         m.from_lpr(laplace, start=0.0, bounds=(-9, 9), support="reals"), XS[:5], coded=False
     ),
+    "model_for_amounts": fitted(m.model_for(AMOUNTS), AMOUNTS),
     "tree": Stored(
         lambda: run(tree.grow_tree(TABLE[["size"]], LABELS, m.Categorical("ab"))),
         lambda t: [

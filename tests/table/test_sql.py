@@ -59,6 +59,7 @@ IN_SQLITE = {
 }
 IN_DUCKDB = {
     "narrow": pa.array(np.float32([0.1, np.nextafter(np.float32(0.1), 1), 0.35, 7])),
+    "large and narrow": pa.array(np.float32([-(2**24) - 2, -(2**24), 2**24, 2**24 + 2])),
     "days": pa.array([NOON.date(), dt.date(1969, 12, 31), dt.date(2024, 3, 5), None]),
     "moments": pa.array([NOON + dt.timedelta(microseconds=i) for i in (0, 1, 10**9)]),
     "instants": pa.array([NOON, NOON.replace(hour=13), None], pa.timestamp("us", "Asia/Kolkata")),

@@ -230,11 +230,9 @@ def _of_arrow(chunked: Any) -> Encoded:
 
 def _of_polars(series: Any) -> Encoded:
     """Polars' categoricals share their codes, so one is first made an ``Enum`` of its own."""
-    import narwhals.stable.v2 as nw
-
-    native = series.to_native()
-    if not (ordered := series.dtype == nw.Enum):
-        texts = series.cast(nw.String)
-        native = texts.cast(nw.Enum(texts.drop_nulls().unique().sort().to_list())).to_native()
+    native, enum = series.to_native(), sys.modules["polars"].Enum
+    if not (ordered := native.dtype == enum):
+        texts = native.cast(str)
+        native = texts.cast(enum(texts.drop_nulls().unique().sort()))
     codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
     return _categorical(codes, native.dtype.categories, ordered)

@@ -3,6 +3,7 @@
 from fmodel.models.combinators._both import Both as Both, both as both
 from fmodel.models.combinators._combinator import Combinator as Combinator
 from fmodel.models.combinators._given import Given as Given, given as given
+from fmodel.models.combinators._log_normal import LogNormal as LogNormal
 from fmodel.models.combinators._missing import Missing as Missing, missing as missing
 from fmodel.models.combinators._on import On as On, on as on
 from fmodel.models.combinators._product import Product as Product

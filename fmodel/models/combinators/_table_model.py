@@ -1,29 +1,46 @@
-"""A model of a whole table: one independent family for each column, chosen by its type."""
+"""A model of a whole table: one independent family for each column, chosen by its values."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
-from typing import Any, final
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, cast, final
 
 import numpy as np
 
-from fmodel._table import Column, never_repeats, read_table
-from fmodel.core import Batch, DataError, Description, ItemError, Part, Rows, in_order, show, warn
+from fmodel._table import Column, doubts, never_repeats, open_table, read_column
+from fmodel.core import (
+    Batch,
+    DataError,
+    Description,
+    ItemError,
+    ParameterError,
+    Part,
+    Rows,
+    Share,
+    describe,
+    in_order,
+    nested,
+    require_columns,
+    show,
+    warn,
+    width_of,
+)
 from fmodel.core._batches import (
-    Cells,
+    Encoded,
     Items,
-    as_items,
     as_rows,
     each,
-    gaps,
-    is_dict,
+    encoded,
     is_series,
-    object_column,
+    reals_with_gaps,
     renamed,
-    sources_of,
 )
 from fmodel.core._support import FrozenMap
+from fmodel.models.combinators._choice import family_for
 from fmodel.models.combinators._combinator import T
-from fmodel.models.combinators._missing import missing
+from fmodel.models.combinators._missing import Missing, missing
 from fmodel.models.combinators._product import AnyRow, SideBySide
 from fmodel.models.families import Bernoulli, Categorical, Gaussian
 
@@ -36,6 +53,8 @@ class TableModel(SideBySide[ByName, ByName, AnyRow]):
     """What ``model_for`` returns. Its theta and its statistic map column names to their own."""
 
     columns: tuple[str, ...]
+    _narrowed: tuple[str, ...] = field(default=(), metadata={"since": 3})
+    """The columns of numbers whose family, chosen by the values, does not take every number."""
 
     def __repr__(self) -> str:
         pairs = (f"{name}: {part.family!r}" for part, name in self._zip(self.columns))
@@ -52,6 +71,17 @@ class TableModel(SideBySide[ByName, ByName, AnyRow]):
     def _table(self, items: Items[AnyRow]) -> Rows:
         """Columns are found by name. Rows that have no names go by position."""
         return renamed(as_rows(in_order(items, self.columns), self.width), self.columns)
+
+    def share_out(self, items: Batch[AnyRow], /) -> Sequence[Share]:
+        shares = list(super().share_out(items))
+        for j, said in self._narrow_parts.items():
+            with suppress(DataError):  # the part will say what is wrong with the cell
+                shares[j] = _admitted(shares[j], said)
+        return shares
+
+    @cached_property
+    def _narrow_parts(self) -> Mapping[int, Description[Any]]:
+        return {j: describe(self.parts[j]) for j in map(self.columns.index, self._narrowed)}
 
     def _map(
         self, function: Callable[..., T], xs: Batch[AnyRow], *entries: Sequence[object]
@@ -83,40 +113,72 @@ class TableModel(SideBySide[ByName, ByName, AnyRow]):
         return super()._parameters(theta, ())
 
 
-def model_for(table: Sized) -> TableModel:
+def _admitted(share: Share, said: Description[Any]) -> Share:
+    """The numbers, each as the nearest that the family takes. A guess must not refuse new rows."""
+    values = reals_with_gaps(share.items)
+    if labels := cast("tuple[float, ...]", said.labels):
+        nearest = np.where(2 * values > sum(labels), labels[1], labels[0])
+    else:
+        nearest = np.maximum(values.round() if said.support == "counts" else values, 0)
+    if not (moved := np.abs(nearest - values) > 0).any():
+        return share
+    warn(
+        f"column {show(share.column)} holds {values[moved][0]:g}, which counts as "
+        f"{nearest[moved][0]:g}, since model_for saw no such number there; to take it as it is, "
+        f"pass overrides={{{share.column!r}: Gaussian()}}"
+    )
+    return share._replace(items=np.where(moved, nearest, values))
+
+
+def model_for(table: Sized, overrides: Mapping[Any, Part] | None = None) -> TableModel:
     """A family for the rows of a table, in which the columns are independent and may be missing.
 
-    A column of numbers gets ``Gaussian``, one of booleans ``Bernoulli``, and one of text or
-    categories ``Categorical``. The model finds its columns by name in any later table, and theta
-    maps each name to the theta of its column. For other choices, write a ``product``.
+    Booleans, and flags of 0 and 1, get ``Bernoulli``; text and categories ``Categorical``; counts
+    ``Poisson`` or ``NegativeBinomial``; amounts that are often 0 ``zero_inflated``; and other
+    numbers ``Gaussian``. ``overrides`` maps a column's name to a family of your choice. The model
+    finds its columns by name in any later table, and theta maps each name to its column's theta.
 
     >>> import pandas as pd
     >>> table = pd.DataFrame({"age": [30.0, None, 50.0], "town": ["Lille", "Lille", None]})
     >>> model = model_for(table)
     >>> model.mle(model.ss(table))
     {'age': GaussianTheta(mean=40.0, sd=10.0), 'town': {'Lille': 1.0}}
+    >>> from fmodel.models import Poisson
+    >>> model_for({"paid": [0, 1, 1], "calls": [7, 9, 8]}, overrides={"calls": Poisson()})
+    model_for(paid: Bernoulli(), calls: Poisson())
     """
     if is_series(table):
         raise DataError("model_for needs a table, not a series; pass series.to_frame()")
-    columns = read_table(table).columns
-    if not columns:
+    chosen = {str(name): family for name, family in dict(overrides or {}).items()}
+    if not (sources := open_table(table).sources):
         raise DataError("the table has no columns, so there is nothing to model")
-    names = tuple(column.name for column in columns)
-    if is_dict(table):
-        cells = Rows(names, tuple(object_column(list(each(own))) for own in table.values()))
-    else:
-        items = as_items(table)  # type: ignore[arg-type, var-annotated]
-        cells = as_rows(in_order(items, names), len(names))
-    triples = zip(columns, cells.columns, sources_of(cells), strict=True)
-    return TableModel(tuple(missing(_family_for(*triple)) for triple in triples), names)
+    require_columns(sources, list(chosen), "the table", typed=True)
+    if wide := [name for name, family in chosen.items() if width_of(family)]:
+        raise ParameterError(f"the override for {show(wide[0])} must be a family of one cell")
+    columns = [read_column(name, source) for name, source in sources.items() if name not in chosen]
+    for doubt in doubts(columns):
+        warn(doubt)
+    chosen |= {column.name: _family_for(column, sources[column.name]) for column in columns}
+    parts = (chosen[name] for name in sources)
+    return TableModel(
+        tuple(part if isinstance(part, Missing) else missing(part) for part in parts),
+        tuple(sources),
+        tuple(c.name for c in columns if c.kind == "number" and _is_narrow(chosen[c.name])),
+    )
 
 
-def _family_for(column: Column, cells: Cells, source: object) -> Part:
-    declared = getattr(source, "categories", None)
-    if declared is not None and len(declared):
-        return Categorical(declared)
+def _is_narrow(family: object) -> bool:
+    return Gaussian() not in (family, *(p.family for p in nested(family) if isinstance(p, Missing)))
+
+
+def _family_for(column: Column, source: Any) -> Part:
+    own = encoded(source) if is_series(source) else source
+    if isinstance(own, Encoded) and own.categories is not None and len(own.categories):
+        return Categorical(own.categories)
     if column.kind == "number":
-        return Gaussian()
+        values = column.values[~column.missing]
+        usable = values.dtype.kind != "O" and np.isfinite(values).all()
+        return family_for(values.astype(np.float64)) if usable else Gaussian()
     if column.kind == "boolean":
         return Bernoulli()
     if column.kind == "category":
@@ -124,10 +186,10 @@ def _family_for(column: Column, cells: Cells, source: object) -> Part:
             warn(
                 f"column {show(column.name)} never repeats a value; drop it if it is an identifier"
             )
-        seen = dict.fromkeys(each(cells[np.flatnonzero(~gaps(cells))]))
+        seen = dict.fromkeys(compress(each(source), ~column.missing))
         return Categorical(sorted(seen, key=lambda label: (type(label).__name__, str(label))))
     held = "only missing values" if column.kind == "empty" else f"values of the type {column.kind}"
     raise DataError(
         f"column {show(column.name)} holds {held}, for which model_for has no model; "
-        "drop it, or convert it to numbers or to categories"
+        "drop it, convert it to numbers or to categories, or give it a family in overrides="
     )
