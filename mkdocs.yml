@@ -45,6 +45,7 @@ nav:
   - Guides:
       - models.md
       - composing.md
+      - tables.md
       - streams.md
       - monitoring.md
       - auto-segment.md

@@ -34,7 +34,7 @@ def _filled(
     absent = np.array([gaps(column) for column in columns])
     if not absent.any():
         yield from columns
-    elif isinstance(model, Composite) and (model.spans or not describe(model).atoms):
+    elif not describe(model).atoms and isinstance(model, Composite):
         if not model.spans:
             raise CapabilityError(f"{model} models a function of the cells, so it cannot fill them")
         entries = zip(*map(model.split_theta, thetas), strict=True)

@@ -97,11 +97,11 @@ def _of_counts(counts: Floats, times: Ints) -> tuple[Part, float]:
 
     def fit(k: int) -> Floats:
         middles = counts[times.cumsum().searchsorted(n * (np.arange(k) + 0.5) / k)]
-        start = [0, *np.log(middles + np.arange(1, k + 1) / (k + 1)), *np.zeros(k)]
-        bounds = [(-7, _LOG_POISSON), *[(-7, 37)] * k, *[(-7, 7)] * k]
+        start = np.array([0, *np.log(middles + np.arange(1, k + 1) / (k + 1)), *np.zeros(k)])
+        bounds = [(-7.0, _LOG_POISSON), *[(-7.0, 37.0)] * k, *[(-7.0, 7.0)] * k]
         return minimize(lambda logs: cost(logs) / n, start, method="L-BFGS-B", bounds=bounds).x
 
-    n = times.sum()
+    n = int(times.sum())
     best = fit(1)
     for more in map(fit, range(2, _MOST_GROUPS + 1)):
         if cost(more) + math.log(n) >= cost(best):
