@@ -89,24 +89,27 @@ def _of_counts(counts: Floats, times: Ints) -> tuple[Part, float]:
     """
     from scipy.optimize import minimize
 
-    def cost(logs: Floats) -> float:
+    def mean_cost(logs: Floats) -> float:
         shape, (means, weights) = math.exp(logs[0]), np.exp(logs[1:]).reshape(2, -1, 1)
         odds = counts * np.log(means / (means + shape)) - shape * np.log1p(means / shape)
         mixed = np.logaddexp.reduce(odds + np.log(weights / weights.sum()))
-        return -float(times @ (mixed + lgamma(counts + shape) - lgamma(shape) - lgamma(counts + 1)))
+        return (
+            -float(times @ (mixed + lgamma(counts + shape) - lgamma(shape) - lgamma(counts + 1)))
+            / n
+        )
 
     def fit(k: int) -> Floats:
         middles = counts[times.cumsum().searchsorted(n * (np.arange(k) + 0.5) / k)]
         start = np.array([0, *np.log(middles + np.arange(1, k + 1) / (k + 1)), *np.zeros(k)])
         bounds = [(-7.0, _LOG_POISSON), *[(-7.0, 37.0)] * k, *[(-7.0, 7.0)] * k]
-        return minimize(lambda logs: cost(logs) / n, start, method="L-BFGS-B", bounds=bounds).x
+        return minimize(mean_cost, start, method="L-BFGS-B", bounds=bounds).x
 
     n = int(times.sum())
     best = fit(1)
     for more in map(fit, range(2, _MOST_GROUPS + 1)):
-        if cost(more) + math.log(n) >= cost(best):
+        if mean_cost(more) + math.log(n) / n >= mean_cost(best):
             break
         best = more
-    noisier = cost(np.append(_LOG_POISSON, best[1:])) > cost(best) + _PLAIN
+    noisier = mean_cost(np.append(_LOG_POISSON, best[1:])) > mean_cost(best) + _PLAIN / n
     shape = float(f"{math.exp(best[0]):.3g}")
-    return NegativeBinomial(shape) if noisier else Poisson(), -cost(best)
+    return NegativeBinomial(shape) if noisier else Poisson(), -n * mean_cost(best)
