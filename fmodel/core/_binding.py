@@ -47,6 +47,8 @@ def bound(data: Batch[X], model: object, known: Names = ()) -> tuple[Items[X], N
 
 def bound_next(batch: Batch[X], model: object, known: Names) -> tuple[Items[X], Names]:
     """``bound`` for a stream's next batch. One that has no names costs almost nothing."""
+    if isinstance(batch, list) and batch and type(batch[0]) in _PLAIN:
+        return batch, known
     items = as_items(batch)
     return bound(items, model, known) if names_of(items) else (items, known)
 

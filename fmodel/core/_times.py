@@ -152,7 +152,7 @@ def _dates_of_each(labels: Iterable[object]) -> Dates | None:
 
 def _time(x: object) -> Place | None:
     """The place of anything that can be the time of an item, or a span of time."""
-    place = None if isinstance(x, bool | np.bool_) else measure(x)
+    place = None if type(x) in (bool, np.bool_) else measure(x)
     return place if place and place.scale != "time" and place.value - place.value == 0 else None
 
 

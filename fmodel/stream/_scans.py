@@ -177,7 +177,9 @@ def _singles(data: Iterable[X], model: Summary[X, S], s: S) -> tuple[Iterator[Ba
         singles = ([copy(x) if isinstance(x, _MUTABLE) else x] for x in each(data))
         return _in_one_order(singles, model, known) if width_of(model) else singles, s
     table, names = bound(cast("Batch[X]", data), model, known)
-    if any(map(columns_of, nested(model))):  # some part needs the names, which a tuple lacks
+    if any(
+        map(columns_of, drop(1, nested(model)))
+    ):  # some part needs the names, which a tuple lacks
         return (table[i : i + 1] for i in range(len(table))), s
     return ([x] for x in table), remembering(s, names)
 

@@ -115,6 +115,9 @@ class TableModel(SideBySide[ByName, ByName, AnyRow]):
 
 def _admitted(share: Share, said: Description[Any]) -> Share:
     """The numbers, each as the nearest that the family takes. A guess must not refuse new rows."""
+    cell = share.items[0] if isinstance(share.items, list) else None  # a stream's one row
+    if type(cell) is int and (cell in said.labels if said.labels else cell >= 0):
+        return share
     values = reals_with_gaps(share.items)
     if labels := cast("tuple[float, ...]", said.labels):
         nearest = np.where(2 * values > sum(labels), labels[1], labels[0])
