@@ -3,12 +3,13 @@
 MOST_STATES = 200
 """The time of an iteration grows with the square of the number of states, and a path's steps are
 held in one byte each."""
+CHAIN_PRIOR = 1.0
+"""The items that the prior on the first state is worth, and that on the moves from each state. It
+is the weight that BIC assumes, and costs the fitted data at most a nat for each state."""
 NEVER_LEFT = 1e-3
 """A fit that expects fewer departures from a state, in all its items, is on its way to none."""
 
 # The choice of a path
-NEVER_COMPILED = 1000
-"""On so few items, a whole fit takes less time than compiling does."""
 SECONDS_PER_STEP = 20e-6
 """For an item in the plain forward-backward, whatever the number of states."""
 SECONDS_PER_CELL = 15e-9
@@ -19,6 +20,8 @@ USUAL_PASSES = 100
 # The search for a start
 BLOCK = 100
 """A long series is searched on blocks of so many items, which are spread evenly over it."""
+ODD_BLOCKS = 0.2
+"""Up to this share more of them are added, from those that the fit to the others does not suit."""
 STRETCHES = (5, 0.2)
 """A start from stretches of the series uses from so many items up to this share of them, so that
 some stretch lies within one visit to a regime, however long visits are."""
@@ -31,10 +34,3 @@ REVIVED = 1e-3
 probability that the search has driven to 0."""
 COMPARING_RUN = (20, 1e-6)
 """``max_iter`` and ``tol`` of the runs over a long series that compare numbers of states."""
-
-# Outliers
-MOST_OUTLIERS = (5, 0.04)
-"""More items than this number, or this share, are a regime of their own."""
-OUTLYING = 32.0
-"""The nats by which an outlier is less likely than any other item. It is 8 standard deviations,
-which the tails of real returns seldom reach beyond the next largest."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Generic
 
@@ -24,12 +24,14 @@ class Parameters(Generic[Theta]):
     initial: Floats
     transitions: Floats
     components: Sequence[Theta]
+    moves: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """The expected number of each transition, if an E-step gave these parameters."""
 
     def only(self, kept: Sequence[int]) -> "Parameters[Theta]":
         """The model with these states, in this order."""
         initial, transitions = self.initial[list(kept)], self.transitions[np.ix_(kept, kept)]
         thetas = tuple(self.components[j] for j in kept)
-        return Parameters(_normalised(initial + 1e-12), _normalised(transitions + 1e-12), thetas)
+        return Parameters(normalised(initial + 1e-12), normalised(transitions + 1e-12), thetas)
 
     def revived(self) -> "Parameters[Theta]":
         """The same model with no probability near 0, and an open mind about the first state."""
@@ -38,7 +40,7 @@ class Parameters(Generic[Theta]):
         return Parameters(np.full(k, 1 / k), transitions, self.components)
 
 
-def _normalised(counts: Floats) -> Floats:
+def normalised(counts: Floats) -> Floats:
     totals: Floats = counts.sum(axis=-1, keepdims=True)
     return counts / totals
 
@@ -70,9 +72,10 @@ class BaumWelch(Generic[X, Theta, S]):
         terms, shares, counts = self.smoothed(at)
         never_left = counts.sum(axis=1, keepdims=True) <= 1e-300
         better = Parameters(
-            _normalised(shares[:, self._firsts].sum(axis=1)),
-            _normalised(np.where(never_left, at.transitions, counts)),
+            normalised(shares[:, self._firsts].sum(axis=1)),
+            normalised(np.where(never_left, at.transitions, counts)),
             self.data.estimates(shares, at.components),
+            counts,
         )
         statistics = partial(self.data.statistics, shares, at.components)
         return Update(float(terms.sum()), self.data.n, better, statistics)
@@ -81,7 +84,7 @@ class BaumWelch(Generic[X, Theta, S]):
         """A start from shares alone, which takes the states of neighbours to be independent."""
         counts = (shares[:, :-1] * ~self.starts[1:]) @ shares[:, 1:].T + PSEUDO_COUNT
         initial = np.full(len(shares), 1 / len(shares))
-        return Parameters(initial, _normalised(counts), self.data.estimates(shares, current))
+        return Parameters(initial, normalised(counts), self.data.estimates(shares, current))
 
 
 class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):

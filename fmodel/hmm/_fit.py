@@ -1,15 +1,16 @@
 """Fitting a hidden Markov model: the search for a start and a size, and the last run of EM."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, cast
 
 import numpy as np
 from returns.result import Result
 
-from fmodel._engine import objective_of, require_criterion
+from fmodel._engine import COST, objective_of, stack
 from fmodel.core import (
     Batch,
     Bic,
@@ -18,6 +19,7 @@ from fmodel.core import (
     DataError,
     Estimator,
     Family,
+    Floats,
     FmodelError,
     Ints,
     LimitError,
@@ -29,29 +31,26 @@ from fmodel.core import (
     bound,
     fallible,
     prepared,
+    present,
     reporter,
     require_capability,
     show,
 )
 from fmodel.core._batches import Items, take
-from fmodel.core._support import FrozenMap, non_negative, whole_number
-from fmodel.hmm._constants import BLOCK, COMPARING_RUN, MOST_STATES
-from fmodel.hmm._em import BaumWelch, HmmSearch, Parameters
+from fmodel.core._support import FrozenMap, whole_number
+from fmodel.hmm._constants import BLOCK, CHAIN_PRIOR, COMPARING_RUN, MOST_STATES, ODD_BLOCKS
+from fmodel.hmm._em import BaumWelch, HmmSearch, Parameters, normalised
 from fmodel.hmm._hmm import Hmm
-from fmodel.hmm._inference import starts_of
+from fmodel.hmm._inference import chain_of, smoothed, starts_of
 from fmodel.hmm._outliers import outliers_of
-from fmodel.mixture import Run, Stopping, require_estimator, run_em
-from fmodel.mixture._observations import calibrated_on, checked, first_distinct, observe
+from fmodel.mixture import Data, Earlier, EarlierS, Effort, FamilyFor, Given, Update, run_em
+from fmodel.mixture._observations import calibrated_on, checked, observe
 from fmodel.mixture._search import Candidate, choose_size, criterion_cost, probabilities_cost
-
-Earlier = TypeVar("Earlier")
-EarlierS = TypeVar("EarlierS")
-"""The items and the statistic of a start, which need not have the types of the new ones."""
 
 
 def fit_hmm(
-    data: Batch[X],
-    family: Family[X, Theta, S],
+    data: Data[Given],
+    family: FamilyFor[Given, X, Theta, S],
     *,
     n_states: int | None = None,
     lengths: Batch[int] | None = None,
@@ -75,14 +74,14 @@ def fit_hmm(
         lengths: The number of items in each sequence, if there are several.
         criterion: When one more state is worth having.
         estimator: The M-step for each state's theta; by default the mle.
-        start: A model to go on from, in place of the search for a start. No outlier is then set
-            aside.
+        start: A model to go on from, in place of the search for a start. No item then counts as
+            an outlier.
         max_iter: The most iterations of EM from the start.
         tol: EM has converged when an iteration gains less than this many nats per item. At 0 it
             runs exactly ``max_iter`` iterations.
         max_states: The most states that the criterion may choose.
         restarts: How many random starts the search tries for each number of states.
-        sample_size: Of more items than this, the search looks at blocks spread over the series.
+        sample_size: Of more items than this, the search looks at blocks of the series.
         seed: Fixes the starts.
         progress: Told ``(done, total)`` from time to time.
 
@@ -96,26 +95,16 @@ def fit_hmm(
     @fallible
     def fitted() -> Hmm[X, Theta, S]:
         require_capability(family, Family, "fit_hmm")
-        require_criterion(criterion)
-        require_estimator(estimator)
+        effort = Effort(criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress)
         size = _size(n_states, start)
-        table, columns = bound(data, family, () if start is None else start.columns)
-        problem = _Problem(
-            family,
-            prepared(family, table),
-            starts_of(lengths, len(table)),
-            size,
-            criterion,
-            estimator,
-            Stopping(whole_number("max_iter", max_iter, least=0), non_negative("tol", tol)),
-            whole_number("max_states", max_states, most=MOST_STATES),
-            whole_number("restarts", restarts),
-            whole_number("sample_size", sample_size),
-            whole_number("seed", seed, least=0),
-            reporter(progress),
+        most = whole_number("max_states", max_states, most=MOST_STATES)
+        table, columns = bound(
+            cast("Batch[X]", data), family, () if start is None else start.columns
         )
-        found = _without_outliers(problem) if start is None else problem.from_start(start)
-        problem.progress(problem.total, problem.total)
+        items, starts = prepared(family, table), starts_of(lengths, len(table))
+        problem = _Problem(family, items, starts, size, most, effort)
+        found = _with_outliers(problem) if start is None else problem.from_start(start)
+        problem.tell(most + max_iter)
         return replace(found, columns=columns)
 
     return fitted()
@@ -136,20 +125,39 @@ def _size(n_states: int | None, start: Hmm[Any, Theta, Any] | None) -> int | Non
     return size if start is None else len(start.states)
 
 
-def _without_outliers(problem: "_Problem[X, Theta, S]") -> Hmm[X, Theta, S]:
-    """The fit, made again without any outliers if they cost the other items a state."""
+def _with_outliers(problem: "_Problem[X, Theta, S]") -> Hmm[X, Theta, S]:
+    """The fit, made again with a background for any outliers if they cost the others a state."""
     first, em = problem.searched(), problem.em
     if problem.size == 1:
         return first
     terms, shares, _ = em.smoothed(Parameters(first.initial, first.transitions, first.states))
-    with suppress(DataError):  # without them, there may be too few distinct items
+    with suppress(DataError):  # without them, there may be too few items
         if len(outliers := outliers_of(em.data, shares)):
-            rest = replace(problem, outliers=tuple(outliers.tolist()), progress=reporter(None))
-            second = rest.searched()
+            silent = replace(problem.effort, progress=None)
+            second = replace(problem, outliers=tuple(outliers.tolist()), effort=silent).searched()
             gain = second.log_likelihood - float(np.delete(terms, outliers).sum())
             price = (first.family.dof / 2 + len(first.states)) * math.log(em.data.n)
-            return second if len(second.states) < len(first.states) or gain > price else first
+            if len(second.states) < len(first.states) or gain > price:
+                return _with_background(second, problem)
     return first
+
+
+def _with_background(hmm: Hmm[X, Theta, S], problem: "_Problem[X, Theta, S]") -> Hmm[X, Theta, S]:
+    """A fit that left its outliers out, as a model of all the items.
+
+    The background gives the outliers as much weight as the rest, so that it spans both.
+    """
+    data, shares = problem.em.data, np.full((1, len(problem.items)), 1 / hmm.n)
+    shares[0, list(hmm.outliers)] = 1 / len(hmm.outliers)
+    whole = replace(hmm, n=round(data.n), background=data.estimates(shares)[0])
+    chain = chain_of(hmm.initial, hmm.transitions)
+    terms = smoothed(chain, whole._densities(problem.items), problem.starts).terms
+    gain = float(terms.sum()) - hmm.log_likelihood
+    objective = objective_of(hmm.family, problem.effort.criterion)
+    unpriced = 1 if objective.what == COST else 1 + hmm.family.dof  # its share, and then its theta
+    price = objective.price(whole.n, unpriced / 2 * math.log(whole.n))
+    costs = FrozenMap({k: cost + price - gain for k, cost in hmm.costs.items()})
+    return replace(whole, history=tuple(own + gain for own in hmm.history), costs=costs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,19 +166,12 @@ class _Problem(Generic[X, Theta, S]):
     items: Items[X]
     starts: Bools
     size: int | None
-    criterion: Criterion
-    estimator: Estimator[Theta, S] | None
-    stopping: Stopping
     max_states: int
-    restarts: int
-    sample_size: int
-    seed: int
-    progress: Progress
+    effort: Effort[Theta, S]
     outliers: tuple[int, ...] = ()
 
-    @property
-    def total(self) -> int:
-        return self.max_states + self.stopping.max_iter
+    def tell(self, done: int) -> None:
+        reporter(self.effort.progress)(done, self.max_states + self.effort.max_iter)
 
     @cached_property
     def em(self) -> BaumWelch[X, Theta, S]:
@@ -179,91 +180,130 @@ class _Problem(Generic[X, Theta, S]):
         if self.outliers:
             weights = np.ones(len(self.items))
             weights[list(self.outliers)] = 0.0
-        if not checked(self.family, self.items, weights)[1].n:
+        if not (n := round(checked(self.family, self.items, weights)[1].n)):
             raise DataError("there are no items, or only missing values; pass at least one item")
+        if (k := self.size or 1) > n:
+            raise DataError(f"{k} states need at least {k} items, not {n}; ask for fewer states")
         model = calibrated_on(self.family, self.items, weights)
-        data = observe(model, self.items, weights, self.estimator)
+        data = observe(model, self.items, weights, self.effort.estimator)
         data.warn_of_lost_cells()
         return BaumWelch(data, self.starts)
 
-    def _distinct(self) -> Ints:
-        """The positions of as many distinct items as there are states."""
-        k, counted = self.size or 1, np.flatnonzero(self.em.data.weights)
-        if len(found := first_distinct(take(self.items, counted), k)) < k:
-            raise DataError(
-                f"{k} states need at least {k} distinct items, but the data has only "
-                f"{len(found)}; ask for fewer states, or let the criterion choose"
-            )
-        return counted[found]
-
-    def _sample(self) -> BaumWelch[X, Theta, S]:
-        """EM over a short series, or over blocks of a long one, each a sequence of its own."""
-        data, n, distinct = self.em.data, len(self.items), self._distinct()
-        if n <= self.sample_size:
-            return self.em
-        firsts = np.linspace(0, max(n - BLOCK, 0), math.ceil(self.sample_size / BLOCK)).astype(
-            np.int64
-        )
-        kept = np.union1d(firsts[:, None] + np.arange(min(BLOCK, n)), distinct)
-        starts = self.starts[kept] | (np.diff(kept, prepend=-2) > 1)
-        some = observe(data.model, take(self.items, kept), data.weights[kept], self.estimator)
-        return BaumWelch(some, starts)
-
-    def _run(
-        self, start: Parameters[Theta], stopping: Stopping, progress: Progress | None = None
-    ) -> Run[Parameters[Theta], S]:
-        if self.estimator is not None:
-            stopping = stopping._replace(may_lose=stopping.max_iter)
-        return run_em(self.em.step, start, stopping, progress)
-
     def from_start(self, start: Hmm[Any, Theta, Any]) -> Hmm[X, Theta, S]:
-        """Another family's start may owe its likelihood to a spread that this one forbids."""
-        self._distinct()
-        model = self.em.data.model
-        Hmm.of(model, start.initial, start.transitions, start.states)  # its thetas must suit
-        at = Parameters(start.initial, start.transitions, start.states)
-        return self._result(at, self.stopping._replace(may_lose=int(start.family != model)), {})
+        """What the start rules out stays out, and that is nothing if it was fitted."""
+        model, (initial, transitions) = self.em.data.model, start._probabilities
+        Hmm.of(model, initial, transitions, start.states)  # its thetas must suit
+        at = Parameters(initial, transitions, start.states)
+        return self._result(at, self._search(self._even_blocks), {}, start.family != model)
 
     def searched(self) -> Hmm[X, Theta, S]:
-        search = HmmSearch(self.family, self._sample(), self.restarts, self.seed)
+        search = self._search(blocks := self._even_blocks)
+        start, costs = self._start(search, self.tell)
+        if search.em is not self.em and len(odd := self._odd_blocks(start, len(blocks))):
+            search = self._search(np.union1d(blocks, odd))
+            start, costs = self._start(search, lambda done: None)
+        return self._result(start, search, costs, False)
 
-        def cost(found: Candidate[Parameters[Theta]]) -> float:
-            at, objective = found.end, objective_of(self.em.data.model, self.criterion)
+    @cached_property
+    def _even_blocks(self) -> Ints:
+        """The numbers of enough blocks to search, spread evenly over those that have items."""
+        counted = np.flatnonzero(self.em.data.weights) // BLOCK
+        steps = np.arange(0, len(counted), BLOCK * max(len(counted) / self.effort.sample_size, 1))
+        return np.unique(counted[steps.astype(np.int64)])
+
+    def _odd_blocks(self, at: Parameters[Theta], sampled: int) -> Ints:
+        """Blocks that one theta of their own explains far better than this model does.
+
+        A regime that is too rare to show in the sample is in those.
+        """
+        data = self.em.data
+        counted = np.flatnonzero((data.weights > 0) & present(data.model, self.items))
+        blocks, numbers = np.unique(counted // BLOCK, return_inverse=True)
+        own = stack(take(self.items, counted), data.model).grouped(numbers).costs()
+        with np.errstate(invalid="ignore"):
+            gains = -np.bincount(numbers, self.em.expect(at)[0][counted]) - own
+        odd = np.flatnonzero(gains > (data.model.dof / 2 + 1) * math.log(data.n))
+        worst = blocks[odd[(-gains[odd]).argsort()[: math.ceil(ODD_BLOCKS * sampled)]]]
+        return np.setdiff1d(worst, self._even_blocks)
+
+    def _search(self, blocks: Ints) -> HmmSearch[Theta, S]:
+        """On all of a short series, or on these blocks of a long one, each a sequence."""
+        em, data = self.em, self.em.data
+        if len(self.items) > self.effort.sample_size:
+            kept = (BLOCK * blocks[:, None] + np.arange(BLOCK)).ravel()
+            kept = kept[kept < len(self.items)]
+            some = observe(data.model, take(self.items, kept), data.weights[kept], data.estimator)
+            em = BaumWelch(some, self.starts[kept] | (np.diff(kept, prepend=-2) > 1))
+        return HmmSearch(em, self.effort.restarts, self.effort.seed)
+
+    def _start(
+        self, search: HmmSearch[Theta, S], tell: Callable[[int], None]
+    ) -> tuple[Parameters[Theta], dict[int, float]]:
+        """Where the last run starts, and the cost of each size that was tried."""
+
+        def judged(found: Candidate[Parameters[Theta]]) -> tuple[float, Parameters[Theta]]:
+            at = found.end
             if search.em is not self.em:
-                at = self._run(at.revived(), Stopping(*COMPARING_RUN)).end
-            rows = self.em.smoothed(at).counts
-            stated = sum(probabilities_cost(objective, row) for row in rows)
-            unearned = found.collapse.unearned(strict=True) * self.em.data.n / search.em.data.n
-            return criterion_cost(objective, at.components, self.em.step(at), stated) + unearned
+                at = run_em(self.em.step, at.revived(), self.effort.stopping(*COMPARING_RUN)).end
+            return self._cost(at, self.em.step(at), search), at.revived()
 
         if self.size is not None:
-            return self._result(search.best(self.size).end.revived(), self.stopping, {})
-        best, costs = choose_size(
-            search, cost, self.max_states, lambda done, _: self.progress(done, self.total)
+            return search.best(self.size).end.revived(), {}
+        most = min(self.max_states, round(search.em.data.n))
+        return choose_size(search, judged, most, lambda done, _: tell(done))
+
+    def _cost(
+        self,
+        at: Parameters[Theta],
+        update: Update[Parameters[Theta], S],
+        search: HmmSearch[Theta, S],
+    ) -> float:
+        """What the criterion charges for a fit to all the data."""
+        objective, ties = (
+            objective_of(self.em.data.model, self.effort.criterion),
+            search.ties_at(at),
         )
-        return self._result(best.end.revived(), self.stopping, costs)
+        stated = sum(probabilities_cost(objective, row) for row in update.better.moves)
+        share = search.em.data.n / update.n
+        unearned = ties.unearned if search.em is self.em else ties.overshoot / share
+        return criterion_cost(objective, at.components, update, stated) + unearned
 
     def _result(
-        self, start: Parameters[Theta], stopping: Stopping, costs: dict[int, float]
+        self,
+        start: Parameters[Theta],
+        search: HmmSearch[Theta, S],
+        costs: dict[int, float],
+        foreign: bool,
     ) -> Hmm[X, Theta, S]:
-        data = self.em.data
-        run = self._run(
-            start, stopping, lambda done, _: self.progress(self.max_states + done, self.total)
-        )
+        data, effort = self.em.data, self.effort
+        stopping = effort.stopping(effort.max_iter, effort.tol, foreign=foreign)
+        run = run_em(self.em.step, start, stopping, lambda i, _: self.tell(self.max_states + i))
         if not math.isfinite(run.history[-1]):
             raise DataError(
                 f"the log-likelihood is {run.history[-1]}: some item is impossible in every state; "
                 "drop the items that the family rules out, or use another family"
             )
+        at, moves, sequences = run.end, run.update.better.moves, np.count_nonzero(self.starts)
+        visits = moves.sum(axis=0) + sequences * run.update.better.initial
+        prior = visits / visits.sum() + 1e-12
         return Hmm(
             data.model,
-            run.end.initial,
-            run.end.transitions,
-            tuple(run.end.components),
+            at.initial,
+            at.transitions,
+            tuple(at.components),
             run.history,
             run.converged,
             round(data.n),
             int(np.count_nonzero(~data.present)),
             self.outliers,
-            FrozenMap(costs),
+            FrozenMap({**costs, len(visits): self._cost(at, run.update, search)}),
+            posterior_initial=_posterior(sequences * at.initial, prior * (start.initial > 0)),
+            posterior_transitions=_posterior(
+                moves.sum(axis=1)[:, None] * at.transitions, prior * (start.transitions > 0)
+            ),
         )
+
+
+def _posterior(counts: Floats, prior: Floats) -> Floats:
+    """The posterior mean of each row's probabilities, under a Dirichlet prior of this shape."""
+    return normalised(counts + CHAIN_PRIOR * normalised(prior))

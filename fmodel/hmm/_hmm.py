@@ -1,14 +1,17 @@
 """A hidden Markov model, fitted or made by hand."""
 
+import math
 from bisect import bisect
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, repeat
 from typing import Any, Generic, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fmodel._engine import Predictive, law_at, mixed
 from fmodel.core import (
     Batch,
     DataError,
@@ -17,6 +20,7 @@ from fmodel.core import (
     Ints,
     ItemError,
     ParameterError,
+    Part,
     Rows,
     S,
     Theta,
@@ -29,12 +33,14 @@ from fmodel.core import (
 from fmodel.core._display import html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
 from fmodel.hmm._constants import MOST_STATES, NEVER_LEFT
+from fmodel.hmm._em import normalised
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
-from fmodel.mixture import draws_of, hashable
-from fmodel.mixture._observations import lenient_log_densities, observe
+from fmodel.mixture import Data, Informative, draws_of, hashable, informative
+from fmodel.mixture._observations import Observations, lenient_log_densities, observe
 
 _CHUNK = 2**15  # items whose densities are worked out together, which keeps them in the cache
+_SQUARINGS = 64  # of the transitions, which then span more steps than any series has
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,18 +71,25 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
     skipped: int = 0
     """The number of items that the family skipped as missing."""
     outliers: tuple[int, ...] = ()
-    """The positions of the few items that lay so far out that the fit set them aside."""
+    """The positions of the few items that lay so far out that they belong to no state."""
     costs: Mapping[int, float] = field(default_factory=FrozenMap[int, float])
-    """If the criterion chose the number of states, its nats for each number that was tried."""
+    """The criterion's nats for each number of states that was tried."""
     columns: tuple[str, ...] = field(default=(), compare=False)
     """The names of the data's columns, if it had any. Those of a later table are found by name."""
+    posterior_initial: Floats | None = field(default=None, metadata={"since": 3})
+    posterior_transitions: Floats | None = field(default=None, metadata={"since": 3})
+    """If it was fitted, the chain that reads new data. It is the posterior mean, so a start or a
+    move that the fitted data never showed is unlikely but not ruled out."""
+    background: Theta | None = field(default=None, metadata={"since": 3})
+    """If there were outliers, the broad theta from which that share of items comes in any state."""
 
     def __post_init__(self) -> None:
         if not 0 < (k := len(self.states)) <= MOST_STATES:
             raise ParameterError(f"a hidden Markov model has 1 to {MOST_STATES} states, not {k}")
-        transitions = _distributions("transitions", self.transitions, (k, k))
-        object.__setattr__(self, "initial", _distributions("initial", self.initial, (k,)))
-        object.__setattr__(self, "transitions", transitions)
+        for name, shape in ("transitions", (k, k)), ("initial", (k,)):
+            object.__setattr__(self, name, _distributions(name, getattr(self, name), shape))
+            if (own := getattr(self, later := f"posterior_{name}")) is not None:
+                object.__setattr__(self, later, _distributions(later, own, shape))
 
     @staticmethod
     def of(
@@ -102,25 +115,63 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
 
     @property
     def log_likelihood(self) -> float:
-        """Of the items that were fitted, at these very parameters. ``lprs`` scores other data."""
+        """Of all the items that were fitted, at ``initial``, ``transitions`` and ``states``."""
         return self.history[-1] if self.history else 0.0
 
-    def predict(self, data: Batch[object], *, lengths: Batch[int] | None = None) -> Ints:
+    @property
+    def cost(self) -> float:
+        """The criterion's nats for this fit. Of several models of the same data, the least wins."""
+        return self.costs.get(len(self.states), math.nan)
+
+    @property
+    def stationary(self) -> Floats:
+        """The share of time that the chain spends in each state, in the long run.
+
+        If that depends on where it starts, it starts as ``initial`` says.
+
+        >>> from fmodel.models import Poisson
+        >>> Hmm.of(Poisson(), [1, 0], [[0.9, 0.1], [0.3, 0.7]], [1.0, 8.0]).stationary.round(2)
+        array([0.75, 0.25])
+        """
+        power = (self.transitions + np.eye(len(self.states))) / 2  # a lazy chain has no period
+        for _ in range(_SQUARINGS):
+            power = normalised(power @ power)
+        return normalised(self.initial @ power)
+
+    def forecast(
+        self, data: Data[X], steps: int, *, lengths: Batch[int] | None = None
+    ) -> Predictive[Floats]:
+        """The distribution of each of the next ``steps`` items, after the last sequence of data.
+
+        >>> from fmodel.models import Poisson
+        >>> hmm = Hmm.of(Poisson(), [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [1.0, 9.0])
+        >>> hmm.forecast([0, 1, 12, 10], 3).mean.round(1)
+        array([8.2, 7.6, 7. ])
+        """
+        whole_number("steps", steps)
+        (belief, transitions), densities = self._probabilities, self._telling_densities(data)
+        if len(firsts := np.flatnonzero(starts_of(lengths, densities.shape[1]))):
+            belief = np.exp(filtered(self._chain, densities[:, firsts[-1] :])[:, -1]) @ transitions
+        beliefs = np.array([*accumulate(repeat(transitions, steps - 1), np.dot, initial=belief)])
+        law = mixed(law_at(self.family, self.states), np.arange(len(belief)), beliefs)
+        return Predictive(law._replace(lprs=lambda i, xs: law.lprs(i, in_order(xs, self.columns))))
+
+    def predict(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Ints:
         """The likeliest path: one state for each item, by Viterbi's algorithm."""
-        densities = self._densities(data)
+        densities = self._telling_densities(data)
         return likeliest_path(self._chain, densities, starts_of(lengths, densities.shape[1]))
 
-    def responsibilities(self, data: Batch[object], *, lengths: Batch[int] | None = None) -> Floats:
+    def responsibilities(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
         """The probability that each item (a row) came from each state (a column), given all."""
-        densities = self._densities(data)
+        densities = self._telling_densities(data)
         return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).shares.T
 
-    def lprs(self, data: Batch[object], *, lengths: Batch[int] | None = None) -> Floats:
-        """Each item's log-density, given those before it. Their sum is the log-likelihood."""
-        densities = self._densities(data, lenient=False)
+    def lprs(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
+        """Each item's log-density, given those before it. Their sum scores a model on new data."""
+        densities = self._densities(data)
         return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).terms
 
-    def filter(self, batches: Iterable[Batch[object]]) -> Iterator[Floats]:
+    def filter(self, batches: Iterable[Data[X]]) -> Iterator[Floats]:
         """For each batch of a stream, the probability of each state at each item, given the past.
 
         Like ``responsibilities``, each result has a row for each item. Its last row is the present
@@ -129,7 +180,7 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
         chain, seen = self._chain, 0
         for batch in batches:
             try:
-                beliefs = filtered(chain, self._densities(batch))
+                beliefs = filtered(chain, self._telling_densities(batch))
             except ItemError as error:
                 raise error.at(seen + error.index) from None
             if size := beliefs.shape[1]:
@@ -163,23 +214,49 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
         return records
 
     @property
-    def _chain(self) -> Chain:
-        return chain_of(self.initial, self.transitions)
+    def _probabilities(self) -> tuple[Floats, Floats]:
+        """Of the first state and of the moves, for new data."""
+        if self.posterior_initial is None or self.posterior_transitions is None:
+            return self.initial, self.transitions
+        return self.posterior_initial, self.posterior_transitions
 
-    def _densities(self, data: Batch[Any], *, lenient: bool = True) -> Floats:
-        items = prepared(self.family, in_order(data, self.columns))
-        found, alike = np.empty((len(self.states), len(items))), np.ones(len(self.states))
+    @property
+    def _chain(self) -> Chain:
+        return chain_of(*self._probabilities)
+
+    @property
+    def _thetas(self) -> tuple[Theta, ...]:
+        return self.states if self.background is None else (*self.states, self.background)
+
+    @cached_property
+    def _informative(self) -> Informative:
+        return informative(self.family, self._thetas)
+
+    def _telling_densities(self, data: Batch[Any]) -> Floats:
+        """The log-densities of just the cells that tell the states apart."""
+        family, thetas, _ = self._informative
+        alike = np.ones(len(thetas))
+        return self._read(family, data, lambda some: lenient_log_densities(some, thetas, alike))
+
+    def _densities(self, data: Batch[Any]) -> Floats:
+        return self._read(self.family, data, lambda some: some.log_densities(self._thetas))
+
+    def _read(
+        self, family: Part, data: Batch[Any], lprs: Callable[[Observations[Any, Any, Any]], Floats]
+    ) -> Floats:
+        """Each state's log-density of each item, with the background's share in it."""
+        items = prepared(family, in_order(data, self.columns))
+        found = np.empty((len(self._thetas), len(items)))
         for first in range(0, len(items), _CHUNK):
             try:
-                some = observe(self.family, items[first : first + _CHUNK], once=True)
-                found[:, first : first + _CHUNK] = (
-                    lenient_log_densities(some, self.states, alike)
-                    if lenient
-                    else some.log_densities(self.states)
-                )
+                some = observe(family, items[first : first + _CHUNK], once=True)
+                found[:, first : first + _CHUNK] = lprs(some)
             except ItemError as error:
                 raise error.at(first + error.index) from None
-        return found
+        if self.background is None:
+            return found
+        share = len(self.outliers) / self.n
+        return np.asarray(np.logaddexp(found[:-1] + np.log1p(-share), found[-1] + np.log(share)))
 
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
@@ -211,8 +288,8 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
         if self.skipped:
             yield f"{self.skipped:,} of the items were skipped for a missing value."
         if self.outliers:
-            yield f"Outliers were set aside at the positions {show(self.outliers)}."
-        if self.costs and len(self.states) == max(self.costs) > 1:
+            yield f"The items at the positions {show(self.outliers)} are outliers, in no state."
+        if len(self.costs) > 1 and len(self.states) == max(self.costs):
             yield "No more states were tried: max_states or the data allow no more."
 
     def __repr__(self) -> str:

@@ -5,9 +5,13 @@ import math
 import numpy as np
 
 from fmodel.core import Floats, Ints, S, Theta, X
-from fmodel.hmm._constants import MOST_OUTLIERS, OUTLYING
 from fmodel.mixture._observations import Observations
 
+_MOST = (5, 0.04)
+"""More items than this number, or this share, are a regime of their own."""
+_OUTLYING = 32.0
+"""The nats by which an outlier is less likely than any other item. It is 8 standard deviations,
+which the tails of real returns seldom reach beyond the next largest."""
 _TRACE = 1e-30
 
 
@@ -17,7 +21,7 @@ def outliers_of(data: Observations[X, Theta, S], shares: Floats) -> Ints:
     A state that holds only a few items is no judge of them. An item that is ruled out is a rare
     label or count, and no outlier; unless it is so far out that a trace of it spoils the fit.
     """
-    most = int(min(MOST_OUTLIERS[0], MOST_OUTLIERS[1] * data.n))
+    most = int(min(_MOST[0], _MOST[1] * data.n))
     shares = shares[shares @ data.weights > most + 0.5]
     if not most or not len(shares):
         return np.empty(0, np.int64)
@@ -32,5 +36,5 @@ def outliers_of(data: Observations[X, Theta, S], shares: Floats) -> Ints:
     shares[:, suspects] = 0.0
     densities = best_densities(shares)
     own, least = densities[suspects], np.delete(densities, suspects).min()
-    overflowed = with_trace < least - OUTLYING / 2
-    return np.sort(suspects[(own < least - OUTLYING) & ((own > -math.inf) | overflowed)])
+    overflowed = with_trace < least - _OUTLYING / 2
+    return np.sort(suspects[(own < least - _OUTLYING) & ((own > -math.inf) | overflowed)])

@@ -1,7 +1,5 @@
 """The tuned constants of mixtures, each with its reason. Hidden Markov models share them."""
 
-import math
-
 MOST_COMPONENTS = 1000
 """The limit. The search takes time in proportion to the square of this number, or more."""
 
@@ -30,6 +28,8 @@ TRACE = 0.1
 """The items' worth of all the data that each initial cluster gets, so that it rules nothing out."""
 LLOYD_ITERATIONS = 5
 """Of k-means. Most of its gain comes in the first few, and EM does the rest."""
+TWO_HUMPS = 0.85
+"""The share of a column's variance that lies between its sides. A uniform column has 0.75."""
 WIDEST_SPACING = (0.9, 4.0)
 """In a start, a spacing between a column's values counts for at most the one at this quantile,
 times their number, times this factor. Beside Gaussian values that is about 50 sds."""
@@ -51,9 +51,6 @@ CLASS_RUN = (200, 1e-8)
 
 # Prediction
 
-AGREEMENT = 1e-4
-"""Gaussians agree on a column if they differ by less than this, in units of its sd. Rounding moves
-a constant column's mean by about 1e-7 of its floor, and a floored covariance by up to 1e-5."""
 RULED_OUT = -1e6
 """The log-probability that stands for 0, where every component rules an item out."""
 
@@ -63,23 +60,6 @@ PATIENCE = 2
 """How many sizes are tried past the best so far."""
 COMPARING_RUN = (100, 1e-6)
 """``max_iter`` and ``tol`` on all the data, for a size whose start was found on a sample."""
-
-# Collapsed components
-
-APART = 10.0
-"""Items stand apart when the other components find them this many nats less likely than any of
-their own. The next value on a grid lies only 6 nats from a Gaussian at its floor."""
-ONE_VALUE = 1.25
-"""A component that stands on fewer values than this, in effect, rests on its floor: the variance of
-rounding is that of two neighbouring values of which one has 91% of the weight, or 1.2 values."""
-OVERSHOOT = math.log(12 / math.tau) / 2
-"""The nats by which a Gaussian at its floor overstates the probability of a rounded value."""
-ROUNDING_CELL = 0.5
-"""The nats that a Gaussian at its floor loses if an item may lie anywhere in its rounding cell."""
-NO_ACCIDENT = (30, 0.1)
-"""So many items, and such a share of all, are a feature of the data even if they are all equal."""
-CONTINUOUS = 0.9
-"""If this share of the values occur once, then three copies of a value are no coincidence."""
 
 # Missing values
 

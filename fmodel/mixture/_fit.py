@@ -1,6 +1,7 @@
 """Mixtures of data that is in memory."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from returns.result import Result
@@ -14,6 +15,7 @@ from fmodel.core import (
     Family,
     Floats,
     FmodelError,
+    Ints,
     Progress,
     Real,
     S,
@@ -30,21 +32,15 @@ from fmodel.core._support import probability
 from fmodel.mixture._constants import SECONDS_PER_CELL, USUAL_ITERATIONS, USUAL_SIZE
 from fmodel.mixture._em import MixtureEm, run_em
 from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, require_room
-from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import (
-    calibrated_on,
-    first_distinct,
-    observe,
-    placing_errors,
-    tallied,
-)
+from fmodel.mixture._mixture import Data, FamilyFor, Given, Mixture
+from fmodel.mixture._observations import calibrated_on, observe, placing_errors, tallied
 from fmodel.mixture._quadratic import CompiledEm, dimension_of, points_of, run_over_tree
 from fmodel.mixture._search import StartSearch
 
 
 def fit_mixture(
-    data: Batch[X],
-    family: Family[X, Theta, S],
+    data: Data[Given],
+    family: FamilyFor[Given, X, Theta, S],
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
@@ -69,6 +65,7 @@ def fit_mixture(
         estimator: The M-step, from a component's weighted statistic to its theta. By default it is
             the family's ``mle``.
         weights: How often each item counts. Whole numbers give the fit to the repeated items.
+            Small ones, such as shares that sum to 1, are scaled up to the effective sample size.
         start: An earlier mixture to go on from, in place of the search for a start.
         max_iter: The most iterations of EM from the start.
         tol: EM has converged when an iteration gains less than this many nats per item. At 0
@@ -89,16 +86,16 @@ def fit_mixture(
     @fallible
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture")
-        effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
-        options = Options(n_components, criterion, estimator, start, *effort)
+        effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
+        options = Options(*effort, n_components, max_components, start)
         return _fit(data, weights, family, options, None)
 
     return fitted()
 
 
 def fit_mixture_kd(
-    data: Batch[X],
-    family: Family[X, Theta, S],
+    data: Data[Given],
+    family: FamilyFor[Given, X, Theta, S],
     *,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
@@ -130,15 +127,15 @@ def fit_mixture_kd(
     @fallible
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_kd")
-        effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
-        options = Options(n_components, criterion, estimator, start, *effort)
+        effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
+        options = Options(*effort, n_components, max_components, start)
         return _fit(data, None, family, options, probability("box_tol", box_tol))
 
     return fitted()
 
 
 def _fit(
-    data: Batch[X],
+    data: Batch[Any],
     given: Batch[Real] | None,
     family: Family[X, Theta, S],
     options: Options[Theta, S],
@@ -147,7 +144,7 @@ def _fit(
     require_aligned(data=data, weights=given)
     table, columns = bound(data, family, options.columns)
     items = prepared(family, table)
-    weights = None if given is None else as_weights(given, len(items))
+    weights = None if given is None else _as_counts(as_weights(given, len(items)))
     read = observe(family, items, weights, once=True)
     if box_tol is not None:
         for part in (*(leaf.model for leaf in read.reader.leaves), family):
@@ -162,6 +159,14 @@ def _fit(
         return learner.fit(columns, round(skipped))
 
 
+def _as_counts(weights: Floats) -> Floats:
+    """The weights, scaled up if they sum to less than Kish's effective number of items."""
+    if not 0 < (top := weights.max(initial=0)) <= len(weights):
+        return weights
+    own: Floats = weights / top
+    return own * scale if (scale := own.sum() / (own @ own)) > top else weights
+
+
 def _learner(
     items: Items[X],
     weights: Floats | None,
@@ -170,27 +175,28 @@ def _learner(
     box_tol: float | None,
 ) -> Learner[X, Theta, S]:
     """The search and the last run, each by the quickest means that suits the family and size."""
-    model = calibrated_on(family, items, weights)
-    distinct = first_distinct(items, options.size or 1)
-    require_room(options.size, len(distinct))
-    sample, counts, sampled = _sample(items, weights, distinct, options, model.dof)
+    model, estimator = calibrated_on(family, items, weights), options.estimator
+    places, counts, sampled = _sample(items, weights, options, model.dof)
+    sample = take(items, places)
+    if not sampled and box_tol is None and 2 * len(sample) <= len(items):
+        items, weights = sample, counts
 
     compiles = box_tol is not None or _worth_compiling(model, items, len(sample), options)
-    points = points_of(model, items, weights, options.estimator) if compiles else None
+    points = points_of(model, items, weights, estimator) if compiles else None
     run: RunEm[Theta, S]
     if points is None:
-        run = partial(run_em, MixtureEm(observe(model, items, weights, options.estimator)).step)
+        run = partial(run_em, MixtureEm(observe(model, items, weights, estimator)).step)
     elif box_tol is None:
         run = partial(run_em, points.step)
     else:
         run = partial(run_over_tree, points, box_tol)
-    search = None
-    if options.start is None or not sampled:
-        em = MixtureEm(observe(model, *(tally := tallied(sample, counts)), options.estimator))
-        if points is not None and (few := points_of(model, *tally, options.estimator)) is not None:
-            em = CompiledEm(em.data, few)
-        search = StartSearch(family, em, options.restarts, options.seed)
-    return Learner(model, run, search, sampled, options)
+    em = MixtureEm(observe(model, sample, counts, estimator))
+    if points is not None and (few := points_of(model, sample, counts, estimator)) is not None:
+        em = CompiledEm(em.data, few)
+    search = StartSearch(em, options.restarts, options.seed, places)
+    searches = sampled and options.start is None
+    everything = observe(model, items, weights, estimator, once=True) if searches else None
+    return Learner(model, run, search, sampled, options, everything)
 
 
 def _worth_compiling(
@@ -207,19 +213,26 @@ def _worth_compiling(
 
 
 def _sample(
-    items: Items[X], weights: Floats | None, kept: list[int], options: Options[Theta, S], dof: int
-) -> tuple[Items[X], Floats, bool]:
-    """The items to search and their weights, and whether they differ from the data.
+    items: Items[X], weights: Floats | None, options: Options[Theta, S], dof: int
+) -> tuple[Ints, Floats, bool]:
+    """The positions of the items to search, their weights, and whether they are only a sample.
 
-    Whole-number weights are sampled as the repeated items would be. Others are scaled to count
-    each item at least once on average, so that their units change no start.
+    They are distinct, and in the order of their values, so the order of the data changes no start.
+    A sample is taken at even steps through that order.
     """
-    size, rng = options.items_to_search(dof), np.random.default_rng(options.seed)
-    own = np.ones(len(items)) if weights is None else weights
-    whole = weights is None or (not (own % 1).any() and own.sum() < 2**53)
-    ends = np.arange(1, len(items) + 1) if weights is None or not whole else own.cumsum()
-    if ends[-1] <= size:
-        return items, own / min(own.mean(), 1), bool(own.mean() < 1)
-    drawn = np.union1d(rng.choice(int(ends[-1]), size, replace=False), np.append(0, ends)[kept])
-    rows = ends.searchsorted(drawn, side="right")
-    return take(items, rows), np.ones(len(rows)) if whole else own[rows] / own[rows].mean(), True
+    size, k = options.items_to_search(dof), options.size or 1
+    if options.start is not None and len(items) > size:  # a few items serve to judge its ties
+        some = np.linspace(0, len(items) - 1, size).astype(np.int64)
+        firsts, totals = tallied(take(items, some), None if weights is None else weights[some])
+        if len(firsts) >= k:
+            return some[firsts], totals, True
+    firsts, totals = tallied(items, weights)
+    require_room(k, len(firsts))
+    if len(firsts) <= size:
+        return firsts, totals, False
+    steps = (np.arange(size) + np.random.default_rng(options.seed).random()) * totals.sum() / size
+    drawn = totals.cumsum()[:-1].searchsorted(steps, side="right")
+    kept, counts = np.unique(drawn, return_counts=True)
+    if len(kept) < k:
+        kept, counts = np.unique(np.append(drawn, range(k)), return_counts=True)
+    return firsts[kept], counts.astype(np.float64), True

@@ -1,111 +1,126 @@
-"""A mixture's family without the columns on which all the components agree.
+"""A family that takes no notice of the columns on which all the components agree.
 
 Such a column, as one that never varied, cancels from Bayes' rule in exact arithmetic. But its
 density rests on a floor and may dwarf all the others, and under a posterior its sharpness depends
-on the size of the component. So it is left out before the components are compared.
+on the size of the component. So it is left out before components or states are compared.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fmodel._engine import Quadratic
-from fmodel.core import (
-    Bools,
-    Composite,
-    ParameterError,
-    Rows,
-    columns_of,
-    composite,
-    describe,
-    in_order,
-    names_of,
-    nested,
-    width_of,
-)
-from fmodel.core._batches import Items, as_rows, each, is_gap
-from fmodel.mixture._constants import AGREEMENT
-from fmodel.models.combinators import Product
+from fmodel._engine import Bell, Quadratic
+from fmodel.core import Batch, Bools, Floats, Part, Rows, Share, composite, describe, width_of
+from fmodel.core._batches import as_items, as_rows
+from fmodel.core._support import optional
+from fmodel.models.combinators import Wrapper
+
+_AGREEMENT = 1e-4
+"""Gaussians agree on a column if they differ by less than this, in units of its sd. Rounding moves
+a constant column's mean by about 1e-7 of its floor, and a floored covariance by up to 1e-5."""
 
 
 class Informative(NamedTuple):
-    """A family of some of the columns, with each component's theta and statistic."""
+    """A family of the same items as before, with each component's theta and statistic."""
 
-    family: Any  # the types of the parts change as some are left out
+    family: Part
     thetas: Sequence[Any]
     statistics: Sequence[Any]
-    kept: Bools
-    """A flag for each of the original columns. If none is set, the other fields mean nothing."""
 
 
-def informative(family: Any, thetas: Sequence[Any], statistics: Sequence[Any]) -> Informative:
-    """A product is judged part by part, and a multivariate Gaussian column by column."""
-    if (whole := composite(family)) is not None and whole.spans:
-        return _of_parts(whole, thetas, statistics)
+def informative(family: Part, thetas: Sequence[Any], statistics: Sequence[Any] = ()) -> Informative:
+    """A combinator is judged part by part, and a model that has marginals column by column."""
+    same = Informative(family, thetas, statistics)
+    if (whole := composite(family)) is not None:
+        own, sums = list(map(whole.split_theta, thetas)), list(map(whole.split_ss, statistics))
+        found = [
+            informative(part, [theta[j] for theta in own], [s[j] for s in sums])
+            for j, part in enumerate(whole.parts)
+        ]
+        parts, own, sums = map(list, zip(*found, strict=True))
+        if all(new is old for new, old in zip(parts, whole.parts, strict=True)):
+            return same
+        thetas = list(map(whole.join_theta, zip(*own, strict=True)))
+        statistics = list(map(whole.join_ss, zip(*sums, strict=True)))
+        return Informative(cast(Part, whole.with_parts(parts)), thetas, statistics)
     kept, marginal = _disputed(family, thetas), describe(family).marginal
-    if kept.all() or not kept.any():
-        return Informative(family, thetas, statistics, kept)
-    if marginal is None:
-        return Informative(family, thetas, statistics, np.ones_like(kept))
+    if not kept.any():
+        nothing = [family.ss([])] * len(statistics)
+        return Informative(_SomeColumns(family, kept, family, thetas[0]), thetas, nothing)
+    if kept.all() or marginal is None:
+        return same
     model, theta_of, ss_of = marginal(kept)
-    return Informative(model, list(map(theta_of, thetas)), list(map(ss_of, statistics)), kept)
+    some = _SomeColumns(model, kept, family, thetas[0])
+    return Informative(some, list(map(theta_of, thetas)), list(map(ss_of, statistics)))
 
 
-def kept_columns(family: Any, items: Items[Any], kept: Bools) -> Rows:
-    """Those columns of the family's rows."""
-    if isinstance(items, list | tuple) and not names_of(items):
-        items = [(None,) * len(kept) if is_gap(x) else x for x in each(items)]
-    table = as_rows(in_order(items, columns_of(family)), len(kept))
-    places = np.flatnonzero(kept).tolist()
-    return Rows(tuple(table.names[j] for j in places), tuple(table.columns[j] for j in places))
-
-
-def _disputed(family: Any, thetas: Sequence[Any]) -> Bools:
+def _disputed(family: Part, thetas: Sequence[Any]) -> Bools:
     """The columns on which the thetas differ, or which bear on the others."""
     try:
         if isinstance(family, Quadratic):
-            return _disputed_by_bells(family, thetas)
-        differ = any(theta != thetas[0] for theta in thetas)
-    except (ParameterError, ValueError):  # a singular covariance, or thetas that hold arrays
+            return _disputed_by_bells(list(map(family.bell, thetas)))
+        numbers = map(describe(family).numbers, thetas)
+        first = next(numbers)
+        differ = any(
+            own.keys() != first.keys()
+            or not np.allclose([*own.values()], [*first.values()], 1e-9, 0)
+            for own in numbers
+        )
+    except (TypeError, ValueError):  # a singular covariance, or thetas that are not numbers
         differ = True
     return np.full(width_of(family) or 1, differ)
 
 
-def _disputed_by_bells(family: Quadratic[Any], thetas: Sequence[Any]) -> Bools:
+def _disputed_by_bells(bells: Sequence[Bell]) -> Bools:
     """Each centre and precision is held against the first one, in the units of that."""
-    bells = list(map(family.bell, thetas))
     centre, scales = bells[0].centre, np.hypot.reduce(np.abs(bells[0].axes), axis=0)
     agreed = np.ones(len(centre), np.bool_)
     with np.errstate(all="ignore"):
         for bell in bells:
             axes = bell.axes / scales
-            agreed &= np.abs(bell.centre - centre) * scales <= AGREEMENT
-            agreed &= np.abs(axes.T @ axes - np.eye(len(centre))).max(axis=0) <= AGREEMENT
+            agreed &= np.abs(bell.centre - centre) * scales <= _AGREEMENT
+            agreed &= np.abs(axes.T @ axes - np.eye(len(centre))).max(axis=0) <= _AGREEMENT
     return ~agreed
 
 
-def _of_parts(
-    family: Composite[Any, Any, Any], thetas: Sequence[Any], statistics: Sequence[Any]
-) -> Informative:
-    """The parts that are left make a product. One that finds its columns by name is kept entire."""
-    entries = [family.split_theta(theta) for theta in thetas]
-    sums, found = [family.split_ss(s) for s in statistics], []
-    for j, part in enumerate(family.parts):
-        own, ss, flags = (
-            [t[j] for t in entries],
-            [s[j] for s in sums],
-            np.ones(width_of(part) or 1, np.bool_),
-        )
-        found.append(
-            Informative(part, own, ss, flags)
-            if any(map(columns_of, nested(part)))
-            else informative(part, own, ss)
-        )
-    kept = np.concatenate([part.kept for part in found])
-    if kept.all() or not kept.any():
-        return Informative(family, thetas, statistics, kept)
-    parts, own, ss, _ = zip(*(part for part in found if part.kept.any()), strict=True)
-    if family.spans == [slice(None)]:
-        return Informative(family.with_parts(parts), own[0], ss[0], kept)
-    return Informative(Product(parts), [*zip(*own, strict=True)], [*zip(*ss, strict=True)], kept)
+@dataclass(frozen=True, eq=False)
+class _SomeColumns(Wrapper[Any, Any, Any, Any]):
+    """The family on the columns that are kept. The whole model still refuses a bad cell."""
+
+    kept: Bools
+    whole: Part
+    theta: object
+
+    @property
+    def dof(self) -> int:
+        return self.family.dof if self.kept.any() else 0
+
+    @property
+    def width(self) -> int | None:
+        return width_of(self.whole)
+
+    def share_out(self, items: Batch[Any], /) -> Sequence[Share]:
+        self.whole.lprs(self.theta, items)
+        if not self.kept.any():
+            return [Share([], np.empty(0, np.int64))]
+        table = as_rows(as_items(items), len(self.kept))
+        names, columns = compress(table.names, self.kept), compress(table.columns, self.kept)
+        return [Share(Rows(tuple(names), tuple(columns)))]
+
+    @optional
+    def bell(self, theta: object, /) -> Bell:
+        """It is flat along the other columns. With it, rows that lack cells are still used."""
+        peak, centre, axes = 0.0, np.zeros(len(self.kept)), np.eye(len(self.kept)) * 1e-150
+        if self.kept.any():
+            own = cast(Quadratic[Any], self.family).bell(theta)
+            peak, centre[self.kept], axes[np.ix_(self.kept, self.kept)] = own
+        return Bell(peak, centre, axes)
+
+    @optional
+    def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> object:
+        kept = self.kept if self.kept.any() else ~self.kept
+        family = cast(Quadratic[object], self.family)
+        return family.mle_of_moments(mean[kept], covariance[np.ix_(kept, kept)])

@@ -29,14 +29,17 @@ from fmodel.mixture._constants import (
     NEGLIGIBLE,
     USUAL_SIZE,
 )
-from fmodel.mixture._em import Parameters, Run, Stopping
+from fmodel.mixture._em import Parameters, Run, Stopping, Update
 from fmodel.mixture._mixture import Mixture
+from fmodel.mixture._observations import Observations
 from fmodel.mixture._search import (
     Candidate,
     StartSearch,
+    Ties,
     choose_size,
     criterion_cost,
     probabilities_cost,
+    with_rare_group,
 )
 
 Earlier = TypeVar("Earlier")
@@ -48,27 +51,41 @@ RunEm: TypeAlias = Callable[[Parameters[Theta], Stopping, Progress], Run[Paramet
 
 
 @dataclass(frozen=True)
-class Options(Generic[Theta, S]):
-    n_components: int | None
+class Effort(Generic[Theta, S]):
+    """The options that mixtures and hidden Markov models share."""
+
     criterion: Criterion
     estimator: Estimator[Theta, S] | None
-    start: Mixture[Any, Theta, Any] | None
     max_iter: int
     tol: float
-    max_components: int
     restarts: int
     sample_size: int
     seed: int
     progress: Progress | None
 
     def __post_init__(self) -> None:
-        for name in ("max_components", "restarts", "sample_size"):
+        for name in ("restarts", "sample_size"):
             whole_number(name, getattr(self, name))
         for name in ("max_iter", "seed"):
             whole_number(name, getattr(self, name), least=0)
         non_negative("tol", self.tol)
         require_criterion(self.criterion)
         require_estimator(self.estimator)
+
+    def stopping(self, max_iter: int, tol: float, *, foreign: bool = False) -> Stopping:
+        """A ``foreign`` start may owe its likelihood to a spread that this family forbids."""
+        return Stopping(max_iter, tol, int(foreign) if self.estimator is None else max_iter)
+
+
+@dataclass(frozen=True)
+class Options(Effort[Theta, S]):
+    n_components: int | None
+    max_components: int
+    start: Mixture[Any, Theta, Any] | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("max_components", self.max_components)
         if self.n_components is not None:
             whole_number("n_components", self.n_components)
         if self.start is not None:
@@ -121,7 +138,6 @@ def _adopted(start: Mixture[Any, Theta, Any], model: Family[X, Theta, S]) -> Par
 
 
 def require_room(k: int | None, distinct: int) -> None:
-    """``distinct`` is the number of distinct items, counted up to k at least."""
     if distinct == 0:
         raise DataError(
             "there are no items, or only missing values and weights of 0; "
@@ -143,6 +159,8 @@ class Learner(Generic[X, Theta, S]):
     search: StartSearch[Parameters[Theta], Theta, S] | None
     sampled: bool
     options: Options[Theta, S]
+    everything: Observations[X, Theta, S] | None = None
+    """All the items, if they are at hand and the search saw only a sample."""
 
     def fit(self, columns: Names, skipped: int) -> Mixture[X, Theta, S]:
         options, progress = self.options, reporter(self.options.progress)
@@ -160,6 +178,7 @@ class Learner(Generic[X, Theta, S]):
         if iterations < options.max_iter or not (iterations or options.n_components):
             progress(total, total)
         statistics = tuple(run.update.statistics())
+        ties = self._ties(run.end, run.update.n)
         return Mixture(
             fit_prior(self.model, statistics),
             run.end.weights,
@@ -169,26 +188,27 @@ class Learner(Generic[X, Theta, S]):
             iterations,
             run.converged,
             run.history,
-            FrozenMap(costs),
-            self._collapsed(run),
+            FrozenMap({**costs, len(run.end.weights): self._cost(run.end, run.update, ties)}),
+            ties.collapsed,
             columns,
             statistics,
             skipped,
         )
 
     def _stopping(self, max_iter: int, tol: float) -> Stopping:
-        """Another family's start may owe its likelihood to a spread that this one forbids."""
         start = self.options.start
         foreign = start is not None and start.family != self.model
-        return Stopping(max_iter, tol, int(foreign) if self.options.estimator is None else max_iter)
+        return self.options.stopping(max_iter, tol, foreign=foreign)
 
-    def _collapsed(self, run: Run[Parameters[Theta], S]) -> tuple[int, ...]:
-        """Without all the items at hand, those that hold fewer items than they have parameters."""
+    def _ties(self, at: Parameters[Theta], n: float) -> Ties:
+        """A sample cannot judge a small component, so one has collapsed if it has too few items."""
         if self.search is not None and not self.sampled:
-            return self.search.collapse_at(run.end).components
-        n = max(run.update.n, 0 if self.search is None else self.search.em.data.n)
-        sizes = enumerate((run.end.weights * n).tolist())
-        return tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
+            return self.search.ties_at(at)
+        sizes = enumerate((at.weights * n).tolist())
+        few = tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
+        if self.search is None:
+            return Ties(collapsed=few)
+        return Ties(self.search.ties_at(at).overshoot * n / self.search.em.data.n, collapsed=few)
 
     def _start(self, progress: Progress) -> tuple[Parameters[Theta], dict[int, float]]:
         """Where the last run starts, and the cost of each size that was tried."""
@@ -196,22 +216,37 @@ class Learner(Generic[X, Theta, S]):
         if options.start is not None:
             return _adopted(options.start, self.model), {}
         assert self.search is not None
-        if options.size:
-            found, costs = self.search.best(options.size), dict[int, float]()
-            progress(1, 1)
-        else:
-            found, costs = choose_size(self.search, self._cost, options.max_components, progress)
-        return found.end if self.sampled else found.start, costs
+        if not options.size:
+            most = min(options.max_components, len(self.search.em.data.items), MOST_COMPONENTS)
+            return choose_size(self.search, self._judged, most, progress)
+        found = self.search.best(options.size)
+        progress(1, 1)
+        return self._with_rare_groups(found.end) if self.sampled else found.start, {}
 
-    def _cost(self, found: Candidate[Parameters[Theta]]) -> float:
-        """What the criterion charges for the candidate's fit to all the data."""
+    def _judged(self, found: Candidate[Parameters[Theta]]) -> tuple[float, Parameters[Theta]]:
         assert self.search is not None
-        objective, em = objective_of(self.model, self.options.criterion), self.search.em
-        if self.sampled:
-            run = self.run_em(found.end, self._stopping(*COMPARING_RUN), reporter(None))
-            at, update = run.end, run.update
-        else:
-            at, update = found.end, em.step(found.end)
+        if not self.sampled:
+            return self._cost(found.end, self.search.em.step(found.end), found.ties), found.start
+        run = self._comparing_run(self._with_rare_groups(found.end))
+        return self._cost(run.end, run.update, self._ties(run.end, run.update.n)), run.end
+
+    def _comparing_run(self, start: Parameters[Theta]) -> Run[Parameters[Theta], S]:
+        return self.run_em(start, self._stopping(*COMPARING_RUN), reporter(None))
+
+    def _with_rare_groups(self, at: Parameters[Theta]) -> Parameters[Theta]:
+        """The best fit to all the data, as components move to groups that the sample missed."""
+        data, seed, latest, runs = self.everything, self.options.seed, at, []
+        for _ in range(len(at.weights) - 1):
+            if data is None or (moved := with_rare_group(data, latest, seed)) is None:
+                break
+            runs.append(self._comparing_run(moved))
+            latest = runs[-1].end
+        return (
+            max([self._comparing_run(at), *runs], key=lambda r: r.history[-1]).end if runs else at
+        )
+
+    def _cost(self, at: Parameters[Theta], update: Update[Any, S], ties: Ties) -> float:
+        """What the criterion charges for a fit to all the data."""
+        objective = objective_of(self.model, self.options.criterion)
         stated = probabilities_cost(objective, update.better.weights * update.n)
-        unearned = found.collapse.unearned(strict=True) * update.n / em.data.n
-        return criterion_cost(objective, at.components, update, stated) + unearned
+        return criterion_cost(objective, at.components, update, stated) + ties.unearned

@@ -1,17 +1,18 @@
 """A fitted mixture."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
+from typing_extensions import TypeAliasType
 
 from fmodel._engine import MOST_ITEMS, Scorer, log_predictives, priors_of
 from fmodel.core import (
     Batch,
     Bayesian,
-    Bools,
     Family,
     Floats,
     Ints,
@@ -21,6 +22,7 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
+    X_contra,
     bayesian,
     in_order,
     prepared,
@@ -32,10 +34,32 @@ from fmodel.core._support import ArrayValue, FrozenMap, read_only, unique, whole
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
 from fmodel.mixture._impute import imputed
-from fmodel.mixture._informative import informative, kept_columns
+from fmodel.mixture._informative import informative
 from fmodel.mixture._observations import Observations, lenient_log_densities, observe, refilled
 
 Filled = TypeVar("Filled")
+Y_contra = TypeVar("Y_contra", contravariant=True)
+Given = TypeVar("Given")
+
+
+class Table(Protocol):
+    """A data frame. Its cells have no static type, and are checked when a model reads them."""
+
+    @property
+    def columns(self) -> object: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+Data = TypeAliasType("Data", Batch[X] | Table | Batch[Mapping[str, object]], type_params=(X,))
+"""Items of this type, or a table or records whose columns are found by name."""
+
+
+class FamilyFor(Family[X_contra, Theta, S], Protocol[Y_contra, X_contra, Theta, S]):
+    """Any ``Family``. Naming its items twice lets a fit to integers still read floats."""
+
+    def ss(self, xs: Batch[X_contra | Y_contra], /) -> S: ...
+
 
 _HEADER = ("component", "weight", "theta")
 _WIDEST, _MOST_ACROSS = 160, 12  # characters of a theta on one line; components side by side
@@ -68,8 +92,8 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
     history: tuple[float, ...] = ()
     """The log-likelihood at the start and after each iteration; over a kd-tree, a lower bound."""
     costs: Mapping[int, float] = field(default_factory=FrozenMap[int, float])
-    """If the criterion chose the number of components, its nats for each number that was tried.
-    They are infinite where every fit had a collapsed component."""
+    """The criterion's nats for each number of components that was tried. They are infinite where
+    every fit had a collapsed component."""
     collapsed: tuple[int, ...] = ()
     """The components that stand on too few distinct items to be trusted."""
     columns: tuple[str, ...] = field(default=(), compare=False)
@@ -95,6 +119,11 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
 
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
+
+    @property
+    def cost(self) -> float:
+        """The criterion's nats for this fit. Of several models of the same data, the least wins."""
+        return self.costs.get(len(self.components), math.nan)
 
     @property
     def _parameters(self) -> Parameters[Theta]:
@@ -127,34 +156,29 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
-    def _informative(self) -> tuple["Mixture[Any, Any, Any]", Bools]:
-        """The mixture of just the columns that tell the components apart, and which those are."""
-        family, thetas, ss, kept = informative(self.family, self.components, self.statistics)
-        return replace(self, family=family, components=(*thetas,), statistics=(*ss,)), kept
+    def _informative(self) -> "Mixture[Any, Any, Any]":
+        """The mixture that reads just the columns that tell the components apart."""
+        family, thetas, statistics = informative(self.family, self.components, self.statistics)
+        return replace(self, family=family, components=(*thetas,), statistics=(*statistics,))
 
     def _observed(self, data: Batch[Any]) -> Observations[X, Theta, S]:
         items = prepared(self.family, in_order(data, self.columns))
         return observe(self.family, items, once=True)
 
     def _shares(self, data: Batch[object], *, predictive: bool = False) -> Floats:
-        observed, (own, kept) = self._observed(data), self._informative
-        if not kept.all():
-            observed.log_densities(self.components[:1])  # so that a bad cell is still refused
-            if not kept.any():
-                return np.repeat(self.weights[:, None], len(observed.items), axis=1)
-            table: Batch[Any] = kept_columns(self.family, in_order(data, self.columns), kept)
-            observed = observe(own.family, prepared(own.family, table), once=True)
+        own = self._informative
+        observed = own._observed(data)
         if predictive and own._has_posterior:
             densities = own._log_predictives(observed)
         else:
             densities = lenient_log_densities(observed, own.components, self.weights)
         return bayes_rule(self._parameters.log_weights, densities)[1]
 
-    def lprs(self, data: Batch[object]) -> Floats:
+    def lprs(self, data: Data[X]) -> Floats:
         """The log-density, or log-probability, of each item."""
         return MixtureEm(self._observed(data)).expect(self._parameters)[0]
 
-    def log_predictive(self, data: Batch[object]) -> Floats:
+    def log_predictive(self, data: Data[X]) -> Floats:
         """Each item's log-density, averaged over the posterior of each component's theta.
 
         It is the better score for new data: it allows for the error of the estimates, and rules out
@@ -165,14 +189,14 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         densities = self._log_predictives(self._observed(data))
         return bayes_rule(self._parameters.log_weights, densities)[0]
 
-    def responsibilities(self, data: Batch[object]) -> Floats:
+    def responsibilities(self, data: Data[X]) -> Floats:
         """The probability that each item (a row) came from each component (a column).
 
         A cell that every component rules out is ignored, and the row is judged by its others.
         """
         return self._shares(data).T
 
-    def predict(self, data: Batch[object]) -> Ints:
+    def predict(self, data: Data[X]) -> Ints:
         """The number of each item's likeliest component."""
         labels: Ints = self.responsibilities(data).argmax(axis=1)
         return labels
@@ -256,7 +280,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         ]
         if self.skipped:
             notes.append(f"{self.skipped:,} of the items were skipped for a missing value.")
-        if self.costs and len(self.components) == max(self.costs) > 1:
+        if len(self.costs) > 1 and len(self.components) == max(self.costs):
             notes.append("No more components were tried: max_components or the data allow no more.")
         return notes
 

@@ -38,7 +38,7 @@ from fmodel.core._batches import as_items, each, take
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, Update, run_em
 from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, require_room
-from fmodel.mixture._mixture import Mixture
+from fmodel.mixture._mixture import Data, FamilyFor, Given, Mixture
 from fmodel.mixture._observations import calibrated_on, observe, tallied
 from fmodel.mixture._search import StartSearch
 from fmodel.stream import parallel_ss, require_several
@@ -140,11 +140,11 @@ def _ordered(columns: Names, load: Callable[[Any], Batch[X]] | None, shard: Any)
 
 
 def fit_mixture_shards(
-    shards: Iterable[Batch[X]] | Iterable[Shard],
-    family: Family[X, Theta, S],
+    shards: Iterable[Data[Given]] | Iterable[Shard],
+    family: FamilyFor[Given, X, Theta, S],
     *,
     executor: Executor,
-    load: Callable[[Shard], Batch[X]] | None = None,
+    load: Callable[[Shard], Data[Given]] | None = None,
     in_flight: int | None = None,
     n_components: int | None = None,
     criterion: Criterion = Bic(),
@@ -179,27 +179,29 @@ def fit_mixture_shards(
     @fallible
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_shards")
-        effort = max_iter, tol, max_components, restarts, sample_size, seed, progress
-        options = Options(n_components, criterion, estimator, start, *effort)
+        effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
+        options = Options(*effort, n_components, max_components, start)
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
         columns = columns_of(family) or options.columns
 
         def summarise(summary: Mergeable[X, T]) -> T:
-            read = partial(_ordered, columns, load) if columns else load
+            read: Any = partial(_ordered, columns, load) if columns else load
             return run(
                 parallel_ss(every, summary, executor=executor, load=read, in_flight=in_flight)
             )
 
-        model, search, sampled = family, None, True
+        model: Family[X, Theta, S] = family
+        search, sampled = None, True
         if start is None:
-            drawn = summarise(Lottery(family, options.items_to_search(family.dof), seed))
+            drawn: Drawn[X] = summarise(Lottery(model, options.items_to_search(family.dof), seed))
             require_room(None, drawn.n)
             columns = drawn.columns or columns
             model, sampled = calibrated_on(family, drawn.items), drawn.n > len(drawn.items)
-            data = observe(model, *tallied(drawn.items), estimator)
-            search = StartSearch(family, MixtureEm(data), restarts, seed)
-            require_room(n_components, search.check.distinct)
+            places, counts = tallied(drawn.items)
+            require_room(n_components, len(places))
+            data = observe(model, take(drawn.items, places), counts, estimator)
+            search = StartSearch(MixtureEm(data), restarts, seed, places)
         skipped = 0
 
         def step(at: Parameters[Theta]) -> Update[Parameters[Theta], S]:

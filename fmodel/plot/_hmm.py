@@ -1,5 +1,7 @@
 """A series with the likeliest path of a hidden Markov model."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -22,7 +24,7 @@ _COLOURS = 10  # in matplotlib's cycle
 
 def plot_hmm(
     hmm: Hmm[X, Theta, S],
-    data: Batch[object],
+    data: Batch[Any],
     *,
     lengths: Batch[int] | None = None,
     index: Batch[object] | None = None,

@@ -5,6 +5,7 @@ import math
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,10 @@ def regimes(seed, n=400, stay=0.95):
     return path, rng
 
 
+def as_fitted(hmm):
+    return replace(hmm, posterior_initial=None, posterior_transitions=None)
+
+
 def test_one_iteration_is_the_update_that_enumeration_gives():
     xs = np.array([1, 3, 8, 12, 6, 0, 2, 9])
     paths = np.array(list(itertools.product([0, 1], repeat=len(xs))))
@@ -43,7 +48,7 @@ def test_one_iteration_is_the_update_that_enumeration_gives():
     assert hmm.states == pytest.approx(xs @ shares / shares.sum(axis=0))
     assert hmm.initial == pytest.approx(shares[0])
     assert hmm.transitions == pytest.approx(moves / moves.sum(axis=1, keepdims=True))
-    assert hmm.log_likelihood == pytest.approx(hmm.lprs(xs).sum())
+    assert hmm.log_likelihood == pytest.approx(as_fitted(hmm).lprs(xs).sum())
     assert COUNTS.responsibilities(xs) == pytest.approx(shares)
 
 
@@ -124,7 +129,7 @@ def test_every_model_fits_at_least_as_well_with_two_states(case):
     s = one.family.ss(xs)
     assert one.log_likelihood == pytest.approx(one.family.ll(s, one.family.mle(s)))
     assert two.log_likelihood >= one.log_likelihood - 0.01
-    assert two.lprs(xs).sum() == pytest.approx(two.log_likelihood)
+    assert as_fitted(two).lprs(xs).sum() == pytest.approx(two.log_likelihood)
 
 
 def test_a_state_may_be_a_mixture():
@@ -236,7 +241,8 @@ def test_a_fit_is_a_value_that_is_stored_and_finds_its_columns():
     [
         (lambda: run(fit_hmm([1, 2, 3], G, lengths=[1, 1])), "add up to 2, but there are 3"),
         (lambda: COUNTS.predict([1, 2], lengths=[3, -1]), "lengths must be"),
-        (lambda: run(fit_hmm([1, 1, 2], G, n_states=3)), "3 states need at least 3 distinct"),
+        (lambda: run(fit_hmm([1, 2], G, n_states=3)), "3 states need at least 3 items"),
+        (lambda: COUNTS.forecast([1], 0), "steps"),
         (lambda: run(fit_hmm([], G)), "no items"),
         (lambda: run(fit_hmm([None], m.missing(G))), "only missing"),
         (lambda: run(fit_hmm([1, "x"], G)), "index 1"),
@@ -286,3 +292,86 @@ def test_a_state_that_the_data_never_leaves_lasts_for_ever():
     assert (first["duration"], last["duration"]) == (pytest.approx(40, abs=2), math.inf)
     rare = Hmm.of(m.Poisson(), [1, 0], [[1 - 1e-9, 1e-9], [0, 1]], [1.0, 2.0])
     assert rare.to_table()[0]["duration"] == pytest.approx(1e9)
+
+
+def test_new_data_need_not_start_or_move_as_the_fitted_data_did():
+    xs = np.random.default_rng(0).normal(np.repeat([0, 10, 20], 50))
+    fitted = run(fit_hmm(xs, G, n_states=3, restarts=2))
+    assert fitted.initial == pytest.approx([1, 0, 0])
+    assert fitted.posterior_initial == pytest.approx([2 / 3, 1 / 6, 1 / 6])
+    assert fitted.posterior_transitions[2] == pytest.approx(np.array([1, 1, 148]) / 150)
+    new, path = [20, 20, 0, 0, 20, 10, 0], [2, 2, 0, 0, 2, 1, 0]
+    for hmm in fitted, run(loads(dumps(fitted), Hmm)):
+        assert hmm.predict(new).tolist() == path
+        assert next(hmm.filter([new]))[range(7), path] == pytest.approx(1)
+        assert hmm.lprs(new).min() > -7
+    assert run(fit_hmm(xs[::-1], G, start=fitted)).initial == pytest.approx([0, 0, 1])
+
+
+def test_a_move_that_a_hand_made_start_forbids_stays_forbidden():
+    start = Hmm.of(m.Poisson(), [0.5, 0.5], [[0.9, 0.1], [0, 1]], [2.0, 9.0])
+    hmm = run(fit_hmm([1, 2, 1, 9, 11, 10], m.Poisson(), start=start))
+    assert hmm.posterior_transitions[1].tolist() == [0, 1]
+
+
+def test_there_may_be_more_states_than_distinct_items():
+    chances = np.tile(np.repeat([0.03, 0.5, 0.97], 60), 2)
+    bits = np.random.default_rng(0).random(360) < chances
+    hmm = run(fit_hmm(bits, m.Bernoulli(), max_states=3, restarts=3))
+    assert hmm.states == pytest.approx([0.03, 0.5, 0.97], abs=0.1)
+
+
+def test_likelihoods_are_of_all_the_items_whatever_the_outliers():
+    xs = np.random.default_rng(0).normal(np.tile(np.repeat([0, 3], 50), 2))
+    xs[77] = 40
+    one, two, three = fits = [run(fit_hmm(xs, G, n_states=k, restarts=3)) for k in (1, 2, 3)]
+    for hmm in fits:
+        assert (hmm.n, hmm.log_likelihood) == (200, pytest.approx(as_fitted(hmm).lprs(xs).sum()))
+    assert one.log_likelihood < two.log_likelihood < three.log_likelihood
+    assert (two.outliers, run(loads(dumps(two), Hmm))) == ((77,), two)
+    assert two.predict([0, 0, -50, 0, 3, 3, 70, 3]).tolist() == [0] * 4 + [1] * 4
+
+
+@pytest.mark.parametrize(("levels", "rare"), [([0], 3), ([0, 10], 5)])
+def test_a_regime_that_is_too_rare_for_the_sample_is_found(levels, rare):
+    means = np.resize(np.repeat(levels, 250), 4000)
+    means[1330:1360], k = rare, len(levels) + 1
+    xs = np.random.default_rng(0).normal(means)
+    hmm = run(fit_hmm(xs, G, sample_size=500, restarts=2, max_states=k))
+    assert sorted(t.mean for t in hmm.states) == pytest.approx(sorted([*levels, rare]), abs=0.5)
+
+
+def test_every_parameter_is_paid_for():
+    xs = np.random.default_rng(0).poisson(np.repeat([1, 30, 1], 20))
+    one, two = (run(fit_hmm(xs, m.Poisson(), n_states=k, restarts=2)) for k in (1, 2))
+    assert one.cost == pytest.approx(math.log(60) / 2 - one.log_likelihood)
+    assert two.cost == pytest.approx(math.log(60) + math.log(39 * 20) / 2 - two.log_likelihood)
+    assert run(fit_hmm(xs, m.Poisson(), max_states=2)).costs == pytest.approx(
+        {1: one.cost, 2: two.cost}
+    )
+
+
+def test_a_forecast_is_the_ratio_of_two_likelihoods():
+    hmm, xs = replace(COUNTS, family=m.missing(m.Poisson())), [1, 3, 8, 12]
+    forecast, values = hmm.forecast(xs, 3), np.arange(60)
+    chances = np.exp([[hmm.lprs(xs + [None] * j + [x])[-1] for x in values] for j in range(3)])
+    assert np.exp(forecast.lprs([5, 5, 5])) == pytest.approx(chances[:, 5])
+    assert forecast.mean == pytest.approx(chances @ values)
+    assert forecast.sd**2 == pytest.approx(chances @ values**2 - forecast.mean**2)
+    assert forecast.quantile(0.9).tolist() == (chances.cumsum(axis=1) < 0.9).sum(axis=1).tolist()
+    assert hmm.forecast([*xs, 1], 1, lengths=[4, 1]).mean == hmm.forecast([1], 1).mean
+    assert hmm.forecast([], 1).mean == pytest.approx([5.5])
+
+
+@pytest.mark.parametrize(
+    ("transitions", "expected"),
+    [
+        ([[0.9, 0.1, 0], [0, 0.8, 0.2], [0.4, 0, 0.6]], [4 / 7, 2 / 7, 1 / 7]),
+        ([[0, 1, 0], [0, 0, 1], [1, 0, 0]], [1 / 3] * 3),
+        ([[0.6, 0.1, 0.3], [0, 1, 0], [0, 0, 1]], [0, 0.25, 0.75]),
+        ([[1 - 1e-12, 1e-12, 0], [3e-12, 1 - 3e-12, 0], [0, 0, 1]], [0.75, 0.25, 0]),
+    ],
+)
+def test_the_stationary_distribution(transitions, expected):
+    hmm = Hmm.of(m.Poisson(), [1, 0, 0], transitions, [1.0, 2.0, 3.0])
+    assert hmm.stationary == pytest.approx(expected)

@@ -1,11 +1,14 @@
 """A column that never varied tells nothing of a row's class or component."""
 
+from operator import itemgetter
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
 
 from fmodel import DataError, models as m, run
+from fmodel.hmm import fit_hmm
 from fmodel.mixture import fit_classifier
 from fmodel.storage import dumps, loads
 from tests.mixture.data import fit
@@ -15,6 +18,8 @@ XS = np.random.default_rng(0).normal(size=(200, 2)) @ [[1, 0.5], [0, 1]] + 4 * R
 NEW = np.array([[-1, 0], [2, 2.5], [2.5, 2], [5, 4]])
 FAMILIES = {
     "table": m.model_for,
+    "missing table": lambda xs: m.missing(m.model_for(xs)),
+    "both": lambda xs: m.both(*(m.on(itemgetter(j), m.Gaussian()) for j in range(xs.shape[1]))),
     "full": lambda xs: m.MultivariateGaussian(xs.shape[1]),
     "diagonal": lambda xs: m.MultivariateGaussian(xs.shape[1], "diagonal"),
     "missing": lambda xs: m.missing(m.MultivariateGaussian(xs.shape[1])),
@@ -69,11 +74,12 @@ def test_constant_labels_are_left_out_too_and_are_still_checked():
         found.predict([(False, 2, "Paris")])
 
 
-def test_rows_that_lack_cells_are_judged_in_the_same_way():
+@pytest.mark.parametrize("name", ["missing", "product"])
+def test_rows_that_lack_cells_are_judged_in_the_same_way(name):
     holed, new = XS.copy(), np.array([[2.5, np.nan], [2, 2]])
     holed[::7, 1] = np.nan
     narrow, wide = (
-        run(fit_classifier(xs, RARE, FAMILIES["missing"](xs))) for xs in (holed, padded(holed, 3))
+        run(fit_classifier(xs, RARE, FAMILIES[name](xs))) for xs in (holed, padded(holed, 3))
     )
     assert wide.predict_proba(padded(new, 4)) == pytest.approx(narrow.predict_proba(new), abs=1e-4)
 
@@ -87,3 +93,12 @@ def test_a_column_that_is_constant_only_within_each_class_decides():
     table = np.column_stack([XS[:, 0], RARE])
     for make in m.model_for, FAMILIES["full"]:
         assert run(fit_classifier(table, RARE, make(table))).predict([(1, 1), (3, 0)]) == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["table", "both", "full"])
+def test_a_hidden_markov_model_judges_a_row_by_the_other_columns(name):
+    wide = padded(XS, 7.1)
+    hmm = run(fit_hmm(wide, FAMILIES[name](wide), n_states=2, restarts=1))
+    expected = hmm.responsibilities(padded(NEW, 7.1))
+    assert expected[[0, -1]].round().tolist() == [[0, 1], [1, 0]]
+    assert hmm.responsibilities(padded(NEW, 1e9)) == pytest.approx(expected)

@@ -61,6 +61,14 @@ def test_the_units_of_fractional_weights_change_no_fit(scale):
     assert usual.log_likelihood == pytest.approx(usual.lprs(COUNTS) @ weights)
 
 
+@pytest.mark.parametrize("total", [1, 1e-200, 50])
+def test_small_weights_count_as_the_items_that_they_are(total):
+    xs = blobs(dim=1)[:, 0]
+    weighted, plain = (fit(xs, m.Gaussian(), weights=w) for w in ([total / 200] * 200, None))
+    assert (weighted.n, len(weighted.components)) == (200, 2)
+    assert weighted.log_predictive(xs) == pytest.approx(plain.log_predictive(xs))
+
+
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
@@ -121,7 +129,7 @@ def test_a_users_criterion_prices_each_component():
             return math.nan
 
     found = fit(COUNTS, m.Poisson(), criterion=Aic(), max_components=2)
-    assert found.costs[2] == pytest.approx(2 - found.log_likelihood, abs=1e-3)
+    assert found.costs[2] == pytest.approx(4 - found.log_likelihood, abs=1e-3)
     with pytest.raises(ParameterError, match="Broken gave the penalty nan"):
         fit(COUNTS, m.Poisson(), criterion=Broken())
 

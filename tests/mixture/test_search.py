@@ -47,7 +47,8 @@ def test_the_criterion_finds_the_number_of_components(criterion, k):
 
 def test_bic_charges_half_a_log_for_each_parameter_and_weight():
     found = fit(blobs(dim=1)[:, 0], m.Gaussian())
-    assert found.costs[2] == pytest.approx(3 / 2 * math.log(200) - found.log_likelihood, abs=1e-3)
+    assert found.costs[2] == pytest.approx(5 / 2 * math.log(200) - found.log_likelihood)
+    assert found.cost == found.costs[2]
 
 
 def test_the_message_of_one_component_is_the_familys_own():
@@ -132,9 +133,11 @@ def test_a_large_share_of_exact_zeros_is_a_component(family):
 
 
 def test_a_collapse_that_cannot_be_avoided_is_reported():
-    found = fit([0] * 50 + [1] * 20 + [5] * 50, m.Gaussian(resolution=1), n_components=3)
-    assert [round(theta.mean) for theta in found.components] == [0, 1, 5]
-    assert [round(found.components[j].mean) for j in found.collapsed] == [1]
+    xs = np.append(np.random.default_rng(0).normal(size=100), [0.5] * 4)
+    thetas = m.GaussianTheta(0, 1), m.GaussianTheta(0.5, 1e-3)
+    start = replace(fit(xs, m.Gaussian(), n_components=2), weights=[0.9, 0.1], components=thetas)
+    found = fit(xs, m.Gaussian(), start=start)
+    assert found.collapsed == (1,)
     assert "too few distinct items" in str(found)
 
 
@@ -253,3 +256,71 @@ def test_three_exact_zeros_among_continuous_values_are_no_component(seed):
 def test_a_family_that_has_no_likelihood_until_it_is_calibrated():
     xs = np.random.default_rng(0).negative_binomial(20, 0.9 - 0.7 * HALVES)
     assert (fit(xs, m.NegativeBinomial(), max_components=3).predict(xs) == HALVES).all()
+
+
+@pytest.mark.parametrize(
+    ("levels", "counts"),
+    [
+        ([0, 100], [500, 500]),
+        ([0, 100], [20, 20]),
+        ([0, 100], [950, 50]),
+        ([0, 60, 121], [500, 300, 200]),
+        ([0, 60, 121], [50, 50, 50]),
+        ([0, 60, 121], [800, 40, 160]),
+        ([10, 20, 30, 2000], [250] * 4),
+    ],
+)
+def test_evenly_spaced_exact_levels_are_the_components(levels, counts):
+    found = fit(np.repeat(levels, counts), m.Gaussian())
+    assert [theta.mean for theta in found.components] == pytest.approx(levels, abs=0.5)
+
+
+@pytest.mark.parametrize("sd", [0.4, 0.55, 1])
+def test_however_many_rounded_values_make_no_components(sd):
+    xs = np.random.default_rng(0).normal(0.2, sd, 20_000).round()
+    assert len(fit(xs, m.Gaussian()).components) == 1
+
+
+@pytest.mark.parametrize("family", [PLANE, m.LinearRegression(1)], ids=str)
+def test_a_rounded_column_beside_a_continuous_one_makes_no_components(family):
+    xs = blobs(500, k=1)
+    xs[:, 1] = xs[:, 1].round()
+    assert len(fit(xs, family, max_components=3).components) == 1
+
+
+@pytest.mark.parametrize("given", [False, True])
+@pytest.mark.parametrize(("common", "rare"), [([0], [6]), ([0], [-6, 7]), ([0, 20], [10])])
+def test_a_group_that_is_too_rare_for_the_sample_is_found(common, rare, given):
+    rng, k = np.random.default_rng(0), len(common) + len(rare)
+    xs = np.append(rng.normal(rng.choice(common, 12_000)), rng.normal(np.repeat(rare, 12), 0.3))
+    size = {"n_components": k} if given else {"max_components": k + 1}
+    found = fit(xs, m.Gaussian(), sample_size=200, **size)
+    assert sorted(t.mean for t in found.components) == pytest.approx(sorted(common + rare), abs=0.3)
+
+
+@pytest.mark.parametrize("sample_size", [60, 5000])
+def test_the_order_of_the_rows_changes_only_the_numbers_of_the_components(sample_size):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"kind": rng.choice(list("abc"), 150), "size": rng.normal(size=150)})
+    first, second = (
+        fit(own, m.model_for(table), n_components=3, sample_size=sample_size, max_iter=20)
+        for own in (table, table.sort_values("size"))
+    )
+    assert sorted(first.weights) == pytest.approx(sorted(second.weights))
+    assert first.log_likelihood == pytest.approx(second.log_likelihood)
+
+
+@pytest.mark.parametrize("criterion", [Bic(), Mml(), Evidence(), Penalty(15)])
+def test_a_cost_is_the_same_whether_the_size_was_chosen_or_given(criterion):
+    xs = blobs(60, dim=1)[:, 0]
+    chosen, given = (fit(xs, m.Gaussian(), criterion=criterion, n_components=k) for k in (None, 2))
+    again = fit(xs, m.Gaussian(), criterion=criterion, start=given)
+    assert [given.cost, again.cost] == pytest.approx([chosen.costs[2]] * 2, abs=1e-3)
+
+
+def test_columns_of_noise_cost_more_than_they_gain():
+    xs = blobs(100, dim=6, k=1)
+    small, large = fit(xs[:, -1], m.Gaussian()), fit(xs, m.LinearRegression(5), n_components=1)
+    assert small.cost == pytest.approx(math.log(100) - small.log_likelihood)
+    assert large.log_likelihood > small.log_likelihood
+    assert large.cost > small.cost

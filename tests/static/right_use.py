@@ -13,7 +13,7 @@ import polars as pl
 from hypothesis import strategies as st
 
 import fmodel as fm
-from fmodel import changepoint, mixture, models as m, pac, pu, storage, tree
+from fmodel import changepoint, hmm, mixture, models as m, pac, pu, storage, tree
 from fmodel.laws import check_laws
 from fmodel.models import estimators
 
@@ -129,6 +129,18 @@ grown = fm.run(tree.grow_tree(frame, labels, m.Categorical(labels)))
 assert_type(grown.predict(frame), list[Mapping[str, float]])
 fitted = fm.run(mixture.fit_mixture(xs, gaussian))
 assert_type(fm.run(mixture.fit_mixture_kd(xs, gaussian, start=fitted)).components[0].sd, float)
+chain_fit = fm.run(hmm.fit_hmm([1, 2], gaussian))
+assert_type(chain_fit.forecast([1.5], 3).mean, fm.Floats)
+chain_fit.predict(np.arange(3.0))
+chain_fit.filter([pd.Series([1.0]), pl.Series([1.0]), [2.5]])
+fm.run(mixture.fit_mixture([1, 2], m.missing(gaussian))).predict([1.5, None])
+plane_fit = fm.run(mixture.fit_mixture(frame, m.MultivariateGaussian(2)))
+for table in frame, pl.DataFrame(), fm.rows(frame):
+    plane_fit.predict(table)
+plane_fit.lprs(np.eye(2))
+plane_fit.responsibilities([(1, 2.5)])
+plane_fit.log_predictive([{"a": 1.0, "b": 2.0}])
+fm.run(hmm.fit_hmm(frame, m.model_for(frame))).predict([(1.0, None)])
 assert_type(fm.run(storage.loads("", m.Moments)), m.Moments)
 assert_type(fm.run(pu.learn_rules(*fm.run(pu.split_marked(frame, "a")))), pu.RuleSet)
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hypothesis import strategies as st
 
 import fmodel as fm
-from fmodel import changepoint, mixture, models as m, pac, tree
+from fmodel import changepoint, hmm, mixture, models as m, pac, tree
 from fmodel.laws import check_laws
 
 
@@ -34,6 +34,11 @@ m.Categorical(words).ss([1])  # wrong
 m.MultivariateGaussian(2).ss([1.0, 2.0])  # wrong
 fm.inc_learn([words], gaussian, gaussian.mle)  # wrong
 check_laws(poisson, st.text(), st.floats())  # wrong
+hmm.fit_hmm(words, gaussian)  # wrong
+fm.run(hmm.fit_hmm([1.0], gaussian)).predict(["a"])  # wrong
+fm.run(hmm.fit_hmm([1.0], gaussian)).forecast(words, 1)  # wrong
+fm.run(mixture.fit_mixture([1.0], gaussian)).predict(["a"])  # wrong
+fm.run(mixture.fit_mixture([1.0], gaussian)).lprs(gappy)  # wrong
 
 # A missing capability
 plain.mle(plain.ss([]))  # wrong

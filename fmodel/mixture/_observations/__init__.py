@@ -10,9 +10,4 @@ from fmodel.mixture._observations._observations import (
     placing_errors as placing_errors,
 )
 from fmodel.mixture._observations._partial_rows import statistic_of_moments as statistic_of_moments
-from fmodel.mixture._observations._readers import Leaf as Leaf
-from fmodel.mixture._observations._values import (
-    first_distinct as first_distinct,
-    tallied as tallied,
-    value_numbers as value_numbers,
-)
+from fmodel.mixture._observations._values import ranks as ranks, tallied as tallied

@@ -1,53 +1,60 @@
-"""Telling which items are equal, whatever their type."""
+"""Putting items of any type in an order that depends on their values alone."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fmodel.core import Floats, Ints, X
-from fmodel.core._batches import Items, each, is_gap, is_row, take
+from fmodel.core import Floats, Ints, Rows
+from fmodel.core._batches import Items, each, is_gap, is_row
 
 
-def _key(x: Any) -> Hashable:
-    if isinstance(x, float | int | str):
-        return x if x == x else None
-    if isinstance(x, np.ndarray | tuple | list):
-        return _key(x.tolist()) if isinstance(x, np.ndarray) else tuple(map(_key, x))
-    if isinstance(x, Mapping):
-        return tuple((name, _key(value)) for name, value in x.items())
-    if is_row(x):
-        return tuple(map(_key, each(x)))
+def _key(seen: dict[object, int], x: Any) -> tuple[Any, ...]:
+    """Equal items have equal keys, and any two keys can be compared."""
+    if isinstance(x, float | int):
+        return (0, x) if x == x else (4,)
+    if isinstance(x, str):
+        return 1, x
+    if isinstance(x, np.ndarray | np.integer | np.bool_ | np.float32):
+        return _key(seen, x.tolist())
+    if isinstance(x, Mapping | tuple | list) or is_row(x):
+        return 2, *(_key(seen, cell) for cell in (x.items() if isinstance(x, Mapping) else each(x)))
+    text = "" if " at 0x" in repr(x) else repr(x)  # an address changes between runs
     try:
-        hash(x)
+        return (4,) if is_gap(x) else (3, text, seen.setdefault(x, len(seen)))
     except TypeError:
-        return None if is_gap(x) else repr(x)
-    return None if is_gap(x) else x
+        return 3, text, seen.setdefault(id(x), len(seen))
 
 
-def _numbered(items: Items[object]) -> Iterator[int]:
-    seen: dict[Hashable, int] = {}
-    return (seen.setdefault(key, len(seen)) for key in map(_key, each(items)))
+def ranks(items: Items[Any]) -> Ints:
+    """For each item, the place of its value among the distinct values."""
+    if isinstance(items, Rows):
+        return _ranks_of_rows(items.columns)
+    with suppress(ValueError):  # rows of several lengths make no array
+        text = isinstance(next(each(items), ""), str)
+        if not text and (array := np.asarray(items)).dtype.kind in "biuf" and array.size:
+            if array.ndim > 1:
+                return _ranks_of_rows(array.reshape(len(array), -1).T)
+            return np.unique(array, return_inverse=True)[1]
+    keys = list(map(partial(_key, {}), each(items)))
+    places: dict[Hashable, int] = {key: place for place, key in enumerate(sorted(set(keys)))}
+    return np.fromiter(map(places.__getitem__, keys), np.int64, len(keys))
 
 
-def value_numbers(items: Items[object]) -> Ints:
-    """For each item the number of its value, where values are numbered as they first appear."""
-    return np.fromiter(_numbered(items), np.int64, len(items))
+def _ranks_of_rows(columns: Iterable[Items[Any]]) -> Ints:
+    rest = map(ranks, columns)
+    found = next(rest)
+    while found.max(initial=-1) + 1 < len(found) and (own := next(rest, None)) is not None:
+        found = ranks(found * (own.max() + 1) + own)
+    return found
 
 
-def first_distinct(items: Items[object], most: int) -> list[int]:
-    """Where each value first appears, for no more than ``most`` values."""
-    positions: list[int] = []
-    for position, number in enumerate(_numbered(items)):
-        if number == len(positions):
-            positions.append(position)
-            if len(positions) == most:
-                break
-    return positions
-
-
-def tallied(items: Items[X], weights: Floats | None = None) -> tuple[Items[X], Floats]:
-    """Each distinct item once, with its total weight."""
-    numbers = value_numbers(items)
-    firsts = np.unique(numbers, return_index=True)[1]
-    return take(items, firsts), np.bincount(numbers, weights).astype(np.float64)
+def tallied(items: Items[Any], weights: Floats | None = None) -> tuple[Ints, Floats]:
+    """For each distinct value in order, where it first appears and its total weight."""
+    places = ranks(items)
+    totals = np.bincount(places, weights).astype(np.float64)
+    firsts = np.full(len(totals), len(places))
+    np.minimum.at(firsts, places, np.arange(len(places)))
+    return firsts, totals

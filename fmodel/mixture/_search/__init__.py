@@ -1,8 +1,8 @@
 """Where EM starts, and with how many components. Hidden Markov models search in the same way."""
 
+from fmodel.mixture._search._rare import with_rare_group as with_rare_group
 from fmodel.mixture._search._search import (
     Candidate as Candidate,
-    Latent as Latent,
     StartSearch as StartSearch,
     quick_fit as quick_fit,
 )
@@ -11,3 +11,4 @@ from fmodel.mixture._search._size import (
     criterion_cost as criterion_cost,
     probabilities_cost as probabilities_cost,
 )
+from fmodel.mixture._search._ties import Ties as Ties

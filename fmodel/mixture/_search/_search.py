@@ -10,7 +10,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from fmodel.core import Bools, DataError, Family, Floats, Ints, S, Theta, X
+from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
 from fmodel.core._support import unique
 from fmodel.mixture._constants import (
     FEW_ITEMS,
@@ -25,7 +25,6 @@ from fmodel.mixture._constants import (
 )
 from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, Update, run_em
 from fmodel.mixture._observations import Observations
-from fmodel.mixture._search._collapse import Collapse, CollapseCheck
 from fmodel.mixture._search._starts import (
     Clustering,
     by_distance,
@@ -34,7 +33,9 @@ from fmodel.mixture._search._starts import (
     coordinates,
     remote,
     shares_of,
+    two_humps,
 )
+from fmodel.mixture._search._ties import TieCheck, Ties
 
 
 class HasComponents(Protocol):
@@ -78,14 +79,14 @@ class Candidate(Generic[P]):
     start: P
     end: P
     log_likelihood: float
-    collapse: Collapse
+    ties: Ties
 
     def beats(self, other: "Candidate[P]", margin: float = TIE) -> bool:
         """A fit with a collapsed component loses to any without."""
-        if bool(self.collapse.components) != bool(other.collapse.components):
-            return not self.collapse.components
+        if bool(self.ties.collapsed) != bool(other.ties.collapsed):
+            return not self.ties.collapsed
         gain = self.log_likelihood - other.log_likelihood
-        return gain - (self.collapse.unearned() - other.collapse.unearned()) > margin
+        return gain - (self.ties.unearned - other.ties.unearned) > margin
 
 
 def _best(candidates: Iterable[Candidate[P]]) -> Candidate[P]:
@@ -97,15 +98,19 @@ def _best(candidates: Iterable[Candidate[P]]) -> Candidate[P]:
 
 @dataclass(frozen=True)
 class StartSearch(Generic[P, Theta, S]):
-    family: Family[Any, Theta, S]
-    """As the user gave it, before calibration."""
     em: Latent[P, Theta, S]
     restarts: int
     seed: int
+    places: Ints | None = None
+    """Where each item first appears in the data, if they are not in its order."""
 
     @cached_property
-    def check(self) -> CollapseCheck[Theta, S]:
-        return CollapseCheck(self.family, self.em.data)
+    def _check(self) -> TieCheck[Theta, S]:
+        return TieCheck(self.em.data)
+
+    @cached_property
+    def _points(self) -> Floats | None:
+        return coordinates(self.em.data)
 
     @cached_property
     def _clusterings(self) -> tuple[Clustering, ...]:
@@ -116,8 +121,8 @@ class StartSearch(Generic[P, Theta, S]):
         """Even a trace of a remote item would give every cluster the same mean and spread."""
         return np.where(remote(self.em.data), 0.0, TRACE)
 
-    def collapse_at(self, at: P) -> Collapse:
-        return self.check.of(at.components, partial(self.em.expect, at))
+    def ties_at(self, at: P) -> Ties:
+        return self._check.of(at.components, partial(self.em.expect, at))
 
     def best(self, k: int, smaller: P | None = None) -> Candidate[P]:
         """The best fit found with k components. One with k - 1 suggests further starts."""
@@ -129,7 +134,7 @@ class StartSearch(Generic[P, Theta, S]):
             return self.em.maximise(self._divided(whole, k, turn, rng))
 
         starts: list[Callable[[], P]] = [partial(fresh, turn) for turn in range(self.restarts)]
-        if (tied := self.check.spike()) is not None:
+        if (tied := self._check.spike()) is not None:
             starts.append(partial(self._around, tied, k, rng))
         best = self._contest([*starts, *(() if smaller is None else self._splits(smaller, rng))])
         for _ in range(k if k > 2 else 0):
@@ -155,7 +160,11 @@ class StartSearch(Generic[P, Theta, S]):
         shares, thetas = self.em.expect(at)[1], list(at.components)
 
         def split(j: int) -> P:
-            halves = self._divided(shares[j], 2, int(rng.integers(2)), rng)
+            weights, points = shares[j] * self.em.data.weights, self._points
+            if points is None or (sides := two_humps(points, weights)) is None:
+                halves = self._divided(shares[j], 2, int(rng.integers(2)), rng)
+            else:
+                halves = shares_of(sides, 2, self._traces / float(weights.sum())) * shares[j]
             current = [*thetas[:j], *thetas[j + 1 :], thetas[j], thetas[j]]
             return self.em.maximise(np.vstack([shares[:j], shares[j + 1 :], halves]), current)
 
@@ -167,7 +176,7 @@ class StartSearch(Generic[P, Theta, S]):
         shares, data = self.em.expect(candidate.end)[1], self.em.data
         losses = -np.log(np.maximum(1 - shares, 1e-12)) @ data.weights
         losses += data.n * np.log(np.maximum(1 - shares @ data.weights / data.n, 1e-12))
-        dropped = (*candidate.collapse.components, int(losses.argmin()))[0]
+        dropped = (*candidate.ties.collapsed, int(losses.argmin()))[0]
         return candidate.end.only([j for j in range(len(shares)) if j != dropped])
 
     def _contest(
@@ -200,17 +209,15 @@ class StartSearch(Generic[P, Theta, S]):
 
     def _candidate(self, start: P, limits: tuple[int, float]) -> Candidate[P]:
         run = self.run(start, limits)
-        return Candidate(start, run.end, run.history[-1], self.collapse_at(run.end))
+        return Candidate(start, run.end, run.history[-1], self.ties_at(run.end))
 
     def _in_order(self, found: Candidate[P]) -> Candidate[P]:
         """Components in the order of their first items, whichever start found them."""
-        owners = self.em.expect(found.end)[1].argmax(axis=0)[self.em.data.present].tolist()
-        order = list(unique([*owners, *range(len(found.end.components))]))
-        collapsed = tuple(sorted(map(order.index, found.collapse.components)))
-        collapse = replace(found.collapse, components=collapsed)
-        return replace(
-            found, start=found.start.only(order), end=found.end.only(order), collapse=collapse
-        )
+        owners, present = self.em.expect(found.end)[1].argmax(axis=0), self.em.data.present
+        owners = owners[present] if self.places is None else owners[self.places.argsort()]
+        order = list(unique([*owners.tolist(), *range(len(found.end.components))]))
+        ties = found.ties._replace(collapsed=tuple(sorted(map(order.index, found.ties.collapsed))))
+        return Candidate(found.start.only(order), found.end.only(order), found.log_likelihood, ties)
 
 
 def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:

@@ -13,32 +13,37 @@ from fmodel._engine import (
     two_part_length,
 )
 from fmodel.core import DataError, Floats, Progress, S, Theta, X
-from fmodel.mixture._constants import MOST_COMPONENTS, PATIENCE
+from fmodel.mixture._constants import PATIENCE
 from fmodel.mixture._em import Update
 from fmodel.mixture._search._search import Candidate, P, StartSearch
 
 
 def choose_size(
     search: StartSearch[P, Theta, S],
-    cost: Callable[[Candidate[P]], float],
+    judge: Callable[[Candidate[P]], tuple[float, P]],
     most: int,
     progress: Progress,
-) -> tuple[Candidate[P], dict[int, float]]:
-    """Add components until that has stopped paying. It gives the best fit, and each size's cost."""
-    found, best = {1: search.best(1)}, 1
-    costs = {1: cost(found[1])}
-    for k in range(2, min(most, search.check.distinct, MOST_COMPONENTS) + 1):
+) -> tuple[P, dict[int, float]]:
+    """Add components until that has stopped paying. It gives the best start, and each size's cost.
+
+    ``judge`` gives a candidate's cost on all the data, and where the last run should start.
+    """
+    found, best = search.best(1), 1
+    cost, start = judge(found)
+    costs = {1: cost}
+    for k in range(2, most + 1):
         progress(k - 1, most)
         try:
-            found[k] = search.best(k, found[k - 1].end)
+            found = search.best(k, found.end)
         except DataError:  # every start collapsed
             costs[k] = math.inf
             break
-        costs[k] = math.inf if found[k].collapse.components else cost(found[k])
-        best = k if costs[k] < costs[best] else best
+        costs[k], own = (math.inf, start) if found.ties.collapsed else judge(found)
+        if costs[k] < costs[best]:
+            best, start = k, own
         if k - best == PATIENCE:
             break
-    return found[best], costs
+    return start, costs
 
 
 def probabilities_cost(objective: Objective[X, Theta, S], counts: Floats) -> float:
@@ -66,7 +71,8 @@ def criterion_cost(
     is Cheeseman and Stutz's approximation. Both are lower by ``ln k!``: components have no order.
     """
     k, model = len(thetas), objective.model
-    prices = (k - 1) * objective.price(max(round(at.n), 1), stated / (k - 1)) if k > 1 else 0.0
+    prices = objective.first_price(n := max(round(at.n), 1))
+    prices += (k - 1) * objective.price(n, stated / (k - 1)) if k > 1 else 0.0
     if objective.what == COST:
         return prices - at.log_likelihood
     pairs = zip(at.statistics(), thetas, strict=True)

@@ -13,7 +13,13 @@ import numpy as np
 
 from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
 from fmodel.core._batches import Items, as_rows, each, is_row, reals_with_gaps
-from fmodel.mixture._constants import FEW_FAR, LLOYD_ITERATIONS, SEED_WEIGHT, WIDEST_SPACING
+from fmodel.mixture._constants import (
+    FEW_FAR,
+    LLOYD_ITERATIONS,
+    SEED_WEIGHT,
+    TWO_HUMPS,
+    WIDEST_SPACING,
+)
 from fmodel.mixture._observations import Observations
 
 Clustering: TypeAlias = Callable[[Floats, int, np.random.Generator], Ints]
@@ -79,6 +85,15 @@ def by_distance(points: Floats) -> Clustering:
         return clusters
 
     return cluster
+
+
+def two_humps(points: Floats, weights: Floats) -> Ints | None:
+    """The sides of a column that plainly has two humps, which other columns could blur."""
+    own = weights / weights.sum()
+    deviations = points - own @ points
+    between = (own @ np.abs(deviations)) ** 2 / np.maximum(own @ deviations**2, 1e-300)
+    between[between > 1 - 1e-6] = 0.0  # a column of two values has no humps
+    return (deviations[:, between.argmax()] > 0) * 1 if between.max() > TWO_HUMPS else None
 
 
 def _numeric_columns(items: Items[object]) -> Iterator[Floats]:

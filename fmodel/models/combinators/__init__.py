@@ -1,5 +1,6 @@
 """Families made of other families. Users import them from ``fmodel.models``."""
 
+from fmodel.models.combinators._bases import Wrapper as Wrapper
 from fmodel.models.combinators._both import Both as Both, both as both
 from fmodel.models.combinators._combinator import Combinator as Combinator
 from fmodel.models.combinators._given import Given as Given, given as given

@@ -1,0 +1,195 @@
+"""How much of a fit's likelihood is owed to ties, and not to clusters.
+
+A density grows without bound on tied items. The resolution bounds it, and the search then credits
+a component with no more than it could earn on new data. On the grid of the resolution its density
+may sum to at most 1. If it stands on only a few distinct items, it counts as no sharper than the
+large components are.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from fmodel._engine import Quadratic
+from fmodel.core import Bools, Floats, Ints, Part, S, Theta, composite, describe
+from fmodel.core._batches import Items, as_items, take
+from fmodel.mixture._observations import Observations, ranks, tallied
+
+_LARGE = (30, 0.1)
+"""So many items, and such a share of all, are a feature of the data even if they are all equal."""
+_EVEN = 0.35
+"""If a rounded Gaussian's outermost values are this common beside its mode, more lie beyond."""
+_MARGIN = 1.1
+"""Scaled to sum to 1, a narrow Gaussian still differs from a rounded one by about 0.02 nats an
+item. Charging this factor too much keeps components on single values from gaining that."""
+_CONTINUOUS = 0.9
+"""If this share of the values occur once, then three copies of a value are no coincidence."""
+_APART = 10.0
+"""Items stand apart when the other components find them this many nats less likely than any of
+their own. The next value on a grid lies only 6 nats from a Gaussian at its floor."""
+
+
+class Ties(NamedTuple):
+    """What a fit owes to ties."""
+
+    overshoot: float = 0.0
+    """The nats by which its densities overstate the probabilities of rounded values."""
+    luck: float = 0.0
+    """The nats that come from copies, and from the sharpness of components with few items."""
+    collapsed: tuple[int, ...] = ()
+    """Those components that do not stand apart from the rest, and so are accidents."""
+
+    @property
+    def unearned(self) -> float:
+        return self.overshoot + self.luck
+
+
+class _Density(NamedTuple):
+    """An independent part of the family, whose likelihood only a resolution can bound."""
+
+    model: Part
+    path: tuple[tuple[Any, int], ...]
+    """Each combinator above it, with the number of the part to take."""
+    positions: Ints
+    distinct: Items[Any]
+
+    def overshoot(self, theta: object) -> float:
+        """The log of the density's sum over the grid, by Poisson's summation formula.
+
+        A bell whose peak is p, in units of the resolution, sums to ``1 + 2 exp(-pi / p**2)``.
+        """
+        for whole, j in self.path:
+            theta = whole.split_theta(theta)[j]
+        steps = np.asarray(describe(self.model).resolution)
+        if steps.ndim and isinstance(self.model, Quadratic):
+            axes = self.model.bell(theta).axes * steps / math.sqrt(math.tau)
+            peaks = np.linalg.svd(axes, compute_uv=False)
+        else:
+            peaks = np.exp(self.model.lprs(theta, self.distinct).max() + np.log(steps).sum())
+        with np.errstate(divide="ignore", over="ignore"):
+            return float(np.log(np.maximum(1 + 2 * np.exp(-math.pi / peaks**2), peaks)).sum())
+
+
+def _densities(
+    model: Part, items: Items[Any], positions: Ints, path: tuple[tuple[Any, int], ...] = ()
+) -> Iterator[_Density]:
+    if (whole := composite(model)) is not None:
+        for j, (part, share) in enumerate(zip(whole.parts, whole.shares(items), strict=True)):
+            own = as_items(share.items), positions[share.where], (*path, (whole, j))
+            yield from _densities(part, *own)
+    elif len(items) and (describe(model).resolution is not None or _unbounded(model, items[:1])):
+        yield _Density(model, path, positions, take(items, tallied(items)[0]))
+
+
+def _unbounded(model: Part, item: Items[Any]) -> bool:
+    """Whether one item has no greatest likelihood. Probabilities have, so ties do them no harm."""
+    try:
+        with np.errstate(all="ignore"):
+            return not model.ll(s := model.ss(item), model.mle(s)) < math.inf
+    except (ArithmeticError, ValueError):
+        return True
+
+
+@dataclass(frozen=True)
+class TieCheck(Generic[Theta, S]):
+    data: Observations[Any, Theta, S]
+
+    @cached_property
+    def _parts(self) -> list[_Density]:
+        return list(_densities(self.data.model, self.data.items, np.arange(len(self.data.items))))
+
+    @cached_property
+    def _rounded(self) -> list[_Density]:
+        """The parts whose values may lie on a grid.
+
+        Rounded data repeats its step, and thins out on both sides of its mode. So two values are
+        exact levels, and so are a few common ones that do not thin out.
+        """
+        repeats, (items, share) = self._repeats[self._repeats > 0], _LARGE
+        thins = repeats.max() > max(repeats[0], repeats[-1], repeats.min() / _EVEN)
+        if len(repeats) < 3 or (len(repeats) <= 1 / share and repeats.min() >= items and not thins):
+            return []
+        return [part for part in self._parts if describe(part.model).resolution is not None]
+
+    @cached_property
+    def _values(self) -> Ints:
+        """The number of each item's value, as far as the model reads it."""
+        return ranks(np.column_stack([ranks(leaf.items) for leaf in self.data.reader.leaves]))
+
+    @cached_property
+    def _repeats(self) -> Floats:
+        return np.bincount(self._values, self.data.weights).astype(np.float64)
+
+    @property
+    def _large(self) -> float:
+        return max(_LARGE[0], _LARGE[1] * self.data.n)
+
+    def spike(self) -> Bools | None:
+        """The items at the commonest value, if they are enough to deserve a component."""
+        common = self._large <= self._repeats.max() < self.data.n
+        return self._values == self._repeats.argmax() if common and self._parts else None
+
+    def of(self, thetas: Sequence[Theta], expect: Callable[[], tuple[Floats, Floats]]) -> Ties:
+        """The judgement of a fit, for which ``expect`` gives the E-step."""
+        if not self._parts:
+            return Ties()
+        densities, shares = expect()
+        if not np.isfinite(densities).all():
+            return Ties()
+        masses = shares * self.data.weights
+        overshoot = _MARGIN * sum(
+            float(masses[:, part.positions].sum(axis=1) @ list(map(part.overshoot, thetas)))
+            for part in self._rounded
+        )
+        small = np.flatnonzero(masses.sum(axis=1) < self._large).tolist()
+        thin = [j for j in small if self._breadth(masses[j]) < self._enough(len(shares))]
+        luck, collapsed = self._luck(thetas, thin, small, masses) if thin else (0.0, ())
+        return Ties(overshoot, luck + self._copying(densities), collapsed)
+
+    def _copying(self, densities: Floats) -> float:
+        """Where ties are rare, what the copies of a value gain over as many ordinary items."""
+        if np.mean(self._repeats < 2) < _CONTINUOUS:
+            return 0.0
+        repeats, weights = self._repeats[self._values], self.data.weights
+        copied = (repeats >= 3) & (repeats < self._large)
+        gains = (densities - densities @ weights / self.data.n) * weights
+        return float(gains[copied] @ (1 - 1 / repeats[copied]))
+
+    def _breadth(self, masses: Floats) -> float:
+        """The effective number of distinct values on which a component stands."""
+        totals = np.bincount(self._values, masses)
+        return float(totals.sum() ** 2 / max(totals @ totals, 1e-300))
+
+    def _enough(self, k: int) -> float:
+        """The distinct values that a component should stand on: a few more than its parameters.
+
+        Where the data cannot spare so many, it is a quarter of an equal share, but still more than
+        a covariance of that many parameters needs in order not to be singular.
+        """
+        dof = self.data.model.dof
+        spared = max(self.data.n / (4 * k), math.sqrt(2 * dof) + 0.5)
+        return min(1.4 * dof, dof + 2, spared) if k > 1 else 0.0
+
+    def _luck(
+        self, thetas: Sequence[Theta], thin: list[int], small: list[int], masses: Floats
+    ) -> tuple[float, tuple[int, ...]]:
+        """They are held against the large components, if any, as a small one may be sharp too."""
+        lprs, masses = (a[:, self.data.present] for a in (self.data.log_densities(thetas), masses))
+        owners, all_thin = masses.argmax(axis=0), len(thin) == len(lprs)
+        unsure = small if len(small) < len(lprs) else thin
+        sharpest = math.inf if all_thin else np.delete(lprs, unsure, axis=0).max()
+        luck = (masses * np.maximum(lprs - sharpest, 0)).sum(axis=1)
+
+        def accident(j: int) -> bool:
+            own, best = owners == j, np.delete(lprs, j, axis=0).max(axis=0)
+            if own.all() or not own.any():
+                return not own.any()
+            size = masses[j].sum()
+            lucky = size < 2 * self._enough(len(lprs)) if all_thin else luck[j] > size / 2
+            return bool(lucky and np.median(best[own]) >= best[~own].min() - _APART)
+
+        return float(luck[thin].sum()), tuple(filter(accident, thin))
