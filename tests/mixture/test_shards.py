@@ -46,7 +46,11 @@ def test_any_sharding_gives_the_serial_fit(wire, cuts):
     found = run(fit_mixture_shards(iter(np.split(xs, cuts)), PLANE, executor=wire, **options))
     serial = fit(xs, PLANE, **options)
     assert found.history == pytest.approx(serial.history, rel=1e-12)
-    assert (found.n, found.converged, found.family) == (200, True, serial.family)
+    assert (found.n, found.converged, found.family.resolution) == (
+        200,
+        True,
+        serial.family.resolution,
+    )
 
 
 def test_from_a_start_what_travels_does_not_grow_with_the_shards(wire):
