@@ -147,7 +147,10 @@ class Calibratable(Protocol[X_contra], metaclass=ByInstance):
 
 @runtime_checkable
 class Weighable(Protocol[X_contra], metaclass=ByInstance):
-    """A model that can be calibrated on weighted items. A whole weight counts as repeats do."""
+    """A model that can be calibrated on weighted items. A whole weight counts as repeats do.
+
+    Weighted items have no order. So a learner whose rows have none passes weights, if only of 1.
+    """
 
     def calibrated_on(self, xs: Batch[X_contra], weights: Batch[Real], /) -> Self:
         """``calibrated``, where each item counts as often as its weight says."""

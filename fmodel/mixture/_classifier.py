@@ -1,6 +1,6 @@
 """Generative classifiers: a mixture whose components are the classes, which are known."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -17,29 +17,48 @@ from fmodel.core import (
     Floats,
     FmodelError,
     Ints,
+    ItemError,
     Real,
+    Rows,
     S,
     Theta,
     X,
     bound,
+    composite,
+    describe,
     fallible,
+    in_order,
     prepared,
+    present,
     require_aligned,
     require_capability,
     show,
+    warn,
+    width_of,
 )
-from fmodel.core._batches import as_items, each, is_gap, take
+from fmodel.core._batches import (
+    Cells,
+    Items,
+    as_items,
+    as_rows,
+    as_weights,
+    each,
+    is_gap,
+    object_column,
+    take,
+)
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap
 from fmodel.mixture._constants import CLASS_RUN
 from fmodel.mixture._em import MixtureEm, Parameters, Stopping, run_em
 from fmodel.mixture._learn import require_estimator
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import Observations, calibrated_on, checked, observe
+from fmodel.mixture._observations import calibrated_on, observe
 
 Label = TypeVar("Label", bound=Hashable)
 
 _HEADER = ("label", "weight", "theta")
+_CELLS, _FEWEST_ROWS = 2**20, 128  # of the probabilities that `predict` holds at a time
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +75,8 @@ class Classifier(Generic[Label, Theta, S]):
     labels: tuple[Label, ...]
     """The classes, sorted if they can be. They are the columns of ``predict_proba``."""
     mixture: Mixture[Any, Theta, S]
-    """The density of an item of unknown class, with a component for each label."""
+    """The density of an item of unknown class, with a component for each label. Its
+    ``log_likelihood`` is that of the items together with their labels."""
     predictive: bool = True
     """Whether a ``Bayesian`` family predicts from its posterior, and not from the thetas."""
 
@@ -70,12 +90,33 @@ class Classifier(Generic[Label, Theta, S]):
         return FrozenMap(zip(self.labels, self.mixture.components, strict=True))
 
     def predict_proba(self, data: Batch[object]) -> Floats:
-        """The probability that each item (a row) has each label (a column)."""
-        return self.mixture._shares(data, predictive=self.predictive).T
+        """The probability that each item (a row) has each label (a column).
+
+        Under ``model_for``, a category that it does not know counts as missing, with a warning.
+        """
+        return self.mixture._shares(self._items(data), predictive=self.predictive).T
 
     def predict(self, data: Batch[object]) -> list[Label]:
         """The likeliest label of each item."""
-        return [self.labels[j] for j in self.predict_proba(data).argmax(axis=1).tolist()]
+        items, step, found = self._items(data), max(_CELLS // len(self.labels), _FEWEST_ROWS), []
+        for start in range(0, len(items), step):
+            try:
+                some = items if len(items) <= step else items[start : start + step]
+                found += self.mixture._shares(some, predictive=self.predictive).argmax(0).tolist()
+            except ItemError as error:
+                raise error.at(start + error.index) from None
+        return [self.labels[j] for j in found]
+
+    def _items(self, data: Batch[object]) -> Items[Any]:
+        items, family = in_order(data, self.mixture.columns), self.mixture.family
+        if not (width := width_of(family)) or not (skippable := list(_categories(family, 0))):
+            return items
+        table = as_rows(items, width)
+        names, columns = self.mixture.columns or table.names, list(table.columns)
+        for j, part in skippable:
+            columns[j] = _without_unseen(part, columns[j], names[j])
+        same = all(a is b for a, b in zip(columns, table.columns, strict=True))
+        return items if same else Rows(tuple(names), tuple(columns))
 
     def _title(self) -> str:
         k, n = len(self.labels), self.mixture.n
@@ -130,31 +171,29 @@ def fit_classifier(
         require_aligned(data=data, labels=labels, weights=weights)
         table, columns = bound(data, family)
         items = prepared(family, table)
-        own, read = checked(family, items, weights)
-        counts = np.ones(len(items)) if own is None else own
-        classes = _classes(labels, counts)
+        counts = np.ones(len(items)) if weights is None else as_weights(weights, len(items))
+        read, classes = observe(family, items, counts, once=True), _classes(labels, counts)
         if not read.n:
             raise DataError("there are no items, or only missing values and weights of 0")
         read.warn_of_lost_cells()
-        model = calibrated_on(family, items, own)
-        whole = observe(model, items, counts, once=True)
-        start = whole.estimates(np.ones((1, len(items)))) if whole.has_partial_rows else None
+        model = calibrated_on(family, items, counts)
+        start = None
+        if read.has_partial_rows:
+            start = observe(model, items, counts, once=True).estimates(np.ones((1, len(items))))
         fits = []
         for label, rows in classes.items():
-            part = observe(model, take(items, rows), counts[rows], estimator, once=True)
             try:
-                fits.append(_fit_class(part, start))
+                fits.append(_fit_class(model, take(items, rows), counts[rows], estimator, start))
             except DataError as error:
+                model.ss(items)  # so that a bad item is named by its place in all the data
                 raise DataError(f"the class {show(label)} has no estimate: {error}") from error
-        thetas, statistics = zip(*fits, strict=True)
+        thetas, statistics, lls = zip(*fits, strict=True)
         sizes = np.array([counts[rows].sum() for rows in classes.values()])
-        at = Parameters(sizes / sizes.sum(), thetas)
-        densities = MixtureEm(whole).expect(at)[0]
         mixture = Mixture(
             fit_prior(model, statistics),
-            at.weights,
+            sizes / sizes.sum(),
             thetas,
-            log_likelihood=float(densities[counts > 0] @ counts[counts > 0]),
+            log_likelihood=float(sum(lls) + sizes @ np.log(sizes / sizes.sum())),
             n=round(read.n),
             iterations=0,
             converged=True,
@@ -162,7 +201,9 @@ def fit_classifier(
             statistics=statistics,
             skipped=round(sizes.sum() - read.n),
         )
-        return Classifier(tuple(classes), mixture, estimator is None)
+        classifier = Classifier(tuple(classes), mixture, estimator is None)
+        classifier.predict(items[:1])  # so that its posteriors are ready for the first real call
+        return classifier
 
     return fitted()
 
@@ -173,26 +214,59 @@ def _classes(labels: Batch[Label], counts: Floats) -> dict[Label, Ints]:
     if len(cells) != len(counts):
         raise DataError(f"there are {len(cells)} labels for {len(counts)} items; give one for each")
     for index in np.flatnonzero(counts).tolist():
-        if is_gap(label := cells[index]):
-            raise DataError(f"the label at index {index} is missing; drop the unlabeled items")
         try:
-            classes.setdefault(label, []).append(index)
+            classes.setdefault(cells[index], []).append(index)
         except TypeError:
             raise DataError(
-                f"the label at index {index} is {show(label)}, which is not hashable; "
+                f"the label at index {index} is {show(cells[index])}, which is not hashable; "
                 "give one column of labels"
             ) from None
-    order = list(classes)
+    for label in filter(is_gap, order := list(classes)):
+        raise DataError(f"the label at index {classes[label][0]} is missing; drop unlabeled items")
     with suppress(TypeError):
         order = sorted(order)
     return {label: np.array(classes[label]) for label in order}
 
 
-def _fit_class(data: Observations[X, Theta, S], start: Sequence[Theta] | None) -> tuple[Theta, S]:
-    """The theta and the statistic of one class. Only rows with missing cells need EM."""
-    if not (data.has_partial_rows and data.n and start):
-        (s,) = data.statistics(np.ones((1, len(data.items))))
-        return (data.estimator or data.model.mle)(s), s
+def _fit_class(
+    model: Family[X, Theta, S],
+    items: Items[X],
+    weights: Floats,
+    estimator: Estimator[Theta, S] | None,
+    start: Sequence[Theta] | None,
+) -> tuple[Theta, S, float]:
+    """A class's theta, statistic and log-likelihood. Only rows with missing cells need EM."""
+    data = observe(model, items, weights, estimator, once=True) if start else None
+    if not (start and data and data.has_partial_rows and data.n):
+        s = model.weighted_ss(items, weights)
+        return (theta := (estimator or model.mle)(s)), s, model.ll(s, theta)
     stopping = Stopping(*CLASS_RUN, may_lose=CLASS_RUN[0])
     run = run_em(MixtureEm(data).step, Parameters(np.ones(1), start), stopping)
-    return run.end.components[0], run.update.statistics()[0]
+    return run.end.components[0], run.update.statistics()[0], run.update.log_likelihood
+
+
+def _categories(model: Any, first: int) -> Iterator[tuple[int, Any]]:
+    """Each column of categories in which a cell may be missing, with its model."""
+    whole, labels = composite(model), describe(model).labels
+    if labels and labels != (0, 1) and not present(model, [None])[0]:
+        yield first, model
+    elif whole is not None and whole.spans:
+        for part, span in zip(whole.parts, whole.spans, strict=True):
+            yield from _categories(part, first + (span.start or 0))
+
+
+def _without_unseen(model: Any, cells: Cells, name: str) -> Cells:
+    """The column with None for each unknown category. A known one, as text, stays an error."""
+    with suppress(ItemError):
+        model.ss(cells)
+        return cells
+    known = {text for label in describe(model).labels for text in (label, str(label))}
+    listed = list(each(cells))
+    new = [isinstance(x, Hashable) and not (is_gap(x) or {x, str(x)} & known) for x in listed]
+    if any(new):
+        warn(
+            f"column {show(name)} holds a category that the classifier does not know, such as "
+            f"{show(listed[new.index(True)])}, in {sum(new):,} of {len(new):,} rows; they are "
+            "judged by their other cells"
+        )
+    return object_column([None if flag else x for x, flag in zip(listed, new, strict=True)])

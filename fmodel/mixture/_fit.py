@@ -175,7 +175,8 @@ def _learner(
     box_tol: float | None,
 ) -> Learner[X, Theta, S]:
     """The search and the last run, each by the quickest means that suits the family and size."""
-    model, estimator = calibrated_on(family, items, weights), options.estimator
+    model = calibrated_on(family, items, np.ones(len(items)) if weights is None else weights)
+    estimator = options.estimator
     places, counts, sampled = _sample(items, weights, options, model.dof)
     sample = take(items, places)
     if not sampled and box_tol is None and 2 * len(sample) <= len(items):

@@ -197,7 +197,8 @@ def fit_mixture_shards(
             drawn: Drawn[X] = summarise(Lottery(model, options.items_to_search(family.dof), seed))
             require_room(None, drawn.n)
             columns = drawn.columns or columns
-            model, sampled = calibrated_on(family, drawn.items), drawn.n > len(drawn.items)
+            model = calibrated_on(family, drawn.items, np.ones(len(drawn.items)))
+            sampled = drawn.n > len(drawn.items)
             places, counts = tallied(drawn.items)
             require_room(n_components, len(places))
             data = observe(model, take(drawn.items, places), counts, estimator)

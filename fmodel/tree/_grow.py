@@ -112,7 +112,7 @@ def grow_tree(
     targets, names = bound(one_each(table, targets), model)
     counts = None if weights is None else checked_weights(weights, len(table))
     given = Examples(table, prepared(model, targets), counts)
-    model = calibrate(model, given.items, counts)
+    model = calibrate(model, given.items, np.ones(len(table)) if counts is None else counts)
     examples, skipped = usable(given, targets, model)
     objective = objective_of(model, criterion)
     least = _min_size(objective, min_size, examples)

@@ -16,6 +16,7 @@ from fmodel.core._batches._frames import (
 from fmodel.core._batches._items import (
     Items as Items,
     Prepared as Prepared,
+    SparseRows as SparseRows,
     apply_each as apply_each,
     as_items as as_items,
     as_rows as as_rows,

@@ -71,6 +71,26 @@ class Prepared(Generic[X]):
         return Prepared(self.whole, self.reader, self.reading, some)
 
 
+@dataclass(frozen=True, eq=False)
+class SparseRows:
+    """A SciPy sparse matrix as a batch. A model that cannot use it as it is gets it written out."""
+
+    matrix: Any
+    """In the CSR format, with each cell at most once and in order."""
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Cells:
+        return np.asarray(widened(dense(self.matrix)), dtype=dtype)
+
+    def __iter__(self) -> Iterator[Cells]:
+        return (row for i in range(0, len(self), 64) for row in np.asarray(self[i : i + 64]))
+
+    def __getitem__(self, where: slice | Ints | Bools, /) -> "SparseRows":
+        return SparseRows(self.matrix[where])
+
+
 def reading_of(xs: Batch[X], reader: object) -> Prepared[X] | None:
     """The batch, if this very reader has prepared it."""
     return xs if isinstance(xs, Prepared) and xs.reader is reader else None
@@ -106,7 +126,7 @@ def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
 
 
 def _convert(xs: object) -> Sized:
-    if isinstance(xs, list | tuple | Rows | Prepared):
+    if isinstance(xs, list | tuple | Rows | Prepared | SparseRows):
         return xs
     if isinstance(xs, np.ndarray) and xs.ndim == 1 and xs.dtype.names:
         return rows(xs)
@@ -119,7 +139,10 @@ def _convert(xs: object) -> Sized:
     if is_series(xs):
         return series_cells(xs)
     if is_sparse(xs):
-        return dense(xs)
+        matrix = cast(Any, xs).tocsr()
+        if not matrix.has_canonical_format:
+            (matrix := matrix.copy()).sum_duplicates()
+        return SparseRows(matrix) if matrix.ndim == 2 else dense(matrix)
     if isinstance(xs, Sized) and isinstance(xs, Iterable) and not isinstance(xs, _NOT_BATCHES):
         return list(xs)
     if isinstance(xs, Mapping):
@@ -139,7 +162,7 @@ _NOT_BATCHES = (str, bytes, Mapping, np.ndarray)
 def take(items: Items[X], positions: Ints) -> Items[X]:
     """The items at these positions, in this order."""
     source: Any = items
-    if isinstance(items, np.ndarray | Rows):
+    if isinstance(items, np.ndarray | Rows | SparseRows):
         return cast("Items[X]", source[positions])
     if isinstance(items, Prepared):
         return items.at(positions)
@@ -176,6 +199,7 @@ def is_row(x: object) -> bool:
 def as_rows(xs: Batch[object], width: int) -> Rows:
     """A batch of rows of ``width`` cells each, as columns."""
     items: Any = _convert(xs)
+    items = np.asarray(items) if isinstance(items, SparseRows) else items
     wanted = f"the model reads rows of {width} column{'s' * (width != 1)}"
     if isinstance(items, np.ndarray) and items.ndim == 2:
         items = Rows(positions(items.shape[1]), tuple(items.T))
@@ -207,6 +231,8 @@ def gaps(xs: Batch[object]) -> Bools:
     found: Bools
     if isinstance(items, Rows):
         found = np.logical_or.reduce([gaps(column) for column in items.columns])
+    elif isinstance(items, SparseRows):
+        found = np.isnan(items.matrix @ np.zeros(items.matrix.shape[1]))
     elif isinstance(items, np.ndarray) and items.dtype.kind != "O":
         found = (items != items).any(axis=tuple(range(1, items.ndim)))
     elif (kinds := set(map(type, items))) <= {int, str, bool}:

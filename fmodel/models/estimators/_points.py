@@ -28,6 +28,8 @@ _GAUSSIAN = Gaussian()
 def gaussian_unbiased(s: Moments) -> GaussianTheta:
     """The mean, and the root of the unbiased variance, which divides by ``n - 1``.
 
+    For items that have faded, n is their effective number, as in pandas' ``ewm``.
+
     >>> gaussian_unbiased(Gaussian().ss([1, 2, 3]))
     GaussianTheta(mean=2.0, sd=1.0)
     """
@@ -68,7 +70,7 @@ def regression_unbiased(s: Moments, *, intercept: bool = True) -> RegressionThet
     1.414213562373095...
     """
     theta = LinearRegression(s.dim - 1, intercept).mle(s)
-    if (left := s.n - len(theta.coefficients) - intercept) <= 0:
+    if (left := s.n - s._weight_of(len(theta.coefficients) + intercept)) <= 0:
         raise DataError(f"{s.n} rows leave no residual to estimate the sd from; add more data")
     return RegressionTheta(theta.intercept, theta.coefficients, theta.sd * math.sqrt(s.n / left))
 

@@ -134,4 +134,6 @@ def _step(s: Moments, xs: object, sign: int) -> Moments | None:
     squares += signed * top << scale - 2 * bits
     if sign < 0 and (n <= 1 << scale or n * squares < total * total):
         return None
-    return Moments((n, total, squares), scale, s.weighted, column_names=s.column_names)
+    return Moments(
+        (n, total, squares), scale, s.weighted, column_names=s.column_names, faded=s.faded
+    )

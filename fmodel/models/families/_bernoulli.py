@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import ClassVar, Self, final
+from typing import ClassVar, final
 
 import numpy as np
 
@@ -122,6 +122,3 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
             return -ones * math.log(p) - (n - ones) * math.log1p(-p) if 0 < p < 1 else 0.0
 
         return Running(lambda x: x if x in (0, 1) else math.nan, Sums.total, cost)
-
-    def _calibrated(self, values: Floats) -> Self:
-        return self

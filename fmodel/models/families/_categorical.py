@@ -36,7 +36,7 @@ from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, probability
 from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE, Prior
-from fmodel.models.statistics import Statistic, product_sums
+from fmodel.models.statistics import SURE_BITS, Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -94,7 +94,8 @@ class Tally(Statistic, Generic[Label]):
         return len(self.numerators) == 1 + len(distinct_labels(self.categories))
 
     def _possible(self) -> bool:
-        return min(self.numerators) >= 0 and 2 * self.numerators[0] == sum(self.numerators)
+        n, rounding = self.numerators[0], self.numerators[0] >> SURE_BITS if self.weighted else 0
+        return min(self.numerators) >= 0 and abs(2 * n - sum(self.numerators)) <= rounding
 
     def _of(self, rows: Floats, weights: Floats | None) -> Self:
         codes = rows[:, 0].astype(np.intp)
@@ -188,9 +189,6 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     ) -> list[Label]:
         ps = self._probabilities(theta)
         return [self.categories[i] for i in rng.choice(len(ps), size, p=ps / ps.sum())]
-
-    def _calibrated(self, values: Floats) -> Self:
-        return self
 
     def _smoothing(self) -> Tally[Label]:
         """One item, spread evenly over the categories."""

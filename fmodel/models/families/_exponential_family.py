@@ -151,9 +151,6 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
     def _log_base(self, s: Sums) -> float:
         return s.total(-1)
 
-    def _calibrated(self, values: Floats) -> Self:
-        return self
-
     def prepared(self, xs: Batch[X], /) -> Batch[X]:
         """The batch, with the features of its items."""
         if self._known(xs) is not None:

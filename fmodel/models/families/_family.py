@@ -128,7 +128,7 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
 
     def scale_ss(self, s: E, factor: float, /) -> E:
         """The statistic in which every item's weight is multiplied by the factor."""
-        return self._own(s)._scaled(non_negative("the factor", factor))
+        return self._own(s)._faded(non_negative("the factor", factor))
 
     def _positive_if_given(self, *names: str) -> None:
         """Check these optional fields, and keep them as plain floats."""
@@ -197,9 +197,9 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         kind, centre = "fitted" if prior.weights else "calibrated", brief(self.mle(prior.imagined))
         return f"{self._call()} with a {kind} prior of weight {brief(self._weights)} at {centre}"
 
-    @abstractmethod
     def _calibrated(self, values: Floats) -> Self:
         """The model with its code, and any resolution, fixed by some values."""
+        return self
 
     @abstractmethod
     def _form_of(self, values: Floats) -> FloatForm[Theta, E]:
@@ -276,7 +276,7 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
             return self
         posterior = self.merge_ss(prior.imagined, s)
         moved = posterior._scaled((1 - share) * prior.imagined.n / posterior.n)
-        imagined = self.merge_ss(moved, self.scale_ss(prior.root, share))
+        imagined = self.merge_ss(moved, prior.root._scaled(share))
         return replace(self, _prior=Prior(imagined, prior.root))
 
     def with_prior(self, s: E, /) -> Self:

@@ -17,7 +17,7 @@ from fmodel._engine import (
     wallace_freeman,
     where,
 )
-from fmodel.core import Batch, DataError, Description, Floats, Real
+from fmodel.core import Batch, Description, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
 from fmodel.models.families._bases import SumsFamily
@@ -215,16 +215,8 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
 
     def mle(self, s: GammaSums, /) -> GammaTheta:
         mean, spread = self._some(s).mean(), np.array(max(s._spread(), 0.0))
-        if self.resolution is not None:
-            with np.errstate(all="ignore"):
-                shape, excess = map(float, floored_fit(np.array(mean), spread, self.resolution))
-        elif spread > 0:
-            shape, excess = float(free_shape(spread)), 0.0
-        else:
-            raise DataError(
-                f"the items all equal {mean:.7g}, or all but, so no gamma fits best; add data that "
-                "varies, or use Gamma(resolution=...) or model.calibrated(xs)"
-            )
+        with np.errstate(all="ignore"):
+            shape, excess = map(float, floored_fit(np.array(mean), spread, self._constants[0]))
         return GammaTheta(shape, shape * math.exp(excess) / mean)
 
     def sample(self, theta: GammaTheta, size: int, rng: np.random.Generator, /) -> Floats:
@@ -241,10 +233,7 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     def _estimates(self, s: Floats) -> dict[str, Floats]:
         mean = s[1] / s[0]
         spread = np.maximum(np.log(mean) - s[2] / s[0], 0.0)
-        if self.resolution is None:
-            shape, excess = free_shape(np.where(spread > 2.0**-46, spread, np.nan)), np.zeros(1)
-        else:
-            shape, excess = floored_fit(mean, spread, self.resolution)
+        shape, excess = floored_fit(mean, spread, self._constants[0])
         return {"shape": shape, "rate": shape * np.exp(excess) / mean}
 
     def _read(self, xs: Batch[Real]) -> Floats:

@@ -1,35 +1,84 @@
-"""The multinomial distribution of counts in several categories."""
+"""The multinomial distribution of counts in several categories.
+
+Its usual prior is a Dirichlet, under which a rare category's share varies far more, for its size,
+than a common one's. Words do not behave so. A fitted prior therefore breaks a stick (Connor and
+Mosimann): each category takes a beta share of itself and all the commoner ones, and the log-odds of
+every share have about the variance ``1 / shape``. So each rate is nearly a gamma of that shape.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self, final
+from typing import Any, ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, lgamma, simplex_code, where, xlogy
-from fmodel.core import Batch, Description, Floats, ParameterError, show
-from fmodel.core._batches import RealRow, counts, real_rows
+from fmodel._engine import (
+    MOST_ITEMS,
+    BuiltinFormulas,
+    FloatForm,
+    Scorer,
+    State,
+    lgamma,
+    log_beta,
+    simplex_code,
+    where,
+    xlogy,
+)
+from fmodel.core import (
+    Batch,
+    Description,
+    Floats,
+    Ints,
+    ItemError,
+    ParameterError,
+    SmallSample,
+    show,
+)
+from fmodel.core._batches import RealRow, SparseRows, as_items, counts, real_rows
 from fmodel.core._support import whole_number
 from fmodel.models.families._bases import SumsFamily, log_factorials
-from fmodel.models.families._categorical import of_shares
 from fmodel.models.families._checks import finite_array
-from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
+from fmodel.models.families._prior import (
+    CLASS_WEIGHTS,
+    ROOT_SHARE,
+    Prior,
+    best_factors,
+    centre_cost,
+)
 from fmodel.models.statistics import Sums
 
-MOST_CATEGORIES = 10_000
+MOST_CATEGORIES = 1_000_000
+_CELLS = 2**11  # of parts by categories, from which the shape is estimated
+
+Counts = Any
+"""A row for each item: an array, or ``SparseRows``."""
 
 
-def lpr(p: Floats, x: Floats) -> Floats:
-    draws: Floats = xlogy(x, p).sum(axis=1)
-    return log_arrangements(x) + draws
-
-
-def log_arrangements(x: Floats) -> Floats:
+def log_arrangements(x: Counts) -> Floats:
     """The log of the multinomial coefficient. A running sum adds in one order in any batch."""
-    repeats: Floats = log_factorials(x).cumsum(axis=1)[:, -1]
-    return log_factorials(x.sum(axis=1)) - repeats
+    if isinstance(x, SparseRows):
+        repeats = _row_sums(x.matrix, log_factorials(x.matrix.data))
+        return log_factorials(_row_sums(x.matrix, x.matrix.data)) - repeats
+    return np.subtract(log_factorials(x.sum(axis=1)), log_factorials(x).cumsum(axis=1)[:, -1])
+
+
+def _row_sums(matrix: Any, cells: Floats) -> Floats:
+    """Of the sparse matrix that has these numbers in place of its own."""
+    own = type(matrix)((cells, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return np.asarray(own @ np.ones(matrix.shape[1]))
+
+
+def _column_sums(x: Counts, weights: Floats | None) -> Floats:
+    matrix = x.matrix if isinstance(x, SparseRows) else x
+    return np.asarray(matrix.T @ (np.ones(len(x)) if weights is None else weights))
+
+
+def _sparse(x: Counts) -> Any:
+    from scipy.sparse import csr_array
+
+    return x.matrix if isinstance(x, SparseRows) else csr_array(x)
 
 
 def total_of(s: State) -> Floats:
@@ -62,8 +111,52 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return nats
 
 
+def stick_cost(own: Floats, commoner: Floats, odds: Floats, shape: Floats) -> Floats:
+    """``-log_evidence`` of a category's count against the commoner ones', at these prior odds."""
+    a, b = shape * (1 + odds), shape * (1 + 1 / odds)
+    return log_beta(a, b) - log_beta(a + own, b + commoner)
+
+
+def sticks_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under a fitted prior. The constants list the commonest category first."""
+    seen, expected, nats = s[1 + int(constants[0])], prior[1 + int(constants[0])], 0 * s[0]
+    for place in range(1, len(s) - 1):
+        i = 1 + int(constants[place])
+        nats = nats + stick_cost(s[i], seen, prior[i] / expected, constants[-1])
+        seen, expected = seen + s[i], expected + prior[i]
+    return nats
+
+
+_DIRICHLET = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
+_STICKS = BuiltinFormulas(cost, sticks_cost, bound, passes=20)
+
+
+def best_shape(seen: Floats, odds: Floats) -> float:
+    """The shape of greatest evidence for a row of counts from each part, the commonest first.
+
+    Many categories are sampled, more thinly as they get rarer, and each stands for its neighbours.
+    """
+    totals, used = seen.cumsum(axis=1), max(np.count_nonzero(seen.any(axis=0)), 2)
+    some = np.unique(np.geomspace(1, used - 1, max(_CELLS // len(seen), 64)).round().astype(int))
+    own, commoner, odds = seen[:, None, some], totals[:, None, some - 1], odds[some - 1]
+
+    def cost(shapes: Floats) -> Floats:
+        nats = stick_cost(own, commoner, odds, shapes.T).sum(axis=0)
+        nats += centre_cost(np.maximum(shapes.T, 1) * (2 + odds + 1 / odds), own + commoner)
+        return np.asarray(nats @ np.diff(some, append=used))
+
+    return float(best_factors(cost, 1)[0])
+
+
 class MultinomialSums(Sums):
     """The statistic of ``Multinomial``: the sum of each column, and of the base measure."""
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return self._floats()[1:-1]
+
+    def _with(self, numerators: tuple[int, ...], scale: int, weighted: bool) -> "MultinomialSums":
+        return MultinomialSums(numerators, scale, weighted, column_names=self.column_names)
 
     def _well_formed(self) -> bool:
         return len(self.numerators) > 2
@@ -72,12 +165,27 @@ class MultinomialSums(Sums):
         return super()._possible() and min(self.numerators[:-1]) >= 0
 
 
+def _of_totals(totals: Floats, rest: Sums) -> MultinomialSums:
+    """The statistic with these sums of columns, and the count and the base measure of ``rest``."""
+    used, numerators = np.flatnonzero(totals), np.zeros(len(totals), object)
+    fractions, powers = np.frexp(totals[used])
+    scale = max(53 - int(powers.min(initial=0)), rest.scale)
+    numerators[used] = (
+        np.ldexp(fractions, 53).astype(np.int64).astype(object) << powers + scale - 53
+    )
+    n, base = (m << scale - rest.scale for m in rest.numerators)
+    s = MultinomialSums((n, *numerators.tolist(), base), scale, rest.weighted)
+    vars(s)["_totals"] = totals
+    return s
+
+
 @final
 @dataclass(frozen=True)
 class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     """Rows of ``k`` counts, such as the words of a text. Theta is a tuple of ``k`` probabilities.
 
-    Each row's total is given. If all are 0, the estimate is that all categories are alike.
+    Each row's total is given. If all are 0, the estimate is that all categories are alike. A SciPy
+    sparse matrix stays sparse in ``ss``, ``lprs`` and ``fit_classifier``.
 
     >>> model = Multinomial(3)
     >>> model.mle(model.ss([(1, 0, 2), (3, 1, 1)]))
@@ -86,7 +194,6 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     k: int
 
-    _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
     _base_sign: ClassVar[int] = 1
     _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
 
@@ -99,12 +206,13 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     @property
     def description(self) -> Description[Sequence[float]]:
-        return replace(
-            of_shares(self.k, lambda s: s._floats()[1:-1].sum()),
-            support="counts",
+        return Description(
+            "counts",
+            log_predictives=self._log_predictives,
             parameters=lambda theta, columns: zip(
                 columns or map(str, range(self.k)), theta, strict=True
             ),
+            small_sample=SmallSample(),
         )
 
     @property
@@ -112,16 +220,81 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
         return self.k
 
     def ll(self, s: MultinomialSums, theta: Sequence[float], /) -> float:
-        totals = self._own(s)._floats()
-        return math.fsum([*xlogy(totals[1:-1], self._checked(theta)), totals[-1]])
+        return float(xlogy(self._own(s)._totals, self._checked(theta)).sum()) + s.total(-1)
 
     def mle(self, s: MultinomialSums, /) -> tuple[float, ...]:
-        totals = self._some(s).numerators[1:-1]
-        total = sum(totals)
-        return tuple(own / total if total else 1 / self.k for own in totals)
+        totals = self._some(s)._totals
+        return tuple((totals / totals.sum()).tolist()) if totals.any() else (1 / self.k,) * self.k
+
+    def posterior_mean(self, s: MultinomialSums, /) -> tuple[float, ...]:
+        """The posterior mean of the probabilities."""
+        return tuple(self._posterior_shares(s).tolist())
+
+    def _posterior_shares(self, s: MultinomialSums) -> Floats:
+        seen, (weight,) = self._own(s)._totals, self._weights
+        if not self._is_fitted:
+            return np.divide(weight * self._expected + seen, weight + seen.sum())
+        (order, odds), shares = self._sticks, np.empty(self.k)
+        own = seen[order]
+        a, b = weight * (1 + odds) + own[1:], weight * (1 + 1 / odds) + own[:-1].cumsum()
+        shares[order] = np.append(1.0, a / (a + b) * (1 + a / b).cumprod())
+        return shares / shares.sum()
+
+    def _log_predictives(self, statistics: Sequence[MultinomialSums]) -> Scorer:
+        """A fitted prior predicts at its posterior mean. A Dirichlet's predictive is exact."""
+        shares = np.column_stack(list(map(self._posterior_shares, statistics)))
+        logs = np.log(shares)
+
+        def exact(matrix: Any, s: MultinomialSums, means: Floats) -> Floats:
+            total = self._weights[0] + self._worth(s)
+            own, sizes = total * means[matrix.indices], _row_sums(matrix, matrix.data)
+            gained = _row_sums(matrix, lgamma(own + matrix.data) - lgamma(own))
+            return gained - lgamma(total + sizes) + lgamma(total)
+
+        def lprs(xs: Batch[RealRow]) -> Floats:
+            matrix = _sparse(values := self._read(xs))
+            if self._is_fitted:
+                return np.add((matrix @ logs).T, log_arrangements(values), order="C")
+            found = [exact(matrix, s, own) for s, own in zip(statistics, shares.T, strict=True)]
+            return np.add(found, log_arrangements(values))
+
+        return lprs
+
+    def _fitted_prior(
+        self, prior: Prior[MultinomialSums], parts: Sequence[MultinomialSums]
+    ) -> Prior[MultinomialSums]:
+        order, odds = self._sticks
+        seen = np.array([s._totals[order] for s in parts])
+        seen *= MOST_ITEMS / np.maximum(seen.sum(axis=1, keepdims=True), MOST_ITEMS)
+        return Prior(
+            prior.imagined, prior.imagined, (best_shape(seen, odds) if self.k > 1 else 1.0,)
+        )
+
+    @cached_property
+    def _expected(self) -> Floats:
+        totals = self._required_prior("posterior_mean").imagined._totals
+        return np.divide(totals, totals.sum())
+
+    @cached_property
+    def _sticks(self) -> tuple[Ints, Floats]:
+        """The categories from the commonest down, and each later one's odds on those before it."""
+        order = np.argsort(-self._expected, kind="stable")
+        return order, self._expected[order[1:]] / self._expected[order[:-1]].cumsum()
+
+    @property
+    def _is_fitted(self) -> bool:
+        return self._prior is not None and bool(self._prior.weights) and not self._prior.stated
+
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return _STICKS if self._is_fitted else _DIRICHLET
+
+    @property
+    def _constants(self) -> Sequence[float]:
+        return self._sticks[0].tolist() if self._is_fitted else []
 
     def _worth(self, s: MultinomialSums) -> float:
-        return float(s._floats()[1:-1].sum())
+        return float(s._totals.sum())
 
     @cached_property
     def _empty(self) -> MultinomialSums:
@@ -131,17 +304,37 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
         total = s[1:].sum(axis=0)
         return tuple(np.where((total == 0) & (s[0] > 0), 1 / self.k, s[1:] / total))
 
-    def _read(self, xs: Batch[RealRow]) -> Floats:
-        values = real_rows(xs, self.k)
-        for j, column in enumerate(values.T):
-            counts(column, str(j))
+    def _read(self, xs: Batch[RealRow]) -> Counts:
+        items: Any = as_items(xs)
+        if isinstance(items, SparseRows) and items.matrix.shape[1] == self.k:
+            values, cells = items, items.matrix.data
+        else:
+            cells = (values := real_rows(items, self.k)).ravel()
+        try:
+            counts(cells)
+        except ItemError as error:
+            row, column = divmod(error.index, self.k)
+            if values is items and isinstance(items, SparseRows):
+                row = int(items.matrix.indptr.searchsorted(error.index, "right")) - 1
+                column = items.matrix.indices[error.index]
+            raise ItemError(row, error.complaint, str(column)) from None
         return values
+
+    def _summarise(self, values: Counts, weights: Floats | None) -> MultinomialSums:
+        """Sparse counts are summed in doubles, which is exact for whole weights up to 2**53."""
+        if not isinstance(values, SparseRows):
+            return super()._summarise(values, weights)
+        rest = Sums((0, 0))._of(log_arrangements(values)[:, None], weights)
+        return _of_totals(_column_sums(values, weights), rest)
 
     def _features(self, values: Floats) -> Floats:
         return np.column_stack([values, log_arrangements(values)])
 
     def _state_features(self, values: Floats) -> Floats:
         return values
+
+    def _form_of(self, values: Counts) -> FloatForm[Sequence[float], MultinomialSums]:
+        return super()._form_of(np.asarray(values, dtype=np.float64))
 
     def _checked(self, theta: Sequence[float]) -> Floats:
         p = finite_array("theta", theta, 1)
@@ -151,13 +344,26 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
             )
         return p
 
-    def _lprs(self, theta: Sequence[float], values: Floats) -> Floats:
-        return lpr(self._checked(theta), values)
+    def _lprs(self, theta: Sequence[float], values: Counts) -> Floats:
+        p = self._checked(theta)
+        if isinstance(values, SparseRows):
+            draws = _row_sums(values.matrix, xlogy(values.matrix.data, p[values.matrix.indices]))
+        else:
+            draws = xlogy(values, p).sum(axis=1)
+        return log_arrangements(values) + draws
 
-    def _smoothing(self) -> MultinomialSums:
-        return self._empty._of_numbers([1, *[1 / self.k] * self.k, 0])
+    def _fitted_to(self, values: Counts, weights: Floats | None) -> Self:
+        """The prior's items are the mean row, with one more draw spread over all the categories.
 
-    def _calibrated(self, values: Floats) -> Self:
-        """The message length has Jeffreys' prior, at the mean total of a row."""
-        code, total = simplex_code(self.k), max(float(values.sum(axis=1).mean()), 1.0)
-        return self._coded(code._replace(volume=code.volume + self.dof / 2 * math.log(total)))
+        The message length has Jeffreys' prior, at the mean total of a row.
+        """
+        if not len(values):
+            return self
+        totals, n = _column_sums(values, weights), len(values) if weights is None else weights.sum()
+        rest = Sums((0, 0))._of_numbers([self._prior_items, 0.0])
+        imagined = _of_totals((totals + 1 / self.k) * (rest.n / (n + 1)), rest)
+        code = simplex_code(self.k)
+        code = code._replace(volume=code.volume + self.dof / 2 * math.log(max(totals.sum() / n, 1)))
+        return replace(
+            self, _code=self._code or code, _prior=self._prior or Prior(imagined, imagined)
+        )

@@ -1,7 +1,7 @@
 """The negative binomial distribution of counts that vary more than a Poisson's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self, final
@@ -10,7 +10,7 @@ import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, lgamma, log_beta, wallace_freeman, xlogy
 from fmodel.core import Batch, CapabilityError, Description, Floats, Ints, Real
-from fmodel.core._batches import counts
+from fmodel.core._batches import as_weights, counts
 from fmodel.core._support import non_negative
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._checks import scipy_law
@@ -37,13 +37,31 @@ def shape_from_neighbours(counts: Floats) -> float:
     a, b = pairs.T
     uniform = log_beta(a + 1, b + 1)
 
-    def best_of(log_shapes: Floats) -> float:
-        shapes = np.exp(log_shapes)[:, None]
+    def likelihoods(shapes: Floats) -> Floats:
         odds = log_beta(a + shapes, b + shapes) - log_beta(shapes, shapes) - uniform
-        likelihoods = np.logaddexp(odds, math.log(_ACROSS_A_CHANGE)) @ repeats
-        return float(log_shapes[np.flatnonzero(likelihoods >= likelihoods.max() - 1e-4)[-1]])
+        return np.asarray(np.logaddexp(odds, math.log(_ACROSS_A_CHANGE)) @ repeats)
 
-    most = max(_MOST, _POISSON * float(np.median(counts)))
+    return _likeliest(likelihoods, float(np.median(counts)))
+
+
+def shape_of_all(counts: Floats, weights: Floats) -> float:
+    """The shape of greatest likelihood, if all the counts have one mean. Order plays no part."""
+    distinct, places = np.unique(counts, return_inverse=True)
+    repeats = np.bincount(places, weights)
+    mean = float(repeats @ distinct / repeats.sum())
+    return _likeliest(
+        lambda shapes: np.array([lpr(mean, k, distinct) @ repeats for k in shapes[:, 0]]), mean
+    )
+
+
+def _likeliest(likelihoods: Callable[[Floats], Floats], usual: float) -> float:
+    """The best of a column of shapes, on a coarse grid and then on a fine one."""
+
+    def best_of(log_shapes: Floats) -> float:
+        found = likelihoods(np.exp(log_shapes)[:, None])
+        return float(log_shapes[np.flatnonzero(found >= found.max() - 1e-4)[-1]])
+
+    most = max(_MOST, _POISSON * usual)
     coarse, step = np.linspace(math.log(_LEAST), math.log(most), 22, retstep=True)
     fine = best_of(coarse) + np.linspace(-step, step, 41)
     return math.exp(best_of(fine.clip(coarse[0], coarse[-1])))
@@ -94,9 +112,9 @@ class NegativeBinomialSums(Sums):
 class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     """Counts with the variance ``mean + mean**2 / shape``. Theta is the mean.
 
-    Calibration estimates a shape that is not given. It compares each count with the next, so
-    changes in level do not move it. For data in no order, such as a tree's, give the shape: the
-    estimate would take the differences between groups for noise.
+    Calibration estimates a shape that is not given. In a series it compares each count with the
+    next, so changes in level do not move it. Items that have no order, as in a tree or a mixture,
+    get the shape that fits them all, which takes some of the differences between groups for noise.
 
     >>> model = NegativeBinomial(shape=2)
     >>> model.mle(model.ss([0, 2, 10]))
@@ -141,6 +159,12 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         shape = self._known_shape
         return rng.poisson(rng.gamma(shape, non_negative("the mean", theta) / shape, size))
+
+    def calibrated_on(self, xs: Batch[Real], weights: Batch[Real], /) -> Self:
+        """``calibrated``, for weighted items, which have no order."""
+        own = as_weights(weights, len(values := self._read(xs)))
+        shape = self.shape or (shape_of_all(values, own) if own.any() else None)
+        return SumsFamily.calibrated_on(replace(self, shape=shape), xs, weights)
 
     @property
     def _known_shape(self) -> float:

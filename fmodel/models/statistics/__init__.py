@@ -9,6 +9,7 @@ from fmodel.models.statistics._exact import (
 )
 from fmodel.models.statistics._moments import (
     MOST_COLUMNS as MOST_COLUMNS,
+    SURE_BITS as SURE_BITS,
     Moments as Moments,
     no_moments as no_moments,
 )

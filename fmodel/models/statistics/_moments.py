@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache
 
@@ -12,7 +12,7 @@ from fmodel.models.statistics._statistic import Statistic
 
 MOST_COLUMNS = 1000
 """The limit on a row, whose statistic grows with the square of its length."""
-_SURE_BITS = 240
+SURE_BITS = 240
 """Of the bits that scaling keeps, those that any number of its roundings leaves right."""
 _UNDERFLOW_BITS = 2148  # a variance that has faded below this has an sd that no double holds
 
@@ -38,6 +38,9 @@ class Moments(Statistic):
     """
 
     diagonal: bool = False
+    faded: float = field(default=0.0, kw_only=True, metadata={"since": 3})
+    """``n`` less the sum of the squares of the weights that fading has left. It is no part of the
+    value, and says only what ``ddof`` takes away: ``n**2 / (n - faded)`` items are in effect."""
 
     @property
     def dim(self) -> int:
@@ -70,10 +73,28 @@ class Moments(Statistic):
             raise ParameterError(f"there is no column {column} among {self.dim}; they start at 0")
         return column + 1
 
+    def _weight_of(self, items: float) -> float:
+        """The weight of so many typical items, which is less than their number once they fade."""
+        return items * (1 - self.faded / self.n) if items and self.faded else items
+
+    def _faded(self, factor: float) -> "Moments":
+        s, kept = self._scaled(factor), min(factor, 1.0)
+        vars(s)["faded"] = factor * (self.n * (1 - kept) + kept * self.faded)
+        return s
+
+    def _plus(self, other: "Moments", sign: int = 1) -> "Moments":
+        s = super()._plus(other, sign)
+        vars(s)["faded"] = self.faded + sign * other.faded
+        return s
+
+    def _simplest(self) -> "Moments":
+        return replace(super()._simplest(), faded=self.faded)
+
     def _divisor(self, ddof: float) -> tuple[int, int]:
         """``n * (n - ddof)`` as a fraction, in the units of ``_centred``."""
         n = self.numerators[0]
-        top, bottom = ddof.as_integer_ratio() if isinstance(ddof, float) else (int(ddof), 1)
+        lost = self._weight_of(ddof)
+        top, bottom = lost.as_integer_ratio() if isinstance(lost, float) else (int(lost), 1)
         if n <= 0 or (rest := n * bottom - (top << self.scale)) <= 0:
             raise DataError(
                 f"this estimate needs more than {max(ddof, 0):g} items but the statistic has "
@@ -105,7 +126,7 @@ class Moments(Statistic):
         """
         if not self.weighted:
             return 0
-        return (abs(terms) >> _SURE_BITS) + (self.numerators[0] * unit >> _UNDERFLOW_BITS)
+        return (abs(terms) >> SURE_BITS) + (self.numerators[0] * unit >> _UNDERFLOW_BITS)
 
     def _squares(self, combination: Sequence[float]) -> tuple[int, int]:
         """The sum over the rows of ``(combination @ z) ** 2``, as a fraction."""

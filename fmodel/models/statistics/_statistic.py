@@ -114,6 +114,10 @@ class Statistic:
         scale = self.scale + bottom.bit_length() - 1
         return self._with(*lowest_terms(numerators, scale), self.weighted or bottom > 1)
 
+    def _faded(self, factor: float) -> Self:
+        """``_scaled``, as a user asks for it. A statistic may then note how far its items faded."""
+        return self._scaled(factor)
+
     def _floats(self) -> Floats:
         """The nearest double to each number."""
         if self.scale < 1000:  # so that none is subnormal, and rounded twice
