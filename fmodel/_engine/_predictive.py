@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ from fmodel.core import (
     is_iterative,
     lprs_of,
     means_of,
+    posterior_estimate,
     require_capability,
     sample,
     width_of,
@@ -87,7 +88,7 @@ def law_after(model: ModelType[X, Theta, S], s: S) -> Law:
         require_capability(model, Estimable, "predictive")
         assert isinstance(model, Estimable)
         return law_at(model, [model.mle(s)])
-    theta, said = model.posterior_mean(s), describe(model)
+    theta, said = posterior_estimate(cast("Estimable[X, Theta, S]", model), s), describe(model)
     if is_iterative(model):
         return law_at(model, [theta])
     lprs = partial(log_predictive, model, s)

@@ -164,10 +164,11 @@ def binary_segment(
         sweeps=0,
     )
     problem.series.warn_of_lost_cells(model)
-    cuts = _greedy_cuts(problem, reporter(progress))
+    found = problem.solved_by(_greedy_cuts, reporter(progress))
+    cuts = found.changes
     if changes is not None and len(cuts) < changes:
         raise ParameterError(
             f"changes is {changes}, but after {len(cuts)} greedy cuts no segment can be split in "
             f"two of min_size {problem.min_size}; lower changes or min_size, or use segment"
         )
-    return problem.solved(cuts)
+    return found

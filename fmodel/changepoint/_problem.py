@@ -33,10 +33,12 @@ from fmodel.core import (
     Fitted,
     Floats,
     ParameterError,
+    Progress,
     S,
     Theta,
     X,
     calibrate,
+    reporter,
     require_capability,
     show,
 )
@@ -146,17 +148,17 @@ class Problem(Generic[X, Theta, S]):
         return other
 
     def solved_by(
-        self, search: Callable[["Problem[X, Theta, S]"], list[int]]
+        self, search: Callable[["Problem[X, Theta, S]", Progress], list[int]], progress: Progress
     ) -> Segmentation[Theta, S]:
         """Search, fit the prior to the segments, and search under that, until the cuts settle."""
-        cuts = search(self)
+        cuts = search(self, progress)
         found = self.solved(cuts)
         for _ in range(_REFITS if self.fits_prior else 0):
             model = fit_prior(self.model, [part.ss for part in found.segments])
             if model == found.model or not cuts:
                 break
             problem = replace(self, objective=replace(self.objective, model=model), _fitted={})
-            before, cuts = cuts, search(problem)
+            before, cuts = cuts, search(problem, reporter(None))
             found = problem.solved(cuts)
             if len(cuts) == len(before):
                 break

@@ -72,8 +72,7 @@ def segment(
         "segment", data, model, criterion, changes, min_size, index, estimator=estimator
     )
     problem.series.warn_of_lost_cells(model)
-    quiet, reports = reporter(None), iter([reporter(progress)])  # only the first search reports
-    return problem.solved_by(lambda own: best_cuts(own, next(reports, quiet)))
+    return problem.solved_by(best_cuts, reporter(progress))
 
 
 def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:

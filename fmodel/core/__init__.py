@@ -96,6 +96,7 @@ from fmodel.core._requirements import (
     composite as composite,
     is_iterative as is_iterative,
     message_length as message_length,
+    posterior_estimate as posterior_estimate,
     prepared as prepared,
     present as present,
     require_capability as require_capability,

@@ -138,6 +138,16 @@ def bayesian(model: ModelType[X, Theta, S]) -> Bayesian[Theta, S]:
     return model
 
 
+def posterior_estimate(model: Estimable[X, Theta, S], s: S) -> Theta:
+    """The posterior mean, or the mle if the model knows no more of its prior than its evidence."""
+    own = bayesian(model)
+    try:
+        return own.posterior_mean(s)
+    except CapabilityError:
+        own.log_evidence(s)  # so that a model with no prior yet is still refused
+        return model.mle(s)
+
+
 def scalable(model: Summary[X, S], learner: str) -> Scalable[S]:
     """The model, or an error if its statistic cannot fade."""
     require_capability(model, Scalable, learner)

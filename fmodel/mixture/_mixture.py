@@ -23,8 +23,8 @@ from fmodel.core import (
     Theta,
     X,
     X_contra,
-    bayesian,
     in_order,
+    posterior_estimate,
     prepared,
     show,
     width_of,
@@ -148,7 +148,7 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         models, statistics, scorer = self._posteriors
         found = scorer(data.items)
         for j, model in enumerate(models if data.has_partial_rows else ()):
-            theta = bayesian(model).posterior_mean(statistics[j])
+            theta = posterior_estimate(model, statistics[j])
             found[j] += data.log_densities([theta])[0] - model.lprs(theta, data.items)
         return found
 

@@ -23,7 +23,7 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    bayesian,
+    posterior_estimate,
     probabilities_of,
 )
 from fmodel.core._batches import Items
@@ -43,14 +43,14 @@ class Posterior(Generic[X, Theta, S]):
     @cached_property
     def means(self) -> list[Theta]:
         """The posterior mean of each leaf's theta."""
-        return [bayesian(model).posterior_mean(s) for model, s in self.leaves]
+        return [posterior_estimate(model, s) for model, s in self.leaves]
 
     @cached_property
     def probabilities(self) -> Floats:
         """For a model of labels, a row for each leaf."""
         model, s = self.root
         own = probabilities_of(model, self.means)
-        anywhere = probabilities_of(model, [bayesian(model).posterior_mean(s)])
+        anywhere = probabilities_of(model, [posterior_estimate(model, s)])
         return own + self.strays[:, None] * (anywhere - own)
 
     @cached_property

@@ -8,11 +8,11 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from fmodel._engine import SUMS, Block, FloatForm, Formulas, Running, lgamma
+from fmodel._engine import SUMS, Block, FloatForm, Formulas, Running, State, lgamma
 from fmodel.core import Batch, Floats, Real, Theta, X_contra
 from fmodel.core._batches import reals
 from fmodel.models.families._family import CodedFamily
-from fmodel.models.statistics import Moments, Sums, no_moments
+from fmodel.models.statistics import Moments, Sums, no_moments, ratio
 
 _SMALL = np.array([math.log(math.factorial(k)) for k in range(256)])
 
@@ -78,6 +78,49 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
             bases=bases if self._base_sign else None,
             running=self._running,
         )
+
+
+@dataclass(frozen=True)
+class RatioFamily(SumsFamily[X_contra, float, E]):
+    """Theta is one number, and the items are their own features. A subclass gives ``_ll``.
+
+    That is the likelihood of a statistic and of an item alike. The mle is a ratio of two sums.
+    """
+
+    dof: ClassVar[int] = 1
+    _ratio: ClassVar[tuple[int, int]] = 1, 0
+
+    @abstractmethod
+    def _ll(self, theta: float, s: State) -> Floats:
+        """The log-likelihood from the count and the sums, less the terms that are free of theta."""
+
+    def _bases(self, values: Floats) -> Floats:
+        """Those terms for each item, divided by ``_base_sign``, if that is not 0."""
+        raise NotImplementedError
+
+    def ll(self, s: E, theta: float, /) -> float:
+        return float(self._ll(theta, self._own(s)._floats().tolist())) + self._log_base(s)
+
+    def mle(self, s: E, /) -> float:
+        return ratio(*(self._some(s).numerators[i] for i in self._ratio))
+
+    def _estimates(self, s: Floats) -> object:
+        return s[self._ratio[0]] / s[self._ratio[1]]
+
+    def _lprs(self, theta: float, values: Floats) -> Floats:
+        lprs = self._ll(theta, [np.array(1.0), *self._state_features(values).T])
+        return lprs + self._base_sign * self._bases(values) if self._base_sign else lprs
+
+    def _state_features(self, values: Floats) -> Floats:
+        return super()._features(values)
+
+    def _features(self, values: Floats) -> Floats:
+        own = self._state_features(values)
+        return np.stack([*own.T, self._bases(values)]).T if self._base_sign else own
+
+    def _posteriors(self, statistics: Sequence[E]) -> Floats:
+        """The count and the sums of the prior's items with those of each statistic, as columns."""
+        return np.column_stack([self._posterior(s)._floats() for s in statistics])
 
 
 _EMPTY = no_moments(1)

@@ -6,23 +6,30 @@ from typing import ClassVar, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, Code, Running, State, log_beta, simplex_code, xlogy
+from fmodel._engine import (
+    BuiltinFormulas,
+    Code,
+    Running,
+    State,
+    log_beta,
+    simplex_code,
+    where,
+    xlogy,
+)
 from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
-from fmodel.models.families._bases import SumsFamily
+from fmodel.models.families._bases import RatioFamily
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
-from fmodel.models.statistics import Sums, ratio
+from fmodel.models.statistics import Sums
 
 
-def lpr(p: float, x: Floats) -> Floats:
-    return np.where(x == 1, xlogy(1, p), log_complement(p))
-
-
-def log_complement(p: float) -> float:
-    """``ln(1 - p)``, which is right for a tiny p too."""
-    return math.log1p(-p) if p < 1 else -math.inf
+def trials_ll(p: float, ones: Floats, zeros: Floats) -> Floats:
+    """``ones * ln(p) + zeros * ln(1 - p)``, which is right for a tiny p too."""
+    if probability("p", p) == 1:
+        return where(zeros > 0, -math.inf, 0.0)
+    return xlogy(ones, p) + zeros * math.log1p(-p)
 
 
 def trials_cost(ones: Floats, trials: Floats) -> Floats:
@@ -61,7 +68,7 @@ _JEFFREYS = simplex_code(2)
 
 @final
 @dataclass(frozen=True)
-class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
+class Bernoulli(RatioFamily[Real, BernoulliSums]):
     """Zeros and ones, or booleans. Theta is the probability of a one.
 
     >>> model = Bernoulli()
@@ -78,40 +85,25 @@ class Bernoulli(SumsFamily[Real, float, BernoulliSums]):
     _has_units: ClassVar[bool] = False
 
     @property
-    def dof(self) -> int:
-        return 1
-
-    @property
     def description(self) -> Description[float]:
         return Description(
             "labels",
             distribution=lambda ps: scipy_law("bernoulli", p=ps),
+            predictive=lambda ss: scipy_law("bernoulli", p=list(map(self.posterior_mean, ss))),
             labels=(0, 1),
             means=np.array,
         )
 
-    def ll(self, s: BernoulliSums, theta: float, /) -> float:
-        p = probability("p", theta)
-        n, ones = self._own(s).numerators
-        zeros = ratio(n - ones, 1 << s.scale)
-        return xlogy(s.total(), p) + (zeros and zeros * log_complement(p))
-
-    def mle(self, s: BernoulliSums, /) -> float:
-        return min(self._some(s).mean(), 1.0)
+    def _ll(self, theta: float, s: State) -> Floats:
+        return trials_ll(theta, s[1], s[0] - s[1])
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.binomial(1, probability("p", theta), size)
-
-    def _estimates(self, s: Floats) -> object:
-        return s[1] / s[0]
 
     def _read(self, xs: Batch[Real]) -> Floats:
         values = reals(xs)
         wanted = "a Bernoulli item must be 0 or 1, so recode it or use Categorical"
         return require_each(values, (values == 0) | (values == 1), wanted)
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(probability("p", theta), values)
 
     def _smoothing(self) -> BernoulliSums:
         return self._empty._of_numbers([1, 0.5])

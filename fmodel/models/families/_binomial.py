@@ -6,24 +6,13 @@ from typing import ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
+from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where
 from fmodel.core import Batch, Description, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
-from fmodel.core._support import probability
-from fmodel.models.families._bases import SumsFamily, log_factorials
-from fmodel.models.families._bernoulli import log_complement, trials_cost, trials_evidence_cost
+from fmodel.models.families._bases import RatioFamily, log_factorials
+from fmodel.models.families._bernoulli import trials_cost, trials_evidence_cost, trials_ll
 from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
-from fmodel.models.statistics import Sums, ratio
-
-
-def lpr(p: float, successes: Floats, trials: Floats) -> Floats:
-    failures = trials - successes
-    losses = failures * np.where(failures > 0, log_complement(p), 0.0)
-    return log_choose(successes, trials) + xlogy(successes, p) + losses
-
-
-def log_choose(successes: Floats, trials: Floats) -> Floats:
-    return log_factorials(trials) - log_factorials(successes) - log_factorials(trials - successes)
+from fmodel.models.statistics import Sums
 
 
 def cost(s: State, constants: Floats) -> Floats:
@@ -50,7 +39,7 @@ class BinomialSums(Sums):
 
 @final
 @dataclass(frozen=True)
-class Binomial(SumsFamily[RealRow, float, BinomialSums]):
+class Binomial(RatioFamily[RealRow, BinomialSums]):
     """Rows of successes and trials, such as sales and visits. Theta is the chance of success.
 
     Rows with no trials say nothing about it. If there are no others, the estimate is 1/2.
@@ -60,28 +49,23 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
     0.25
     """
 
+    width: ClassVar[int] = 2
+
     _empty = BinomialSums((0, 0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=6)
-    _base_sign: ClassVar[int] = 1
+    _base_sign = 1
     _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
-
-    @property
-    def dof(self) -> int:
-        return 1
 
     @property
     def description(self) -> Description[float]:
         return Description("counts")
 
-    @property
-    def width(self) -> int:
-        return 2
+    def _ll(self, theta: float, s: State) -> Floats:
+        return trials_ll(theta, s[1], s[2] - s[1])
 
-    def ll(self, s: BinomialSums, theta: float, /) -> float:
-        p = probability("p", theta)
-        _, successes, trials, _ = self._own(s).numerators
-        failures = ratio(trials - successes, 1 << s.scale)
-        return xlogy(s.total(0), p) + (failures and failures * log_complement(p)) + s.total(2)
+    def _bases(self, values: Floats) -> Floats:
+        ones, trials = values.T
+        return log_factorials(trials) - log_factorials(ones) - log_factorials(trials - ones)
 
     def mle(self, s: BinomialSums, /) -> float:
         _, successes, trials, _ = self._some(s).numerators
@@ -99,15 +83,6 @@ class Binomial(SumsFamily[RealRow, float, BinomialSums]):
         wanted = "there cannot be more successes than trials; a row is (successes, trials)"
         require_each(successes, successes <= trials, wanted, "successes")
         return values
-
-    def _features(self, values: Floats) -> Floats:
-        return np.column_stack([values, log_choose(*values.T)])
-
-    def _state_features(self, values: Floats) -> Floats:
-        return values
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(probability("p", theta), *values.T)
 
     def _smoothing(self) -> BinomialSums:
         return self._empty._of_numbers([1, 0.5, 1, 0])

@@ -72,6 +72,7 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     resolution: float | None = None
 
     width: ClassVar[None] = None
+    dof: ClassVar[int] = 1
     _empty = ExponentialSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
 
@@ -79,14 +80,11 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
         self._positive_if_given("resolution")
 
     @property
-    def dof(self) -> int:
-        return 1
-
-    @property
     def description(self) -> Description[float]:
         return Description(
             "reals",
             distribution=lambda rates: scipy_law("expon", scale=np.divide(1, rates)),
+            predictive=self._predictive,
             resolution=self.resolution,
             means=lambda rates: 1 / np.array(rates),
             small_sample=SmallSample(1 / 6),
@@ -110,6 +108,11 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     @property
     def _constants(self) -> Sequence[float]:
         return [(self.resolution or sys.float_info.min) * ROUNDING_SD]
+
+    def _predictive(self, statistics: Sequence[ExponentialSums]) -> object:
+        posteriors = list(map(self._posterior, statistics))
+        sizes, rates = np.array([(s.n, self.mle(s)) for s in posteriors]).T
+        return scipy_law("lomax", c=sizes, scale=sizes / rates)
 
     def _stretched(self, centre: ExponentialSums, factors: Sequence[float]) -> ExponentialSums:
         return centre._of_numbers([centre.n, factors[0] * centre.total()])

@@ -11,7 +11,18 @@ from typing import Any, Self, final
 import numpy as np
 
 from fmodel._engine import SUMS, Block, FloatForm, Stack, UsersFormulas, wallace_freeman
-from fmodel.core import Batch, DataError, Description, Floats, ParameterError, Real, Theta, X, show
+from fmodel.core import (
+    Batch,
+    CapabilityError,
+    DataError,
+    Description,
+    Floats,
+    ParameterError,
+    Real,
+    Theta,
+    X,
+    show,
+)
 from fmodel.core._batches import Prepared, as_items, item_at, reading_of, widened
 from fmodel.core._support import optional, require_functions
 from fmodel.models.families._checks import checked_width
@@ -106,6 +117,15 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         if math.isnan(evidence):
             raise DataError(f"the model's evidence is NaN at n = {n:g} and t = {show(t.tolist())}")
         return evidence + self._log_base(s)
+
+    def posterior_mean(self, s: Sums, /) -> Theta:
+        """The estimate from these items and the prior's imaginary ones."""
+        if self._log_evidence is not None:
+            raise CapabilityError(
+                "the prior behind your log_evidence is not known, and so neither is its posterior "
+                "mean; state the prior as imaginary items, with with_prior(model, s)"
+            )
+        return super().posterior_mean(s)
 
     def with_prior(self, s: Sums, /) -> Self:
         """The model with exactly this prior, in place of any ``log_evidence`` that it was given."""

@@ -344,6 +344,10 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         prior = self._prior or Prior(self._empty, self._empty)
         return prior.weights or self._usual_weights or (prior.imagined.n or self._prior_items,)
 
+    @property
+    def _is_fitted(self) -> bool:
+        return self._prior is not None and bool(self._prior.weights) and not self._prior.stated
+
     def _posterior(self, s: E) -> E:
         """The statistic of these items and the prior's."""
         imagined = self._required_prior("posterior_mean").imagined

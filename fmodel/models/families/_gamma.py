@@ -23,6 +23,8 @@ from fmodel.core._support import positive
 from fmodel.models.families._bases import SumsFamily
 from fmodel.models.families._calibration import resolution_of
 from fmodel.models.families._checks import scipy_law
+from fmodel.models.families._normal import sd_within
+from fmodel.models.families._prior import Prior
 from fmodel.models.statistics import Sums, steady_log
 
 # The gamma's likelihood equations and their integral, for NumPy and for compiled code alike.
@@ -32,6 +34,7 @@ from fmodel.models.statistics import Sums, steady_log
 FINEST = 2.0**-16
 """The finest resolution, relative to the mean. Below it the spread is lost in rounding."""
 _SHIFT = 12  # from here on, the series for the digamma function has every digit
+_LEAST_ITEMS = 1.5  # that a fitted prior is worth about the shape; fewer would spoil the integral
 _STEP, _BELOW, _ABOVE = 0.7, 16, 8  # the trapezoid rule's nodes, in standard deviations
 
 
@@ -91,14 +94,18 @@ def floored_fit(mean: Floats, spread: Floats, resolution: float) -> tuple[Floats
     return where(floored, k, free), where(floored, log(sds / np.sqrt(k)), 0.0)
 
 
+def _floored_spread(mean: Floats, mean_log: Floats, resolution: float) -> Floats:
+    sds = _least_sds(mean, resolution)
+    return larger(log(mean) - mean_log, smaller(0.5 / (sds * sds), 0.5))
+
+
 def log_normaliser(n: Floats, total: Floats, logs: Floats, resolution: float) -> Floats:
     """The log of the likelihood of some items, integrated over ``ln rate`` and ``sqrt(shape)``.
 
     The integral over the rate is a gamma function. The one over ``ln shape`` is smooth, with a
     single peak, so the trapezoid rule around that peak is right to about four digits or better.
     """
-    sds = _least_sds(total / n, resolution)
-    spread = larger(log(total / n) - logs / n, smaller(0.5 / (sds * sds), 0.5))
+    spread = _floored_spread(total / n, logs / n, resolution)
     k, step = free_shape(spread), _STEP * np.sqrt(2 / n)
     peak, area = _log_integrand(k, n, spread), 0.0 * k
     for node in range(-_BELOW, _ABOVE + 1):
@@ -134,6 +141,33 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return log_normaliser(prior[0], prior[1], prior[2], constants[0]) - after
 
 
+def fitted_evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``evidence_cost``, where the prior has one weight about the mean and another about the shape.
+
+    The integral is the same, but for a factor that the mean's own weight brings.
+    """
+    n, on_mean, on_shape = s[0], constants[-2], _LEAST_ITEMS + constants[-1]
+    own, expected = s[1] / n, prior[1] / prior[0]
+    pooled = (n * own + on_mean * expected) / (n + on_mean)
+    before = _floored_spread(expected, prior[2] / prior[0], constants[0])
+    spreads = on_shape * before + n * larger(log(own) - s[2] / n, 0.0)
+    after = (spreads + n * log(pooled / own) + on_mean * log(pooled / expected)) / (on_shape + n)
+    best, step = free_shape(after), _STEP * np.sqrt(2 / (on_shape + n))
+    peak, area = _log_integrand(best, on_shape + n, after), 0.0 * best
+    for node in range(-_BELOW, _ABOVE + 1):
+        k = best * np.exp(node * step)
+        factor = _stirling((on_shape + n) * k) - _stirling(on_shape * k)
+        factor = factor + _stirling(on_mean * k) - _stirling((on_mean + n) * k)
+        area = area + np.exp(_log_integrand(k, on_shape + n, after) + factor - peak)
+    logs = on_shape * prior[2] / prior[0]
+    alone = log_normaliser(on_shape + 0 * logs, on_shape * expected, logs, constants[0])
+    return alone - peak - log(area * step)
+
+
+_CONJUGATE = BuiltinFormulas(cost, evidence_cost, bound, passes=130)
+_FITTED = BuiltinFormulas(cost, fitted_evidence_cost, bound, passes=130)
+
+
 @dataclass(frozen=True)
 class GammaTheta:
     """A gamma's parameters. Its mean is ``shape / rate``."""
@@ -156,6 +190,9 @@ class GammaSums(Sums):
         logs = self.mean(1)
         spread = math.log(self.mean()) - logs
         return spread if abs(spread) > 2.0**-50 * (1 + abs(logs)) else 0.0
+
+    def _with_spread(self, spread: float) -> Self:
+        return self._of_numbers([self.n, self.total(), self.n * (math.log(self.mean()) - spread)])
 
     def _has_spread(self) -> bool:
         return self._spread() > 0 and self.n > 0.5  # with less, the prior piles up at a shape of 0
@@ -184,16 +221,13 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     resolution: float | None = None
 
     width: ClassVar[None] = None
+    dof: ClassVar[int] = 2
     _empty = GammaSums((0, 0, 0))
-    _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=130)
+    _usual_weights = 2.0, 2.0
     _base_sign: ClassVar[int] = -1
 
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
-
-    @property
-    def dof(self) -> int:
-        return 2
 
     @property
     def description(self) -> Description[GammaTheta]:
@@ -222,9 +256,33 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     def sample(self, theta: GammaTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return np.maximum(rng.gamma(theta.shape, 1 / theta.rate, size), math.ulp(0))
 
-    def fit_prior(self, statistics: Sequence[GammaSums], /) -> Self:
-        """The model as it is. One weight cannot serve both parameters, so parts centre it."""
-        return self
+    def posterior_mean(self, s: GammaSums, /) -> GammaTheta:
+        """The mle of these items with the prior's, whose spread counts by its own weight."""
+        pooled, prior = self._posterior(s), self._required_prior("posterior_mean").imagined
+        if not self._is_fitted:
+            return self.mle(pooled)
+        on_mean, on_shape = self._weights[0], _LEAST_ITEMS + self._weights[1]
+        spreads = pooled.n * pooled._spread() + (on_shape - on_mean) * prior._spread()
+        return self.mle(pooled._with_spread(spreads / (on_shape + s.n)))
+
+    def _fitted_prior(
+        self, prior: Prior[GammaSums], parts: Sequence[GammaSums]
+    ) -> Prior[GammaSums]:
+        fitted = replace(self, _prior=replace(prior, weights=self._usual_weights))
+        return SumsFamily._fitted_prior(fitted, prior, parts)
+
+    def _centre(self, overall: GammaSums, parts: Sequence[GammaSums]) -> GammaSums:
+        sizes, sds = [s.n for s in parts], [math.sqrt(max(s._spread(), 0)) for s in parts]
+        return overall._with_spread(
+            sd_within(sizes, sds, math.sqrt(overall._spread()), FINEST) ** 2
+        )
+
+    def _stretched(self, centre: GammaSums, factors: Sequence[float]) -> GammaSums:
+        return centre._with_spread(factors[0] * centre._spread())
+
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return _FITTED if self._is_fitted else _CONJUGATE
 
     @property
     def _constants(self) -> Sequence[float]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
@@ -102,14 +102,11 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     resolution: float | None = None
 
+    dof: ClassVar[int] = 2
     _usual_weights = NORMAL_WEIGHTS
 
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
-
-    @property
-    def dof(self) -> int:
-        return 2
 
     @property
     def description(self) -> Description[GaussianTheta]:
@@ -118,6 +115,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
             distribution=lambda thetas: scipy_law(
                 "norm", loc=[t.mean for t in thetas], scale=[t.sd for t in thetas]
             ),
+            predictive=self._predictive,
             resolution=self.resolution,
         )
 
@@ -157,6 +155,12 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         prior, pooled = self._required_prior("posterior_mean").imagined, self._posterior(s)
         sd = posterior_sd(s.n, pooled.sd(), prior.sd(), self.resolution, self._weights)
         return GaussianTheta(pooled.mean(), sd)
+
+    def _predictive(self, statistics: Sequence[Moments]) -> object:
+        thetas, (on_mean, on_variance) = list(map(self.posterior_mean, statistics)), self._weights
+        n = np.array([s.n for s in statistics], dtype=np.float64)
+        scales = np.multiply([t.sd for t in thetas], np.sqrt(1 + 1 / (on_mean + n)))
+        return scipy_law("t", df=on_variance + n, loc=[t.mean for t in thetas], scale=scales)
 
     def _centre(self, overall: Moments, parts: Sequence[Moments]) -> Moments:
         return centred_within(overall, parts, [self.resolution or 0.0])

@@ -1,8 +1,9 @@
 """The Gaussian distribution of real numbers whose spread is known."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
@@ -63,20 +64,18 @@ class GaussianMean(ScalarMomentsFamily[float]):
 
     sd: float
 
+    dof: ClassVar[int] = 1
     _usual_weights = NORMAL_WEIGHTS[:1]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "sd", positive("sd", self.sd))
 
     @property
-    def dof(self) -> int:
-        return 1
-
-    @property
     def description(self) -> Description[float]:
         return Description(
             "reals",
             distribution=lambda means: scipy_law("norm", loc=means, scale=self.sd),
+            predictive=self._predictive,
             means=np.array,
         )
 
@@ -110,6 +109,10 @@ class GaussianMean(ScalarMomentsFamily[float]):
     def _calibrated(self, values: Floats) -> Self:
         """The prior is flat over the data's range."""
         return self._coded(wallace_freeman(1, log_range(values, self.sd) - math.log(self.sd)))
+
+    def _predictive(self, statistics: Sequence[Moments]) -> object:
+        sizes, means = np.array([(s.n, s.mean()) for s in map(self._posterior, statistics)]).T
+        return scipy_law("norm", loc=means, scale=self.sd * np.sqrt(1 + 1 / sizes))
 
     def _worth(self, s: Moments) -> float:
         return s.n * min(max(s.sd() / self.sd, 1.0), 1e150) ** 2

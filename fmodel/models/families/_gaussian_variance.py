@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Self, final
+from typing import ClassVar, Self, final
 
 import numpy as np
 
@@ -24,14 +24,9 @@ from fmodel.models.families._bases import ScalarMomentsFamily
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._exponential import scale_cost, scale_evidence_cost
-from fmodel.models.families._gaussian import lpr as gaussian_lpr
+from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import LOG_ROOT_TAU, normal_ll
 from fmodel.models.statistics import Moments, ratio, root_ratio
-
-
-def lpr(sd: float, mean: float, x: Floats) -> Floats:
-    """``-ln(sd * sqrt(2 pi)) - (x - mean)**2 / (2 * sd**2)``."""
-    return gaussian_lpr(mean, sd, x)
 
 
 def cost(s: State, constants: Floats) -> Floats:
@@ -73,13 +68,11 @@ class GaussianVariance(ScalarMomentsFamily[float]):
     mean: float = 0.0
     resolution: float | None = None
 
+    dof: ClassVar[int] = 1
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", finite("mean", self.mean))
         self._positive_if_given("resolution")
-
-    @property
-    def dof(self) -> int:
-        return 1
 
     @property
     def description(self) -> Description[float]:
@@ -112,7 +105,7 @@ class GaussianVariance(ScalarMomentsFamily[float]):
         return max(sd, (self.resolution or 0.0) * ROUNDING_SD)
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(non_negative("the sd", theta), self.mean, values)
+        return lpr(self.mean, non_negative("the sd", theta), values)
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, from the rounding error to the farthest value."""

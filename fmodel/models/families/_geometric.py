@@ -11,14 +11,10 @@ from fmodel._engine import BuiltinFormulas, State, log_beta, wallace_freeman, wh
 from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import positive, probability
-from fmodel.models.families._bases import SumsFamily
-from fmodel.models.families._bernoulli import log_complement
+from fmodel.models.families._bases import RatioFamily
+from fmodel.models.families._bernoulli import trials_ll
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.statistics import Sums
-
-
-def lpr(p: float, x: Floats) -> Floats:
-    return math.log(p) + x * np.where(x > 0, log_complement(p), 0.0)
 
 
 def failures_cost(successes: Floats, failures: Floats) -> Floats:
@@ -47,7 +43,7 @@ class GeometricSums(Sums):
 
 @final
 @dataclass(frozen=True)
-class Geometric(SumsFamily[Real, float, GeometricSums]):
+class Geometric(RatioFamily[Real, GeometricSums]):
     """Counts of the failures before a success, from 0. Theta is the probability of success.
 
     >>> model = Geometric()
@@ -60,10 +56,6 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
 
     @property
-    def dof(self) -> int:
-        return 1
-
-    @property
     def description(self) -> Description[float]:
         return Description(
             "counts",
@@ -71,9 +63,8 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
             means=lambda ps: np.array([(1 - p) / p for p in ps]),
         )
 
-    def ll(self, s: GeometricSums, theta: float, /) -> float:
-        p, failures = _checked(theta), self._own(s).total()
-        return s.n * math.log(p) + (failures and failures * log_complement(p))
+    def _ll(self, theta: float, s: State) -> Floats:
+        return trials_ll(_checked(theta), s[0], s[1])
 
     def mle(self, s: GeometricSums, /) -> float:
         n, failures = self._some(s).numerators
@@ -90,9 +81,6 @@ class Geometric(SumsFamily[Real, float, GeometricSums]):
 
     def _read(self, xs: Batch[Real]) -> Floats:
         return counts(xs)
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(_checked(theta), values)
 
     def _smoothing(self) -> GeometricSums:
         return self.weighted_ss([1], [0.5])

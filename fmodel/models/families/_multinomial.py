@@ -61,7 +61,8 @@ def log_arrangements(x: Counts) -> Floats:
     if isinstance(x, SparseRows):
         repeats = _row_sums(x.matrix, log_factorials(x.matrix.data))
         return log_factorials(_row_sums(x.matrix, x.matrix.data)) - repeats
-    return np.subtract(log_factorials(x.sum(axis=1)), log_factorials(x).cumsum(axis=1)[:, -1])
+    repeats = log_factorials(x).cumsum(axis=1)[:, -1]
+    return log_factorials(x.sum(axis=1)) - repeats
 
 
 def _row_sums(matrix: Any, cells: Floats) -> Floats:
@@ -136,7 +137,7 @@ def best_shape(seen: Floats, odds: Floats) -> float:
 
     Many categories are sampled, more thinly as they get rarer, and each stands for its neighbours.
     """
-    totals, used = seen.cumsum(axis=1), max(np.count_nonzero(seen.any(axis=0)), 2)
+    totals, used = seen.cumsum(axis=1), max(int(seen.any(axis=0).sum()), 2)
     some = np.unique(np.geomspace(1, used - 1, max(_CELLS // len(seen), 64)).round().astype(int))
     own, commoner, odds = seen[:, None, some], totals[:, None, some - 1], odds[some - 1]
 
@@ -233,12 +234,12 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     def _posterior_shares(self, s: MultinomialSums) -> Floats:
         seen, (weight,) = self._own(s)._totals, self._weights
         if not self._is_fitted:
-            return np.divide(weight * self._expected + seen, weight + seen.sum())
+            return (weight * self._expected + seen) / (weight + float(seen.sum()))
         (order, odds), shares = self._sticks, np.empty(self.k)
         own = seen[order]
         a, b = weight * (1 + odds) + own[1:], weight * (1 + 1 / odds) + own[:-1].cumsum()
         shares[order] = np.append(1.0, a / (a + b) * (1 + a / b).cumprod())
-        return shares / shares.sum()
+        return shares / float(shares.sum())
 
     def _log_predictives(self, statistics: Sequence[MultinomialSums]) -> Scorer:
         """A fitted prior predicts at its posterior mean. A Dirichlet's predictive is exact."""
@@ -254,9 +255,9 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
         def lprs(xs: Batch[RealRow]) -> Floats:
             matrix = _sparse(values := self._read(xs))
             if self._is_fitted:
-                return np.add((matrix @ logs).T, log_arrangements(values), order="C")
+                return np.array((matrix @ logs).T, np.float64, order="C") + log_arrangements(values)
             found = [exact(matrix, s, own) for s, own in zip(statistics, shares.T, strict=True)]
-            return np.add(found, log_arrangements(values))
+            return np.array(found, np.float64) + log_arrangements(values)
 
         return lprs
 
@@ -273,17 +274,13 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     @cached_property
     def _expected(self) -> Floats:
         totals = self._required_prior("posterior_mean").imagined._totals
-        return np.divide(totals, totals.sum())
+        return totals / float(totals.sum())
 
     @cached_property
     def _sticks(self) -> tuple[Ints, Floats]:
         """The categories from the commonest down, and each later one's odds on those before it."""
         order = np.argsort(-self._expected, kind="stable")
         return order, self._expected[order[1:]] / self._expected[order[:-1]].cumsum()
-
-    @property
-    def _is_fitted(self) -> bool:
-        return self._prior is not None and bool(self._prior.weights) and not self._prior.stated
 
     @property
     def _formulas(self) -> BuiltinFormulas:
@@ -306,6 +303,7 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
     def _read(self, xs: Batch[RealRow]) -> Counts:
         items: Any = as_items(xs)
+        values: Counts
         if isinstance(items, SparseRows) and items.matrix.shape[1] == self.k:
             values, cells = items, items.matrix.data
         else:

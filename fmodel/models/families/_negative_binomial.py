@@ -12,7 +12,7 @@ from fmodel._engine import BuiltinFormulas, State, lgamma, log_beta, wallace_fre
 from fmodel.core import Batch, CapabilityError, Description, Floats, Ints, Real
 from fmodel.core._batches import as_weights, counts
 from fmodel.core._support import non_negative
-from fmodel.models.families._bases import SumsFamily, log_factorials
+from fmodel.models.families._bases import RatioFamily, log_factorials
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._geometric import failures_cost
 from fmodel.models.families._prior import RATE_WEIGHTS
@@ -49,9 +49,13 @@ def shape_of_all(counts: Floats, weights: Floats) -> float:
     distinct, places = np.unique(counts, return_inverse=True)
     repeats = np.bincount(places, weights)
     mean = float(repeats @ distinct / repeats.sum())
-    return _likeliest(
-        lambda shapes: np.array([lpr(mean, k, distinct) @ repeats for k in shapes[:, 0]]), mean
-    )
+
+    def likelihoods(shapes: Floats) -> Floats:
+        return np.array(
+            [(ll(mean, k, 1, distinct) + log_base(k, distinct)) @ repeats for (k,) in shapes]
+        )
+
+    return _likeliest(likelihoods, mean)
 
 
 def _likeliest(likelihoods: Callable[[Floats], Floats], usual: float) -> float:
@@ -67,9 +71,8 @@ def _likeliest(likelihoods: Callable[[Floats], Floats], usual: float) -> float:
     return math.exp(best_of(fine.clip(coarse[0], coarse[-1])))
 
 
-def lpr(mean: float, shape: float, x: Floats) -> Floats:
-    odds = xlogy(x, mean / (shape + mean)) - shape * math.log1p(mean / shape)
-    return log_base(shape, x) + odds
+def ll(mean: float, shape: float, n: Floats | float, total: Floats) -> Floats:
+    return xlogy(total, mean / (shape + mean)) - n * shape * math.log1p(mean / shape)
 
 
 def log_base(shape: float, x: Floats) -> Floats:
@@ -109,7 +112,7 @@ class NegativeBinomialSums(Sums):
 
 @final
 @dataclass(frozen=True)
-class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
+class NegativeBinomial(RatioFamily[Real, NegativeBinomialSums]):
     """Counts with the variance ``mean + mean**2 / shape``. Theta is the mean.
 
     Calibration estimates a shape that is not given. In a series it compares each count with the
@@ -126,14 +129,10 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     width: ClassVar[None] = None
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
     _usual_weights = RATE_WEIGHTS
-    _base_sign: ClassVar[int] = 1
+    _base_sign = 1
 
     def __post_init__(self) -> None:
         self._positive_if_given("shape")
-
-    @property
-    def dof(self) -> int:
-        return 1
 
     @property
     def description(self) -> Description[float]:
@@ -145,13 +144,11 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
             means=np.array,
         )
 
-    def ll(self, s: NegativeBinomialSums, theta: float, /) -> float:
-        mean, shape = non_negative("the mean", theta), self._known_shape
-        odds = xlogy(self._own(s).total(), mean / (shape + mean))
-        return odds - s.n * shape * math.log1p(mean / shape) + s.total(1)
+    def _ll(self, theta: float, s: State) -> Floats:
+        return ll(non_negative("the mean", theta), self._known_shape, s[0], s[1])
 
-    def mle(self, s: NegativeBinomialSums, /) -> float:
-        return self._some(s).mean()
+    def _bases(self, values: Floats) -> Floats:
+        return np.zeros(len(values)) if self.shape is None else log_base(self.shape, values)
 
     def _worth(self, s: NegativeBinomialSums) -> float:
         return s.total() / (1 + s.mean() / self._known_shape)
@@ -164,7 +161,7 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
         """``calibrated``, for weighted items, which have no order."""
         own = as_weights(weights, len(values := self._read(xs)))
         shape = self.shape or (shape_of_all(values, own) if own.any() else None)
-        return SumsFamily.calibrated_on(replace(self, shape=shape), xs, weights)
+        return RatioFamily.calibrated_on(replace(self, shape=shape), xs, weights)
 
     @property
     def _known_shape(self) -> float:
@@ -183,21 +180,8 @@ class NegativeBinomial(SumsFamily[Real, float, NegativeBinomialSums]):
     def _constants(self) -> Sequence[float]:
         return [self._known_shape]
 
-    def _estimates(self, s: Floats) -> object:
-        return s[1] / s[0]
-
     def _read(self, xs: Batch[Real]) -> Floats:
         return counts(xs)
-
-    def _features(self, values: Floats) -> Floats:
-        base = np.zeros(len(values)) if self.shape is None else log_base(self.shape, values)
-        return np.column_stack([values, base])
-
-    def _state_features(self, values: Floats) -> Floats:
-        return values[:, None]
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(non_negative("the mean", theta), self._known_shape, values)
 
     def _smoothing(self) -> NegativeBinomialSums:
         return self.weighted_ss([1], [0.5])

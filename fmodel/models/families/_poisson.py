@@ -1,6 +1,7 @@
 """The Poisson distribution of counts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self, final
 
@@ -10,14 +11,14 @@ from fmodel._engine import BuiltinFormulas, Running, State, lgamma, log, wallace
 from fmodel.core import Batch, Description, Floats, Ints, Real
 from fmodel.core._batches import counts
 from fmodel.core._support import non_negative
-from fmodel.models.families._bases import SumsFamily, log_factorials
+from fmodel.models.families._bases import RatioFamily, log_factorials
 from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._prior import RATE_WEIGHTS
 from fmodel.models.statistics import Sums
 
 
-def lpr(rate: float, x: Floats) -> Floats:
-    return xlogy(x, rate) - rate - log_factorials(x)
+def ll(rate: float, events: Floats, exposure: Floats) -> Floats:
+    return xlogy(events, non_negative("the rate", rate)) - rate * exposure
 
 
 def cost(s: State, constants: Floats) -> Floats:
@@ -55,7 +56,7 @@ class PoissonSums(Sums):
 
 @final
 @dataclass(frozen=True)
-class Poisson(SumsFamily[Real, float, PoissonSums]):
+class Poisson(RatioFamily[Real, PoissonSums]):
     """Counts of events. Theta is the rate.
 
     >>> model = Poisson()
@@ -67,24 +68,26 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     _empty = PoissonSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
     _usual_weights = RATE_WEIGHTS
-    _base_sign: ClassVar[int] = -1
-
-    @property
-    def dof(self) -> int:
-        return 1
+    _base_sign = -1
 
     @property
     def description(self) -> Description[float]:
         return Description(
-            "counts", distribution=lambda rates: scipy_law("poisson", mu=rates), means=np.array
+            "counts",
+            distribution=lambda rates: scipy_law("poisson", mu=rates),
+            predictive=self._predictive,
+            means=np.array,
         )
 
-    def ll(self, s: PoissonSums, theta: float, /) -> float:
-        rate = non_negative("the rate", theta)
-        return xlogy(self._own(s).total(), rate) - s.n * rate - s.total(1)
+    def _ll(self, theta: float, s: State) -> Floats:
+        return ll(theta, s[1], s[0])
 
-    def mle(self, s: PoissonSums, /) -> float:
-        return self._some(s).mean()
+    def _bases(self, values: Floats) -> Floats:
+        return log_factorials(values)
+
+    def _predictive(self, statistics: Sequence[PoissonSums]) -> object:
+        n, events, _ = self._posteriors(statistics)
+        return scipy_law("nbinom", n=events, p=n / (n + 1))
 
     def _worth(self, s: PoissonSums) -> float:
         return s.total()
@@ -92,20 +95,8 @@ class Poisson(SumsFamily[Real, float, PoissonSums]):
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.poisson(non_negative("the rate", theta), size)
 
-    def _estimates(self, s: Floats) -> object:
-        return s[1] / s[0]
-
     def _read(self, xs: Batch[Real]) -> Floats:
         return counts(xs)
-
-    def _features(self, values: Floats) -> Floats:
-        return np.stack([values, log_factorials(values)]).T  # each feature is contiguous
-
-    def _state_features(self, values: Floats) -> Floats:
-        return values[:, None]
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(non_negative("the rate", theta), values)
 
     def _smoothing(self) -> PoissonSums:
         return self.weighted_ss([1], [0.5])

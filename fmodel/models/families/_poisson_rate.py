@@ -4,24 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar, Self, final
 
-import numpy as np
-
 from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where, xlogy
 from fmodel.core import Batch, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
-from fmodel.core._support import non_negative
-from fmodel.models.families._bases import SumsFamily, log_factorials
-from fmodel.models.families._poisson import rate_evidence_cost
+from fmodel.models.families._bases import RatioFamily, log_factorials
+from fmodel.models.families._poisson import ll, rate_evidence_cost
 from fmodel.models.families._prior import RATE_WEIGHTS
-from fmodel.models.statistics import Sums, ratio, steady_log
-
-
-def lpr(rate: float, count: Floats, exposure: Floats) -> Floats:
-    return xlogy(count, rate) - rate * exposure + log_base(count, exposure)
-
-
-def log_base(count: Floats, exposure: Floats) -> Floats:
-    return count * steady_log(exposure) - log_factorials(count)
+from fmodel.models.statistics import Sums, steady_log
 
 
 def cost(s: State, constants: Floats) -> Floats:
@@ -47,7 +36,7 @@ class PoissonRateSums(Sums):
 
 @final
 @dataclass(frozen=True)
-class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
+class PoissonRate(RatioFamily[RealRow, PoissonRateSums]):
     """Rows of a count and its exposure, such as cases and people. Theta is the rate per unit.
 
     >>> model = PoissonRate()
@@ -55,32 +44,21 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
     0.02
     """
 
+    width: ClassVar[int] = 2
+
     _empty = PoissonRateSums((0, 0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
     _usual_weights = RATE_WEIGHTS
-    _base_sign: ClassVar[int] = 1
+    _base_sign, _ratio = 1, (1, 2)
 
-    @property
-    def dof(self) -> int:
-        return 1
+    def _ll(self, theta: float, s: State) -> Floats:
+        return ll(theta, s[1], s[2])
 
-    @property
-    def width(self) -> int:
-        return 2
-
-    def ll(self, s: PoissonRateSums, theta: float, /) -> float:
-        rate = non_negative("the rate", theta)
-        return xlogy(self._own(s).total(0), rate) - rate * s.total(1) + s.total(2)
-
-    def mle(self, s: PoissonRateSums, /) -> float:
-        _, count, exposure, _ = self._some(s).numerators
-        return ratio(count, exposure)
+    def _bases(self, values: Floats) -> Floats:
+        return values[:, 0] * steady_log(values[:, 1]) - log_factorials(values[:, 0])
 
     def _worth(self, s: PoissonRateSums) -> float:
         return s.total()
-
-    def _estimates(self, s: Floats) -> object:
-        return s[1] / s[2]
 
     def _read(self, xs: Batch[RealRow]) -> Floats:
         values = real_rows(xs, 2)
@@ -88,15 +66,6 @@ class PoissonRate(SumsFamily[RealRow, float, PoissonRateSums]):
         wanted = "an exposure must be above 0, so drop the row or leave it empty for missing(...)"
         require_each(values[:, 1], values[:, 1] > 0, wanted, "exposure")
         return values
-
-    def _features(self, values: Floats) -> Floats:
-        return np.column_stack([values, log_base(*values.T)])
-
-    def _state_features(self, values: Floats) -> Floats:
-        return values
-
-    def _lprs(self, theta: float, values: Floats) -> Floats:
-        return lpr(non_negative("the rate", theta), *values.T)
 
     def _smoothing(self) -> PoissonRateSums:
         """Half an event, at no exposure, since an exposure would have units."""

@@ -137,15 +137,12 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
     resolution: float | None = None
 
     width: ClassVar[None] = None
+    dof: ClassVar[int] = 2
     _empty = VonMisesSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=150)
 
     def __post_init__(self) -> None:
         self._positive_if_given("resolution")
-
-    @property
-    def dof(self) -> int:
-        return 2
 
     @property
     def description(self) -> Description[VonMisesTheta]:
