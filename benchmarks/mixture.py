@@ -1,4 +1,4 @@
-"""Mixtures against scikit-learn: likelihoods, the time of EM, mixed tables and classifiers."""
+"""Mixtures against scikit-learn: likelihoods, the time of EM and mixed tables."""
 
 import csv
 import warnings
@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import KNNImputer
-from sklearn.metrics import log_loss
 from sklearn.mixture import GaussianMixture
-from sklearn.naive_bayes import GaussianNB
 
 from benchmarks._report import Table, seconds
-from fmodel import Floats, rows, run
-from fmodel.mixture import Mixture, fit_classifier, fit_mixture, fit_mixture_kd
+from fmodel import Floats, run
+from fmodel.mixture import Mixture, fit_mixture, fit_mixture_kd
 from fmodel.models import MultivariateGaussian, MultivariateGaussianTheta, missing, model_for
 
 Fit = Mixture[Any, MultivariateGaussianTheta, Any]
@@ -201,28 +199,10 @@ def imputation_table(data: Path) -> Table:
     )
 
 
-def classifier_table(data: Path) -> Table:
-    lines = []
-    for name in "ionosphere", "letter", "pendigits", "vehicle":
-        table = read(data, name).sample(frac=1, random_state=0)[:4000]
-        xs, labels, half = table.drop(columns="class"), table["class"], len(table) // 2
-        ours = run(fit_classifier(rows(xs[:half]), list(labels[:half]), model_for(xs)))
-        theirs = GaussianNB().fit(xs[:half], labels[:half])
-        chances = [own.predict_proba(xs[half:]) for own in (ours, theirs)]
-        right = [np.mean(theirs.classes_[p.argmax(axis=1)] == labels[half:]) for p in chances]
-        lines.append([name, *right, *(log_loss(labels[half:], p) for p in chances)])
-    return Table(
-        "Naive Bayes on new rows",
-        ["data", "accuracy", "GaussianNB's", "log loss", "GaussianNB's"],
-        lines,
-    )
-
-
 def tables(data: Path) -> Iterator[Table]:
     yield likelihood_table(data)
     yield choice_table(data)
     yield imputation_table(data)
-    yield classifier_table(data)
     yield iteration_table()
     yield kd_table()
     yield dimension_table()

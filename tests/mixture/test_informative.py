@@ -71,7 +71,7 @@ def test_constant_labels_are_left_out_too_and_are_still_checked():
             expected
         )
     with pytest.raises(DataError, match="'Paris'"):
-        found.predict([(False, 2, "Paris")])
+        found.mixture.predict([(False, 2, "Paris")])
 
 
 @pytest.mark.parametrize("name", ["missing", "product"])

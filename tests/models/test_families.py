@@ -138,8 +138,8 @@ def test_uncalibrated_ties_are_a_point_mass():
     assert theta == m.GaussianTheta(3, 0)
     assert model.lprs(theta, [3, 4]).tolist() == [math.inf, -math.inf]
     assert fit(m.Exponential(), [0, 0]) == math.inf
-    with pytest.raises(DataError, match="all equal"):
-        fit(m.Gamma(), [0.3] * 7)
+    narrow = stats.gamma((theta := fit(m.Gamma(), [0.3] * 7)).shape, scale=1 / theta.rate)
+    assert (narrow.mean(), narrow.std()) == pytest.approx((0.3, 0.3 * 2**-16 / math.sqrt(12)))
 
 
 def test_calibration_finds_the_step_and_ignores_the_error_of_arithmetic():

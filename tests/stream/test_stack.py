@@ -188,7 +188,8 @@ def test_entries_with_no_estimate():
     np.testing.assert_array_equal(entries.to_columns()["mean"], [np.nan, 2, 2, 3])
     with pytest.raises(DataError, match="no estimate"):
         entries.thetas()[0]
-    assert np.isnan(stack([2.0, 2.0], m.Gamma()).running().to_columns()["shape"]).all()
+    tied = stack([2.0, 2.0], m.Gamma()).running().to_columns()
+    assert tied["shape"] / tied["rate"] == pytest.approx([2, 2])
 
 
 def test_stacks_of_no_items(route):
