@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
 from benchmarks._report import Table, seconds
-from fmodel import Floats, Ints, run
+from fmodel import Floats, run
 from fmodel.mixture import fit_classifier
 from fmodel.models import Gaussian, Multinomial, MultivariateGaussian, model_for
 
@@ -45,7 +45,7 @@ def shrunk() -> Any:
     return LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
 
 
-def texts(chances: Floats, labels: Ints, repeats: float, rng: np.random.Generator) -> Sample:
+def texts(chances: Floats, labels: Any, repeats: float, rng: np.random.Generator) -> Sample:
     """Texts of 60 words, each of which repeats an earlier one with this probability."""
     words = np.empty((len(labels), 60), np.int64)
     for label, own in enumerate(chances):

@@ -17,6 +17,7 @@ from fmodel.core._batches import (
     is_frame,
     is_row,
     is_series,
+    is_sparse,
     sources_of,
 )
 
@@ -56,7 +57,7 @@ def open_table(data: Any) -> RawTable:
             f"expected a table, not the {type(data).__name__} {show(data)}; "
             "pass a pandas or polars frame, a 2-D array or a list of rows"
         )
-    items: Any = as_items(data)
+    items: Any = np.asarray(as_items(data)) if is_sparse(data) else as_items(data)
     if isinstance(items, Rows):
         return open_table(items)
     if isinstance(items, np.ndarray) and items.ndim > 2:
