@@ -50,10 +50,12 @@ nav:
       - monitoring.md
       - auto-segment.md
       - change-points.md
+      - priors.md
       - uncertainty.md
       - hidden-markov-models.md
       - trees.md
       - mixtures.md
+      - classifiers.md
       - rules.md
       - oracles.md
       - scikit-learn.md
@@ -117,6 +119,7 @@ nav:
       - benchmarks/hmm.md
       - benchmarks/tree.md
       - benchmarks/mixture.md
+      - benchmarks/classifiers.md
       - benchmarks/pu.md
       - benchmarks/pac.md
       - benchmarks/parallel.md

@@ -74,7 +74,7 @@ def joint_resolutions(values: Floats) -> list[float]:
         parts = np.array_split(rows, min(_PARTS, 1 + len(rows) // (2 * rows.shape[1] + 4)))
         unsure &= np.median(list(map(_unexplained, parts)), axis=0) < _PARTS**2 * FINEST
         determined = exact | unsure
-    if unsure.any():
+    if unsure.any() and len(rows) > rows.shape[1]:  # with fewer rows, any column is determined
         warn(
             f"column {unsure.argmax()} is so nearly a linear function of the others that a "
             "covariance in floating point cannot hold what is left of it, so that counts as "
