@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import integrate, stats
+from scipy import stats
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks._report import Table, seconds
 from benchmarks._uci import POSITIVE, Labelled, as_numbers, load, train_and_test
-from fmodel import Bic, Floats, Penalty, run
-from fmodel.models import Categorical, Gaussian, GaussianMean
+from fmodel import Bic, Evidence, Floats, Penalty, run
+from fmodel.models import Categorical, Gaussian, GaussianMean, Poisson
 from fmodel.tree import Tree, grow_tree
 
 DESIGN, HELD_OUT = "shaped the defaults", "held out"
@@ -23,6 +24,10 @@ CLASSES = {
     HELD_OUT: ("pendigits", "vehicle", "diabetes", "sonar", "credit-a"),
 }
 NUMBERS = {DESIGN: ("autompg", "cal-housing", "kin8nm"), HELD_OUT: ("abalone", "cpu-act")}
+SKEWED: dict[str, Any] = {
+    **dict.fromkeys(["ames", "wages", "card-spending"], Gaussian()),
+    **dict.fromkeys(["boat-trips", "doctor-visits"], Poisson()),
+}
 MOST_ROWS = 3000
 
 
@@ -37,7 +42,7 @@ class Split(NamedTuple):
 def tables(data: Path) -> Iterator[Table]:
     for title, groups, score, header in (
         ("Classes", CLASSES, _classes, ["accuracy", "theirs", "log loss", "theirs"]),
-        ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained", "95% intervals cover"]),
+        ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained", "90% intervals cover"]),
     ):
         rows: list[list[object]] = []
         every: list[Floats] = []
@@ -49,6 +54,15 @@ def tables(data: Path) -> Iterator[Table]:
         rows.append(["**mean of all**", *np.mean(every, axis=0).tolist()])
         title += ", beside a tree pruned by cross-validation"
         yield Table(title, ["table", *header, "leaves", "theirs"], rows)
+    skewed = (
+        np.mean([_skewed(s, model) for s in _splits(data, name)], axis=0)
+        for name, model in SKEWED.items()
+    )
+    yield Table(
+        "Skewed targets, beside a tree whose size is chosen by cross-validation",
+        ["table", "R²", "theirs", "with Evidence()", "dispersion", "leaves", "with Evidence()"],
+        [[name, *row.tolist()] for name, row in zip(SKEWED, skewed, strict=True)],
+    )
     yield _uci(data)
     everything = [name for groups in (CLASSES, NUMBERS) for own in groups.values() for name in own]
     yield Table(
@@ -69,12 +83,29 @@ def _split(table: Labelled, seed: int, most: int | None) -> Split:
     return Split(train, test, x, x_test)
 
 
+def read(data: Path, name: str) -> Labelled:
+    """A table whose last column is the target."""
+    [path] = (own for folder in ("tables", "skewed") for own in (data / folder).glob(f"{name}.csv"))
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    targets = frame.pop(frame.columns[-1])
+    return Labelled(frame, targets, np.zeros(len(frame), np.bool_))
+
+
 def _splits(data: Path, name: str) -> Iterator[Split]:
     """A small table gives noisier scores, so it is split more often."""
-    frame = pd.read_csv(data / "tables" / f"{name}.csv", keep_default_na=False, na_values=[""])
-    targets = frame.pop(frame.columns[-1])
-    table = Labelled(frame, targets, np.zeros(len(frame), np.bool_))
+    table = read(data, name)
     return (_split(table, seed, MOST_ROWS) for seed in range(2 if len(table) > 2000 else 8))
+
+
+def _skewed(split: Split, model: Any) -> list[float]:
+    train, test, x, x_test = split
+    known, y = (np.asarray(part.classes, dtype=float) for part in (train, test))
+    grid = {"max_leaf_nodes": [2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128]}
+    peer = GridSearchCV(DecisionTreeRegressor(min_samples_leaf=5, random_state=0), grid, cv=3)
+    trees = [run(grow_tree(train.features, known, model, criterion=c)) for c in (None, Evidence())]
+    ours, trusting = (r2_score(y, tree.predict_mean(test.features)) for tree in trees)
+    theirs = peer.fit(x, known).score(x_test, y)
+    return [ours, theirs, trusting, trees[0].dispersion, *(len(tree.leaves) for tree in trees)]
 
 
 def _pruned(kind: Any, split: Split) -> Any:
@@ -116,20 +147,10 @@ def _numbers(split: Split) -> list[float]:
         1 - float(np.mean((tree.predict_mean(test.features) - y) ** 2) / y.var()),
         peer.score(x_test.to_numpy(), y),
         float(np.mean(tree.log_predictive(test.features, y) - one_gaussian)),
-        float(np.mean(abs(_quantiles(tree, test.features, y) - 0.5) < 0.475)),
+        float(np.mean(abs(tree.predictive(test.features).cdf(y) - 0.5) < 0.45)),
         len(tree.leaves),
         peer.get_n_leaves(),
     ]
-
-
-def _quantiles(tree: Tree[Any, Any, Any], features: pd.DataFrame, y: Floats) -> Floats:
-    """Where each target falls in its leaf's predictive distribution, by numerical integration."""
-    _, firsts, leaves = np.unique(tree.leaf_of(features), return_index=True, return_inverse=True)
-    steps = y.std() / 200 * np.sinh(np.linspace(-9, 9, 601))
-    grids = tree.predict_mean(features.iloc[firsts])[:, None] + steps
-    logs = tree.log_predictive(features.iloc[firsts.repeat(len(steps))], grids.ravel())
-    areas = integrate.cumulative_trapezoid(np.exp(logs).reshape(grids.shape), grids, initial=0)
-    return np.array([np.interp(v, grids[i], areas[i]) for v, i in zip(y, leaves, strict=True)])
 
 
 def _uci(data: Path) -> Table:

@@ -12,7 +12,7 @@ from fmodel.changepoint import auto_segment, binary_segment, change_posterior, m
 from fmodel.hmm import Hmm
 from fmodel.mixture import fit_mixture, fit_mixture_kd
 from fmodel.pu import learn_rules
-from fmodel.tree import grow_tree
+from fmodel.tree import grow_forest, grow_tree
 
 _ROWS = 600_000
 _MOST_UNROLLED = 8
@@ -56,6 +56,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     yield "auto_segment", lambda: run(auto_segment(steps[:60_000]))
     yield "monitor", lambda: run(monitor(gaussian)).step(steps)
     yield "grow_tree", lambda: run(grow_tree(table[:, 2:], blobs[:, 0], gaussian))
+    yield "grow_forest", lambda: run(grow_forest(table[:2000, 2:], blobs[:2000, 0], gaussian))
     plane = m.MultivariateGaussian(2)
     yield "fit_mixture", lambda: run(fit_mixture(blobs, plane, n_components=2))
     yield "fit_mixture_kd", lambda: run(fit_mixture_kd(blobs, plane, n_components=2))

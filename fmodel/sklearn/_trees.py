@@ -1,4 +1,4 @@
-"""``grow_tree`` as a classifier and as a regressor."""
+"""Trees and forests, as classifiers and as regressors."""
 
 from typing import Any, Never, Self
 
@@ -22,10 +22,81 @@ from fmodel.core import (
 from fmodel.core._batches import reals
 from fmodel.models import Categorical, Gaussian
 from fmodel.sklearn._base import Features, Labels, TableEstimator, keeps_units, sample_weights
-from fmodel.tree import Tree, grow_tree
+from fmodel.tree import Forest, Tree, grow_forest, grow_tree
 
 
-class _TreeEstimator(TableEstimator):
+class _Estimator(TableEstimator):
+    """What trees and forests share."""
+
+    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> None:
+        raise NotImplementedError
+
+    @property
+    def _grown(self) -> Tree[Never, object, object] | Forest[Never, object, object]:
+        raise NotImplementedError
+
+    def _fitted(self, table: Rows, targets: Any, model: Any, sample_weight: object) -> Self:
+        """In scikit-learn weights are relative, so small ones are scaled up to a mean of 1."""
+        weights = sample_weights(sample_weight, len(table))
+        if weights is not None:
+            weights = weights / min(weights[weights > 0].mean(), 1.0)
+        self._grow(table, targets, model, weights)
+        return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the nats that the splits gained."""
+        check_is_fitted(self)
+        gains = self._grown.gains
+        own = np.array([max(gains.get(name, 0.0), 0.0) for name in self._names])
+        shares: Floats = own / (own.sum() or 1.0)
+        return shares
+
+
+class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    classes_: Labels
+
+    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the classes. A whole-number weight counts as that many copies of its row."""
+        require_aligned(X=X, y=y, sample_weight=sample_weight)
+        table = self._table(X, fitting=True)
+        self.classes_, codes = self._classes(y)
+        return self._fitted(table, self.classes_[codes], Categorical(self.classes_), sample_weight)
+
+    def predict_proba(self, X: Features) -> Floats:
+        """A row for each row of ``X``, and a column for each of ``classes_``."""
+        table = self._table(X)
+        return self._grown.predict_proba(table)
+
+    def predict(self, X: Features) -> Labels:
+        """The likeliest class of each row."""
+        likeliest: Ints = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    model: object
+
+    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the numbers. A whole-number weight counts as that many copies of its row."""
+        require_aligned(X=X, y=y, sample_weight=sample_weight)
+        table = self._table(X, fitting=True)
+        model = Gaussian() if self.model is None else self.model
+        self._in_units = keeps_units(model, targets := reals(self._target(y)))
+        return self._fitted(table, targets, model, sample_weight)
+
+    def predict(self, X: Features) -> Floats:
+        """The expected target of each row."""
+        table = self._table(X)
+        if not self._in_units:
+            raise CapabilityError(
+                f"the mean under {self.model} is that of a function of y, and not of y; use a "
+                "model of y itself, such as Gamma(), or scikit-learn's TransformedTargetRegressor"
+            )
+        return self._grown.predict_mean(table)
+
+
+class _TreeEstimator(_Estimator):
     tree_: Tree[Never, object, object]
 
     def __init__(
@@ -35,40 +106,47 @@ class _TreeEstimator(TableEstimator):
         max_depth: int | None = None,
         min_size: int | None = None,
     ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_size = min_size
+        self.criterion, self.max_depth, self.min_size = criterion, max_depth, min_size
 
-    def _grow(self, table: Rows, targets: Any, model: Any, sample_weight: ArrayLike | None) -> Self:
-        self.tree_ = run(
-            grow_tree(
-                table,
-                targets,
-                model,
-                criterion=self.criterion,
-                max_depth=self.max_depth,
-                min_size=self.min_size,
-                weights=sample_weights(sample_weight, len(table)),
-            )
-        )
-        return self
+    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> None:
+        options = {name: x for name, x in self.get_params(deep=False).items() if name != "model"}
+        self.tree_ = run(grow_tree(table, targets, model, weights=weights, **options))
+
+    @property
+    def _grown(self) -> Tree[Never, object, object]:
+        return self.tree_
 
     def apply(self, X: Features) -> Ints:
         """The number of each row's leaf."""
         table = self._table(X)
         return self.tree_.leaf_of(table)
 
+
+class _ForestEstimator(_Estimator):
+    forest_: Forest[Never, object, object]
+
+    def __init__(
+        self,
+        *,
+        n_trees: int = 100,
+        max_depth: int | None = None,
+        min_size: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.n_trees, self.max_depth, self.min_size, self.seed = n_trees, max_depth, min_size, seed
+
+    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> None:
+        options = {name: x for name, x in self.get_params(deep=False).items() if name != "model"}
+        self.forest_ = run(grow_forest(table, targets, model, weights=weights, **options))
+        scores = self.forest_.out_of_bag
+        self.oob_score_ = scores.get("accuracy", scores.get("r2", np.nan))
+
     @property
-    def feature_importances_(self) -> Floats:
-        """Each column's share of the nats that the splits gained."""
-        check_is_fitted(self)
-        gains = self.tree_.gains
-        own = np.array([max(gains.get(name, 0.0), 0.0) for name in self._names])
-        shares: Floats = own / (own.sum() or 1.0)
-        return shares
+    def _grown(self) -> Forest[Never, object, object]:
+        return self.forest_
 
 
-class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
+class TreeClassifier(_Classifier, _TreeEstimator):
     """A decision tree that chooses its own size. The options are those of ``grow_tree``.
 
     Attributes:
@@ -81,27 +159,8 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     ['walk', 'bus', 'bus']
     """
 
-    classes_: Labels
 
-    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the tree. A whole-number weight counts as that many copies of its row."""
-        require_aligned(X=X, y=y, sample_weight=sample_weight)
-        table = self._table(X, fitting=True)
-        self.classes_, codes = self._classes(y)
-        return self._grow(table, self.classes_[codes], Categorical(self.classes_), sample_weight)
-
-    def predict_proba(self, X: Features) -> Floats:
-        """A row for each row of ``X``, and a column for each of ``classes_``."""
-        table = self._table(X)
-        return self.tree_.predict_proba(table)
-
-    def predict(self, X: Features) -> Labels:
-        """The likeliest class of each row."""
-        likeliest: Ints = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
-
-
-class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
+class TreeRegressor(_Regressor, _TreeEstimator):
     """A regression tree that chooses its own size. The options are those of ``grow_tree``.
 
     ``model`` is the model of the targets in a leaf: ``Gaussian()`` unless you give another, such as
@@ -124,24 +183,45 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         min_size: int | None = None,
     ) -> None:
         super().__init__(criterion=criterion, max_depth=max_depth, min_size=min_size)
-        self.model: object = model
+        self.model = model
 
-    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Grow the tree. A whole-number weight counts as that many copies of its row."""
-        require_aligned(X=X, y=y, sample_weight=sample_weight)
-        table, model = (
-            self._table(X, fitting=True),
-            Gaussian() if self.model is None else self.model,
-        )
-        self._in_units = keeps_units(model, targets := reals(self._target(y)))
-        return self._grow(table, targets, model, sample_weight)
 
-    def predict(self, X: Features) -> Floats:
-        """The mean of each row's leaf."""
-        table = self._table(X)
-        if not self._in_units:
-            raise CapabilityError(
-                f"the mean under {self.model} is that of a function of y, and not of y; use a "
-                "model of y itself, such as Gamma(), or scikit-learn's TransformedTargetRegressor"
-            )
-        return self.tree_.predict_mean(table)
+class ForestClassifier(_Classifier, _ForestEstimator):
+    """A random forest with calibrated probabilities. The options are those of ``grow_forest``.
+
+    Attributes:
+        forest_: The ``Forest``.
+        classes_: The sorted classes, in the order of the columns of ``predict_proba``.
+        oob_score_: The accuracy on out-of-bag rows.
+
+    >>> ages = [[age] for age in range(40)]
+    >>> ForestClassifier().fit(ages, ["cat"] * 20 + ["dog"] * 20).predict([[5], [35]]).tolist()
+    ['cat', 'dog']
+    """
+
+
+class ForestRegressor(_Regressor, _ForestEstimator):
+    """A random forest of numbers. The options are those of ``grow_forest``.
+
+    ``model`` is the model of the targets: ``Gaussian()`` unless you give another.
+
+    Attributes:
+        forest_: The ``Forest``, whose ``predictive`` gives quantiles and intervals.
+        oob_score_: The R² on out-of-bag rows.
+
+    >>> ages = [[age] for age in range(40)]
+    >>> ForestRegressor().fit(ages, [1, 3] * 10 + [21, 23] * 10).predict([[5], [35]]).round(-1)
+    array([ 0., 20.])
+    """
+
+    def __init__(
+        self,
+        model: Estimable[float, Theta, S] | None = None,
+        *,
+        n_trees: int = 100,
+        max_depth: int | None = None,
+        min_size: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(n_trees=n_trees, max_depth=max_depth, min_size=min_size, seed=seed)
+        self.model = model

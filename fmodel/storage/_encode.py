@@ -133,7 +133,7 @@ def _refusal(value: object) -> StorageError:
     if isinstance(value, Result):
         return StorageError("cannot store a Result; take the value out with run(...)")
     if is_ours(type(value)) and hasattr(value, "get_params"):
-        return StorageError(f"cannot store a {kind}; store its tree_, mixture_ or rules_")
+        return StorageError(f"cannot store a {kind}; store its tree_, forest_, mixture_ or rules_")
     if isinstance(value, tuple | list):
         return StorageError(f"cannot store a {kind} as such; store tuple(value)")
     return StorageError(

@@ -11,12 +11,13 @@ from fmodel._engine import (
     TALLY,
     FloatForm,
     Objective,
+    Path,
     choose_path,
     objective_of,
     require_criterion,
     statistics_of,
 )
-from fmodel._table import TableLike, read_table
+from fmodel._table import TableLike
 from fmodel.core import (
     Batch,
     Criterion,
@@ -30,28 +31,24 @@ from fmodel.core import (
     S,
     Theta,
     X,
-    bound,
-    calibrate,
     fallible,
     is_iterative,
     labels_of,
-    prepared,
     reporter,
-    require_aligned,
     require_capability,
     show,
     warn,
 )
-from fmodel.core._batches import take
+from fmodel.core._batches import Items, take
 from fmodel.core._support import whole_number
 from fmodel.tree._assembly import nodes_of
 from fmodel.tree._constants import FITTED_LOSS, ROBUST_ROWS, SPREAD_ROWS
 from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, ScoredCosts, on_grid, statistic
-from fmodel.tree._input import Examples, checked_weights, usable
+from fmodel.tree._input import Examples, read
 from fmodel.tree._levels import Search, as_count, grow, presort
 from fmodel.tree._misfit import Pruning, checked
 from fmodel.tree._nodes import Branch
-from fmodel.tree._tree import Tree, one_each
+from fmodel.tree._tree import Tree
 
 _FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both sides of a cut
 
@@ -107,39 +104,24 @@ def grow_tree(
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
     lookahead, progress = whole_number("lookahead", lookahead, least=0), reporter(progress)
 
-    require_aligned(features=features, targets=targets, weights=weights)
-    table = read_table(features)
-    targets, names = bound(one_each(table, targets), model)
-    counts = None if weights is None else checked_weights(weights, len(table))
-    given = Examples(table, prepared(model, targets), counts)
-    model = calibrate(model, given.items, np.ones(len(table)) if counts is None else counts)
-    examples, skipped = usable(given, targets, model)
+    examples, model, schema, names, skipped = read(features, targets, model, weights)
     objective = objective_of(model, criterion)
-    least = _min_size(objective, min_size, examples)
-
-    def ss(rows: Ints) -> S:
-        own = None if examples.weights is None else examples.weights[rows]
-        return statistic(model, take(examples.items, rows), own)
+    least = least_size(objective, min_size, examples)
 
     def statistics(rows: Ints, spans: list[list[int]]) -> list[S]:
+        items, weights = take(examples.items, rows), examples.counts[rows]
         if examples.weights is None:
-            return statistics_of(model, path.form, take(examples.items, rows), spans)
-        return [ss(rows[start:stop]) for start, stop in spans]
+            return statistics_of(model, path.form, items, spans)
+        return [statistic(model, items[a:b], weights[a:b]) for a, b in spans]
 
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
     seconds = partial(_seconds, root, deepest)
     path = choose_path(model, examples.items, objective.what, seconds)
 
     def grown(level: Level, least: int, lookahead: int, progress: Progress) -> Pruning:
-        costs: Costs = (
-            ExactCosts(objective, examples.items, least, level, np.array([objective]))
-            if path.form is None
-            else FloatCosts.of(path.form, path.packed, objective, least, ss, level)
-        )
-        if is_iterative(model):
-            scored = ScoredCosts(objective, examples.items, least, level, np.array([objective]))
-            if scored.informative:
-                costs, lookahead = scored, math.ceil(lookahead / FITTED_LOSS)
+        costs = costs_at(level, objective, examples.items, path, least)
+        if isinstance(costs, ScoredCosts):
+            lookahead = math.ceil(lookahead / FITTED_LOSS)
         return grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
 
     def fold(weights: Floats, least: int) -> Pruning:
@@ -157,10 +139,31 @@ def grow_tree(
     columns = examples.table.columns
     nodes = nodes_of(sketch, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
-    return Tree(nodes, cost, model, table.schema.keeping(used), skipped, names, dispersion)
+    return Tree(nodes, cost, model, schema.keeping(used), skipped, names, dispersion)
 
 
-def _min_size(objective: Objective[X, Theta, S], asked: int | None, examples: Examples[X]) -> int:
+def costs_at(
+    root: Level,
+    objective: Objective[X, Theta, S],
+    items: Items[X],
+    path: Path[Theta, S],
+    least: int,
+) -> Costs:
+    """The costs of a level whose nodes are all roots, and whose leaves need ``least`` rows."""
+
+    def ss(rows: Ints) -> S:
+        return objective.model.ss(take(items, rows))
+
+    priors = np.full(len(root.nodes), objective)
+    scored = ScoredCosts(objective, items, least, root, priors)
+    if is_iterative(objective.model) and scored.informative:
+        return scored
+    if path.form is None:
+        return ExactCosts(objective, items, least, root, priors)
+    return FloatCosts.of(path.form, path.packed, objective, least, ss, root)
+
+
+def least_size(objective: Objective[X, Theta, S], asked: int | None, examples: Examples[X]) -> int:
     """The fewest rows in a leaf. The default leaves enough for the mle of a spread."""
     rows = len(examples.table)
     total = rows if examples.weights is None else float(examples.weights.sum())

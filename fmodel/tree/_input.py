@@ -1,11 +1,12 @@
 """The rows that a tree learns from, and what is doubtful about them."""
 
+from collections.abc import Sized
 from dataclasses import replace
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fmodel._table import Table, doubts, empty_column, never_repeats
+from fmodel._table import Schema, Table, TableLike, doubts, empty_column, never_repeats, read_table
 from fmodel.core import (
     Batch,
     Bools,
@@ -16,13 +17,20 @@ from fmodel.core import (
     S,
     Summary,
     X,
+    bound,
+    calibrate,
+    prepared,
     present,
+    require_aligned,
     show,
     warn,
     width_of,
 )
-from fmodel.core._batches import Items, as_rows, as_weights, gaps, take
+from fmodel.core._batches import Items, as_items, as_rows, as_weights, gaps, take
+from fmodel.models.combinators import without_blanks
 from fmodel.tree._constants import SKIPPED_SHARE
+
+M = TypeVar("M", bound=Summary[Any, Any])
 
 _MOST_WEIGHT = 1e14  # past this, a double cannot hold a cost to within a nat
 
@@ -43,7 +51,36 @@ class Examples(NamedTuple, Generic[X]):
         return Examples(self.table.take(kept), take(self.items, np.flatnonzero(kept)), weights)
 
 
-def checked_weights(weights: Batch[Real], size: int) -> Floats:
+def read(
+    features: TableLike, targets: Batch[X], model: M, weights: Batch[Real] | None
+) -> tuple[Examples[X], M, Schema, tuple[str, ...], int]:
+    """The rows that count, the calibrated model, the columns of both sides, and the skipped."""
+    require_aligned(features=features, targets=targets, weights=weights)
+    table = read_table(features)
+    targets, names = bound(one_each(table, targets), model)
+    counts = None if weights is None else _checked_weights(weights, len(table))
+    given = Examples(table, prepared(model, targets), counts)
+    model = calibrate(without_blanks(model, given.items), given.items, given.counts)
+    examples, skipped = _usable(given, targets, model)
+    return examples, model, table.schema, names, skipped
+
+
+def one_each(features: Sized, targets: Batch[X]) -> Items[X]:
+    """The targets, of which there must be one for each row."""
+    if isinstance(targets, str):
+        raise DataError(
+            f"the targets are the text {show(targets)}; pass the column itself, as "
+            f"table[{show(targets)}], and leave it out of the features"
+        )
+    if len(features) != len(items := as_items(targets)):
+        raise DataError(
+            f"there are {len(features):,} rows of features but {len(items):,} targets; "
+            "give one target a row"
+        )
+    return items
+
+
+def _checked_weights(weights: Batch[Real], size: int) -> Floats:
     counts = as_weights(weights, size)
     if (total := sum(counts.tolist())) > _MOST_WEIGHT:
         raise DataError(
@@ -54,7 +91,7 @@ def checked_weights(weights: Batch[Real], size: int) -> Floats:
     return counts / total * np.count_nonzero(counts) if 0 < total < 2 else counts
 
 
-def usable(
+def _usable(
     examples: Examples[X], targets: Items[X], model: Summary[X, S]
 ) -> tuple[Examples[X], int]:
     """The rows that count, and how many others the model skips. ``targets`` are as given."""

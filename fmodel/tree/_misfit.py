@@ -44,7 +44,8 @@ def checked(
     if float_form(model, examples.items[:1]) is None:  # each row would cost several whole fits
         return 1.0, sizes[0]
     items, weights = stack(examples.items, model), examples.counts
-    n, groups = float(weights.sum()), grown(2.0).leaf_of(weights, _GROUP)
+    n = float(weights.sum())
+    groups = grown(2.0).leaf_of(weights, min(_GROUP, n / 8))
     if not (misfit := _misfit(items, weights, groups, model.dof)) > _MILD + 1.5 / math.sqrt(n):
         return 1.0, sizes[0]
     keys = [_surprises(items, weights, np.zeros(len(items), int)), *lines.ranks]

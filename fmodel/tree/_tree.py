@@ -1,7 +1,7 @@
 """A grown tree: what it predicts, and how it reads."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sized
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic
@@ -14,12 +14,12 @@ from fmodel.core import (
     Batch,
     Bayesian,
     CapabilityError,
-    DataError,
     Estimable,
     Family,
     Floats,
     Ints,
     ItemError,
+    ModelType,
     S,
     Theta,
     X,
@@ -28,11 +28,11 @@ from fmodel.core import (
     means_of,
     probabilities_of,
     require_aligned,
-    show,
 )
-from fmodel.core._batches import Items, as_items, each, take
+from fmodel.core._batches import Items, each, take
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
+from fmodel.tree._input import one_each
 from fmodel.tree._nodes import HEADER, Branch, Leaf, Node, lines, records, sql
 from fmodel.tree._posterior import Posterior, posterior_of
 
@@ -89,12 +89,7 @@ class Tree(Generic[X, Theta, S]):
     @property
     def labels(self) -> tuple[Hashable, ...]:
         """The classes, in the model's order, which is that of the columns of ``predict_proba``."""
-        if (labels := labels_of(self.model)) is None:
-            raise CapabilityError(
-                f"{type(self.model).__name__} has no labels, as Categorical and Bernoulli have; "
-                "use predict, predict_mean or log_predictive"
-            )
-        return labels
+        return required_labels(self.model)
 
     def predict(self, features: TableLike) -> list[Theta]:
         """The theta of each row's leaf."""
@@ -289,16 +284,10 @@ class Tree(Generic[X, Theta, S]):
         return html_table(HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
 
 
-def one_each(features: Sized, targets: Batch[X]) -> Items[X]:
-    """The targets, of which there must be one for each row."""
-    if isinstance(targets, str):
-        raise DataError(
-            f"the targets are the text {show(targets)}; pass the column itself, as "
-            f"table[{show(targets)}], and leave it out of the features"
+def required_labels(model: ModelType[X, Theta, S]) -> tuple[Hashable, ...]:
+    if (labels := labels_of(model)) is None:
+        raise CapabilityError(
+            f"{type(model).__name__} has no labels, as Categorical and Bernoulli have; "
+            "use predict, predict_mean or log_predictive"
         )
-    if len(features) != len(items := as_items(targets)):
-        raise DataError(
-            f"there are {len(features):,} rows of features but {len(items):,} targets; "
-            "give one target a row"
-        )
-    return items
+    return labels

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -15,7 +16,14 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fmodel import Bic, CapabilityError, DataError, Penalty, datasets, models as m, rows, run
 from fmodel.mixture import fit_classifier
-from fmodel.sklearn import MixtureModel, RuleClassifier, TreeClassifier, TreeRegressor
+from fmodel.sklearn import (
+    ForestClassifier,
+    ForestRegressor,
+    MixtureModel,
+    RuleClassifier,
+    TreeClassifier,
+    TreeRegressor,
+)
 from fmodel.storage import StorageError, dumps
 from fmodel.tree import grow_tree
 
@@ -29,7 +37,14 @@ FOLDS = KFold(3, shuffle=True, random_state=0)
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "estimator",
-    [TreeClassifier(), TreeRegressor(), MixtureModel(2), RuleClassifier(max_rules=2)],
+    [
+        TreeClassifier(),
+        TreeRegressor(),
+        ForestClassifier(n_trees=5),
+        ForestRegressor(n_trees=5),
+        MixtureModel(2),
+        RuleClassifier(max_rules=2),
+    ],
     ids=repr,
 )
 def test_scikit_learns_own_checks_all_pass(estimator):
@@ -37,6 +52,18 @@ def test_scikit_learns_own_checks_all_pass(estimator):
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert failed == {}
     assert len(results) > 35
+
+
+def test_stumps_can_be_boosted_though_their_weights_sum_to_one():
+    x = np.random.default_rng(0).random((300, 2))
+    y = (x[:, 0] > 0.3) & (x[:, 0] < 0.7)
+    assert AdaBoostClassifier(TreeClassifier(max_depth=1)).fit(x, y).score(x, y) == 1
+
+
+def test_a_forests_out_of_bag_score_is_near_its_cross_validated_one():
+    scores = cross_val_score(forest := ForestClassifier(n_trees=40), FEATURES, SPECIES, cv=FOLDS)
+    assert scores.mean() > 0.97
+    assert forest.fit(FEATURES, SPECIES).oob_score_ == pytest.approx(scores.mean(), abs=0.02)
 
 
 def test_a_frame_with_text_and_missing_cells_is_cross_validated_as_it_is():

@@ -19,7 +19,7 @@ from fmodel import (
 from fmodel.changepoint import binary_segment, change_intervals, monitor, segment
 from fmodel.hmm import fit_hmm
 from fmodel.mixture import fit_classifier, fit_mixture
-from fmodel.tree import grow_tree
+from fmodel.tree import grow_forest, grow_tree
 from tests.models.registry import CASES
 from tests.wrappers import Forwarding, wrapped
 
@@ -75,6 +75,12 @@ def tree(xs, model):
     return repr(grown.to_table()), grown.log_predictive(features, xs).tolist(), *predictions
 
 
+def forest(xs, model):
+    features = np.column_stack([np.arange(N), np.arange(N) % 7])
+    grown = run(grow_forest(features, xs, model, n_trees=2, max_depth=1))
+    return grown.log_predictive(features[:3], xs[:3]).tolist()
+
+
 def mixtures(xs, model):
     mixture = run(fit_mixture(xs, model, n_components=2))
     classifier = run(fit_classifier(xs, np.arange(N) * 2 // N, model))
@@ -96,7 +102,7 @@ def streams(xs, model):
 
 @pytest.mark.parametrize(("case", "wrap"), WRAPPED)
 @pytest.mark.filterwarnings("ignore::fmodel.DataWarning")
-@pytest.mark.parametrize("learner", [searches, tree, mixtures, chain, streams])
+@pytest.mark.parametrize("learner", [searches, tree, forest, mixtures, chain, streams])
 def test_a_wrapper_gets_the_same_answers(learner, wrap, case):
     def answers(model):
         try:

@@ -78,6 +78,7 @@ def laplace(centre, x):
 AMOUNTS = [(0.0,)] * 10 + [(math.exp(x),) for x in np.random.default_rng(0).normal(0, 2, 60)]
 LOG_NORMAL = m.transformed(m.Gaussian(), math.log, lambda x: -math.log(x))
 SCALARS = m.both(m.Gamma(), m.Exponential(), m.GaussianMean(2), m.GaussianVariance(), m.VonMises())
+BLANKS = [(x, None) for x in XS]
 TRIALS = [(c, 40) for c in COUNTS]
 ZONED = dt.datetime(2023, 10, 29, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris"))
 ODD_VALUES = (
@@ -113,6 +114,14 @@ STORED = {
         m.from_lpr(laplace, start=0.0, bounds=(-9, 9), support="reals"), XS[:5], coded=False
     ),
     "model_for_amounts": fitted(m.model_for(AMOUNTS), AMOUNTS),
+    "forest": Stored(
+        lambda: run(tree.grow_forest(TABLE, XS, m.Gaussian(), n_trees=6)),
+        lambda f: [*f.predict_mean(TABLE[18:22]), *f.log_predictive(TABLE[:2], XS[:2])],
+    ),
+    "tree_with_a_blank": Stored(
+        lambda: run(tree.grow_tree(TABLE, BLANKS, m.product(*[m.missing(m.Gaussian())] * 2))),
+        lambda t: [*t.log_predictive(TABLE[:2], BLANKS[:2])],
+    ),
     "tree": Stored(
         lambda: run(tree.grow_tree(TABLE[["size"]], LABELS, m.Categorical("ab"))),
         lambda t: [

@@ -5,7 +5,12 @@ from fmodel.models.combinators._both import Both as Both, both as both
 from fmodel.models.combinators._combinator import Combinator as Combinator
 from fmodel.models.combinators._given import Given as Given, given as given
 from fmodel.models.combinators._log_normal import LogNormal as LogNormal
-from fmodel.models.combinators._missing import Missing as Missing, missing as missing
+from fmodel.models.combinators._missing import (
+    Blank as Blank,
+    Missing as Missing,
+    missing as missing,
+    without_blanks as without_blanks,
+)
 from fmodel.models.combinators._on import On as On, on as on
 from fmodel.models.combinators._product import Product as Product
 from fmodel.models.combinators._product_types import product as product

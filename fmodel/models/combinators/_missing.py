@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Self, final
+from operator import is_
+from typing import Any, Generic, Self, TypeVar, cast, final
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fmodel.core import (
     Share,
     Theta,
     X,
+    composite,
     describe,
     in_order,
     prepared,
@@ -27,7 +29,9 @@ from fmodel.core._batches import gaps
 from fmodel.core._support import optional
 from fmodel.models.combinators._bases import Wrapper
 from fmodel.models.combinators._shares import share_of
-from fmodel.models.families import require_family
+from fmodel.models.families import Bernoulli, require_family
+
+M = TypeVar("M")
 
 
 @final
@@ -87,6 +91,55 @@ class Missing(Wrapper[X | None, X, Theta, S], Generic[X, Theta, S]):
         """Draws with no missing values: the model does not say how often they occur."""
         draws: Batch[X] = sample(self.family, theta, size, rng)
         return draws
+
+
+@final
+@dataclass(frozen=True)
+class Blank(Wrapper[object, float, None, S], Generic[S]):
+    """Columns that never had a value. Whatever they hold later says nothing, and theta is None.
+
+    Its family is a coin that is given no items, and is there to have an empty statistic and stack.
+    """
+
+    width: int | None = None
+
+    def __repr__(self) -> str:
+        return "<no values>"
+
+    @property
+    def dof(self) -> int:
+        return 0
+
+    @property
+    def description(self) -> Description[None]:
+        return Description(means=lambda thetas: np.full((len(thetas), self.width or 1), np.nan))
+
+    def share_out(self, items: Batch[object], /) -> Sequence[Share]:
+        return [Share([], np.zeros(0, np.int64))]
+
+    def split_theta(self, theta: object, /) -> Sequence[float]:
+        return (0.5,)
+
+    def join_theta(self, entries: Sequence[object], /) -> None:
+        return None
+
+    def _part_mle(self, j: int, statistics: Sequence[Any]) -> float:
+        return 0.5
+
+
+def without_blanks(model: M, xs: Batch[Any]) -> M:
+    """The model, in which each part under ``missing`` that has no value in this data is blank."""
+
+    def part_for(part: Any, share: Share) -> Any:
+        if isinstance(part, Missing) and len(share.items) and not part.present(share.items).any():
+            coin: Any = Bernoulli().calibrated([0, 1])
+            return Blank(coin, part.width)
+        return without_blanks(part, share.items)
+
+    if (whole := composite(model)) is None:
+        return model
+    parts = list(map(part_for, whole.parts, whole.shares(xs)))
+    return model if all(map(is_, parts, whole.parts)) else cast(M, whole.with_parts(parts))
 
 
 def missing(family: Family[X, Theta, S]) -> Missing[X, Theta, S]:

@@ -6,7 +6,12 @@ from fmodel.tree._costs._exact import (
     statistic as statistic,
 )
 from fmodel.tree._costs._floats import FloatCosts as FloatCosts
-from fmodel.tree._costs._level import Level as Level, Runs as Runs, on_grid as on_grid
+from fmodel.tree._costs._level import (
+    Level as Level,
+    Runs as Runs,
+    on_grid as on_grid,
+    slices as slices,
+)
 from fmodel.tree._costs._protocol import (
     Costs as Costs,
     Given as Given,

@@ -62,7 +62,16 @@ class FloatCosts(Costs):
         what = objective.what
         parts = tuple(replace(form, blocks=(block,)) for block in form.blocks)
         prior = prior_state(form) if what == EVIDENCE else np.zeros(form.width)
-        return FloatCosts(form, parts, packed, what, min_size, exact, root, prior[:, None])
+        return FloatCosts(
+            form,
+            parts,
+            packed,
+            what,
+            min_size,
+            exact,
+            root,
+            prior[:, None].repeat(len(root.nodes), axis=1),
+        )
 
     def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> "FloatCosts":
         fixed = self.form, self.parts, self.packed, self.what, self.min_size, self.exact
@@ -143,6 +152,30 @@ class FloatCosts(Costs):
             start, stop = nodes.starts[nodes.owners[at]], nodes.stops[nodes.owners[at]]
             self._refuse(found[line, at], orders[line, start : at + 1], orders[line, at + 1 : stop])
         return found
+
+    def tested(self, tests: Bools) -> Floats:
+        level, nodes, priors = self.level, self.level.nodes, self.priors
+        if self.packed is None:
+            sizes = nodes.total(tests if level.weights is None else tests * level.weights)
+        else:
+            from fmodel.tree._costs._kernels import add_tested, weigh
+
+            sizes = np.empty((len(tests), len(nodes)))
+            weights = np.ones(len(level.rows)) if level.weights is None else level.weights
+            weigh(weights[None], tests, nodes.stops, sizes)
+        fits = self._fits(sizes, level.n * ~self.alike)
+        found = np.where(fits, 0.0, np.inf)
+        for number, (block, fields) in enumerate(self._blocks):
+            if self.packed is None:
+                yes = block.passing(tests)[:, fits.ravel()]
+                found[fits] += block.parted(yes, fits.nonzero()[1], priors[fields])
+            else:
+                states, room = np.empty((2, self.form.width, 2 * len(tests) + self.form.width))
+                own = *block.compiled_terms, priors[fields].copy(), tests, nodes.stops, found
+                add_tested(
+                    self.packed, number, self.what, *own, states, room, np.empty(2 * len(tests))
+                )
+        return found if found.min() > -np.inf else super().tested(tests)  # which names the fault
 
     def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
         level, sums = self.level, [block.sums(members, groups) for block, _ in self._blocks]

@@ -1,9 +1,28 @@
-"""The compiled sweep of a block of sums or moments. Importing this loads numba."""
+"""The compiled sweeps of trees, and the compiled tests of forests. Importing this loads numba."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fmodel._engine import CONSTANT, CONSTANTS, FIELD, FIELDS, MOMENTS, SHAPE, PackedForm
-from fmodel._engine.kernels import block_costs_between, helper, kernel_with, span, unsigned
+from fmodel._engine import (
+    CONSTANT,
+    CONSTANTS,
+    COST,
+    EVIDENCE,
+    FIELD,
+    FIELDS,
+    MOMENTS,
+    SHAPE,
+    TALLY,
+    PackedForm,
+)
+from fmodel._engine.kernels import (
+    block_costs_between,
+    helper,
+    helper_with,
+    kernel_with,
+    span,
+    unsigned,
+)
 from fmodel.core import Bools, Floats, Ints
 from fmodel.tree._costs._protocol import TINY
 
@@ -102,3 +121,125 @@ def add_cuts(
             for j in range(count):
                 out[line, unsigned(here + step * places[j] - backward)] += costs[j]
             here, left = here + step * size, left - size
+
+
+@kernel_with(_nrt=False)
+def draw_tests(
+    ranks: NDArray[np.uint16],
+    rows: Ints,
+    ends: Ints,
+    scales: Ints,
+    factors: NDArray[np.uint16],
+    places: Floats,
+    cuts: NDArray[np.uint16],
+    tests: Bools,
+    values: NDArray[np.uint16],
+) -> None:
+    """``Planter._tests``, into ``cuts`` and ``tests``. It overwrites ``values``."""
+    for k in range(len(scales)):
+        for node in range(len(ends)):
+            start, scale, factor = (
+                ends[node - 1] if node else 0,
+                unsigned(scales[k, node]),
+                factors[k, node],
+            )
+            low, high = np.uint16(2**16 - 1), np.uint16(0)
+            for j in span(start, ends[node]):
+                values[j] = value = np.uint16(
+                    int(ranks[scale, unsigned(rows[j])]) * int(factor) & 0xFFFF
+                )
+                low, high = min(low, value), max(high, value)
+            cuts[k, node] = cut = np.uint16(low + (high - low) * places[k, node])
+            for j in span(start, ends[node]):
+                tests[k, j] = values[j] <= cut
+
+
+@helper_with(_nrt=False, fastmath={"reassoc"})
+def _parted(
+    terms: Floats, field: int, tests: Bools, k: int, start: int, stop: int
+) -> tuple[float, float]:
+    """The sums of a field over the rows that pass a test, and over those that do not."""
+    yes = no = 0.0
+    for j in span(start, stop):
+        yes += terms[field, j] if tests[k, j] else 0.0
+        no += 0.0 if tests[k, j] else terms[field, j]
+    return yes, no
+
+
+@helper
+def _entropies(states: Floats, at: int, width: int, count: int, out: Floats) -> None:
+    """``COST`` of classes. In a small node most counts are 0 or 1, and need no logarithm."""
+    for j in span(0, count):
+        out[j] = states[at, j] * np.log(max(states[at, j], TINY))
+    for field in span(at + 1, at + width):
+        for j in span(0, count):
+            if states[field, j] != 0 and states[field, j] != 1:
+                out[j] -= states[field, j] * np.log(states[field, j])
+
+
+@kernel_with(_nrt=False)
+def weigh(weights: Floats, tests: Bools, ends: Ints, out: Floats) -> None:
+    """``out[k, node]`` = the weight of the node's rows that pass test ``k``."""
+    for k in range(len(tests)):
+        for node in range(len(ends)):
+            out[k, node] = _parted(weights, 0, tests, k, ends[node - 1] if node else 0, ends[node])[
+                0
+            ]
+
+
+@kernel_with(_nrt=False)
+def add_tested(
+    packed: PackedForm,
+    b: int,
+    what: int,
+    terms: Floats,
+    origins: Floats,
+    priors: Floats,
+    tests: Bools,
+    ends: Ints,
+    out: Floats,
+    states: Floats,
+    room: Floats,
+    costs: Floats,
+) -> None:
+    """Add a block's share of ``Costs.tested`` to the finite entries of ``out``.
+
+    The ``terms`` of classes are each row's weight and its class.
+    """
+    at, width, shape = packed.blocks[b, FIELD], packed.blocks[b, FIELDS], packed.blocks[b, SHAPE]
+    prior = packed.blocks[b, CONSTANT] + packed.blocks[b, CONSTANTS]
+    for node in range(len(ends)):
+        start, count = ends[node - 1] if node else 0, 0
+        for k in range(len(tests)):
+            if out[k, node] < np.inf:
+                for field in range(width):
+                    sums = (
+                        (0.0, 0.0)
+                        if shape == TALLY and field
+                        else _parted(terms, field, tests, k, start, ends[node])
+                    )
+                    states[at + field, count], states[at + field, count + 1] = sums
+                for j in span(start, ends[node] if shape == TALLY else start):
+                    states[
+                        unsigned(at + 1 + int(terms[1, j])), unsigned(count + 1 - tests[k, j])
+                    ] += terms[0, j]
+                count += 2
+        if not count:
+            continue
+        for a in range(len(origins)):
+            room[ORIGINS, a] = origins[a, node]
+            for j in span(0, 0 if shape == MOMENTS else count):
+                states[at + 1 + a, j] += states[at, j] * origins[a, node]
+        if shape == MOMENTS:
+            _centre(room, count, len(origins), at, states)
+        for field in range(width if what == EVIDENCE else 0):
+            packed.constants[prior + field] = priors[field, node]
+        if shape == TALLY and what == COST:
+            _entropies(states, at, width, count, costs)
+        else:
+            block_costs_between(packed, b, states, 0, count, what, costs)
+        for k in range(len(tests) - 1, -1, -1):
+            if out[k, node] < np.inf:
+                for _ in range(2):
+                    count -= 1
+                    out[k, node] += costs[count] if states[at, count] > 0 else 0.0

@@ -91,6 +91,12 @@ class Costs(Parting, ABC):
     def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> "Costs":
         """The costs of another level."""
 
+    def tested(self, tests: Bools) -> Floats:
+        """For each test and each node, the cost of the rows that pass it plus that of the rest."""
+        nodes = self.level.nodes
+        stops = nodes.offsets + 1 == nodes.spread(nodes.total(tests) % nodes.sizes)
+        return nodes.least(self.cuts((2 * nodes.owners + ~tests).argsort(kind="stable"), stops))
+
     @abstractmethod
     def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
         """For these nodes and pairs of tests, how much more likelihood both gain than each alone.
@@ -160,6 +166,15 @@ class LevelBlock(ABC):
     @abstractmethod
     def sums(self, members: Ints, groups: Runs) -> NDArray[Any]:
         """A column for each group of rows. Columns of one node can be added without rounding."""
+
+    @abstractmethod
+    def passing(self, tests: Bools) -> NDArray[Any]:
+        """The ``sums`` of the rows of each node that pass the first test, then the second..."""
+
+    @property
+    @abstractmethod
+    def compiled_terms(self) -> tuple[Floats, Floats]:
+        """Each row's terms and each node's origins, as ``add_tested`` takes them."""
 
     @abstractmethod
     def parted(self, yes: NDArray[Any], nodes: Ints, priors: Floats) -> Floats:

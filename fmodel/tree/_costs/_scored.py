@@ -38,13 +38,13 @@ class ScoredCosts(ExactCosts[X, Theta, S]):
 
     @cached_property
     def _scores(self) -> Floats:
-        """A row for each row of the table, at the theta of its node."""
-        found = np.zeros((len(self.items), self.objective.model.dof))
+        """A row for each row of the level, at the theta of its node."""
+        found = np.zeros((len(self.level.rows), self.objective.model.dof))
         for node in np.flatnonzero(~self.alike & (self.level.n >= 2 * self.min_size)).tolist():
             xs, weights = self._rows_of(node)
             if local := scores_at(self.objective.model, self._fits[node].theta, xs, weights):
                 scores = local.of(xs)[:, -found.shape[1] :]
-                found[self.level.rows[self._members[node]], : scores.shape[1]] = scores
+                found[self._members[node], : scores.shape[1]] = scores
         return np.nan_to_num(found, posinf=0.0, neginf=0.0)
 
     @property
@@ -56,8 +56,9 @@ class ScoredCosts(ExactCosts[X, Theta, S]):
     def _guesses(self) -> FloatCosts:
         what = EVIDENCE if self.objective.what == EVIDENCE else COST
         form, objective = score_form(self._scores), replace(self.objective, what=what)
-        costs = FloatCosts.of(form, None, objective, self.min_size, self._ss, self.level)
-        return costs.at(self.level, np.zeros((form.width, len(self.given))), inherited=False)
+        level = replace(self.level, rows=np.arange(len(self._scores)))
+        costs = FloatCosts.of(form, None, objective, self.min_size, self._ss, level)
+        return costs.at(level, np.zeros((form.width, len(self.given))), inherited=False)
 
     @cached_property
     def _offsets(self) -> Floats:

@@ -97,6 +97,13 @@ class Sums(LevelBlock):
     def sums(self, members: Ints, groups: Runs) -> Ints:
         return groups.total(self._integers[0].take(members, axis=1))
 
+    def passing(self, tests: Bools) -> Ints:
+        return np.array([self.level.nodes.total(own * tests).ravel() for own in self._integers[0]])
+
+    @property
+    def compiled_terms(self) -> tuple[Floats, Floats]:
+        return self._centred[::-1]
+
     def parted(self, yes: Ints, nodes: Ints, priors: Floats) -> Floats:
         _, units, totals = self._integers
         both = np.concatenate([nodes, nodes])

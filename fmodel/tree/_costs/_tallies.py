@@ -48,6 +48,17 @@ class Tallies(LevelBlock):
         weights = None if self._read[1] is None else self._read[1].take(members)
         return self._counts(self._classes.take(members), weights, groups)
 
+    def passing(self, tests: Bools) -> Floats:
+        weights = tests if self._read[1] is None else tests * self._read[1]
+        return np.hstack([self._counts(self._classes, own, self.level.nodes) for own in weights])
+
+    @property
+    def compiled_terms(self) -> tuple[Floats, Floats]:
+        (classes,), weights = self._read
+        return np.stack([np.ones(len(classes)) if weights is None else weights, classes]), np.empty(
+            (0, 1)
+        )
+
     def parted(self, yes: Floats, nodes: Ints, priors: Floats) -> Floats:
         sides = np.empty((len(yes), 2, len(nodes)))
         sides[:, 0], sides[:, 1] = yes, self.states.take(nodes, axis=1) - yes
@@ -108,13 +119,17 @@ class Tallies(LevelBlock):
 
 def _terms(counts: Floats, priors: Floats | None) -> Floats:
     """For the evidence under a Dirichlet prior, or else for the likelihood at the mle."""
-    if priors is None:
-        return counts * np.log(np.maximum(counts, TINY))
-    if len(counts) <= _FEW_CLASSES:
+
+    def term(counts: Floats, priors: Floats | None) -> Floats:
+        if priors is None:
+            return counts * np.log(np.maximum(counts, TINY))
         return lgamma(priors + counts) - lgamma(priors)
-    terms, seen = np.zeros(counts.shape), counts.ravel().nonzero()[0]
-    own = np.broadcast_to(priors, counts.shape).take(seen)
-    terms.ravel()[seen] = lgamma(own + counts.take(seen)) - lgamma(own)
+
+    if len(counts) <= _FEW_CLASSES or counts.all():
+        return term(counts, priors)
+    terms, seen = np.zeros(counts.shape), (counts != 0).ravel().nonzero()[0]
+    own = None if priors is None else np.broadcast_to(priors, counts.shape).take(seen)
+    terms.ravel()[seen] = term(counts.take(seen), own)
     return terms
 
 

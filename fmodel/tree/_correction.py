@@ -1,0 +1,124 @@
+"""What out-of-bag rows teach a forest about how sure to be.
+
+    p(x) = (1 - strays) * (the row's own distribution) + strays * (that of all the rows)
+
+The row's own distribution is the model's at the merged theta, made sharper or flatter. Classes have
+their probabilities raised to a power. A number keeps its mean, and has its spread multiplied by a
+scale and raised to a power, in a family that has a spread to spare: Student's t for real numbers,
+the gamma for positive ones, and the negative binomial for counts.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from fmodel._engine import Law, law_at, mixed, of_scipy
+from fmodel.core import Floats, describe
+from fmodel.core._batches import Items, reals, take
+
+Kind = Literal["own", "classes", "t", "gamma", "nbinom"]
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Wherever thetas are given, the last is that of all the rows."""
+
+    kind: Kind
+    strays: float
+    power: float = 1.0
+    scale: float = 1.0
+    df: float = 10.0
+
+    def weights(self, shares: Floats) -> Floats:
+        """For each row: the weights of its parts, from their shares, and then that of strays."""
+        own = shares**self.power
+        own *= (1 - self.strays) / own.sum(axis=1, keepdims=True)
+        return np.column_stack([own, np.full(len(own), self.strays)])
+
+    def law(self, model: Any, thetas: Sequence[Any]) -> Law:
+        size = len(thetas) - 1
+        if self.kind == "own":
+            law = law_at(model, thetas)
+        else:
+            family, *parameters = self._spread(*_moments(model, thetas))
+            law = of_scipy(family(*parameters))
+        parts = np.column_stack([np.arange(size), np.full(size, size)])
+        return mixed(law, parts, self.weights(np.ones((size, 1))))
+
+    def _spread(self, means: Floats, sds: Floats) -> tuple[Any, ...]:
+        """A family of SciPy's, and its parameters for each theta."""
+        from scipy import stats
+
+        sds = self.scale * sds[-1] * (sds / sds[-1]) ** self.power
+        if self.kind == "t":
+            return stats.t, self.df, means, sds
+        means, variances = np.maximum(means, 1e-9 * means[-1]), sds**2
+        if self.kind == "gamma":
+            return stats.gamma, means**2 / variances, 0.0, variances / means
+        return stats.nbinom, means**2 / variances, means / (means + variances)
+
+
+def _moments(model: Any, thetas: Sequence[Any]) -> tuple[Floats, Floats]:
+    distribution: Any = describe(model).distribution
+    means, variances = distribution(thetas).stats("mv")
+    return means, np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
+
+
+def _kinds(model: Any, theta: object) -> list[Kind]:
+    """A skewed family is not always better than the model's own, so they compete."""
+    said = describe(model)
+    frozen: Any = None if said.labels or not said.distribution else said.distribution([theta])
+    if frozen is None or not 0 < frozen.std()[0] < np.inf:
+        return ["own"]
+    support = tuple(np.ravel(frozen.support()))
+    if support == (0, np.inf):
+        return ["own", "nbinom" if said.support == "counts" else "gamma"]
+    return ["t" if support == (-np.inf, np.inf) else "own"]
+
+
+@np.errstate(all="ignore")
+def likeliest(
+    kind: Kind, lprs: Callable[[Correction], Floats], weights: Floats
+) -> tuple[float, Correction]:
+    """The greatest mean of the log-densities, and the correction that has it."""
+    from scipy import optimize, special
+
+    def at(free: Floats) -> Correction:
+        power, scale, df = np.exp(np.pad(free[1:], (0, 4 - len(free)))).tolist()
+        return Correction(kind, float(special.expit(free[0] - 5)), power, scale, 2 + 4 * df)
+
+    def loss(free: Floats) -> float:
+        """A weak prior holds each number near its start."""
+        return float((free @ free / 4 - weights @ np.fmax(lprs(at(free)), -700)) / weights.sum())
+
+    start = np.zeros({"own": 1, "classes": 2, "t": 4}.get(kind, 3))
+    best = at(optimize.minimize(loss, start, bounds=[(-12, 5)] * len(start), tol=1e-5).x)
+    return float(np.average(lprs(best), weights=weights)), best
+
+
+def fitted(
+    model: Any, thetas: Sequence[Any], xs: Items[Any], weights: Floats
+) -> tuple[float, Correction]:
+    """``likeliest`` of all the kinds that suit the model, for an item under each theta."""
+    both = np.concatenate([np.arange(len(xs)), np.full(len(xs), len(xs))])
+    twice = take(xs, np.tile(np.arange(len(xs)), 2))
+    own = cache(lambda: law_at(model, thetas).lprs(both, twice))
+    moments = cache(lambda: [row[both] for row in _moments(model, thetas)])
+
+    def lprs(c: Correction) -> Floats:
+        if c.kind == "own":
+            found = own()
+        else:
+            family, *parameters = c._spread(*moments())
+            found = (family.logpmf if c.kind == "nbinom" else family.logpdf)(
+                reals(twice), *parameters
+            )
+        return np.asarray(
+            np.logaddexp(*found.reshape(2, -1) + np.log([[1 - c.strays], [c.strays]]))
+        )
+
+    fits = (likeliest(kind, lprs, weights) for kind in _kinds(model, thetas[-1]))
+    return max(fits, key=lambda fit: fit[0])
