@@ -1,4 +1,4 @@
-"""The three models of docs/writing-a-model.md, taken from the page itself, and data for them."""
+"""Three models of docs/writing-a-model.md, taken from the page itself, and data for them."""
 
 import re
 from pathlib import Path
@@ -7,8 +7,8 @@ import numpy as np
 
 _PAGE = Path(__file__).parent.parent / "docs" / "writing-a-model.md"
 for _block in re.findall(r"```python\n(.*?)```", _PAGE.read_text(encoding="utf-8"), re.S):
-    if "check_laws(" not in _block:  # the blocks that only import and define
-        exec(re.sub(r"from fmodel\.(laws|changepoint) .*", "", _block))
+    if not re.search(r"check_laws\(|print\(", _block):  # the blocks that only import and define
+        exec(re.sub(r"from fmodel\.(laws|changepoint|hmm|mixture|tree) .*", "", _block))
 
 rayleigh, markov_chain, negative_binomial = (
     globals()[name] for name in ("rayleigh", "markov_chain", "negative_binomial")

@@ -85,6 +85,11 @@ from fmodel._engine._quadratic import (
     normal_bell as normal_bell,
     quadratic as quadratic,
 )
+from fmodel._engine._quadrature import (
+    of_counts as of_counts,
+    of_reals as of_reals,
+    tolerant as tolerant,
+)
 from fmodel._engine._scores import (
     Fit as Fit,
     Scores as Scores,

@@ -89,6 +89,10 @@ def _try(
 ) -> _BrokenLawError | None:
     """The law's smallest failure, if it has one."""
     _, *names = signature(law.check).parameters
+    if law.slow:
+        options = settings(
+            options, max_examples=min(options.max_examples, 8), phases=[Phase.generate]
+        )
 
     @seeded(seed)
     @options

@@ -1,11 +1,36 @@
-"""Whether two statistics of any shape are the same, exactly or nearly."""
+"""How a law compares two numbers, or two statistics of any shape, and words its complaint."""
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from numbers import Real
+from typing import Any, TypeAlias
 
 import numpy as np
+
+Complaints: TypeAlias = Iterator[str]
+Xs: TypeAlias = list[object]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model under test. It is untyped, since each law knows which members it has."""
+
+    model: Any
+    tolerance: float
+
+    def same(self, left: str, a: object, right: str, b: object) -> Complaints:
+        if not same(a, b, self.tolerance):
+            nearly = "; if that is only rounding, pass tolerance=" if same(a, b, 1e-6) else ""
+            yield f"{left} = {a!r}, but {right} = {b!r}{nearly}"
+
+    def close(self, left: str, a: float, right: str, b: float, size: float = 0.0) -> Complaints:
+        if not close(a, b, max(self.tolerance, 1e-9), size):
+            yield f"{left} = {a!r}, but {right} = {b!r}"
+
+    def at_most(self, left: str, a: float, right: str, b: float) -> Complaints:
+        if not a <= b:
+            yield from self.close(left, a, right, b)
 
 
 def _leaves(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[object, object]]:

@@ -1,10 +1,9 @@
 """The laws. Each draws what it needs, and yields a complaint if the model breaks it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,34 +20,11 @@ from fmodel.core import (
     probabilities_of,
 )
 from fmodel.core._batches import each
-from fmodel.laws._compare import close, same
-
-Complaints: TypeAlias = Iterator[str]
-Xs: TypeAlias = list[object]
+from fmodel.laws._compare import Complaints, Subject, Xs, same
+from fmodel.laws._distribution import dof_counts_parameters, draws_follow_lpr, sums_to_one
 
 _INTEGRATION_ERROR = 1e-3  # nats, for an evidence that has no closed form
 _STACK_ERROR = 1e-4  # relative; a float form works in doubles, on data that may be wild
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A model under test. It is untyped, since each law knows which members it has."""
-
-    model: Any
-    tolerance: float
-
-    def same(self, left: str, a: object, right: str, b: object) -> Complaints:
-        if not same(a, b, self.tolerance):
-            nearly = "; if that is only rounding, pass tolerance=" if same(a, b, 1e-6) else ""
-            yield f"{left} = {a!r}, but {right} = {b!r}{nearly}"
-
-    def close(self, left: str, a: float, right: str, b: float, size: float = 0.0) -> Complaints:
-        if not close(a, b, max(self.tolerance, 1e-9), size):
-            yield f"{left} = {a!r}, but {right} = {b!r}"
-
-    def at_most(self, left: str, a: float, right: str, b: float) -> Complaints:
-        if not a <= b:
-            yield from self.close(left, a, right, b)
 
 
 def _ll_sums(on: Subject, xs: Xs, theta: object) -> Complaints:
@@ -307,6 +283,8 @@ class Law(NamedTuple):
     """The member that a model must have for the law to apply."""
     check: Callable[..., Complaints]
     """Its parameters after the first are drawn, each by its name."""
+    slow: bool = False
+    """Whether it is tried on only a few examples, and its failure is not shrunk."""
 
 
 LAWS = (
@@ -319,6 +297,9 @@ LAWS = (
     Law("whole-number weights equal repeats", "weighted_ss", _weights_repeat),
     Law("lprs agrees with lpr", "lprs", _lprs_agree),
     Law("samples are possible and reproducible", "sample", _samples_are_possible),
+    Law("samples follow lpr", "sample", draws_follow_lpr, slow=True),
+    Law("the probabilities sum to 1", "description", sums_to_one, slow=True),
+    Law("dof counts the free parameters", "mle", dof_counts_parameters),
     Law("a message is no shorter than its data", "message_length", _message_covers_data),
     Law("calibration leaves ll unchanged", "calibrated", _calibration_keeps_ll),
     Law("a skipped item changes nothing", "present", _skipped_change_nothing),

@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ reals, sizes = st.floats(-1e6, 1e6), st.floats(1e-3, 1e3)
 counts, chances = st.integers(0, 1000), st.floats(0, 1)
 gaussians = st.builds(m.GaussianTheta, reals, sizes)
 lines = st.builds(m.RegressionTheta, reals, st.tuples(reals, reals), sizes)
+mild = st.floats(0.2, 5)
+slopes = st.builds(m.GlmTheta, mild, st.tuples(mild))
 labels, shares = st.sampled_from("ab"), chances.map(lambda p: {"a": p, "b": 1 - p})
 
 
@@ -54,6 +57,14 @@ def planes(correlation):
         (m.Binomial(), st.tuples(counts, counts).map(sorted), chances),
         (m.Multinomial(2), st.tuples(counts, counts), chances.map(lambda p: (p, 1 - p))),
         (m.VonMises(), st.floats(-10, 10), st.builds(m.VonMisesTheta, st.floats(-4, 4), sizes)),
+        (m.Weibull(), st.tuples(sizes, st.booleans()), st.builds(m.WeibullTheta, mild, sizes)),
+        (m.LogisticRegression(1), st.tuples(mild, st.booleans()), slopes),
+        (m.PoissonRegression(1), st.tuples(mild, counts), slopes),
+        (
+            m.zero_inflated(m.Exponential()),
+            st.just(0) | sizes,
+            st.builds(m.ZeroInflatedTheta, chances, sizes),
+        ),
         (m.on(len, m.Poisson()), st.text(), sizes),
         (
             m.both(m.on(len, m.Poisson()), m.on(str.isupper, m.Bernoulli())),
@@ -106,6 +117,9 @@ BREAKAGES = {
     "whole-number weights equal repeats": ("weighted_ss", lambda xs, weights: POISSON.ss(xs)),
     "lprs agrees with lpr": ("lprs", lambda rate, xs: np.exp(POISSON.lprs(rate, xs))),
     "samples are possible and reproducible": ("sample", lambda rate, size, rng: [-1] * size),
+    "samples follow lpr": ("sample", lambda rate, size, rng: rng.poisson(1.3 * rate, size)),
+    "the probabilities sum to 1": ("lprs", lambda rate, xs: POISSON.lprs(rate, xs) + 0.01),
+    "dof counts the free parameters": ("dof", 7),
     "a message is no shorter than its data": ("message_length", lambda s: 0.0),
     "calibration leaves ll unchanged": ("calibrated", lambda xs: m.Geometric()),
     "a skipped item changes nothing": ("present", lambda xs: np.equal(xs, 0)),
@@ -200,3 +214,37 @@ def test_a_textbook_spread_need_not_have_an_mle_for_one_value():
 
     model = m.exponential_family(features=powers, ll=normal_ll, mle=mle, dof=2)
     assert check_laws(model, counts, st.tuples(reals, sizes), max_examples=20) is None
+
+
+def normal(divisor=math.tau**0.5, **options):
+    def lpr(theta, x):
+        return -np.log(divisor * theta[1]) - ((x - theta[0]) / theta[1]) ** 2 / 2
+
+    def fit(xs, weights):
+        mean = np.average(xs, weights=weights)
+        return mean, np.average((xs - mean) ** 2, weights=weights) ** 0.5
+
+    return m.from_lpr(lpr, fit=fit, vectorised=True, **{"dof": 2, "support": "reals", **options})
+
+
+def flat_draws(theta, size, rng):
+    """They have the right mean and sd."""
+    return theta[0] + theta[1] * 3**0.5 * rng.uniform(-1, 1, size)
+
+
+@pytest.mark.parametrize(
+    ("model", "complaint"),
+    [
+        (normal(dof=1), "moves in 2 independent ways"),
+        (normal(dof=3), "only 2 numbers"),
+        (normal(divisor=1), "adds up to 2.507 over the reals"),
+        (normal(sample=flat_draws), "of the draws are"),
+        (normal(sample=lambda t, size, rng: rng.normal(t[0], t[1] ** 2, size)), "far likelier"),
+        (normal(sample=lambda t, size, rng: rng.normal(*t, size)), None),
+    ],
+)
+def test_the_laws_of_a_distribution_of_reals(model, complaint, monkeypatch):
+    names = ("samples follow lpr", "the probabilities sum to 1", "dof counts the free parameters")
+    monkeypatch.setattr("fmodel.laws._check.LAWS", [law for law in LAWS if law.name in names])
+    with pytest.raises(AssertionError, match=complaint) if complaint else nullcontext():
+        assert check_laws(model, st.integers(0, 9), st.tuples(reals, mild), max_examples=20) is None

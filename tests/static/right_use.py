@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar, assert_type
+from typing import NamedTuple, TypeVar, assert_type
 
 import numpy as np
 import pandas as pd
@@ -106,6 +106,40 @@ def average(values: fm.Floats, weights: fm.Floats) -> float:
 assert_type(fit(m.from_lpr(lpr, fit=average, dof=1), [1]), float)
 assert_type(m.from_lpr(lpr).ss([1]), m.Multiset[int])
 assert_type(fit(m.from_lpr(lpr, fit=first, dof=1), [1]), float)
+
+
+class Place(NamedTuple):
+    loc: float
+    scale: float
+
+
+def gumbel(theta: Place, x: fm.Floats) -> fm.Floats:
+    z = (x - theta.loc) / theta.scale
+    return -z - np.exp(-z) - math.log(theta.scale)
+
+
+def pair_lpr(theta: tuple[float, float], x: float) -> float:
+    return -abs(x - theta[0]) / theta[1] - math.log(2 * theta[1])
+
+
+def waiting_ll(n: float, t: fm.Floats, rate: float) -> float:
+    return n * math.log(rate) - rate * float(t[0])
+
+
+def itself(x: float) -> tuple[float]:
+    return (x,)
+
+
+limits = Place(-math.inf, 0), Place(math.inf, math.inf)
+extremes = m.from_lpr(gumbel, start=Place(0, 1), bounds=limits, vectorised=True, support="reals")
+assert_type(fit(extremes, np.zeros(3)), Place)
+assert_type(fit(m.from_lpr(lpr, start=0.0), [1]), float)
+assert_type(fit(m.from_lpr(pair_lpr, start=(0.0, 1.0)), [1.0]), tuple[float, float])
+assert_type(fit(m.exponential_family(features=itself, ll=waiting_ll, start=1.0), [1.0]), float)
+assert_type(fit(m.StudentT(), [1.0]), m.StudentTTheta)
+assert_type(fit(m.Weibull(), [(1.0, True)]), m.WeibullTheta)
+assert_type(fit(m.LogisticRegression(1), np.zeros((3, 2))), m.GlmTheta)
+assert_type(fit(m.zero_inflated(m.Gamma()), [1.0]).rest, m.GammaTheta)
 
 bare = fm.Model[int, float, int](
     lpr=lpr,

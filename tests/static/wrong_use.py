@@ -24,6 +24,7 @@ fm.inc_learn([[1.0]], gaussian, poisson.mle)  # wrong
 fm.rolling([1], poisson, m.Bernoulli().mle, window=2)  # wrong
 fm.scan_ss([[1.0]], gaussian, start=poisson.ss([]))  # wrong
 gaussian.ll(gaussian.ss([]), 1.0)  # wrong
+m.from_lpr(lpr, start=(0.0, 1.0))  # wrong
 m.product(gaussian, poisson).lpr((1.0, m.GaussianTheta(0, 1)), (1, 1))  # wrong
 
 # The wrong element type
