@@ -28,6 +28,7 @@ from fmodel.core import (
     is_iterative,
     reporter,
 )
+from fmodel.core._batches import Items
 
 
 @dataclass(frozen=True, order=True)
@@ -66,10 +67,12 @@ def _swept(problem: Problem[X, Theta, S], start: int, stop: int) -> _Piece:
 def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Theta, S]) -> _Piece:
     """The best of the cuts that the scores at the stretch's own theta propose."""
     xs, least, model = problem.series.counted[start:stop], problem.min_size, problem.model
+    local = scores_at(model, fit.theta, xs) if len(xs) >= 2 * least else None
     found = {}
-    if len(xs) >= 2 * least and (local := scores_at(model, fit.theta, xs)):
+    if local or _alike(model, xs):
         criterion = Evidence() if problem.objective.what == EVIDENCE else None
-        guesses = score_stack(local.of(xs)).cuts(criterion)[None, 1:]
+        scores = local.of(xs) if local else np.zeros((len(xs), 1))
+        guesses = score_stack(scores).cuts(criterion)[None, 1:]
         guesses[0, : least - 1] = guesses[0, len(xs) - least :] = math.inf
         found = confirmed(fit.near, xs, None, np.arange(len(xs))[None], guesses, np.zeros(1))
     if not found:
@@ -83,6 +86,11 @@ def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Th
         return _scored(problem, start, cut, left), _scored(problem, cut, stop, right)
 
     return _Piece(left.cost + right.cost - fit.cost, start, cut, stop, fit.cost, halves)
+
+
+def _alike(model: Estimable[X, Theta, S], xs: Items[X]) -> bool:
+    first = model.ss(xs[:1])
+    return all(model.ss(xs[i : i + 1]) == first for i in range(len(xs)))
 
 
 def _whole(problem: Problem[X, Theta, S]) -> _Piece:

@@ -20,12 +20,15 @@ from fmodel._engine import UNFIT
 from fmodel.core import Batch, DataError, Floats, Real, Theta, X, describe
 from fmodel.core._batches import as_weights, reals, take
 from fmodel.core._support import optional
-from fmodel.models.families._calibration import ROUNDING_SD, resolution_of
+from fmodel.models.families._calibration import resolution_of
 from fmodel.models.families._optimiser import ThetaSpace, no_peak
 from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset, unplaced
 
 _IMAGINED = 2.0  # the weight of the prior, in items
 _EXAMPLES = 32  # for each parameter: the items among which that weight is shared
+_CELLS = 8
+_ERRORS = (np.arange(_CELLS) - (_CELLS - 1) / 2) / math.sqrt(_CELLS**2 - 1)
+"""Evenly spaced errors of rounding to a step of 1, with the variance 1 / 12."""
 _SINCE_3 = {"since": 3}
 
 
@@ -161,16 +164,23 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
         def ll(items: Any, shares: Floats) -> Callable[[Theta], float]:
             return lambda theta: float(shares @ self.log_densities(theta, items))
 
-        shares, step = weights / weights.sum(), self._resolution
+        def spiked(theta: Theta) -> bool:
+            """Whether some item is likelier than anything that was rounded to the step can be."""
+            with suppress(*UNFIT), np.errstate(all="ignore"):
+                return bool(self.log_densities(theta, values).max() > 1 - min(math.log(step), 0))
+            return False
+
+        shares, step = weights / weights.sum(), self._resolution or 0.0
+        if step:
+            theta, converged = space.peak(ll(values, shares), near, spiked)
+            if converged and not spiked(theta):
+                return theta
+            with suppress(*UNFIT):
+                spread = self.read(np.add.outer(step * _ERRORS, values).ravel())
+                theta, converged = space.peak(ll(spread, np.tile(shares, _CELLS) / _CELLS), near)
+                if converged:
+                    return theta
         theta, converged = space.peak(ll(values, shares), near)
-        with suppress(*UNFIT), np.errstate(all="ignore"):
-            if step and (
-                not converged
-                or self.log_densities(theta, values).max() > 1 - min(math.log(step), 0)
-            ):
-                spread = np.add.outer([-step * ROUNDING_SD, step * ROUNDING_SD], values).ravel()
-                wider = space.peak(ll(self.read(spread), np.tile(shares / 2, 2)), near)
-                theta, converged = wider if wider[1] else (theta, converged)
         if not converged:
             raise no_peak(theta)
         return theta

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Generic, Literal, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
@@ -61,10 +60,17 @@ class LprModel(MultisetModel[X, Theta], Generic[X, Theta]):
 
     def log_densities(self, theta: Theta, values: Any, /) -> Floats:
         """The user's ``lpr`` of each item, checked."""
+
+        def lpr(x: X) -> Any:
+            try:
+                return self._lpr(theta, x)
+            except OverflowError:  # as from math.exp, far out in a tail
+                return -math.inf
+
         if self._vectorised and len(values):
             lprs = np.asarray(self._lpr(theta, values), dtype=np.float64)
         else:
-            lprs = np.array(mapped(partial(self._lpr, theta), values), dtype=np.float64)
+            lprs = np.array(mapped(lpr, values), dtype=np.float64)
         if lprs.shape != (len(values),):
             raise ParameterError(
                 f"lpr must give one number for each item, but for {len(values):,} items it gave "

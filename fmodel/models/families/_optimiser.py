@@ -6,10 +6,10 @@ has corners or edges it stalls, and SciPy's simplex method takes over.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations
 from typing import Any, Generic, TypeAlias
 
@@ -25,6 +25,7 @@ _PLAIN = Description[Any]()
 _GAIN = 1e-11  # nats an item; a search ends when it can gain no more than this
 _PROBE = 1e-4  # the step of a finite difference, in units in which the curvature is 1
 _VAST = 1e15  # nats an item; no real peak is so high or so low
+_SHORTER = [4.0**-k for k in range(12)]
 _LEAPS = np.outer([1, -1], 4.0 ** np.arange(-8, 24)).ravel()
 
 
@@ -36,33 +37,55 @@ class ThetaSpace(ArrayValue, Generic[Theta]):
     lowest: tuple[float, ...]
     highest: tuple[float, ...]
 
-    def peak(self, ll: Callable[[Theta], float], near: Theta | None) -> tuple[Theta, bool]:
-        """The best theta that was found, and whether it is a peak. ``ll`` is a mean over items."""
+    def peak(
+        self,
+        ll: Callable[[Theta], float],
+        near: Theta | None,
+        hopeless: Callable[[Theta], bool] = lambda theta: False,
+    ) -> tuple[Theta, bool]:
+        """The best theta that was found, and whether it is a peak. ``ll`` is a mean over items.
 
-        def loss_of(numbers: list[float]) -> float:
-            with suppress(*UNFIT, TypeError):  # a power of a negative number is complex
-                if math.isfinite(found := ll(_PLAIN.with_numbers(self.start, numbers))):
-                    return -found
-            return math.inf
+        The search gives up if it settles into thetas that are ``hopeless``.
+        """
+
+        @cache
+        def loss_of(*numbers: float) -> float:
+            try:
+                found = ll(self._theta(numbers))
+            except (*UNFIT, TypeError):  # a power of a negative number is complex
+                return math.inf
+            return -found if math.isfinite(found) else math.inf
 
         def loss(point: Floats) -> float:
-            return loss_of(self._numbers(point))
+            return loss_of(*self._numbers(point))
 
         with np.errstate(all="ignore"):
             point = self._origin if near is None else self._near(loss, self._point(near))
             if loss(point) == math.inf:
                 with suppress(OverflowError):
                     ll(self.start)  # so that the user's error, or a NaN, is reported
-            point, converged = _minimum(loss, point)
+            point, converged = _minimum(
+                loss, point, lambda at: hopeless(self._theta(self._numbers(at)))
+            )
             numbers, least = self._numbers(point), loss(point)
             for j, ends in enumerate(zip(self.lowest, self.highest, strict=True)):
                 end = min(ends, key=lambda bound: abs(bound - numbers[j]))
-                if math.isfinite(end) and loss_of(on := _with(numbers, j, end)) <= least:
+                if math.isfinite(end) and loss_of(*(on := _with(numbers, j, end))) <= least:
                     numbers = on  # the scale of the search can only approach a bound
                 # A spike that is as narrow as rounding allows is no peak.
                 nudged = (_with(numbers, j, numbers[j] * (1 + by)) for by in (1e-13, -1e-13))
-                converged = converged and any(loss_of(own) < least + 1e-3 for own in nudged)
-        return _PLAIN.with_numbers(self.start, numbers), converged and abs(least) < _VAST
+                converged = converged and any(loss_of(*own) < least + 1e-3 for own in nudged)
+        return self._theta(numbers), converged and abs(least) < _VAST
+
+    @cached_property
+    def _theta(self) -> Callable[[Sequence[float]], Theta]:
+        """The theta of some numbers. A flat tuple is made directly, since that is far quicker."""
+        if isinstance(self.start, tuple) and all(isinstance(x, int | float) for x in self.start):
+            make: Callable[[Sequence[float]], Theta] = getattr(
+                self.start, "_make", type(self.start)
+            )
+            return make
+        return partial(_PLAIN.with_numbers, self.start)
 
     @cached_property
     def _origin(self) -> Floats:
@@ -128,11 +151,11 @@ def no_peak(theta: object) -> DataError:
     )
 
 
-def _minimum(loss: Loss, point: Floats) -> tuple[Floats, bool]:
+def _minimum(loss: Loss, point: Floats, hopeless: Callable[[Floats], bool]) -> tuple[Floats, bool]:
     for _ in range(5):
-        point, basis, converged = _newton(loss, point)
-        if converged:
-            return point, True
+        point, basis, converged = _newton(loss, point, hopeless)
+        if converged or hopeless(point):
+            return point, converged
         from scipy.optimize import minimize
 
         stalled = loss(point)
@@ -147,18 +170,20 @@ def _minimum(loss: Loss, point: Floats) -> tuple[Floats, bool]:
     return point, False
 
 
-def _newton(loss: Loss, point: Floats) -> tuple[Floats, Floats, bool]:
+def _newton(
+    loss: Loss, point: Floats, hopeless: Callable[[Floats], bool]
+) -> tuple[Floats, Floats, bool]:
     """Each step turns and stretches the basis, so that the curvature in it is about 1."""
     basis = np.eye(len(point))
     for turn in range(40):
-        if (least := loss(point)) == math.inf:
+        if (least := loss(point)) == math.inf or (turn > 5 and hopeless(point)):
             break
         steps = _PROBE * basis.T
         up, down = (np.array([loss(point + step) for step in own]) for own in (steps, -steps))
         unit = max(abs(least) / 100, 1.0)  # a large loss has large rounding errors
         slopes, hessian = (up - down) / (2 * _PROBE * unit), np.diag(up + down - 2 * least)
         sizes = (abs(hessian.diagonal()) / (_PROBE**2 * unit) + slopes**2 / 100).clip(1e-6, 1e6)
-        if turn < 8 and not (abs(np.log10(sizes)) < 5).all():
+        if turn < 8 and not 1e-5 < sizes.min() <= sizes.max() < 1e5:
             basis = basis / np.sqrt(sizes)  # a number's units may be far from those of its probe
             continue
         for i, j in combinations(range(len(point)), 2):
@@ -170,7 +195,7 @@ def _newton(loss: Loss, point: Floats) -> tuple[Floats, Floats, bool]:
         change = axes / np.sqrt(abs(curvatures).clip(1e-3))
         turned, slopes = basis @ change, slopes @ change
         gain, move = slopes @ slopes / 2, turned @ slopes
-        better = (own for size in 4.0 ** -np.arange(12) if loss(own := point - size * move) < least)
+        better = (own for size in _SHORTER if loss(own := point - size * move) < least)
         if (found := next(better, None)) is None or gain < _GAIN:
             return point if found is None else found, basis, gain < 1000 * _GAIN
         point, basis = found, turned
