@@ -98,7 +98,7 @@ def _agrees(family: Any, seed: int) -> bool:
     """Whether the first split of a small table is the best of all, by real fits."""
     rng, n, least = np.random.default_rng(seed), 60, 3
     features = rng.normal(size=(n, 3))
-    rows = _targets(rng, family, 1.0 * (features[:, 0] > 0))
+    rows = _targets(rng, family, np.where(features[:, 0] > 0, 1.0, 0.0))
     tree = run(grow_tree(features, rows, family, criterion=Penalty(0), max_depth=1, min_size=least))
     orders = features.argsort(axis=0).T
 
@@ -112,7 +112,7 @@ def _agrees(family: Any, seed: int) -> bool:
 def _trees() -> Table:
     rng, rows = np.random.default_rng(0), []
     features = rng.normal(size=(5000, 10))
-    effects = 1.0 * (features[:, 0] > 0) + 0.7 * (features[:, 1] > 0.5)
+    effects = np.where(features[:, 0] > 0, 1.0, 0.0) + np.where(features[:, 1] > 0.5, 0.7, 0.0)
     gaussian = partial(grow_tree, features, effects + rng.normal(size=5000), m.Gaussian())
     families: list[Any] = [m.Weibull(), m.LogisticRegression(1), m.LogisticRegression(10)]
     for family in families:

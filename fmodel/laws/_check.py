@@ -14,7 +14,8 @@ from hypothesis import (
 
 from fmodel.core import ModelType, S, Theta, X, require_capability
 from fmodel.core._support import non_negative, whole_number
-from fmodel.laws._laws import LAWS, Law, Subject
+from fmodel.laws._compare import Subject
+from fmodel.laws._laws import LAWS, Law
 
 
 def check_laws(

@@ -48,6 +48,21 @@ def test_tied_values_make_no_segments_of_their_own():
     assert run(segment(xs, GUMBEL)).changes[0] == 15
 
 
+def test_items_far_in_a_tail_may_overflow_the_users_arithmetic():
+    def lpr(theta, x):
+        return -(z := (x - theta.loc) / theta.scale) - math.exp(-z) - math.log(theta.scale)
+
+    xs = R(0).gumbel(np.repeat([10, 5000], 30))
+    assert run(binary_segment(xs, placed(lpr, vectorised=False))).changes == (30,)
+
+
+def test_a_constant_stretch_is_not_fitted_at_every_cut():
+    calls = []
+    model = placed(lambda theta, x: calls.append(theta) or cauchy_lpr(theta, x))
+    assert run(binary_segment([3.0] * 2000, model)).changes == ()
+    assert len(calls) < 10_000
+
+
 def test_a_theta_without_a_gradient_is_searched_exhaustively():
     model = m.from_lpr(
         lambda word, x: math.log(0.9 if x == word else 0.1),

@@ -6,7 +6,7 @@ lpr = -ln(scale * sqrt(df) * B(1 / 2, df / 2)) - (df + 1) / 2 * ln(1 + z**2 / df
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, final
+from typing import final
 
 import numpy as np
 
@@ -45,7 +45,9 @@ class StudentT(DensityFamily[Real, StudentTTheta]):
     4
     """
 
-    dof: ClassVar[int] = 3
+    @property
+    def dof(self) -> int:
+        return 3
 
     @property
     def description(self) -> Description[StudentTTheta]:

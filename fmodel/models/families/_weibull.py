@@ -6,7 +6,7 @@ lpr = seen * ln(shape * H / time) - H
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, final
+from typing import final
 
 import numpy as np
 
@@ -52,8 +52,13 @@ class Weibull(DensityFamily[RealRow, WeibullTheta]):
     (2.13, 6.98)
     """
 
-    dof: ClassVar[int] = 2
-    width: ClassVar[int] = 2
+    @property
+    def dof(self) -> int:
+        return 2
+
+    @property
+    def width(self) -> int:
+        return 2
 
     @property
     def description(self) -> Description[WeibullTheta]:
