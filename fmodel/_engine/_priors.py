@@ -32,7 +32,7 @@ from fmodel.core._batches import as_items
 M = TypeVar("M")
 Scorer: TypeAlias = Callable[[Batch[Any]], Floats]
 
-MOST_ITEMS = 2.0**30
+MOST_ITEMS = 2.0**26
 """With more items than this a posterior hardly changes, and doubles lose a difference of evidences.
 So a heavier part counts as this many."""
 _CENTRING = 1.0

@@ -184,7 +184,8 @@ class _Problem(Generic[X, Theta, S]):
             raise DataError("there are no items, or only missing values; pass at least one item")
         if (k := self.size or 1) > n:
             raise DataError(f"{k} states need at least {k} items, not {n}; ask for fewer states")
-        model = calibrated_on(self.family, self.items, weights)
+        usual = self.items if weights is None else take(self.items, np.flatnonzero(weights))
+        model = calibrated_on(self.family, usual)  # with weights, they would have no order
         data = observe(model, self.items, weights, self.effort.estimator)
         data.warn_of_lost_cells()
         return BaumWelch(data, self.starts)

@@ -117,6 +117,8 @@ def grow_tree(
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
     seconds = partial(_seconds, root, deepest)
     path = choose_path(model, examples.items, objective.what, seconds)
+    if path.form and any(b.shape == TALLY and b.constants for b in path.form.blocks):
+        path = Path(None, None)  # a fitted prior of labels is not the Dirichlet that tallies assume
 
     def grown(level: Level, least: int, lookahead: int, progress: Progress) -> Pruning:
         costs = costs_at(level, objective, examples.items, path, least)

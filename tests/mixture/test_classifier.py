@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, special, stats
 from sklearn.metrics import log_loss
-from sklearn.naive_bayes import MultinomialNB
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 
 from fmodel import DataError, DataWarning, models as m, run
 from fmodel.mixture import fit_classifier, fit_mixture
@@ -137,3 +137,18 @@ def test_no_matrix_of_rows_by_classes_is_held():
     tracemalloc.stop()
     assert right > 0.999
     assert peak < 8 * 400 * len(xs)
+
+
+def test_many_categories_and_rare_flags_do_as_well_as_adding_one():
+    (xs, labels), (new, truth) = texts(400, 1), texts(400, 2)
+    words = [
+        R(0).permuted([np.repeat(range(2000), x) for x in own], axis=1)[:, :20] for own in (xs, new)
+    ]
+    flags = [1 * (own[:, :150] > 0) for own in (xs, new)]
+    for part, peer, (known, unknown) in [
+        (m.Categorical(range(2000)), CategoricalNB(min_categories=2000), words),
+        (m.Bernoulli(), BernoulliNB(), flags),
+    ]:
+        ours = run(fit_classifier(known, labels, m.product(*[part] * known.shape[1])))
+        theirs = peer.fit(known, labels).predict_proba(unknown)
+        assert log_loss(truth, ours.predict_proba(unknown)) < 1.02 * log_loss(truth, theirs)

@@ -242,3 +242,11 @@ def test_the_predictive_of_a_gamma_with_a_fitted_prior_integrates_to_1():
     law, grid = m.predictive(model, model.ss(parts[0])), np.linspace(1, 200, 400)
     assert integrate.trapezoid(np.exp(law.lprs(grid)), grid) == pytest.approx(1, abs=1e-3)
     assert model.posterior_mean(model.ss(parts[0])).shape == pytest.approx(30, rel=0.6)
+
+
+def test_a_tree_of_labels_uses_a_fitted_prior_on_every_path():
+    labels, model = list("aabacaabaa" + "ccbcccbcac") * 2, m.Categorical("abc")
+    model = m.fit_prior(model.calibrated(labels), [model.ss(labels[:10]), model.ss(labels[10:20])])
+    features = (np.arange(40) % 20)[:, None]
+    fast, plain = (run(grow_tree(features, labels, f)) for f in (model, wrapped(model, ("stack",))))
+    assert fast.cost == pytest.approx(plain.cost)

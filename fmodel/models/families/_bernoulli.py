@@ -105,6 +105,10 @@ class Bernoulli(RatioFamily[Real, BernoulliSums]):
         wanted = "a Bernoulli item must be 0 or 1, so recode it or use Categorical"
         return require_each(values, (values == 0) | (values == 1), wanted)
 
+    def _likely_weights(self, centre: BernoulliSums) -> tuple[float]:
+        """About one item of the rarer outcome, however rare that is."""
+        return (1 / max(self.mle(centre) * (1 - self.mle(centre)), 2.0**-30),)
+
     def _smoothing(self) -> BernoulliSums:
         return self._empty._of_numbers([1, 0.5])
 

@@ -84,6 +84,10 @@ class Binomial(RatioFamily[RealRow, BinomialSums]):
         require_each(successes, successes <= trials, wanted, "successes")
         return values
 
+    def _likely_weights(self, centre: BinomialSums) -> tuple[float]:
+        """About one item of the rarer outcome, however rare that is."""
+        return (1 / max(self.mle(centre) * (1 - self.mle(centre)), 2.0**-30),)
+
     def _smoothing(self) -> BinomialSums:
         return self._empty._of_numbers([1, 0.5, 1, 0])
 

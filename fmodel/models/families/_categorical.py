@@ -1,7 +1,7 @@
 """The categorical distribution of labels."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from fmodel._engine import (
     BuiltinFormulas,
     Code,
     FloatForm,
+    Scorer,
     State,
     lgamma,
     simplex_code,
@@ -34,8 +35,8 @@ from fmodel.core import (
 )
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, probability
-from fmodel.models.families._family import CodedFamily
-from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE, Prior
+from fmodel.models.families._prior import Prior
+from fmodel.models.families._shares import SharesFamily, numpy_sticks_cost, sticks_cost
 from fmodel.models.statistics import SURE_BITS, Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
@@ -70,6 +71,7 @@ def _numpy_evidence(s: State, constants: Floats, prior: State) -> Floats:
 
 
 FORMULAS = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
+_STICKS = BuiltinFormulas(cost, sticks_cost, numpy_evidence=numpy_sticks_cost)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,7 +116,7 @@ class Tally(Statistic, Generic[Label]):
 
 @final
 @dataclass(frozen=True, init=False)
-class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
+class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
     """Labels from a known set. Theta maps each label to its probability.
 
     >>> model = Categorical(["red", "green", "blue"])
@@ -125,7 +127,6 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     categories: tuple[Label, ...]
     width: ClassVar[None] = None
 
-    _prior_items, _root_share = CLASS_WEIGHTS[0], ROOT_SHARE
     _has_units: ClassVar[bool] = False
 
     def __init__(
@@ -147,7 +148,9 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
     @property
     def description(self) -> Description[Mapping[Label, float]]:
         shares: Description[Mapping[Label, float]] = of_shares(len(self.categories), lambda s: s.n)
-        return replace(shares, support="labels", labels=self.categories)
+        return replace(
+            shares, support="labels", labels=self.categories, log_predictives=self._log_predictives
+        )
 
     @cached_property
     def _empty(self) -> Tally[Label]:
@@ -184,6 +187,16 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
         n = sum(counts)
         return FrozenMap(zip(self.categories, (count / n for count in counts), strict=True))
 
+    def posterior_mean(self, s: Tally[Label], /) -> Mapping[Label, float]:
+        return FrozenMap(zip(self.categories, self._posterior_shares(s).tolist(), strict=True))
+
+    def _log_predictives(self, statistics: Sequence[Tally[Label]]) -> Scorer:
+        logs = np.log(list(map(self._posterior_shares, statistics)))
+        return lambda xs: logs[:, self._read(xs).astype(np.intp)]
+
+    def _counts(self, s: Tally[Label]) -> Floats:
+        return s._floats()[1:]
+
     def sample(
         self, theta: Mapping[Label, float], size: int, rng: np.random.Generator, /
     ) -> list[Label]:
@@ -204,8 +217,11 @@ class Categorical(CodedFamily[Label, Mapping[Label, float], Tally[Label]]):
             return FrozenMap(zip(self.categories, shares.tolist(), strict=True))
 
         width, prior = 1 + len(self.categories), self._block_prior(state)
+        formulas, constants = (
+            (_STICKS, [*self._constants, *self._weights]) if self._is_fitted else (FORMULAS, [])
+        )
         return FloatForm(
-            (Block(TALLY, values[:, None], width, FORMULAS, (), self._code, prior),),
+            (Block(TALLY, values[:, None], width, formulas, constants, self._code, prior),),
             mle=mle,
             state=state,
             estimates=lambda s: dict(zip(self.categories, s[1:] / s[0], strict=True)),

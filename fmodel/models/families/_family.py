@@ -316,12 +316,16 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         states = scaled(form, states, np.minimum(MOST_ITEMS / states[0], 1.0))
         narrow = self._stretched(centre, [0.0] * len(form.blocks))
         centres = scaled(form, np.column_stack([form.state(narrow), form.state(centre)]), 1 / worth)
-        usual = self._usual_weights or (self._prior_items,)
+        usual = self._likely_weights(centre)
         found = [
             best_prior(b, states[own], centres[own], usual, worth / centre.n)
             for b, own in zip(form.blocks, form.fields, strict=True)
         ]
         return [weight for own, _ in found for weight in own], [stretch for _, stretch in found]
+
+    def _likely_weights(self, centre: E) -> Sequence[float]:
+        """The weights that a fitted prior keeps, unless the parts speak for others."""
+        return self._usual_weights or (self._prior_items,)
 
     def _centre(self, overall: E, parts: Sequence[E]) -> E:
         """The items on which a fitted prior is centred, from the calibrated prior's."""

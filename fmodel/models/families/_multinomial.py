@@ -1,10 +1,4 @@
-"""The multinomial distribution of counts in several categories.
-
-Its usual prior is a Dirichlet, under which a rare category's share varies far more, for its size,
-than a common one's. Words do not behave so. A fitted prior therefore breaks a stick (Connor and
-Mosimann): each category takes a beta share of itself and all the commoner ones, and the log-odds of
-every share have about the variance ``1 / shape``. So each rate is nearly a gamma of that shape.
-"""
+"""The multinomial distribution of counts in several categories."""
 
 import math
 from collections.abc import Sequence
@@ -15,42 +9,25 @@ from typing import Any, ClassVar, Self, final
 import numpy as np
 
 from fmodel._engine import (
-    MOST_ITEMS,
     BuiltinFormulas,
     FloatForm,
     Scorer,
     State,
     lgamma,
-    log_beta,
     simplex_code,
     where,
     xlogy,
 )
-from fmodel.core import (
-    Batch,
-    Description,
-    Floats,
-    Ints,
-    ItemError,
-    ParameterError,
-    SmallSample,
-    show,
-)
+from fmodel.core import Batch, Description, Floats, ItemError, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, SparseRows, as_items, counts, real_rows
 from fmodel.core._support import whole_number
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._checks import finite_array
-from fmodel.models.families._prior import (
-    CLASS_WEIGHTS,
-    ROOT_SHARE,
-    Prior,
-    best_factors,
-    centre_cost,
-)
+from fmodel.models.families._prior import CLASS_WEIGHTS, Prior
+from fmodel.models.families._shares import SharesFamily, numpy_sticks_cost, sticks_cost
 from fmodel.models.statistics import Sums
 
 MOST_CATEGORIES = 1_000_000
-_CELLS = 2**11  # of parts by categories, from which the shape is estimated
 
 Counts = Any
 """A row for each item: an array, or ``SparseRows``."""
@@ -112,41 +89,8 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return nats
 
 
-def stick_cost(own: Floats, commoner: Floats, odds: Floats, shape: Floats) -> Floats:
-    """``-log_evidence`` of a category's count against the commoner ones', at these prior odds."""
-    a, b = shape * (1 + odds), shape * (1 + 1 / odds)
-    return log_beta(a, b) - log_beta(a + own, b + commoner)
-
-
-def sticks_cost(s: State, constants: Floats, prior: State) -> Floats:
-    """``-log_evidence`` under a fitted prior. The constants list the commonest category first."""
-    seen, expected, nats = s[1 + int(constants[0])], prior[1 + int(constants[0])], 0 * s[0]
-    for place in range(1, len(s) - 1):
-        i = 1 + int(constants[place])
-        nats = nats + stick_cost(s[i], seen, prior[i] / expected, constants[-1])
-        seen, expected = seen + s[i], expected + prior[i]
-    return nats
-
-
 _DIRICHLET = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
-_STICKS = BuiltinFormulas(cost, sticks_cost, bound, passes=20)
-
-
-def best_shape(seen: Floats, odds: Floats) -> float:
-    """The shape of greatest evidence for a row of counts from each part, the commonest first.
-
-    Many categories are sampled, more thinly as they get rarer, and each stands for its neighbours.
-    """
-    totals, used = seen.cumsum(axis=1), max(int(seen.any(axis=0).sum()), 2)
-    some = np.unique(np.geomspace(1, used - 1, max(_CELLS // len(seen), 64)).round().astype(int))
-    own, commoner, odds = seen[:, None, some], totals[:, None, some - 1], odds[some - 1]
-
-    def cost(shapes: Floats) -> Floats:
-        nats = stick_cost(own, commoner, odds, shapes.T).sum(axis=0)
-        nats += centre_cost(np.maximum(shapes.T, 1) * (2 + odds + 1 / odds), own + commoner)
-        return np.asarray(nats @ np.diff(some, append=used))
-
-    return float(best_factors(cost, 1)[0])
+_STICKS = BuiltinFormulas(cost, sticks_cost, bound, None, numpy_sticks_cost, 8)
 
 
 class MultinomialSums(Sums):
@@ -182,7 +126,10 @@ def _of_totals(totals: Floats, rest: Sums) -> MultinomialSums:
 
 @final
 @dataclass(frozen=True)
-class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
+class Multinomial(
+    SharesFamily[RealRow, Sequence[float], MultinomialSums],
+    SumsFamily[RealRow, Sequence[float], MultinomialSums],
+):
     """Rows of ``k`` counts, such as the words of a text. Theta is a tuple of ``k`` probabilities.
 
     Each row's total is given. If all are 0, the estimate is that all categories are alike. A SciPy
@@ -196,7 +143,7 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
     k: int
 
     _base_sign: ClassVar[int] = 1
-    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
+    _usual_weights = CLASS_WEIGHTS
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", whole_number("k", self.k, most=MOST_CATEGORIES))
@@ -231,16 +178,6 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
         """The posterior mean of the probabilities."""
         return tuple(self._posterior_shares(s).tolist())
 
-    def _posterior_shares(self, s: MultinomialSums) -> Floats:
-        seen, (weight,) = self._own(s)._totals, self._weights
-        if not self._is_fitted:
-            return (weight * self._expected + seen) / (weight + float(seen.sum()))
-        (order, odds), shares = self._sticks, np.empty(self.k)
-        own = seen[order]
-        a, b = weight * (1 + odds) + own[1:], weight * (1 + 1 / odds) + own[:-1].cumsum()
-        shares[order] = np.append(1.0, a / (a + b) * (1 + a / b).cumprod())
-        return shares / float(shares.sum())
-
     def _log_predictives(self, statistics: Sequence[MultinomialSums]) -> Scorer:
         """A fitted prior predicts at its posterior mean. A Dirichlet's predictive is exact."""
         shares = np.column_stack(list(map(self._posterior_shares, statistics)))
@@ -261,37 +198,12 @@ class Multinomial(SumsFamily[RealRow, Sequence[float], MultinomialSums]):
 
         return lprs
 
-    def _fitted_prior(
-        self, prior: Prior[MultinomialSums], parts: Sequence[MultinomialSums]
-    ) -> Prior[MultinomialSums]:
-        order, odds = self._sticks
-        seen = np.array([s._totals[order] for s in parts])
-        seen *= MOST_ITEMS / np.maximum(seen.sum(axis=1, keepdims=True), MOST_ITEMS)
-        return Prior(
-            prior.imagined, prior.imagined, (best_shape(seen, odds) if self.k > 1 else 1.0,)
-        )
-
-    @cached_property
-    def _expected(self) -> Floats:
-        totals = self._required_prior("posterior_mean").imagined._totals
-        return totals / float(totals.sum())
-
-    @cached_property
-    def _sticks(self) -> tuple[Ints, Floats]:
-        """The categories from the commonest down, and each later one's odds on those before it."""
-        order = np.argsort(-self._expected, kind="stable")
-        return order, self._expected[order[1:]] / self._expected[order[:-1]].cumsum()
-
     @property
     def _formulas(self) -> BuiltinFormulas:
         return _STICKS if self._is_fitted else _DIRICHLET
 
-    @property
-    def _constants(self) -> Sequence[float]:
-        return self._sticks[0].tolist() if self._is_fitted else []
-
-    def _worth(self, s: MultinomialSums) -> float:
-        return float(s._totals.sum())
+    def _counts(self, s: MultinomialSums) -> Floats:
+        return s._totals
 
     @cached_property
     def _empty(self) -> MultinomialSums:
