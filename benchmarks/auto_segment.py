@@ -1,4 +1,4 @@
-"""``auto_segment``: its scores on annotated series, its false alarms, its power, and its speed."""
+"""``auto_segment``: annotated series, seasons, forecasts, false alarms, power and speed."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from skchange.detectors import FPOP, PELT
+from statsmodels.tsa.seasonal import MSTL
 
 from benchmarks._report import Table, seconds
 from benchmarks._tcpd import covering, f1, real_series
@@ -36,36 +37,71 @@ def _annotated(data: Path) -> Iterator[Table]:
     }
     every = list(real_series(data / "tcpd"))
     whole = [one for one in every if one.values.shape[1] == 1 and np.isfinite(one.values).all()]
-    for some, role in [
-        (every[1::2], "were kept aside"),
-        (every[::2], "were in view during design"),
-        (whole, "have one column and no missing value, from both groups"),
-    ]:
-        lines = []
-        for name, method in methods.items():
-            found = [(series, method(series.values)) for series in some]
-            lines.append([name, *np.mean([(covering(*p), f1(*p)) for p in found], axis=0)])
-        yield Table(
-            f"{len(some)} annotated series that {role}", ["method", "covering", "F1"], lines
-        )
+    found = {name: {s.name: method(s.values) for s in every} for name, method in methods.items()}
+    for some, role in [(every, ""), (whole, " that have one column and no missing value")]:
+        lines = [
+            [name, *np.mean([(covering(s, own[s.name]), f1(s, own[s.name])) for s in some], axis=0)]
+            for name, own in found.items()
+        ]
+        yield Table(f"{len(some)} annotated series{role}", ["method", "covering", "F1"], lines)
+
+
+def _dated(data: Path, file: str) -> pd.DataFrame:
+    return pd.read_csv(data / f"{file}.csv", index_col=0, parse_dates=True).astype(float)
 
 
 def _seasonal(data: Path) -> Table:
     lines = []
-    for name, file in [
-        ("Seattle's temperature", "seattle_temperature"),
-        ("US births", "us_births"),
+    for name, file, place in [
+        ("Seattle's temperature", "series/seattle_temperature", "%m"),
+        ("US births", "series/us_births", "%a"),
+        ("a bank's calls", "calendar/bank_calls", "%H:%M"),
+        ("New York's taxis", "calendar/nyc_taxi", "%a %H:%M"),
     ]:
-        series = pd.read_csv(data / "series" / f"{file}.csv", index_col=0, parse_dates=True).iloc[
-            :, 0
-        ]
+        series = _dated(data, file).iloc[:, 0]
         found = run(auto_segment(series))
+        means = series.groupby(pd.DatetimeIndex(series.index).strftime(place)).transform("mean")
+        scores = [
+            1 - np.mean((series - fit) ** 2) / np.var(series) for fit in (found.fitted, means)
+        ]
         periods = ", ".join(f"{period:g}" for period in found.periods)
-        lines.append(
-            [name, len(series), periods, len(found.changes), len(_pelt(series.to_numpy()))]
-        )
-    header = ["series", "days", "periods found", "changes", "skchange PELT's changes"]
+        lines.append([name, len(series), periods, len(found.changes), len(found.tested), *scores])
+    header = ["series", "items", "periods", "changes", "tested", "R²", "R² of plain means"]
     return Table("Real seasonal series", header, lines)
+
+
+def _forecast_scores(series: "pd.Series[float]", n: int, steps: int, cycle: int) -> list[float]:
+    """The errors of the forecast and of the last cycle again, and the coverage."""
+    ahead = run(auto_segment(series[:n])).forecast(series.index[n : n + steps])
+    past, future = series.to_numpy()[:n], series.to_numpy()[n : n + steps]
+    low, high = ahead.interval(0.9)
+    errors = np.abs(future - [ahead.mean, np.resize(past[-cycle:], steps)]).mean(axis=1)
+    scale = np.abs(past[cycle:] - past[:-cycle]).mean()
+    return [*(errors / scale), np.mean((low <= future) & (future <= high))]
+
+
+def _forecasts(data: Path) -> Table:
+    taxis, calls = (_dated(data, f"calendar/{f}").iloc[:, 0] for f in ("nyc_taxi", "bank_calls"))
+    regions = _dated(data, "calendar/tourism")
+    tasks = {
+        "taxis, 2 weeks ahead": [(taxis, week * 336, 672, 336) for week in range(16, 29, 3)],
+        "calls, a week ahead": [(calls, day * 169, 845, 845) for day in (35, 45, 55)],
+        "tourism, 8 quarters ahead": [(regions[name], 72, 8, 4) for name in regions.columns[1::2]],
+    }
+    lines = [
+        [name, len(cases), *np.mean([_forecast_scores(*case) for case in cases], axis=0)]
+        for name, cases in tasks.items()
+    ]
+    header = ["series", "forecasts", "MASE", "MASE of the last cycle again", "90% intervals cover"]
+    return Table("Forecasts", header, lines)
+
+
+def _seasonal_speed(data: Path) -> Table:
+    taxis = _dated(data, "calendar/nyc_taxi").iloc[:, 0]
+    works = partial(auto_segment, taxis), MSTL(taxis, periods=(48, 336)).fit
+    ours, peer = seconds(*works, repeats=1, warm=False)
+    header = ["auto_segment, s", "statsmodels' MSTL, told the periods, s", "ratio"]
+    return Table("The time for New York's taxis", header, [[ours, peer, ours / peer]])
 
 
 def _autoregressive(coefficient: float) -> Draw:
@@ -81,12 +117,12 @@ def _false_alarms() -> Table:
         "a random walk": _autoregressive(1.0),
         "a slow walk under noise": lambda rng, n: rng.normal(rng.normal(0, 0.2, n).cumsum()),
     }
-    rng, counts, lines = np.random.default_rng(3), {15: 100, 50: 100, 200: 50, 1000: 25}, []
+    rng, counts, lines = np.random.default_rng(3), {15: 50, 50: 50, 200: 25, 1000: 10}, []
     for name, draw in noises.items():
         line = [name]
         for n, count in counts.items():
             found = [run(auto_segment(draw(rng, n))) for _ in range(count)]
-            claims = np.mean([bool(one.changes) and not one.wanders for one in found])
+            claims = np.mean([bool(one.tested) for one in found])
             line.append(f"{claims:.0%} ({np.mean([one.wanders for one in found]):.0%})")
         lines.append(line)
     header = ["noise", *(f"{count} series of {n:,}" for n, count in counts.items())]
@@ -104,10 +140,10 @@ def _power() -> Table:
     for name, draw in backgrounds.items():
         line = [name]
         for step in (1, 2, 4):
-            found = [_changes(draw(rng, 200) + step * (t >= 80)) for _ in range(25)]
+            found = [_changes(draw(rng, 200) + step * (t >= 80)) for _ in range(15)]
             line.append(f"{np.mean([len(c) == 1 and abs(c[0] - 80) <= 5 for c in found]):.0%}")
         lines.append(line)
-    title = "One step in 200 points, found alone and within 5 positions, in 25 series a cell"
+    title = "One step in 200 points, found alone and within 5 positions, in 15 series a cell"
     return Table(title, ["beside", "1 sd", "2 sd", "4 sd"], lines)
 
 
@@ -128,6 +164,8 @@ def _speed() -> Table:
 def tables(data: Path) -> Iterator[Table]:
     yield from _annotated(data)
     yield _seasonal(data)
+    yield _seasonal_speed(data)
+    yield _forecasts(data)
     yield _false_alarms()
     yield _power()
     yield _speed()

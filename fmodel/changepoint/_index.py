@@ -1,12 +1,10 @@
 """The labels, such as dates, that go with the positions of a series."""
 
-from contextlib import suppress
-from itertools import pairwise
 from typing import Any, Protocol, cast
 
 import numpy as np
 
-from fmodel.core import Batch, Floats, ParameterError, require_aligned, warn
+from fmodel.core import Batch, ParameterError, dates_of, require_aligned, warn
 from fmodel.core._batches import Rows, as_items
 from fmodel.core._support import read_only
 
@@ -25,7 +23,8 @@ def index_of(data: object, index: Batch[object] | None, size: int) -> Index:
         return range(size)
     if len(labels) != size:
         raise ParameterError(f"index has {len(labels)} labels for {size} items; give one an item")
-    for at in np.flatnonzero(_steps(labels) < 0)[:1].tolist():
+    dates = None if isinstance(labels, range) else dates_of(labels)
+    for at in np.flatnonzero(dates.utc[1:] < dates.utc[:-1])[:1].tolist() if dates else ():
         warn(
             f"the dates go backwards after {label_at(labels, at)}, at index {at}; "
             "the series is searched in the order given, so sort it first"
@@ -47,16 +46,6 @@ def _copied(index: Any) -> object:
     if isinstance(items, Rows) or getattr(items, "ndim", 1) != 1:
         raise ParameterError("index must be one column of labels, but it has several")
     return read_only(items, items.dtype) if isinstance(items, np.ndarray) else tuple(items)
-
-
-def _steps(labels: Any) -> Floats:
-    """The time from each label to the next, in some unit; nothing unless they are dates."""
-    if getattr(getattr(labels, "dtype", None), "kind", None) == "M":
-        return np.diff(np.asarray(labels, dtype="M8[us]")) / np.timedelta64(1, "s")
-    if isinstance(labels, tuple) and len(set(map(type, labels))) == 1:
-        with suppress(TypeError, AttributeError):  # not dates
-            return np.array([(b - a).total_seconds() for a, b in pairwise(labels)])
-    return np.empty(0)
 
 
 def label_at(index: Index, position: int) -> object:

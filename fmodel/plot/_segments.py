@@ -27,13 +27,15 @@ def plot_segments(
     segmentation: Segmentation[object, S],
     *,
     intervals: Sequence[tuple[int, int]] = (),
+    without_season: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """The series, a dashed line at each change, and each segment's mean or fit.
 
     ``intervals``, from ``change_intervals``, are shaded. After ``auto_segment``, outliers are
-    crossed, and a thin line adds the seasons to the fit. A regression shows its response alone.
-    Otherwise several columns get a lane each; those that are not numbers are left out.
+    crossed, and a thin line adds the seasons to the fit, unless the data is drawn
+    ``without_season``. A regression shows its response alone. Otherwise several columns get a lane
+    each; those that are not numbers are left out.
 
     >>> from fmodel import run
     >>> from fmodel.changepoint import segment
@@ -51,6 +53,9 @@ def plot_segments(
     lanes, ax = _lanes(numeric_columns(data), segmentation), axes(ax)
     x = horizontal(ax, segmentation.index)
     for i, lane in enumerate(lanes.values()):
+        if without_season and lane.with_seasons is not None:
+            season = lane.with_seasons - lane.fit
+            lane = _Lane(lane.values - season, lane.outliers - season, lane.fit, None, lane.corners)
         _draw(ax, x, lane if len(lanes) == 1 else _fitted_into(lane, -i))
     for low, high in intervals:
         ax.axvspan(x[low - 1], x[high], color="C3", alpha=0.15, linewidth=0)
@@ -61,18 +66,20 @@ def plot_segments(
     else:
         ax.set_yticks(-np.arange(len(lanes)), [wrapped(name, 16) for name in lanes])
         plain(*ax.get_yticklabels())
-    count, word = len(segmentation.changes), "change"
+    tested = segmentation.changes
     if isinstance(segmentation, AutoSegmentation):
-        word = "turn" if segmentation.wanders else word
-        _explain(ax, segmentation)
-    ax.set_title(f"{count:,} {word}{'s' * (count > 1)}" if count else f"No {word}")
+        tested = segmentation.tested
+        _explain(ax, segmentation, not without_season)
+    counts = {"change": len(tested), "turn": len(segmentation.changes) - len(tested)}
+    told = [f"{count:,} {word}{'s' * (count > 1)}" for word, count in counts.items() if count]
+    ax.set_title(" and ".join(told) or "No change")
     return ax
 
 
-def _explain(ax: Axes, found: AutoSegmentation) -> None:
+def _explain(ax: Axes, found: AutoSegmentation, seasons: bool) -> None:
     """A legend, if more is drawn than the data and its fit."""
     keys = [Line2D([], [], color="C0", linewidth=2, label="trend" if found.trend else "level")]
-    if found.periods:
+    if found.periods and seasons:
         keys.append(Line2D([], [], color="C9", linewidth=0.8, label="with seasons"))
     if found.outliers:
         keys.append(Line2D([], [], color="C1", marker="x", linestyle="", label="outlier"))

@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 from scipy.signal import lfilter
 
-from fmodel import run
-from fmodel.changepoint import auto_segment, change_intervals
+from fmodel import Penalty, run
+from fmodel.changepoint import auto_segment, change_intervals, segment
 from fmodel.datasets import nile
+from fmodel.models import LinearRegression
 from tests.changepoint.series import X, failure
 
 T = np.arange(300)
@@ -246,3 +247,33 @@ def test_progress_rises_to_its_total():
 )
 def test_bad_input_is_named(xs, words):
     assert words in failure(auto_segment(xs))
+
+
+def test_the_turns_of_a_walk_are_the_best_lines_under_the_rule():
+    walk = noise(200, seed=3).cumsum()
+    one_line = np.sum((walk - np.polyval(np.polyfit(T[:200], walk, 1), T[:200])) ** 2)
+    least = max(one_line / 10, np.sum((walk - walk.mean()) ** 2) / 100)
+    rows, model = np.column_stack([T[:200], walk]), LinearRegression(1, sd=1)
+    best, found = run(segment(rows, model, criterion=Penalty(least / 2))), run(auto_segment(walk))
+    assert (found.changes, found.tested) == (best.changes, ())
+    assert found.changes
+
+
+@pytest.mark.parametrize("noisiness", [0, 1])
+def test_a_walk_has_only_its_far_larger_step_tested(noisiness):
+    walks = noise((6, 300)).cumsum(axis=1) + noisiness * noise((6, 300), seed=1)
+    assert [run(auto_segment(xs)).tested for xs in walks] == [()] * 6
+    assert [run(auto_segment(xs + 25 * (T >= 99))).tested for xs in walks] == [(99,)] * 6
+
+
+def test_what_a_walk_does_in_a_gap_is_not_tested():
+    walk = noise().cumsum() + 12 * (T >= 150)
+    assert run(auto_segment(np.where(np.abs(T - 150) < 50, np.nan, walk))).tested == ()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bend_is_placed_as_least_squares_would(seed):
+    xs = noise(seed=seed) + 0.2 * np.maximum(T - 120, 0)
+    designs = (np.column_stack([T**0, T, np.maximum(T - cut, 0)]) for cut in range(2, 298))
+    best = 2 + np.argmin([np.linalg.lstsq(design, xs)[1][0] for design in designs])
+    assert changes(xs) == (best,)

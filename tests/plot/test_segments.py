@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from matplotlib import pyplot
+from matplotlib import dates, pyplot
 
 from fmodel import DataError, lagged, models as m, plot, run
 from fmodel.changepoint import auto_segment, segment
@@ -67,3 +67,24 @@ def test_the_ticks_of_zoned_hours_are_local(holder, absent):
     ax.figure.canvas.draw()
     labels = {tick.get_text(): tick.get_position()[0] for tick in ax.get_xticklabels()}
     assert labels["14:00"] == pytest.approx(ax.lines[0].get_xydata()[5, 0], abs=1e-6)
+
+
+def test_the_data_may_be_drawn_without_its_season():
+    xs = SEASON + STEP + NOISE
+    data, _, _ = plot.plot_segments(xs, run(auto_segment(xs)), without_season=True).lines
+    assert data.get_ydata() == pytest.approx(STEP + NOISE, abs=0.1)
+
+
+def test_tested_changes_are_counted_apart_from_turns():
+    walk = 10 * NOISE.cumsum() + np.abs(T - 60) + 8 * STEP
+    assert plot.plot_segments(walk, run(auto_segment(walk))).get_title() == "1 change and 1 turn"
+
+
+def test_a_forecast_follows_the_dates_with_its_interval():
+    days = pd.date_range("2024-01-01", periods=210)
+    series = pd.Series(SEASON + NOISE, days[:200])
+    ahead = run(auto_segment(series)).forecast(10)
+    ax = plot.forecast(series[-50:], ahead, level=0.8)
+    assert ax.lines[1].get_xydata() == pytest.approx(np.c_[dates.date2num(days[200:]), ahead.mean])
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert set(band) == set(np.ravel(ahead.interval(0.8)))

@@ -1,100 +1,94 @@
 """The method in outline: read the series, then add each season that makes the account shorter."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from fmodel.changepoint._auto._choice import contenders
-from fmodel.changepoint._auto._constants import CAUTION
-from fmodel.changepoint._auto._criterion import Judge, Judged, Reading
-from fmodel.changepoint._auto._periods import (
-    distinct,
-    is_doubtful,
-    is_switching,
-    is_week,
-    periods_of,
-)
-from fmodel.changepoint._auto._review import (
-    placed,
-    readmitted,
-    with_segment_sds,
-    without_lone_items,
-)
-from fmodel.changepoint._auto._seasons import first_season, refitted_season
-from fmodel.changepoint._auto._spread import Column, bare, measured
-from fmodel.changepoint._auto._wandering import turns, walk_length, wanders
-from fmodel.core import Floats
+import numpy as np
+
+from fmodel.changepoint._auto._constants import CAUTION, FEW, MOST, SPIKE
+from fmodel.changepoint._auto._criterion import Judge, Reading, best_reading, placed, readmitted
+from fmodel.changepoint._auto._noise import Column
+from fmodel.changepoint._auto._periods import cycles_of, is_week
+from fmodel.changepoint._auto._seasons import season_of, seasons_of
+from fmodel.changepoint._auto._time import YEAR, Axis, Cycle
+from fmodel.changepoint._auto._wandering import tested_steps, walk_length, wanders, with_turns
+from fmodel.core import Progress
 
 
 class Account(NamedTuple):
     """A reading, with the columns as it sees them: less their seasons, and with their outliers."""
 
     judge: Judge
-    tested: Judged
+    best: Reading
+    length: float
     wanders: bool
-    reading: Reading
-    """The tested one, or the turns if the series wanders."""
-    periods: tuple[float, ...] = ()
-    waves: int = 0
+    tested: Reading
+    """The best reading, or only the large steps if the series wanders."""
+    cycles: Sequence[Cycle] = ()
+    price: float = 0.0
+    """Of the seasons."""
 
 
 def account_of(
-    times: Floats,
-    values: Sequence[Floats],
-    given: tuple[float, ...] | None,
-    progress: Callable[[float], None],
-) -> Account:
-    """The best account of these columns. ``progress`` is told the share that is done."""
-    columns = list(map(bare, values))
-    account = _seasonal(times, columns, given) if given else _read(times, columns)
-    progress(1 / 3)
-    found = distinct([p for c in columns if given is None for p in periods_of(times, c)])
-    for done, period in enumerate(sorted(found)):
-        progress((1 + 2 * done / len(found)) / 3)
-        account = _with_season(account, columns, period)
-    reading = placed(account.judge, account.reading)
-    return account._replace(judge=readmitted(account.judge, reading), reading=reading)
+    axis: Axis, columns: Sequence[Column], given: Sequence[Cycle] | None, progress: Progress
+) -> tuple[Account, Reading]:
+    """The best account, and the reading to report. ``progress`` is told parts of 100."""
+    account = _seasonal(axis, columns, given, True) if given else _read(axis, columns)
+    found = list[Cycle]()
+    for column in columns if given is None else ():
+        found += [c for c in cycles_of(axis, column) if not any(c.is_(f) for f in found)]
+    for done, cycle in enumerate(sorted(found, key=lambda cycle: cycle.period)):
+        progress(100 * (1 + done) // (1 + len(found)), 100)
+        account = _with_season(axis, account, columns, cycle)
+    reading = (with_turns if account.wanders else placed)(account.judge, account.tested)
+    return account._replace(judge=readmitted(account.judge, reading)), reading
 
 
-def _read(times: Floats, columns: Sequence[Column]) -> Account:
-    """The shortest reading of the columns, or their turns if they wander."""
-    judge = Judge(times, [measured(times, column) for column in columns])
-    best = contenders(judge)[0]
-    for look_again in (with_segment_sds, without_lone_items):
-        if (other := look_again(judge, best.reading)) is not judge:
-            judge, best = other, contenders(other)[0]
+def _read(axis: Axis, columns: Sequence[Column]) -> Account:
+    judge, best = best_reading(axis.times, columns)
     adrift = wanders(judge, best)
-    return Account(judge, best, adrift, turns(judge) if adrift else best.reading)
+    return Account(
+        judge, best.reading, best.length, adrift, tested_steps(judge) if adrift else best.reading
+    )
 
 
-def _with_season(old: Account, columns: Sequence[Column], period: float) -> Account:
-    """With one more season if that is better. A week of days is one, however square it is."""
-    week = is_week(period, old.periods, old.judge.times)
-    if not week and is_switching(period, old.judge, old.reading):
-        return old
-    new = _seasonal(old.judge.times, columns, (*old.periods, period))
-    return new if new.waves > old.waves and (week or _repays(new, old)) else old
+def _seasonal(
+    axis: Axis, columns: Sequence[Column], cycles: Sequence[Cycle], given: bool
+) -> Account:
+    """Fit the seasons, read what they leave, and do both again now that the changes are known.
 
-
-def _seasonal(times: Floats, columns: Sequence[Column], periods: tuple[float, ...]) -> Account:
-    """Fit the seasons, read what they leave, and do both again now that the changes are known."""
-    first = _read(times, [c.less(first_season(times, c, periods)) for c in columns])
-    columns = first.judge.columns
-    fits = [refitted_season(times, c, first.reading, periods) for c in columns]
-    second = _read(times, [c.less(season) for c, (season, _) in zip(columns, fits, strict=True)])
-    return second._replace(periods=periods, waves=sum(waves for _, waves in fits))
-
-
-def _repays(new: Account, old: Account) -> bool:
-    """Whether the last season saves its price, with the same outliers and sds on both sides.
-
-    Almost any curve has a few cycles of something. So such a season counts only if the rest does
-    not wander.
+    The values next to a change have no say in the season, or it would hold the change in its place.
     """
+    first = [c.less(seasons_of(axis, c, None, cycles, given).values) for c in columns]
+    columns, reading = (account := _read(axis, first)).judge.columns, account.tested
+    near = np.isin(np.arange(len(axis.times)), np.add.outer(reading.cuts, range(-SPIKE, SPIKE)))
+    near &= near.sum() < (1 - MOST) * account.judge.n
+    apart = (c._replace(outliers=c.outliers | near) for c in columns)
+    seasons = [seasons_of(axis, column, reading, cycles, given) for column in apart]
+    account = _read(axis, [c.less(s.values) for c, s in zip(columns, seasons, strict=True)])
+    return account._replace(cycles=cycles, price=sum(season.price for season in seasons))
+
+
+def _with_season(axis: Axis, old: Account, columns: Sequence[Column], cycle: Cycle) -> Account:
+    """With one more season, if it saves its price under the same outliers and sds on both sides.
+
+    Levels that take turns with the calendar are a season, even if changes would be shorter. Other
+    turns are changes if they are slow or few. Almost any curve that wanders has a few cycles of
+    something, so those count only if they are the calendar's.
+    """
+    steps = cycle.period / axis.step
+    expected = bool(cycle.name) or steps == YEAR or any(is_week(axis, cycle, c) for c in old.cycles)
+    seldom = not expected and cycle.period * FEW > axis.span
+    doubtful = (seldom or (steps > 24 and not expected)) and not old.tested.trend
+    if doubtful and all(season_of(axis, c, old.tested, cycle).gain <= 0 for c in old.judge.columns):
+        return old
+    new = _seasonal(axis, columns, (*old.cycles, cycle), False)
     judge, pairs = new.judge, zip(new.judge.columns, old.judge.columns, strict=True)
-    if new.wanders and is_doubtful(new.periods[-1], judge.times):
-        return False
     rival = Judge(judge.times, [ours.less(theirs.season) for ours, theirs in pairs])
-    before = min(rival(old.tested.reading).length, walk_length(rival))
-    price = (new.waves - old.waves + 1) * math.log(judge.n * len(judge.columns)) + CAUTION
-    return min(new.tested.length, walk_length(judge)) + price < before
+    spared = len(old.best.cuts) - len(new.best.cuts)
+    reading = (new if expected and spared * cycle.period > axis.span else old).best
+    before = min(rival(reading).length, walk_length(rival)) + old.price
+    after = min(new.length, walk_length(judge)) + max(new.price, old.price)
+    price = (not cycle.name) * math.log(judge.n * len(columns)) + CAUTION
+    return new if after + price < before and not (seldom and new.wanders) else old

@@ -8,15 +8,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._auto._account import Account, account_of
-from fmodel.changepoint._auto._columns import is_searchable, read_columns, scaled, unit_of
-from fmodel.changepoint._auto._periods import checked_periods, periods_of
+from fmodel.changepoint._auto._account import account_of
+from fmodel.changepoint._auto._constants import FEW
+from fmodel.changepoint._auto._criterion import Reading
+from fmodel.changepoint._auto._noise import bare, scaled, unit_of
 from fmodel.changepoint._auto._result import AutoSegmentation
-from fmodel.changepoint._auto._spread import bare
-from fmodel.changepoint._auto._time import axis_of
-from fmodel.changepoint._index import Index, index_of
+from fmodel.changepoint._auto._time import Period, axis_of, one_series
+from fmodel.changepoint._index import index_of
 from fmodel.changepoint._problem import problem_of
-from fmodel.core import Batch, Bic, Bools, Family, Floats, Progress, fallible, reporter
+from fmodel.core import (
+    Batch,
+    Bic,
+    Bools,
+    DataError,
+    Family,
+    Floats,
+    ItemError,
+    Progress,
+    Rows,
+    fallible,
+    reporter,
+    show,
+)
+from fmodel.core._batches import as_items, as_rows, each, is_row, reals_with_gaps
 from fmodel.core._support import read_only
 from fmodel.models import GaussianMean, LinearRegression, missing, product
 
@@ -26,7 +40,7 @@ def auto_segment(
     data: Batch[object],
     *,
     index: Batch[object] | None = None,
-    period: float | Iterable[float] | None = None,
+    period: Period | Iterable[Period] | None = None,
     progress: Progress | None = None,
 ) -> AutoSegmentation:
     """The changes in level or in trend of one or several columns of numbers, with no settings.
@@ -38,8 +52,9 @@ def auto_segment(
     Args:
         data: The series, in order.
         index: A label for each position; by default, the index of a pandas input. Numbers or dates
-            that are unevenly spaced are the time axis.
-        period: The length of a season, or several. None finds them, and ``()`` allows none.
+            that are unevenly spaced are the time axis, and dates give the calendar.
+        period: A season, or several: a number of steps, a duration, or "day", "week", "month" or
+            "year". None finds them, and ``()`` allows none.
         progress: Told ``(done, total)`` from time to time.
 
     >>> from fmodel import run
@@ -51,26 +66,35 @@ def auto_segment(
     >>> found.changes, found.periods
     ((35,), (7.0,))
     """
-    names, columns = read_columns(data)
+    names, columns = _columns(data)
     progress, labels = reporter(progress), index_of(data, index, len(columns[0]))
-    searched = [i for i, column in enumerate(columns) if is_searchable(column)]
-    values = [scaled(columns[i]) for i in searched]
-    times, given = _times_and_periods(labels, period, values)
-    progress(0, 100)
-    parts = list(map(_untouched, columns))
-    changes, trend, wanders, periods = list[int](), False, False, given or ()
-    if searched:
-        account = account_of(
-            times - times[0], values, given, lambda done: progress(int(100 * done), 100)
+    if one_series(labels) is None:
+        raise DataError(
+            "the index has several levels, as of many series in one; search each by itself, "
+            "unstack them into columns, or pass index= if they are one series"
         )
-        changes, trend = account.reading.cuts.tolist(), account.reading.trend
-        wanders, periods = account.wanders, given or account.periods
-        for i, part in zip(searched, _parts(account, [columns[i] for i in searched]), strict=True):
-            parts[i] = part
-    items: Any = read_only(_items(times, columns, parts, trend), np.float64)
-    problem = problem_of("auto_segment", items, _model(parts, trend), Bic(), None, 1, None)
-    ends = sorted({0, *map(problem.series.cut, changes), problem.series.n})
+    axis = axis_of(labels)
+    searched = [i for i, column in enumerate(columns) if _varies(column)]
+    given = None if period is None else axis.given(period, [columns[i] for i in searched])
+    parts, cycles = list(map(_untouched, columns)), given or []
+    reading = tested = Reading(False, np.zeros(0, dtype=np.intp))
+    wanders = False
+    progress(0, 100)
+    if searched:
+        values = [bare(scaled(columns[i])) for i in searched]
+        account, reading = account_of(axis, values, given, progress)
+        wanders, tested, cycles = account.wanders, account.tested, list(account.cycles)
+        variances = account.judge(reading).variances
+        for i, column, variance in zip(searched, account.judge.columns, variances, strict=True):
+            unit, local = unit_of(columns[i]), np.mean(column.sds[~np.isnan(columns[i])] ** 2)
+            sd = math.sqrt(variance * local) * unit
+            parts[i] = _Part(column.season * unit, column.outliers, sd)
+    items: Any = read_only(_items(axis.times, columns, parts, reading.trend), np.float64)
+    problem = problem_of("auto_segment", items, _model(parts, reading.trend), Bic(), None, 1, None)
+    series = problem.series
+    ends = sorted({0, *map(series.cut, reading.cuts.tolist()), series.n})
     found = problem.solved(ends[1:-1])
+    steps = {series.position(series.cut(step)) for step in tested.cuts.tolist() if wanders}
     progress(100, 100)
     return AutoSegmentation(
         found.segments,
@@ -78,27 +102,51 @@ def auto_segment(
         found.model,
         min(2, int(np.diff(ends).min())),
         labels,
-        trend,
+        reading.trend,
         wanders,
         tuple(np.flatnonzero(np.any([part.outliers for part in parts], axis=0)).tolist()),
         names if len(names) > 1 else (),
         items,
-        periods,
-        read_only(_table([part.season for part in parts]), np.float64) if periods else None,
+        tuple(cycle.period for cycle in cycles),
+        read_only(_table([part.season for part in parts]), np.float64) if cycles else None,
         skipped=int(np.isnan(columns).all(axis=0).sum()),
+        _calendar=tuple(cycle.name for cycle in cycles),
+        _steps=tuple(change for change in found.changes if change in steps),
     )
 
 
-def _times_and_periods(
-    labels: Index, period: float | Iterable[float] | None, values: Sequence[Floats]
-) -> tuple[Floats, tuple[float, ...] | None]:
-    """Working days are even, unless there is a weekly season, which a holiday must not shift."""
-    times, week = axis_of(labels)
-    given = None if period is None else checked_periods(period, times)
-    if week == 7 or np.array_equal(days := axis_of(labels, holidays=True).times, times):
-        return times, given
-    periods = (p for v in values for p in periods_of(days, bare(v))) if given is None else given
-    return days if week in periods else times, given
+def _columns(data: Batch[object]) -> tuple[tuple[str, ...], list[Floats]]:
+    """The names of the columns, and a vector for each, with NaN where a value is missing."""
+    items = as_items(data)
+    if len(items) == 0:
+        raise DataError("the series is empty, so there is nothing to search; pass some items")
+    first = next(each(items))
+    if not is_row(first):
+        return (), [_read(items, None)]
+    width = len(items.columns) if isinstance(items, Rows) else len(np.asarray(first, dtype=object))
+    if width == 0:
+        raise DataError("the rows of the series have no columns; pass some values")
+    table = as_rows(items, width)
+    return table.names, list(map(_read, table.columns, table.names))
+
+
+def _read(cells: Batch[object], name: str | None) -> Floats:
+    try:
+        column = reals_with_gaps(cells)
+    except ItemError as error:
+        labels = "" if name is None else ", or drop the column and pass it as index="
+        raise ItemError(error.index, error.complaint + labels, name) from None
+    if np.isnan(column).all():
+        what = "the series" if name is None else f"column {show(name)}"
+        count = f"all {len(cells)} items of {what}"
+        raise DataError(f"{count} are missing values (gaps); leave it out, or fill some")
+    return column
+
+
+def _varies(column: Floats) -> bool:
+    """Whether it has enough values to tell a change from noise, and not all the same."""
+    values = column[~np.isnan(column)]
+    return len(values) >= FEW and bool(values.min() < values.max())
 
 
 class _Part(NamedTuple):
@@ -113,13 +161,6 @@ class _Part(NamedTuple):
 def _untouched(column: Floats) -> _Part:
     sd = max(float(np.nanstd(scaled(column))), sys.float_info.epsilon) * unit_of(column)
     return _Part(np.zeros(len(column)), np.zeros(len(column), dtype=np.bool_), sd)
-
-
-def _parts(account: Account, columns: Sequence[Floats]) -> Iterable[_Part]:
-    variances = account.judge(account.reading).variances
-    for raw, column, variance in zip(columns, account.judge.columns, variances, strict=True):
-        unit, local = unit_of(raw), float(np.mean(column.sds[~np.isnan(raw)] ** 2))
-        yield _Part(column.season * unit, column.outliers, math.sqrt(variance * local) * unit)
 
 
 def _model(parts: Sequence[_Part], trend: bool) -> Family[Any, Any, Any]:

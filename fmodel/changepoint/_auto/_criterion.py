@@ -1,22 +1,38 @@
 """The readings of a series, and the criterion that chooses among them.
 
-A reading is levels or lines, with the cuts between them. At a cut, lines either jump or bend. A
-reading's length is the nats that it takes to state the series that way. That is BIC: a price for
-each change, and the cost of the residuals as autoregressive noise.
+A reading is levels or lines, with the cuts between them. Its length is the nats that it takes to
+state the series that way. That is BIC: a price for each change, and the cost of the residuals as
+autoregressive noise.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import CAUTION
-from fmodel.changepoint._auto._lines import Signal, residuals
-from fmodel.changepoint._auto._noise import Noise, autoregression, overlap
-from fmodel.changepoint._auto._spread import Column, signal_of
+from fmodel.changepoint._auto._constants import CAUTION, FEW, LONG, ROUNDS
+from fmodel.changepoint._auto._lines import (
+    TINY,
+    Signal,
+    height,
+    lines_of,
+    proposals,
+    refined,
+    residuals,
+)
+from fmodel.changepoint._auto._noise import (
+    Column,
+    Noise,
+    autoregression,
+    measured,
+    outlier_limit,
+    overlap,
+    signal_of,
+)
 from fmodel.core import Bools, Floats, Ints
 
 
@@ -24,32 +40,16 @@ class Reading(NamedTuple):
     trend: bool
     """Whether the segments are lines, and not levels."""
     cuts: Ints
-    bends: Bools
-    """For each cut, whether the lines meet there."""
-
-    @property
-    def jumps(self) -> int:
-        return int(np.count_nonzero(~self.bends))
+    bends: frozenset[int] = frozenset()
+    """The cuts at which the lines meet. At the others they jump."""
 
     @property
     def parameters(self) -> int:
         """The places of the cuts, and one column's levels and slopes."""
-        return len(self.cuts) + 1 + self.jumps + self.trend * (len(self.cuts) + 1)
+        return len(self.cuts) + (1 + self.trend) * (len(self.cuts) + 1)
 
     def residuals(self, signal: Signal) -> Floats:
-        return residuals(signal.with_trend(self.trend), self.cuts, self.bends)
-
-
-def levels(cuts: Ints) -> Reading:
-    return Reading(False, cuts, np.zeros(len(cuts), dtype=np.bool_))
-
-
-def lines_with_jumps(cuts: Ints) -> Reading:
-    return Reading(True, cuts, np.zeros(len(cuts), dtype=np.bool_))
-
-
-def lines_that_bend(cuts: Ints) -> Reading:
-    return Reading(True, cuts, np.ones(len(cuts), dtype=np.bool_))
+        return residuals(signal.with_trend(self.trend), self.cuts)
 
 
 class Judged(NamedTuple):
@@ -76,19 +76,6 @@ class Judge:
         return signal_of(self.times, self.columns)
 
     @cached_property
-    def dithered(self) -> Signal:
-        """The signal with fixed noise where it is still, and so as noisy as its weights say.
-
-        Values that fit exactly would lower the variance, and make chance elsewhere look real.
-        """
-        still = np.array([column.still for column in self.columns]) & (self.signal.weights > 0)
-        if not still.any():
-            return self.signal
-        values, noise = self.signal.values.copy(), np.random.default_rng(0).normal(size=still.sum())
-        values[still] += noise / np.sqrt(self.signal.weights[still])
-        return Signal(self.times, values, self.signal.weights)
-
-    @cached_property
     def n(self) -> int:
         """The positions at which some column has a value."""
         return int(np.count_nonzero(self.signal.weights.any(axis=0)))
@@ -96,7 +83,7 @@ class Judge:
     @cached_property
     def floors(self) -> list[float]:
         """The least variance of each column's noise, in units of its local variance."""
-        return [column.floor / float(column.sds.min()) ** 2 for column in self.columns]
+        return [column.floor * float(np.mean(column.sds**-2)) for column in self.columns]
 
     @property
     def least_gain(self) -> float:
@@ -111,7 +98,7 @@ class Judge:
     def price(self, reading: Reading) -> float:
         """One slope costs as much as two, or else a faint step would pass for a trend."""
         k, d = len(reading.cuts), len(self.columns)
-        slopes = reading.trend * max(1 + reading.jumps, 2) * d / 2 * math.log(self.n / (k + 1))
+        slopes = reading.trend * max(1 + k, 2) * d / 2 * math.log(self.n / (k + 1))
         crowding = reading.parameters**2 / max(self.n - reading.parameters, 1)  # as in AICc
         return (
             price_of_changes(k, self.n, d) + slopes + crowding + CAUTION * (k > 0 or reading.trend)
@@ -119,7 +106,7 @@ class Judge:
 
     def noises(self, reading: Reading) -> list[Noise]:
         """Each column's noise, in units of its local sd."""
-        rows = zip(reading.residuals(self.dithered), self.signal.weights, self.floors, strict=True)
+        rows = zip(reading.residuals(self.signal), self.signal.weights, self.floors, strict=True)
         return [
             autoregression((left * np.sqrt(w))[w > 0], reading.parameters, floor)
             for left, w, floor in rows
@@ -138,3 +125,102 @@ class Judge:
         noises = self.noises(reading)
         long_runs = np.array([noise.long_run for noise in noises])
         return Judged(reading, self.cost(noises) + self.price(reading), long_runs)
+
+
+def best_reading(times: Floats, columns: Sequence[Column]) -> tuple[Judge, Judged]:
+    """The shortest reading of the columns.
+
+    An item that makes a segment by itself, such as one half way up a step, is an outlier.
+    """
+    judge = Judge(times, [measured(times, column) for column in columns])
+    best, used = _shortest(judge), judge.signal.weights > 0
+    places, lone = np.flatnonzero(used.any(axis=0)), np.zeros_like(used)
+    firsts = np.searchsorted(places, np.append(0, best.reading.cuts))
+    lone[:, places[firsts[np.diff(firsts, append=len(places)) == 1]]] = True
+    if not lone.any() or (used & ~lone).sum(axis=1).min() < 2:
+        return judge, best
+    judge = _with_outliers(judge, lone & used | [column.outliers for column in judge.columns])
+    return judge, _shortest(judge)
+
+
+def _shortest(judge: Judge) -> Judged:
+    """Of the readings with no change, and of the best few proposals once they are refined."""
+    readings = (
+        Reading(trend, cuts)
+        for trend in (False, True)
+        for cuts in proposals(judge.signal.with_trend(trend), judge.least_gain / 2)
+    )
+    most = max(judge.n / 2, min(judge.n - 1, 3), 1)
+    judged = sorted((judge(r) for r in readings if r.parameters <= most), key=attrgetter("length"))
+    uncut = [one for one in judged if not len(one.reading.cuts)]
+    finalists = [one for one in judged if len(one.reading.cuts)][: FEW if judge.n <= LONG else 1]
+    return min([*uncut, *(_settled(judge, one) for one in finalists)], key=attrgetter("length"))
+
+
+def _settled(judge: Judge, now: Judged) -> Judged:
+    """Move the cuts until they stay, and drop each that does not repay its price by itself."""
+    for _ in range(ROUNDS):
+        trend, old, _bends = now.reading
+        signal = judge.signal.with_trend(trend)
+        signal = replace(signal, weights=signal.weights / now.variances[:, None])
+        cuts, bends = refined(signal, old, judge.least_gain, trend * judge.jump_price)
+        now = judge(Reading(trend, cuts, frozenset(cuts[bends].tolist())))
+        if np.array_equal(cuts, old):
+            break
+    return now
+
+
+def _with_outliers(judge: Judge, outliers: Bools) -> Judge:
+    pairs = zip(judge.columns, outliers, strict=True)
+    return Judge(judge.times, [column._replace(outliers=row) for column, row in pairs])
+
+
+def _segment_sds(judge: Judge, reading: Reading, lines: Floats) -> Floats:
+    """The local sd, scaled to fit the residuals; more, if the segment's own is larger."""
+    counts = np.add.reduceat(1.0 * (judge.signal.weights > 0), np.append(0, reading.cuts), axis=1)
+    pooled = np.maximum(lines[5].sum(axis=1) / counts.sum(axis=1), judge.floors)[:, None]
+    scales = np.maximum(pooled, lines[5] / np.maximum(counts, 1))
+    sds: Floats = np.sqrt(scales * (counts + TINY) / (lines[0] + TINY))
+    return sds
+
+
+def placed(judge: Judge, reading: Reading) -> Reading:
+    """Each jump at its likeliest place, under each side's own sd and the autocorrelation.
+
+    The first values after a jump can look like a spike to a running median. So outliers count
+    here too, but no value counts for more than an outlier does.
+    """
+    signal, cuts = judge.signal.with_trend(reading.trend), reading.cuts.copy()
+    values, lines = np.array([column.values for column in judge.columns]), lines_of(signal, cuts)
+    left = reading.residuals(signal) * np.sqrt(signal.weights)
+    total = (left**2).sum(axis=1) + judge.n * np.array(judge.floors)
+    carried = np.clip((left[:, 1:] * left[:, :-1]).sum(axis=1) / total, 0, 0.999)[:, None]
+    sds = _segment_sds(judge, reading, lines) * np.sqrt(1 - carried**2)
+
+    def costs(now: Floats, past: Floats, segment: int) -> Floats:
+        sd = sds[:, segment, None]
+        sizes = np.abs(now[:, 1:] - carried * np.nan_to_num(past[:, :-1])) / sd
+        each: Floats = np.nansum(np.minimum(sizes, outlier_limit(judge.n)) ** 2 / 2 + np.log(sd), 0)
+        return each
+
+    ends = [0, *cuts.tolist(), len(signal)]
+    for i in (i for i, cut in enumerate(ends[1:-1]) if cut not in reading.bends):
+        span = slice((ends[i] + ends[i + 1]) // 2, (ends[i + 1] + ends[i + 2]) // 2 + 1)
+        t, y = signal.times[span], values[:, span]
+        old, new = (y - height(lines[..., j : j + 1], t) for j in (i, i + 1))
+        before, at, after = costs(old, old, i), costs(new, old, i + 1), costs(new, new, i + 1)
+        cuts[i] = span.start + 1 + int(((before - after).cumsum() - before + at).argmin())
+    return reading._replace(cuts=cuts)
+
+
+def readmitted(judge: Judge, reading: Reading) -> Judge:
+    """With the outliers let back in that lie near their segment's level or line."""
+    signal = judge.signal.with_trend(reading.trend)
+    lines, outliers = lines_of(signal, reading.cuts), np.array([c.outliers for c in judge.columns])
+    rows, places = np.nonzero(outliers)
+    segments = np.searchsorted(reading.cuts, places, "right")
+    values = np.array([column.values for column in judge.columns])[rows, places]
+    away = np.abs(values - height(lines[:, rows, segments], signal.times[places]))
+    sds = _segment_sds(judge, reading, lines)[rows, segments]
+    outliers[rows, places] = away > outlier_limit(judge.n) * sds
+    return _with_outliers(judge, outliers)

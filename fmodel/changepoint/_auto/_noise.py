@@ -1,15 +1,145 @@
-"""The noise that a reading leaves: an autoregression, and the nats that it takes to state."""
+"""A column's noise: its size at each place, its outliers, and its autoregression."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import ORDER, PER_TERM
-from fmodel.changepoint._auto._lines import TINY
-from fmodel.core import Floats
+from fmodel.changepoint._auto._constants import (
+    BLOCK,
+    CANDIDATES,
+    CAUTION,
+    DWARFED,
+    FAR,
+    FEW,
+    MOST,
+    OUTLIER_ODDS,
+    SPIKE,
+)
+from fmodel.changepoint._auto._lines import TINY, Signal
+from fmodel.changepoint._segment import segment
+from fmodel.core import Bools, Floats, Penalty, describe, run
+from fmodel.models import Exponential, Gaussian
 
+_ROUNDING = 8e-15  # what arithmetic may add to a double, as a share of it
+_SEASON_ERROR = 1e-8  # what fitting an exact season may leave, as a share of its variance
 _LAPLACE = math.log(2) + 1 - math.log(2 * math.pi * math.e) / 2  # its entropy less a Gaussian's
+
+
+class Column(NamedTuple):
+    """A column less its season, with NaN for a missing value."""
+
+    values: Floats
+    season: Floats
+    sds: Floats
+    """At each place, the sd of the noise, as neighbours show it."""
+    outliers: Bools
+    floor: float
+    """The variance that rounding alone explains."""
+
+    @property
+    def used(self) -> Bools:
+        used: Bools = ~(np.isnan(self.values) | self.outliers)
+        return used
+
+    def less(self, season: Floats) -> Self:
+        """With this season taken out, in place of its own."""
+        floor = max(self.floor, _SEASON_ERROR * float(season.var()))
+        return self._replace(values=self.values + self.season - season, season=season, floor=floor)
+
+
+def unit_of(column: Floats) -> float:
+    """A power of two near the larger values, so that dividing is exact and no square overflows."""
+    sizes = np.abs(column[np.abs(column) > 0])
+    return math.ldexp(
+        0.5, math.frexp(np.quantile(sizes, 0.75, method="lower") if len(sizes) else 1)[1]
+    )
+
+
+def scaled(column: Floats) -> Floats:
+    """Over its unit, and with the wildest outliers brought in."""
+    with np.errstate(over="ignore"):
+        return np.clip(column / unit_of(column), -1e40, 1e40)
+
+
+def bare(values: Floats) -> Column:
+    """A column about its median, with no season, no outliers and even noise.
+
+    Its resolution is noise only as far as the values flicker, up and straight back or down.
+    """
+    zeros, seen = np.zeros(len(values)), values[~np.isnan(values)]
+    resolution, steps = (
+        np.ravel(describe(Gaussian().calibrated(seen)).resolution or 0),
+        np.diff(seen),
+    )
+    flickers = (steps[1:] * steps[:-1] < 0) & (np.abs(steps[1:]) < 2 * resolution)
+    of_doubles = _ROUNDING * (float(np.quantile(np.abs(seen), MOST, method="lower")) or 1.0)
+    floor = max(resolution[0] ** 2 * min(flickers.sum() / len(seen), 1 / 12), of_doubles**2)
+    return Column(values - np.median(seen), zeros, zeros + 1, zeros > 0, floor)
+
+
+def signal_of(times: Floats, columns: Sequence[Column]) -> Signal:
+    used = np.array([column.used for column in columns])
+    values = np.where(used, [column.values for column in columns], 0.0)
+    return Signal(times, values, used / np.array([column.sds for column in columns]) ** 2)
+
+
+def outlier_limit(n: int) -> float:
+    """In standard deviations."""
+    return math.sqrt(2 * math.log(OUTLIER_ODDS * n))
+
+
+def measured(times: Floats, column: Column) -> Column:
+    """With its sds, and the outliers of Hampel's filter, whose running median follows steps.
+
+    A stretch with next to no noise is given some, if others have any. Values that fit exactly would
+    lower the variance, and make chance elsewhere look real.
+    """
+    from scipy.ndimage import maximum_filter1d, median_filter
+
+    seen = ~np.isnan(column.values)
+    t, y = times[seen], column.values[seen]
+    share = (t[1:-1] - t[:-2]) / (t[2:] - t[:-2])
+    kinks = y[1:-1] - y[:-2] - share * (y[2:] - y[:-2])  # from the line between the neighbours
+    sizes = np.pad(np.abs(kinks) / np.sqrt(1 + share**2 + (1 - share) ** 2), 1, mode="edge")
+    own, least = _local_sds(sizes, column.floor)
+    local = maximum_filter1d(np.maximum(own, least), 2 * BLOCK + 1)  # since no border is sharp
+    level = y - np.median(np.diff(y) / np.diff(t)) * (t - t[0])
+    away = np.abs(level - median_filter(level, 2 * SPIKE + 1, mode="mirror"))
+    values, sds, outliers = column.values.copy(), np.full(len(seen), local.max()), seen.copy()
+    sds[seen], outliers[seen] = local, away > outlier_limit(len(y)) * local
+    if own.min() <= least < own.max():
+        values[seen] += (own <= least) * least * np.random.default_rng(0).normal(size=len(y))
+    return column._replace(values=values, sds=sds, outliers=outliers)
+
+
+def _local_sds(sizes: Floats, floor: float) -> tuple[Floats, float]:
+    """One sd for each stretch in which the exact search finds no change in the sizes; and the
+    least sd to allow, so that a run of ties does not outweigh all else."""
+    from scipy.ndimage import median_filter
+
+    n, nearby = len(sizes), median_filter(sizes, 2 * BLOCK + 1, mode="mirror")
+    noisy = sizes[nearby**2 > floor]
+    least = max(math.sqrt(floor), robust_sd(noisy if len(noisy) else sizes, floor) / DWARFED)
+    block, cuts = math.ceil(n / CANDIDATES), np.zeros(0, dtype=np.intp)
+    if n >= FEW * BLOCK:
+        squares = np.maximum(np.minimum(sizes, FEW * nearby), least)[: n - n % block] ** 2
+        # Neighbouring kinks share noise, so four squares say as much as one exponential value.
+        penalty, fewest = Penalty(4 / block * (math.log(n) + CAUTION)), math.ceil(BLOCK / block)
+        means = squares.reshape(-1, block).mean(axis=1) / least**2
+        found = run(segment(means, Exponential(), criterion=penalty, min_size=fewest))
+        cuts = block * np.array(found.changes, dtype=np.intp)
+    sds = [robust_sd(part, floor) for part in np.split(sizes, cuts)]
+    return np.repeat(sds, np.diff(cuts, prepend=0, append=n)), least
+
+
+def robust_sd(sizes: Floats, floor: float) -> float:
+    """The root mean square, without the sizes that a jump or a spike made."""
+    sd = float(np.quantile(sizes, math.erf(1 / math.sqrt(2))))
+    for _ in range(2):
+        sd = math.sqrt(max(float(np.mean(sizes[sizes <= FAR * sd] ** 2)), floor))
+    return sd
 
 
 class Noise(NamedTuple):
@@ -34,7 +164,7 @@ class Noise(NamedTuple):
         return max(self.variance, self.innovation_variance / returning**2)
 
 
-def autoregression(left: Floats, fitted: int, floor: float, most: int = ORDER) -> Noise:
+def autoregression(left: Floats, fitted: int, floor: float, most: int = BLOCK) -> Noise:
     """The order that BIC prefers, by Burg's method, with Gaussian or Laplace innovations.
 
     ``fitted`` parameters were already spent on the values, and no variance falls below ``floor``.
@@ -43,7 +173,7 @@ def autoregression(left: Floats, fitted: int, floor: float, most: int = ORDER) -
     ahead = behind = left
     variance = unforetold = max(float(left @ left) / max(n - fitted, 1), floor)
     best = Noise(variance, coefficients, left, variance, n / 2 * math.log(variance))
-    for order in range(1, min(most, (n - fitted) // PER_TERM) + 1):
+    for order in range(1, min(most, (n - fitted) // FEW) + 1):
         ahead, behind = ahead[1:], behind[:-1]
         energy = float(ahead @ ahead + behind @ behind)
         if energy <= 2 * n * floor or order > len(best.coefficients) + 2:

@@ -1,178 +1,125 @@
-"""The periods of a column: a periodogram proposes each, and a regression tunes and tests it."""
+"""The cycles that a column seems to have. The calendar and a periodogram propose them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from fmodel.changepoint._auto._constants import (
     ALIKE,
-    BAND,
-    CALENDAR,
+    BLOCK,
     CAUTION,
-    FAINTEST,
-    FAR,
-    FEW_CYCLES,
+    DWARFED,
+    FEW,
+    HARMONICS,
     LEAST_CYCLES,
     LONG,
-    MOST_PERIODS,
-    OVERTONES,
-    PADDING,
-    PEAK_WIDTH,
-    ROUNDS,
-    SWITCHING,
     VISIBLE,
-    WIDENING,
-    YEAR,
 )
-from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY
-from fmodel.changepoint._auto._seasons import Sample, Season, roughly, season_of, step_of, waves
-from fmodel.changepoint._auto._spread import Column
-from fmodel.core import Floats, ParameterError, show
-from fmodel.core._support import positive
+from fmodel.changepoint._auto._noise import Column
+from fmodel.changepoint._auto._seasons import Sample, Season, large, rough_reading, season_of, waves
+from fmodel.changepoint._auto._time import YEAR, Axis, Cycle
+
+_USUAL = (7, 12, YEAR / 7, 168, YEAR)  # the calendar's periods, for a series that has no dates
 
 
-def checked_periods(period: float | Iterable[float], times: Floats) -> tuple[float, ...]:
-    """A user's ``period=``."""
-    plain: object = period.tolist() if isinstance(period, np.ndarray) else period
-    given = plain if isinstance(plain, Iterable) and not isinstance(plain, str) else [plain]
-    periods = sorted({positive("period", one) for one in given})
-    step = step_of(times)
-    least, most = 2 * step, times[-1] - times[0] + step
-    for one in periods:
-        if not least <= one <= most:
-            raise ParameterError(
-                f"a period must be from two steps, {least:g}, to the length of the series, "
-                f"{most:g}, but one is {show(one)}; pass period=() for no season"
-            )
-    return tuple(periods)
+def cycles_of(axis: Axis, column: Column) -> list[Cycle]:
+    """Each is the best in what the others leave; of two that fit as well, the shorter.
 
-
-def periods_of(times: Floats, column: Column) -> list[float]:
-    """The periods that the column seems to have, each found in what the others leave.
-
-    The calendar's periods are tried too, since a periodogram is poor at a few long cycles.
-    A further season must matter, since real ones interact and leave faint ones behind.
+    A further season must matter, since real ones interact and leave faint ones behind. A day is
+    found before its week. Any other harmonic gives way to its cycle.
     """
-    periods, known = list[float](), np.zeros(0)
-    while len(periods) < MOST_PERIODS:
-        sample = Sample.of(times, *(rough := roughly(times, column, FEW_CYCLES)))
-        least = bool(periods) * VISIBLE * len(sample.times)
-        peak = _peak(times, *rough, known)
-        guesses = [*([_tuned(sample, peak)] if peak else []), *(p * sample.step for p in CALENDAR)]
-        tests = (
-            (p, season_of(sample, [p])) for p in guesses if p * LEAST_CYCLES < times[-1] - times[0]
-        )
-        if not (found := next((test for test in tests if _stands(sample, test[1], least)), None)):
+    found, calendar, n = list[Cycle](), axis.calendar(), int(column.used.sum())
+    usual = [c.period for c in calendar] or [p * axis.step for p in _USUAL]
+    span = np.ptp(axis.times[column.used])
+
+    def standing(cycles: Iterable[Cycle]) -> Iterator[tuple[Cycle, Season]]:
+        for cycle in cycles:
+            if cycle.period * LEAST_CYCLES < span and not any(cycle.is_(c) for c in found):
+                season = season_of(axis, column, rough_reading(column, cycle), cycle)
+                size = n if cycle.days is None else len(np.unique(cycle.days))
+                if season.gain > max(math.log(n) / 2 + CAUTION, bool(found) * VISIBLE * size):
+                    yield cycle, season
+
+    while len(found) < FEW:
+        # The calendar stands for its own periods, but for the sun's day, which has no summer time.
+        own = {c.period for c in calendar if c.name != "day"}
+        proposed = [axis.cycle(p) for p in _periods(axis, column, found, usual) if p not in own]
+        unseen = map(axis.cycle, [] if calendar or n > LONG else usual)  # few cycles make no peak
+        if not (pairs := [*standing([*calendar, *proposed])] or [*standing(unseen)]):
             break
-        period, season = found
-        periods += _named(season, period, sample.step)
-        column = column.less(column.season + season.at(times))
-        known = np.append(known, season.frequencies)
-    return periods
+        best = max(
+            pairs, key=lambda p: p[1].gain - math.log(p[0].period) + CAUTION * bool(p[0].name)
+        )
+        cycle, season = next((pair for pair in pairs if is_week(axis, best[0], pair[0])), best)
+        column = column.less(column.season + season.values)
+        found = [c for c in found if c.name or not any(cycle.is_(c, k) for k in range(2, 7))]
+        found.append(cycle)
+    return found
 
 
-def _stands(sample: Sample, season: Season, least: float) -> bool:
-    log_n = math.log(len(sample.times))
-    return bool((season.gains - log_n).sum() > max(log_n / 2 + CAUTION, least))
+def is_week(axis: Axis, week: Cycle, day: Cycle) -> bool:
+    """Whether one is seven of the other, and that is a day or has a day's hours or more."""
+    return week.is_(day, 7) and (day.name == "day" or day.period >= 24 * axis.step)
 
 
-def is_doubtful(period: float, times: Floats) -> bool:
-    """Whether it is seen only a few times, and is not a year of days."""
-    return period * FEW_CYCLES > times[-1] - times[0] and period != YEAR * step_of(times)
+def _periods(axis: Axis, column: Column, known: Sequence[Cycle], usual: list[float]) -> list[float]:
+    """The periodogram's peak, the day that it would be a week of, and the multiples of the known
+    periods, of which it may be a harmonic."""
+    if not (peak := _peak(axis, column, known)):
+        return []
+    period = _tuned(axis, column, peak, usual)
+    days = [day * axis.step] if (day := round(period / axis.step / 7)) >= 24 else []
+    return [period, *days, *(k * c.period for c in known if not c.name for k in range(2, 8))]
 
 
-def is_week(period: float, known: Sequence[float], times: Floats) -> bool:
-    """Whether it is seven of a known day of hours or less."""
-    return any(_divides(day, period, 7) for day in known if day >= SWITCHING * step_of(times))
+def _tuned(axis: Axis, column: Column, peak: float, usual: list[float]) -> float:
+    """The best period that drifts from this one by a quarter of a cycle at most; or a usual or a
+    whole one that is about as good, since a real season drifts by more than its error shows."""
+    from scipy.optimize import minimize_scalar
+
+    cycle = axis.cycle(peak)
+    sample = Sample.of(axis, column, rough_reading(column, cycle), cycle.days).thinned()
+    multiples, n = sample.harmonics(cycle), len(sample.at)
+
+    def cost(drift: float) -> float:
+        rows = waves(sample.times * (1 / peak + drift / axis.span), multiples)
+        return sample.noise(sample.regression(rows)[0] @ rows).cost
+
+    if not multiples:
+        return peak
+    best = minimize_scalar(cost, bounds=(-1 / 4, 1 / 4), options={"xatol": 1e-6})
+    period = max(1 / (1 / peak + float(best.x) / axis.span), 2 * axis.step)
+    slack = max(math.log(n) / 2 + CAUTION, VISIBLE * n)
+    for plain in (*usual, round(period / axis.step) * axis.step):
+        if abs(1 / plain - 1 / period) * axis.span < 1 / 4:
+            hardly = plain in usual and abs(plain - period) < ALIKE * axis.step
+            if hardly or cost((1 / plain - 1 / peak) * axis.span) < best.fun + slack:
+                return plain
+    return period
 
 
-def is_switching(period: float, judge: Judge, reading: Reading) -> bool:
-    """Whether a long period is only that of the reading's own levels, which take turns."""
-    if reading.trend or period <= SWITCHING * step_of(judge.times):
-        return False
-    seasons = (season_of(Sample.of(judge.times, c, reading), [period]) for c in judge.columns)
-    return all(1 / period not in season.frequencies for season in seasons)
+def _peak(axis: Axis, column: Column, known: Sequence[Cycle]) -> float | None:
+    """The longest period among the strongest that stand out in the periodogram of the steps."""
+    from scipy.ndimage import maximum_filter1d, median_filter
 
-
-def _peak(times: Floats, column: Column, rough: Reading, known: Floats) -> float | None:
-    """The longest period among the peaks that stand out most, in the periodogram of the steps."""
-    step = max(step_of(times), (times[-1] - times[0]) / (PADDING * len(times)))
-    moves = np.diff(column.values[at := np.flatnonzero(column.used)])
-    moves[np.searchsorted(at, rough.cuts) - 1] = np.median(moves)
-    grid = np.arange(times[at[0]], times[at[-1]] + step / 2, step)
-    if min(len(grid), len(at)) < BAND:
-        return None
-    steps = np.diff(np.interp(grid, times[at], np.append(0, moves.cumsum())))
-    n = len(steps)
-    size = 1 << ((PADDING if n < LONG else 1) * n).bit_length()
-    power = np.abs(np.fft.rfft(steps - steps.mean(), size))[1:] ** 2
+    times, moves = axis.times[column.used], np.diff(column.values[column.used])
+    step = max(axis.step, axis.span / (FEW * len(times)))
+    limit = large(moves := moves - np.median(moves), column.floor)
+    places = np.rint((times[1:] - times[1]) / step).astype(np.intp)
+    n = len(steps := np.bincount(places, moves.clip(-limit, limit)))
+    size = 1 << ((FEW if n < LONG else 1) * n).bit_length()
+    power = np.abs(np.fft.rfft(steps - steps.mean(), size))[1:] ** 2 + TINY
     cycles = np.arange(1, len(power) + 1) * n / size
-    ratios = np.where(cycles > LEAST_CYCLES, power / _background(cycles, power), 0)
-    for seen in known * step * n:
-        ratios[np.abs(cycles - seen) < 2] = 0
-    if (top := ratios.max()) < math.log(n):
+    background = median_filter(power, min(FEW * BLOCK * size // n, len(power)), mode="mirror")
+    tops = (power == maximum_filter1d(power, 3)) & (cycles > LEAST_CYCLES)
+    for each in (n * step / cycle.period for cycle in known):
+        harmonics = np.rint(cycles / each).clip(1, HARMONICS) * each
+        tops &= np.abs(cycles - harmonics) > min(2, each / FEW)
+    ratios = tops * power / background * math.log(2)
+    if (top := ratios.max()) <= math.log(n):
         return None
-    first = int(np.argmax(ratios >= min(top, max(2 * math.log(n), top / FAINTEST))))
-    stop = int(np.searchsorted(cycles, cycles[first] + max(1, cycles[first] * PEAK_WIDTH)))
-    peak = first + int(np.argmax((power / cycles**2 * (ratios > 0))[first:stop]))
-    return float(n / cycles[peak] * step)
-
-
-def _background(cycles: Floats, power: Floats) -> Floats:
-    """The mean power of the noise, from medians in bands that widen with the frequency."""
-    edges = BAND * WIDENING ** np.arange(math.log(max(cycles[-1] / BAND, 1), WIDENING) - 1)
-    bands = np.split(np.array([cycles, power + TINY]), np.searchsorted(cycles, edges), axis=1)
-    middles, medians = np.log([np.median(band, axis=1) for band in bands]).T
-    background: Floats = np.exp(np.interp(np.log(cycles), middles, medians)) / math.log(2)
-    return background
-
-
-def _tuned(sample: Sample, period: float) -> float:
-    """The best period near this one, by Gauss-Newton; or a usual or whole one that is as good."""
-    t = sample.times - sample.times.mean()
-    multiples = np.round(season_of(sample, [period]).frequencies * period)
-    reach, error = 1 / 4 / (t[-1] - t[0]), 0.0  # a quarter of a cycle over the whole series
-    for _ in range(ROUNDS if len(multiples) else 0):
-        cos, sin = np.split(rows := waves(t, multiples / period), 2)
-        a, b = np.split(sample.regression(rows)[0], 2)
-        slope = 2 * np.pi * t * ((multiples * b) @ cos - (multiples * a) @ sin)
-        size = float(slope.std()) + TINY
-        coefficients, variances = sample.regression(np.vstack([rows, slope / size]))
-        move, error = coefficients[-1] / size, math.sqrt(variances[-1]) / size
-        period = 1 / (1 / period + float(np.clip(move, -reach, reach)))
-        if abs(move) < error / FAR:
-            break
-    count = max(period / sample.step, 2)
-    for usual in (*CALENDAR, round(count)):
-        off = abs(1 / usual - 1 / count) / sample.step
-        if off < reach and (off < FAR * error or abs(usual - count) < ALIKE):
-            return usual * sample.step
-    return count * sample.step
-
-
-def _named(season: Season, period: float, step: float) -> list[float]:
-    """The period, and that of any high harmonic that dwarfs the lower ones, as days in a week."""
-    multiples, sizes = np.round(season.frequencies * period), np.hypot(*season.amplitudes)
-    lower = np.maximum.accumulate(np.append(0, sizes[:-1]))
-    own = multiples[
-        (multiples > OVERTONES) & (sizes > 2 * lower) & (np.round(period / multiples / step) > 2)
-    ][:1]
-    return [float(period / m) for m in [np.gcd.reduce(multiples.astype(np.intp)), *own]]
-
-
-def _divides(part: float, whole: float, times: int) -> bool:
-    return abs(whole / part / times - 1) < ALIKE
-
-
-def distinct(periods: Sequence[float]) -> list[float]:
-    """Without those that are about the same as an earlier one, or a low harmonic of another."""
-    return [
-        period
-        for i, period in enumerate(periods)
-        if not any(_divides(period, other, 1) for other in periods[:i])
-        and not any(
-            _divides(period, other, times) for other in periods for times in range(2, OVERTONES)
-        )
-    ]
+    clear = ratios >= min(top, max(2 * math.log(n), top / DWARFED))
+    sizes = clear * power / np.sin(np.pi * cycles / n) ** 2  # of the values, and not their steps
+    return float(n * step / cycles[np.argmax(sizes >= sizes.max() / 2)])

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, repeat, starmap
 from typing import cast
 
 import numpy as np
 
+from fmodel._engine import Predictive
+from fmodel.changepoint._auto._criterion import Reading
+from fmodel.changepoint._auto._forecast import extended, forecast_of
+from fmodel.changepoint._auto._time import axis_of
 from fmodel.changepoint._result import Segment, Segmentation
-from fmodel.core import Batch, Floats, X
+from fmodel.core import Batch, Floats, ParameterError, X, show
 from fmodel.core._support import read_only
 from fmodel.models import RegressionTheta
 
@@ -21,11 +26,11 @@ class AutoSegmentation(Segmentation[object, object]):
 
     Attributes:
         trend: Whether the segments are straight lines, and not levels.
-        wanders: Whether the series is too like a random walk for a change to be told from chance.
-            The changes are then its large turns: a description, and not a test.
+        wanders: Whether the series is like a random walk. The changes that are not ``tested`` are
+            then its large turns: a description, and no evidence that anything happened.
         outliers: The positions at which a value was set aside.
         columns: The names of the columns, if there are several.
-        periods: The lengths of the seasons, shortest first.
+        periods: The lengths of the seasons in the index's usual steps, shortest first.
         season: What the seasons add at each position, in the data's shape; None if there are none.
     """
 
@@ -38,6 +43,10 @@ class AutoSegmentation(Segmentation[object, object]):
     the times before each column."""
     periods: tuple[float, ...] = ()
     season: Floats | None = field(default=None, compare=False)
+    _calendar: tuple[str, ...] = field(default=(), kw_only=True, metadata={"since": 3})
+    """Each period's name in the calendar, or "" if it has none."""
+    _steps: tuple[int, ...] = field(default=(), kw_only=True, metadata={"since": 3})
+    """The tested changes of a wandering series."""
 
     def __setstate__(self, state: dict[str, Floats | None]) -> None:
         arrays = {
@@ -46,11 +55,40 @@ class AutoSegmentation(Segmentation[object, object]):
         self.__dict__.update(state, **arrays)
 
     @property
+    def tested(self) -> tuple[int, ...]:
+        """The changes that passed a test: all of them, unless the series wanders."""
+        return self._steps if self.wanders else self.changes
+
+    @property
     def fitted(self) -> Floats:
         """Each position's level or line, plus its season, in the data's shape."""
         fit = np.vstack([self._heights(s, s.stop) for s in self.segments])
         shaped = fit if self.columns else fit[:, 0]
         return shaped if self.season is None else shaped + self.season
+
+    def forecast(self, steps: int | Batch[object], column: str | None = None) -> Predictive[Floats]:
+        """The distribution of each of the next steps, or at each of these later dates or numbers.
+
+        Steps skip the hours and weekdays that the index never has. A table needs the name of one
+        ``column``. The intervals allow for noise and for drift, but not for a further change.
+
+        >>> from fmodel import run
+        >>> from fmodel.changepoint import auto_segment
+        >>> run(auto_segment([5, 6, 5, 6, 7, 1, 0] * 9)).forecast(3).mean.round().tolist()
+        [5.0, 6.0, 5.0]
+        """
+        if column not in (self.columns or [column]):
+            raise ParameterError(f"column= must be one of {show(self.columns)}, not {show(column)}")
+        i, axis = self.columns.index(column) if self.columns else 0, extended(self.index, steps)
+        past = self._items.reshape(self.size, -1)[:, 2 * i + 1 if self.trend else i]
+        past = past if self.season is None else past + self.season.reshape(self.size, -1)[:, i]
+        cycles = [axis.cycle(name or period) for name, period in self._cycles]
+        tested = Reading(self.trend, np.array(self.tested, dtype=np.intp))
+        return Predictive(forecast_of(axis, past, tested, self.wanders, cycles))
+
+    @property
+    def _cycles(self) -> list[tuple[str, float]]:
+        return list(zip(chain(self._calendar, repeat("")), self.periods, strict=False))
 
     def _heights(self, segment: Segment[object, object], stop: int) -> Floats:
         """Each column's level or line, from the segment's start to ``stop``."""
@@ -79,8 +117,9 @@ class AutoSegmentation(Segmentation[object, object]):
 
     def _method(self) -> str:
         shape = "straight lines" if self.trend else "levels"
-        turns = " (the large turns of a wandering series)" * self.wanders
-        lengths = " and ".join(f"{period:.5g}" for period in self.periods)
+        tested = f"; tested: {show(self._steps)}" * bool(self._steps)
+        turns = f" (the large turns of a wandering series{tested})" * self.wanders
+        lengths = " and ".join(starmap(axis_of(self.index).describe, self._cycles))
         seasons = f" with {'seasons' if len(self.periods) > 1 else 'a season'} of {lengths}"
         outliers = f", outliers set aside: {len(self.outliers):,}" if self.outliers else ""
         return f"{shape}{turns}{seasons * bool(self.periods)}{outliers}"

@@ -1,186 +1,213 @@
-"""A season is a sum of sine waves that all segments share, fitted along with their lines."""
+"""A season is a few sine waves, and a mean for each place in its cycle if those gain more.
+
+All segments share it, and it is fitted along with their lines.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import (
-    ALIKE,
-    CAUTION,
-    EDGES,
-    FAR,
-    HARMONICS,
-    LONG,
-    MOST,
-    PER_TERM,
-)
-from fmodel.changepoint._auto._criterion import Reading, lines_with_jumps
-from fmodel.changepoint._auto._lines import Signal, residuals
-from fmodel.changepoint._auto._noise import autoregression
-from fmodel.changepoint._auto._spread import Column, departures, signal_of
+from fmodel._engine import stack
+from fmodel.changepoint._auto._constants import CAUTION, FAR, FEW, HARMONICS, LONG, MOST, ROUNDS
+from fmodel.changepoint._auto._criterion import Reading
+from fmodel.changepoint._auto._lines import TINY, Signal, residuals
+from fmodel.changepoint._auto._noise import Column, Noise, autoregression, signal_of
+from fmodel.changepoint._auto._time import Axis, Cycle
 from fmodel.core import Bools, Floats, Ints
-
-
-def step_of(times: Floats) -> float:
-    """The usual spacing."""
-    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
-
-
-def roughly(times: Floats, column: Column, cycles: int) -> tuple[Column, Reading]:
-    """A first reading, since spikes and jumps that dwarf the other steps would hide a season.
-
-    Those spikes become outliers, and lines part at those jumps, unless they recur for so many
-    ``cycles`` as to be a season's own.
-    """
-    values, at = column.values, np.flatnonzero(~np.isnan(column.values))
-    usual = np.median(steps := np.diff(values[at]))
-    limit = FAR * np.quantile(np.abs(steps - usual), MOST, method="lower") or np.inf
-    away, spikes = departures(times[at], values[at]), np.zeros(len(values), dtype=np.bool_)
-    spikes[at] = np.abs(away) > limit
-    at = at[~spikes[at]]
-    moves = np.diff(values[at]) - usual * np.diff(at)
-    jumps, sizes = at[1:][large := np.abs(moves) > limit], moves[large]
-    seasonal = _recurring(times[jumps] / step_of(times), sizes / limit, cycles)
-    return column._replace(outliers=spikes), lines_with_jumps(jumps[~seasonal])
-
-
-def _recurring(times: Floats, sizes: Floats, cycles: int) -> Bools:
-    """The jumps that have a twin at one same distance, if most of them have.
-
-    A twin's time and its size are each right to within 1.
-    """
-    found = np.zeros(len(times), dtype=np.bool_)
-    for between in range(1, min(EDGES, len(times) // 2) + 1):
-        period = np.median(times[between:] - times[:-between])
-        twins = np.searchsorted(times, times + period - 1).clip(max=len(times) - 1)
-        paired = (np.abs(times[twins] - times - period) <= 1) & (np.abs(sizes[twins] - sizes) <= 1)
-        if 1 < period <= np.ptp(times) / cycles and 2 * paired.sum() >= len(times):
-            found[paired] = found[twins[paired]] = True
-    return found
-
-
-class Sample(NamedTuple):
-    """The values that a season is fitted to, with the reading of what it leaves."""
-
-    places: Ints
-    times: Floats
-    values: Floats
-    sds: Floats
-    cuts: Ints
-    trend: bool
-    step: float
-    floor: float
-
-    @classmethod
-    def of(cls, times: Floats, column: Column, reading: Reading) -> Self:
-        """All that are there, or of a long column a fixed random choice, which has no period."""
-        at = np.flatnonzero(column.used)
-        if len(at) > LONG:
-            at = np.sort(np.random.default_rng(0).choice(at, LONG, replace=False))
-        cuts = np.setdiff1d(np.searchsorted(at, reading.cuts), [0, len(at)])
-        parts = at, times[at], column.values[at], column.sds[at], cuts
-        return cls(*parts, reading.trend, step_of(times), column.floor)
-
-    def regression(self, rows: Floats) -> tuple[Floats, Floats]:
-        """The coefficients of these rows and their variances, under autoregressive noise.
-
-        Its order is 1 at most, since a higher one can take a sine wave for noise.
-        """
-        table = np.vstack([rows, self.values])
-        signal = Signal(self.times, table, np.broadcast_to(self.sds**-2, table.shape))
-        table = residuals(signal.with_trend(self.trend), self.cuts) / self.sds
-        ridge = 1e-12 * float((self.sds**-2).sum()) * np.eye(len(rows))  # for a row of no use
-
-        def solved(table: Floats) -> tuple[Floats, Floats]:
-            inverse = np.linalg.inv(table[:-1] @ table[:-1].T + ridge)
-            return inverse @ (table[:-1] @ table[-1]), np.abs(np.diag(inverse))
-
-        fitted = len(rows) + (1 + self.trend) * (len(self.cuts) + 1)
-        left = table[-1] - solved(table)[0] @ table[:-1]
-        noise = autoregression(left, fitted, self.floor / self.sds.min() ** 2, most=1)
-        innovations = table[:, 1:] - noise.autocorrelation * table[:, :-1]
-        coefficients, variances = solved(innovations)
-        return coefficients, variances * noise.innovation_variance
-
-
-def waves(times: Floats, frequencies: Floats) -> Floats:
-    """A row for each cosine, and then one for each sine."""
-    angles = 2 * np.pi * (np.outer(frequencies, times) % 1)
-    return np.concatenate([np.cos(angles), np.sin(angles)])
+from fmodel.models import GaussianMean
 
 
 class Season(NamedTuple):
-    frequencies: Floats
-    amplitudes: Floats
-    """Those of the cosines in one row, and of the sines in another."""
-    gains: Floats
-    """The nats that each frequency saves."""
-
-    def at(self, times: Floats) -> Floats:
-        pairs = zip(self.frequencies[:, None], self.amplitudes.T, strict=True)
-        return sum((pair @ waves(times, f) for f, pair in pairs), np.zeros(len(times)))
+    values: Floats
+    """What it adds at each position."""
+    price: float
+    """The nats that it takes to state."""
+    gain: float = 0.0
+    """The nats that it saves beyond those."""
 
 
-def _harmonics(sample: Sample, periods: Sequence[float]) -> Floats:
-    """The multiples of each period's frequency, as far as the times can tell them apart."""
-    span, found = sample.times[-1] - sample.times[0], list[float]()
-    for period in periods:
-        most = min(HARMONICS, len(sample.times) // PER_TERM, int(period / sample.step / 2 + ALIKE))
-        multiples = np.arange(1, most + 1) / period
-        found += [f for f in multiples if all(abs(f - other) * span > 1 for other in found)]
-    return np.array(found[: len(sample.times) // PER_TERM])
+class Sample(NamedTuple):
+    """The values that a season is fitted to, less their lines, at their positions."""
+
+    at: Ints
+    times: Floats
+    """They stand still if the lines are levels."""
+    values: Floats
+    sds: Floats
+    cuts: Ints
+    floor: float
+
+    @classmethod
+    def of(cls, axis: Axis, column: Column, reading: Reading, days: Ints | None) -> Self:
+        signal = signal_of(axis.times, [column]).with_trend(reading.trend)
+        at, values = _by_day(reading.residuals(signal)[0], column.used, days)
+        cuts = np.setdiff1d(at.searchsorted(reading.cuts), [0, len(at)])
+        return cls(at, signal.times[at], values, column.sds[at], cuts, column.floor)
+
+    def thinned(self) -> Self:
+        """Of a long sample, a fixed random choice, which has no period."""
+        some = np.sort(np.random.default_rng(0).permutation(len(self.at))[:LONG])
+        cuts = np.setdiff1d(some.searchsorted(self.cuts), [0, len(some)])
+        parts = self.at[some], self.times[some], self.values[some], self.sds[some]
+        return type(self)(*parts, cuts, self.floor)
+
+    def left(self, *rows: Floats) -> Floats:
+        """What the best lines leave of each row."""
+        weights = np.broadcast_to(self.sds**-2, (len(rows), len(self.at)))
+        return residuals(Signal(self.times, np.array(rows), weights), self.cuts)
+
+    def noise(self, season: Floats | float, terms: int = 0) -> Noise:
+        """Its order is 1 at most, since a higher one can take a sine wave for noise."""
+        left = self.left(self.values - season)[0] / self.sds
+        fitted = terms + 2 * (len(self.cuts) + 1)
+        return autoregression(left, fitted, self.floor / self.sds.min() ** 2, most=1)
+
+    def regression(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of these rows, and the nats that each saves beyond those before it."""
+        table = self.left(*rows, self.values) / self.sds
+        ridge = 1e-11 * float((self.sds**-2).sum()) * np.eye(len(rows))  # for a row of no use
+
+        def solved(table: Floats) -> tuple[Floats, Floats]:
+            root = np.linalg.cholesky(table[:-1] @ table[:-1].T + ridge)
+            scores = np.linalg.solve(root, table[:-1] @ table[-1])
+            return np.linalg.solve(root.T, scores), scores
+
+        noise = self.noise(solved(table)[0] @ rows, len(rows))
+        coefficients, scores = solved(table[:, 1:] - noise.autocorrelation * table[:, :-1])
+        spare = max(len(self.at) - len(rows) - 2, 1)  # the noise is estimated too
+        return coefficients, spare / 2 * np.log1p(scores**2 / noise.innovation_variance / spare)
+
+    def harmonics(self, cycle: Cycle) -> list[int]:
+        """The multiples of the cycle's frequency that repay BIC's price."""
+        multiples = range(1, min(HARMONICS, len(self.at) // FEW, cycle.harmonics) + 1)
+        gains = self.regression(waves(cycle.phases[self.at], multiples))[1]
+        return [k for k in multiples if gains[2 * k - 2 : 2 * k].sum() > math.log(len(self.at))]
 
 
-def season_of(sample: Sample, periods: Sequence[float]) -> Season:
-    """The waves of these periods that repay BIC's price."""
-    frequencies, n = _harmonics(sample, periods), len(sample.times)
-    rows = waves(sample.times, frequencies)
-    amplitudes, variances = sample.regression(rows)
-    spare = max(n - len(rows) - 2, 1)  # the noise is estimated too, which matters in a short series
-    gains = spare / 2 * np.log1p((amplitudes**2 / variances).reshape(2, -1).sum(axis=0) / spare)
-    kept = gains > math.log(n)
-    if not kept.all():
-        amplitudes, _ = sample.regression(rows[np.tile(kept, 2)])
-    return Season(frequencies[kept], amplitudes.reshape(2, -1), gains[kept])
+def waves(phases: Floats, multiples: Iterable[int]) -> Floats:
+    """A row for the cosine and a row for the sine of each harmonic."""
+    angles = 2 * np.pi * (np.outer(list(multiples), phases) % 1)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1).reshape(-1, len(phases))
 
 
-def _growing(sample: Sample, season: Floats, along: Floats, price: float) -> Floats:
-    """The season, with a size that follows ``along``, if that saves ``price`` nats."""
-    at = sample.places
-    if not (season[at].any() and np.ptp(along[at])):
-        return season
-    rows = np.array([season, season * (along - along[at].mean()) / np.ptp(along[at])])
-    rows /= np.abs(season[at]).max()
-    factors, variances = sample.regression(rows[:, at])
-    repays = factors[1] ** 2 / variances[1] / 2 > price
-    return factors @ rows if repays else season
+def _means(values: Floats, keys: Ints, size: int = 0) -> Floats:
+    """The mean of each key's values, at that key's place in a table. A key with none gets 0."""
+    table = np.zeros(len(counts := np.bincount(keys, minlength=size)))
+    table[counts > 0] = stack(values, GaussianMean(1)).grouped(keys).to_columns()["theta"]
+    return table
 
 
-def first_season(times: Floats, column: Column, periods: Sequence[float]) -> Floats:
-    """The season before any change is known. The level is then the mean of about one cycle."""
+def _by_day(values: Floats, used: Bools, days: Ints | None) -> tuple[Ints, Floats]:
+    """The used positions and their values; or each day's first position, and its mean."""
+    values = values[at := np.flatnonzero(used)]
+    if days is None:
+        return at, values
+    _, firsts, keys = np.unique(days[at], return_index=True, return_inverse=True)
+    return at[firsts], _means(values, keys)
+
+
+def large(steps: Floats, floor: float) -> float:
+    """The size beyond which a step dwarfs nearly all the others."""
+    return FAR * max(float(np.quantile(np.abs(steps), MOST, method="lower")), math.sqrt(floor))
+
+
+def rough_reading(column: Column, cycle: Cycle) -> Reading:
+    """Lines that part at each large step that is unusual for its place in the cycle.
+
+    So neither a jump nor a spike hides a season, and the season's own edges are kept.
+    """
+    from scipy.ndimage import median
+
+    at, values = _by_day(column.values, column.used, cycle.days)
+    steps, ways = np.diff(values), [slots[at[1:]] for slots in cycle.slots]
+    usual = [median(steps, keys, np.arange(keys.max(initial=0) + 1))[keys] for keys in ways]
+    sizes = np.abs(steps - usual).min(axis=0)
+    return Reading(True, at[1:][sizes > large(sizes, column.floor)])
+
+
+def season_of(
+    axis: Axis, column: Column, reading: Reading, cycle: Cycle, given: bool = False
+) -> Season:
+    """One cycle's season, about 0. If it was ``given`` and nothing gains, it is one sine wave."""
+    sample = Sample.of(axis, column, reading, cycle.days)
+    few, at, keys = sample.thinned(), sample.at, cycle.slots[0][sample.at]
+
+    def smooth(multiples: Sequence[int]) -> Floats:
+        amplitudes = few.regression(waves(cycle.phases[few.at], multiples))[0].reshape(-1, 2)
+        each = (a @ waves(cycle.phases, [k]) for k, a in zip(multiples, amplitudes, strict=True))
+        return sum(each, np.zeros(len(cycle.phases)))
+
+    values = smooth(multiples := few.harmonics(cycle))
+    rest = sample._replace(values=sample.left(sample.values - values[at])[0])
+    means, price = _slot_means(rest, cycle, 2 * len(multiples))
+    price += len(multiples) * math.log(len(at))
+    values = smooth([1]) if given and not price else values + means
+    saved = sample.noise(0).cost - sample.noise(values[at], 2 * len(multiples)).cost
+    return Season(values - _means(values[at], keys)[np.unique(keys)].mean(), price, saved - price)
+
+
+def _slot_means(sample: Sample, cycle: Cycle, spent: int) -> tuple[Floats, float]:
+    """The mean at each place in the cycle, and their price. ``spent`` terms were fitted before."""
+    at, left, kept, price = sample.at, sample.values, list[tuple[Ints, float]](), 0.0
+    for slots in sorted(cycle.slots, key=lambda way: -_means(left, way[at])[way[at]].var()):
+        rest = left - _means(left, slots[at])[slots[at]]
+        whitened = left[1:] - left[:-1] * (rest[1:] @ rest[:-1]) / (rest @ rest + TINY)
+        share, own = _shrinkage(whitened, slots[at[1:]], spent, sample.floor)
+        if share:
+            left, kept, price = rest, [*kept, (slots, share)], price + own
+    parts = np.zeros((len(kept), len(cycle.phases)))
+    for _ in range(ROUNDS * len(kept)):
+        for part, (slots, share) in zip(parts, kept, strict=True):
+            left = sample.left(sample.values - parts[:, at].sum(axis=0))[0] + part[at]
+            part[:] = share * _means(left, slots[at], slots.max() + 1)[slots]
+    return parts.sum(axis=0), price
+
+
+def _shrinkage(values: Floats, keys: Ints, spent: int, floor: float) -> tuple[float, float]:
+    """The share of the keys' means to keep, by an analysis of variance, and their price.
+
+    They are random effects, and none is kept unless the marginal likelihood gains.
+    """
+    means, count = _means(values, keys)[keys], len(np.unique(keys))
+    free, spare = max(count - 1 - spent, 1), max(len(keys) - count, 0)
+    within = max(float(np.sum((values - means) ** 2)), len(keys) * floor)
+    ratio = max(float(means @ means) / free * spare / within, 1)
+    gain = (spare + free) * math.log1p(free * (ratio - 1) / (spare + free)) - free * math.log(ratio)
+    share = (1 - 1 / ratio) * (gain / 2 > CAUTION)
+    return share, free * (math.log(ratio) + share) / 2
+
+
+def seasons_of(
+    axis: Axis, column: Column, reading: Reading | None, cycles: Sequence[Cycle], given: bool
+) -> Season:
+    """The sum of the cycles' seasons, each fitted in turn to what the others leave."""
+    parts, prices = np.zeros((len(cycles), len(axis.times))), np.zeros(len(cycles))
+    for i, cycle in [*enumerate(cycles)] * min(len(cycles), 2):
+        rest = column.less(parts.sum(axis=0) - parts[i])
+        lines = reading or rough_reading(rest, cycle)
+        parts[i], prices[i], _ = season_of(axis, rest, lines, cycle, given)
+    rest = column.less(parts.sum(axis=0))
+    lines = reading or rough_reading(rest, cycles[0])
+    return Season(_growing(axis, rest, lines, cycles[-1].period), float(prices.sum()))
+
+
+def _growing(axis: Axis, column: Column, reading: Reading, period: float) -> Floats:
+    """The column's season, with a size that follows the level if that gains, as that of sales does.
+
+    The level is the lines, and what they leave on average over one period.
+    """
     from scipy.ndimage import uniform_filter1d
 
-    column, reading = roughly(times, column, cycles=1)
-    sample, used = Sample.of(times, column, reading), column.used
-    season = season_of(sample, periods).at(times)
-    left = np.interp(times, times[used], (column.values - season)[used])
-    level = uniform_filter1d(left, round(max(periods) / sample.step))
-    about_level = sample._replace(values=sample.values - level[sample.places])
-    return _growing(about_level, season, level, CAUTION)
-
-
-def refitted_season(
-    times: Floats, column: Column, reading: Reading, periods: Sequence[float]
-) -> tuple[Floats, int]:
-    """The season that goes with this reading of the column, and the number of its waves.
-
-    Its size may follow the level, as that of sales does.
-    """
-    signal = signal_of(times, [column])
-    level = (signal.values - reading.residuals(signal))[0]
-    sample = Sample.of(times, column.less(np.zeros(len(times))), reading)
-    season = season_of(sample, periods)
-    price = math.log(len(sample.times)) / 2 + CAUTION
-    return _growing(sample, season.at(times), level, price), len(season.gains)
+    sample, signal = Sample.of(axis, column, reading, None), signal_of(axis.times, [column])
+    at, season = sample.at, column.season
+    size = min(round(period / axis.step), len(at))
+    whole = np.arange(len(at)).clip(size // 2, len(at) - (size + 1) // 2)  # the nearest full period
+    drift = uniform_filter1d(sample.values, size)[whole]
+    lines = (signal.values - reading.residuals(signal))[0]
+    level = lines + np.interp(axis.times, axis.times[at], drift)
+    rows = np.array([season, season * (level - level[at].mean()) / (np.ptp(level[at]) + TINY)])
+    rows /= np.abs(season[at]).max() + TINY
+    factors, gains = sample._replace(values=sample.values - drift).regression(rows[:, at])
+    return season + factors @ rows if gains[1] > math.log(len(at)) / 2 + CAUTION else season

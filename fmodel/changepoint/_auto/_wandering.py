@@ -1,157 +1,143 @@
-"""Series in which no change can be told from chance, and how to describe them all the same."""
+"""Series that do not return to any level or line: how to know them, and what to say of them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from fmodel.changepoint._auto._choice import contenders
 from fmodel.changepoint._auto._constants import (
+    APART,
+    BLOCK,
+    CANDIDATES,
     CAUTION,
-    GLANCE,
-    GLANCE_GROWTH,
+    FAR,
+    FEW,
     RETURNS,
-    SPIKE,
-    STRONG,
+    TURN,
     VISIBLE,
 )
 from fmodel.changepoint._auto._criterion import Judge, Judged, Reading, price_of_changes
-from fmodel.changepoint._auto._lines import TINY, Signal
-from fmodel.changepoint._auto._noise import autoregression
-from fmodel.changepoint._auto._spread import outlier_limit, robust_sd
+from fmodel.changepoint._auto._lines import TINY, Signal, lines_of
+from fmodel.changepoint._auto._noise import autoregression, outlier_limit, robust_sd
+from fmodel.changepoint._segment import segment
+from fmodel.core import Floats, Penalty, run
+from fmodel.models import LinearRegression, product
 
 
-def walk_length(judge: Judge) -> float:
-    """The length of the series as a walk, which may drift and jump, but need never return."""
-    noises, price, signal = [], judge.jump_price, judge.dithered
+def _steps(judge: Judge) -> Iterator[tuple[Floats, float]]:
+    """Each column's steps less their drift, in units of the local sd; and their robust sd."""
+    signal = judge.signal
     for values, weights, floor in zip(signal.values, signal.weights, judge.floors, strict=True):
         used = weights > 0
         moves, waits = np.diff(values[used]), np.diff(signal.times[used])
-        steps = (moves - np.median(moves / waits) * waits) * np.sqrt(weights[used][1:])
-        sd = robust_sd(np.abs(steps), floor)
-        jumps = (steps / sd) ** 2 / 2 > price_of_changes(1, judge.n, 1)
-        steps = np.where(jumps, 0, steps - steps[~jumps].mean())
-        noises.append(autoregression(np.append(0, steps), 2, floor))
-        price += price_of_changes(int(jumps.sum()), judge.n, 1) + CAUTION * bool(jumps.any())
-    return judge.cost(noises) + price
+        drift = np.quantile(moves / waits, 0.5, weights=waits, method="inverted_cdf")
+        steps = (moves - drift * waits) * np.sqrt(weights[used][1:])
+        yield steps, robust_sd(np.abs(steps), floor)
 
 
-def hidden_walk_length(judge: Judge) -> float:
-    """The length of the series as a walk under independent noise, which looks like small steps.
+def walk_length(judge: Judge, hidden: bool = False) -> float:
+    """The length of the series as a walk, which may drift and jump, but need never return.
 
-    The differences then have a tridiagonal covariance, which the sine transform makes diagonal.
+    Its steps are an autoregression. Or it is ``hidden`` under independent noise, and so looks like
+    small changes of level.
     """
+    walks, price = [], judge.jump_price
+    for steps, sd in _steps(judge):
+        jumps = (steps / sd) ** 2 / 2 > price_of_changes(1, judge.n, 1)
+        walks.append(np.where(jumps, 0, steps - steps[~jumps].mean()))
+        price += price_of_changes(int(jumps.sum()), judge.n, 1) + CAUTION * bool(jumps.any())
+    if hidden:
+        return sum(map(_under_noise, walks)) + price
+    pairs = zip(walks, judge.floors, strict=True)
+    return judge.cost([autoregression(np.append(0, w), 2, floor) for w, floor in pairs]) + price
+
+
+def _under_noise(steps: Floats) -> float:
+    """These steps have a tridiagonal covariance, which the sine transform makes diagonal."""
     from scipy.fft import dst
 
-    length = judge.jump_price
-    for values, weights in zip(judge.dithered.values, judge.signal.weights, strict=True):
-        steps = np.diff(values[weights > 0]) * np.sqrt(weights[weights > 0][1:])
-        n, power = len(steps) + 1, dst(steps, type=1, norm="ortho") ** 2 + TINY
-        of_noise = 2 - 2 * np.cos(np.pi * np.arange(1, n) / n)
-        spectra = (of_noise + of_walk for of_walk in np.geomspace(1e-5, 1, 11))
-        costs = (n * math.log(np.mean(power / s)) + float(np.log(s).sum()) for s in spectra)
-        length += min(costs) / 2
-    return length
+    n, power = len(steps) + 1, dst(steps, type=1, norm="ortho") ** 2 + TINY
+    of_noise = 2 - 2 * np.cos(np.pi * np.arange(1, n) / n)
+    spectra = (of_noise + of_walk for of_walk in np.geomspace(1e-5, 1, 11))
+    return min(n * math.log(np.mean(power / s)) + float(np.log(s).sum()) for s in spectra) / 2
 
 
 def wanders(judge: Judge, best: Judged) -> bool:
     """Whether a walk is shorter, or the segments are too short to show that the noise returns.
 
-    Short lines can follow any curve, so they are in doubt even if they leave no autocorrelation.
-    Two bends close together are a rounded corner, so the shortest such segments count most.
-    A crash ends a segment, since the recovery from it does not show that the noise returns.
+    Levels whose noise has an autocorrelation below a half need not show that, since short series
+    seldom can. Short lines can follow any curve, so they must. Two bends close together are a
+    rounded corner, so the shortest segments that end in a bend count most.
     """
     trend, cuts, bends = best.reading
-    _, breaks, meets = _with_crashes(judge, best.reading)
-    sizes = np.diff(breaks, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
+    sizes = np.diff(cuts, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
+    meets = np.isin(cuts, list(bends))
     bent = np.pad(meets[:-1] | meets[1:], 1)[: len(sizes)]
     size = 1 / np.mean(1 / np.where(bent, sizes, sizes.mean()))
     pairs = zip(judge.noises(best.reading), judge.floors, strict=True)
     inexact = [max(noise.autocorrelation, 0) for noise, floor in pairs if noise.variance > floor]
-    doubtful = (r for r in inexact if r > STRONG or bends.any() or (trend and len(cuts) > 1))
+    doubtful = (r for r in inexact if r > 1 / 2 or bends or (trend and len(cuts) > 1))
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
     # A faint but real step is about as long as a hidden walk. Broken lines must be shorter.
     doubt = 0 if trend and len(cuts) else 2 * CAUTION + len(cuts)
-    walk = min(walk_length(judge), hidden_walk_length(judge) + doubt)
+    walk = min(walk_length(judge), walk_length(judge, hidden=True) + doubt)
     return bool(inexact) and walk < best.length
 
 
-def _seen(n: int) -> int:
-    return min(n, round(GLANCE * math.pow(n / GLANCE, GLANCE_GROWTH)))
+def tested_steps(judge: Judge) -> Reading:
+    """Lines that part at each step that is far larger than the wandering's own, and can be seen.
 
-
-@dataclass(frozen=True, eq=False)
-class Glance:
-    """BIC as the eye applies it to a plot: there are few points, and no fine detail.
-
-    The signal is weighted so that what is too small to see has a sum of squares of ``seen``.
+    The steps follow an autoregression, which gives the score test of a lasting shift at each place.
+    So a spike, or noise on top of the walk, is no shift. A crash of several steps counts once.
     """
+    from scipy.ndimage import maximum_filter1d
 
-    signal: Signal
-    n: int
-
-    @property
-    def seen(self) -> int:
-        return _seen(self.n)
-
-    @property
-    def jump_price(self) -> float:
-        """A jump costs two bends, so that none stands in the middle of a steep slope."""
-        return price_of_changes(1, self.seen, len(self.signal.values))
-
-    @property
-    def least_gain(self) -> float:
-        return self.jump_price / 2
-
-    def __call__(self, reading: Reading) -> Judged:
-        squares = (self.signal.weights * reading.residuals(self.signal) ** 2).sum(axis=1)
-        variances = 1 + squares / self.seen
-        changes = len(reading.cuts) + reading.trend * reading.jumps
-        price = changes * self.jump_price + reading.trend * math.log(self.seen) / 2
-        return Judged(reading, self.seen / 2 * float(np.log(variances).sum()) + price, variances)
+    found = list[int]()
+    for (steps, sd), floor, column in zip(_steps(judge), judge.floors, judge.columns, strict=True):
+        waits = np.diff(judge.times[at := np.flatnonzero(column.used)])
+        steps = steps / np.sqrt(np.maximum(waits / np.median(waits), 1))  # a walk goes on in a gap
+        large = np.abs(steps) > FAR * sd
+        whitening = np.append(1, -autoregression(steps * ~large, 1, floor).coefficients)
+        innovations = np.convolve(steps, whitening)[: len(steps)]
+        scores = np.abs(np.convolve(innovations[::-1], whitening)[: len(steps)][::-1])
+        nearby = maximum_filter1d(scores, 2 * BLOCK + 1)
+        peaks = np.sort(scores[scores == nearby])
+        chance = outlier_limit(len(at)) * robust_sd(scores, floor)
+        apart = peaks[peaks > np.maximum(APART * np.append(0, peaks[:-1]), chance)]
+        tested = (nearby >= apart.min(initial=np.inf)) & (large | (scores == nearby))
+        tested &= np.diff(column.values[at]) ** 2 > VISIBLE * column.values[at].var()
+        for i in np.flatnonzero(tested & ~np.append(False, tested[:-1])):
+            # The first values after a step can look like outliers, so they have a say in its place.
+            span = at[i] + np.flatnonzero(~np.isnan(column.values[at[i] : at[i + 1] + 1]))
+            found.append(span[1 + np.argmax(np.diff(column.values[span]) * steps[i])])
+    return Reading(True, np.unique(found).astype(np.intp))
 
 
-def turns(judge: Judge) -> Reading:
-    """The turns that save most at a glance: those of all the columns, or of one that stands out."""
-    used, wholes = judge.signal.weights > 0, [c.values + c.season for c in judge.columns]
-    totals = np.array([u.sum() * np.var(whole[u]) for u, whole in zip(used, wholes, strict=True)])
-    unseen = VISIBLE * totals + [column.floor * judge.n for column in judge.columns]
-    weights = used * _seen(judge.n) / unseen[:, None]
+def with_turns(judge: Judge, tested: Reading) -> Reading:
+    """The best straight lines between the tested steps, by the exact search.
 
-    def saving(rows: slice) -> tuple[float, Reading]:
-        signal = Signal(judge.times, judge.signal.values[rows], weights[rows])
-        found = contenders(Glance(signal, judge.n))
-        uncut = next(one for one in found if not len(one.reading.cuts))
-        return uncut.length - found[0].length, found[0].reading
-
-    alone = [slice(i, i + 1) for i in range(len(used))] if len(used) > 1 else []
-    savings = list(map(saving, [slice(None), *alone]))
-    _, best = max(savings, key=lambda pair: pair[0])
-    best = best._replace(trend=any(reading.trend for _, reading in savings))
-    return _with_crashes(judge, best)
-
-
-def _with_crashes(judge: Judge, reading: Reading) -> Reading:
-    """With a cut in each crash, which is plain to see even if it is too brief to save much.
-
-    A crash or a leap is a move within one point of the glance. It exceeds the moves before and
-    after it by more than chance allows, and by more than the sd of the whole column.
+    A turn must save a tenth of one line's residual sum of squares, and a hundredth of the total.
+    Each column counts in units of its own sd. A long series is searched in blocks.
     """
-    cuts = dict(zip(reading.cuts.tolist(), reading.bends.tolist(), strict=True))
-    for column in judge.columns:
-        y = column.values[at := np.flatnonzero(column.used)]
-        width = len(y) // _seen(len(y))
-        moves = y[width:] - y[:-width]
-        around = np.pad(moves, width, mode="edge")
-        excess = moves - np.median([around[: len(moves)], moves, around[2 * width :]], axis=0)
-        chance = outlier_limit(len(y)) * robust_sd(np.abs(moves - np.median(moves)), column.floor)
-        while abs(excess[i := int(np.abs(excess).argmax())]) > max(chance, y.std()):
-            steps = np.diff(y[i : i + width + 1]) * np.sign(excess[i])
-            steep = at[i + 1 + np.flatnonzero(steps.max() - steps <= abs(steps.max()) / 2)]
-            if not any(steep[0] - SPIKE <= cut <= steep[-1] + SPIKE for cut in cuts):
-                cuts[int(steep[0])] = False
-            excess[max(i - width, 0) : i + width + 1] = 0
-    places = sorted(cuts)
-    bends = np.array([cuts[cut] for cut in places], dtype=np.bool_)
-    return Reading(reading.trend, np.array(places, dtype=np.intp), bends)
+    times, cuts = judge.times, tested.cuts.tolist()
+    values = np.array(
+        [
+            np.interp(times, times[c.used], c.values[c.used])
+            / math.sqrt((c.values + c.season)[c.used].var() + c.floor)
+            for c in judge.columns
+        ]
+    )
+    signal = Signal(times, values, np.ones(values.shape))
+    least = max(TURN * lines_of(signal, tested.cuts[:0])[5].sum(), VISIBLE * values.size)
+    block = math.ceil(len(times) / (BLOCK * CANDIDATES))
+    starts = np.union1d(np.arange(0, len(times), block), tested.cuts)
+    means = lines_of(signal, starts[1:])[1:3]  # of the time and the value, by column and block
+    rows = means.T.reshape(len(starts), -1)
+    model, penalty = product(*[LinearRegression(1, sd=1)] * len(values)), Penalty(least / block / 2)
+    for a, b in pairwise([0, *starts.searchsorted(tested.cuts), len(starts)]):
+        if b - a >= FEW:
+            found = run(segment(rows[a:b], model, criterion=penalty, min_size=2))
+            cuts += starts[a:b][list(found.changes)].tolist()
+    return Reading(True, np.array(sorted(cuts), dtype=np.intp))

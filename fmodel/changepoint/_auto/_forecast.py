@@ -1,0 +1,164 @@
+"""Forecasts: the seasons go on, and so do a line and what it leaves, as far as that lasts.
+
+The line is the last segment's, or one level or line for the whole series. What it leaves is
+smoothed exponentially, by its place in the longest cycle and then as a level, and the rest is an
+autoregression. The forecast is the average over those lines and over the level's rates of
+smoothing, each weighted by how well it foretold the series itself.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from fmodel._engine import Law, of_scipy
+from fmodel.changepoint._auto._constants import CAUTION, FEW, LONG
+from fmodel.changepoint._auto._criterion import Judge, Reading
+from fmodel.changepoint._auto._lines import TINY, lines_of
+from fmodel.changepoint._auto._noise import autoregression, bare, scaled, unit_of
+from fmodel.changepoint._auto._seasons import seasons_of
+from fmodel.changepoint._auto._time import DAY, SECONDS, Axis, Cycle, axis_of, numbers_of
+from fmodel.changepoint._auto._wandering import tested_steps
+from fmodel.core import DataError, Floats, Ints, show
+from fmodel.core._support import whole_number
+
+_AHEAD = 1 / 32  # of the series: errors one step ahead would say little of what lasts
+_PLACE_RATES = np.linspace(0, 1 / 2, 6)  # one cycle never outweighs all the earlier ones
+
+
+def extended(index: Any, steps: Any) -> Axis:
+    """The index's axis, with so many more steps or with these labels."""
+    axis = axis_of(index)
+    past = axis.times if axis.labels is None else axis.labels
+    if np.ndim(steps) == 0:
+        labels, clock = _next(axis, past[-1], index[len(index) - 1], whole_number("steps", steps))
+    else:
+        labels, clock = numbers_of(steps)
+        if axis.labels is None or (clock is None) != (axis.clock is None) or not len(labels):
+            raise DataError(
+                f"cannot place {show(steps)} after the index; give a number of steps, or labels of "
+                "the index's kind if that has rising dates or numbers"
+            )
+        if not (later := np.diff(labels, prepend=past[-1]) > 0).all():
+            raise DataError(
+                f"forecast dates must rise, and be after the data's last, but the one at index "
+                f"{later.argmin()} is inside the data, out of order or missing"
+            )
+    if axis.clock is not None and clock is not None:
+        clock = np.append(axis.clock, clock)
+    since = None if clock is None else clock[len(past) - 1 :]
+    counts = axis.counts(np.append(past[-1], labels), since)
+    return replace(axis, times=np.append(axis.times, axis.times[-1] + counts.cumsum()), clock=clock)
+
+
+def _next(axis: Axis, last: float, label: object, count: int) -> tuple[Floats, Floats | None]:
+    """The labels and the clock of the next steps, without the hours and days that have no rows."""
+    if axis.clock is None:
+        return last + axis.unit * axis.step * np.arange(1, count + 1), None
+    start, zone, size = axis.clock[-1], getattr(label, "tzinfo", None), count
+    if axis.unit >= SECONDS["month"]:  # the middle of a month stays in its month
+        start = float(np.datetime64(int(start), "s").astype("M8[M]").astype("M8[s]").astype(int))
+        start += 15 * DAY
+    while True:
+        labels = last + (waits := axis.unit * np.arange(1, (size := 2 * size) + 1))
+        clock, open_ = start + waits, np.ones(size, dtype=np.bool_)
+        if zone and axis.unit < DAY:
+            clock = numbers_of([datetime.fromtimestamp(t, zone) for t in labels])[1]
+        if 2 * axis.unit <= DAY < axis.span * axis.unit / 2:
+            hours = replace(axis, clock=np.append(axis.clock, clock)).cycle("day").slots[0]
+            open_ = np.isin(hours[-size:], hours[:-size])
+        if axis.weekdays is not None:
+            open_ &= np.is_busday((clock // DAY).astype("M8[D]"), axis.weekdays)
+        if open_.sum() >= count:
+            return labels[open_][:count], clock[open_][:count]
+
+
+def forecast_of(
+    axis: Axis, past: Floats, tested: Reading, wanders: bool, cycles: Sequence[Cycle]
+) -> Law:
+    """The law of each position of the axis that is beyond the ``past`` values."""
+    from scipy.special import softmax
+    from scipy.stats import t
+
+    n, unit, uncut = len(past), unit_of(past), tested.cuts[:0]
+    column = bare(np.append(scaled(past), np.full(len(axis.times) - n, np.nan)))
+    if column.used.sum() < FEW:
+        raise DataError(f"a forecast needs {FEW} values or more, to measure their noise")
+    if cycles:
+        column = column.less(seasons_of(axis, column, tested, cycles, False).values)
+    judge, readings = Judge(axis.times, [column]), [Reading(False, uncut), Reading(True, uncut)]
+    if wanders or judge.noises(tested)[0].autocorrelation > 1 / 2:  # then only large steps are sure
+        at, values = np.flatnonzero(column.used), column.values.copy()
+        steps = np.diff(values[at]) * np.isin(at[1:], tested_steps(judge).cuts)
+        values[at[:-1]] += steps[::-1].cumsum()[::-1]
+        judge = Judge(axis.times, [column._replace(values=values)])
+    elif len(tested.cuts):
+        readings.append(tested)
+    guesses = [guess for reading in readings for guess in _guesses(judge, reading, cycles, n)]
+    misses, prices, means, variances = map(np.array, zip(*guesses, strict=True))
+    sizes = np.abs(misses).mean(axis=1) + math.sqrt(column.floor)
+    power = np.abs(np.fft.rfft(misses[sizes.argmin()])) ** 2 + TINY
+    independent = misses.shape[1] * min(2 * power.mean() ** 2 / (power**2).mean(), 1)
+    weights = softmax(-independent * np.log(sizes) - prices)
+    sd = np.sqrt(weights @ (variances + (means - (mean := weights @ means)) ** 2))
+    season = column.season[n:].clip(column.season[:n].min() * 2, column.season[:n].max() * 2)
+    mean += season + np.nanmedian(scaled(past))
+    return of_scipy(t(max(column.used.sum() - tested.parameters, 3), mean * unit, sd * unit))
+
+
+def _guesses(
+    judge: Judge, reading: Reading, cycles: Sequence[Cycle], n: int
+) -> Iterator[tuple[Floats, float, Floats, Floats]]:
+    """For each rate: its past errors, its price, and the means and variances beyond ``n``."""
+    from scipy.signal import lfilter
+
+    (column,), signal = judge.columns, judge.signal.with_trend(reading.trend)
+    at, residuals = np.flatnonzero(column.used)[-LONG:], reading.residuals(signal)[0]
+    left, mean, waits = residuals[at], -residuals[n:], judge.times[n:] - judge.times[at[-1]]
+    horizons = np.ceil(waits * (len(at) - 1) / np.ptp(judge.times[at]) - 1e-6).clip(1).astype(int)
+    weight, time, _, spread, _, _ = lines_of(signal, reading.cuts)[:, 0, -1]
+    leverage = 1 / max(weight, 1) + (signal.times[n:] - time) ** 2 / (spread or np.inf)
+    near, widening = horizons.clip(max=LONG), np.ones(len(waits))
+    for cycle in cycles[-1:]:
+        pattern, rate = _by_place(left, at, cycle)
+        left, mean = left - pattern[at], mean + pattern[n:]
+        widening += rate**2 * (waits // cycle.period)
+    ahead = math.ceil(_AHEAD * len(at))
+    for rate in [0, *np.geomspace(1 / len(at), 1, 12)]:
+        start = left[: math.ceil(1 / rate) if rate else None].mean()
+        errors = lfilter([1, -1], [1, rate - 1], left - start)
+        noise = autoregression(errors, reading.parameters, column.floor)
+        top, bottom = [1, rate - 1], np.convolve([1, -1], np.append(1, -noise.coefficients))
+        shocks = np.append(lfilter(bottom, top, left - start), np.zeros(near[-1]))
+        echoes = lfilter(top, bottom, np.eye(1, len(shocks))[0])  # of one shock, at each later step
+        carried = (echoes**2).cumsum()[near - 1] + (horizons - near) * echoes[-1] ** 2
+        unsure = leverage + reading.trend * (rate * horizons) ** 2 / len(at)
+        sums, counts = lfilter([1], [1, rate - 1], [left, np.ones(len(at))])
+        yield (
+            left[ahead:] - (sums / counts)[:-ahead],
+            judge.price(reading),
+            mean + start + lfilter(top, bottom, shocks)[len(at) + near - 1],
+            noise.innovation_variance * carried * widening + noise.long_run * unsure,
+        )
+
+
+def _by_place(left: Floats, at: Ints, cycle: Cycle) -> tuple[Floats, float]:
+    """What earlier cycles foretell of each position beyond the fixed season, and the best rate."""
+    from scipy.ndimage import uniform_filter1d
+
+    turns = np.split(np.arange(len(at)), 1 + np.flatnonzero(np.diff(cycle.phases[at] // 1)))
+    left, slots = left - uniform_filter1d(left, max(map(len, turns))), cycle.slots[0]
+    states = np.zeros((len(_PLACE_RATES), slots.max() + 1))
+    foretold = np.empty((len(_PLACE_RATES), len(at)))
+    for seen, some in enumerate(turns, 1):  # each rate starts as a running mean, to be fair to all
+        foretold[:, some] = states[:, keys := slots[at[some]]]
+        rates = np.maximum(_PLACE_RATES, 1 / seen)[:, None]
+        states[:, keys] += rates * (left[some] - foretold[:, some])
+    costs = len(at) * np.log(np.abs(left - foretold).mean(axis=1) + TINY)
+    best = np.argmin(costs + CAUTION * (_PLACE_RATES > 0))
+    pattern = states[best, slots]
+    pattern[at] = foretold[best]
+    return pattern * (best > 0), float(_PLACE_RATES[best])
