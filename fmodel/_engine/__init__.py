@@ -94,6 +94,7 @@ from fmodel._engine._scores import (
     Fit as Fit,
     Scores as Scores,
     confirmed as confirmed,
+    dispersion_of as dispersion_of,
     score_form as score_form,
     score_stack as score_stack,
     scores_at as scores_at,

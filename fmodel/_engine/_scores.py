@@ -22,6 +22,7 @@ from fmodel._engine._stack import Stack, stack_of
 from fmodel.core import (
     Batch,
     DataError,
+    Family,
     Floats,
     Ints,
     ModelType,
@@ -105,6 +106,21 @@ def scores_at(
         return None
     whitening = units[:, None] * axes[:, kept] / np.sqrt(variances[kept])
     return Scores(model, theta, tuple(nudged), means @ whitening, whitening / _CHANGE)
+
+
+def dispersion_of(model: Family[X, Theta, S], xs: Batch[X], weights: Floats) -> float:
+    """The variance of the items' scores over what the model expects: Takeuchi's trace over ``dof``.
+
+    With the weights tilted along a score, it is what a new fit gains over what the scores promise.
+    """
+    ratios = []
+    with suppress(DataError):  # the items may have no mle
+        theta = model.mle(model.weighted_ss(xs, weights))
+        for z in local.of(xs).T if (local := scores_at(model, theta, xs, weights)) else ():
+            s = model.weighted_ss(xs, weights * (1 + (tilt := 0.5 / abs(z).max()) * z))
+            gain = model.ll(s, starting_from(model, theta).mle(s)) - model.ll(s, theta)
+            ratios.append(2 * gain / (tilt**2 * weights.sum()))
+    return float(np.mean(ratios or [1.0]))
 
 
 def _cost(s: Any, constants: Floats) -> Any:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel._engine import UNFIT, Stack, float_form, stack
-from fmodel.core import CapabilityError, Floats, Ints, means_of
+from fmodel._engine import UNFIT, Stack, dispersion_of, float_form, stack
+from fmodel.core import CapabilityError, Family, Floats, Ints, is_iterative, means_of
+from fmodel.core._batches import take
 from fmodel.tree._input import Examples
 from fmodel.tree._levels import Lines, Sketch
 
@@ -41,12 +42,22 @@ def checked(
 
     ``regrown`` grows the tree anew, with other weights and another least size.
     """
-    if float_form(model, examples.items[:1]) is None:  # each row would cost several whole fits
-        return 1.0, sizes[0]
-    items, weights = stack(examples.items, model), examples.counts
+    searched, weights = is_iterative(model) and isinstance(model, Family), examples.counts
+    if not searched and float_form(model, examples.items[:1]) is None:
+        return 1.0, sizes[0]  # each row would cost several whole fits
     n = float(weights.sum())
-    groups = grown(2.0).leaf_of(weights, min(_GROUP, n / 8))
-    if not (misfit := _misfit(items, weights, groups, model.dof)) > _MILD + 1.5 / math.sqrt(n):
+    groups, mild = grown(2.0).leaf_of(weights, min(_GROUP, n / 8)), _MILD + 1.5 / math.sqrt(n)
+    if searched:  # its trees are too slow to grow again, so no rows are held out
+        parts = (np.flatnonzero(groups == group) for group in range(groups.max() + 1))
+        own = (
+            weights[p].sum() * dispersion_of(model, take(examples.items, p), weights[p])
+            for p in parts
+        )
+        # The groups have fitted some of the noise. In simulations of counts, the excess over 1
+        # left false leaves in three trees of eight, and twice that excess in one.
+        return (2 * misfit - 1 if (misfit := float(sum(own)) / n) > mild else 1.0), sizes[0]
+    items = stack(examples.items, model)
+    if not (misfit := _misfit(items, weights, groups, model.dof)) > mild:
         return 1.0, sizes[0]
     keys = [_surprises(items, weights, np.zeros(len(items), int)), *lines.ranks]
     folds = _folds(weights, keys)[: math.ceil(_HELD_OUT * _FOLDS / n)]

@@ -110,6 +110,16 @@ def test_a_weibull_tree_finds_sets_and_interactions_and_nothing_in_noise(criteri
     assert set(columns(1 + 3 * ((table.x > 0) ^ (table.y > 0)))) == {"x", "y"}
 
 
+def test_counts_that_vary_more_than_a_poisson_make_no_leaves_of_noise():
+    rng = R(0)
+    features = rng.normal(size=(2000, 4))
+    counts = rng.negative_binomial(1, 1 / (6 + 7 * (features[:, 0] > 0)))
+    rows = np.column_stack([rng.normal(size=2000), counts])
+    tree = run(grow_tree(features, rows, m.PoissonRegression(1)))
+    assert len(tree.leaves) == 2
+    assert tree.dispersion > 6  # the variance over the mean, on the quieter side
+
+
 def test_a_wholly_censored_leaf_still_gives_an_event_some_probability():
     rows = lifetimes(R(0), np.repeat([1, 1e9], 60))
     tree = run(grow_tree({"dose": np.repeat([0, 1], 60)}, rows, m.Weibull()))
