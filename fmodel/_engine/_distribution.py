@@ -109,7 +109,7 @@ class Predictive(Generic[V]):
     def _at(self, function: Callable[[Ints, Floats], Floats], x: Any) -> Floats | V:
         if np.ndim(x) > 0:
             return function(self._rows_for(len(x)), reals(x))
-        return self._shaped(function(self._rows, np.full(self._law.size, float(x))))
+        return self._shaped(function(self._rows, reals([x]).repeat(self._law.size)))
 
 
 def of_scipy(frozen: Any) -> Law:

@@ -116,8 +116,8 @@ class Flat(Generic[Theta, S]):
     def _having(self, what: int) -> FloatForm[Theta, S]:
         if not self.form.has(what):
             raise CapabilityError(
-                "the stack's model has no prior until data fixes its scale; "
-                "use stack(xs, model.calibrated(xs)), or Bic()"
+                "the stack's family has no prior until data fixes its scale; "
+                "make the stack of family.calibrated(xs), or use Bic()"
             )
         return self.form
 

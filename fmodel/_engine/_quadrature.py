@@ -1,7 +1,8 @@
 """The law of one number, from nothing but a function that gives its log-density."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ _OFFSETS = np.geomspace(2.0**-100, 2.0**100, 401)
 """Panels grow away from each landmark, so that they suit any scale and any tail."""
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _MOST_COUNTS = 2**22
-_UNSEEN = 1e-12  # the probability of a tail that is left out of the moments
+_UNSEEN = (1e-25, 1e-12)  # the probability of a tail that is left out of the moments
 _NEGLIGIBLE = 36.0  # nats below the peak
 
 
@@ -114,13 +115,15 @@ def _law(
     masses: Floats,
 ) -> Law:
     tails = np.minimum(masses.cumsum(), masses[::-1].cumsum()[::-1]) / max(masses.sum(), 5e-324)
-    masses, far = np.where(tails > _UNSEEN, masses, 0.0), tails < 1000 * _UNSEEN
 
     def expected(values: Floats, rows: Ints) -> Floats:
-        """It is infinite if the far tails still add to it."""
-        terms = masses * values
-        diverges = np.abs(terms[far]).sum() > 0.01 * np.abs(terms).sum()
-        return np.full(len(rows), np.inf if diverges else terms.sum() / masses.sum())
+        """It is infinite if the far tails still add to it, wherever they are cut off."""
+        for unseen in _UNSEEN:
+            terms = np.where(tails > unseen, masses, 0.0) * values
+            far = (tails < 1000 * unseen) | (np.abs(points) > 2.0**90)
+            if np.abs(terms[far]).sum() <= 0.01 * np.abs(terms).sum():
+                return np.full(len(rows), terms.sum() / masses.sum())
+        return np.full(len(rows), np.inf)
 
     def mean(rows: Ints) -> Floats:
         found = expected(points, rows)
@@ -143,15 +146,23 @@ def _law(
 def of_density(
     lprs: Density, support: str | None, landmarks: Sequence[float], atoms: Sequence[float] = ()
 ) -> Law:
-    """With no stated support, it is counts if only those have a total probability of 1."""
+    """The first reading of the support under which the probabilities add up to 1.
+
+    Counts may start at 1, and real numbers may have an atom at 0.
+    """
     safe = tolerant(lprs)
-    law, total = (
-        of_counts(safe, landmarks) if support == "counts" else of_reals(safe, landmarks, atoms)
-    )
-    if support is None and abs(total - 1) > 1e-6:
-        with suppress(LimitError):
-            counted, mass = of_counts(safe, landmarks)
-            law, total = (counted, mass) if abs(mass - 1) < abs(total - 1) / 100 else (law, total)
+
+    def readings() -> Iterator[tuple[Law, float]]:
+        if support != "counts":
+            yield of_reals(safe, landmarks, atoms)
+            yield of_reals(safe, landmarks, [0.0])
+        if support == "counts" or (support is None and safe(np.array([-1]))[0] == -np.inf):
+            yield of_counts(safe, landmarks)
+            yield of_counts(lambda xs: np.where(xs > 0, safe(xs), -np.inf), landmarks)
+
+    law, total = first = next(others := readings())
+    with suppress(LimitError):
+        law, total = next((x for x in chain([first], others) if abs(x[1] - 1) < 1e-5), first)
     if not 0.8 < total < 1.25:  # an evidence by Laplace's approximation is a little off
         raise CapabilityError(
             f"the model's density adds up to {total:.3g} over its numbers, and not to 1, so it has "

@@ -174,9 +174,9 @@ class Stack(Generic[Theta, S]):
         [7.0, 2.0]
         """
         require_aligned(data=self._rows, keys=keys)
-        distinct, codes = grouping(keys)
+        size, codes = grouping(keys)
         self._require_length(len(codes), "keys")
-        return self._holding(self._layout.grouped(self._made, codes, len(distinct)))
+        return self._holding(self._layout.grouped(self._made, codes, size))
 
     def weighted(self, weights: Batch[Real], /) -> Self:
         """Each entry as often as its weight says. A fraction needs a model that can fade.

@@ -20,6 +20,7 @@ from fmodel.core import (
     DataError,
     Estimable,
     Floats,
+    ParameterError,
     S,
     Theta,
     X,
@@ -27,6 +28,7 @@ from fmodel.core import (
     describe,
     require_capability,
     show,
+    width_of,
 )
 from fmodel.core._support import proper_fraction
 
@@ -65,6 +67,8 @@ def uncertainty(
     """
     z = NormalDist().inv_cdf(0.5 + proper_fraction("level", level) / 2)
     require_capability(model, Estimable, "uncertainty")
+    if columns and not len(set(columns)) == len(columns) == (width_of(model) or 1):
+        raise ParameterError(f"columns must name each column once, not {show(columns)}")
     theta = model.mle(s)
     try:
         numbers = describe(model).numbers(theta, columns)
@@ -88,7 +92,7 @@ def interval_columns(
         return {}
     proper_fraction("level", level)
     with suppress(DataError):
-        found = uncertainty(model, s, level, columns=columns)
+        found = uncertainty(model, s, level, columns=columns if width_of(model) else ())
         return {f"{own['name']}.{key}": own[key] for own in found for key in ("se", "low", "high")}
     return {}
 
@@ -105,27 +109,37 @@ def _intervals(model: Any, s: object, theta: object, z: float) -> Iterator[tuple
     if not (named := said.numbers(theta)):
         return
     centre, peak = np.array(list(named.values())), float(model.ll(s, theta))
+    shares = len(centre) == model.dof + 1 and centre.min() >= 0 and abs(centre.sum() - 1) < 1e-9
+
+    def theta_of(numbers: Floats) -> object:
+        return said.with_numbers(theta, (numbers / numbers.sum() if shares else numbers).tolist())
 
     def loss(numbers: Floats) -> float:
         with suppress(*UNFIT), np.errstate(all="ignore"):
-            fall = peak - float(model.ll(s, said.with_numbers(theta, numbers.tolist())))
+            fall = peak - float(model.ll(s, theta_of(numbers)))
             return math.inf if math.isnan(fall) else fall
         return math.inf
 
     def projected(numbers: Floats) -> Floats:
-        return np.array([*said.numbers(said.with_numbers(theta, numbers.tolist())).values()])
+        return np.array([*said.numbers(theta_of(numbers)).values()])
 
     if not math.isfinite(peak) or s == model.ss([]):
         raise singular(f"the items of {model} are too few, or have no spread")
     lows, highs = np.array(said.bounds(theta)) if said.bounds else _found_bounds(loss, centre)
+    lows, highs = (lows.clip(0), highs.clip(max=1)) if shares else (lows, highs)
     inside = (lows < centre) & (centre < highs)
     if said.standard_errors is not None:
         errors = np.array(said.standard_errors(s, theta))
     else:
         basis = _free_directions(projected, centre, inside, loss)
         if basis.shape[1] > model.dof:
-            raise singular(f"theta has {basis.shape[1]} numbers that vary, but dof is {model.dof}")
-        errors = _standard_errors(loss, centre, basis, max(_NEAR, 1e-9 * abs(peak)))
+            raise CapabilityError(
+                f"theta has {basis.shape[1]} numbers that vary, but dof is {model.dof}; give the "
+                "model a description whose with_numbers= ties them as the model does"
+            )
+        grain = sum(min(loss(centre + step), _FAR) for step in np.diag(np.spacing(centre))[inside])
+        fall = min(max(_NEAR, 1e-9 * abs(peak), 100 * abs(grain)), _FAR)
+        errors = _standard_errors(loss, centre, basis, fall)
     for j, (x, se, low, high) in enumerate(np.column_stack([centre, errors, lows, highs]).tolist()):
         if inside[j] or low == high:
             yield se, *_wald(x, z * se, low, high)
@@ -217,9 +231,10 @@ def _standard_errors(loss: Loss, centre: Floats, basis: Floats, fall: float) -> 
     stretch = 1.0
     for _ in range(6):
         basis = np.reshape([_step_to(both_ways, own, 2 * fall) for own in basis.T], basis.T.shape).T
+        basis = (centre + basis.T - centre).T  # steps that doubles can take
         information = np.diag(falls := [both_ways(own) for own in basis.T])
         if fall < _FAR and any(
-            abs(both_ways(2 * b) / f - 4) > 0.2 for b, f in zip(basis.T, falls, strict=True)
+            abs(both_ways(2 * b) - 4 * f) > 0.2 * f for b, f in zip(basis.T, falls, strict=True)
         ):
             return _standard_errors(loss, centre, basis, _FAR)
         for i, j in combinations(range(len(falls)), 2):

@@ -30,7 +30,7 @@ _CURES: dict[type, str] = {
     Estimable: "pass with_mle(model, mle, dof=...)",
     Mergeable: "pass with_merge(model, merge_ss)",
     Family: "add them, or build a whole Family with exponential_family or from_lpr(..., start=)",
-    Bayesian: "add them, build the model with exponential_family, or use Bic()",
+    Bayesian: "add them or use exponential_family; segment and grow_tree can also use Bic()",
 }
 
 

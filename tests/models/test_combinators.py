@@ -1,4 +1,5 @@
 import math
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -6,8 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from fmodel import CapabilityError, DataError, Estimable, models as m, rows
+from fmodel import CapabilityError, DataError, Estimable, Share, models as m, rows, run, stack
+from fmodel.changepoint import segment
 from tests.user_models import markov_chain, negative_binomial, rayleigh
+from tests.wrappers import wrapped
 
 
 def fit(model, xs):
@@ -168,3 +171,43 @@ def test_a_base_measure_is_one_number_and_a_row_has_its_width():
         m.exponential_family(**functions, log_base=lambda x: (1.0, 2.0)).ss([(1, 2)])
     with pytest.raises(DataError, match="rows of 2 columns"):
         m.exponential_family(**functions, width=2).ss([(1, 2, 3)])
+
+
+@dataclass(frozen=True)
+class Hurdle(m.Combinator):
+    """A user's combinator: whether an item is above 0, and if so its size."""
+
+    own: tuple
+    placed: bool = True
+
+    @property
+    def parts(self):
+        return self.own
+
+    def with_parts(self, parts):
+        return Hurdle(tuple(parts))
+
+    def share_out(self, xs):
+        above = np.flatnonzero((values := np.asarray(xs, float)) != 0)
+        return Share(values != 0), Share(values[above], above if self.placed else None)
+
+
+HURDLE = Hurdle((m.Bernoulli(), m.Exponential()))
+
+
+def test_a_users_combinator_takes_a_part_with_no_items():
+    xs = [0] * 30 + [9, 0, 12, 8, 7] * 6
+    assert run(segment(xs, HURDLE)).changes == (30,)
+    model = HURDLE.calibrated(xs)
+    assert stack(xs, model).running().thetas()[5] == model.mle(model.ss(xs[:6]))
+
+
+def test_a_users_combinator_may_have_an_atom_at_0():
+    bare = wrapped(HURDLE, ("log_evidence",))
+    law = m.predictive(bare, bare.ss([0, 0, 1, 3]))
+    assert law.cdf([0, 0.5, 4]) == pytest.approx(1 - np.exp([0, -0.25, -2]) / 2)
+
+
+def test_a_share_of_some_items_needs_their_positions():
+    with pytest.raises(DataError, match="gave a part 1 of 2 items"):
+        Hurdle(HURDLE.own, placed=False).lprs((0.5, 1.0), [0, 2])

@@ -113,3 +113,13 @@ def test_a_bad_level_is_named(level):
     for method in law.interval, law.quantile:
         with pytest.raises(ParameterError, match="between 0 and 1"):
             method(level)
+
+
+def test_counts_may_start_at_1_and_a_long_tail_has_its_sd():
+    tries = m.from_lpr(lambda p, x: math.log(p) + (x - 1) * math.log1p(-p), support="counts")
+    assert Predictive(law_at(tries, [0.3]), True).interval(0.9) == stats.geom(0.3).interval(0.9)
+    lognormal = m.transformed(m.Gaussian(), math.log, lambda x: -math.log(x))
+    law = Predictive(law_at(lognormal, [m.GaussianTheta(0, 2.4)]), True)
+    assert law.sd == pytest.approx(stats.lognorm(2.4).std(), rel=1e-3)
+    with pytest.raises(DataError, match="nan"):
+        law.cdf(math.nan)

@@ -21,11 +21,15 @@ def column(model, xs, key="se", **options):
     return [row[key] for row in m.uncertainty(model, model.ss(xs), **options)]
 
 
-@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e6, 0.01), (-3, 1e-9), (0, 1e12)])
+@pytest.mark.parametrize(
+    ("offset", "scale"), [(0, 1), (1e6, 0.01), (-3, 1e-9), (0, 1e12), (1e13, 1)]
+)
 def test_a_gaussian(offset, scale):
     xs = offset + scale * R(0).normal(size=50)
     assert column(m.Gaussian(), xs, "name") == ["mean", "sd"]
-    assert column(m.Gaussian(), xs) == pytest.approx(xs.std() / np.sqrt([50, 100]), rel=1e-4)
+    assert column(m.Gaussian(), xs) == pytest.approx(
+        xs.std() / np.sqrt([50, 100]), rel=1e-4 if offset < 1e9 else 0.01
+    )
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, lambda f: wrapped(f, ("description",))])
@@ -118,3 +122,9 @@ TWICE = [(x, 2 * x, x * x) for x in range(9)]
 def test_bad_input_is_named(model, xs, level, kind, words):
     with pytest.raises(kind, match=words):
         m.uncertainty(model, model.ss(xs), level)
+
+
+def test_a_users_probabilities_are_seen_to_sum_to_one():
+    bare, xs = wrapped(m.Categorical("abc"), ("description",)), list("aaaaabbbcc" * 6)
+    for key in "se", "low":
+        assert column(bare, xs, key) == pytest.approx(column(bare.inner, xs, key), rel=1e-3)

@@ -284,3 +284,12 @@ def test_compiled_cuts_are_the_same(model):
     for path in "numpy", "compiled":
         with forced(path):
             assert items.cuts() == pytest.approx(expected)
+
+
+def test_ordered_categories_keep_their_order():
+    labels = ["hi", "lo", "hi"]
+    for keys in (
+        pd.Series(pd.Categorical(labels, ["lo", "hi"], True)),
+        pl.Series(labels, dtype=pl.Enum(["lo", "hi"])),
+    ):
+        assert list(stack([9, 1, 9], m.Poisson()).grouped(keys).thetas()) == [1, 9]

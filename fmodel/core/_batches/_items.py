@@ -8,7 +8,15 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fmodel.core._batches._frames import Cells, dense, is_frame, is_series, is_sparse, series_cells
+from fmodel.core._batches._frames import (
+    Cells,
+    dense,
+    encoded,
+    is_frame,
+    is_series,
+    is_sparse,
+    series_cells,
+)
 from fmodel.core._batches._rows import Rows, cells, positions, rows
 from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._types import Batch, Bools, Ints, X, X_co
@@ -245,11 +253,13 @@ def gaps(xs: Batch[object]) -> Bools:
     return found
 
 
-def grouping(keys: Batch[object]) -> tuple[list[object], Ints]:
-    """The distinct keys in sorted order, and the place among them of each item's key."""
+def grouping(keys: Batch[object]) -> tuple[int, Ints]:
+    """The number of distinct keys, and the rank of each item's. Ordered categories keep theirs."""
     items: Any = as_items(keys)
     for index in np.flatnonzero(gaps(items))[:1].tolist():
         raise ItemError(index, f"is {show(item_at(items, index))}; a key cannot be missing")
+    if is_series(keys) and (declared := encoded(keys)).ordered:
+        items = declared.values.astype(np.int64)
     if not (isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind != "O"):
         listed = list(
             map(tuple, items) if isinstance(items, np.ndarray) and items.ndim > 1 else items
@@ -258,10 +268,10 @@ def grouping(keys: Batch[object]) -> tuple[list[object], Ints]:
             places = {key: place for place, key in enumerate(sorted(set(listed)))}
         except TypeError as error:
             raise DataError(f"the keys must be hashable and sortable, but {error}") from None
-        return list(places), np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
+        return len(places), np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
     if items.dtype.kind == "i" and len(items) and int(items.max()) - int(items.min()) < len(items):
         offsets = items - items.min()  # counting is quicker than sorting
         seen = np.bincount(offsets) > 0
-        return cells(np.flatnonzero(seen) + items.min()), (seen.cumsum() - 1)[offsets]
+        return int(seen.sum()), (seen.cumsum() - 1)[offsets]
     distinct, codes = np.unique(items, return_inverse=True)
-    return cells(distinct), codes
+    return len(distinct), codes

@@ -3,16 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 
-from fmodel._engine import Stack, fit_prior, joined, stack, with_prior
+from fmodel._engine import UNFIT, Stack, fit_prior, joined, stack, with_prior
 from fmodel.core import (
     Batch,
     Bools,
+    CapabilityError,
     DataError,
     Description,
     Floats,
@@ -25,6 +27,7 @@ from fmodel.core import (
     Share,
     Theta,
     X_contra,
+    bayesian,
     bound_to,
     calibrate,
     columns_in,
@@ -116,7 +119,14 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         """``share_out`` of any batch. That of a ``prepared`` batch is already known."""
         if (known := reading_of(xs, self._reader)) is not None:
             return recalled(known)
-        return self.share_out(xs.items if isinstance(xs, Prepared) else as_items(xs))
+        shares = self.share_out(items := xs.items if isinstance(xs, Prepared) else as_items(xs))
+        for own in shares:
+            if len(own.items) != len(items if own.positions is None else own.positions):
+                raise DataError(
+                    f"{type(self).__name__}.share_out gave a part {len(own.items):,} of "
+                    f"{len(items):,} items; give the Share the position of each"
+                )
+        return shares
 
     def lpr(self, theta: Theta, x: X_contra, /) -> float:
         """The log-probability, or log-density, of one item."""
@@ -297,11 +307,24 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         return self.with_parts(self._map(calibrated, xs))
 
     def _part_mle(self, j: int, statistics: Sequence[Any]) -> object:
-        return self.parts[j].mle(statistics[j])
+        try:
+            return self.parts[j].mle(statistics[j])
+        except UNFIT:
+            empty = [s == part.ss([]) for part, s in self._zip(statistics)]
+            if empty[j] and not all(empty) and (theta := self._prior_theta(j)) is not None:
+                return theta
+            raise
+
+    def _prior_theta(self, j: int) -> object:
+        """Any theta is as likely as another for a part with no items, so it gets its prior's."""
+        with suppress(CapabilityError):
+            return bayesian(self.parts[j]).posterior_mean(self.parts[j].ss([]))
+        return None
 
     def _mle_of_nothing(self, j: int, pooled: Callable[[], Stack[Any, Any]]) -> object:
         """The theta of a part that has no items in some entry of a stack."""
-        return self._part_mle(j, [part.ss([]) for part in self.parts])
+        theta = self._prior_theta(j) if len(self.parts) > 1 else None
+        return self._part_mle(j, [part.ss([]) for part in self.parts]) if theta is None else theta
 
     def _parameters(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
         own = [
