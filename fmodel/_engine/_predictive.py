@@ -102,10 +102,13 @@ def law_after(model: ModelType[X, Theta, S], s: S) -> Law:
 
 def law_at(model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> Law:
     """The law of an item under each theta."""
-    if (distribution := describe(model).distribution) is not None:
+    distribution = describe(model).distribution
+    if distribution is not None and not width_of(model):
         return of_scipy(distribution(thetas))
     laws = [_unaided(model, t, partial(lprs_of, model, t), exact=True) for t in thetas]
-    return chosen(laws, np.arange(len(laws)))
+    law = chosen(laws, np.arange(len(laws)))
+    # The distribution of a row is that of its one random number, such as a censored lifetime.
+    return law if distribution is None else of_scipy(distribution(thetas))._replace(lprs=law.lprs)
 
 
 def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exact: bool) -> Law:

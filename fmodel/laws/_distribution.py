@@ -22,10 +22,15 @@ _REPEATS = 100  # of some items, so that one more moves their mle almost in a st
 
 
 def sums_to_one(on: Subject, theta: object) -> Complaints:
+    """Counts may start from 1, with an ``lpr`` that was never meant for 0."""
     support = describe(on.model).support
     found = _summed(on.model, theta, support) if support and support != "labels" else None
-    if found and abs(found[1] - 1) > (1e-4 if support == "counts" else _QUADRATURE_ERROR):
-        yield f"exp(lpr) adds up to {found[1]:.4g} over the {support}; give lpr every term"
+    if found is None:
+        return
+    total, error = found[1], 1e-4 if support == "counts" else _QUADRATURE_ERROR
+    above_0 = total * (1 - found[0].cdf(np.zeros(1, np.int64), np.zeros(1))[0])
+    if abs(total - 1) > error and (support != "counts" or abs(above_0 - 1) > error):
+        yield f"exp(lpr) adds up to {total:.4g} over the {support}; give lpr every term"
 
 
 def draws_follow_lpr(on: Subject, theta: object) -> Complaints:

@@ -16,7 +16,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fmodel._engine import Law, law_at, mixed, of_scipy
-from fmodel.core import Floats, describe
+from fmodel.core import Floats, describe, width_of
 from fmodel.core._batches import Items, reals, take
 
 Kind = Literal["own", "classes", "t", "gamma", "nbinom"]
@@ -71,7 +71,7 @@ def _kinds(model: Any, theta: object) -> list[Kind]:
     """A skewed family is not always better than the model's own, so they compete."""
     said = describe(model)
     frozen: Any = None if said.labels or not said.distribution else said.distribution([theta])
-    if frozen is None or not 0 < frozen.std()[0] < np.inf:
+    if frozen is None or width_of(model) or not 0 < frozen.std()[0] < np.inf:
         return ["own"]
     support = tuple(np.ravel(frozen.support()))
     if support == (0, np.inf):

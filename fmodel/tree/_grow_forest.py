@@ -277,6 +277,8 @@ class _Nursery(Generic[X, Theta, S]):
 def _stored(items: Items[Any], names: Sequence[str]) -> tuple[NDArray[Any], ...]:
     if isinstance(items, Rows) and names:
         return items.columns
+    if isinstance(items, np.ndarray) and items.ndim == 2 and names:  # a table that was prepared
+        return tuple(items.T)
     return (items if isinstance(items, np.ndarray) else object_column(items),)
 
 

@@ -1,6 +1,7 @@
 """Cuts that scores propose, against the search that fits every cut."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 from fmodel import Bic, Evidence, Penalty, models as m, run
 from fmodel.changepoint import binary_segment, segment
-from fmodel.tree import grow_tree
+from fmodel.tree import grow_forest, grow_tree
 from tests.models.test_density import CAUCHY, GUMBEL, R, cauchy_lpr, lifetimes, placed
 from tests.wrappers import wrapped
 
@@ -132,3 +133,13 @@ def test_a_wrapper_of_public_members_gets_the_same_tree():
     rows = lifetimes(R(1), 1 + 2 * (features[:, 0] > 0))
     ours, theirs = (run(grow_tree(features, rows, f)) for f in (m.Weibull(), wrapped(m.Weibull())))
     assert (len(ours.leaves), ours.nodes) == (2, theirs.nodes)
+
+
+def test_trees_and_forests_predict_lifetimes_from_a_frame_of_censored_times():
+    features, new = {"dose": np.arange(200)}, {"dose": [10, 190]}
+    targets = pd.DataFrame(lifetimes(R(0), np.repeat([0.3, 5], 100)), columns=["time", "seen"])
+    for grow in grow_tree, partial(grow_forest, n_trees=3):
+        grown = run(grow(features, targets, m.Weibull()))
+        law = grown.predictive(new)
+        assert law.quantile(1 - 1 / math.e) == pytest.approx([0.3, 5], rel=0.5)
+        assert law.lprs(targets[-2:]) == pytest.approx(grown.log_predictive(new, targets[-2:]))
