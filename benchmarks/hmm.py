@@ -3,7 +3,9 @@
 import logging
 import tracemalloc
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +42,7 @@ def tables(data: Path) -> Iterator[Table]:
     )
     yield _trace(quakes)
     yield _speed()
+    yield _searches()
 
 
 def _textbook(name: str, xs: np.ndarray, k: int, best: float) -> list[object]:
@@ -72,6 +75,27 @@ def _trace(quakes: np.ndarray) -> Table:
             for i, (a, b) in enumerate(zip(history, published, strict=True))
         ],
     )
+
+
+def _searches() -> Table:
+    rng = np.random.default_rng(0)
+    levels, rare = rng.normal(np.repeat(3 * rng.integers(8, size=41), 25)), rng.normal(size=20_000)
+    rare[7310:7370] += 3
+    cases = [
+        ("8 states, 1,000 items", levels[:1000], 8),
+        ("8 states, 1,001 items", levels[:1001], 8),
+        ("20,000 items of noise, with 3 added to 60 in a row", rare, None),
+    ]
+    lines: list[list[object]] = []
+    for name, xs, k in cases:
+        fits: list[Hmm[Any, Any, Any]] = []
+        (elapsed,) = seconds(partial(_keep, fits, xs, k), repeats=1, warm=False)
+        lines.append([name, len(fits[0].states), elapsed])
+    return Table("Whole searches, with Gaussian states", ["data", "states", "seconds"], lines)
+
+
+def _keep(fits: list[Hmm[Any, Any, Any]], xs: np.ndarray, k: int | None) -> None:
+    fits.append(run(fit_hmm(xs, Gaussian(), n_states=k)))
 
 
 def _speed() -> Table:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fmodel.core import Batch, DataError, Floats, Ints, ParameterError, Real, show
 from fmodel.core._batches import Items, as_items, reals, take
-from fmodel.core._support import proper_fraction, whole_number
+from fmodel.core._support import generator, proper_fraction, whole_number
 
 V = TypeVar("V", float, Floats)
 
@@ -88,8 +88,7 @@ class Predictive(Generic[V]):
 
     def sample(self, size: int, seed: int | np.random.Generator = 0) -> NDArray[Any]:
         """Independent draws. If there are rows, the array has a column for each."""
-        given = isinstance(seed, np.random.Generator)
-        rng = np.random.default_rng(seed if given else whole_number("seed", seed, least=0))
+        rng = generator(seed)
         draws = self._law.draw(np.tile(self._rows, whole_number("size", size, least=0)), rng)
         return draws if self._single else draws.reshape(size, self._law.size, *draws.shape[1:])
 

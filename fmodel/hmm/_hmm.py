@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, repeat
 from typing import Any, Generic, cast
@@ -21,7 +21,6 @@ from fmodel.core import (
     ItemError,
     ParameterError,
     Part,
-    Rows,
     S,
     Theta,
     X,
@@ -30,13 +29,13 @@ from fmodel.core import (
     require_capability,
     show,
 )
-from fmodel.core._display import html_table, named_brief, named_parameters, text_table
-from fmodel.core._support import ArrayValue, FrozenMap, read_only, whole_number
+from fmodel.core._display import named_brief
+from fmodel.core._support import FrozenMap, generator, read_only, whole_number
 from fmodel.hmm._constants import MOST_STATES, NEVER_LEFT
 from fmodel.hmm._em import normalised
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
-from fmodel.mixture import Data, Informative, draws_of, hashable, informative
+from fmodel.mixture import Data, Fitted, Informative, draws_of, informative, named, with_thetas
 from fmodel.mixture._observations import Observations, lenient_log_densities, observe
 
 _CHUNK = 2**15  # items whose densities are worked out together, which keeps them in the cache
@@ -44,7 +43,7 @@ _SQUARINGS = 64  # of the transitions, which then span more steps than any serie
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Hmm(ArrayValue, Generic[X, Theta, S]):
+class Hmm(Fitted, Generic[X, Theta, S]):
     """A Markov chain of hidden states, in each of which items follow the family at its own theta.
 
     Each method that reads data takes ``lengths``, for several sequences that stand end to end.
@@ -189,16 +188,13 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
 
     def sample(self, size: int, *, seed: int | np.random.Generator = 0) -> Batch[X]:
         """One sequence, in the kind of batch that the family's ``sample`` gives."""
-        given = isinstance(seed, np.random.Generator)
-        rng = np.random.default_rng(seed if given else whole_number("seed", seed, least=0))
+        rng = generator(seed)
         lots = rng.random(whole_number("size", size, least=0)).tolist()
         ends = np.vstack([self.transitions, self.initial]).cumsum(axis=1)
         after = (ends[:, :-1] / ends[:, -1:]).tolist()
         path = list(accumulate(lots, lambda state, lot: bisect(after[state], lot), initial=-1))
         draws = draws_of(self.family, self.states, np.array(path[1:], np.int64), rng)
-        if isinstance(draws, Rows) and len(draws.names) == len(self.columns):
-            return cast("Batch[X]", Rows(self.columns, draws.columns))
-        return draws
+        return named(draws, self.columns)
 
     def to_table(self) -> list[dict[str, object]]:
         """One record for each state, for a data frame. ``duration`` is a visit's mean length.
@@ -208,10 +204,7 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
         {'state': 0, 'initial': 1.0, 'duration': 4.0, 'to 0': 0.75, 'to 1': 0.25, 'theta': 1.0}
         """
         records = list(map(self._chain_record, range(len(self.states))))
-        for record, theta in zip(records, self.states, strict=True):
-            for name, value in named_parameters(self.family, theta, self.columns):
-                record[f"theta.{name}" if name in record else name] = value
-        return records
+        return with_thetas(records, self.family, self.states, self.columns)
 
     @property
     def _probabilities(self) -> tuple[Floats, Floats]:
@@ -258,9 +251,6 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
         share = len(self.outliers) / self.n
         return np.asarray(np.logaddexp(found[:-1] + np.log1p(-share), found[-1] + np.log(share)))
 
-    def _key(self) -> tuple[Hashable, ...]:
-        return tuple(hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
-
     def _chain_record(self, i: int) -> dict[str, object]:
         row = self.transitions[i].tolist()
         never_left = row[i] >= 1 or 0 < (1 - row[i]) * self.n < NEVER_LEFT
@@ -291,15 +281,6 @@ class Hmm(ArrayValue, Generic[X, Theta, S]):
             yield f"The items at the positions {show(self.outliers)} are outliers, in no state."
         if len(self.costs) > 1 and len(self.states) == max(self.costs):
             yield "No more states were tried: max_states or the data allow no more."
-
-    def __repr__(self) -> str:
-        return f"<Hmm of {self._title()}{'' if self.converged else ', not converged'}>"
-
-    def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), caption=self._title(), notes=self._notes())
 
 
 def _distributions(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -31,8 +31,9 @@ from fmodel.core._batches import Items, as_weights, take
 from fmodel.core._support import probability
 from fmodel.mixture._constants import SECONDS_PER_CELL, USUAL_ITERATIONS, USUAL_SIZE
 from fmodel.mixture._em import MixtureEm, run_em
+from fmodel.mixture._fitted import Data, FamilyFor, Given
 from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, require_room
-from fmodel.mixture._mixture import Data, FamilyFor, Given, Mixture
+from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import calibrated_on, observe, placing_errors, tallied
 from fmodel.mixture._quadratic import CompiledEm, dimension_of, points_of, run_over_tree
 from fmodel.mixture._search import StartSearch

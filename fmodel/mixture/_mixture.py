@@ -1,13 +1,12 @@
 """A fitted mixture."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import numpy as np
-from typing_extensions import TypeAliasType
 
 from fmodel._engine import MOST_ITEMS, Scorer, log_predictives, priors_of
 from fmodel.core import (
@@ -22,51 +21,29 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    X_contra,
     in_order,
     posterior_estimate,
     prepared,
     show,
     width_of,
 )
-from fmodel.core._display import brief, html_table, named_brief, named_parameters, text_table
-from fmodel.core._support import ArrayValue, FrozenMap, read_only, unique, whole_number
+from fmodel.core._display import brief, named_brief
+from fmodel.core._support import FrozenMap, generator, read_only, unique, whole_number
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
-from fmodel.mixture._impute import imputed
+from fmodel.mixture._fitted import Data, Fitted, named, with_thetas
+from fmodel.mixture._impute import imputed, refilled
 from fmodel.mixture._informative import informative
-from fmodel.mixture._observations import Observations, lenient_log_densities, observe, refilled
+from fmodel.mixture._observations import Observations, lenient_log_densities, observe
 
 Filled = TypeVar("Filled")
-Y_contra = TypeVar("Y_contra", contravariant=True)
-Given = TypeVar("Given")
-
-
-class Table(Protocol):
-    """A data frame. Its cells have no static type, and are checked when a model reads them."""
-
-    @property
-    def columns(self) -> object: ...
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Any]: ...
-
-
-Data = TypeAliasType("Data", Batch[X] | Table | Batch[Mapping[str, object]], type_params=(X,))
-"""Items of this type, or a table or records whose columns are found by name."""
-
-
-class FamilyFor(Family[X_contra, Theta, S], Protocol[Y_contra, X_contra, Theta, S]):
-    """Any ``Family``. Naming its items twice lets a fit to integers still read floats."""
-
-    def ss(self, xs: Batch[X_contra | Y_contra], /) -> S: ...
-
 
 _HEADER = ("component", "weight", "theta")
 _WIDEST, _MOST_ACROSS = 160, 12  # characters of a theta on one line; components side by side
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Mixture(ArrayValue, Generic[X, Theta, S]):
+class Mixture(Fitted, Generic[X, Theta, S]):
     """The density ``sum(weights[j] * exp(family.lpr(components[j], x)))``, and how it was fitted.
 
     >>> from fmodel import run
@@ -117,9 +94,6 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         if len(self.statistics) not in (0, k):
             raise ParameterError(f"{k} components need {k} statistics, not {len(self.statistics)}")
 
-    def _key(self) -> tuple[Hashable, ...]:
-        return tuple(hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
-
     @property
     def cost(self) -> float:
         """The criterion's nats for this fit. Of several models of the same data, the least wins."""
@@ -151,9 +125,6 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
             theta = posterior_estimate(model, statistics[j])
             found[j] += data.log_densities([theta])[0] - model.lprs(theta, data.items)
         return found
-
-    def __getstate__(self) -> dict[str, object]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def _informative(self) -> "Mixture[Any, Any, Any]":
@@ -203,12 +174,8 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
 
     def sample(self, size: int, *, seed: int | np.random.Generator = 0) -> Batch[X]:
         """Independent draws, in the kind of batch that the family's ``sample`` gives."""
-        given = isinstance(seed, np.random.Generator)
-        rng = np.random.default_rng(seed if given else whole_number("seed", seed, least=0))
-        draws = draws_from(self.family, self._parameters, whole_number("size", size, least=0), rng)
-        if isinstance(draws, Rows) and len(draws.names) == len(self.columns):
-            return cast("Batch[X]", Rows(self.columns, draws.columns))
-        return draws
+        size = whole_number("size", size, least=0)
+        return named(draws_from(self.family, self._parameters, size, generator(seed)), self.columns)
 
     def impute(self, table: Filled) -> Filled:
         """A copy of the table, in which each missing cell is filled from the rest of its row.
@@ -240,13 +207,9 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
         >>> run(fit_mixture([1, 3], Gaussian(), n_components=1)).to_table()
         [{'component': 0, 'weight': 1.0, 'mean': 2.0, 'sd': 1.0}]
         """
-        return list(map(self._record, range(len(self.components))))
-
-    def _record(self, j: int) -> dict[str, object]:
-        record: dict[str, object] = {"component": j, "weight": float(self.weights[j])}
-        for name, value in named_parameters(self.family, self.components[j], self.columns):
-            record[f"theta.{name}" if name in record else name] = value
-        return record
+        weights = enumerate(self.weights.tolist())
+        records: list[dict[str, object]] = [{"component": j, "weight": w} for j, w in weights]
+        return with_thetas(records, self.family, self.components, self.columns)
 
     def _title(self) -> str:
         k = len(self.components)
@@ -292,22 +255,6 @@ class Mixture(ArrayValue, Generic[X, Theta, S]):
             f"{'s' * (self.iterations != 1)}{last}. Raise max_iter, or pass this mixture as start."
         )
 
-    def __repr__(self) -> str:
-        return f"<Mixture of {self._title()}{'' if self.converged else ', not converged'}>"
-
-    def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), caption=self._title(), notes=self._notes())
-
 
 def _short(value: object) -> object:
     return brief(value, nested=True) if isinstance(value, np.ndarray | tuple) else value
-
-
-def hashable(value: object) -> Hashable:
-    """A value that compares and hashes even if a user's thetas are arrays."""
-    if isinstance(value, np.ndarray):
-        return hashable(value.tolist())
-    return tuple(map(hashable, value)) if isinstance(value, tuple | list) else value

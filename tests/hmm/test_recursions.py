@@ -71,7 +71,7 @@ def test_the_last_belief_sums_over_all_paths(recursion, seed, n, spread):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_forms_agree_on_long_sequences_and_across_slices(seed, monkeypatch):
-    monkeypatch.setattr("fmodel.hmm._kernels._loops._MOVES", 200)
+    monkeypatch.setattr("fmodel.hmm._kernels._MOVES", 200)
     chain, densities, starts = problem(seed, 333, 2)
     with np.errstate(all="ignore"):
         plain, *others = (

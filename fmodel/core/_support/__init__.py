@@ -2,6 +2,7 @@
 
 from fmodel.core._support._checks import (
     finite as finite,
+    generator as generator,
     non_negative as non_negative,
     positive as positive,
     probability as probability,

@@ -3,6 +3,8 @@
 import math
 from numbers import Integral, Real
 
+import numpy as np
+
 from fmodel.core._errors import ParameterError, show
 
 
@@ -50,3 +52,8 @@ def probability(name: str, value: object) -> float:
 
 def proper_fraction(name: str, value: object) -> float:
     return _number(name, value, _TINY, math.nextafter(1, 0), "strictly between 0 and 1")
+
+
+def generator(seed: int | np.random.Generator) -> np.random.Generator:
+    given = isinstance(seed, np.random.Generator)
+    return np.random.default_rng(seed if given else whole_number("seed", seed, least=0))

@@ -1,6 +1,5 @@
 """A data set as EM reads it: the densities of its items, and estimates from shares of them."""
 
-from fmodel.mixture._observations._filling import refilled as refilled
 from fmodel.mixture._observations._observations import (
     Observations as Observations,
     calibrated_on as calibrated_on,

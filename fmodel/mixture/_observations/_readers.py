@@ -20,6 +20,7 @@ from fmodel.core import (
     Composite,
     DataError,
     Floats,
+    Ints,
     Part,
     calibrate,
     composite,
@@ -103,7 +104,7 @@ class FloatLeaf(Leaf):
         return weigher(self.form)
 
     @cached_property
-    def _fitted(self) -> list[Callable[[Floats], Floats]] | None:
+    def fitted(self) -> list[Callable[[Floats], Floats]] | None:
         found = [own for own in map(_fitted_lprs, self.form.blocks) if own is not None]
         return found if len(found) == len(self.form.blocks) else None
 
@@ -113,10 +114,10 @@ class FloatLeaf(Leaf):
         return bases if bases.any() else None
 
     def log_densities(self, thetas: Thetas) -> Floats:
-        if not (self._fitted and isinstance(thetas, Deferred) and thetas.reader is self):
+        if not (self.fitted and isinstance(thetas, Deferred) and thetas.reader is self):
             assert self.form.lprs is not None
             return np.array(list(map(self.form.lprs, thetas)), dtype=np.float64)
-        pairs = zip(self._fitted, self.form.fields, strict=True)
+        pairs = zip(self.fitted, self.form.fields, strict=True)
         with np.errstate(divide="ignore", over="ignore"):
             found: Floats = reduce(iadd, [lprs(thetas.source[own]) for lprs, own in pairs])
         if self._log_bases is not None:
@@ -125,7 +126,7 @@ class FloatLeaf(Leaf):
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
         states = self._states(weights)
-        if self._fitted and all(states[own.start].all() for own in self.form.fields):
+        if self.fitted and all(states[own.start].all() for own in self.form.fields):
             return Deferred(self, states, len(weights), lambda j: self.form.mle(states[:, j]))
         return [self.form.mle(state) for state in np.ascontiguousarray(states.T)]
 
@@ -197,7 +198,7 @@ class PartialLeaf(Leaf):
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """A combinator whose parts all see every item."""
+    """A combinator, with a reader for each part. On its own, all its parts see every item."""
 
     model: Composite[Any, Any, Any]
     readers: tuple["Leaf | Branch", ...]
@@ -210,7 +211,11 @@ class Branch:
     def leaves(self) -> tuple[Leaf, ...]:
         return tuple(chain.from_iterable(reader.leaves for reader in self.readers))
 
-    def _split(self, thetas: Thetas | None) -> Iterator[tuple["Leaf | Branch", Any]]:
+    @property
+    def has_partial_rows(self) -> bool:
+        return any(isinstance(leaf, PartialLeaf) for leaf in self.leaves)
+
+    def split(self, thetas: Thetas | None) -> Iterator[tuple["Leaf | Branch", Any]]:
         """Each reader, with its own thetas."""
         if thetas is None:
             return ((reader, None) for reader in self.readers)
@@ -220,19 +225,44 @@ class Branch:
         return zip(self.readers, entries, strict=True)
 
     def terms(self, thetas: Thetas) -> Iterator[Floats]:
-        return chain.from_iterable(reader.terms(own) for reader, own in self._split(thetas))
+        return chain.from_iterable(reader.terms(own) for reader, own in self.split(thetas))
 
     def statistics(self, weights: Floats, current: Thetas | None) -> Sequence[Any]:
-        found = (reader.statistics(weights, own) for reader, own in self._split(current))
+        found = (reader.statistics(weights, own) for reader, own in self.split(current))
         return list(map(self.model.join_ss, zip(*found, strict=True)))
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
-        found = [reader.mles(weights, own) for reader, own in self._split(current)]
-        join = self.model.join_theta
-        return Deferred(self, found, len(weights), lambda j: join([own[j] for own in found]))
+        return self.joined([weights] * len(self.readers), current)
+
+    def joined(self, weights: Sequence[Floats], current: Thetas | None) -> Thetas:
+        """The thetas, from each part's own weights."""
+        pairs, join = zip(self.split(current), weights, strict=True), self.model.join_theta
+        found = [reader.mles(shares, own) for (reader, own), shares in pairs]
+        return Deferred(self, found, len(weights[0]), lambda j: join([own[j] for own in found]))
 
     def calibrated(self, weights: Floats | None) -> Part:
         return cast(Part, self.model.with_parts([own.calibrated(weights) for own in self.readers]))
+
+
+@dataclass(frozen=True, eq=False)
+class SharedLeaf(Leaf):
+    """A combinator whose parts see only some of the items, which are shared out just once."""
+
+    parts: Branch
+    places: tuple[Ints | slice, ...]
+
+    def log_densities(self, thetas: Thetas) -> Floats:
+        total = np.zeros((len(thetas), len(self.items)))
+        for place, (reader, own) in zip(self.places, self.parts.split(thetas), strict=True):
+            total[:, place] += reduce(np.add, reader.terms(own))
+        return total
+
+    def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        """Only the combinator knows the theta of a part that has no items."""
+        shares = [weights[:, place] for place in self.places]
+        if not all(own.any(axis=1).all() for own in shares):
+            return super().mles(weights, current)
+        return self.parts.joined(shares, current)
 
 
 def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
@@ -248,12 +278,20 @@ def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
 
 def reader_of(model: Part, items: Items[Any], *, once: bool) -> Leaf | Branch:
     """A float form takes time to make, so it is of no use for items that are read ``once``."""
-    if (whole := composite(model)) is not None:
-        shares = whole.shares(items)
-        if all(share.positions is None for share in shares):
-            pairs = zip(whole.parts, (as_items(share.items) for share in shares), strict=True)
-            return Branch(whole, tuple(reader_of(part, own, once=once) for part, own in pairs))
+    shares = () if (whole := composite(model)) is None else whole.shares(items)
+
+    def parts(whole: Composite[Any, Any, Any]) -> Branch:
+        pairs = zip(whole.parts, (as_items(share.items) for share in shares), strict=True)
+        return Branch(whole, tuple(reader_of(part, own, once=once) for part, own in pairs))
+
+    if whole is not None and all(share.positions is None for share in shares):
+        return parts(whole)
     if (partial := _partial_leaf(model, items)) is not None:
         return partial
     form = None if once else choose_path(model, items, COST, lambda form: -math.inf).form
-    return Leaf(model, items) if form is None else FloatLeaf(model, items, form)
+    leaf = Leaf(model, items) if form is None else FloatLeaf(model, items, form)
+    if whole is None or once or (isinstance(leaf, FloatLeaf) and leaf.fitted):
+        return leaf
+    if not all(len(share.items) for share in shares) or (inner := parts(whole)).has_partial_rows:
+        return leaf
+    return SharedLeaf(model, items, inner, tuple(share.where for share in shares))

@@ -1,4 +1,4 @@
-"""The loops of the recursions, each over the items from ``first`` to ``stop``.
+"""The recursions as compiled loops over the items from ``first`` to ``stop``. It loads numba.
 
 Each works in place on a matrix with a row for each state, and so needs no more memory than that.
 """

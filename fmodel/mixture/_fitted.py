@@ -1,0 +1,87 @@
+"""What mixtures and hidden Markov models share as results: the types of their data, and reports."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Protocol, TypeVar, cast
+
+import numpy as np
+from typing_extensions import TypeAliasType
+
+from fmodel.core import Batch, Family, Names, Rows, S, Theta, X, X_contra
+from fmodel.core._display import html_table, named_parameters, text_table
+from fmodel.core._support import ArrayValue
+
+Y_contra = TypeVar("Y_contra", contravariant=True)
+Given = TypeVar("Given")
+
+
+class Table(Protocol):
+    """A data frame. Its cells have no static type, and are checked when a model reads them."""
+
+    @property
+    def columns(self) -> object: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+Data = TypeAliasType("Data", Batch[X] | Table | Batch[Mapping[str, object]], type_params=(X,))
+"""Items of this type, or a table or records whose columns are found by name."""
+
+
+class FamilyFor(Family[X_contra, Theta, S], Protocol[Y_contra, X_contra, Theta, S]):
+    """Any ``Family``. Naming its items twice lets a fit to integers still read floats."""
+
+    def ss(self, xs: Batch[X_contra | Y_contra], /) -> S: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted(ArrayValue, ABC):
+    """A value that prints as a title, a table and some notes."""
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[object]]]: ...
+
+    @abstractmethod
+    def _notes(self) -> Iterable[str]: ...
+
+    def _key(self) -> tuple[Hashable, ...]:
+        return tuple(_hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    def __repr__(self) -> str:
+        unfinished = "" if vars(self)["converged"] else ", not converged"
+        return f"<{type(self).__name__} of {self._title()}{unfinished}>"
+
+    def __str__(self) -> str:
+        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), caption=self._title(), notes=self._notes())
+
+
+def _hashable(value: object) -> Hashable:
+    """A value that compares and hashes even if a user's thetas are arrays."""
+    if isinstance(value, np.ndarray):
+        return _hashable(value.tolist())
+    return tuple(map(_hashable, value)) if isinstance(value, tuple | list) else value
+
+
+def named(draws: Batch[X], columns: Names) -> Batch[X]:
+    """Drawn rows, under the names of the data's columns."""
+    if isinstance(draws, Rows) and len(draws.names) == len(columns):
+        return cast("Batch[X]", Rows(columns, draws.columns))
+    return draws
+
+
+def with_thetas(
+    records: list[dict[str, object]], family: object, thetas: Sequence[object], columns: Names
+) -> list[dict[str, object]]:
+    """Each record, followed by the parameters of its theta."""
+    pairs = zip(records, (named_parameters(family, t, columns) for t in thetas), strict=True)
+    return [a | {f"theta.{name}" if name in a else name: x for name, x in b} for a, b in pairs]
