@@ -32,6 +32,7 @@ from fmodel.core._batches import (
     is_frame,
     is_row,
     is_series,
+    is_sparse,
     object_column,
     reals_with_gaps,
 )
@@ -98,7 +99,7 @@ def _expected(model: Any, thetas: Sequence[object], shares: Floats, values: Floa
 
 def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:
     """A copy of the table in which ``fill`` has replaced these columns, or all if none is named."""
-    items: Any = as_items(table)
+    items: Any = np.asarray(as_items(table)) if is_sparse(table) else as_items(table)
     if not len(items):
         return table
     first = next(each(items))

@@ -79,6 +79,17 @@ def test_the_vectorised_exp_is_exp():
     assert found == pytest.approx(np.exp(xs), rel=5e-16, abs=0)
 
 
+@pytest.mark.parametrize("part", [m.zero_inflated(m.LogNormal()), m.missing(m.Gamma())], ids=str)
+def test_parts_that_see_only_some_items_give_the_plain_fit(part):
+    xs = np.random.default_rng(0).lognormal(np.repeat([0, 3], 30))
+    xs[::4] = 0 if "zero" in str(part) else np.nan
+    start = fit(xs, part, n_components=2, max_iter=0)
+    fast, plain = (
+        fit(xs, own, start=start, max_iter=5, tol=0) for own in (part, Bare(start.family))
+    )
+    assert fast.history == pytest.approx(plain.history, abs=1e-8)
+
+
 def test_more_iterations_from_one_seed_extend_one_history():
     xs = blobs(gap=1.5)
     short, long = (fit(xs, PLANE, n_components=2, max_iter=i, tol=0) for i in (3, 8))

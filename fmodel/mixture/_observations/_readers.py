@@ -81,6 +81,8 @@ class Leaf:
         return [self.model.weighted_ss(self.items, own) for own in weights]
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
+        if current is not None and not self.model.dof:
+            return current
         statistics = self.statistics(weights, current)
         if current is None:
             return list(map(self.model.mle, statistics))
