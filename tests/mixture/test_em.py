@@ -79,7 +79,7 @@ def test_the_vectorised_exp_is_exp():
     assert found == pytest.approx(np.exp(xs), rel=5e-16, abs=0)
 
 
-@pytest.mark.parametrize("part", [m.zero_inflated(m.LogNormal()), m.missing(m.Gamma())], ids=str)
+@pytest.mark.parametrize("part", [m.zero_inflated(m.Gamma()), m.missing(m.Gamma())], ids=str)
 def test_parts_that_see_only_some_items_give_the_plain_fit(part):
     xs = np.random.default_rng(0).lognormal(np.repeat([0, 3], 30))
     xs[::4] = 0 if "zero" in str(part) else np.nan
