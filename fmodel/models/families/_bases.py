@@ -87,7 +87,7 @@ class RatioFamily(SumsFamily[X_contra, float, E]):
     That is the likelihood of a statistic and of an item alike. The mle is a ratio of two sums.
     """
 
-    dof: ClassVar[int] = 1
+    dof = 1
     _ratio: ClassVar[tuple[int, int]] = 1, 0
 
     @abstractmethod

@@ -72,7 +72,7 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
     resolution: float | None = None
 
     width: ClassVar[None] = None
-    dof: ClassVar[int] = 1
+    dof = 1
     _empty = ExponentialSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
 

@@ -221,7 +221,7 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     resolution: float | None = None
 
     width: ClassVar[None] = None
-    dof: ClassVar[int] = 2
+    dof = 2
     _empty = GammaSums((0, 0, 0))
     _usual_weights = 2.0, 2.0
     _base_sign: ClassVar[int] = -1

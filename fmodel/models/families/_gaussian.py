@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
@@ -102,7 +102,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     resolution: float | None = None
 
-    dof: ClassVar[int] = 2
+    dof = 2
     _usual_weights = NORMAL_WEIGHTS
 
     def __post_init__(self) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class GaussianMean(ScalarMomentsFamily[float]):
 
     sd: float
 
-    dof: ClassVar[int] = 1
+    dof = 1
     _usual_weights = NORMAL_WEIGHTS[:1]
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class GaussianVariance(ScalarMomentsFamily[float]):
     mean: float = 0.0
     resolution: float | None = None
 
-    dof: ClassVar[int] = 1
+    dof = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", finite("mean", self.mean))

@@ -137,7 +137,7 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
     resolution: float | None = None
 
     width: ClassVar[None] = None
-    dof: ClassVar[int] = 2
+    dof = 2
     _empty = VonMisesSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=150)
 
