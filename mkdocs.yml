@@ -55,6 +55,7 @@ nav:
       - hidden-markov-models.md
       - trees.md
       - mixtures.md
+      - large-mixtures.md
       - classifiers.md
       - rules.md
       - oracles.md
