@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -15,6 +16,8 @@ def test_the_tour_fits_a_screen_and_finds_the_known_answers(capsys):
     assert "season of 7 days, and drop on day 180" in out
     assert "rise in hour 90" in out
     assert "3 clusters" in out
+    assert "nine times in ten" in out
+    assert re.search(r"a forest .* gets (9\d|100)% of new birds", out)
     lines = [[column + row for column in "abc"] for row in "123"]
     lines += [*zip(*lines, strict=True), ["a1", "b2", "c3"], ["c1", "b2", "a3"]]
     assert all(" ∧ ".join(line) in out for line in lines)

@@ -46,7 +46,11 @@ from fmodel._engine._float_form import (
     statistics_of as statistics_of,
     worth_compiling as worth_compiling,
 )
-from fmodel._engine._formulas import BuiltinFormulas as BuiltinFormulas, Cost as Cost
+from fmodel._engine._formulas import (
+    BuiltinFormulas as BuiltinFormulas,
+    Cost as Cost,
+    UsersFormulas as UsersFormulas,
+)
 from fmodel._engine._layouts import UNFIT as UNFIT
 from fmodel._engine._message_length import (
     Code as Code,
@@ -63,7 +67,16 @@ from fmodel._engine._objective import (
     require_criterion as require_criterion,
     tolerance as tolerance,
 )
-from fmodel._engine._path import Path as Path, choose_path as choose_path
+from fmodel._engine._path import (
+    Merging as Merging,
+    Path as Path,
+    Stackable as Stackable,
+    choose_path as choose_path,
+    float_form as float_form,
+    joined as joined,
+    stack as stack,
+    stack_of as stack_of,
+)
 from fmodel._engine._predictive import (
     law_after as law_after,
     law_at as law_at,
@@ -99,15 +112,7 @@ from fmodel._engine._scores import (
     score_stack as score_stack,
     scores_at as scores_at,
 )
-from fmodel._engine._stack import (
-    Merging as Merging,
-    Stack as Stack,
-    Stackable as Stackable,
-    float_form as float_form,
-    joined as joined,
-    stack as stack,
-    stack_of as stack_of,
-)
+from fmodel._engine._stack import Stack as Stack
 from fmodel._engine._states import (
     centred as centred,
     costs_of as costs_of,
@@ -125,4 +130,3 @@ from fmodel._engine._uncertainty import (
     singular as singular,
     uncertainty as uncertainty,
 )
-from fmodel._engine._users_cost import UsersFormulas as UsersFormulas

@@ -1,10 +1,15 @@
-"""The costs of a built-in family: plain functions that NumPy runs and numba compiles."""
+"""A block's costs: a built-in family's formulas, or those of a user's ``exponential_family``."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, Generic, TypeAlias
 
-from fmodel.core import Floats
+import numpy as np
+
+from fmodel._engine._arithmetic import log
+from fmodel.core import Floats, Theta
 
 Cost: TypeAlias = Callable[[Floats, Floats], Floats]
 """``cost(s, constants)``: the least ``-ll`` over all thetas, for a state with n > 0.
@@ -48,3 +53,107 @@ class BuiltinFormulas:
 
     def seconds(self, width: int) -> tuple[float, float]:
         return 1e-6 * self.passes * width, 1e-9 * self.passes * width
+
+
+# The costs of a user's ``exponential_family``.
+#
+# A cost whose functions raise is NaN here, since a search also costs parts that it will never use.
+# A learner that needs such a cost works it out from the statistic, and so raises the user's error.
+
+_Cost: TypeAlias = Callable[[Any, Floats, Floats], Any]
+"""``cost(n, t, prior)``, of one state. It may change ``t``, and may happen to broadcast."""
+
+_FEW = 12  # states, for which a trial of broadcasting costs more than it can save
+
+
+@dataclass(frozen=True, eq=False)
+class UsersFormulas(Generic[Theta]):
+    ll: Callable[[float, Floats, Theta], float]
+    mle: Callable[[float, Floats], Theta]
+    valid: Callable[[float, Floats], bool] | None
+    log_evidence: Callable[[float, Floats], float] | None
+    dof: int
+    features: int
+    items: Floats | None = None
+    """The features of the data, on which compiled costs are checked against Python's."""
+    users: bool = True
+
+    def cost(self, evidence: bool) -> _Cost:
+        """``COST`` or ``EVIDENCE``, as a plain function that numba can compile."""
+        ll, mle, log_evidence, dof = self.ll, self.mle, self.log_evidence, self.dof
+
+        def least(n: float, t: Floats, prior: Floats) -> float:
+            return -ll(n, t, mle(n, t))
+
+        def laplace(n: float, t: Floats, prior: Floats) -> Any:
+            """The prior is Jeffreys', times the likelihood of its imaginary items.
+
+            The evidence is a ratio of two integrals of a likelihood. In the Fisher metric, the
+            peak of ``n`` items has the volume ``(2 pi / n) ** (dof / 2)``.
+            """
+            for i in range(len(t)):
+                t[i] += prior[1 + i]
+            fit = least(n + prior[0], t, prior) - least(prior[0], prior[1:], prior)
+            return fit + dof / 2 * log(1 + n / prior[0])
+
+        if not evidence:
+            return least
+        return laplace if log_evidence is None else lambda n, t, prior: -log_evidence(n, t)
+
+    def costs(self, states: Floats, constants: Floats) -> Floats:
+        return _each(self.cost(False), states, states)
+
+    def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
+        priors = np.broadcast_to(prior.T, states.T.shape).T
+        return _each(self.cost(True), states, priors)
+
+    def address(self, evidence: bool) -> int | None:
+        from fmodel._engine.kernels import compile_family
+
+        cost, states = self.cost(evidence), _few_states(self.items, self.features)
+        prior = states[:, :1].sum(axis=1)  # the state of any real items will do
+        with np.errstate(all="ignore"):
+            expected = _each(cost, states, np.broadcast_to(prior, states.T.shape).T)
+        return compile_family(cost, None if evidence else self.valid, states, prior, expected)
+
+    def seconds(self, width: int) -> tuple[float, float]:
+        # A third of the true time: compiling, anew in each process, must save that much more.
+        return 5e-6, 7e-7
+
+
+def _few_states(items: Floats | None, features: int) -> Floats:
+    """The states of the first few items, of each quarter of them, and of them all."""
+    parts = [] if items is None else [items[:10], *np.array_split(items, 4), items]
+    states = [[len(part), *part.sum(axis=0)] for part in parts if len(part)]
+    return np.array(states, dtype=np.float64).reshape(-1, features + 1).T.copy()
+
+
+def _each(cost: _Cost, states: Floats, priors: Floats) -> Floats:
+    costs, used = np.zeros(states.shape[1:]), states[0] > 0
+    states, priors = states[:, used], priors[:, used]
+    found = _all_at_once(cost, states, priors) if states.shape[1] > _FEW else None
+    costs[used] = _one_by_one(cost, states, priors) if found is None else found
+    return costs
+
+
+def _one_by_one(cost: _Cost, states: Floats, priors: Floats) -> list[float]:
+    costs = []
+    for n, t, prior in zip(states[0].tolist(), states[1:].T.copy(), priors.T, strict=True):
+        try:
+            costs.append(float(cost(n, t, prior)))
+        except Exception:
+            costs.append(math.nan)
+    return costs
+
+
+def _all_at_once(cost: _Cost, states: Floats, priors: Floats) -> Floats | None:
+    """The costs, if the functions happen to broadcast and agree at the extreme states."""
+    with suppress(Exception):
+        costs = np.asarray(cost(states[0].copy(), states[1:].copy(), priors), dtype=np.float64)
+        if costs.shape == states.shape[1:] and np.isfinite(costs).all():
+            means = states[1:4] / states[0]
+            checked = list({states[0].argmin(), *means.argmin(axis=1), *means.argmax(axis=1)})
+            plain = _one_by_one(cost, states[:, checked], priors[:, checked])
+            if (abs(costs[checked] - plain) <= 1e-12 * abs(costs[checked])).all():
+                return costs
+    return None

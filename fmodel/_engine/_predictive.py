@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fmodel._engine._distribution import Law, Predictive, chosen, of_scipy
 from fmodel._engine._float_form import EVIDENCE
+from fmodel._engine._path import float_form
 from fmodel._engine._quadrature import Density, of_density
-from fmodel._engine._stack import float_form
 from fmodel._engine._states import costs_of, item_states, merged
 from fmodel.core import (
     Batch,

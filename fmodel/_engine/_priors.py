@@ -7,8 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from fmodel._engine._float_form import EVIDENCE
+from fmodel._engine._path import float_form
 from fmodel._engine._predictive import log_predictive
-from fmodel._engine._stack import float_form
 from fmodel._engine._states import costs_of, item_states, merged
 from fmodel.core import (
     Batch,

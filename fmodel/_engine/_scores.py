@@ -18,7 +18,8 @@ from fmodel._engine._float_form import COST, EVIDENCE, SUMS, Block, BlockPrior, 
 from fmodel._engine._formulas import BuiltinFormulas
 from fmodel._engine._layouts import UNFIT
 from fmodel._engine._objective import Objective
-from fmodel._engine._stack import Stack, stack_of
+from fmodel._engine._path import stack_of
+from fmodel._engine._stack import Stack
 from fmodel.core import (
     Batch,
     DataError,

@@ -18,10 +18,11 @@ from fmodel.models import (
     Poisson,
     missing,
     model_for,
+    predictive,
 )
 from fmodel.pu import MonomialCounter, learn_dnf
 from fmodel.storage import dumps, loads
-from fmodel.tree import grow_tree
+from fmodel.tree import grow_forest, grow_tree
 
 
 def _nile() -> Iterator[str]:
@@ -40,6 +41,8 @@ def _nile() -> Iterator[str]:
         year, low, high = (nile.years[start - 1] for start in (after.start, *interval))
         shift = f"{before.theta.mean:.0f} to {after.theta.mean:.0f}"
         yield f"  it changed after {year} (95%: {low} to {high}), from {shift}"
+    least, most = predictive(found.model, found.segments[-1].ss).interval(0.9)
+    yield f"  next year's flow will be from {least:.0f} to {most:.0f}, nine times in ten"
 
 
 def _shop() -> Iterator[str]:
@@ -88,17 +91,21 @@ def _penguins() -> Iterator[str]:
     tree = run(
         grow_tree(sizes, species, Categorical(set(species)), max_depth=2, criterion=Penalty(20))
     )
-    yield "  with their species, a tree:"
-    for number, leaf in enumerate(tree.leaves):
-        share, name = max((share, str(name)) for name, share in leaf.theta.items())
-        ways = (str(way).removesuffix(" or missing") for way in tree.path(number))
-        yield f"    {name} ({share:.0%}) if {' and '.join(ways)}"
+    ways = " and ".join(str(way).removesuffix(" or missing") for way in tree.path(0))
+    share, name = max((share, str(name)) for name, share in tree.leaves[0].theta.items())
+    yield f"  a tree: {name} ({share:.0%}) if {ways}"
 
     table = rows(penguins, [name for name in penguins.names if name != "species"])
     known = np.random.default_rng(0).random(len(table)) < 0.5
     bayes = run(fit_classifier(table[known], species[known], model_for(table)))
-    right = np.mean(np.array(bayes.predict(table[~known])) == species[~known])
-    yield f"  naive Bayes on all columns, text and empty cells too, gets {right:.0%} of new birds"
+    forest = run(grow_forest(table[known], species[known], Categorical(set(species)), n_trees=30))
+    guesses = {
+        "naive Bayes": bayes.predict(new := table[~known]),
+        "a forest": forest.predict_label(new),
+    }
+    for learner, labels in guesses.items():
+        right = np.mean(np.array(labels) == species[~known])
+        yield f"  {learner} on all columns, text and empty cells too, gets {right:.0%} of new birds"
 
 
 def tour() -> Iterator[str]:

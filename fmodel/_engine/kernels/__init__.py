@@ -1,6 +1,5 @@
 """The border with numba, and the compiled operations on states. Importing this loads numba."""
 
-from fmodel._engine.kernels._cache import writable_cache_folder as writable_cache_folder
 from fmodel._engine.kernels._compile import (
     compile_cost as compile_cost,
     compile_evidence as compile_evidence,
@@ -14,6 +13,7 @@ from fmodel._engine.kernels._jit import (
     kernel_with as kernel_with,
     primitive as primitive,
     subroutine as subroutine,
+    writable_cache_folder as writable_cache_folder,
 )
 from fmodel._engine.kernels._states import (
     add_item as add_item,

@@ -6,22 +6,68 @@ states, which are the columns of a matrix.
 """
 
 import math
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 from zlib import crc32
 
 import numpy as np
+from llvmlite.binding import add_symbol
 from numba import carray, types
-from numba.extending import overload, register_jitable
+from numba.extending import get_cython_function_address, overload, register_jitable
 
 from fmodel._engine._arithmetic import i0e, i1e, lgamma, log, where, xlogy
-from fmodel._engine.kernels._cache import cached
-from fmodel._engine.kernels._content import closed_over, is_library, names_in
-from fmodel._engine.kernels._jit import DISABLED, c_function, helper_with
-from fmodel._engine.kernels._special import special
+from fmodel._engine.kernels._jit import DISABLED, c_function, cached, helper_with
 from fmodel.core import Floats
+
+_LIBRARIES = {"llvmlite", "numba", "numpy", "scipy"}
+
+
+def is_library(module: object) -> bool:
+    """Whether the module of this name changes only with the version of Python or of a library."""
+    package = str(module).partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARIES
+    file = getattr(sys.modules.get(package), "__file__", None)  # a user's file may take the name
+    return file is None or file.startswith(sys.base_prefix)
+
+
+def names_in(code: CodeType) -> tuple[str, ...]:
+    """The globals and attributes that the code names, in its inner functions too."""
+    inner = (name for c in code.co_consts if isinstance(c, CodeType) for name in names_in(c))
+    return tuple(dict.fromkeys([*code.co_names, *inner]))
+
+
+def closed_over(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # the variable has no value yet
+            yield None
+
+
+# The functions of ``scipy.special`` in compiled code.
+#
+# They are called by the name of a symbol and not by an address, so the code can be cached.
+
+
+@cache
+def special(name: str, arity: int) -> Any:
+    """The function of doubles, or None if SciPy has none. Pass it a 0 after its arguments."""
+    from scipy.special import cython_special
+
+    signature = f'"double ({"double, " * arity}int __pyx_skip_dispatch)"'
+    for key, capsule in vars(cython_special)["__pyx_capi__"].items():
+        if re.fullmatch(rf"(__pyx_fuse_[\d_]+)?{name}", key) and signature in repr(capsule):
+            symbol = f"fmodel_special_{name}_{arity}"
+            add_symbol(symbol, get_cython_function_address(cython_special.__name__, key))
+            arguments = [types.float64] * arity
+            return types.ExternalFunction(symbol, types.float64(*arguments, types.intc))
+    return None
+
 
 _DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.void(

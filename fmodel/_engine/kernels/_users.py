@@ -24,10 +24,16 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, is_jitted
 
 from fmodel._engine._arithmetic import log
-from fmodel._engine.kernels._compile import ARITHMETIC, SIGNATURE, unbounded
-from fmodel._engine.kernels._content import closed_over, is_library, names_in
+from fmodel._engine.kernels._compile import (
+    ARITHMETIC,
+    SIGNATURE,
+    closed_over,
+    is_library,
+    names_in,
+    special,
+    unbounded,
+)
 from fmodel._engine.kernels._jit import DISABLED, c_function, helper_with
-from fmodel._engine.kernels._special import special
 from fmodel.core import CompileWarning, Floats
 
 _TOLERANCE = 1e-8  # relative to a cost, and absolute for each item
