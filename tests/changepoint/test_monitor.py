@@ -80,16 +80,29 @@ ONE_FEATURE = {  # the model, its data, its feature, and ll at the mle from a co
 
 
 def brute_force(features, fit, threshold):
-    """Try every cut at every item."""
-    start = 0
+    """Try every cut at every item. After a lone item's alarm, the items before it stay, uncut."""
+    start, kept, spike = 0, features[:0], None
+
+    def gain(a, b):
+        return fit(len(a), a.sum()) + fit(len(b), b.sum()) - fit(len(a) + len(b), a.sum() + b.sum())
+
     for at in range(len(features)):
-        if (n := at + 1 - start) > 1:
-            own, k = features[start : at + 1], np.arange(1, n)
-            before, after = own.cumsum()[:-1], own[::-1].cumsum()[::-1][1:]
-            gains = fit(k, before) + fit(n - k, after) - fit(n, own.sum())
-            if gains.max() > threshold:
-                yield at, start + 1 + int(np.argmax(gains > gains.max() - 1e-9)), gains.max()
-                start = at + 1
+        own = np.r_[kept, features[start : at + 1]]
+        if (n := len(own)) < 2:
+            continue
+        k, before, after = np.arange(1, n), own.cumsum()[:-1], own[::-1].cumsum()[::-1][1:]
+        gains = fit(k, before) + fit(n - k, after) - fit(n, own.sum())
+        gains[k < len(kept)] = 0
+        if gains.max() > threshold:
+            cut = 1 + int(np.argmax(gains > gains.max() - 1e-9))
+            soon = spike is not None and cut - len(kept) <= 3 + (n - cut) / 2
+            if soon and gain(spike, own[cut:]) <= threshold:
+                start, kept, spike = at + 1, own[cut:], None
+                continue
+            yield at, at + 1 - (n - cut), gains.max()
+            start = at + 1
+            lone = n - cut == 1 and (spike is None or gain(spike, own[cut:]) > threshold)
+            kept, spike = (own[:cut], own[cut:]) if lone else (own[:0], None)
 
 
 @pytest.mark.parametrize("every", [20, 2000])
@@ -202,13 +215,15 @@ def test_a_damaged_state_is_refused():
 @pytest.mark.parametrize("name", ["gaussian", "missing", "product", "line"])
 def test_an_alarm_has_the_estimates_and_the_gain_of_its_two_sides(name):
     model, draw = STREAMS[name]
-    xs, start = draw(np.random.default_rng(3)), 0
+    xs, start, exact = draw(np.random.default_rng(3)), 0, True
     for alarm in (alarms := watch(model, 10_000).step(xs)[1]):
         sides = xs[start : alarm.change], xs[alarm.change : alarm.at + 1], xs[start : alarm.at + 1]
         before, after, whole = (model.ll(s, model.mle(s)) for s in map(model.ss, sides))
-        assert (alarm.before, alarm.after) == tuple(model.mle(model.ss(x)) for x in sides[:2])
-        assert alarm.gain == pytest.approx(before + after - whole)
-        start = alarm.at + 1
+        assert alarm.after == model.mle(model.ss(sides[1]))
+        if exact:
+            assert alarm.before == model.mle(model.ss(sides[0]))
+            assert after == math.inf or alarm.gain == pytest.approx(before + after - whole)
+        start, exact = alarm.at + 1, len(sides[1]) > 5  # after a spike, the regime starts later
     assert [alarm.change for alarm in alarms] == pytest.approx([140, 280], abs=8)
 
 

@@ -10,9 +10,9 @@ from scipy.stats import norm
 from fmodel import models as m, run
 from fmodel.changepoint import Alarm, monitor
 from fmodel.changepoint._monitor._fast._screen import Extended
-from fmodel.core import DataWarning
 from fmodel.storage import dumps, loads
 from tests.paths import PATHS, forced
+from tests.wrappers import wrapped
 
 G = m.Gaussian()
 PAIR = m.product(m.missing(G), m.missing(G))
@@ -30,6 +30,9 @@ def fit(xs):
 def gain(xs, alarm):
     """Of one column's values, up to the first alarm of a stream."""
     before, after = (x[~np.isnan(x)] for x in np.split(xs[: alarm.at + 1], [alarm.change]))
+    if len(after) == 1:  # its surprise
+        n = len(before)
+        return (n - 1) / (n + 1) * (fit(before) * (n + 1) / n - fit(np.r_[before, after]))
     return fit(before) + fit(after) - fit(np.r_[before, after])
 
 
@@ -60,15 +63,15 @@ def test_the_parts_of_nested_models_are_found():
 
 def test_a_sparse_column_judges_by_its_own_values():
     noise = np.random.default_rng(2).normal(size=600)
-    sparse = np.where(np.arange(600) % 10 == 0, JUMP, np.nan)
+    sparse = np.where(np.arange(600) % 10 == 0, JUMP - 7 * (np.arange(600) >= 300), np.nan)
     alarm = alarms_of(PAIR, np.c_[noise, sparse])[0]
-    assert 300 <= alarm.at <= 330
+    assert 300 <= alarm.at <= 400
     assert alarm.gain == pytest.approx(gain(noise, alarm) + gain(sparse, alarm))
 
 
 def test_a_side_with_no_spread_keeps_the_theta_of_the_whole():
     xs = np.repeat([5.0, 50.0], 200)
-    (alarm,) = alarms_of(G, xs)
+    (alarm,) = alarms_of(wrapped(G, without=("description",)), xs)
     whole, after = xs[:201], xs[198:201]
     assert (alarm.at, alarm.change, alarm.before) == (200, 198, m.GaussianTheta(5, 0))
     kept = norm.logpdf(after, whole.mean(), whole.std()).sum()
@@ -83,18 +86,10 @@ def test_a_wait_after_many_zeros_is_seen(path):
     assert alarm.gain == pytest.approx(200 - math.log(201))
 
 
-@pytest.mark.parametrize("covariance", ["full", "diagonal"])
-def test_a_constant_column_within_one_part_warns_and_quiet_data_mends_it(covariance):
-    model, rows = m.MultivariateGaussian(2, covariance), np.c_[JUMP, np.zeros(600)]
-    with pytest.warns(DataWarning, match="constant.*product.*quiet="):
-        alarms_of(model, rows[:120])
-    assert [alarm.at for alarm in alarms_of(model, rows, quiet=rows[:300])] == [300]
-
-
 @pytest.mark.parametrize("path", PATHS[1:])
 def test_the_screens_pass_over_parts_that_cannot_judge(path, monkeypatch):
-    suspects, decide = [], Extended.alarm
-    monkeypatch.setattr(Extended, "alarm", lambda *args: suspects.append(args) or decide(*args))
+    suspects, decide = [], Extended.passed
+    monkeypatch.setattr(Extended, "passed", lambda *args: suspects.append(args) or decide(*args))
     rng = np.random.default_rng(3)
     xs = rng.normal(size=3000)
     with forced(path):

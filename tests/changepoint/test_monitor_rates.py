@@ -91,18 +91,21 @@ def test_quiet_data_keeps_the_rate_for_noise_that_the_model_does_not_describe(na
     assert 0.5 < mean_run(*QUIET[name], quiet=4000) < 4
 
 
-def test_autocorrelation_needs_quiet_data():
-    assert mean_run(*QUIET["autoregressive"], alarms=4) < 0.1
+@pytest.mark.parametrize("quiet", [0, 1000])
+@pytest.mark.parametrize("phi", [0.5, 0.99])
+@pytest.mark.parametrize("model", [m.GaussianMean(1), m.Gaussian()], ids=repr)
+def test_autocorrelation_is_learnt_with_or_without_quiet_data(model, phi, quiet):
+    assert 0.5 < mean_run(model, autoregressive(phi), quiet, alarms=30) < 8
 
 
 def test_a_tail_is_extrapolated_past_the_quiet_data():
     """Resampling alone gives about one false alarm for each length of the quiet data."""
-    runs = []
+    alarms = 0
     for seed in range(5):
-        quiet = np.random.default_rng(seed).standard_t(3, 500)
+        quiet, live = np.split(np.random.default_rng(seed).standard_t(3, 20_500), [500])
         start = run(monitor(m.GaussianMean(1), false_alarm_every=20_000, quiet=quiet))
-        runs.append((2 * start.threshold) ** 1.5 / 2.205)  # P(|t| > x) is about 2.205 / x**3
-    assert 0.5 < np.median(runs) / 20_000 < 8
+        alarms += len(start.step(live)[1])
+    assert alarms <= 10
 
 
 def test_a_model_with_no_float_form_gets_the_same_threshold():
@@ -121,7 +124,7 @@ def test_quiet_data_with_no_events_leaves_the_threshold_of_independent_items():
 
 
 def test_the_seed_fixes_the_threshold_and_the_model_is_calibrated():
-    quiet = np.random.default_rng(2).normal(size=200).round(1)
+    quiet = np.random.default_rng(2).normal(size=200).round(1).repeat(2)
     a, b, c = (
         run(monitor(m.Gaussian(), false_alarm_every=200, quiet=quiet, seed=s)) for s in (0, 0, 1)
     )

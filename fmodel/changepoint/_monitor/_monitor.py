@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Generic, Self
+from typing import Any, Generic, Self
 
+import numpy as np
+
+from fmodel._engine import Merging
 from fmodel.changepoint._monitor._fast import (
     MOST_PENDING,
     Sketch,
@@ -16,12 +19,13 @@ from fmodel.changepoint._monitor._fast import (
     sketch_of,
     sketched,
 )
-from fmodel.changepoint._monitor._plain import Alarm, Regime, empty_regime
-from fmodel.changepoint._monitor._quiet import calibrated_rule
-from fmodel.changepoint._monitor._rule import Rule, Watchable
-from fmodel.changepoint._monitor._threshold import independent_threshold
+from fmodel.changepoint._monitor._noise import Noise, unknown_noise
+from fmodel.changepoint._monitor._plain import Alarm, Regime, empty_regime, regime_of
+from fmodel.changepoint._monitor._quiet import after_quiet
+from fmodel.changepoint._monitor._rule import Rule, independent_threshold
 from fmodel.core import (
     Batch,
+    CapabilityError,
     DataError,
     Estimable,
     ItemError,
@@ -34,9 +38,11 @@ from fmodel.core import (
     bound,
     bound_next,
     fallible,
+    prepared,
     require_capability,
     show,
 )
+from fmodel.core._batches import Items
 from fmodel.core._support import positive, whole_number
 
 _SHORTEST_RUN = 10
@@ -56,7 +62,7 @@ class Monitor(Generic[X, Theta, S]):
     [(301, 300)]
     """
 
-    model: Watchable[X, Theta, S]
+    model: Merging[X, Theta, S]
     """The model, calibrated on the quiet data if there was any."""
     false_alarm_every: float
     threshold: float
@@ -68,30 +74,36 @@ class Monitor(Generic[X, Theta, S]):
     """The latest items, if they are known to raise no alarm and are not yet in the regime."""
     _columns: Names = field(default=(), metadata={"since": 3})
     """Those of the first table that it saw, by which it reads later ones."""
+    _noise: Noise = field(default=Noise(), metadata={"since": 3})
 
     def step(self, batch: Batch[X], /) -> tuple[Self, tuple[Alarm[Theta], ...]]:
         """The monitor after these items, and the alarms that they raise. Write one item as [x]."""
-        if values := few_numbers(batch):
+        values, due = few_numbers(batch), self._noise.due or math.inf
+        usual = not self._regime.raised and self._regime.start <= self.seen < due - len(values)
+        if values and usual:
             rule, old = self._rule, self._sketch
-            new = sketched(rule, old, values) if old else sketch_of(rule, self._regime, values)
+            new = (
+                sketched(rule, old, values)
+                if old
+                else sketch_of(rule, self._regime, self._noise, values)
+            )
             if new is not None:
-                seen, regime, pending = (
-                    self.seen + len(values),
-                    self._regime,
-                    self._pending + values,
+                later = self._with(
+                    seen=self.seen + len(values), _pending=self._pending + values, _sketch=new
                 )
-                if len(pending) >= MOST_PENDING:
-                    regime, pending = settled(rule, regime, seen, pending, new), ()
-                return self._with(seen, regime, pending, new), ()
+                return later._settled() if len(later._pending) >= MOST_PENDING else later, ()
+        state, alarms, first = self._settled(), list[Alarm[Theta]](), self.seen
         try:
-            items, columns = bound_next(batch, self.model, self._columns)
-            regime, size, alarms = read(self._rule, self._settled(), self.seen, items)
+            batch, columns = bound_next(batch, self.model, self._columns)
+            items = prepared(self.model, batch)
+            while (due := state._noise.due or math.inf) <= self.seen + len(items):
+                state, found = state._read(items[first - self.seen : int(due) - self.seen])
+                state, alarms, first = state._refitted(), alarms + found, state.seen
+            state, found = state._read(items[first - self.seen :] if first > self.seen else items)
         except ItemError as error:
             complaint = f"of the stream {error.complaint}"
-            raise ItemError(self.seen + error.index, complaint, error.column) from None
-        later = self._with(self.seen + size, regime, (), None)
-        vars(later).update(_columns=columns)
-        return later, alarms
+            raise ItemError(first + error.index, complaint, error.column) from None
+        return state._with(_columns=columns), (*alarms, *found)
 
     def alarms(self, batches: Iterable[Batch[X]], /) -> Iterator[Alarm[Theta]]:
         """The alarms of a stream of batches. It is lazy, so the stream may be endless."""
@@ -100,33 +112,53 @@ class Monitor(Generic[X, Theta, S]):
             state, alarms = state.step(batch)
             yield from alarms
 
+    def _read(self, items: Items[X]) -> tuple[Self, list[Alarm[Theta]]]:
+        noise, watched = self._noise.read(self._rule.model, items)
+        regime, alarms = read(self._rule, self._regime, self.seen, watched)
+        seen = self.seen + len(items)
+        return self._with(seen=seen, _regime=regime, _noise=noise, _sketch=None), alarms
+
+    def _refitted(self) -> Self:
+        """With new filters. If they change the innovations, the regime takes those in again."""
+        noise, replayed = self._noise.refitted(self.model, self.seen)
+        later, regime = replace(self, _noise=noise), self._regime
+        old, new = self._rule, later._rule
+        if not (old.is_filtered or new.is_filtered):
+            return later
+        s = old.unfiltered(regime.s)
+        if new.is_filtered:
+            fits = [part.fit(regime.s, regime.size) for part in old.all_parts]
+            s = new.model.latest_ss(s, fits, replayed)
+        return later._with(_regime=regime_of(new, s, regime.size, max(regime.start, self.seen)))
+
     @cached_property
     def _rule(self) -> Rule[X, Theta, S]:
-        return Rule(self.model, self.false_alarm_every, self.threshold)
+        return Rule(self.model, self.false_alarm_every, self.threshold, self._noise)
 
     @cached_property
     def _sketch(self) -> Sketch | None:
         """That of the regime and the pending items. With none pending, it is made when needed."""
-        return sketch_of(self._rule, self._regime, self._pending) if self._pending else None
+        pending = self._pending
+        return sketch_of(self._rule, self._regime, self._noise, pending) if pending else None
 
-    def _settled(self) -> Regime[S]:
-        """The regime with the pending items."""
+    def _settled(self) -> Self:
+        """The same monitor, with the pending items in its regime."""
         if not (self._pending and self._sketch):
-            return self._regime
-        return settled(self._rule, self._regime, self.seen, self._pending, self._sketch)
+            return self
+        pending: Any = np.array(self._pending)
+        noise, items = self._noise.read(self._rule.model, pending)
+        regime = settled(self._rule, self._regime, self.seen, items, self._sketch)
+        return self._with(_regime=regime, _pending=(), _noise=noise)
 
-    def _with(
-        self, seen: int, regime: Regime[S], pending: tuple[float, ...], sketch: Sketch | None
-    ) -> Self:
+    def _with(self, **changes: object) -> Self:
         """``replace``, which keeps what is cached, and takes a fifth of the time."""
         changed = object.__new__(type(self))
-        own = vars(changed)
-        own.update(self.__dict__)
-        own["seen"], own["_regime"], own["_pending"], own["_sketch"] = seen, regime, pending, sketch
+        changed.__dict__.update(self.__dict__, **changes)
         return changed
 
     def _key(self) -> tuple[object, ...]:
-        return self.model, self.false_alarm_every, self.threshold, self.seen, self._settled()
+        own = self._settled()
+        return own.model, own.false_alarm_every, own.threshold, own.seen, own._regime, own._noise
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Monitor) and self._key() == other._key()
@@ -135,7 +167,7 @@ class Monitor(Generic[X, Theta, S]):
         return hash((self.threshold, self.seen))
 
     def __getstate__(self) -> dict[str, object]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     def __repr__(self) -> str:
         return (
@@ -145,13 +177,14 @@ class Monitor(Generic[X, Theta, S]):
 
     def _check(self) -> None:
         """Refuse a stored state that no stream could have left."""
-        regime, rule = self._regime, self._rule
+        regime, rule, noise = self._regime, self._rule, self._noise
         cuts = [[*(piece.cut for piece in chain), regime.size] for chain in regime.chains]
         sides = (1, 1 + rule.has_hull) if rule.form is None else (1 + rule.has_hull,)
         if not (
             self.threshold > 0
             and _SHORTEST_RUN <= self.false_alarm_every < math.inf
-            and 0 <= regime.size <= self.seen - len(self._pending) < 2**62
+            and 0 <= regime.size <= self.seen + noise.quiet - len(self._pending) < 2**62
+            and (noise.due is None or self.seen < noise.due)
             and (len(cuts) in sides if regime.size else not cuts)
             and all(own[0] == 0 and all(a < b for a, b in pairwise(own)) for own in cuts)
             and (not self._pending or self._sketch is not None)
@@ -159,12 +192,12 @@ class Monitor(Generic[X, Theta, S]):
             raise DataError("the monitor's state does not fit together")
         for chain in regime.chains:
             for piece in chain:
-                self.model.merge_ss(regime.s, piece.s)
+                rule.model.merge_ss(regime.s, piece.s)
 
 
 @fallible
 def monitor(
-    model: Watchable[X, Theta, S],
+    model: Merging[X, Theta, S],
     *,
     false_alarm_every: float = 10_000,
     quiet: Batch[X] | None = None,
@@ -172,10 +205,10 @@ def monitor(
 ) -> Monitor[X, Theta, S]:
     """A watch over a stream, which raises an alarm soon after the model's theta changes.
 
-    While nothing changes, it raises one about every ``false_alarm_every`` items. That assumes
-    independent items that follow the model, unless ``quiet`` gives a stretch of normal data. The
-    model is then calibrated on it, and the threshold is set by resampling it with this ``seed``.
-    The quiet data is no part of the stream. After an alarm, the monitor learns theta afresh.
+    While nothing changes, it raises one about every ``false_alarm_every`` items. Real numbers may
+    be autocorrelated or heavy-tailed, which it learns as it goes; other items must be independent
+    and follow the model. ``quiet`` is a stretch of normal data, which shows it the noise and theta
+    at once. It sets the threshold by resampling with this ``seed``, and positions do not count it.
 
     >>> from fmodel import run
     >>> from fmodel.models import GaussianMean
@@ -193,10 +226,15 @@ def monitor(
             f"false_alarm_every is a number of items, at least {_SHORTEST_RUN}, not "
             f"{show(false_alarm_every)}; for a probability p per item, pass 1 / p"
         )
-    columns: Names = ()
-    if quiet is None:
-        rule = Rule(model, every, independent_threshold(model, every))
-    else:
+    if model.dof < 1:
+        raise ParameterError("the model has no free parameter, so nothing in it can change")
+    if quiet is not None:
         quiet, columns = bound(quiet, model)
-        rule = calibrated_rule(model, quiet, every, seed)
-    return Monitor(rule.model, every, rule.threshold, 0, empty_regime(rule), _columns=columns)
+        rule, regime = after_quiet(model, quiet, every, seed)
+        return Monitor(rule.original, every, rule.threshold, 0, regime, (), columns, rule.noise)
+    try:
+        rule = Rule(model, every, math.inf, unknown_noise(model))
+        threshold = independent_threshold(rule)
+    except CapabilityError as error:
+        raise CapabilityError(f"{error}; or pass quiet=, on which the model calibrates") from None
+    return Monitor(model, every, threshold, 0, empty_regime(rule), _noise=rule.noise)

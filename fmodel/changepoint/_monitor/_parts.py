@@ -5,17 +5,21 @@ other model is its own only part.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from fmodel._engine import MOMENTS, UNFIT, FloatForm, float_form
-from fmodel.core import DataError, composite, warn
+from fmodel._engine import UNFIT, float_form
+from fmodel.core import Batch, DataError, Floats, ItemError, Share, composite
 
 _ENOUGH = 100
 """Items for each parameter. A part that cannot be fitted to so many would never raise an alarm."""
+
+Nats = TypeVar("Nats", float, Floats)
+Path: TypeAlias = tuple[Callable[[Any], Any], ...]
 
 
 class Fit(NamedTuple):
@@ -31,8 +35,8 @@ class Fit(NamedTuple):
 class Part:
     model: Any
     dof: int
-    path: tuple[tuple[Any, int], ...]
-    """The combinators around it from the outside in, each with the number of the part to take."""
+    path: Path = ()
+    """The steps from the whole model's statistic to its own."""
 
     @cached_property
     def is_counted(self) -> bool:
@@ -42,13 +46,17 @@ class Part:
     @cached_property
     def block_dofs(self) -> list[float]:
         """Its parameters, shared evenly among its blocks in a float form."""
-        blocks = () if self._form is None else self._form.blocks
+        blocks = () if (form := float_form(self.model, [])) is None else form.blocks
         return [self.dof / len(blocks) for _ in blocks]
+
+    def pick(self, s: Any) -> Any:
+        for step in self.path:
+            s = step(s)
+        return s
 
     def fit(self, s: Any, size: int, cost: float | None = None) -> Fit:
         """Its share of the whole model's statistic of so many items. The cost may be known."""
-        for combinator, j in self.path:
-            s = combinator.split_ss(s)[j]
+        s = self.pick(s)
         own = s.n if self.path and self.is_counted else size
         return Fit(s, own, (self._cost(s, s) if own else 0.0) if cost is None else cost)
 
@@ -63,15 +71,8 @@ class Part:
 
     def check(self, whole: Fit) -> None:
         """Bring to light why a long regime has no finite cost."""
-        if whole.cost > -math.inf or whole.size < _ENOUGH:
-            return
-        if self._is_partly_flat(whole.s):
-            warn(
-                f"the monitor sees no change under {self.model!r} while one of its columns is "
-                "constant or is fixed by the others; drop that column, give it a part of its own "
-                "in a product, or pass quiet="
-            )
-        if whole.size >= _ENOUGH * self.dof and math.isnan(self._ll(whole.s, whole.s)):
+        long = whole.cost == -math.inf and whole.size >= _ENOUGH * self.dof
+        if long and math.isnan(self._ll(whole.s, whole.s)):
             raise DataError(
                 f"the model's likelihood of the last {whole.size:,.0f} items is NaN; "
                 "write 0 * log(0) with fmodel.models.xlogy, and pass only finite items"
@@ -87,27 +88,35 @@ class Part:
     def _ll(self, s: object, fitted_to: object) -> float:
         return float(self.model.ll(s, self.model.mle(fitted_to)))
 
-    @cached_property
-    def _form(self) -> FloatForm[object, object] | None:
-        return float_form(self.model, [])
 
-    def _is_partly_flat(self, s: object) -> bool:
-        """Whether the items differ, and yet their likelihood is infinite."""
-        if self._form is None or not self._form.resumable:
-            return False
-        state, pairs = self._form.state(s), zip(self._form.blocks, self._form.fields, strict=True)
-        products = (state[own][1 + b.items.shape[1] :] for b, own in pairs if b.shape == MOMENTS)
-        with suppress(*UNFIT):
-            return any(own.any() for own in products) and self._ll(s, s) == math.inf
-        return False
+def surprise(n: Nats, before: Nats, after: Nats) -> Nats:
+    """What one more item adds to the cost of ``n``, beyond their mean.
+
+    The first factor makes its chance under a fitted spread about what it is under a known one.
+    """
+    return (n - 1) / (n + 1) * (after - before - before / n)
 
 
-def parts_in(model: Any, path: tuple[tuple[Any, int], ...] = ()) -> Iterator[Part]:
+def parts_in(model: Any, path: Path = ()) -> Iterator[Part]:
     """The parts, in the order of their blocks in a float form."""
     if not (inner := _families_of(model)):
         yield Part(model, model.dof, path)
     for j, family in enumerate(inner):
-        yield from parts_in(family, (*path, (model, j)))
+        yield from parts_in(family, (*path, model.split_ss, itemgetter(j)))
+
+
+def shares_in(model: Any, xs: Batch[Any]) -> Iterator[Share]:
+    """What each part sees of a batch."""
+    if not (inner := _families_of(model)):
+        yield Share(xs)
+        return
+    for family, outer in zip(inner, model.shares(xs), strict=True):
+        try:
+            for own in shares_in(family, outer.items):
+                where = own.positions if outer.positions is None else outer.positions[own.where]
+                yield Share(own.items, where, own.column or outer.column)
+        except ItemError as error:
+            raise outer.placed(error) from None
 
 
 def estimate(model: Any, side: object, whole: object) -> Any:

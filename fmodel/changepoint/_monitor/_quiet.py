@@ -1,35 +1,40 @@
-"""The threshold for noise like that of some quiet data, which need not follow the model.
+"""What a monitor takes from quiet data: the filters, the first regime, and the threshold.
 
-Runs are resampled from the quiet data in blocks, which keep its autocorrelation. The best score of
-a run has about a Gumbel distribution, which tells what score is passed once in so many items.
-Resampling makes no item wilder than those that were seen, so the tail is extrapolated apart.
+Runs are resampled from the filtered data in blocks, which keep any autocorrelation that is left.
+The best score of a run has about a Gumbel distribution, which tells what score is passed once in so
+many items. Resampling makes no item wilder than those seen, so the tail is extrapolated apart.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fmodel._engine import float_form, rows_of
+from fmodel._engine import UNFIT, float_form, rows_of
 from fmodel.changepoint._monitor._fast import best_score
-from fmodel.changepoint._monitor._plain import empty_regime, grown, splits
-from fmodel.changepoint._monitor._rule import Rule, Watchable, has_one_feature
-from fmodel.changepoint._monitor._threshold import AIM, independent_threshold
+from fmodel.changepoint._monitor._filter import tail_of
+from fmodel.changepoint._monitor._noise import AMPLE, unknown_noise
+from fmodel.changepoint._monitor._plain import Regime, empty_regime, grown, regime_of, splits
+from fmodel.changepoint._monitor._rule import Rule, has_one_feature, independent_threshold
 from fmodel.core import (
     Batch,
+    Bools,
     DataError,
     Floats,
+    Ints,
     ItemError,
     S,
     Theta,
     X,
     calibrate,
+    lprs_of,
     prepared,
     present,
 )
-from fmodel.core._batches import Items, each, take, without_gaps
+from fmodel.core._batches import Items, take, without_gaps
 
 _FEWEST, _PER_PARAMETER = 50, 10
 """Quiet items. With fewer, the noise's variance alone is uncertain by a fifth."""
@@ -48,6 +53,7 @@ _RARE = 5
 """With fewer items than this that differ from the rest, resampling shows nothing of the noise."""
 _TAIL, _FEWEST_IN_TAIL = 3, 10
 """The tail is the ``3 sqrt(n)`` least likely items, and is fitted if they have ten values."""
+_MOST_GLITCHES = 5
 _TAIL_AIM = 2
 """``AIM`` for the tail, whose extrapolation is the less certain."""
 _MISFIT = 0.9
@@ -55,31 +61,46 @@ _MISFIT = 0.9
 fits. Bursts on a flat baseline pass it, and give a shape that would extrapolate without bound."""
 
 
-def calibrated_rule(
-    model: Watchable[X, Theta, S], quiet: Batch[X], every: float, seed: int
-) -> Rule[X, Theta, S]:
+def after_quiet(
+    model: Any, quiet: Batch[X], every: float, seed: int
+) -> tuple[Rule[X, Any, Any], Regime[Any]]:
     try:
         items = prepared(model, quiet)
-        kept = np.flatnonzero(present(model, items))
-        if len(kept) < (fewest := max(_FEWEST, _PER_PARAMETER * model.dof)):
+        size = int(present(model, items).sum())
+        if size < (fewest := max(_FEWEST, _PER_PARAMETER * model.dof)):
             raise DataError(
-                f"the quiet data has {len(kept)} items, too few to show the noise; pass at least "
+                f"the quiet data has {size} items, too few to show the noise; pass at least "
                 f"{fewest}, and thousands if you can, or leave quiet out"
             )
         model = calibrate(model, items)
-        fit = _lprs(model, model.mle(model.ss(items)), items)[kept]
-        if np.isnan(fit).any():
+        if np.isnan(lprs_of(model, model.mle(model.ss(items)), items)).any():
             without_gaps(items)
             raise DataError("the model's likelihood of the quiet data is NaN; check its items")
     except ItemError as error:
         raise ItemError(error.index, f"of the quiet data {error.complaint}", error.column) from None
-    items, rng = take(items, kept), np.random.default_rng(seed)
-    rule = Rule(model, every, independent_threshold(model, every))
-    lag = max(map(_mean_lag, (fit, *_log_ratios(rule, items, rng))))
-    resampled = _resampled_threshold(rule, items, lag, every, rng)
-    varied = len(fit) - np.unique(fit, return_counts=True)[1].max() >= _RARE and resampled > 0
-    spike = _spike(fit, every) * _usual_scale(rule, items)
-    return Rule(model, every, max(resampled, spike, 0 if varied else rule.threshold))
+    noise = unknown_noise(model).read(model, items)[0]
+    fresh = tuple(own._replace(recent=()) for own in noise.channels)  # the stream may come later
+    noise = replace(noise, channels=fresh, quiet=size).refitted(model, 0)[0]
+    rule = Rule[X, Any, Any](model, every, math.inf, noise)
+    items = noise.read(rule.model, items)[1]
+    glitches = map(_glitches, _surprises(rule, items))
+    items = take(items, np.flatnonzero(present(rule.model, items) & ~np.any([*glitches], axis=0)))
+    threshold = _threshold(rule, items, np.random.default_rng(seed))
+    return replace(rule, threshold=threshold), regime_of(rule, rule.model.ss(items), len(items), 0)
+
+
+def _threshold(rule: Rule[X, Theta, S], items: Items[X], rng: np.random.Generator) -> float:
+    """Filtered columns follow the model, so a few of their items can show no more than it says."""
+    independent, surprises = independent_threshold(rule), _surprises(rule, items)
+    others = np.delete(surprises, [own.number for own in rule.noise.channels], axis=0)
+    if not len(others) and len(items) < AMPLE:
+        return independent
+    total = surprises.sum(axis=0)
+    lag = max(map(_mean_lag, (total, *_log_ratios(rule, items, rng))))
+    resampled = _resampled_threshold(rule, items, lag, rng)
+    varied = len(total) - np.unique(total, return_counts=True)[1].max() >= _RARE and resampled > 0
+    spike = _spike(others.sum(axis=0), rule.every) * _usual_scale(rule, items)
+    return max(resampled, spike, 0 if varied and not rule.noise.channels else independent)
 
 
 def _usual_scale(rule: Rule[X, Theta, S], items: Items[X]) -> float:
@@ -89,22 +110,35 @@ def _usual_scale(rule: Rule[X, Theta, S], items: Items[X]) -> float:
     return rule.scales.item(round(dof))
 
 
-def _lprs(model: Any, theta: object, items: Items[X]) -> Floats:
-    if hasattr(model, "lprs"):
-        return np.asarray(model.lprs(theta, items), dtype=np.float64)
-    return np.array([model.lpr(theta, x) for x in each(items)], dtype=np.float64)
+def _surprises(rule: Rule[X, Theta, S], items: Items[X], fitted_to: Ints | None = None) -> Floats:
+    """A row for each part: the nats by which each item is less likely than its median item."""
+    s = rule.model.ss(items if fitted_to is None else take(items, fitted_to))
+    found = np.zeros((len(rule.all_parts), len(items)))
+    for row, part, share in zip(found, rule.all_parts, rule.shares(items), strict=True):
+        with suppress(*UNFIT), np.errstate(invalid="ignore"):
+            if len(lprs := lprs_of(part.model, part.model.mle(part.pick(s)), share.items)):
+                row[share.where] = np.median(lprs) - lprs
+    return found
+
+
+def _glitches(surprises: Floats) -> Bools:
+    """The few items that the model cannot explain, and that stand well apart from the others."""
+    worst = -np.sort(-surprises)[: _MOST_GLITCHES + 1]
+    apart = worst[:-1] > np.maximum(2 * worst[1:], math.log(len(surprises)) + 3)
+    return surprises >= float(worst[:-1][apart].min(initial=math.inf))
 
 
 def _log_ratios(
     rule: Rule[X, Theta, S], items: Items[X], rng: np.random.Generator
 ) -> Iterator[Floats]:
     """The items as the model sees them: their log-likelihood ratios between two nearby thetas."""
-    model = rule.model
     for _ in range(_DIRECTIONS):
-        halves = np.array_split(rng.permutation(len(items)), 2)
-        with suppress(ValueError, ArithmeticError), np.errstate(invalid="ignore"):
-            a, b = (_lprs(model, model.mle(model.ss(take(items, own))), items) for own in halves)
-            yield a - b
+        a, b = (
+            _surprises(rule, items, own) for own in np.array_split(rng.permutation(len(items)), 2)
+        )
+        with np.errstate(invalid="ignore"):
+            ratios = (a - b).sum(axis=0)
+        yield ratios
 
 
 def _mean_lag(series: Floats) -> float:
@@ -123,14 +157,14 @@ def _mean_lag(series: Floats) -> float:
 
 
 def _resampled_threshold(
-    rule: Rule[X, Theta, S], items: Items[X], lag: float, every: float, rng: np.random.Generator
+    rule: Rule[X, Theta, S], items: Items[X], lag: float, rng: np.random.Generator
 ) -> float:
     n, form = len(items), float_form(rule.model, items)
     if form is not None and rule.has_hull and not has_one_feature(form):
         form = None
     block = min(1 + math.ceil(_BLOCK * lag), n // 4)
     affordable = 0 if form is None else min(_RUN_SECONDS / form.seconds(0, 24), _LONGEST)
-    length = int(max(min(every, max(affordable, _SHORTEST, 8 * block)), 4 * rule.min_size))
+    length = int(max(min(rule.every, max(affordable, _SHORTEST, 8 * block)), 4 * rule.min_size))
     starts = rng.integers(n, size=(_RUNS, -(-length // block), 1))
     runs = (starts + np.arange(block)).reshape(_RUNS, -1)[:, :length] % n
     if form is None:
@@ -139,7 +173,7 @@ def _resampled_threshold(
     else:
         best = np.array([best_score(rule, rows_of(form, run)) for run in runs])
     scale = float(best.std()) * math.sqrt(6) / math.pi
-    threshold = float(best.mean()) + scale * (math.log(AIM * every / length) - np.euler_gamma)
+    threshold = float(best.mean()) + scale * (math.log(rule.cuts_every / length) - np.euler_gamma)
     lost = min(lag / block + block / n, 0.5)  # at the blocks' ends, and about the data's own mean
     return threshold / (1 - lost) * (1 + _MARGIN * math.sqrt(4 / 3 * block / n))
 
@@ -153,33 +187,16 @@ def _plain_best(rule: Rule[X, Theta, S], statistics: list[S]) -> float:
     return best
 
 
-def _spike(lprs: Floats, every: float) -> float:
-    """The nats by which one item in so many is less likely than usual, which a cut may gain.
-
-    The excesses over a high level have a generalised Pareto distribution.
-    """
-    surprises = np.sort(np.median(lprs) - lprs) if np.isfinite(lprs).all() else np.zeros(1)
-    n = len(surprises)
-    level = surprises[-min(int(_TAIL * math.sqrt(n)), n // 5) - 1]
-    excesses = surprises[surprises > level] - level
-    if len(np.unique(excesses)) < _FEWEST_IN_TAIL:
-        return 0.0
-    shape, scale = _pareto_fit(excesses)
-    k = len(excesses)
-    if shape >= 1:
-        shares = 1 - (1 + shape * excesses / scale) ** (-1 / shape)
-        if np.abs(shares - (np.arange(k) + 0.5) / k).max() * math.sqrt(k) > _MISFIT:
-            return 0.0
+def _spike(surprises: Floats, every: float) -> float:
+    """The surprise of one item in so many, which a cut may gain."""
+    n, seen = len(surprises), float(np.quantile(surprises, 1 - 1 / every, method="higher"))
+    if (
+        tail := tail_of(surprises, min(int(_TAIL * math.sqrt(n)), n // 5), _FEWEST_IN_TAIL)
+    ) is None:
+        return seen
+    shares = 1 - np.exp(-tail.rarity(np.sort(surprises[surprises > tail.knee])))
+    k = len(shares)
+    if tail.shape >= 1 and np.abs(shares - (np.arange(k) + 0.5) / k).max() * math.sqrt(k) > _MISFIT:
+        return seen
     rarity = math.log(_TAIL_AIM * every * k / n)
-    return float(level + scale * math.expm1(min(shape * rarity, 500)) / shape)
-
-
-def _pareto_fit(excesses: Floats) -> tuple[float, float]:
-    """The shape and the scale, from the posterior mean of their ratio (Zhang and Stephens)."""
-    k, points = len(excesses), np.arange(40) + 0.5
-    ratios = (np.sqrt(len(points) / points) - 1) / (3 * excesses[k // 4]) - 1 / excesses[-1]
-    shapes = np.log1p(ratios[:, None] * excesses).mean(axis=1)
-    likelihoods = k * (np.log(ratios / shapes) - shapes)
-    ratio = float(np.average(ratios, weights=np.exp(likelihoods - likelihoods.max())))
-    shape = float(np.log1p(ratio * excesses).mean())
-    return shape, shape / ratio
+    return tail.knee + tail.scale * math.expm1(min(tail.shape * rarity, 500)) / tail.shape

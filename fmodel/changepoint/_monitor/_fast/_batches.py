@@ -1,42 +1,49 @@
 """Reading a batch: item by item, or through a screen."""
 
+import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Generic, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
-from fmodel._engine import COST, FloatForm, Path, choose_path, rows_of
+from fmodel._engine import (
+    COST,
+    FloatForm,
+    Path,
+    choose_path,
+    costs_of,
+    float_form,
+    item_states,
+    rows_of,
+    scanned,
+)
 from fmodel.changepoint._monitor._fast._arrays import screen
-from fmodel.changepoint._monitor._fast._screen import Extended, Screened
-from fmodel.changepoint._monitor._plain import Alarm, Regime, advance, empty_regime
+from fmodel.changepoint._monitor._fast._screen import TRUST, Extended, Screened, Suspect
+from fmodel.changepoint._monitor._parts import Part, surprise
+from fmodel.changepoint._monitor._plain import Alarm, Regime, advance, restarted
 from fmodel.changepoint._monitor._rule import Rule, has_one_feature
-from fmodel.core import Batch, Ints, ItemError, S, Theta, X, prepared, present
-from fmodel.core._batches import Items, take, without_gaps
+from fmodel.core import Ints, ItemError, S, Theta, X, present
+from fmodel.core._batches import Items, real_rows, take, without_gaps
 
 _FEW = 8  # items, which take no longer one by one than a screen takes to start
 _CANDIDATES = 24  # about as many as a regime has
 _HULL_SECONDS = 1e-6  # for each item, in a loop that NumPy cannot take over
 
 
-class Read(NamedTuple, Generic[Theta, S]):
-    regime: Regime[S]
-    size: int
-    """Of the batch."""
-    alarms: tuple[Alarm[Theta], ...]
-
-
-def read(rule: Rule[X, Theta, S], regime: Regime[S], seen: int, batch: Batch[X]) -> Read[Theta, S]:
+def read(
+    rule: Rule[X, Theta, S], regime: Regime[S], seen: int, items: Items[X]
+) -> tuple[Regime[S], list[Alarm[Theta]]]:
     """Take in a batch, whose first item has the position ``seen``."""
-    items = prepared(rule.model, batch)
     kept = np.flatnonzero(present(rule.model, items))
     fast = len(kept) > _FEW and rule.form is not None
     path = choose_path(rule.model, items, COST, _seconds) if fast else Path(None, None)
     if path.form is None or (rule.has_hull and not has_one_feature(path.form)):
         return _one_by_one(rule, regime, seen, items, kept)
-    size, form, packed, alarms = len(items), path.form, path.packed, []
-    if len(kept) < size:
+    form, packed, alarms = path.form, path.packed, []
+    if len(kept) < len(items):
         items, form = take(items, kept), rows_of(form, kept)
         packed = packed and packed._replace(items=packed.items[kept])
     screen_from: Callable[[Regime[S], int], Screened] = partial(screen, rule, form)
@@ -44,17 +51,59 @@ def read(rule: Rule[X, Theta, S], regime: Regime[S], seen: int, batch: Batch[X])
         from fmodel.changepoint._monitor._fast._kernel import compiled_screen
 
         screen_from = partial(compiled_screen, rule, form, packed)
-    done, positions = 0, seen + kept
-    while done < len(kept):
+    positions, columns = seen + kept, list(_columns(rule, items))
+    while (done := int(positions.searchsorted(seen := max(seen, regime.start)))) < len(kept):
         found = screen_from(regime, done)
         stop = done + found.size - regime.size
         extended = Extended(rule, regime, items[done:stop], positions[done:stop])
-        if (alarm := next(filter(None, map(extended.alarm, found.suspects)), None)) is None:
-            regime, done = extended.settled(found.size, found.cuts), stop
+        spikes = {size for own in columns for size in _spikes(rule, regime, *own, done, stop)}
+        alone = map(Suspect, sorted(spikes))
+        for suspect in heapq.merge(alone, found.suspects, key=attrgetter("size")):
+            if (best := extended.passed(suspect)) is not None:
+                i = done + suspect.size - regime.size - 1
+                at, last = int(positions[i]), rule.model.ss(items[i : i + 1])
+                regime, alarm = restarted(rule, regime, best, suspect.size, at, last)
+                alarms += [alarm] if alarm else []
+                break
         else:
-            alarms.append(alarm)
-            regime, done = empty_regime(rule), int(positions.searchsorted(alarm.at)) + 1
-    return Read(regime, size, tuple(alarms))
+            regime, seen = extended.settled(found.size, found.cuts), int(positions[stop - 1]) + 1
+    return regime, alarms
+
+
+def _columns(
+    rule: Rule[X, Theta, S], items: Items[X]
+) -> Iterator[tuple[Part, FloatForm[Any, Any], Ints]]:
+    """For each column whose single items are judged: its model, its values and their places."""
+    shares = rule.shares(items) if rule.columns else []
+    for j, k, part in rule.columns:
+        xs = shares[j].items
+        own = xs if k is None else real_rows(xs, rule.all_parts[j].model.width)[:, k : k + 1]
+        form = float_form(part.model, own)
+        assert form is not None
+        yield part, form, np.arange(len(items))[shares[j].where]
+
+
+def _spikes(
+    rule: Rule[X, Theta, S],
+    regime: Regime[S],
+    part: Part,
+    form: FloatForm[Any, Any],
+    places: Ints,
+    done: int,
+    stop: int,
+) -> list[int]:
+    """The sizes of the regime at which the last item may raise an alarm in this column."""
+    some = slice(*places.searchsorted([done, stop]))
+    form, old = rows_of(form, some), part.fit(regime.s, regime.size)
+    with np.errstate(all="ignore"):
+        states = scanned(form, np.column_stack([form.state(old.s), item_states(form)]))
+        costs = costs_of(form, states, COST)
+        if form.bases is not None:  # terms that differ from item to item do not cancel
+            costs -= np.append(0, form.log_bases().cumsum()) + np.nan_to_num(costs[0] - old.cost)
+        nats = surprise(states[0, :-1], costs[:-1], costs[1:])
+    flagged = ~(nats < TRUST * rule.spike) & (states[0, :-1] > 1) & (costs[:-1] != -math.inf)
+    sizes: list[int] = (regime.size + 1 + places[some][flagged] - done).tolist()
+    return sizes
 
 
 def _seconds(form: FloatForm[Theta, S]) -> float:
@@ -64,11 +113,13 @@ def _seconds(form: FloatForm[Theta, S]) -> float:
 
 def _one_by_one(
     rule: Rule[X, Theta, S], regime: Regime[S], seen: int, items: Items[X], kept: Ints
-) -> Read[Theta, S]:
+) -> tuple[Regime[S], list[Alarm[Theta]]]:
     alarms = []
     for i in kept.tolist():
         try:
             s = rule.model.ss(item := items[i : i + 1])
+            if seen + i < regime.start:
+                continue
             if rule.form is None and _has_no_cost(rule, regime, s):
                 without_gaps(item)  # a user's statistic may take in a NaN, and be spoilt for good
             regime, alarm = advance(rule, regime, seen + i, s)
@@ -78,7 +129,7 @@ def _one_by_one(
             error.add_note(f"raised at index {seen + i} of the stream")
             raise
         alarms += [alarm] if alarm else []
-    return Read(regime, len(items), tuple(alarms))
+    return regime, alarms
 
 
 def _has_no_cost(rule: Rule[X, Theta, S], regime: Regime[S], s: S) -> bool:

@@ -44,9 +44,9 @@ class _Limits(NamedTuple):
     scales: Floats
 
 
-def _limits_of(rule: Rule[X, Theta, S]) -> _Limits:
-    near = rule.threshold / len(rule.block_dofs) / rule.scales.max()
-    numbers = rule.threshold, near, rule.min_size, *rule.small_sample
+def _limits_of(rule: Rule[X, Theta, S], threshold: float) -> _Limits:
+    near = threshold / len(rule.block_dofs) / rule.scales.max()
+    numbers = threshold, near, rule.min_size, *rule.small_sample
     return _Limits._make([*map(float, numbers), rule.block_dofs, rule.scales])
 
 
@@ -69,9 +69,11 @@ def compiled_screen(
             states[:, own], cuts[own] = start.after, start.cuts
             before = block_costs(form, start.before)
             work[_BEFORE, :, own] = np.where(start.ruled_out, math.inf, before)
-    items = packed._replace(items=packed.items[done : done + _MOST_FIELDS // form.width + 1])
+    count = min(_MOST_FIELDS // form.width + 1, regime.review - regime.size)
+    items = packed._replace(items=packed.items[done : done + count])
+    limits = _limits_of(rule, regime.raised or rule.threshold)
     size, low, high, suspected = _run(
-        items, states, cuts, work, regime.size, low, high, rule.has_hull, _limits_of(rule)
+        items, states, cuts, work, regime.size, low, high, rule.has_hull, limits
     )
     gains, scores = work[_GAIN, :, low:high].sum(axis=0), work[_SCORE, 0, low:high]
     suspect = Suspect(size, cuts[low:high].tolist(), gains.tolist(), scores.tolist())

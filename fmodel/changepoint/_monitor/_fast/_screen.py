@@ -11,13 +11,13 @@ import numpy as np
 
 from fmodel._engine import COST, FloatForm, costs_of
 from fmodel.changepoint._monitor._plain import (
-    Alarm,
     Piece,
     Regime,
     Split,
-    alarm_of,
     best_of,
+    lone,
     pooled,
+    reviewed,
     sides,
 )
 from fmodel.changepoint._monitor._rule import Rule
@@ -70,10 +70,11 @@ class Suspect(NamedTuple):
     """A size of the regime at which it may raise an alarm."""
 
     size: int
-    cuts: Sequence[int]
-    gains: Sequence[float]
+    cuts: Sequence[int] = ()
+    """There are none if the last item may raise it alone."""
+    gains: Sequence[float] = ()
     """For each cut, a bound that its exact gain does not exceed."""
-    scores: Sequence[float]
+    scores: Sequence[float] = ()
     """The same for its score."""
 
 
@@ -106,11 +107,18 @@ class Extended(Generic[X, Theta, S]):
             cost = rule.cost(whole, stop)
         pairs = zip(old.chains or [()] * len(cuts), cuts, strict=True)
         chains = (pooled(rule, (*chain, *new), set(own).__contains__) for chain, own in pairs)
-        return Regime(size, whole, cost, tuple(chains))
+        return reviewed(
+            rule, old, replace(old, size=size, s=whole, cost=cost, chains=tuple(chains))
+        )
 
-    def alarm(self, suspect: Suspect) -> Alarm[Theta] | None:
+    def passed(self, suspect: Suspect) -> Split[S] | None:
         """The plain algorithm's decision. It weighs only the cuts that could make a difference."""
         rule, size = self.rule, suspect.size
+        threshold = self.regime.raised or rule.threshold
+        if self.regime.waits(size, rule.pause):
+            return None
+        if not suspect.cuts:
+            return lone(rule, self.regime, self._split(size - 1, size))
         pairs = zip(suspect.gains, suspect.cuts, strict=True)
         bounds = sorted((pair for pair in pairs if rule.allows(pair[1], size)), reverse=True)
         weighed: dict[int, Split[S]] = {}
@@ -121,14 +129,14 @@ class Extended(Generic[X, Theta, S]):
             return weighed[cut]
 
         scores = sorted(zip(suspect.scores, suspect.cuts, strict=True), reverse=True)
-        likely = (cut for score, cut in scores if score > rule.threshold and rule.allows(cut, size))
-        if not any(split(cut).score > rule.threshold for cut in likely):
+        likely = (cut for score, cut in scores if score > threshold and rule.allows(cut, size))
+        if not any(split(cut).score > threshold for cut in likely):
             return None
         most = -math.inf
         for bound, cut in bounds:
             if bound >= most:
                 most = max(most, split(cut).gain)
-        return alarm_of(rule, self._position(size - 1), best_of(list(weighed.values())))
+        return best_of(list(weighed.values()))
 
     def _split(self, cut: int, size: int) -> Split[S]:
         rule, old, merge = self.rule, self.regime, self.rule.model.merge_ss
@@ -146,4 +154,5 @@ class Extended(Generic[X, Theta, S]):
         return int(self.positions[cut - self.regime.size])
 
     def _ss(self, start: int, stop: int) -> S:
-        return self.rule.model.ss(self.items[start - self.regime.size : stop - self.regime.size])
+        s: S = self.rule.model.ss(self.items[start - self.regime.size : stop - self.regime.size])
+        return s

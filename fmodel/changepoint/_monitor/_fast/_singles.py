@@ -6,15 +6,19 @@ are weighed only when such gains have used up the room below the threshold, once
 
 import math
 from collections.abc import Sequence
+from operator import mul
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from fmodel._engine import Running, tolerance
 from fmodel.changepoint._monitor._fast._screen import TRUST, Extended
+from fmodel.changepoint._monitor._filter import MEMORY, SPAN, Filter
+from fmodel.changepoint._monitor._noise import Noise
 from fmodel.changepoint._monitor._plain import DEPTH, Regime
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import S, Theta, X
+from fmodel.core._batches import Items
 
 MOST_PENDING = 256  # items, which are then added to the exact statistics together
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
@@ -22,7 +26,9 @@ _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 # Plain tuples, which are made five times as quickly as named ones.
 _Vertex: TypeAlias = tuple[int, float, float, int, "_Vertex | None"]
 """A cut, the total and the cost before it, the length of the chain up to it, and the cut before."""
-Sketch: TypeAlias = tuple[Running[Any], int, float, float, float, _Vertex, _Vertex]
+_Past: TypeAlias = tuple[Filter, tuple[float, ...], tuple[float, ...]]
+"""A filter, with its last values less their mean and its last errors. The latest comes first."""
+Sketch: TypeAlias = tuple[Running[Any], _Past | None, int, float, float, float, _Vertex, _Vertex]
 """A regime's size, total and cost; the room below the threshold; the last cut of each side."""
 
 _BEGINNING: _Vertex = (0, 0.0, 0.0, 1, None)
@@ -40,11 +46,19 @@ def few_numbers(batch: Any) -> tuple[float, ...]:
         return ()
 
 
-def sketch_of(rule: Rule[X, Theta, S], regime: Regime[S], values: Sequence[float]) -> Sketch | None:
+def sketch_of(
+    rule: Rule[X, Theta, S], regime: Regime[S], noise: Noise, values: Sequence[float]
+) -> Sketch | None:
     """The sketch of a regime and some more items, if the model has one and they raise no alarm."""
-    make = None if rule.form is None else rule.form.running
+    make, past = rule.running, None
     if make is None or not math.isfinite(values[0]) or (running := make(values[0])) is None:
         return None
+    if rule.is_filtered:
+        (own,), recent = noise.channels[0].filters, np.array(noise.channels[0].recent)
+        if len(recent) < MEMORY:
+            return None
+        lags, errors = (x[::-1].tolist() for x in (recent - own.mean, own.errors(recent, recent)))
+        past = own, tuple(lags[: len(own.weights)]), tuple(errors[:SPAN])
     sides = []
     for chain in regime.chains or ((), ()):
         last, total = _BEGINNING, 0.0
@@ -53,19 +67,21 @@ def sketch_of(rule: Rule[X, Theta, S], regime: Regime[S], values: Sequence[float
                 usable = math.isfinite(piece.cost_before)
                 cost = running.cost(piece.cut, total) if usable else math.inf
                 last = (piece.cut, total, cost, last[3] + 1, last)
-            total += running.total(piece.s)
+            total += running.total(rule.parts[0].pick(piece.s))
         sides.append(last)
     cost = running.cost(regime.size, total) if regime.size else 0.0
     return sketched(
-        rule, (running, regime.size, total, cost, -math.inf, sides[0], sides[1]), values
+        rule, (running, past, regime.size, total, cost, -math.inf, sides[0], sides[1]), values
     )
 
 
 def sketched(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -> Sketch | None:
     """The sketch with some more items, or None if they need a closer look."""
-    running, size, total, cost, room, rising, falling = sketch
+    running, past, size, total, cost, room, rising, falling = sketch
     feature_of, _, cost_of = running
     for x in values:
+        if past:
+            past, x = _innovation(past, x)
         if not math.isfinite(feature := feature_of(x)):
             return None
         if size:
@@ -82,7 +98,19 @@ def sketched(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -
                     least = both
             if not (room := TRUST * rule.threshold - tolerance(cost) - (cost - least)) > 0:
                 return None
-    return running, size, total, cost, room, rising, falling
+    return running, past, size, total, cost, room, rising, falling
+
+
+def _innovation(past: _Past, x: float) -> tuple[_Past, float]:
+    """``Filter.innovations`` of one value."""
+    own, lags, errors = past
+    error = x - own.mean - sum(map(mul, own.weights, lags))
+    if far := own.shrinkage:
+        median, errors = sorted(errors)[SPAN // 2], (error, *errors[:-1])
+        level = median - min(max(median - far.centre, -far.slack), far.slack)
+        if far.sizes[0] < abs(error - level) < 1e150:
+            error = level + math.copysign(far.shrunk(abs(error - level)), error - level)
+    return (own, (x - own.mean, *lags)[:-1], errors), own.mean + own.gain * error
 
 
 def _monotone(last: _Vertex, size: int, total: float, sign: int) -> _Vertex:
@@ -104,13 +132,8 @@ def _vertices(last: _Vertex) -> list[_Vertex]:
 
 
 def settled(
-    rule: Rule[Any, Theta, S],
-    regime: Regime[S],
-    seen: int,
-    pending: Sequence[float],
-    sketch: Sketch,
+    rule: Rule[Any, Theta, S], regime: Regime[S], seen: int, items: Items[Any], sketch: Sketch
 ) -> Regime[S]:
     """The regime with the items that only its sketch has taken in."""
     cuts = [[vertex[0] for vertex in _vertices(last)] for last in sketch[-2:]]
-    items: Any = np.array(pending)
-    return Extended(rule, regime, items, range(seen - len(pending), seen)).settled(sketch[1], cuts)
+    return Extended(rule, regime, items, range(seen - len(items), seen)).settled(sketch[2], cuts)

@@ -1,0 +1,236 @@
+"""The filter that turns one column of noise into nearly independent, Gaussian *innovations*.
+
+An autoregression predicts each value from those before it. If the errors have a heavy tail, the far
+ones are then drawn in toward the median of the last few. So a lone wild value counts for what its
+rarity deserves, and a lasting shift soon counts in full.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fmodel.core import Floats
+
+SPAN = 25
+"""The errors whose median a far one is drawn toward. A burst of under half as many is drawn in."""
+_MOST_LAGS = 8
+MEMORY = _MOST_LAGS + SPAN
+"""The most earlier values on which an innovation depends."""
+_DOUBT = 1.5
+"""Standard errors that are added to the sum of the weights. False alarms grow exponentially with
+the autocorrelation that is left, so an underestimate costs far more than it saves."""
+_RISE = 1.8
+"""Up to 5 sds, the square of a Gaussian quantile rises by about this for each nat of rarity."""
+
+
+class Tail(NamedTuple):
+    """The sizes above ``knee`` have a generalised Pareto distribution."""
+
+    knee: float
+    shape: float
+    scale: float
+
+    def rarity(self, size: Floats) -> Floats:
+        """``-ln`` of the chance of passing this size, once past the knee."""
+        return np.log1p(self.shape / self.scale * np.maximum(size - self.knee, 0)) / self.shape
+
+
+def tail_of(sizes: Floats, count: int, fewest: int) -> Tail | None:
+    """The fit of Zhang and Stephens to the greatest sizes, unless they have few distinct values."""
+    ordered = np.sort(sizes)
+    knee = float(ordered[-count - 1])
+    if (
+        len(np.unique(excesses := ordered[ordered > knee] - knee)) < fewest
+        or not np.isfinite(ordered).all()
+    ):
+        return None
+    k, points = len(excesses), np.arange(40) + 0.5
+    ratios = (np.sqrt(len(points) / points) - 1) / (3 * excesses[k // 4]) - 1 / excesses[-1]
+    shapes = np.log1p(ratios[:, None] * excesses).mean(axis=1)
+    likelihoods = k * (np.log(ratios / shapes) - shapes)
+    ratio = float(np.average(ratios, weights=np.exp(likelihoods - likelihoods.max())))
+    shape = float(np.log1p(ratio * excesses).mean())
+    return (
+        Tail(knee, shape, shape / ratio) if shape > 0 else Tail(knee, 1e-6, float(excesses.mean()))
+    )
+
+
+class Shrinkage(NamedTuple):
+    """The map from errors with a heavy tail to the Gaussian ones that are as rare."""
+
+    centre: float
+    slack: float
+    """How far the median of the last few errors may stray before the centre follows it."""
+    sd: float
+    sizes: tuple[float, ...]
+    """Distances from the centre, up to the tail's knee."""
+    sds: tuple[float, ...]
+    """What they become."""
+    tail: Tail
+
+    def of(self, errors: Floats) -> Floats:
+        medians = _medians(errors, self.centre)
+        levels: Floats = medians - (medians - self.centre).clip(-self.slack, self.slack)
+        apart: Floats = np.copysign(self.shrunk(np.abs(errors - levels)), errors - levels)
+        return levels + apart
+
+    def shrunk(self, sizes: Any) -> Any:
+        inner = np.interp(sizes, self.sizes, self.sds)
+        return np.minimum(sizes, self.sd * np.sqrt(inner * inner + _RISE * self.tail.rarity(sizes)))
+
+
+def _medians(errors: Floats, centre: float) -> Floats:
+    """The median of the errors before each one. The centre stands in for those not known."""
+    padded: Floats = np.nan_to_num(np.append(np.full(SPAN, centre), errors), nan=centre)
+    ordered: Floats = np.sort(sliding_window_view(padded, SPAN)[:-1], axis=1)
+    return ordered[:, SPAN // 2]
+
+
+def _shrinkage(errors: Floats, least: float) -> Shrinkage | None:
+    """The far errors may all be on one side, so the knee becomes a one-sided Gaussian quantile."""
+    n, centre = len(errors), float(np.median(errors))
+    sizes, count = np.abs(errors - centre), min(int(1.5 * math.sqrt(n)), n // 11)
+    if (tail := tail_of(sizes, count, 4)) is None:
+        return None
+    sds = np.array([NormalDist().inv_cdf(p) for p in (0.75, 0.875, 1 - count / n)])
+    knots = np.append(np.quantile(sizes, [0.5, 0.75]), tail.knee)
+    knots = np.maximum(knots, (sd := max(float(knots[0] / sds[0]), least)) * sds)
+    shape = min(tail.shape + 1 / math.sqrt(count), 1)  # with a standard error
+    slack = float(max(knots[1], np.abs(_medians(errors, centre) - centre).max()))
+    tail = Tail(float(knots[-1]), shape, tail.scale)
+    return Shrinkage(centre, slack, sd, tuple(knots.tolist()), tuple(sds.tolist()), tail)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The default changes nothing."""
+
+    mean: float = 0.0
+    weights: tuple[float, ...] = ()
+    """Of the latest value first."""
+    sd: float = 1.0
+    """Of the errors of prediction."""
+    spread: float = 0.0
+    """The sd of the values themselves."""
+    shrinkage: Shrinkage | None = None
+    gain: float = 1.0
+    """The factor that gives the innovations the spread that the model expects."""
+
+    @property
+    def lag(self) -> int:
+        """The items that it takes the innovations to settle after a jump."""
+        return len(self.weights) + (SPAN // 2 + 1) * (self.shrinkage is not None)
+
+    def innovations(self, values: Floats) -> Floats:
+        """Those of the values from the stream's start. One that has too few before it is NaN."""
+        with np.errstate(all="ignore"):
+            errors = self.errors(values, values)
+            errors = self.shrinkage.of(errors) if self.shrinkage else errors
+            return (self.mean + self.gain * errors).clip(-1e308, 1e308)
+
+    def errors(self, values: Floats, lags: Floats) -> Floats:
+        errors, padded = values - self.mean, np.append([np.nan] * _MOST_LAGS, lags - self.mean)
+        for k, weight in enumerate(self.weights, 1):
+            errors -= weight * padded[_MOST_LAGS - k : -k]
+        if self.weights:  # the first value can only be compared with the spread, warily
+            errors[:1] = (values[:1] - self.mean) * self.sd / max(2 * self.spread, self.sd)
+        return errors
+
+    def reach(self, items: int) -> float:
+        """How far noise alone might take the values in so many items."""
+        return 4.5 * min(math.sqrt(2) * self.spread, math.sqrt(items) * self.sd)
+
+
+@np.errstate(all="ignore")
+def fitted_filter(values: Floats, may_shift: bool) -> tuple[Filter, float]:
+    """The filter and the innovations' sd. The noise may have glitches, and perhaps shifts."""
+    usual = without_glitches(values)
+    if not len(spacings := np.diff(np.unique(usual))):
+        return Filter(), 0.0
+    # Work in units in which nothing overflows, and let no fit be closer than rounding allows.
+    mean, unit, n = float(usual.mean()), float(np.ptp(usual)), len(values)
+    least = float(np.median(spacings)) / unit / math.sqrt(12)
+    xs, levels = (usual - mean) / unit, np.zeros(n)
+    cost, weights = _autoregression(xs, least, 1, may_shift)
+    if may_shift and len(bounds := _shifts(xs, least)) > 2:
+        means = np.repeat([xs[a:b].mean() for a, b in pairwise(bounds)], np.diff(bounds))
+        other = _autoregression(xs - means, least, len(bounds) - 1, may_shift)
+        if other[0] < cost:
+            weights, levels = other[1], means
+    pair = values, without_glitches(values, 2)  # so that a glitch makes only one error
+    errors = Filter(0.0, weights).errors(*((own - mean) / unit - levels for own in pair))
+    errors = errors[len(weights) :]
+    third = np.sort(np.abs(errors - (centre := np.median(errors))))[-3]
+    errors = errors.clip(centre - third, centre + third)  # a glitch counts as no more than that
+    sd = max(float(errors.std()), least)
+    spread = max(float(((pair[1] - mean) / unit - levels).std()), sd)
+    kurtosis = float(np.mean(((errors - errors.mean()) / sd) ** 4)) - 3
+    shrinkage = (
+        _shrinkage(errors * unit, least * unit) if kurtosis > 3 * math.sqrt(24 / n) else None
+    )
+    found = Filter(mean, weights, sd * unit, spread * unit, shrinkage)
+    if shrinkage:
+        sd = max(float((shrinkage.of(errors * unit) / unit).std()), least)
+    return found, sd * unit
+
+
+def without_glitches(values: Floats, most: int | None = None) -> Floats:
+    """A value that is far from the median of its neighbours is replaced by it (Hampel's filter)."""
+    medians = np.median(sliding_window_view(np.pad(values, 2, "reflect"), 5), axis=1)
+    apart = np.abs(values - medians)
+    usual = max(np.quantile(apart, 0.9), np.quantile(np.abs(np.diff(medians)), 0.9))
+    limit = 3 * usual if most is None else max(3 * usual, np.sort(apart)[-most - 1])
+    return np.where(apart > limit, medians, values)
+
+
+def _autoregression(
+    xs: Floats, least: float, levels: int, wary: bool
+) -> tuple[float, tuple[float, ...]]:
+    """The BIC and the weights of the best order, for values about so many fitted levels.
+
+    Negative autocorrelation raises no false alarm, so it is left alone.
+    """
+    n, most = len(xs), min(_MOST_LAGS, len(xs) // 16)
+    lagged = sliding_window_view(xs, most + 1)[:, ::-1]
+    products = lagged.T @ lagged / len(lagged) + 1e-12 * np.eye(most + 1)
+    costs, fits = [], []
+    for p in range(most + 1):
+        inverse = np.linalg.inv(products[1 : p + 1, 1 : p + 1])
+        weights = inverse @ products[0, 1 : p + 1]
+        variance = max(products[0, 0] - weights @ products[0, 1 : p + 1], least * least)
+        price = (p + 3 * levels) * math.log(n) + 6 * (wary and p > 0)
+        costs.append(n * math.log(variance) + price)
+        fits.append((weights, math.sqrt(max(variance * inverse.sum(), 0) / n)))
+    weights, error = fits[int(np.argmin(costs))]
+    if (total := weights.sum()) <= 0:
+        return min(costs), ()
+    bias = (levels * (1 + total) + 2 * total) / n
+    weights[0] += min(bias + _DOUBT * error, 1 - total)
+    return min(costs), tuple(weights.tolist())
+
+
+def _shifts(xs: Floats, least: float) -> list[int]:
+    """The bounds of the stretches between shifts of level, by binary segmentation.
+
+    Differences give an autocorrelation that shifts cannot inflate (Chakar and others 2017).
+    """
+    one, two = (np.quantile(np.abs(xs[k:] - xs[:-k]), 0.8) + least for k in (1, 2))
+    weight = min(max((two / one) ** 2 - 1, 0), 1)
+    errors = xs - weight * np.append(xs[0], xs[:-1])
+    price = 3 * math.log(len(xs)) * (one / 1.282) ** 2 * (1 + weight) / 2
+    bounds, waiting = [len(xs)], [(0, len(xs))]
+    while waiting:
+        a, b = waiting.pop()
+        sums, k = (errors[a:b] - errors[a:b].mean()).cumsum(), np.arange(1, b - a + 1)
+        gains = sums * sums * (b - a) / np.maximum(k * (b - a - k), 1)
+        if gains[:-1].max(initial=0) > price:
+            cut = a + 1 + int(gains[:-1].argmax())
+            waiting += [(a, cut), (cut, b)]
+        else:
+            bounds.append(a)
+    return sorted(bounds)
