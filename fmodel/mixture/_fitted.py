@@ -25,14 +25,14 @@ class Table(Protocol):
     def __iter__(self) -> Iterator[Any]: ...
 
 
-Data = TypeAliasType("Data", Batch[X] | Table | Batch[Mapping[str, object]], type_params=(X,))
+Data = TypeAliasType("Data", Table | Batch[X] | Batch[Mapping[str, object]], type_params=(X,))
 """Items of this type, or a table or records whose columns are found by name."""
 
 
 class FamilyFor(Family[X_contra, Theta, S], Protocol[Y_contra, X_contra, Theta, S]):
     """Any ``Family``. Naming its items twice lets a fit to integers still read floats."""
 
-    def ss(self, xs: Batch[X_contra | Y_contra], /) -> S: ...
+    def ss(self, xs: Batch[Y_contra], /) -> S: ...  # type: ignore[override]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
