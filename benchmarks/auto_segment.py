@@ -84,8 +84,8 @@ def _forecasts(data: Path) -> Table:
     taxis, calls = (_dated(data, f"calendar/{f}").iloc[:, 0] for f in ("nyc_taxi", "bank_calls"))
     regions = _dated(data, "calendar/tourism")
     tasks = {
-        "taxis, 2 weeks ahead": [(taxis, week * 336, 672, 336) for week in range(16, 29, 3)],
-        "calls, a week ahead": [(calls, day * 169, 845, 845) for day in (35, 45, 55)],
+        "taxis, 2 weeks ahead": [(taxis, week * 336, 672, 336) for week in range(15, 29, 3)],
+        "calls, a week ahead": [(calls, day * 169, 845, 845) for day in (30, 40, 50)],
         "tourism, 8 quarters ahead": [(regions[name], 72, 8, 4) for name in regions.columns[1::2]],
     }
     lines = [

@@ -136,3 +136,13 @@ def test_any_short_series_is_forecast_or_refused():
                 assert np.isfinite(found.forecast(3).interval(0.9)).all()
     with pytest.raises(DataError, match="4 values"):
         run(auto_segment([1, 2, 3])).forecast(1)
+
+
+def test_a_holiday_near_the_end_sets_no_trend():
+    """It has a sharp start, and a recovery that would go on for ever as a line."""
+    t, rng = np.arange(1700), np.random.default_rng(0)
+    usual = np.interp(t, [1399, 1400, 1600], [100, 60, 100])
+    noise = lfilter([1], [1, -0.8], rng.normal(size=1700))
+    xs = usual * (1 + np.sin(2 * np.pi * t / 24) / 3) + noise
+    ahead = run(auto_segment(xs[:1600])).forecast(100)
+    assert np.abs(ahead.mean - xs[1600:]).mean() < 6

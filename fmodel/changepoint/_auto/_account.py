@@ -73,17 +73,20 @@ def _seasonal(
 def _with_season(axis: Axis, old: Account, columns: Sequence[Column], cycle: Cycle) -> Account:
     """With one more season, if it saves its price under the same outliers and sds on both sides.
 
-    Levels that take turns with the calendar are a season, even if changes would be shorter. Other
-    turns are changes if they are slow or few. Almost any curve that wanders has a few cycles of
-    something, so those count only if they are the calendar's.
+    Levels that take turns with the calendar are a season, even if changes would be shorter. So is a
+    week of days that is often seen, though a walk can follow it. Other turns are changes if they
+    are slow or few, and almost any curve that wanders has a few cycles of something.
     """
-    steps = cycle.period / axis.step
-    expected = bool(cycle.name) or steps == YEAR or any(is_week(axis, cycle, c) for c in old.cycles)
-    seldom = not expected and cycle.period * FEW > axis.span
+    steps, often = cycle.period / axis.step, cycle.period * FEW <= axis.span
+    week = any(is_week(axis, cycle, day) for day in old.cycles)
+    expected = bool(cycle.name) or steps == YEAR or week
+    seldom = not (expected or often)
     doubtful = (seldom or (steps > 24 and not expected)) and not old.tested.trend
     if doubtful and all(season_of(axis, c, old.tested, cycle).gain <= 0 for c in old.judge.columns):
         return old
     new = _seasonal(axis, columns, (*old.cycles, cycle), False)
+    if week and often and new.price > old.price:
+        return new
     judge, pairs = new.judge, zip(new.judge.columns, old.judge.columns, strict=True)
     rival = Judge(judge.times, [ours.less(theirs.season) for ours, theirs in pairs])
     spared = len(old.best.cuts) - len(new.best.cuts)

@@ -18,7 +18,7 @@ from fmodel._engine import Law, of_scipy
 from fmodel.changepoint._auto._constants import CAUTION, FEW, LONG
 from fmodel.changepoint._auto._criterion import Judge, Reading
 from fmodel.changepoint._auto._lines import TINY, lines_of
-from fmodel.changepoint._auto._noise import autoregression, bare, scaled, unit_of
+from fmodel.changepoint._auto._noise import Column, autoregression, bare, scaled, unit_of
 from fmodel.changepoint._auto._seasons import seasons_of
 from fmodel.changepoint._auto._time import DAY, SECONDS, Axis, Cycle, axis_of, numbers_of
 from fmodel.changepoint._auto._wandering import tested_steps
@@ -87,14 +87,18 @@ def forecast_of(
     column = bare(np.append(scaled(past), np.full(len(axis.times) - n, np.nan)))
     if column.used.sum() < FEW:
         raise DataError(f"a forecast needs {FEW} values or more, to measure their noise")
-    if cycles:
-        column = column.less(seasons_of(axis, column, tested, cycles, False).values)
-    judge, readings = Judge(axis.times, [column]), [Reading(False, uncut), Reading(True, uncut)]
-    if wanders or judge.noises(tested)[0].autocorrelation > 1 / 2:  # then only large steps are sure
+
+    def judged(column: Column, reading: Reading) -> Judge:
+        seasons = seasons_of(axis, column, reading, cycles, False).values if cycles else None
+        return Judge(axis.times, [column if seasons is None else column.less(seasons)])
+
+    judge, readings = judged(column, tested), [Reading(False, uncut), Reading(True, uncut)]
+    if wanders or judge.noises(tested)[0].autocorrelation > 1 / 2:
+        # Then no segment can be trusted to go on, and only the changes that are large steps last.
+        (column,), lasting = judge.columns, np.intersect1d(tested.cuts, tested_steps(judge).cuts)
         at, values = np.flatnonzero(column.used), column.values.copy()
-        steps = np.diff(values[at]) * np.isin(at[1:], tested_steps(judge).cuts)
-        values[at[:-1]] += steps[::-1].cumsum()[::-1]
-        judge = Judge(axis.times, [column._replace(values=values)])
+        values[at[:-1]] += (np.diff(values[at]) * np.isin(at[1:], lasting))[::-1].cumsum()[::-1]
+        judge = judged(column._replace(values=values), readings[1])
     elif len(tested.cuts):
         readings.append(tested)
     guesses = [guess for reading in readings for guess in _guesses(judge, reading, cycles, n)]
@@ -104,7 +108,8 @@ def forecast_of(
     independent = misses.shape[1] * min(2 * power.mean() ** 2 / (power**2).mean(), 1)
     weights = softmax(-independent * np.log(sizes) - prices)
     sd = np.sqrt(weights @ (variances + (means - (mean := weights @ means)) ** 2))
-    season = column.season[n:].clip(column.season[:n].min() * 2, column.season[:n].max() * 2)
+    seen, season = np.split(judge.columns[0].season, [n])
+    season = season.clip(2 * seen.min(), 2 * seen.max())  # at an hour that never had a row
     mean += season + np.nanmedian(scaled(past))
     return of_scipy(t(max(column.used.sum() - tested.parameters, 3), mean * unit, sd * unit))
 
