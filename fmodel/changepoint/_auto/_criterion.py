@@ -96,9 +96,13 @@ class Judge:
         return len(self.columns) / 2 * math.log(self.n)
 
     def price(self, reading: Reading) -> float:
-        """One slope costs as much as two, or else a faint step would pass for a trend."""
+        """One slope costs as much as two, or else a faint step would pass for a trend.
+
+        A bend has a new slope, but no new level.
+        """
         k, d = len(reading.cuts), len(self.columns)
-        slopes = reading.trend * max(1 + k, 2) * d / 2 * math.log(self.n / (k + 1))
+        free = max(1 + k - len(reading.bends), 2)
+        slopes = reading.trend * free * d / 2 * math.log(self.n / (k + 1))
         crowding = reading.parameters**2 / max(self.n - reading.parameters, 1)  # as in AICc
         return (
             price_of_changes(k, self.n, d) + slopes + crowding + CAUTION * (k > 0 or reading.trend)
