@@ -24,7 +24,7 @@ from fmodel.mixture._impute import imputed
 from fmodel.stream import fading, rolling, scan_ss
 
 G = m.Gaussian()
-PLAIN = m.from_lpr(lambda theta, x: 0.0, fit=lambda xs, weights: 0.0, dof=1)
+PLAIN = fm.with_mle(m.from_lpr(lambda theta, x: 0.0), lambda s: 0.0, dof=1)
 
 
 @dataclass(frozen=True)
@@ -180,8 +180,17 @@ def test_a_combinator_has_a_capability_only_if_its_parts_do(wrap, capability):
     assert isinstance(wrap(G), capability)
     assert not isinstance(wrap(PLAIN), capability)
     assert not isinstance(wrap(PLAIN), fm.Sampleable | Quadratic)
-    with pytest.raises(fm.CapabilityError, match="LprFamily has no log_evidence"):
+    with pytest.raises(fm.CapabilityError, match="part Lifted has no log_evidence"):
         wrap(PLAIN).log_evidence(None)
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_combinator_has_an_evidence_once_its_parts_are_calibrated(wrap):
+    part = m.from_lpr(lambda theta, x: 0.0, fit=lambda xs, weights: 0.0, dof=1)
+    assert not isinstance(wrap(part), fm.Bayesian)
+    with pytest.raises(fm.CapabilityError, match="no prior until it has seen data"):
+        wrap(part).log_evidence(None)
+    assert isinstance(wrap(part.calibrated([1.0, 2.0])), fm.Bayesian)
 
 
 def test_nested_models_have_a_float_form():
