@@ -54,6 +54,7 @@ nav:
       - uncertainty.md
       - hidden-markov-models.md
       - trees.md
+      - forests.md
       - mixtures.md
       - large-mixtures.md
       - classifiers.md
@@ -119,6 +120,7 @@ nav:
       - benchmarks/own_family.md
       - benchmarks/hmm.md
       - benchmarks/tree.md
+      - benchmarks/forest.md
       - benchmarks/mixture.md
       - benchmarks/classifiers.md
       - benchmarks/pu.md

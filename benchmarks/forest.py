@@ -1,6 +1,7 @@
 """Forests beside scikit-learn's, and their densities beside those published for NGBoost."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from sklearn.metrics import log_loss
 from benchmarks._report import Table
 from benchmarks._uci import as_numbers, train_and_test
 from benchmarks.tree import DESIGN, HELD_OUT, Split, read
-from fmodel import run
+from fmodel import DataWarning, run
 from fmodel.models import Categorical, Gaussian
 from fmodel.tree import grow_forest
 
@@ -29,6 +30,7 @@ MOST_ROWS = 8000
 
 
 def tables(data: Path) -> Iterator[Table]:
+    warnings.simplefilter("ignore", DataWarning)  # a test set may hold a rare category
     warm = np.random.default_rng(0).random((2000, 4))
     run(grow_forest(warm, warm[:, 0], Gaussian()))
     run(grow_forest(warm, warm[:, 0] > 0.5, Categorical([False, True])))

@@ -1,5 +1,6 @@
 """Trees beside scikit-learn's: how they hold on new rows, and the time to grow them."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks._report import Table, seconds
 from benchmarks._uci import POSITIVE, Labelled, as_numbers, load, train_and_test
-from fmodel import Bic, Evidence, Floats, Penalty, run
+from fmodel import Bic, DataWarning, Evidence, Floats, Penalty, run
 from fmodel.models import Categorical, Gaussian, GaussianMean, Poisson
 from fmodel.tree import Tree, grow_tree
 
@@ -40,6 +41,7 @@ class Split(NamedTuple):
 
 
 def tables(data: Path) -> Iterator[Table]:
+    warnings.simplefilter("ignore", DataWarning)  # a test set may hold a rare category
     for title, groups, score, header in (
         ("Classes", CLASSES, _classes, ["accuracy", "theirs", "log loss", "theirs"]),
         ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained", "90% intervals cover"]),

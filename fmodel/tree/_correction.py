@@ -9,7 +9,7 @@ the gamma for positive ones, and the negative binomial for counts.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -20,6 +20,10 @@ from fmodel.core import Floats, describe, width_of
 from fmodel.core._batches import Items, reals, take
 
 Kind = Literal["own", "classes", "t", "gamma", "nbinom"]
+
+_COVERED = 0.89
+"""Skewed errors are no t, so its scale is at last set for the 90% intervals to cover this share out
+of bag. The whole forest errs less than the trees that left a row out, and covers a point more."""
 
 
 @dataclass(frozen=True)
@@ -121,4 +125,12 @@ def fitted(
         )
 
     fits = (likeliest(kind, lprs, weights) for kind in _kinds(model, thetas[-1]))
-    return max(fits, key=lambda fit: fit[0])
+    score, best = max(fits, key=lambda fit: fit[0])
+    if best.kind != "t":
+        return score, best
+    family, df, means, scales = best._spread(*moments())
+    misses = abs(reals(twice) - means)[: len(xs)] / scales[: len(xs)]
+    order = misses.argsort()
+    edge = misses[order[weights[order].cumsum().searchsorted(_COVERED * weights.sum())]]
+    best = replace(best, scale=best.scale * max(float(edge / family.ppf(0.95, df)), 0.5))
+    return float(np.average(lprs(best), weights=weights)), best

@@ -41,13 +41,12 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, take
 from fmodel.core._support import whole_number
-from fmodel.tree._assembly import nodes_of
 from fmodel.tree._constants import FITTED_LOSS, ROBUST_ROWS, SPREAD_ROWS
 from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, ScoredCosts, on_grid, statistic
 from fmodel.tree._input import Examples, read
 from fmodel.tree._levels import Search, as_count, grow, presort
 from fmodel.tree._misfit import Pruning, checked
-from fmodel.tree._nodes import Branch
+from fmodel.tree._nodes import Branch, nodes_of
 from fmodel.tree._tree import Tree
 
 _FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both sides of a cut
