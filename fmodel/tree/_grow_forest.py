@@ -138,12 +138,13 @@ def grow_forest(
     size = nursery.best_size(forest, pilot) / _PILOT_EXCESS
     least = min_size or max(least, int(size / 4))
     planter = replace(planter, min_size=least, least_split=max(size, 2 * least))
-    grown = pilot + replace(nursery, planter=planter).rest(done, executor, progress)
+    nursery = replace(nursery, planter=planter)
+    grown = pilot + nursery.rest(done, executor, progress)
 
     gains = dict.fromkeys((scale.column for scale in scales), 0.0)
     for scale, gain in zip(scales, np.sum([own.gains for own in grown], axis=0), strict=False):
         gains[scale.column] += float(gain) / n_trees
-    size = nursery.best_size(forest, grown) / _EXCESS
+    size = max(nursery.best_size(forest, grown) / _EXCESS, size)
     groves = tuple(own.grove.pruned(size) for own in grown)
     ranked = FrozenMap(sorted(gains.items(), key=lambda pair: -pair[1]))
     return nursery.corrected(replace(forest, gains=ranked, _groves=groves), grown)
@@ -232,14 +233,14 @@ class _Nursery(Generic[X, Theta, S]):
     def best_size(self, forest: Forest[X, Theta, S], grown: Sequence[_Grown]) -> float:
         """The least weight of a node that is split, for the least squared error out of bag."""
         groves, (judges, ranks, votes) = [own.grove for own in grown], self._out_of_bag(grown)
-        size, errors = 2.0 ** int(math.log2(self.planter.min_size) + 1), {1.0: math.inf}
+        size, errors = float(self.planter.least_split), {1.0: math.inf}
         with suppress(DataError):  # its targets are neither classes nor numbers
             truth = forest._values[judges].toarray()
             while size < self.weights.sum():
                 groves = [grove.pruned(size) for grove in groves]
                 guesses = replace(forest, _groves=tuple(groves))._averages(ranks, votes)
                 errors[size] = float(np.square(guesses - truth).sum(axis=1) @ self.weights[judges])
-                if errors[size] > 1.02 * min(errors.values()):
+                if errors[size] > 1.01 * min(errors.values()):
                     break
                 size *= 2
         return min(errors, key=errors.__getitem__)
