@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,6 +65,14 @@ def tables(data: Path) -> Iterator[Table]:
         "Skewed targets, beside a tree whose size is chosen by cross-validation",
         ["table", "R²", "theirs", "with Evidence()", "dispersion", "leaves", "with Evidence()"],
         [[name, *row.tolist()] for name, row in zip(SKEWED, skewed, strict=True)],
+    )
+    yield Table(
+        "The share of new rows in 90% intervals, on three more tables",
+        ["table", "covered"],
+        [
+            [name, float(np.mean([_numbers(s)[3] for s in islice(_splits(data, name), 4)]))]
+            for name in ("concrete", "energy", "yacht")
+        ],
     )
     yield _uci(data)
     everything = [name for groups in (CLASSES, NUMBERS) for own in groups.values() for name in own]
