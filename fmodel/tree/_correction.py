@@ -100,7 +100,7 @@ def likeliest(
 
     start = np.zeros({"own": 1, "classes": 2, "t": 4}.get(kind, 3))
     # With a high power, tied numbers would get a spike, at the cost of all the others.
-    bounds = [(-12, 5), (-5, 5 if kind == "classes" else 0.2), (-9, 9), (-9, 5)][: len(start)]
+    bounds = [(-12, 5), (-5, 0.2 if kind in ("t", "gamma") else 5), (-9, 9), (-9, 5)][: len(start)]
     best = at(optimize.minimize(loss, start, bounds=bounds, tol=1e-5).x)
     return float(np.average(lprs(best), weights=weights)), best
 

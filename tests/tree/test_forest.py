@@ -16,8 +16,12 @@ from tests.models.registry import CASES
 from tests.paths import forced
 from tests.tree.helpers import Plain, grown, mixed_table, structured
 
-RNG = np.random.default_rng(0)
-X, NEW = RNG.random((600, 3)), RNG.random((1000, 3))
+X, NEW = np.split(np.random.default_rng(0).random((1600, 3)), [600])
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
 
 
 def forest(*arguments, n_trees=30, **options):
@@ -41,15 +45,15 @@ def test_numbers_get_nearly_their_true_density_and_intervals_that_cover():
     assert list(found.gains) == ["x0", "x1", "x2"]
 
 
-def test_counts_that_vary_too_much_get_a_wider_distribution():
-    y, targets = (RNG.negative_binomial(1, 1 / (2 + 10 * x[:, 0])) for x in (X, NEW))
+def test_counts_that_vary_too_much_get_a_wider_distribution(rng):
+    y, targets = (rng.negative_binomial(1, 1 / (2 + 10 * x[:, 0])) for x in (X, NEW))
     best = stats.nbinom.logpmf(targets, 1, 1 / (2 + 10 * NEW[:, 0])).mean()
     assert forest(X, y, m.Poisson()).log_predictive(NEW, targets).mean() > best - 0.05
 
 
 @pytest.mark.parametrize("model", [m.Bernoulli(), m.Categorical([1, 2, 0])], ids=repr)
-def test_probabilities_are_near_the_truth_and_agree_with_the_other_methods(model):
-    found = forest(X, (RNG.random(600) < X[:, 0] ** 2) * 1, model)
+def test_probabilities_are_near_the_truth_and_agree_with_the_other_methods(model, rng):
+    found = forest(X, (rng.random(600) < X[:, 0] ** 2) * 1, model)
     chances = found.predict_proba(NEW)
     assert np.abs(chances[:, found.labels.index(1)] - NEW[:, 0] ** 2).mean() < 0.06
     assert chances.min() > 0
@@ -74,8 +78,8 @@ def test_every_model_has_a_forest_that_can_be_stored(case):
     assert loaded.log_predictive(table, ys) == pytest.approx(lprs)
 
 
-def test_leaves_that_are_regressions_give_local_slopes():
-    y = np.sign(X[:, 0] - 0.5) * 3 * (z := RNG.normal(size=600)) + 0.1 * RNG.normal(size=600)
+def test_leaves_that_are_regressions_give_local_slopes(rng):
+    y = np.sign(X[:, 0] - 0.5) * 3 * (z := rng.normal(size=600)) + 0.1 * rng.normal(size=600)
     thetas = forest(X, np.column_stack([z, y]), m.LinearRegression(1)).predict(
         [[0.1] * 3, [0.9] * 3]
     )
@@ -91,8 +95,8 @@ def test_a_model_needs_only_to_merge():
     assert found.predict([5, 35]) == pytest.approx([2, 20], abs=1)
 
 
-def test_categories_missing_cells_and_dates_are_used_as_they_are():
-    table = mixed_table(RNG, 600) | {"day": np.datetime64("2024-01-01") + np.arange(600)}
+def test_categories_missing_cells_and_dates_are_used_as_they_are(rng):
+    table = mixed_table(rng, 600) | {"day": np.datetime64("2024-01-01") + np.arange(600)}
     y = (
         4.0 * np.isnan(table["tied"])
         + 2 * np.isin(table["few"], ["a", "c"])
@@ -105,9 +109,9 @@ def test_categories_missing_cells_and_dates_are_used_as_they_are():
     )
 
 
-def test_neither_order_nor_units_nor_weights_in_place_of_repeats_change_it():
-    x, weights = X[:100].round(1), RNG.integers(4, size=100)
-    y, again = RNG.poisson(9 * x[:, 0]), RNG.permutation(np.arange(100).repeat(weights))
+def test_neither_order_nor_units_nor_weights_in_place_of_repeats_change_it(rng):
+    x, weights = X[:100].round(1), rng.integers(4, size=100)
+    y, again = rng.poisson(9 * x[:, 0]), rng.permutation(np.arange(100).repeat(weights))
     weighted = forest(x, y, m.Poisson(), weights=weights).predict_mean(x[again])
     assert forest(np.exp(x[again]), y[again], m.Poisson()).predict_mean(
         np.exp(x[again])
