@@ -1,7 +1,11 @@
 """Mixed tables of numbers, text and dates, and conditions on their columns."""
 
-from fmodel._table._cells import read_column as read_column
-from fmodel._table._columns import Column as Column, Level as Level, empty_column as empty_column
+from fmodel._table._columns import (
+    Column as Column,
+    Level as Level,
+    empty_column as empty_column,
+    read_column as read_column,
+)
 from fmodel._table._conditions import (
     Condition as Condition,
     IsMissing as IsMissing,

@@ -1,5 +1,6 @@
-"""One column of a mixed table: its kind, its values and its missing cells."""
+"""One column of a mixed table, and how its kind, values and missing cells are read."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, get_args
@@ -7,7 +8,8 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core import Bools, DataError, Ints, Measure, show
+from fmodel.core import Bools, DataError, Ints, ItemError, Measure, in_fixed_unit, measure, show
+from fmodel.core._batches import Encoded, cells, encoded, is_gap, is_row, is_series
 
 Scale: TypeAlias = Literal[Measure, "ordinal"]
 """How cells are ordered. An ordinal is a category whose order was declared."""
@@ -109,3 +111,156 @@ def check_levels(name: str, levels: object) -> None:
             f"the values of column {show(name)} must be a tuple of distinct texts, numbers or "
             f"booleans, not {show(levels)}"
         )
+
+
+_FLOATS = {float, np.float64, type(None)}
+
+
+def read_column(name: str, source: Any, *, as_labels: bool = False) -> Column:
+    """A Series, an array or a list as a column. ``as_labels`` leaves text as text."""
+    if isinstance(source, np.ndarray):
+        source = Encoded(source)
+    elif is_series(source):
+        source = encoded(source)
+    if isinstance(source, Encoded):
+        column = _from_encoded(name, source, as_labels)
+    else:
+        column = _from_objects(name, source, as_labels)
+    return empty_column(name, len(column.missing)) if column.missing.all() else column
+
+
+def _from_encoded(name: str, source: Encoded, as_labels: bool) -> Column:
+    values = source.values
+    if source.categories is not None:
+        return _from_categories(name, source, cells(source.categories))
+    if values.ndim > 1 or values.dtype.kind not in "fiumMb":
+        return _from_objects(name, source.decoded().tolist(), as_labels)
+    missing = values != values
+    if source.missing is not None:
+        missing |= source.missing
+    match values.dtype.kind:
+        case "b":
+            codes = np.where(missing, -1, values.astype(np.int64))
+            return Column(name, "boolean", codes, missing, (False, True))
+        case "M":
+            return _from_times(name, "instant" if source.zoned else "date", values, missing)
+        case "m":
+            return _from_times(name, "duration", values, missing)
+        case "f":
+            values = values.astype(np.float64, copy=False)
+        case _:
+            fits = values.dtype.kind == "i" or int(values.max(initial=0)) < 2**63
+            values = values.astype(np.int64 if fits else object, copy=False)
+    values = np.where(missing, 0, values) if missing.any() else np.ascontiguousarray(values)
+    return Column(name, "number", values, missing)
+
+
+def _from_times(name: str, kind: Scale, times: NDArray[Any], missing: Bools) -> Column:
+    whole = times.astype(f"{times.dtype.kind}8[us]")
+    ticks, nanoseconds = in_fixed_unit(times) or (whole.view(np.int64), 1000)
+    if nanoseconds == 1 and ((whole != times) & ~missing).any():
+        return Column(name, kind, np.where(missing, 0, ticks), missing, unit="ns")
+    return Column(name, kind, np.where(missing, 0, whole.view(np.int64)), missing)
+
+
+def _from_categories(name: str, source: Encoded, categories: Sequence[object]) -> Column:
+    """An ordinal keeps every declared category, in order. Otherwise only those in use count."""
+    codes = source.values.astype(np.int64)
+    codes = codes if source.missing is None else np.where(source.missing, -1, codes)
+    used = np.bincount(codes + 1, minlength=len(categories) + 1)[1:] > 0
+    found, codes = _present(categories, codes, used | source.ordered)
+    labels = tuple(map(_label, found))
+    if not source.ordered:
+        return labelled(name, labels, codes)
+    ordinal = Column(name, "ordinal", codes, codes < 0, labels)
+    return relevelled(ordinal, tuple(dict.fromkeys(labels)))
+
+
+def _from_objects(name: str, objects: Sequence[object], as_labels: bool) -> Column:
+    """Each distinct cell is looked at once, so a million cells of text cost a few passes in C."""
+    if len(objects) and type(objects[0]) is not str and set(map(type, objects)) <= _FLOATS:
+        return _from_encoded(name, Encoded(np.array(objects, np.float64)), as_labels)
+    found, codes = _present(*_factorize(name, objects))
+    if as_labels or not (measured := _on_one_scale(found)):
+        return labelled(name, list(map(_label, found)), codes)
+    kind, places = measured
+    fine = kind != "number" and any(place % 1000 for place in places)
+    if kind != "number" and not fine:
+        places = [place // 1000 for place in places]
+    values = exact_array([*places, 0])[codes]
+    return Column(name, kind, values, codes < 0, unit="ns" if fine else "us")
+
+
+def _present(
+    distinct: Sequence[object], codes: Ints, wanted: Bools | bool = True
+) -> tuple[list[object], Ints]:
+    """The wanted values that are not missing, and each cell's position among them, or -1."""
+    kept = np.array([not is_gap(x) for x in distinct], dtype=np.bool_) & wanted
+    found = [x for x, there in zip(distinct, kept, strict=True) if there]
+    return found, np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)[codes]
+
+
+def _factorize(name: str, objects: Sequence[object]) -> tuple[Sequence[object], Ints]:
+    """The distinct cells, and each cell's position among them."""
+    try:
+        distinct = list(dict.fromkeys(objects))
+    except TypeError:  # some cell cannot be hashed
+        distinct = list(objects)
+    examples = {type(x): x for x in distinct}.values()
+    if any(_unboxed(x) is not x for x in examples):
+        return _factorize(name, list(map(_unboxed, objects)))
+    if any(map(_is_compound, examples)):
+        index = next(i for i, x in enumerate(objects) if _is_compound(x))
+        raise ItemError(
+            index,
+            f"is {show(objects[index])}; a cell must be one real number, text, a boolean or a "
+            "date, so spread this column over several, or drop it",
+            show(name),
+        )
+    if any(isinstance(x, dt.datetime) and x.tzinfo for x in examples):
+        # When clocks go back, the two instants that share a clock time compare as equal.
+        folded = [(x, getattr(x, "fold", 0)) for x in objects]
+        keys = list(dict.fromkeys(folded))
+        return [x for x, _ in keys], _positions(folded, keys)
+    return distinct, _positions(objects, distinct)
+
+
+def _positions(objects: Sequence[object], distinct: Sequence[object]) -> Ints:
+    position = {x: i for i, x in enumerate(distinct)}
+    return np.fromiter(map(position.__getitem__, objects), np.int64, len(objects))
+
+
+def _unboxed(x: Any) -> object:
+    """The value in an Arrow scalar, or in an array of no dimensions, such as a masked cell."""
+    if isinstance(x, np.ndarray) and x.ndim == 0:
+        return None if np.ma.is_masked(x) else x[()]
+    return x.as_py() if hasattr(x, "as_py") else x
+
+
+def _is_compound(x: object) -> bool:
+    return is_row(x) or isinstance(x, complex | np.complexfloating) or type(x).__hash__ is None
+
+
+def _label(x: object) -> Level:
+    if isinstance(x, bool | np.bool_):
+        return bool(x)
+    if isinstance(x, bytes):
+        return x.decode(errors="backslashreplace")
+    if isinstance(x, np.datetime64 | np.timedelta64):  # spelled as Python's own would be
+        day = x.dtype == np.dtype("M8[D]")
+        return str(x if day else x.astype(f"{x.dtype.kind}8[us]").item())
+    place = None if isinstance(x, str) else measure(x)
+    return place.value if place and place.scale == "number" else str(x)
+
+
+def _on_one_scale(distinct: Sequence[object]) -> tuple[Scale, list[int | float]] | None:
+    if all(isinstance(x, bool | np.bool_) for x in distinct):
+        return None
+    kinds: set[Scale] = set()
+    places = []
+    for x in distinct:
+        if (found := measure(x)) is None:
+            return None
+        kinds.add(found.scale)
+        places.append(found.value)
+    return (kinds.pop(), places) if len(kinds) == 1 else None

@@ -188,9 +188,8 @@ def show_time(nanoseconds: int, scale: Scale) -> str:
     seconds, rest = divmod(nanoseconds if dated else abs(nanoseconds), 10**9)
     fraction = f".{rest:09d}".rstrip("0").removesuffix(".")
     if dated:
-        text = (str(np.datetime64(seconds, "s")).replace("T", " ") + fraction).removesuffix(
-            " 00:00:00"
-        )
+        moment = str(np.datetime64(seconds, "s")).replace("T", " ")
+        text = (moment + fraction).removesuffix(" 00:00:00")
         return f"{text} UTC" if scale == "instant" else text
     span = str(dt.timedelta(seconds=seconds))
     if scale == "time":
@@ -255,9 +254,8 @@ def _short_time(low: int, high: int, scale: Scale) -> int:
         for unit in ("Y", "M") if scale in ("date", "instant") else ():
             start = np.datetime64((low + high) // (2 * _SECOND), "s").astype(f"M8[{unit}]")
             seconds = (start + np.arange(2)).astype("M8[s]").astype(np.int64).tolist()
-            yield from sorted(
-                (s * _SECOND for s in seconds), key=lambda tick: abs(2 * tick - low - high)
-            )
+            ticks = (s * _SECOND for s in seconds)
+            yield from sorted(ticks, key=lambda tick: abs(2 * tick - low - high))
         yield from (_nearest(low + high, 2 * step) * step for step in _CLOCK)
 
     return next(tick for tick in candidates() if low < tick <= high)

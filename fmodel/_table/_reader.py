@@ -11,7 +11,6 @@ from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
-from fmodel._table._cells import read_column
 from fmodel._table._columns import (
     Column,
     Kind,
@@ -21,6 +20,7 @@ from fmodel._table._columns import (
     exact_array,
     joined,
     labelled,
+    read_column,
     relevelled,
 )
 from fmodel._table._conditions import Condition, IsMissing, Threshold
@@ -84,9 +84,9 @@ class Schema:
         kind = self._kinds.get(condition.column)
         if isinstance(condition, Threshold):
             return condition.scale == kind
-        return (
-            kind is not None if isinstance(condition, IsMissing) else kind in (*_LABELS, "boolean")
-        )
+        if isinstance(condition, IsMissing):
+            return kind is not None
+        return kind in (*_LABELS, "boolean")
 
     @cached_property
     def _kinds(self) -> Mapping[str, Kind]:
@@ -162,9 +162,8 @@ def read_stacked(first: TableLike, second: TableLike, titles: tuple[str, str]) -
     for raw, title in zip((upper, lower), titles, strict=True):
         if not raw.size or not raw.sources:
             raise DataError(f"{title} has no {'columns' if raw.size else 'rows'}; it needs some")
-    names, named = (
-        (list(upper.sources), True) if upper.named else (list(lower.sources), lower.named)
-    )
+    leading = upper if upper.named else lower
+    names, named = list(leading.sources), leading.named
     above = aligned(upper, names, named, names, titles[0])
     below = aligned(lower, names, named, names, titles[1])
     require_columns(above, list(below), titles[0])

@@ -13,7 +13,6 @@ from fmodel.core._batches import (
     as_rows,
     check_distinct,
     frame_series,
-    is_dict,
     is_frame,
     is_row,
     is_series,
@@ -34,14 +33,11 @@ class RawTable:
 def open_table(data: Any) -> RawTable:
     """A table's columns, not yet read."""
     if isinstance(data, Rows):
-        return (
-            _named(data.names, sources_of(data))
-            if names_of(data)
-            else _unnamed(sources_of(data), len(data))
-        )
+        sources = sources_of(data)
+        return _named(data.names, sources) if names_of(data) else _unnamed(sources, len(data))
     if is_frame(data) or type(data).__name__ == "LazyFrame":
         return RawTable(frame_series(data), len(data), named=True)
-    if is_dict(data):
+    if isinstance(data, Mapping) and not is_sparse(data):  # SciPy's DOK matrix is a dict
         if lone := [key for key, x in data.items() if not (is_row(x) or is_series(x))]:
             raise DataError(
                 f"a dict is read as columns, but {show(lone[0])} holds {show(data[lone[0]])}; "

@@ -27,6 +27,7 @@ from fmodel.core._capabilities import (
     Bayesian as Bayesian,
     Calibratable as Calibratable,
     Codable as Codable,
+    Composite as Composite,
     Conjugate as Conjugate,
     Estimable as Estimable,
     Family as Family,
@@ -35,15 +36,12 @@ from fmodel.core._capabilities import (
     Hierarchical as Hierarchical,
     Iterative as Iterative,
     Mergeable as Mergeable,
+    Part as Part,
     Preparable as Preparable,
     Sampleable as Sampleable,
     Scalable as Scalable,
-    Weighable as Weighable,
-)
-from fmodel.core._composite import (
-    Composite as Composite,
-    Part as Part,
     Share as Share,
+    Weighable as Weighable,
     nested as nested,
 )
 from fmodel.core._criteria import (
@@ -71,26 +69,24 @@ from fmodel.core._errors import (
     CompileWarning as CompileWarning,
     DataError as DataError,
     DataWarning as DataWarning,
+    Effect as Effect,
     FmodelError as FmodelError,
     ItemError as ItemError,
     LimitError as LimitError,
     ParameterError as ParameterError,
-    WorkerError as WorkerError,
-    show as show,
-    warn as warn,
-)
-from fmodel.core._lagged import lagged as lagged
-from fmodel.core._lifts import Lifted as Lifted, with_merge as with_merge, with_mle as with_mle
-from fmodel.core._outcome import (
-    Effect as Effect,
     Progress as Progress,
+    WorkerError as WorkerError,
     fallible as fallible,
     progress_bar as progress_bar,
     reporter as reporter,
     run as run,
+    show as show,
+    warn as warn,
     wrong_kind as wrong_kind,
 )
+from fmodel.core._lagged import lagged as lagged
 from fmodel.core._requirements import (
+    Lifted as Lifted,
     bayesian as bayesian,
     calibrate as calibrate,
     composite as composite,
@@ -105,6 +101,8 @@ from fmodel.core._requirements import (
     scalable as scalable,
     stands_for as stands_for,
     starting_from as starting_from,
+    with_merge as with_merge,
+    with_mle as with_mle,
 )
 from fmodel.core._times import (
     Dates as Dates,

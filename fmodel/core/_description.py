@@ -166,9 +166,8 @@ def describe(model: ModelType[X, Theta, S]) -> Description[Theta]:
         return np.array(found, dtype=np.float64)
 
     def probabilities(thetas: Sequence[Theta]) -> Floats:
-        return np.exp([lprs_of(model, theta, list(labels)) for theta in thetas]).reshape(
-            -1, len(labels)
-        )
+        lprs = [lprs_of(model, theta, list(labels)) for theta in thetas]
+        return np.exp(lprs).reshape(-1, len(labels))
 
     return replace(own, means=own.means or means, probabilities=own.probabilities or probabilities)
 
@@ -208,16 +207,3 @@ def small_sample_of(model: Any) -> SmallSample:
     if (own := describe(model).small_sample) is not None:
         return own
     return SmallSample(model.dof / 2, model.dof - 1) if model.dof > 1 else SmallSample()
-
-
-def named_parameters(
-    model: Any, theta: object, columns: Sequence[str] = ()
-) -> Iterator[tuple[str, object]]:
-    """``parameters``, under the names of the data's columns if it has any and the model can."""
-    positional = list(columns) == [str(j) for j in range(len(columns))]
-    if positional or width_of(model) != len(columns):
-        return parameters(theta)
-    try:
-        return iter(list(describe(model).parameters(theta, tuple(columns))))
-    except (AttributeError, TypeError, ValueError):  # an estimator may give a theta of its own
-        return parameters(theta)

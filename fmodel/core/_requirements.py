@@ -1,7 +1,9 @@
-"""Using a capability that a model may lack: a default where there is one, and else an error."""
+"""Using a capability that a model may lack: by a default, with an error, or by adding it."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from types import MethodType
+from typing import Any, Protocol, TypeVar, overload
 
 import numpy as np
 
@@ -10,19 +12,33 @@ from fmodel.core._capabilities import (
     Bayesian,
     Calibratable,
     Codable,
+    Composite,
     Estimable,
     Family,
     Gappy,
+    Iterative,
     Mergeable,
     Preparable,
     Sampleable,
     Scalable,
     Weighable,
 )
-from fmodel.core._composite import Composite
 from fmodel.core._errors import CapabilityError
-from fmodel.core._support import AbsentMethodError, members_of
-from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Summary, Theta, X
+from fmodel.core._support import AbsentMethodError, members_of, require_functions, whole_number
+from fmodel.core._types import (
+    Batch,
+    Bools,
+    Estimator,
+    Floats,
+    ModelType,
+    Real,
+    S,
+    Summary,
+    Theta,
+    Theta_contra,
+    X,
+    X_contra,
+)
 
 M = TypeVar("M")
 
@@ -39,15 +55,15 @@ def require_capability(model: object, capability: type, learner: str) -> None:
     if isinstance(model, type):
         raise CapabilityError(f"{learner} needs a model, not the class; call {model.__name__}(...)")
     if lacking := sorted(name for name in members_of(capability) if not hasattr(model, name)):
-        _blame_part(model, lacking[0], f"{learner} needs a model that is {capability.__name__}")
+        _check_parts(model, lacking[0], f"{learner} needs a model that is {capability.__name__}")
         raise CapabilityError(
             f"{learner} needs a model that is {capability.__name__}, but {type(model).__name__} "
             f"has no {', '.join(lacking)}; {_CURES.get(capability, 'add them')}"
         )
 
 
-def _blame_part(model: object, name: str, need: str) -> None:
-    """A combinator knows which of its parts lacks the method."""
+def _check_parts(model: object, name: str, need: str) -> None:
+    """Raise the error of a combinator, which can name the part that lacks the method."""
     try:
         getattr(model, name)
     except AbsentMethodError as error:
@@ -103,7 +119,9 @@ def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
 
 def starting_from(model: M, theta: object) -> M:
     """The model, whose fits start from this theta if they are searches."""
-    return model.starting_from(theta) if is_iterative(model) else model  # type: ignore[attr-defined]
+    if is_iterative(model) and isinstance(model, Iterative):
+        return model.starting_from(theta)
+    return model
 
 
 def is_iterative(model: object) -> bool:
@@ -118,7 +136,7 @@ def present(model: Summary[X, S], xs: Batch[X]) -> Bools:
 def require_codable(model: Summary[X, S]) -> Codable[S]:
     """The model, or an error if it has no message length."""
     if not isinstance(model, Codable):
-        _blame_part(model, "message_length", "Mml() needs a message length")
+        _check_parts(model, "message_length", "Mml() needs a message length")
         raise CapabilityError(
             f"{type(model).__name__} has no message length, which Mml() needs; "
             "use Bic() or Penalty(nats), or a class of your own with a message_length(s) method"
@@ -160,9 +178,129 @@ def sample(
 ) -> Batch[X]:
     """The model's draws, or an error if it cannot sample."""
     if not isinstance(model, Sampleable):
-        _blame_part(model, "sample", "sampling needs a model that is Sampleable")
+        _check_parts(model, "sample", "sampling needs a model that is Sampleable")
         raise CapabilityError(
             f"{type(model).__name__} cannot generate data: it has no sample(theta, size, rng)"
         )
     draws: Batch[X] = model.sample(theta, size, rng)
     return draws
+
+
+class _Merging(
+    ModelType[X_contra, Theta_contra, S],
+    Mergeable[X_contra, S],
+    Protocol[X_contra, Theta_contra, S],
+):
+    """A model type that can merge."""
+
+
+class _MergingEstimable(
+    Estimable[X_contra, Theta, S], Mergeable[X_contra, S], Protocol[X_contra, Theta, S]
+):
+    """A model type that can merge and estimate."""
+
+
+class _Weighing(_Merging[X_contra, Theta_contra, S], Protocol[X_contra, Theta_contra, S]):
+    """A ``Family``, but for the estimate."""
+
+    def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> S: ...
+
+    def lprs(self, theta: Theta_contra, xs: Batch[X_contra], /) -> Floats: ...
+
+
+_REMAKERS = (
+    "calibrated",
+    "calibrated_on",
+    "centred_on",
+    "fit_prior",
+    "with_prior",
+    "with_parts",
+    "starting_from",
+)
+_BUILT_ON_MLE = ("stack", "bell", "mle_of_moments", "starting_from")
+
+
+@dataclass(frozen=True, repr=False)
+class Lifted:
+    """A model with some members of its own. All others are those of the model inside."""
+
+    model: Any
+    members: tuple[tuple[str, object], ...]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        own = dict(self.members)
+        if name in own:
+            return own[name]
+        if name in _BUILT_ON_MLE and "mle" in own:
+            raise AttributeError(name)
+        member = getattr(self.model, name)
+        if name in _REMAKERS:
+            return MethodType(lambda own, *arguments: replace(own, model=member(*arguments)), self)
+        return member
+
+    def __repr__(self) -> str:
+        return f"{'with_mle' if 'mle' in dict(self.members) else 'with_merge'}({self.model!r})"
+
+
+@overload
+def with_mle(
+    model: _Weighing[X, Theta, S], mle: Estimator[Theta, S], *, dof: int
+) -> Family[X, Theta, S]: ...
+@overload
+def with_mle(
+    model: _Merging[X, Theta, S], mle: Estimator[Theta, S], *, dof: int
+) -> _MergingEstimable[X, Theta, S]: ...
+@overload
+def with_mle(
+    model: ModelType[X, Theta, S], mle: Estimator[Theta, S], *, dof: int
+) -> Estimable[X, Theta, S]: ...
+def with_mle(model: ModelType[X, Theta, S], mle: Estimator[Theta, S], *, dof: int) -> object:
+    """The model type with an estimate of greatest likelihood, as searches and trees need it.
+
+    To report other estimates, such as smoothed ones, pass ``estimator=`` to the learner.
+
+    >>> from fmodel.models import from_lpr
+    >>> laplace = from_lpr(lambda centre, x: -abs(x - centre))
+    >>> model = with_mle(laplace, lambda s: sorted(s)[len(s) // 2], dof=1)
+    >>> model.mle(model.ss([9, 1, 2]))
+    2
+    """
+    require_capability(model, ModelType, "with_mle")
+    require_functions(mle=mle)
+    return Lifted(model, (("mle", mle), ("dof", whole_number("dof", dof, least=0))))
+
+
+@overload
+def with_merge(
+    summary: Family[X, Theta, S], merge_ss: Callable[[S, S], S]
+) -> Family[X, Theta, S]: ...
+@overload
+def with_merge(
+    summary: Estimable[X, Theta, S], merge_ss: Callable[[S, S], S]
+) -> _MergingEstimable[X, Theta, S]: ...
+@overload
+def with_merge(
+    summary: ModelType[X, Theta, S], merge_ss: Callable[[S, S], S]
+) -> _Merging[X, Theta, S]: ...
+@overload
+def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> Mergeable[X, S]: ...
+def with_merge(summary: Summary[X, S], merge_ss: Callable[[S, S], S]) -> object:
+    """The summary or model with a merge, as ``parallel_ss`` and ``monitor`` need it.
+
+    >>> from operator import add
+    >>> from fmodel import Model
+    >>> count = Model(
+    ...     lpr=lambda theta, x: 0.0,
+    ...     ss=len,
+    ...     ll=lambda s, theta: 0.0,
+    ...     add_ss=lambda s, xs: s + len(xs),
+    ...     remove_ss=lambda s, xs: s - len(xs),
+    ... )
+    >>> with_merge(count, add).merge_ss(count.ss([1, 2]), count.ss([3]))
+    3
+    """
+    require_capability(summary, Summary, "with_merge")
+    require_functions(merge_ss=merge_ss)
+    return Lifted(summary, (("merge_ss", merge_ss),))

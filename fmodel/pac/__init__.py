@@ -68,8 +68,14 @@ from fmodel.pac._queries import (
     Queries,
     all_monomials as all_monomials,
 )
-from fmodel.pac._reductions import cpcn_to_posex, posex_to_pac, posq_to_sq, sq_to_posq
-from fmodel.pac._sampling import posq_to_posex, sample_size, sampled
+from fmodel.pac._reductions import (
+    cpcn_to_posex,
+    posex_to_pac,
+    posq_to_posex,
+    posq_to_sq,
+    sq_to_posq,
+)
+from fmodel.pac._sampling import sample_size, sampled
 from fmodel.pac._sources import (
     exact_positive_stat,
     exact_stat,

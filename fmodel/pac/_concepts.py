@@ -29,11 +29,8 @@ def as_bits(values: object, name: str, shape: tuple[int | str, ...]) -> Bits:
         array = np.asarray(values)
     except ValueError:
         raise DataError(f"{name} must have rows of one length, not {show(values)}") from None
-    if array.ndim != len(shape) or any(
-        size != wanted
-        for size, wanted in zip(array.shape, shape, strict=True)
-        if isinstance(wanted, int)
-    ):
+    sizes = zip(array.shape, shape, strict=False)
+    if array.ndim != len(shape) or any(own != n for own, n in sizes if isinstance(n, int)):
         wanted_shape = str(shape).replace("'", "")
         raise DataError(f"{name} must have shape {wanted_shape}, not {array.shape}")
     if np.ma.is_masked(values):

@@ -40,7 +40,7 @@ from fmodel.pac._sources import MAX_DRAWS, noise_rate
 
 COARSE_STEP = 0.02
 
-Measure: TypeAlias = Callable[[Queries, float], NoisyMeans]
+MeansOf: TypeAlias = Callable[[Queries, float], NoisyMeans]
 
 
 def sq_to_cpcn(
@@ -76,16 +76,15 @@ def sq_to_cpcn(
         if draws is None:
             return _proven(search, noisy, epsilon, delta, bound, max_draws)
         size = fixed_size(draws, max_draws)
-        found = search(
-            _from_one_sample(draw_sample(noisy, size)), _grid(bound, COARSE_STEP), epsilon
-        )
+        measure = _from_one_sample(draw_sample(noisy, size))
+        found = search(measure, _grid(bound, COARSE_STEP), epsilon)
         return _least_disagreement(found, draw_sample(noisy, size))
 
     return learn
 
 
 def _proven(
-    search: Callable[[Measure, list[float], float], list[H]],
+    search: Callable[[MeansOf, list[float], float], list[H]],
     noisy: NoisyExamples,
     epsilon: float,
     delta: float,
@@ -120,7 +119,7 @@ def _grid(max_noise: float, step: float) -> list[float]:
     return [i * step for i in range(math.ceil(max_noise / step - 1e-9))] + [max_noise]
 
 
-def _from_one_sample(sample: Sample) -> Measure:
+def _from_one_sample(sample: Sample) -> MeansOf:
     """The means do not depend on the guess, and most guesses lead to the same few batches."""
     remembered = lru_cache(maxsize=256)(sample.noisy_means)
     return lambda queries, _: (
@@ -129,7 +128,7 @@ def _from_one_sample(sample: Sample) -> Measure:
 
 
 def _hypotheses(
-    learner: SqLearner[H], progress: Progress, measure: Measure, rates: list[float], epsilon: float
+    learner: SqLearner[H], progress: Progress, measure: MeansOf, rates: list[float], epsilon: float
 ) -> list[H]:
     """What the learner makes of each guess. It may fail on a wrong one; the oracle may not."""
     found: list[H] = []

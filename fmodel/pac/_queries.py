@@ -43,9 +43,6 @@ class Monomials(ArrayValue):
     def __repr__(self) -> str:
         return f"<{len(self):,} monomials over {self.n} variables>"
 
-    def _key(self) -> tuple[int, int, bytes]:
-        return self.n, len(self), self.literals.tobytes()
-
     def holds(self, points: Bits) -> Bits:
         """Whether each monomial holds at each point: (len(self), m)."""
         truth = _literal_table(points)

@@ -1,4 +1,4 @@
-"""Theorem 1, and the inclusions POSQ ⊆ Q and CPCN ⊆ POSEX ⊆ PAC of Proposition 2.
+"""Theorem 1, and the inclusions POSQ ⊆ Q, POSQ ⊆ POSEX and CPCN ⊆ POSEX ⊆ PAC of Proposition 2.
 
 A reduction runs the learner that it is given against oracles simulated from those that it has.
 """
@@ -44,7 +44,7 @@ from fmodel.pac._oracles import (
     confidence,
 )
 from fmodel.pac._queries import Queries, and_positive, is_positive, with_label
-from fmodel.pac._sampling import CHUNK, chunks, within_limit
+from fmodel.pac._sampling import CHUNK, chunks, sampled, within_limit
 from fmodel.pac._sources import MAX_DRAWS, draw_size
 
 NEVER = Dnf()
@@ -136,14 +136,11 @@ def _unlabeled(stat: Stat) -> UnlabeledStat:
 
 def _positive(stat: Stat, epsilon: float) -> PositiveStat:
     def heavy(share: float) -> Effect[float]:
-        if share >= epsilon / 4:
-            return IOSuccess(share)
-        return IOFailure(
-            OracleError(
-                f"the Stat oracle put μ(f) above {3 * epsilon / 4:.3g} and then at "
-                f"{share:.3g}; its answers must be within their tolerance"
-            )
+        message = (
+            f"the Stat oracle put μ(f) above {3 * epsilon / 4:.3g} and then at "
+            f"{share:.3g}; its answers must be within their tolerance"
         )
+        return IOSuccess(share) if share >= epsilon / 4 else IOFailure(OracleError(message))
 
     def answer(queries: Queries, tolerance: float) -> Effect[Floats]:
         return IOResult.do(
@@ -154,6 +151,35 @@ def _positive(stat: Stat, epsilon: float) -> PositiveStat:
         )
 
     return PositiveStat(answer)
+
+
+def posq_to_posex(
+    learner: PosqLearner[H], *, draws: int | None = None, max_draws: int = MAX_DRAWS
+) -> PosexLearner[H]:
+    """POSQ ⊆ POSEX directly: answer the learner's queries from samples, as ``sampled`` does.
+
+    ``draws`` and ``max_draws`` count for each of the two oracles.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import *
+    >>> f, mu = Dnf([[1, 2], [-3]]), Distribution.uniform(4)
+    >>> learn = posq_to_posex(sq_to_posq(dnf_learner(4, 2), dnf_weight(4, 2)), draws=100_000)
+    >>> mu.error(f, run(learn(positive_examples(f, mu), unlabeled_examples(mu), 0.1, 0.05)))
+    0.0
+    """
+
+    @effectful
+    def learn(
+        positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
+    ) -> H:
+        expect(positive, PositiveExamples)
+        expect(unlabeled, UnlabeledExamples)
+        half = confidence(delta) / 2
+        mu_f = sampled(positive, delta=half, draws=draws, max_draws=max_draws)
+        mu = sampled(unlabeled, delta=half, draws=draws, max_draws=max_draws)
+        return perform(learner(mu_f, mu, accuracy(epsilon)))
+
+    return learn
 
 
 RAISE_THE_LIMIT = "raise epsilon or max_draws"
@@ -233,9 +259,8 @@ def posex_to_pac(learner: PosexLearner[H], *, max_draws: int = MAX_DRAWS) -> Pac
 
         @effectful
         def positive(m: int) -> Bits:
-            within_limit(
-                draw_size(m) / share, max_draws, f"finding {m:,} positives", RAISE_THE_LIMIT
-            )
+            expected = draw_size(m) / share
+            within_limit(expected, max_draws, f"finding {m:,} positives", RAISE_THE_LIMIT)
             return _positives(examples, m, n, share)
 
         oracles = PositiveExamples(positive), UnlabeledExamples(unlabeled)

@@ -11,22 +11,18 @@ import numpy as np
 from fmodel.core import Floats, LimitError, ParameterError
 from fmodel.core._support import whole_number
 from fmodel.pac._concepts import Bits
-from fmodel.pac._consult import as_tolerance, draw_examples, draw_points, effectful, expect, perform
+from fmodel.pac._consult import as_tolerance, draw_examples, draw_points, effectful, expect
 from fmodel.pac._oracles import (
     AnyStat,
     Examples,
-    H,
     LabelledOracle,
     NoisyExamples,
     PointOracle,
-    PosexLearner,
     PositiveExamples,
     PositiveStat,
-    PosqLearner,
     Stat,
     UnlabeledExamples,
     UnlabeledStat,
-    accuracy,
     confidence,
 )
 from fmodel.pac._queries import MonomialQueries, Queries, apply, weigh, with_label
@@ -261,32 +257,3 @@ def fixed_size(draws: int, max_draws: int) -> int:
     """A user's ``draws=``."""
     cure = "lower draws, or raise max_draws"
     return within_limit(whole_number("draws", draws), max_draws, "the sample", cure)
-
-
-def posq_to_posex(
-    learner: PosqLearner[H], *, draws: int | None = None, max_draws: int = MAX_DRAWS
-) -> PosexLearner[H]:
-    """POSQ ⊆ POSEX directly: answer the learner's queries from samples, as ``sampled`` does.
-
-    ``draws`` and ``max_draws`` count for each of the two oracles.
-
-    >>> from fmodel import run
-    >>> from fmodel.pac import *
-    >>> f, mu = Dnf([[1, 2], [-3]]), Distribution.uniform(4)
-    >>> learn = posq_to_posex(sq_to_posq(dnf_learner(4, 2), dnf_weight(4, 2)), draws=100_000)
-    >>> mu.error(f, run(learn(positive_examples(f, mu), unlabeled_examples(mu), 0.1, 0.05)))
-    0.0
-    """
-
-    @effectful
-    def learn(
-        positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
-    ) -> H:
-        expect(positive, PositiveExamples)
-        expect(unlabeled, UnlabeledExamples)
-        half = confidence(delta) / 2
-        mu_f = sampled(positive, delta=half, draws=draws, max_draws=max_draws)
-        mu = sampled(unlabeled, delta=half, draws=draws, max_draws=max_draws)
-        return perform(learner(mu_f, mu, accuracy(epsilon)))
-
-    return learn

@@ -76,9 +76,7 @@ def _exact(f: Concept, distribution: Callable[[], Distribution]) -> Ask:
     @cache
     def world() -> tuple[Bits, Bits, Floats]:
         mu = distribution()
-        labels = labels_from(f, mu.points).copy()
-        labels.flags.writeable = False
-        return mu.points, labels, mu.weights
+        return mu.points, read_only(labels_from(f, mu.points), np.bool_), mu.weights
 
     @effectful
     def answer(queries: Queries, tolerance: float) -> Floats:

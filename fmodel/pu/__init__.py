@@ -8,9 +8,9 @@ This is the finite-sample form of Denis (1998), whose algorithms are in ``fmodel
 
 from fmodel._table import Condition, IsMissing, OneOf, Threshold
 from fmodel.pu._counts import MonomialCounter, MonomialCounts, learn_dnf, table_oracles
-from fmodel.pu._ensemble import Ensemble as Ensemble
 from fmodel.pu._evaluate import Evaluation, evaluate
 from fmodel.pu._learn import estimate_prior, learn_rules
+from fmodel.pu._posterior import Ensemble as Ensemble
 from fmodel.pu._rules import Prior, Rule, RuleSet
 from fmodel.pu._samples import split_marked
 

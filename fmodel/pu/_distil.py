@@ -49,13 +49,14 @@ def distil(
     lists: Sequence[CodedList] = (),
 ) -> dict[CodedList, float]:
     """Lists with their merits, from chains that start from these DNFs, and stay DNFs, or lists."""
-    scale = max(1.0, COPIES / len(gains)) / max(np.abs(gains).max(), 1e-9)
+    repeats = max(1.0, COPIES / len(gains))
+    scale = repeats / max(np.abs(gains).max(), 1e-9)
     copies = np.diff(np.round(np.cumsum(np.abs(gains) * scale)), prepend=0).astype(np.int64)
     yes, no = (np.repeat(np.arange(len(gains)), copies * side) for side in (gains > 0, gains < 0))
     if not len(yes) or not len(no):
         return {CodedList((), int(len(yes) > 0)): 0.0}
     space, _ = literals.space(yes, no)
-    worth = min(ROW_WORTH / max(1.0, COPIES / len(gains)), class_worth / min(len(yes), len(no)))
+    worth = min(ROW_WORTH / repeats, class_worth / min(len(yes), len(no)))
     density = replace(
         density_for(settings, 0.0),
         free_prior=False,
@@ -64,22 +65,18 @@ def distil(
         grade_weights=np.array([0.5, 0.5]),
         one_more=float(np.exp(-RULE_COST)),
     )
-    candidates = (
-        (coded, merit)
+    passed = (
+        pair
         for free, starts in ((False, dnfs), (True, lists))
         for start in starts
-        for merit, coded in _anneal(
-            space, replace(density, free_grades=free), start, worth, settings
-        )
+        for pair in _anneal(space, replace(density, free_grades=free), start, worth, settings)
     )
-    return dict(
-        sorted(candidates, key=lambda pair: pair[1])
-    )  # of equal lists, the best merit stays
+    return dict(sorted(passed, key=lambda pair: pair[1]))  # of equal lists, the best merit stays
 
 
 def _anneal(
     space: Space, density: Density, start: CodedList, worth: float, settings: Settings
-) -> Iterator[tuple[float, CodedList]]:
+) -> Iterator[tuple[CodedList, float]]:
     """The lists that a cooling chain passes, each with its merit."""
     from fmodel.pu._sampler import advance, current_list, start_chain
 
@@ -89,5 +86,5 @@ def _anneal(
         fit = advance(chain, beta, ANNEALING_STEPS)
         coded = current_list(chain)
         # A list pays for its freedom, so a DNF that does about as well is preferred.
-        yield fit + log_prior(coded, space, density) - RULE_COST * density.free_grades, coded
+        yield coded, fit + log_prior(coded, space, density) - RULE_COST * density.free_grades
         settings.progress()

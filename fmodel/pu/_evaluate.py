@@ -11,7 +11,7 @@ from fmodel.core import Batch, DataError, Floats, fallible, show
 from fmodel.core._batches import as_items, is_gap
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import proper_fraction
-from fmodel.pu._prior import Share, as_prior, bound
+from fmodel.pu._prior import Proportion, as_prior, confidence_bound
 from fmodel.pu._rules import Prior, RuleSet, noted
 
 T = TypeVar("T", bound=Sized)
@@ -85,7 +85,7 @@ def evaluate(
     p, u = _predicted(predict, positives, "positives"), _predicted(predict, unlabeled, "unlabeled")
 
     def interval(f: Callable[[Floats, Floats], Floats]) -> tuple[float, float]:
-        return bound(f, p, u, tail), bound(f, p, u, 1 - tail)
+        return confidence_bound(f, p, u, tail), confidence_bound(f, p, u, 1 - tail)
 
     def spanning(f: Callable[[float, Floats, Floats], Floats]) -> tuple[float, float]:
         lows, highs = zip(*(interval(partial(f, x)) for x in plausible or (pi,)), strict=True)
@@ -140,7 +140,7 @@ _COMPARE = "compare a probability or a score with a threshold"
 _NONE = "no row is predicted positive, so the precision is undefined, and is given as 0"
 
 
-def _predicted(predict: Callable[[T], Batch[object]], table: T, title: str) -> Share:
+def _predicted(predict: Callable[[T], Batch[object]], table: T, title: str) -> Proportion:
     if not callable(predict):
         raise DataError(f"predict must be a function, such as rules.predict, not {show(predict)}")
     if not isinstance(table, Sized) or not len(table):
@@ -158,4 +158,4 @@ def _predicted(predict: Callable[[T], Batch[object]], table: T, title: str) -> S
                 f"predict gave {show(answer)} for row {index} of `{title}`; it must give booleans, "
                 f"or zeros and ones, so {_FILL if is_gap(answer) else _COMPARE}"
             )
-    return Share.of(answers.astype(np.bool_))
+    return Proportion.of(answers.astype(np.bool_))

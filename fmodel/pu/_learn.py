@@ -11,11 +11,18 @@ from fmodel._table import TableLike
 from fmodel.core import Progress, fallible, reporter, warn
 from fmodel.core._support import proper_fraction, whole_number
 from fmodel.pu._distil import ANNEALING_ROUNDS
-from fmodel.pu._ensemble import ensemble_of, rescaled, schema_for
 from fmodel.pu._model import LIST_RULES, MOST_CONDITIONS, Settings
-from fmodel.pu._posterior import FULL_EFFORT, HALF_EFFORT, Posterior, posterior
-from fmodel.pu._prior import Share, as_prior, bound, prior_of
-from fmodel.pu._rules import Prior, Rule, RuleSet, columns_of
+from fmodel.pu._posterior import (
+    FULL_EFFORT,
+    HALF_EFFORT,
+    Posterior,
+    ensemble_of,
+    posterior,
+    rescaled,
+    schema_for,
+)
+from fmodel.pu._prior import Proportion, as_prior, confidence_bound, prior_of
+from fmodel.pu._rules import Prior, Rule, RuleSet, columns_used
 from fmodel.pu._samples import Samples, informative, read_samples
 from fmodel.pu._summary import counts_of, summary
 
@@ -38,11 +45,11 @@ def estimate_prior(
     0.5
     """
     settings = Settings(4, LIST_RULES, None, _generator(seed), _counter(progress, _PRIOR_ROUNDS))
-    samples, doubts = read_samples(positives, unlabeled)
+    samples, warnings = read_samples(positives, unlabeled)
     samples, remarks = informative(samples)
     searched, found = _search(samples, settings)
     prior, _ = prior_of(samples, searched, found, settings)
-    warnings = _warned(*doubts, *about_samples(samples, searched, found))
+    warnings = _warned(*warnings, *about_samples(samples, searched, found))
     reporter(progress)(_PRIOR_ROUNDS, _PRIOR_ROUNDS)
     return replace(prior, notes=(*warnings, *about_prior(prior, found), *remarks))
 
@@ -83,7 +90,7 @@ def learn_rules(
         _counter(progress, total),
     )
     share = None if share is None else proper_fraction("share", share)
-    whole, doubts = read_samples(positives, unlabeled)
+    whole, warnings = read_samples(positives, unlabeled)
     samples, remarks = informative(whole)
     searched, found = _search(samples, settings)
     if settings.prior is None:
@@ -91,7 +98,7 @@ def learn_rules(
     else:
         known = Prior(settings.prior, settings.prior)
         prior, factor = prior if isinstance(prior, Prior) else known, 1.0
-    doubts = (*doubts, *about_samples(samples, searched, found))
+    warnings = (*warnings, *about_samples(samples, searched, found))
     if found is None or not found.differs:
         # Nobody is singled out on a guess at the prior; a known prior is taken at its word.
         plausible = None if prior.lower is None else (prior.lower, prior.upper)
@@ -100,11 +107,11 @@ def learn_rules(
     else:
         scaled = replace(found, probabilities=rescaled(found.probabilities, factor))
         rules = summary(samples, searched, scaled, prior, share, settings)
-        doubts = (*doubts, *about_rules(rules, samples, settings.prior, share))
+        warnings = (*warnings, *about_rules(rules, samples, settings.prior, share))
     ensemble = ensemble_of(found, factor) if found else None
-    in_rules = columns_of(rule.conditions for rule in rules)
-    in_lists = columns_of([ensemble.conditions] if ensemble else [])
-    notes = (*_warned(*doubts), *about_prior(prior, found), *remarks)
+    in_rules = columns_used(rule.conditions for rule in rules)
+    in_lists = columns_used([ensemble.conditions] if ensemble else [])
+    notes = (*_warned(*warnings), *about_prior(prior, found), *remarks)
     reporter(progress)(total, total)
     return RuleSet(
         rules=tuple(rules[:-1]),
@@ -121,15 +128,14 @@ def learn_rules(
 def _search(samples: Samples, settings: Settings) -> tuple[Samples, Posterior | None]:
     """The rows that were searched, and their posterior."""
     searched = samples.thinned(settings.rng)
-    return searched, posterior(
-        searched, np.ones(len(searched.table), np.bool_), settings, FULL_EFFORT
-    )
+    every_row = np.ones(len(searched.table), np.bool_)
+    return searched, posterior(searched, every_row, settings, FULL_EFFORT)
 
 
-def _warned(*doubts: str) -> tuple[str, ...]:
-    for doubt in doubts:
-        warn(doubt)
-    return doubts
+def _warned(*warnings: str) -> tuple[str, ...]:
+    for warning in warnings:
+        warn(warning)
+    return warnings
 
 
 def _generator(seed: int) -> np.random.Generator:
@@ -196,7 +202,7 @@ def about_rules(
     if known is not None:
         counts = counts_of([rule.conditions for rule in rules[:-1]], samples)
         for rule, (a, b) in zip(rules, counts, strict=True):
-            p, u = Share(int(a), samples.marked), Share(int(b), samples.unlabeled)
-            if bound(lambda u, p: u / p, u, p, 0.999) < 0.8 * known:
+            p, u = Proportion(int(a), samples.marked), Proportion(int(b), samples.unlabeled)
+            if confidence_bound(lambda u, p: u / p, u, p, 0.999) < 0.8 * known:
                 yield _TOO_HIGH.format(known, rule)
                 return

@@ -106,8 +106,8 @@ def _upper_bound(samples: Samples, settings: Settings) -> float:
         if found := posterior(samples, half, settings, HALF_EFFORT):
             least = _purest(found.probabilities[half], marked[half])
             inside[~half] = found.probabilities[~half] >= least
-    p, u = Share.of(inside[marked]), Share.of(inside[~marked])
-    return bound(lambda u, p: u / p, u, p, BOUND_LEVEL)
+    p, u = Proportion.of(inside[marked]), Proportion.of(inside[~marked])
+    return confidence_bound(lambda u, p: u / p, u, p, BOUND_LEVEL)
 
 
 def _purest(probabilities: Floats, marked: Bools) -> float:
@@ -120,15 +120,15 @@ def _purest(probabilities: Floats, marked: Bools) -> float:
 
 
 @dataclass(frozen=True)
-class Share:
+class Proportion:
     """How many rows of a sample lie in a set: p of the positives, or u of the unlabeled."""
 
     hits: int
     size: int
 
     @staticmethod
-    def of(flags: Bools) -> "Share":
-        return Share(int(flags.sum()), len(flags))
+    def of(flags: Bools) -> "Proportion":
+        return Proportion(int(flags.sum()), len(flags))
 
     @property
     def value(self) -> float:
@@ -144,8 +144,12 @@ class Share:
         return np.asarray(betaincinv(a, b, (np.arange(points) + 0.5) / points))
 
 
-def bound(
-    f: Callable[[Floats, Floats], Floats], p: Share, u: Share, quantile: float, points: int = 400
+def confidence_bound(
+    f: Callable[[Floats, Floats], Floats],
+    p: Proportion,
+    u: Proportion,
+    quantile: float,
+    points: int = 400,
 ) -> float:
     """A bound, within [0, 1], on an ``f(p, u)`` that rises with p and falls with u.
 

@@ -23,7 +23,7 @@ from fmodel._table import (
 from fmodel.core import Bools, DataError, Floats, Ints, show
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import non_negative, probability
-from fmodel.pu._ensemble import Ensemble
+from fmodel.pu._posterior import Ensemble
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ class RuleSet:
     def rule_of(self, table: TableLike) -> Ints:
         """The position in ``rules`` of the rule that decides each row; ``len(rules)`` if none."""
         bodies = [rule.conditions for rule in self.rules]
-        return deciders(bodies, read_like(table, self.schema, columns_of(bodies)))
+        return deciders(bodies, read_like(table, self.schema, columns_used(bodies)))
 
     def predict_proba(self, table: TableLike) -> Floats:
         """P(positive) for each row: the probability of the rule that decides it."""
@@ -200,7 +200,7 @@ class RuleSet:
         """
         if self.ensemble is None:
             return self.predict_proba(table)
-        used = columns_of([self.ensemble.conditions])
+        used = columns_used([self.ensemble.conditions])
         return self.ensemble.score(read_like(table, self.schema, used))
 
     def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
@@ -304,7 +304,7 @@ def noted(notes: Iterable[str]) -> list[str]:
     return [f"Note: {note}." for note in notes]
 
 
-def columns_of(bodies: Iterable[Body]) -> set[str]:
+def columns_used(bodies: Iterable[Body]) -> set[str]:
     return {condition.column for body in bodies for condition in body}
 
 

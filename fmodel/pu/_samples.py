@@ -164,7 +164,7 @@ def _hashes(table: Table) -> NDArray[np.uint64]:
 
 
 def read_samples(positives: TableLike, unlabeled: TableLike) -> tuple[Samples, tuple[str, ...]]:
-    """The samples, and what is doubtful about them."""
+    """The samples, and warnings about them."""
     table, marked = read_stacked(positives, unlabeled, ("`positives`", "`unlabeled`"))
     if len(table.columns) > MOST_COLUMNS:
         raise LimitError(
@@ -210,10 +210,8 @@ def _like_the_positives(column: Column, marked: int) -> Bools:
     if column.missing[:marked].any():
         return np.zeros(0, np.bool_)
     filled, first = ~column.missing[marked:], column.values[0]
-    alike: Bools = filled
-    if (column.values[:marked] == first).all():
-        alike = filled & (column.values[marked:] == first)
-    return alike
+    one_value = (column.values[:marked] == first).all()
+    return filled & (column.values[marked:] == first) if one_value else filled
 
 
 def _same_cells(column: Column, these: slice, those: Ints) -> bool:

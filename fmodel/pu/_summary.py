@@ -23,7 +23,7 @@ from fmodel.core import Floats, Ints
 from fmodel.pu._distil import CLASS_WORTH, NOTHING, decided, distil, gains_of, row_weights
 from fmodel.pu._model import CodedList, RuleList, Settings, log_likelihoods
 from fmodel.pu._posterior import Posterior
-from fmodel.pu._prior import Share, bound
+from fmodel.pu._prior import Proportion, confidence_bound
 from fmodel.pu._rules import Body, Prior, Rule, deciders, meets
 from fmodel.pu._samples import Samples
 from fmodel.pu._space import Binned
@@ -122,12 +122,12 @@ def _ranges(
     """
     slacks = [*map(len, bodies), sum(map(len, bodies))]
     for (a, b), slack in zip(counts_of(bodies, samples).tolist(), slacks, strict=True):
-        fewer = Share(max(a - slack, 0), samples.marked)
-        more = Share(min(a + slack, samples.marked), samples.marked)
-        u = Share(b, samples.unlabeled)
+        fewer = Proportion(max(a - slack, 0), samples.marked)
+        more = Proportion(min(a + slack, samples.marked), samples.marked)
+        u = Proportion(b, samples.unlabeled)
         yield (
-            bound(lambda p, u: lower * p / u, fewer, u, 0.05, points=60),
-            bound(lambda p, u: upper * p / u, more, u, 0.95, points=60),
+            confidence_bound(lambda p, u: lower * p / u, fewer, u, 0.05, points=60),
+            confidence_bound(lambda p, u: upper * p / u, more, u, 0.95, points=60),
         )
 
 
@@ -175,10 +175,8 @@ def _probability(belief: float, counts: Ints, ratio: float, prior: float) -> flo
 
     edges = np.concatenate([[0], expit(np.linspace(-16, 8, 1200)), [1]])
     rates, belief = (edges[:-1] + edges[1:]) / 2, min(max(belief, 1e-4), 1 - 1e-4)
-    before = np.diff(betainc(AVERAGE_ROWS * belief, AVERAGE_ROWS * (1 - belief), edges)).clip(
-        1e-300
-    )
-    log_odds = np.log(before) + log_likelihoods(rates, ratio, prior) @ counts
+    before = np.diff(betainc(AVERAGE_ROWS * belief, AVERAGE_ROWS * (1 - belief), edges))
+    log_odds = np.log(before.clip(1e-300)) + log_likelihoods(rates, ratio, prior) @ counts
     return float(np.average(rates, weights=np.exp(log_odds - log_odds.max())))
 
 
@@ -319,6 +317,4 @@ def _count_below(rising: Threshold, column: Column, values: NDArray[Any]) -> int
 def _central(log_odds: Floats) -> int:
     """The likeliest place if it stands out, and otherwise the median."""
     odds = np.exp(log_odds - log_odds.max())
-    return int(
-        np.argmax(odds) if odds.sum() < 4 else np.searchsorted(odds.cumsum(), odds.sum() / 2)
-    )
+    return int(odds.argmax() if odds.sum() < 4 else odds.cumsum().searchsorted(odds.sum() / 2))

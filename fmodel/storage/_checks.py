@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from fmodel.changepoint import Segmentation
+from fmodel.changepoint import Segment, Segmentation
 from fmodel.core import Composite, Lifted
 from fmodel.hmm import Hmm
 from fmodel.mixture import Mixture
@@ -12,7 +12,7 @@ from fmodel.models import Multiset
 from fmodel.models.statistics import Statistic
 from fmodel.storage._fields import is_ours
 from fmodel.storage._plain import MOST_DIGITS
-from fmodel.tree import Branch, Tree
+from fmodel.tree import Branch, Leaf, Tree
 
 _LARGEST_SIZE = 10**6  # of a model's row, or of its mixture; a damaged size must not fill memory
 
@@ -34,12 +34,10 @@ def check(value: Any) -> None:
             _require(min(value.counts.values(), default=1) >= 0, "a count is negative")
         case Tree():
             _check_nodes(value)
-            _check_statistics(value.model, (leaf.ss for leaf in value.leaves))
-            _check_estimates(value.model, [leaf.theta for leaf in value.leaves])
+            _check_parts(value.model, value.leaves)
         case Segmentation():
             _check_segments(value)
-            _check_statistics(value.model, (part.ss for part in value.segments))
-            _check_estimates(value.model, [part.theta for part in value.segments])
+            _check_parts(value.model, value.segments)
         case Mixture():
             _check_thetas(value.family, value.components)
         case Lifted():
@@ -103,13 +101,14 @@ def _check_thetas(model: Any, thetas: Iterable[object]) -> None:
             model.lprs(theta, [])
 
 
-def _check_estimates(model: Any, estimates: Sequence[object]) -> None:
+def _check_parts(model: Any, parts: Sequence[Leaf[Any, Any] | Segment[Any, Any]]) -> None:
     """An ``estimator=`` need not have given thetas, but if one is a theta then all must be."""
+    _check_statistics(model, (part.ss for part in parts))
     faults = []
-    for estimate in estimates:
+    for part in parts:
         try:
-            _check_thetas(model, [estimate])
+            _check_thetas(model, [part.theta])
         except Exception as fault:
             faults.append(fault)
-    if 0 < len(faults) < len(estimates):
+    if 0 < len(faults) < len(parts):
         raise faults[0]

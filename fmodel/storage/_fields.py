@@ -140,10 +140,10 @@ def _is_a(value: object, kind: Any) -> bool:
     return isinstance(value, kind)
 
 
-def describe(value: object) -> str:
+def type_name(value: object) -> str:
     """A value's type, as it would be written to load it."""
     if type(value) is tuple and 0 < len(value) <= 8:
-        return f"tuple[{', '.join(map(describe, value))}]"
+        return f"tuple[{', '.join(map(type_name, value))}]"
     return "Mapping" if isinstance(value, Mapping) else type(value).__name__
 
 

@@ -75,10 +75,9 @@ def taken_apart(value: Any, exactly: bool) -> tuple[str, Mapping[str, object]] |
         case np.datetime64() | np.timedelta64():
             return "Scalar", {"array": np.asarray(value)}
         case np.ndarray() if not np.ma.is_masked(value) and _cell_type(dtype := _dtype_name(value)):
-            kind, flat = value.dtype.kind, np.asarray(value).ravel()
-            cells = (
-                flat.astype(str) if kind == "M" else flat.view(np.int64) if kind == "m" else flat
-            )
+            cells = np.asarray(value).ravel()
+            if cells.dtype.kind in "mM":
+                cells = cells.astype(str if cells.dtype.kind == "M" else np.int64)
             return "Array", {"dtype": dtype, "shape": value.shape, "cells": tuple(cells.tolist())}
     return _of_pandas(value)
 

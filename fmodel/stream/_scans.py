@@ -172,14 +172,12 @@ def _in_one_order(batches: Iterable[Batch[X]], model: object, known: Names) -> I
 def _singles(data: Iterable[X], model: Summary[X, S], s: S) -> tuple[Iterator[Batch[X]], S]:
     """Each item as a batch of its own, and the statistic to add them to."""
     known = columns_in(s, model)
-    if not (is_table(data)):
+    if not is_table(data):
         # A reader may refill one buffer for every row, and what is removed must be what was added.
         singles = ([copy(x) if isinstance(x, _MUTABLE) else x] for x in each(data))
         return _in_one_order(singles, model, known) if width_of(model) else singles, s
     table, names = bound(cast("Batch[X]", data), model, known)
-    if any(
-        map(columns_of, drop(1, nested(model)))
-    ):  # some part needs the names, which a tuple lacks
+    if any(map(columns_of, drop(1, nested(model)))):  # a part needs names, which a tuple lacks
         return (table[i : i + 1] for i in range(len(table))), s
     return ([x] for x in table), remembering(s, names)
 

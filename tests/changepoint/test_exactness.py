@@ -15,7 +15,7 @@ from fmodel.changepoint._kernels import _sweep
 from fmodel.changepoint._problem import problem_of
 from fmodel.changepoint._profile import heads
 from fmodel.changepoint._segment import best_cuts
-from fmodel.core._outcome import silent
+from fmodel.core._errors import silent
 from tests import user_models as users
 from tests.changepoint.series import cost_of, on_every_path, optimum, with_changes
 from tests.models.registry import CASES

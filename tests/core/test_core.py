@@ -25,8 +25,7 @@ from fmodel import (
     with_mle,
 )
 from fmodel._engine import objective_of
-from fmodel.core._errors import ItemError
-from fmodel.core._outcome import fallible, reporter
+from fmodel.core._errors import ItemError, fallible, reporter
 from fmodel.models import Poisson
 
 TABLE = {"a": [1, 2, 3], "b": ["x", None, "z"]}

@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import mannwhitneyu
 
 from fmodel import DataError, ParameterError, run
-from fmodel.pu import Ensemble, IsMissing, RuleSet, Threshold, _ensemble, learn_rules
+from fmodel.pu import Ensemble, IsMissing, RuleSet, Threshold, _posterior, learn_rules
 from fmodel.storage import dumps, loads
 
 
@@ -45,7 +45,7 @@ def test_scores_rank_nearly_as_the_true_chances_do_and_better_than_the_rules(rul
 
 
 def test_a_score_is_the_mean_rate_of_the_first_rule_met_in_each_list(rules, monkeypatch):
-    monkeypatch.setattr(_ensemble, "_BLOCK", 70)
+    monkeypatch.setattr(_posterior, "_BLOCK", 70)
     table, ensemble = leads(150, 3)[0], replace(rules.ensemble, factor=0.5)
     one_rule = (replace(rules.otherwise, conditions=(c,)) for c in ensemble.conditions)
     met = [replace(rules, rules=(r,), ensemble=None).rule_of(table) == 0 for r in one_rule]

@@ -13,7 +13,7 @@ from fmodel import rows
 from fmodel._table._doubts import doubts
 from fmodel._table._reader import Feature, Schema, read_like, read_stacked, read_table
 from fmodel.core import DataError
-from fmodel.core._display._tables import html_table, text_table
+from fmodel.core._display import html_table, text_table
 from fmodel.core._errors import DataWarning
 from fmodel.models import model_for
 

@@ -14,7 +14,7 @@ from scipy import stats
 
 from fmodel import CapabilityError, ParameterError, Penalty, models as m, storage
 from fmodel._table._reader import read_table
-from fmodel.core._display._tables import brief
+from fmodel.core._display import brief
 from fmodel.tree import Tree
 from tests.tree.helpers import grown, mixed_table
 

@@ -1,18 +1,5 @@
 """Reading batches: whatever holds the items becomes something that a model can index and check."""
 
-from fmodel.core._batches._frames import (
-    Cells as Cells,
-    Encoded as Encoded,
-    as_frame as as_frame,
-    check_distinct as check_distinct,
-    encoded as encoded,
-    frame_series as frame_series,
-    is_dict as is_dict,
-    is_frame as is_frame,
-    is_series as is_series,
-    is_sparse as is_sparse,
-    wall_clock as wall_clock,
-)
 from fmodel.core._batches._items import (
     Items as Items,
     Prepared as Prepared,
@@ -43,13 +30,23 @@ from fmodel.core._batches._numbers import (
     without_gaps as without_gaps,
 )
 from fmodel.core._batches._rows import (
+    Cells as Cells,
+    Encoded as Encoded,
     Position as Position,
     Row as Row,
     Rows as Rows,
+    as_frame as as_frame,
     cells as cells,
+    check_distinct as check_distinct,
+    encoded as encoded,
+    frame_series as frame_series,
+    is_frame as is_frame,
+    is_series as is_series,
+    is_sparse as is_sparse,
     is_table as is_table,
     positions as positions,
     renamed as renamed,
     rows as rows,
     sources_of as sources_of,
+    wall_clock as wall_clock,
 )

@@ -8,16 +8,20 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fmodel.core._batches._frames import (
+from fmodel.core._batches._rows import (
     Cells,
+    Rows,
+    cells,
     dense,
     encoded,
     is_frame,
     is_series,
     is_sparse,
+    is_table,
+    positions,
+    rows,
     series_cells,
 )
-from fmodel.core._batches._rows import Rows, cells, positions, rows
 from fmodel.core._errors import DataError, ItemError, show
 from fmodel.core._types import Batch, Bools, Ints, X, X_co
 
@@ -44,17 +48,14 @@ class Prepared(Generic[X]):
     @property
     def items(self) -> Items[X]:
         """The plain batch."""
-        if isinstance(self.chosen, range):
-            return self.whole[self.chosen.start : self.chosen.stop : self.chosen.step]
-        return take(self.whole, self.chosen)
+        where = self.where
+        return self.whole[where] if isinstance(where, slice) else take(self.whole, where)
 
     @property
     def where(self) -> Ints | slice:
         """``chosen``, as an index into an array."""
-        chosen = self.chosen
-        return (
-            slice(chosen.start, chosen.stop, chosen.step) if isinstance(chosen, range) else chosen
-        )
+        own = self.chosen
+        return slice(own.start, own.stop, own.step) if isinstance(own, range) else own
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -71,11 +72,8 @@ class Prepared(Generic[X]):
         return Prepared(self.whole, self.reader, self.reading, self.chosen[where])
 
     def at(self, positions: Ints) -> "Prepared[X]":
-        chosen = self.chosen
-        if isinstance(chosen, range):
-            some = chosen.start + chosen.step * positions
-        else:
-            some = chosen[positions]
+        own = self.chosen
+        some = own.start + own.step * positions if isinstance(own, range) else own[positions]
         return Prepared(self.whole, self.reader, self.reading, some)
 
 
@@ -116,9 +114,8 @@ def widened(x: X) -> X:
         return x
     if isinstance(x, np.generic):
         return cast(X, x.item())
-    return cast(
-        X, x.astype(np.float64 if x.dtype.kind == "f" else np.int64) if x.itemsize < 8 else x
-    )
+    wide = np.float64 if x.dtype.kind == "f" else np.int64
+    return cast(X, x.astype(wide) if x.itemsize < 8 else x)
 
 
 def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
@@ -136,14 +133,12 @@ def apply_each(function: Callable[[X], T], xs: Sequence[X]) -> list[T]:
 def _convert(xs: object) -> Sized:
     if isinstance(xs, list | tuple | Rows | Prepared | SparseRows):
         return xs
-    if isinstance(xs, np.ndarray) and xs.ndim == 1 and xs.dtype.names:
+    if is_table(xs) and isinstance(xs, Sized):
         return rows(xs)
     if isinstance(xs, np.ma.MaskedArray):
         return series_cells(xs)
     if isinstance(xs, np.ndarray) and xs.ndim > 0:
         return np.asarray(xs)
-    if isinstance(xs, Sized) and is_frame(xs):
-        return rows(xs)
     if is_series(xs):
         return series_cells(xs)
     if is_sparse(xs):
@@ -261,9 +256,8 @@ def grouping(keys: Batch[object]) -> tuple[int, Ints]:
     if is_series(keys) and (declared := encoded(keys)).ordered:
         items = declared.values.astype(np.int64)
     if not (isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind != "O"):
-        listed = list(
-            map(tuple, items) if isinstance(items, np.ndarray) and items.ndim > 1 else items
-        )
+        matrix = isinstance(items, np.ndarray) and items.ndim > 1
+        listed = list(map(tuple, items) if matrix else items)
         try:
             places = {key: place for place, key in enumerate(sorted(set(listed)))}
         except TypeError as error:

@@ -58,7 +58,7 @@ class UrnForm:
     domain: int  # where it counts all the forms of that domain
 
 
-class Rows(NamedTuple):
+class RowSets(NamedTuple):
     """The rows, as in ``Space``, and the sets of them that the rules cover."""
 
     split: int
@@ -86,7 +86,7 @@ class Chain(NamedTuple):
     order: Ints  # place in the list -> slot; the free slots come after the last rule
     rules: Sequence[ChainRule]  # slot -> rule
     grades: Sequence[Grade]
-    rows: Rows
+    rows: RowSets
     urns: Urns
     spans: Ints  # literal -> two ranges of bins
     gains: Floats  # scratch: bin -> the gain of all the bins before it
