@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
@@ -143,3 +144,11 @@ for model in m.GaussianMean(1), m.Gaussian():
 print("numba" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(("name", "mean"), [("binomial", (1, 0.05)), ("poisson", (0.3,))])
+def test_model_for_keeps_the_rate_on_flags_and_counts(name, mean):
+    def draw(rng, n):
+        return pd.DataFrame({"x": getattr(rng, name)(*mean, size=n)})
+
+    assert 0.5 < mean_run(m.model_for(draw(np.random.default_rng(1), 3000)), draw, alarms=40) < 4

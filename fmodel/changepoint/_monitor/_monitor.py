@@ -21,8 +21,9 @@ from fmodel.changepoint._monitor._fast import (
 )
 from fmodel.changepoint._monitor._noise import Noise, unknown_noise
 from fmodel.changepoint._monitor._plain import Alarm, Regime, empty_regime, regime_of
-from fmodel.changepoint._monitor._quiet import after_quiet
+from fmodel.changepoint._monitor._quiet import after_quiet, calibrated
 from fmodel.changepoint._monitor._rule import Rule, independent_threshold
+from fmodel.changepoint._monitor._scored import PROPOSED, Held, inflation, quiet_held, read_held
 from fmodel.core import (
     Batch,
     CapabilityError,
@@ -38,6 +39,7 @@ from fmodel.core import (
     bound,
     bound_next,
     fallible,
+    is_iterative,
     prepared,
     require_capability,
     show,
@@ -75,6 +77,8 @@ class Monitor(Generic[X, Theta, S]):
     _columns: Names = field(default=(), metadata={"since": 3})
     """Those of the first table that it saw, by which it reads later ones."""
     _noise: Noise = field(default=Noise(), metadata={"since": 3})
+    _held: Held | None = field(default=None, metadata={"since": 3})
+    """The regime, in place of the other, if the model's fits are slow searches."""
 
     def step(self, batch: Batch[X], /) -> tuple[Self, tuple[Alarm[Theta], ...]]:
         """The monitor after these items, and the alarms that they raise. Write one item as [x]."""
@@ -113,6 +117,9 @@ class Monitor(Generic[X, Theta, S]):
             yield from alarms
 
     def _read(self, items: Items[X]) -> tuple[Self, list[Alarm[Theta]]]:
+        if self._held is not None:
+            held, alarms = read_held(self._rule, self._held, self.seen, items)
+            return self._with(seen=self.seen + len(items), _held=held), alarms
         noise, watched = self._noise.read(self._rule.model, items)
         regime, alarms = read(self._rule, self._regime, self.seen, watched)
         seen = self.seen + len(items)
@@ -157,8 +164,8 @@ class Monitor(Generic[X, Theta, S]):
         return changed
 
     def _key(self) -> tuple[object, ...]:
-        own = self._settled()
-        return own.model, own.false_alarm_every, own.threshold, own.seen, own._regime, own._noise
+        state = self._settled().__getstate__()
+        return tuple(x for name, x in state.items() if name != "_columns")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Monitor) and self._key() == other._key()
@@ -228,13 +235,19 @@ def monitor(
         )
     if model.dof < 1:
         raise ParameterError("the model has no free parameter, so nothing in it can change")
+    items, columns = None, tuple[str, ...]()
     if quiet is not None:
         quiet, columns = bound(quiet, model)
-        rule, regime = after_quiet(model, quiet, every, seed)
-        return Monitor(rule.original, every, rule.threshold, 0, regime, (), columns, rule.noise)
+        model, items = calibrated(model, quiet)
+    if items is not None and not is_iterative(model):
+        rule, regime = after_quiet(model, items, every, seed)
+        return Monitor(model, every, rule.threshold, 0, regime, (), columns, rule.noise)
+    held = Held() if is_iterative(model) else None
     try:
-        rule = Rule(model, every, math.inf, unknown_noise(model))
-        threshold = independent_threshold(rule)
+        noise, aim = (Noise(), PROPOSED * every) if held else (unknown_noise(model), every)
+        threshold = independent_threshold(rule := Rule[X, Theta, S](model, aim, math.inf, noise))
     except CapabilityError as error:
         raise CapabilityError(f"{error}; or pass quiet=, on which the model calibrates") from None
-    return Monitor(model, every, threshold, 0, empty_regime(rule), _noise=rule.noise)
+    if items is not None:
+        held, threshold = quiet_held(items), threshold * inflation(rule, items)
+    return Monitor(model, every, threshold, 0, empty_regime(rule), (), columns, rule.noise, held)

@@ -61,13 +61,12 @@ _MISFIT = 0.9
 fits. Bursts on a flat baseline pass it, and give a shape that would extrapolate without bound."""
 
 
-def after_quiet(
-    model: Any, quiet: Batch[X], every: float, seed: int
-) -> tuple[Rule[X, Any, Any], Regime[Any]]:
+def calibrated(model: Any, quiet: Batch[X]) -> tuple[Any, Items[X]]:
+    """The calibrated model, and the quiet items that it does not skip."""
     try:
         items = prepared(model, quiet)
-        size = int(present(model, items).sum())
-        if size < (fewest := max(_FEWEST, _PER_PARAMETER * model.dof)):
+        kept = np.flatnonzero(present(model, items))
+        if (size := len(kept)) < (fewest := max(_FEWEST, _PER_PARAMETER * model.dof)):
             raise DataError(
                 f"the quiet data has {size} items, too few to show the noise; pass at least "
                 f"{fewest}, and thousands if you can, or leave quiet out"
@@ -78,9 +77,15 @@ def after_quiet(
             raise DataError("the model's likelihood of the quiet data is NaN; check its items")
     except ItemError as error:
         raise ItemError(error.index, f"of the quiet data {error.complaint}", error.column) from None
+    return model, take(items, kept)
+
+
+def after_quiet(
+    model: Any, items: Items[X], every: float, seed: int
+) -> tuple[Rule[X, Any, Any], Regime[Any]]:
     noise = unknown_noise(model).read(model, items)[0]
     fresh = tuple(own._replace(recent=()) for own in noise.channels)  # the stream may come later
-    noise = replace(noise, channels=fresh, quiet=size).refitted(model, 0)[0]
+    noise = replace(noise, channels=fresh, quiet=len(items)).refitted(model, 0)[0]
     rule = Rule[X, Any, Any](model, every, math.inf, noise)
     items = noise.read(rule.model, items)[1]
     glitches = map(_glitches, _surprises(rule, items))
