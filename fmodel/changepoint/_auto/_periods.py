@@ -65,13 +65,15 @@ def is_week(axis: Axis, week: Cycle, day: Cycle) -> bool:
 
 
 def _periods(axis: Axis, column: Column, known: Sequence[Cycle], usual: list[float]) -> list[float]:
-    """The periodogram's peak, the day that it would be a week of, and the multiples of the known
-    periods, of which it may be a harmonic."""
+    """The periodogram's peak, the day that it would be a week of, and any multiple of a known
+    period of which it is a harmonic."""
     if not (peak := _peak(axis, column, known)):
         return []
     period = _tuned(axis, column, peak, usual)
     days = [day * axis.step] if (day := round(period / axis.step / 7)) >= 24 else []
-    return [period, *days, *(k * c.period for c in known if not c.name for k in range(2, 8))]
+    longer = (k * c.period for c in known if not c.name for k in range(2, 8))
+    wholes = (p for p in longer if abs(round(p / period) / p - 1 / period) * axis.span < 1)
+    return [period, *days, *wholes]
 
 
 def _tuned(axis: Axis, column: Column, peak: float, usual: list[float]) -> float:
