@@ -73,6 +73,7 @@ def _with_quiet(rng: np.random.Generator) -> Table:
         ("independent", mean, _normal()),
         ("autoregressive, 0.5", mean, _autoregressive(0.5)),
         ("autoregressive, 0.9", mean, _autoregressive(0.9)),
+        ("autoregressive, 0.99", mean, _autoregressive(0.99)),
         ("autoregressive, 0.8", m.Gaussian(), _autoregressive(0.8)),
         ("Student's t, 3 degrees", mean, lambda rng, n: rng.standard_t(3, n)),
         ("counts at the rate 0.01", m.Poisson(), _counts(0.01)),
@@ -81,7 +82,7 @@ def _with_quiet(rng: np.random.Generator) -> Table:
     for name, model, draw in cases:
         start, xs = partial(monitor, model, false_alarm_every=5000), draw(rng, 500_000)
         runs = [_mean_run(run(start(quiet=draw(rng, 3000))), xs) for _ in range(7)]
-        without = _mean_run(run(start()), xs[:20_000] if "auto" in name else xs)
+        without = _mean_run(run(start()), xs)
         rows.append([name, type(model).__name__, without, *np.quantile(runs, [0, 0.5, 1]).tolist()])
     title = "The same, asked 5,000: seven separate stretches of 3,000 quiet items"
     return Table(title, ["noise", "model", "no quiet data", "least", "median", "greatest"], rows)
@@ -221,9 +222,9 @@ def _servers(data: Path) -> Table:
         rows.append([name, *(cell for pair in cells for cell in pair)])
     header = [
         "method",
-        "kept aside: hit",
+        "odd series: hit",
         "alarms outside",
-        "used to choose: hit",
+        "even series: hit",
         "alarms outside",
     ]
     return Table("Labelled windows in 17 server metrics", header, rows)

@@ -23,7 +23,7 @@ from fmodel.changepoint._monitor._plain import DEPTH, REACH, Regime, empty_regim
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import Floats, Ints, S, Theta, X
 
-_FEWEST, _MOST = 256, 2048
+_FEWEST, MOST = 256, 4096
 """Items at a time. What follows an alarm is screened in vain, so a young regime takes few."""
 _MOST_FIELDS = 2**16  # in the states of those items
 
@@ -51,11 +51,10 @@ class _Weighed(NamedTuple):
 
 @np.errstate(all="ignore")
 def screen(
-    rule: Rule[X, Theta, S], form: FloatForm[Theta, S], regime: Regime[S], done: int
+    rule: Rule[X, Theta, S], form: FloatForm[Theta, S], regime: Regime[S], done: int, most: int
 ) -> Screened:
     """Screen some of the form's items, from number ``done`` on."""
-    count = min(max(regime.size, _FEWEST), _MOST, max(_MOST_FIELDS // form.width, 16))
-    count = min(count, regime.review - regime.size)
+    count = min(max(regime.size, _FEWEST), MOST, most, max(_MOST_FIELDS // form.width, 16))
     found, left = _weighed(rule, form := rows_of(form, slice(done, done + count)), regime)
     own = np.maximum(found.gains, 0) / TRUST + tolerance(found.whole_costs)
     own[np.isnan(own)] = math.inf

@@ -20,7 +20,7 @@ from fmodel._engine import (
     rows_of,
     scanned,
 )
-from fmodel.changepoint._monitor._fast._arrays import screen
+from fmodel.changepoint._monitor._fast._arrays import MOST, screen
 from fmodel.changepoint._monitor._fast._screen import TRUST, Extended, Screened, Suspect
 from fmodel.changepoint._monitor._parts import Part, surprise
 from fmodel.changepoint._monitor._plain import Alarm, Regime, advance, restarted
@@ -29,6 +29,7 @@ from fmodel.core import Ints, ItemError, S, Theta, X, present
 from fmodel.core._batches import Items, real_rows, take, without_gaps
 
 _FEW = 8  # items, which take no longer one by one than a screen takes to start
+_AHEAD = 2**13  # items that are searched for a spike, before the kernel runs up to the first
 _CANDIDATES = 24  # about as many as a regime has
 _HULL_SECONDS = 1e-6  # for each item, in a loop that NumPy cannot take over
 
@@ -46,18 +47,22 @@ def read(
     if len(kept) < len(items):
         items, form = take(items, kept), rows_of(form, kept)
         packed = packed and packed._replace(items=packed.items[kept])
-    screen_from: Callable[[Regime[S], int], Screened] = partial(screen, rule, form)
+    screen_from: Callable[[Regime[S], int, int], Screened] = partial(screen, rule, form)
     if packed is not None:
         from fmodel.changepoint._monitor._fast._kernel import compiled_screen
 
         screen_from = partial(compiled_screen, rule, form, packed)
     positions, columns = seen + kept, list(_columns(rule, items))
     while (done := int(positions.searchsorted(seen := max(seen, regime.start)))) < len(kept):
-        found = screen_from(regime, done)
+        ahead = done + (MOST if packed is None else _AHEAD) if columns else len(kept)
+        spikes = sorted(
+            {size for own in columns for size in _spikes(rule, regime, *own, done, ahead)}
+        )
+        last_size = min(regime.review, regime.size + ahead - done, *spikes[:1])
+        found = screen_from(regime, done, last_size - regime.size)
         stop = done + found.size - regime.size
         extended = Extended(rule, regime, items[done:stop], positions[done:stop])
-        spikes = {size for own in columns for size in _spikes(rule, regime, *own, done, stop)}
-        alone = map(Suspect, sorted(spikes))
+        alone = [Suspect(size) for size in spikes[:1] if size == found.size]
         for suspect in heapq.merge(alone, found.suspects, key=attrgetter("size")):
             if (best := extended.passed(suspect)) is not None:
                 i = done + suspect.size - regime.size - 1

@@ -56,6 +56,7 @@ def compiled_screen(
     packed: PackedForm,
     regime: Regime[S],
     done: int,
+    most: int,
 ) -> Screened:
     """Screen the form's items from number ``done`` on, and stop at the first suspect."""
     starts = starts_of(rule, regime, form)
@@ -69,7 +70,7 @@ def compiled_screen(
             states[:, own], cuts[own] = start.after, start.cuts
             before = block_costs(form, start.before)
             work[_BEFORE, :, own] = np.where(start.ruled_out, math.inf, before)
-    count = min(_MOST_FIELDS // form.width + 1, regime.review - regime.size)
+    count = min(_MOST_FIELDS // form.width + 1, most)
     items = packed._replace(items=packed.items[done : done + count])
     limits = _limits_of(rule, regime.raised or rule.threshold)
     size, low, high, suspected = _run(
