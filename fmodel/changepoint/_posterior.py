@@ -40,8 +40,8 @@ MOST_PAIRS = 10**10
 
 _NEGLIGIBLE = 25.0
 """Nats. A start is dropped when it is so far behind, beyond what two changes could win back."""
-_SETTLED = 0.05
-"""Nats. The rate is fitted until one more step of EM would gain less than about this."""
+_SETTLED = 0.1
+"""The rate is fitted until one more step of EM would change it by less than this share."""
 _MOST_STEPS = 30
 _STEP_SECONDS = 1e-4  # what a step takes without compiled code, less what compiling would add
 
@@ -165,7 +165,7 @@ def change_posterior(
             raise DataError(f"the series has the evidence {-heads[n]}; check the model's prior")
         chances = np.exp(heads[n] - heads - tails)[1:n].clip(max=1)
         guess = (float(chances.sum()) + 0.5) / n  # under Jeffreys' prior on the rate
-        if rate is not None or guess * n * math.log(guess / used) ** 2 / 2 < _SETTLED:
+        if rate is not None or abs(math.log(guess / used)) < _SETTLED:
             break
     positions = np.arange(n) if series.kept is None else series.kept
     probabilities = np.zeros(len(series.items))
