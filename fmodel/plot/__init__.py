@@ -6,7 +6,7 @@ Needs matplotlib: install the ``plot`` extra.
 from fmodel.plot._posterior import plot_change_posterior
 
 try:
-    from fmodel.plot._forecast import forecast
+    from fmodel.plot._forecast import plot_forecast
     from fmodel.plot._hmm import plot_hmm
     from fmodel.plot._mixture import plot_mixture
     from fmodel.plot._rules import plot_rules
@@ -18,10 +18,10 @@ except ModuleNotFoundError as error:
     raise
 
 __all__ = [
-    "forecast",
     "plot_alarms",
     "plot_change_posterior",
     "plot_estimates",
+    "plot_forecast",
     "plot_hmm",
     "plot_mixture",
     "plot_penalty_path",

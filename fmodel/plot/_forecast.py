@@ -8,7 +8,7 @@ from fmodel.core import Batch, Floats
 from fmodel.plot._axes import GREY, axes, horizontal, numeric_columns, plain, require_result
 
 
-def forecast(
+def plot_forecast(
     data: Batch[object], steps: Predictive[Floats], *, level: float = 0.9, ax: Axes | None = None
 ) -> Axes:
     """The data's last column, and then the mean and the interval of each step of a forecast.
@@ -16,7 +16,8 @@ def forecast(
     The data may be only the end of the series. The steps follow it at its mean spacing.
 
     >>> from fmodel.changepoint import auto_segment
-    >>> forecast(xs := [3, 4, 3, 5, 4], auto_segment(xs).unwrap().forecast(2)).lines[1].get_xdata()
+    >>> xs = [3, 4, 3, 5, 4]
+    >>> plot_forecast(xs, auto_segment(xs).unwrap().forecast(2)).lines[1].get_xdata()
     array([5., 6.])
     """
     low, high = np.atleast_1d(*require_result(steps, Predictive).interval(level))

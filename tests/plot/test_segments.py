@@ -84,7 +84,7 @@ def test_a_forecast_follows_the_dates_with_its_interval():
     days = pd.date_range("2024-01-01", periods=210)
     series = pd.Series(SEASON + NOISE, days[:200])
     ahead = run(auto_segment(series)).forecast(10)
-    ax = plot.forecast(series[-50:], ahead, level=0.8)
+    ax = plot.plot_forecast(series[-50:], ahead, level=0.8)
     assert ax.lines[1].get_xydata() == pytest.approx(np.c_[dates.date2num(days[200:]), ahead.mean])
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert set(band) == set(np.ravel(ahead.interval(0.8)))
