@@ -14,10 +14,11 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import UNFIT, Law, Merging, Predictive, Stack, law_at, mixed, stack
+from fmodel._engine import UNFIT, Law, Predictive, Stack, law_at, mixed, stack
 from fmodel._table import Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
+    Fitted,
     Floats,
     Ints,
     Rows,
@@ -47,7 +48,7 @@ _CELLS = 2**23  # of the statistics that are merged at a time
 class Forest(ArrayValue, Generic[X, Theta, S]):
     """What ``grow_forest`` returns. It keeps the targets, of which its leaves are made."""
 
-    model: Merging[X, Theta, S]
+    model: Fitted[X, Theta, S]
     """The model, calibrated on the targets."""
     gains: Mapping[str, float]
     """The nats that each column's splits gained in the average tree, the greatest first."""

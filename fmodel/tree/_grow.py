@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from fmodel.core import (
     Criterion,
     Estimable,
     Estimator,
+    Fitted,
     Floats,
     Ints,
     ParameterError,
@@ -140,7 +142,8 @@ def grow_tree(
     columns = examples.table.columns
     nodes = nodes_of(sketch, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
-    return Tree(nodes, cost, model, schema.keeping(used), skipped, names, dispersion)
+    fitted = cast("Fitted[X, Theta, S]", model)
+    return Tree(nodes, cost, fitted, schema.keeping(used), skipped, names, dispersion)
 
 
 def costs_at(

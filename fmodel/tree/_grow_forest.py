@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from fmodel.core import (
     CapabilityError,
     DataError,
     Estimable,
+    Fitted,
     Floats,
     Ints,
     LimitError,
@@ -131,7 +132,8 @@ def grow_forest(
     classes = 0 < model.dof == len(labels) - 1 and all(x in labels for x in each(items))
     correction, nothing = Correction("classes" if classes else "own", 0.01), FrozenMap[str, float]()
     kept_targets = _stored(items, names), names, overall, correction
-    forest = Forest(model, nothing, nothing, skipped, (), scales, schema, *kept_targets)
+    calibrated = cast("Fitted[X, Theta, S]", model)
+    forest = Forest(calibrated, nothing, nothing, skipped, (), scales, schema, *kept_targets)
 
     pilot = nursery.ss(range(done := min(_PILOT, n_trees)))
     progress(done, n_trees)

@@ -73,6 +73,13 @@ class Posterior(Generic[X, Theta, S]):
         return np.where(own == anywhere, own, both)
 
 
+def discounted(model: Estimable[X, Theta, S], s: S, dispersion: float) -> S:
+    """The statistic in which each row counts ``1 / dispersion``, if the model can scale it."""
+    if dispersion > 1 and isinstance(model, Scalable):
+        s = model.scale_ss(s, 1 / dispersion)
+    return s
+
+
 def posterior_of(
     model: Estimable[X, Theta, S], nodes: Sequence[Node[Theta, S]], dispersion: float
 ) -> Posterior[X, Theta, S]:
@@ -85,10 +92,8 @@ def posterior_of(
     for i, node in reversed(list(enumerate(nodes))):
         if isinstance(node, Branch):
             statistics[i] = model.merge_ss(statistics[node.yes], statistics[node.no])
-        elif dispersion > 1 and isinstance(model, Scalable):
-            statistics[i] = model.scale_ss(node.ss, 1 / dispersion)
         else:
-            statistics[i] = node.ss
+            statistics[i] = discounted(model, node.ss, dispersion)
     inherited, found = {0: objective_of(model, None)}, []
     for i, node in enumerate(nodes):
         alike = isinstance(node, Leaf) and node._alike

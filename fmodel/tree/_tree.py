@@ -4,18 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import or_
 from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import Predictive, chosen, law_at
+from fmodel._engine import Predictive, chosen, interval_columns, law_at
 from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
     Bayesian,
     CapabilityError,
-    Estimable,
     Family,
+    Fitted,
     Floats,
     Ints,
     ItemError,
@@ -34,7 +35,7 @@ from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree._input import one_each
 from fmodel.tree._nodes import HEADER, Branch, Leaf, Node, lines, records, sql
-from fmodel.tree._posterior import Posterior, posterior_of
+from fmodel.tree._posterior import Posterior, discounted, posterior_of
 
 _NOTEBOOK_LINES = 200
 
@@ -58,7 +59,7 @@ class Tree(Generic[X, Theta, S]):
     """The root first, and each branch before all of its ``yes`` side and then its ``no`` side."""
     cost: float = field(compare=False)
     """The nats of the leaves and the splits. It can be compared between models of the same data."""
-    model: Estimable[X, Theta, S]
+    model: Fitted[X, Theta, S]
     """The model, calibrated on the targets."""
     _schema: Schema = field(repr=False)
     skipped: int = field(default=0, compare=False)
@@ -178,8 +179,11 @@ class Tree(Generic[X, Theta, S]):
             node = self.nodes[node.yes if goal < node.no else node.no]
         return tuple(conditions)
 
-    def to_table(self) -> list[dict[str, object]]:
+    def to_table(self, level: float | None = None) -> list[dict[str, object]]:
         """One record a leaf, with a column for each parameter, as a data frame takes them.
+
+        With ``level``, each number has its ``uncertainty`` too, which takes the splits as given.
+        A row then counts ``1 / dispersion``, as it does in a prediction.
 
         >>> from fmodel import run
         >>> from fmodel.models import Poisson
@@ -190,7 +194,10 @@ class Tree(Generic[X, Theta, S]):
         >>> tree.to_sql()
         'CASE WHEN (`age` < 5 OR `age` IS NULL) THEN 0 ELSE 1 END'
         """
-        return list(records(self.nodes, self.model, self._target_names))
+        model, names = self.model, self._target_names
+        statistics = (discounted(model, leaf.ss, self.dispersion) for leaf in self.leaves)
+        intervals = (interval_columns(model, s, level, names) for s in statistics)
+        return list(map(or_, records(self.nodes, model, names), intervals))
 
     def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
         """An expression for the number of a row's leaf, as ``leaf_of`` gives it."""

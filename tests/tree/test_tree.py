@@ -53,6 +53,27 @@ def test_each_row_gets_its_leaf_its_theta_and_its_log_probability(shop):
     assert list(shop.gains) == ["sky", "hour"]
 
 
+def test_its_table_gives_the_standard_error_of_each_leaf(shop):
+    for plain, record in zip(shop.to_table(), shop.to_table(level=0.9), strict=True):
+        assert record.keys() - plain.keys() == {"theta.se", "theta.low", "theta.high"}
+        assert record["theta.se"] == pytest.approx((plain["theta"] / plain["n"]) ** 0.5, rel=1e-4)
+        assert record["theta.low"] < record["theta"] == plain["theta"] < record["theta.high"]
+    with pytest.raises(ParameterError, match="level"):
+        shop.to_table(level=90)
+
+
+def test_standard_errors_allow_for_counts_that_vary_too_much():
+    rng = np.random.default_rng(0)
+    x = np.arange(600) % 2
+    y = rng.negative_binomial(2, np.where(x, 0.02, 0.1))
+    tree = grown({"x": x, "noise": rng.random(600)}, y, m.Poisson())
+    errors = [record["theta.se"] for record in tree.to_table(level=0.9)]
+    assert tree.dispersion > 5
+    assert errors == pytest.approx(
+        [(tree.dispersion * leaf.theta / leaf.n) ** 0.5 for leaf in tree.leaves], rel=1e-4
+    )
+
+
 def test_a_path_selects_just_the_rows_of_its_leaf():
     rng = np.random.default_rng(0)
     cells = {
