@@ -114,6 +114,7 @@ nav:
       - benchmarks/models.md
       - benchmarks/streams.md
       - benchmarks/stack.md
+      - benchmarks/scaling.md
       - benchmarks/monitor.md
       - benchmarks/auto_segment.md
       - benchmarks/changepoint.md
