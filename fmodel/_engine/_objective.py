@@ -19,7 +19,6 @@ from fmodel.core import (
     Theta,
     X,
     bayesian,
-    message_length,
     require_codable,
     show,
 )
@@ -80,7 +79,7 @@ class Objective(Generic[X, Theta, S]):
 def cost_of(model: Estimable[X, Theta, S], s: S, what: int) -> float:
     """``COST``, ``MESSAGE`` or ``EVIDENCE`` of a statistic, with every term."""
     if what == MESSAGE:
-        return message_length(model, s)
+        return require_codable(model).message_length(s)
     if what == EVIDENCE:
         return -float(bayesian(model).log_evidence(s))
     return -float(model.ll(s, model.mle(s)))

@@ -14,7 +14,6 @@ from fmodel._table._conditions import (
     short_number as short_number,
     threshold_between as threshold_between,
 )
-from fmodel._table._doubts import ENOUGH as ENOUGH, doubts as doubts, never_repeats as never_repeats
 from fmodel._table._reader import (
     Feature as Feature,
     Schema as Schema,
@@ -32,4 +31,9 @@ from fmodel._table._sql import (
     sql_all as sql_all,
     sql_join as sql_join,
     sql_of as sql_of,
+)
+from fmodel._table._warnings import (
+    ENOUGH as ENOUGH,
+    never_repeats as never_repeats,
+    warnings_about as warnings_about,
 )

@@ -91,7 +91,6 @@ from fmodel.core._requirements import (
     calibrate as calibrate,
     composite as composite,
     is_iterative as is_iterative,
-    message_length as message_length,
     posterior_estimate as posterior_estimate,
     prepared as prepared,
     present as present,
@@ -105,7 +104,6 @@ from fmodel.core._requirements import (
     with_mle as with_mle,
 )
 from fmodel.core._times import (
-    Dates as Dates,
     Measure as Measure,
     Span as Span,
     Time as Time,

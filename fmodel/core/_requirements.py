@@ -144,10 +144,6 @@ def require_codable(model: Summary[X, S]) -> Codable[S]:
     return model
 
 
-def message_length(model: Summary[X, S], s: S) -> float:
-    return require_codable(model).message_length(s)
-
-
 def bayesian(model: ModelType[X, Theta, S]) -> Bayesian[Theta, S]:
     """The model, or an error if it has no prior."""
     if not isinstance(model, Bayesian):

@@ -28,7 +28,8 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._display import brief, named_brief
-from fmodel.core._support import FrozenMap, generator, read_only, unique, whole_number
+from fmodel.core._support import FrozenMap, generator, read_only, whole_number
+from fmodel.functional import unique
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
 from fmodel.mixture._fitted import Data, Fitted, named, with_thetas

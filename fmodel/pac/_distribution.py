@@ -102,7 +102,7 @@ class Distribution(ArrayValue):
 Seed: TypeAlias = int | np.random.Generator
 
 
-def generator(seed: Seed, purpose: str) -> np.random.Generator:
+def generator_for(seed: Seed, purpose: str) -> np.random.Generator:
     """A source of randomness. One seed gives independent streams for different purposes."""
     if isinstance(seed, np.random.Generator):
         return seed
@@ -124,7 +124,7 @@ def random_dnf(n: int, k: int, size: int, *, seed: Seed = 0) -> Dnf:
     >>> [len(m.literals) for m in random_dnf(10, 3, 2).monomials]
     [3, 3]
     """
-    return Dnf(_literals(n, k, size, generator(seed, "dnf")))
+    return Dnf(_literals(n, k, size, generator_for(seed, "dnf")))
 
 
 def random_cnf(n: int, k: int, size: int, *, seed: Seed = 0) -> Cnf:
@@ -133,7 +133,7 @@ def random_cnf(n: int, k: int, size: int, *, seed: Seed = 0) -> Cnf:
     >>> len(random_cnf(10, 3, 4).clauses)
     4
     """
-    return Cnf(_literals(n, k, size, generator(seed, "cnf")))
+    return Cnf(_literals(n, k, size, generator_for(seed, "cnf")))
 
 
 def random_decision_list(n: int, k: int, size: int, *, seed: Seed = 0) -> DecisionList:
@@ -143,7 +143,7 @@ def random_decision_list(n: int, k: int, size: int, *, seed: Seed = 0) -> Decisi
     >>> len(f.rules), f.default != f.rules[-1][1]
     (5, True)
     """
-    rng = generator(seed, "decision list")
+    rng = generator_for(seed, "decision list")
     rules = [(m, rng.random() < 0.5) for m in _literals(n, k, size, rng)]
     return DecisionList(rules, default=not (rules and rules[-1][1]))
 
@@ -154,7 +154,7 @@ def random_parity(n: int, *, seed: Seed = 0) -> Parity:
     >>> print(random_parity(1))
     x1
     """
-    rng, chosen = generator(seed, "parity"), np.zeros(whole_number("n", n), dtype=np.bool_)
+    rng, chosen = generator_for(seed, "parity"), np.zeros(whole_number("n", n), dtype=np.bool_)
     while not chosen.any():
         chosen = rng.random(n) < 0.5
     return Parity((1 + np.flatnonzero(chosen)).tolist())
@@ -166,7 +166,7 @@ def random_distribution(n: int, size: int, *, skew: float = 1.0, seed: Seed = 0)
     >>> random_distribution(20, 1000, skew=3)
     <Distribution over 1,000 points of 20 variables>
     """
-    rng = generator(seed, "distribution")
+    rng = generator_for(seed, "distribution")
     points = rng.integers(2, size=(whole_number("size", size), whole_number("n", n)), dtype=bool)
     scores = rng.standard_normal(size)
     return Distribution(points, np.exp(scores - scores.max()) ** non_negative("skew", skew))

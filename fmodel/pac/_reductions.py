@@ -23,7 +23,7 @@ from fmodel.pac._consult import (
     guarded,
     perform,
 )
-from fmodel.pac._distribution import Seed, generator
+from fmodel.pac._distribution import Seed, generator_for
 from fmodel.pac._oracles import (
     CpcnLearner,
     Examples,
@@ -206,7 +206,7 @@ def cpcn_to_posex(learner: CpcnLearner[H], *, seed: Seed = 0) -> PosexLearner[H]
     ) -> H:
         expect(positive, PositiveExamples)
         expect(unlabeled, UnlabeledExamples)
-        coins = generator(seed, "cpcn_to_posex")
+        coins = generator_for(seed, "cpcn_to_posex")
 
         @effectful
         def draw(m: int) -> tuple[Bits, Bits]:

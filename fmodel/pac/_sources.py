@@ -17,7 +17,7 @@ from fmodel.core import DataError, Floats, Ints, LimitError, ParameterError, sho
 from fmodel.core._support import non_negative, read_only, whole_number
 from fmodel.pac._concepts import Bits, Concept, Monomial, as_bits, as_points, labels_from
 from fmodel.pac._consult import as_tolerance, ask, effectful, expect
-from fmodel.pac._distribution import Distribution, Seed, generator
+from fmodel.pac._distribution import Distribution, Seed, generator_for
 from fmodel.pac._oracles import (
     Ask,
     DrawExamples,
@@ -100,7 +100,7 @@ def worst_case(
     signs = {"up": [1.0], "down": [-1.0], "random": [1.0, -1.0]}
     if direction not in signs:
         raise ParameterError(f"direction must be 'up', 'down' or 'random', not {show(direction)}")
-    rng = generator(seed, f"worst {type(oracle).__name__}")
+    rng = generator_for(seed, f"worst {type(oracle).__name__}")
 
     @effectful
     def answer(queries: Queries, tolerance: float) -> Floats:
@@ -136,7 +136,7 @@ def examples(f: Concept, mu: Distribution, *, seed: Seed = 0) -> Examples:
     >>> points.shape, np.array_equal(labels, points[:, 1])
     ((5, 3), True)
     """
-    rng = generator(seed, "examples")
+    rng = generator_for(seed, "examples")
 
     @effectful
     def draw(m: int) -> tuple[Bits, Bits]:
@@ -157,7 +157,7 @@ def noisy_examples(
     >>> print(run(oracle.draw(10_000))[1].mean().round(1))
     0.7
     """
-    rng = generator(seed, "noisy examples")
+    rng = generator_for(seed, "noisy examples")
 
     @effectful
     def draw(m: int) -> tuple[Bits, Bits]:
@@ -177,7 +177,7 @@ def positive_examples(f: Concept, mu: Distribution, *, seed: Seed = 0) -> Positi
     >>> run(positive_examples(Monomial([1, -2]), Distribution.uniform(2)).draw(1))
     array([[ True, False]])
     """
-    rng, mu_f = generator(seed, "positive examples"), cache(lambda: mu.given(f))
+    rng, mu_f = generator_for(seed, "positive examples"), cache(lambda: mu.given(f))
     return PositiveExamples(effectful(lambda m: mu_f().sample(draw_size(m), rng)))
 
 
@@ -188,7 +188,7 @@ def unlabeled_examples(mu: Distribution, *, seed: Seed = 0) -> UnlabeledExamples
     >>> run(unlabeled_examples(Distribution.uniform(3)).draw(5)).shape
     (5, 3)
     """
-    rng = generator(seed, "unlabeled examples")
+    rng = generator_for(seed, "unlabeled examples")
     return UnlabeledExamples(effectful(lambda m: mu.sample(draw_size(m), rng)))
 
 
@@ -199,7 +199,7 @@ def fair_coins(n: int, *, seed: Seed = 0) -> UnlabeledExamples:
     >>> run(fair_coins(100).draw(5)).shape
     (5, 100)
     """
-    rng = generator(seed, "fair coins")
+    rng = generator_for(seed, "fair coins")
 
     @effectful
     def draw(m: int) -> Bits:
@@ -274,7 +274,7 @@ def examples_from(
 
 def _rows(replace: bool, seed: Seed) -> Callable[[int, int], Ints]:
     """The positions of the next m rows of a table of this size."""
-    used, rng = 0, generator(seed, "rows")
+    used, rng = 0, generator_for(seed, "rows")
 
     def next_rows(m: int, size: int) -> Ints:
         nonlocal used

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from fmodel.changepoint import Alarm
 from fmodel.core import Batch, DataError, LimitError
 from fmodel.core._display import parameters
-from fmodel.core._support import unique
+from fmodel.functional import unique
 from fmodel.plot._axes import GREY, axes, horizontal, legend, numeric_columns, plain, require_result
 
 

@@ -14,10 +14,10 @@ from fmodel._table import (
     Level,
     Table,
     TableLike,
-    doubts,
     never_repeats,
     read_labels,
     read_stacked,
+    warnings_about,
 )
 from fmodel.core import Bools, DataError, Ints, LimitError, fallible, show
 from fmodel.core._batches import as_frame, as_items, is_frame, is_row, is_sparse, take
@@ -175,7 +175,7 @@ def read_samples(positives: TableLike, unlabeled: TableLike) -> tuple[Samples, t
         raise DataError("every cell of both tables is empty; check how they were read")
     samples = Samples(table, marked)
     mistakes = *_split_by_mark(positives, unlabeled), *_mark_left_in(samples)
-    return samples, (*doubts(table.columns), *mistakes)
+    return samples, (*warnings_about(table.columns), *mistakes)
 
 
 def _split_by_mark(positives: object, unlabeled: object) -> Iterator[str]:

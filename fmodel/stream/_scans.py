@@ -30,7 +30,8 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._batches import each, is_table
-from fmodel.core._support import accumulate, drop, whole_number
+from fmodel.core._support import whole_number
+from fmodel.functional import accumulate, drop
 
 T = TypeVar("T")
 _MUTABLE = (list, dict, np.ndarray)

@@ -6,7 +6,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fmodel._table import Schema, Table, TableLike, doubts, empty_column, never_repeats, read_table
+from fmodel._table import (
+    Schema,
+    Table,
+    TableLike,
+    empty_column,
+    never_repeats,
+    read_table,
+    warnings_about,
+)
 from fmodel.core import (
     Batch,
     Bools,
@@ -109,8 +117,8 @@ def _usable(
     table, items, weights = examples.only(kept)
     # A row with a target is no blank line, even if all its features are missing.
     blank = np.logical_and.reduce([column.missing for column in table.columns])
-    for doubt in doubts((table.take(~blank) if blank.any() else table).columns):
-        warn(doubt)
+    for message in warnings_about((table.take(~blank) if blank.any() else table).columns):
+        warn(message)
     return Examples(_without_identifiers(table, weights), items, weights), int(skipped.sum())
 
 

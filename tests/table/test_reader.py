@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 from fmodel import rows
-from fmodel._table._doubts import doubts
 from fmodel._table._reader import Feature, Schema, read_like, read_stacked, read_table
+from fmodel._table._warnings import warnings_about
 from fmodel.core import DataError
 from fmodel.core._display import html_table, text_table
 from fmodel.core._errors import DataWarning
@@ -185,12 +185,12 @@ def test_constructors_check_their_fields(build):
     ],
 )
 def test_misread_files_are_noticed(data, message):
-    (doubt,) = doubts(read_table(data).columns)
+    (doubt,) = warnings_about(read_table(data).columns)
     assert message in doubt
 
 
 def test_a_few_numerals_are_categories_beyond_doubt():
-    assert doubts(read_table({"a": ["1", "2", "3"]}).columns) == ()
+    assert warnings_about(read_table({"a": ["1", "2", "3"]}).columns) == ()
 
 
 def test_displayed_text_stays_text():

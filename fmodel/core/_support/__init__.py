@@ -1,4 +1,4 @@
-"""Small tools that every package uses: checks of options, frozen containers, and toolz's types."""
+"""Small tools that every package uses: checks of options, optional methods and frozen values."""
 
 from fmodel.core._support._checks import (
     finite as finite,
@@ -21,14 +21,4 @@ from fmodel.core._support._values import (
     FrozenMap as FrozenMap,
     Scalar as Scalar,
     read_only as read_only,
-)
-from fmodel.functional import (
-    accumulate as accumulate,
-    drop as drop,
-    frequencies as frequencies,
-    groupby as groupby,
-    merge_with as merge_with,
-    unique as unique,
-    valfilter as valfilter,
-    valmap as valmap,
 )

@@ -11,7 +11,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
-from fmodel.core._support import unique
+from fmodel.functional import unique
 from fmodel.mixture._constants import (
     FEW_ITEMS,
     FINALISTS,

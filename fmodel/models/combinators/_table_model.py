@@ -9,7 +9,7 @@ from typing import Any, cast, final
 
 import numpy as np
 
-from fmodel._table import Column, doubts, never_repeats, open_table, read_column
+from fmodel._table import Column, never_repeats, open_table, read_column, warnings_about
 from fmodel.core import (
     Batch,
     DataError,
@@ -159,8 +159,8 @@ def model_for(table: Sized, overrides: Mapping[Any, Part] | None = None) -> Tabl
     if wide := [name for name, family in chosen.items() if width_of(family)]:
         raise ParameterError(f"the override for {show(wide[0])} must be a family of one cell")
     columns = [read_column(name, source) for name, source in sources.items() if name not in chosen]
-    for doubt in doubts(columns):
-        warn(doubt)
+    for message in warnings_about(columns):
+        warn(message)
     chosen |= {column.name: _family_for(column, sources[column.name]) for column in columns}
     parts = (chosen[name] for name in sources)
     return TableModel(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Generic
 
 from fmodel.core import ParameterError, show
-from fmodel.core._support import FrozenMap, finite, merge_with, positive, valmap
+from fmodel.core._support import FrozenMap, finite, positive
+from fmodel.functional import merge_with, valmap
 from fmodel.models.families import (
     Bernoulli,
     BernoulliSums,

@@ -14,7 +14,8 @@ import numpy as np
 
 from fmodel.core import Batch, DataError, Floats, ItemError, Real, Theta, X, X_co, show
 from fmodel.core._batches import as_weights, each, is_row
-from fmodel.core._support import FrozenMap, frequencies, non_negative, valfilter, valmap
+from fmodel.core._support import FrozenMap, non_negative
+from fmodel.functional import frequencies, valfilter, valmap
 from fmodel.models.statistics._exact import dyadics
 from fmodel.models.statistics._statistic import Statistic
 

@@ -1,7 +1,7 @@
 """Signs that a table was not read from its file as its owner meant.
 
 Nothing is guessed or changed, since rules must hold for the table as it is, in SQL too. A learner
-passes these doubts on as warnings.
+passes these signs on as warnings.
 """
 
 import re
@@ -11,7 +11,7 @@ import numpy as np
 
 from fmodel._table._columns import Column
 from fmodel.core import folded, misread_header, show
-from fmodel.core._support import groupby
+from fmodel.functional import groupby
 
 ENOUGH = 20  # cells, to call a column an identifier
 _FEW = 12  # up to so many numerals may well be the codes of categories
@@ -24,9 +24,9 @@ _DATE = re.compile(
 )
 
 
-def doubts(columns: Sequence[Column]) -> tuple[str, ...]:
+def warnings_about(columns: Sequence[Column]) -> tuple[str, ...]:
     """What looks misread in these columns, each with its cure."""
-    return (*_of_shape(columns), *(doubt for column in columns for doubt in _of_cells(column)))
+    return (*_of_shape(columns), *(text for column in columns for text in _of_cells(column)))
 
 
 def never_repeats(column: Column, least: int = ENOUGH) -> bool:
