@@ -106,9 +106,15 @@ class FloatLeaf(Leaf):
         return weigher(self.form)
 
     @cached_property
-    def fitted(self) -> list[Callable[[Floats], Floats]] | None:
+    def fitted(self) -> list[Callable[[Floats], Floats]]:
+        """``_fitted_lprs`` of each block, if all have it."""
         found = [own for own in map(_fitted_lprs, self.form.blocks) if own is not None]
-        return found if len(found) == len(self.form.blocks) else None
+        return found if len(found) == len(self.form.blocks) else []
+
+    @cached_property
+    def _counts(self) -> Ints:
+        """Where each block's count stands in a state."""
+        return np.array([own.start for own in self.form.fields])
 
     @cached_property
     def _log_bases(self) -> Floats | None:
@@ -116,19 +122,33 @@ class FloatLeaf(Leaf):
         return bases if bases.any() else None
 
     def log_densities(self, thetas: Thetas) -> Floats:
-        if not (self.fitted and isinstance(thetas, Deferred) and thetas.reader is self):
-            assert self.form.lprs is not None
-            return np.array(list(map(self.form.lprs, thetas)), dtype=np.float64)
+        if not (isinstance(thetas, Deferred) and thetas.reader is self):
+            return self._at_thetas(thetas)
+        states: Floats = thetas.source
+        full = states[self._counts].all(axis=0)
+        if full.all():
+            return self._at_mles(states)
+        found = np.empty((len(thetas), len(self.items)))
+        found[full] = self._at_mles(states[:, full])
+        found[~full] = self._at_thetas(list(map(thetas.make, np.flatnonzero(~full).tolist())))
+        return found
+
+    def _at_thetas(self, thetas: Thetas) -> Floats:
+        assert self.form.lprs is not None
+        return np.array(list(map(self.form.lprs, thetas)), dtype=np.float64)
+
+    def _at_mles(self, states: Floats) -> Floats:
+        """For states in which every block has items. Only the model knows the theta of others."""
         pairs = zip(self.fitted, self.form.fields, strict=True)
-        with np.errstate(divide="ignore", over="ignore"):
-            found: Floats = reduce(iadd, [lprs(thetas.source[own]) for lprs, own in pairs])
+        with np.errstate(all="ignore"):
+            found: Floats = reduce(iadd, [lprs(states[own]) for lprs, own in pairs])
         if self._log_bases is not None:
             found += self._log_bases
         return found
 
     def mles(self, weights: Floats, current: Thetas | None) -> Thetas:
         states = self._states(weights)
-        if self.fitted and all(states[own.start].all() for own in self.form.fields):
+        if self.fitted and states[self._counts].all(axis=0).any():
             return Deferred(self, states, len(weights), lambda j: self.form.mle(states[:, j]))
         return [self.form.mle(state) for state in np.ascontiguousarray(states.T)]
 

@@ -2,8 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar, TypeVar
 
 import numpy as np
@@ -57,11 +57,18 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
     def _log_base(self, s: E) -> float:
         return self._base_sign and self._base_sign * s.total(-1)
 
+    def _mle_of_state(self, state: Floats) -> Theta:
+        rest = [0.0] * (len(self._empty.numerators) - len(state))
+        return self.mle(self._empty._of_numbers([*state.tolist(), *rest]))
+
+    @property
+    def _fitted_lprs(self) -> Callable[[Floats, Floats, Floats], Floats] | None:
+        return None
+
     def _form_of(self, values: Floats) -> FloatForm[Theta, E]:
         values = values.copy()  # a stack must not change if the user's array does
         features = self._state_features(values)
         width = 1 + features.shape[1]
-        rest = [0.0] * (len(self._empty.numerators) - width)
 
         def state(s: E) -> Floats:
             return self._own(s)._floats()[:width]
@@ -70,9 +77,10 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
             return self._base_sign * self._features(values)[:, -1]
 
         prior, constants = self._block_prior(state), [*self._constants, *self._weights]
+        block = Block(SUMS, features, width, self._formulas, constants, self._code, prior)
         return FloatForm(
-            (Block(SUMS, features, width, self._formulas, constants, self._code, prior),),
-            mle=lambda state: self.mle(self._empty._of_numbers([*state.tolist(), *rest])),
+            (replace(block, fitted_lprs=self._fitted_lprs),),
+            mle=self._mle_of_state,
             state=state,
             estimates=self._estimates,
             bases=bases if self._base_sign else None,
@@ -106,6 +114,14 @@ class RatioFamily(SumsFamily[X_contra, float, E]):
 
     def _estimates(self, s: Floats) -> object:
         return s[self._ratio[0]] / s[self._ratio[1]]
+
+    @property
+    def _fitted_lprs(self) -> Callable[[Floats, Floats, Floats], Floats]:
+        return self._lprs_at_mles
+
+    def _lprs_at_mles(self, states: Floats, columns: Floats, constants: Floats) -> Floats:
+        items = [np.array(1.0), *columns]
+        return np.array([self._ll(self._mle_of_state(state), items) for state in states.T])
 
     def _lprs(self, theta: float, values: Floats) -> Floats:
         lprs = self._ll(theta, [np.array(1.0), *self._state_features(values).T])

@@ -1,7 +1,7 @@
 """The gamma distribution of positive numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self, final
 
@@ -129,6 +129,13 @@ def cost(s: State, constants: Floats) -> Floats:
     spread = larger(log(mean) - s[2] / s[0], 0.0)
     shape, excess = floored_fit(mean, spread, constants[0])
     return -s[0] * mean_ll(shape, excess, spread)
+
+
+def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:
+    mean = states[1] / states[0]
+    spread = np.maximum(np.log(mean) - states[2] / states[0], 0.0)
+    shape, excess = floored_fit(mean, spread, constants[0])
+    return mean_ll(shape[:, None], columns[1] - (np.log(mean) - excess)[:, None], 0.0)
 
 
 def bound(s: State, constants: Floats) -> Floats:
@@ -287,6 +294,10 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     @property
     def _constants(self) -> Sequence[float]:
         return [self.resolution or math.ulp(0)]
+
+    @property
+    def _fitted_lprs(self) -> Callable[[Floats, Floats, Floats], Floats]:
+        return fitted_lprs
 
     def _estimates(self, s: Floats) -> dict[str, Floats]:
         mean = s[1] / s[0]
