@@ -29,7 +29,7 @@ PSEUDO_COUNT = 0.1
 """Of each transition in a start, so that none is impossible."""
 RANDOM_CHAIN = 0.5
 """The Dirichlet weight of a random start's transitions. Jeffreys' prior favours a few moves."""
-REVIVED = 1e-3
+BLUR = 1e-3
 """The share of each distribution that is spread evenly before the last run. EM cannot bring back a
 probability that the search has driven to 0."""
 COMPARING_RUN = (20, 1e-6)

@@ -9,7 +9,7 @@ from typing import Any, Generic
 import numpy as np
 
 from fmodel.core import Bools, Floats, Ints, S, Theta, X
-from fmodel.hmm._constants import PSEUDO_COUNT, RANDOM_CHAIN, REVIVED, STRETCHES, USUAL_PASSES
+from fmodel.hmm._constants import BLUR, PSEUDO_COUNT, RANDOM_CHAIN, STRETCHES, USUAL_PASSES
 from fmodel.hmm._inference import chain_of, smoothed
 from fmodel.hmm._recursions import Smoothed
 from fmodel.mixture import Update
@@ -33,10 +33,10 @@ class Parameters(Generic[Theta]):
         thetas = tuple(self.components[j] for j in kept)
         return Parameters(normalised(initial + 1e-12), normalised(transitions + 1e-12), thetas)
 
-    def revived(self) -> "Parameters[Theta]":
-        """The same model with no probability near 0, and an open mind about the first state."""
+    def blurred(self) -> "Parameters[Theta]":
+        """The same model with no probability near 0, and all first states equally likely."""
         k = len(self.initial)
-        transitions = (1 - REVIVED) * self.transitions + REVIVED / k
+        transitions = (1 - BLUR) * self.transitions + BLUR / k
         return Parameters(np.full(k, 1 / k), transitions, self.components)
 
 
@@ -105,16 +105,16 @@ class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
         if k > 1:
             rng = np.random.default_rng([self.seed, k, 1])
             chains = (partial(self._random_chain, k, turn, rng) for turn in range(self.restarts))
-            best = self._contest([partial(self._left_to_right, k)], best)
-            best = self._contest(chains, best)
-            best = self._contest(self._other_beginnings(best.end), best)
+            best = self._best_of([partial(self._left_to_right, k)], best)
+            best = self._best_of(chains, best)
+            best = self._best_of(self._other_beginnings(best.end), best)
         return self._in_order(best)
 
     def _random_chain(self, k: int, turn: int, rng: np.random.Generator) -> Parameters[Theta]:
         """Blurred clusters under random transitions, for states that differ in what follows."""
         shares = self._divided(np.ones(len(self.em.starts)), k, turn, rng)
         at = self.em.maximise((shares + 1 / k) / 2)
-        return replace(at, transitions=rng.dirichlet(np.full(k, RANDOM_CHAIN), k)).revived()
+        return replace(at, transitions=rng.dirichlet(np.full(k, RANDOM_CHAIN), k)).blurred()
 
     def _left_to_right(self, k: int) -> Parameters[Theta]:
         """The start in which every sequence spends an equal time in each state in turn."""
@@ -126,12 +126,12 @@ class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
     def _other_beginnings(self, at: Parameters[Theta]) -> list[Callable[[], Parameters[Theta]]]:
         """EM soon settles on one first state, and each choice leads to a maximum of its own."""
         others = np.delete(_nearly_sure(len(at.initial)), at.initial.argmax(), axis=0)
-        return [partial(replace, at.revived(), initial=initial) for initial in others]
+        return [partial(replace, at.blurred(), initial=initial) for initial in others]
 
 
 def _nearly_sure(k: int) -> Floats:
     """For each of k states, a distribution that favours it and rules out no other."""
-    return np.eye(k) * (1 - REVIVED) + REVIVED / k
+    return np.eye(k) * (1 - BLUR) + BLUR / k
 
 
 def _by_stretches(

@@ -22,7 +22,6 @@ from fmodel.core import (
     Floats,
     FmodelError,
     Ints,
-    LimitError,
     ParameterError,
     Progress,
     S,
@@ -43,9 +42,20 @@ from fmodel.hmm._em import BaumWelch, HmmSearch, Parameters, normalised
 from fmodel.hmm._hmm import Hmm
 from fmodel.hmm._inference import chain_of, smoothed, starts_of
 from fmodel.hmm._outliers import outliers_of
-from fmodel.mixture import Data, Earlier, EarlierS, Effort, FamilyFor, Given, Update, run_em
-from fmodel.mixture._observations import calibrated_on, checked, observe
-from fmodel.mixture._search import Candidate, choose_size, criterion_cost, probabilities_cost
+from fmodel.mixture import (
+    Data,
+    Earlier,
+    EarlierS,
+    EmOptions,
+    FamilyFor,
+    Given,
+    Update,
+    as_fitted,
+    run_em,
+    size_of,
+)
+from fmodel.mixture._observations import calibrated_on, observe
+from fmodel.mixture._search import Candidate, choose_size, criterion_cost
 
 
 def fit_hmm(
@@ -95,34 +105,24 @@ def fit_hmm(
     @fallible
     def fitted() -> Hmm[X, Theta, S]:
         require_capability(family, Family, "fit_hmm")
-        effort = Effort(criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress)
-        size = _size(n_states, start)
-        most = whole_number("max_states", max_states, most=MOST_STATES)
-        table, columns = bound(
-            cast("Batch[X]", data), family, () if start is None else start.columns
+        options = EmOptions(
+            criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
         )
+        if start is not None and not isinstance(start, Hmm):
+            raise ParameterError(
+                f"start must be an Hmm, not {show(start)}; make one with Hmm.of(...), "
+                "or take one from a Result with run(...)"
+            )
+        size = size_of("states", n_states, len(start.states) if start else None, MOST_STATES)
+        most = whole_number("max_states", max_states, most=MOST_STATES)
+        table, columns = bound(cast("Batch[X]", data), family, start.columns if start else ())
         items, starts = prepared(family, table), starts_of(lengths, len(table))
-        problem = _Problem(family, items, starts, size, most, effort)
+        problem = _Problem(family, items, starts, size, most, options)
         found = _with_outliers(problem) if start is None else problem.from_start(start)
-        problem.tell(most + max_iter)
+        problem.report(most + max_iter)
         return replace(found, columns=columns)
 
     return fitted()
-
-
-def _size(n_states: int | None, start: Hmm[Any, Theta, Any] | None) -> int | None:
-    """The number of states, unless the criterion is to choose it."""
-    size = None if n_states is None else whole_number("n_states", n_states)
-    if start is not None and not isinstance(start, Hmm):
-        raise ParameterError(
-            f"start must be an Hmm, not {show(start)}; make one with Hmm.of(...), "
-            "or take one from a Result with run(...)"
-        )
-    if start is not None and size not in (None, k := len(start.states)):
-        raise ParameterError(f"start has {k} states, not n_states={size}; drop one")
-    if size is not None and size > MOST_STATES:
-        raise LimitError(f"the limit is {MOST_STATES} states, not {size}; ask for fewer")
-    return size if start is None else len(start.states)
 
 
 def _with_outliers(problem: "_Problem[X, Theta, S]") -> Hmm[X, Theta, S]:
@@ -133,8 +133,8 @@ def _with_outliers(problem: "_Problem[X, Theta, S]") -> Hmm[X, Theta, S]:
     terms, shares, _ = em.smoothed(Parameters(first.initial, first.transitions, first.states))
     with suppress(DataError):  # without them, there may be too few items
         if len(outliers := outliers_of(em.data, shares)):
-            silent = replace(problem.effort, progress=None)
-            second = replace(problem, outliers=tuple(outliers.tolist()), effort=silent).searched()
+            silent = replace(problem.options, progress=None)
+            second = replace(problem, outliers=tuple(outliers.tolist()), options=silent).searched()
             gain = second.log_likelihood - float(np.delete(terms, outliers).sum())
             price = (first.family.dof / 2 + len(first.states)) * math.log(em.data.n)
             if len(second.states) < len(first.states) or gain > price:
@@ -153,7 +153,7 @@ def _with_background(hmm: Hmm[X, Theta, S], problem: "_Problem[X, Theta, S]") ->
     chain = chain_of(hmm.initial, hmm.transitions)
     terms = smoothed(chain, whole._densities(problem.items), problem.starts).terms
     gain = float(terms.sum()) - hmm.log_likelihood
-    objective = objective_of(hmm.family, problem.effort.criterion)
+    objective = objective_of(hmm.family, problem.options.criterion)
     unpriced = 1 if objective.what == COST else 1 + hmm.family.dof  # its share, and then its theta
     price = objective.price(whole.n, unpriced / 2 * math.log(whole.n))
     costs = FrozenMap({k: cost + price - gain for k, cost in hmm.costs.items()})
@@ -167,11 +167,11 @@ class _Problem(Generic[X, Theta, S]):
     starts: Bools
     size: int | None
     max_states: int
-    effort: Effort[Theta, S]
+    options: EmOptions[Theta, S]
     outliers: tuple[int, ...] = ()
 
-    def tell(self, done: int) -> None:
-        reporter(self.effort.progress)(done, self.max_states + self.effort.max_iter)
+    def report(self, done: int) -> None:
+        reporter(self.options.progress)(done, self.max_states + self.options.max_iter)
 
     @cached_property
     def em(self) -> BaumWelch[X, Theta, S]:
@@ -180,13 +180,14 @@ class _Problem(Generic[X, Theta, S]):
         if self.outliers:
             weights = np.ones(len(self.items))
             weights[list(self.outliers)] = 0.0
-        if not (n := round(checked(self.family, self.items, weights)[1].n)):
+        self.family.ss(self.items)  # so that a bad item is named by its place in all the data
+        if not (n := round(observe(self.family, self.items, weights, once=True).n)):
             raise DataError("there are no items, or only missing values; pass at least one item")
         if (k := self.size or 1) > n:
             raise DataError(f"{k} states need at least {k} items, not {n}; ask for fewer states")
         usual = self.items if weights is None else take(self.items, np.flatnonzero(weights))
         model = calibrated_on(self.family, usual)  # with weights, they would have no order
-        data = observe(model, self.items, weights, self.effort.estimator)
+        data = observe(model, self.items, weights, self.options.estimator)
         data.warn_of_lost_cells()
         return BaumWelch(data, self.starts)
 
@@ -199,7 +200,7 @@ class _Problem(Generic[X, Theta, S]):
 
     def searched(self) -> Hmm[X, Theta, S]:
         search = self._search(blocks := self._even_blocks)
-        start, costs = self._start(search, self.tell)
+        start, costs = self._start(search, self.report)
         if search.em is not self.em and len(odd := self._odd_blocks(start, len(blocks))):
             search = self._search(np.union1d(blocks, odd))
             start, costs = self._start(search, lambda done: None)
@@ -209,7 +210,7 @@ class _Problem(Generic[X, Theta, S]):
     def _even_blocks(self) -> Ints:
         """The numbers of enough blocks to search, spread evenly over those that have items."""
         counted = np.flatnonzero(self.em.data.weights) // BLOCK
-        steps = np.arange(0, len(counted), BLOCK * max(len(counted) / self.effort.sample_size, 1))
+        steps = np.arange(0, len(counted), BLOCK * max(len(counted) / self.options.sample_size, 1))
         return np.unique(counted[steps.astype(np.int64)])
 
     def _odd_blocks(self, at: Parameters[Theta], sampled: int) -> Ints:
@@ -230,28 +231,28 @@ class _Problem(Generic[X, Theta, S]):
     def _search(self, blocks: Ints) -> HmmSearch[Theta, S]:
         """On all of a short series, or on these blocks of a long one, each a sequence."""
         em, data = self.em, self.em.data
-        if len(self.items) > self.effort.sample_size:
+        if len(self.items) > self.options.sample_size:
             kept = (BLOCK * blocks[:, None] + np.arange(BLOCK)).ravel()
             kept = kept[kept < len(self.items)]
             some = observe(data.model, take(self.items, kept), data.weights[kept], data.estimator)
             em = BaumWelch(some, self.starts[kept] | (np.diff(kept, prepend=-2) > 1))
-        return HmmSearch(em, self.effort.restarts, self.effort.seed)
+        return HmmSearch(em, self.options.restarts, self.options.seed)
 
     def _start(
-        self, search: HmmSearch[Theta, S], tell: Callable[[int], None]
+        self, search: HmmSearch[Theta, S], report: Callable[[int], None]
     ) -> tuple[Parameters[Theta], dict[int, float]]:
         """Where the last run starts, and the cost of each size that was tried."""
 
         def judged(found: Candidate[Parameters[Theta]]) -> tuple[float, Parameters[Theta]]:
             at = found.end
             if search.em is not self.em:
-                at = run_em(self.em.step, at.revived(), self.effort.stopping(*COMPARING_RUN)).end
-            return self._cost(at, self.em.step(at), search), at.revived()
+                at = run_em(self.em.step, at.blurred(), self.options.stopping(*COMPARING_RUN)).end
+            return self._cost(at, self.em.step(at), search), at.blurred()
 
         if self.size is not None:
-            return search.best(self.size).end.revived(), {}
+            return search.best(self.size).end.blurred(), {}
         most = min(self.max_states, round(search.em.data.n))
-        return choose_size(search, judged, most, lambda done, _: tell(done))
+        return choose_size(search, judged, most, lambda done, _: report(done))
 
     def _cost(
         self,
@@ -260,25 +261,23 @@ class _Problem(Generic[X, Theta, S]):
         search: HmmSearch[Theta, S],
     ) -> float:
         """What the criterion charges for a fit to all the data."""
-        objective, ties = (
-            objective_of(self.em.data.model, self.effort.criterion),
-            search.ties_at(at),
-        )
-        stated = sum(probabilities_cost(objective, row) for row in update.better.moves)
+        model, criterion, ties = self.em.data.model, self.options.criterion, search.ties_at(at)
         share = search.em.data.n / update.n
-        unearned = ties.unearned if search.em is self.em else ties.overshoot / share
-        return criterion_cost(objective, at.components, update, stated) + unearned
+        for_ties = ties.total if search.em is self.em else ties.overshoot / share
+        return (
+            criterion_cost(model, criterion, at.components, update, update.better.moves) + for_ties
+        )
 
     def _result(
         self,
         start: Parameters[Theta],
         search: HmmSearch[Theta, S],
         costs: dict[int, float],
-        foreign: bool,
+        new_family: bool,
     ) -> Hmm[X, Theta, S]:
-        data, effort = self.em.data, self.effort
-        stopping = effort.stopping(effort.max_iter, effort.tol, foreign=foreign)
-        run = run_em(self.em.step, start, stopping, lambda i, _: self.tell(self.max_states + i))
+        data, options = self.em.data, self.options
+        stopping = options.stopping(options.max_iter, options.tol, new_family=new_family)
+        run = run_em(self.em.step, start, stopping, lambda i, _: self.report(self.max_states + i))
         if not math.isfinite(run.history[-1]):
             raise DataError(
                 f"the log-likelihood is {run.history[-1]}: some item is impossible in every state; "
@@ -288,7 +287,7 @@ class _Problem(Generic[X, Theta, S]):
         visits = moves.sum(axis=0) + sequences * run.update.better.initial
         prior = visits / visits.sum() + 1e-12
         return Hmm(
-            data.model,
+            as_fitted(data.model),
             at.initial,
             at.transitions,
             tuple(at.components),

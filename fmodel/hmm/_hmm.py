@@ -16,6 +16,7 @@ from fmodel.core import (
     Batch,
     DataError,
     Family,
+    Fitted,
     Floats,
     Ints,
     ItemError,
@@ -35,7 +36,17 @@ from fmodel.hmm._constants import MOST_STATES, NEVER_LEFT
 from fmodel.hmm._em import normalised
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
-from fmodel.mixture import Data, Fitted, Informative, draws_of, informative, named, with_thetas
+from fmodel.mixture import (
+    Data,
+    EmResult,
+    Informative,
+    as_fitted,
+    draws_of,
+    in_chunks,
+    informative,
+    named,
+    with_thetas,
+)
 from fmodel.mixture._observations import Observations, lenient_log_densities, observe
 
 _CHUNK = 2**15  # items whose densities are worked out together, which keeps them in the cache
@@ -43,7 +54,7 @@ _SQUARINGS = 64  # of the transitions, which then span more steps than any serie
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Hmm(Fitted, Generic[X, Theta, S]):
+class Hmm(EmResult, Generic[X, Theta, S]):
     """A Markov chain of hidden states, in each of which items follow the family at its own theta.
 
     Each method that reads data takes ``lengths``, for several sequences that stand end to end.
@@ -54,7 +65,7 @@ class Hmm(Fitted, Generic[X, Theta, S]):
     array([0, 0, 0, 0, 1, 1, 1])
     """
 
-    family: Family[X, Theta, S]
+    family: Fitted[X, Theta, S]
     """The family, calibrated on the data."""
     initial: Floats
     """The probability of each state at the start of a sequence."""
@@ -110,7 +121,7 @@ class Hmm(Fitted, Generic[X, Theta, S]):
                 raise ParameterError(
                     f"{show(theta)} is not a theta of {family}: {error}"
                 ) from error
-        return Hmm(family, cast(Floats, initial), cast(Floats, transitions), thetas)
+        return Hmm(as_fitted(family), cast(Floats, initial), cast(Floats, transitions), thetas)
 
     @property
     def log_likelihood(self) -> float:
@@ -148,7 +159,8 @@ class Hmm(Fitted, Generic[X, Theta, S]):
         array([8.2, 7.6, 7. ])
         """
         whole_number("steps", steps)
-        (belief, transitions), densities = self._probabilities, self._telling_densities(data)
+        belief, transitions = self._probabilities
+        densities = self._informative_densities(data)
         if len(firsts := np.flatnonzero(starts_of(lengths, densities.shape[1]))):
             belief = np.exp(filtered(self._chain, densities[:, firsts[-1] :])[:, -1]) @ transitions
         beliefs = np.array([*accumulate(repeat(transitions, steps - 1), np.dot, initial=belief)])
@@ -157,12 +169,12 @@ class Hmm(Fitted, Generic[X, Theta, S]):
 
     def predict(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Ints:
         """The likeliest path: one state for each item, by Viterbi's algorithm."""
-        densities = self._telling_densities(data)
+        densities = self._informative_densities(data)
         return likeliest_path(self._chain, densities, starts_of(lengths, densities.shape[1]))
 
     def responsibilities(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
         """The probability that each item (a row) came from each state (a column), given all."""
-        densities = self._telling_densities(data)
+        densities = self._informative_densities(data)
         return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).shares.T
 
     def lprs(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
@@ -179,7 +191,7 @@ class Hmm(Fitted, Generic[X, Theta, S]):
         chain, seen = self._chain, 0
         for batch in batches:
             try:
-                beliefs = filtered(chain, self._telling_densities(batch))
+                beliefs = filtered(chain, self._informative_densities(batch))
             except ItemError as error:
                 raise error.at(seen + error.index) from None
             if size := beliefs.shape[1]:
@@ -225,7 +237,7 @@ class Hmm(Fitted, Generic[X, Theta, S]):
     def _informative(self) -> Informative:
         return informative(self.family, self._thetas)
 
-    def _telling_densities(self, data: Batch[Any]) -> Floats:
+    def _informative_densities(self, data: Batch[Any]) -> Floats:
         """The log-densities of just the cells that tell the states apart."""
         family, thetas, _ = self._informative
         alike = np.ones(len(thetas))
@@ -239,13 +251,10 @@ class Hmm(Fitted, Generic[X, Theta, S]):
     ) -> Floats:
         """Each state's log-density of each item, with the background's share in it."""
         items = prepared(family, in_order(data, self.columns))
+        chunks = in_chunks(lambda some: lprs(observe(family, some, once=True)), items, _CHUNK)
         found = np.empty((len(self._thetas), len(items)))
-        for first in range(0, len(items), _CHUNK):
-            try:
-                some = observe(family, items[first : first + _CHUNK], once=True)
-                found[:, first : first + _CHUNK] = lprs(some)
-            except ItemError as error:
-                raise error.at(first + error.index) from None
+        for i, chunk in enumerate(chunks):
+            found[:, i * _CHUNK : (i + 1) * _CHUNK] = chunk
         if self.background is None:
             return found
         share = len(self.outliers) / self.n

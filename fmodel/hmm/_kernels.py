@@ -190,11 +190,8 @@ def compiled_forward(chain: Chain, densities: Floats, starts: Bools) -> tuple[Fl
 
 def compiled_forward_backward(chain: Chain, densities: Floats, starts: Bools) -> Smoothed:
     """With probabilities that are rescaled at each item; on logarithms only if that is unsafe."""
-    initial, transitions, slices = (
-        np.exp(chain.initial),
-        np.exp(chain.transitions),
-        _slices(densities),
-    )
+    initial, transitions = np.exp(chain.initial), np.exp(chain.transitions)
+    slices = _slices(densities)
     totals, counts = np.empty(len(starts)), np.zeros_like(transitions)
     shares = np.maximum(densities, LEAST_LOG, order="C")
     np.exp(shares, out=shares)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from fmodel.core import (
     FmodelError,
     Ints,
     ItemError,
+    Part,
     Real,
     Rows,
     S,
@@ -47,22 +49,22 @@ from fmodel.core._batches import (
     object_column,
     take,
 )
-from fmodel.core._display import html_table, text_table
+from fmodel.core._display import Lines
 from fmodel.core._support import FrozenMap
 from fmodel.mixture._constants import CLASS_RUN
 from fmodel.mixture._em import MixtureEm, Parameters, Stopping, run_em
+from fmodel.mixture._fitted import Report, as_fitted, in_chunks
 from fmodel.mixture._learn import require_estimator
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import calibrated_on, observe
 
 Label = TypeVar("Label", bound=Hashable)
 
-_HEADER = ("label", "weight", "theta")
 _CELLS, _FEWEST_ROWS = 2**20, 128  # of the probabilities that `predict` holds at a time
 
 
 @dataclass(frozen=True, repr=False)
-class Classifier(Generic[Label, Theta, S]):
+class Classifier(Report, Generic[Label, Theta, S]):
     """A model of the items of each class, turned round by Bayes' rule. Made by ``fit_classifier``.
 
     >>> from fmodel import run
@@ -98,14 +100,9 @@ class Classifier(Generic[Label, Theta, S]):
 
     def predict(self, data: Batch[object]) -> list[Label]:
         """The likeliest label of each item."""
-        items, step, found = self._items(data), max(_CELLS // len(self.labels), _FEWEST_ROWS), []
-        for start in range(0, len(items), step):
-            try:
-                some = items if len(items) <= step else items[start : start + step]
-                found += self.mixture._shares(some, predictive=self.predictive).argmax(0).tolist()
-            except ItemError as error:
-                raise error.at(start + error.index) from None
-        return [self.labels[j] for j in found]
+        shares = partial(self.mixture._shares, predictive=self.predictive)
+        chunks = in_chunks(shares, self._items(data), max(_CELLS // len(self.labels), _FEWEST_ROWS))
+        return [self.labels[j] for chunk in chunks for j in chunk.argmax(axis=0).tolist()]
 
     def _items(self, data: Batch[object]) -> Items[Any]:
         items, family = in_order(data, self.mixture.columns), self.mixture.family
@@ -125,13 +122,11 @@ class Classifier(Generic[Label, Theta, S]):
     def __repr__(self) -> str:
         return f"<Classifier of {self._title()}>"
 
-    def __str__(self) -> str:
-        table = text_table(*self.mixture._table(_HEADER, self.labels))
-        return "\n".join([self._title(), table, *self.mixture._notes()])
+    def _table(self) -> tuple[Sequence[str], Lines]:
+        return self.mixture._table(("label", "weight", "theta"), self.labels)
 
-    def _repr_html_(self) -> str:
-        table, notes = self.mixture._table(_HEADER, self.labels), self.mixture._notes()
-        return html_table(*table, caption=self._title(), notes=notes)
+    def _notes(self) -> list[str]:
+        return self.mixture._notes()
 
 
 def fit_classifier(
@@ -190,7 +185,7 @@ def fit_classifier(
         thetas, statistics, lls = zip(*fits, strict=True)
         sizes = np.array([counts[rows].sum() for rows in classes.values()])
         mixture = Mixture(
-            fit_prior(model, statistics),
+            as_fitted(fit_prior(model, statistics)),
             sizes / sizes.sum(),
             thetas,
             log_likelihood=float(sum(lls) + sizes @ np.log(sizes / sizes.sum())),
@@ -221,8 +216,9 @@ def _classes(labels: Batch[Label], counts: Floats) -> dict[Label, Ints]:
                 f"the label at index {index} is {show(cells[index])}, which is not hashable; "
                 "give one column of labels"
             ) from None
-    for label in filter(is_gap, order := list(classes)):
-        raise DataError(f"the label at index {classes[label][0]} is missing; drop unlabeled items")
+    if missing := [rows[0] for label, rows in classes.items() if is_gap(label)]:
+        raise DataError(f"the label at index {missing[0]} is missing; drop unlabeled items")
+    order = list(classes)
     with suppress(TypeError):
         order = sorted(order)
     return {label: np.array(classes[label]) for label in order}
@@ -245,7 +241,7 @@ def _fit_class(
     return run.end.components[0], run.update.statistics()[0], run.update.log_likelihood
 
 
-def _categories(model: Any, first: int) -> Iterator[tuple[int, Any]]:
+def _categories(model: Part, first: int) -> Iterator[tuple[int, Part]]:
     """Each column of categories in which a cell may be missing, with its model."""
     whole, labels = composite(model), describe(model).labels
     if labels and labels != (0, 1) and not present(model, [None])[0]:
@@ -255,7 +251,7 @@ def _categories(model: Any, first: int) -> Iterator[tuple[int, Any]]:
             yield from _categories(part, first + (span.start or 0))
 
 
-def _without_unseen(model: Any, cells: Cells, name: str) -> Cells:
+def _without_unseen(model: Part, cells: Cells, name: str) -> Cells:
     """The column with None for each unknown category. A known one, as text, stays an error."""
     with suppress(ItemError):
         model.ss(cells)

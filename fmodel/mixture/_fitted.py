@@ -1,19 +1,21 @@
 """What mixtures and hidden Markov models share as results: the types of their data, and reports."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 from typing_extensions import TypeAliasType
 
-from fmodel.core import Batch, Family, Names, Rows, S, Theta, X, X_contra
-from fmodel.core._display import html_table, named_parameters, text_table
+from fmodel.core import Batch, Family, Fitted, ItemError, Names, Rows, S, Theta, X, X_contra
+from fmodel.core._batches import Items
+from fmodel.core._display import Lines, html_table, named_parameters, text_table
 from fmodel.core._support import ArrayValue
 
 Y_contra = TypeVar("Y_contra", contravariant=True)
 Given = TypeVar("Given")
+T = TypeVar("T")
 
 
 class Table(Protocol):
@@ -35,18 +37,29 @@ class FamilyFor(Family[X_contra, Theta, S], Protocol[Y_contra, X_contra, Theta, 
     def ss(self, xs: Batch[Y_contra], /) -> S: ...  # type: ignore[override]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fitted(ArrayValue, ABC):
+class Report(ABC):
     """A value that prints as a title, a table and some notes."""
 
     @abstractmethod
     def _title(self) -> str: ...
 
     @abstractmethod
-    def _table(self) -> tuple[Sequence[str], Sequence[Sequence[object]]]: ...
+    def _table(self) -> tuple[Sequence[str], Lines]: ...
 
     @abstractmethod
     def _notes(self) -> Iterable[str]: ...
+
+    def __str__(self) -> str:
+        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), caption=self._title(), notes=self._notes())
+
+
+class EmResult(Report, ArrayValue):
+    """The base of ``Mixture`` and ``Hmm``. What they cache is neither compared nor pickled."""
+
+    converged: bool
 
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(_hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
@@ -55,14 +68,22 @@ class Fitted(ArrayValue, ABC):
         return {own.name: getattr(self, own.name) for own in fields(self)}
 
     def __repr__(self) -> str:
-        unfinished = "" if vars(self)["converged"] else ", not converged"
+        unfinished = "" if self.converged else ", not converged"
         return f"<{type(self).__name__} of {self._title()}{unfinished}>"
 
-    def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
 
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), caption=self._title(), notes=self._notes())
+def as_fitted(family: Family[X, Theta, S]) -> Fitted[X, Theta, S]:
+    """The family under the type that a result gives it, which lists the optional methods too."""
+    return cast("Fitted[X, Theta, S]", family)
+
+
+def in_chunks(function: Callable[[Items[X]], T], items: Items[X], size: int) -> Iterator[T]:
+    """The function of so many items at a time. A bad item is named by its place among them all."""
+    for first in range(0, len(items), size):
+        try:
+            yield function(items if len(items) <= size else items[first : first + size])
+        except ItemError as error:
+            raise error.at(first + error.index) from None
 
 
 def _hashable(value: object) -> Hashable:

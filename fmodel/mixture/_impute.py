@@ -14,6 +14,7 @@ from fmodel.core import (
     Composite,
     Floats,
     Names,
+    Part,
     Rows,
     describe,
     in_order,
@@ -38,7 +39,7 @@ from fmodel.core._batches import (
 )
 
 
-def imputed(model: object, thetas: Sequence[object], shares: Floats, table: Rows) -> Rows:
+def imputed(model: Part, thetas: Sequence[object], shares: Floats, table: Rows) -> Rows:
     """The table with its missing cells filled. ``shares`` has a row of weights for each theta.
 
     A label becomes the likeliest one, and a number its mean given the row's other cells.
@@ -47,7 +48,7 @@ def imputed(model: object, thetas: Sequence[object], shares: Floats, table: Rows
 
 
 def _filled(
-    model: Any, thetas: Sequence[object], shares: Floats, columns: Sequence[Cells]
+    model: Part, thetas: Sequence[object], shares: Floats, columns: Sequence[Cells]
 ) -> Iterator[Cells]:
     absent = np.array([gaps(column) for column in columns])
     if not absent.any():
@@ -77,7 +78,7 @@ def _alike(labels: Sequence[Hashable], known: Cells) -> list[object]:
     return [spelling.get(label, label) for label in labels]
 
 
-def _expected(model: Any, thetas: Sequence[object], shares: Floats, values: Floats) -> Floats:
+def _expected(model: Part, thetas: Sequence[object], shares: Floats, values: Floats) -> Floats:
     """The mean of each cell, given the others. ``values`` has a row for each column."""
     if len(values) == 1 or not isinstance(model, Quadratic):
         means = means_of(model, thetas).reshape(len(thetas), -1).T

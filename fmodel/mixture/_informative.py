@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fmodel._engine import Bell, Quadratic
+from fmodel._engine import Bell, Quadratic, quadratic
 from fmodel.core import Batch, Bools, Floats, Part, Rows, Share, composite, describe, width_of
 from fmodel.core._batches import as_items, as_rows
 from fmodel.core._support import optional
@@ -27,13 +27,13 @@ class Informative(NamedTuple):
     """A family of the same items as before, with each component's theta and statistic."""
 
     family: Part
-    thetas: Sequence[Any]
-    statistics: Sequence[Any]
+    thetas: tuple[Any, ...]
+    statistics: tuple[Any, ...]
 
 
 def informative(family: Part, thetas: Sequence[Any], statistics: Sequence[Any] = ()) -> Informative:
     """A combinator is judged part by part, and a model that has marginals column by column."""
-    same = Informative(family, thetas, statistics)
+    same = Informative(family, tuple(thetas), tuple(statistics))
     if (whole := composite(family)) is not None:
         own, sums = list(map(whole.split_theta, thetas)), list(map(whole.split_ss, statistics))
         found = [
@@ -43,18 +43,18 @@ def informative(family: Part, thetas: Sequence[Any], statistics: Sequence[Any] =
         parts, own, sums = map(list, zip(*found, strict=True))
         if all(new is old for new, old in zip(parts, whole.parts, strict=True)):
             return same
-        thetas = list(map(whole.join_theta, zip(*own, strict=True)))
-        statistics = list(map(whole.join_ss, zip(*sums, strict=True)))
+        thetas = tuple(map(whole.join_theta, zip(*own, strict=True)))
+        statistics = tuple(map(whole.join_ss, zip(*sums, strict=True)))
         return Informative(cast(Part, whole.with_parts(parts)), thetas, statistics)
     kept, marginal = _disputed(family, thetas), describe(family).marginal
     if not kept.any():
-        nothing = [family.ss([])] * len(statistics)
-        return Informative(_SomeColumns(family, kept, family, thetas[0]), thetas, nothing)
+        nothing = (family.ss([]),) * len(statistics)
+        return Informative(_SomeColumns(family, kept, family, thetas[0]), same.thetas, nothing)
     if kept.all() or marginal is None:
         return same
     model, theta_of, ss_of = marginal(kept)
     some = _SomeColumns(model, kept, family, thetas[0])
-    return Informative(some, list(map(theta_of, thetas)), list(map(ss_of, statistics)))
+    return Informative(some, tuple(map(theta_of, thetas)), tuple(map(ss_of, statistics)))
 
 
 def _disputed(family: Part, thetas: Sequence[Any]) -> Bools:
@@ -115,12 +115,11 @@ class _SomeColumns(Wrapper[Any, Any, Any, Any]):
         """It is flat along the other columns. With it, rows that lack cells are still used."""
         peak, centre, axes = 0.0, np.zeros(len(self.kept)), np.eye(len(self.kept)) * 1e-150
         if self.kept.any():
-            own = cast(Quadratic[Any], self.family).bell(theta)
+            own = quadratic(self.family).bell(theta)
             peak, centre[self.kept], axes[np.ix_(self.kept, self.kept)] = own
         return Bell(peak, centre, axes)
 
     @optional
     def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> object:
         kept = self.kept if self.kept.any() else ~self.kept
-        family = cast(Quadratic[object], self.family)
-        return family.mle_of_moments(mean[kept], covariance[np.ix_(kept, kept)])
+        return quadratic(self.family).mle_of_moments(mean[kept], covariance[np.ix_(kept, kept)])

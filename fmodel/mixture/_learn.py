@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from fmodel._engine import fit_prior, objective_of, require_criterion
+from fmodel._engine import fit_prior, require_criterion
 from fmodel.core import (
     Criterion,
     DataError,
@@ -30,6 +30,7 @@ from fmodel.mixture._constants import (
     USUAL_SIZE,
 )
 from fmodel.mixture._em import Parameters, Run, Stopping, Update
+from fmodel.mixture._fitted import as_fitted
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search import (
@@ -38,7 +39,6 @@ from fmodel.mixture._search import (
     Ties,
     choose_size,
     criterion_cost,
-    probabilities_cost,
     with_rare_group,
 )
 
@@ -51,7 +51,7 @@ RunEm: TypeAlias = Callable[[Parameters[Theta], Stopping, Progress], Run[Paramet
 
 
 @dataclass(frozen=True)
-class Effort(Generic[Theta, S]):
+class EmOptions(Generic[Theta, S]):
     """The options that mixtures and hidden Markov models share."""
 
     criterion: Criterion
@@ -72,31 +72,36 @@ class Effort(Generic[Theta, S]):
         require_criterion(self.criterion)
         require_estimator(self.estimator)
 
-    def stopping(self, max_iter: int, tol: float, *, foreign: bool = False) -> Stopping:
-        """A ``foreign`` start may owe its likelihood to a spread that this family forbids."""
-        return Stopping(max_iter, tol, int(foreign) if self.estimator is None else max_iter)
+    def stopping(self, max_iter: int, tol: float, *, new_family: bool = False) -> Stopping:
+        """A start from another family may owe its likelihood to a spread that this one forbids."""
+        return Stopping(max_iter, tol, int(new_family) if self.estimator is None else max_iter)
+
+
+def size_of(parts: str, asked: int | None, in_start: int | None, limit: int) -> int | None:
+    """The number of "components" or of "states", unless the criterion is to choose it."""
+    asked = None if asked is None else whole_number(f"n_{parts}", asked)
+    if in_start is not None and asked not in (None, in_start):
+        raise ParameterError(f"start has {in_start} {parts}, not n_{parts}={asked}; drop one")
+    size = asked if in_start is None else in_start
+    if size is not None and size > limit:
+        raise LimitError(f"the limit is {limit} {parts}, not {size}; ask for fewer")
+    return size
 
 
 @dataclass(frozen=True)
-class Options(Effort[Theta, S]):
+class Options(EmOptions[Theta, S]):
     n_components: int | None
     max_components: int
     start: Mixture[Any, Theta, Any] | None
+    size: int | None = field(init=False)
+    """The number of components, unless the criterion is to choose it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         whole_number("max_components", self.max_components)
-        if self.n_components is not None:
-            whole_number("n_components", self.n_components)
-        if self.start is not None:
-            _check_start(self.start, self.n_components)
-        if (k := self.size or 0) > MOST_COMPONENTS:
-            raise LimitError(f"the limit is {MOST_COMPONENTS} components, not {k}; ask for fewer")
-
-    @property
-    def size(self) -> int | None:
-        """The number of components, unless the criterion is to choose it."""
-        return self.n_components if self.start is None else len(self.start.components)
+        in_start = None if self.start is None else _size_of_start(self.start)
+        size = size_of("components", self.n_components, in_start, MOST_COMPONENTS)
+        object.__setattr__(self, "size", size)
 
     @property
     def columns(self) -> Names:
@@ -114,14 +119,13 @@ def require_estimator(estimator: object) -> None:
         )
 
 
-def _check_start(start: Mixture[Any, Theta, Any], n_components: int | None) -> None:
+def _size_of_start(start: object) -> int:
     if not isinstance(start, Mixture):
         raise ParameterError(
             f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
         )
-    if n_components not in (None, k := len(start.components)):
-        raise ParameterError(f"start has {k} components, not n_components={n_components}; drop one")
     start._check()
+    return len(start.components)
 
 
 def _adopted(start: Mixture[Any, Theta, Any], model: Family[X, Theta, S]) -> Parameters[Theta]:
@@ -180,7 +184,7 @@ class Learner(Generic[X, Theta, S]):
         statistics = tuple(run.update.statistics())
         ties = self._ties(run.end, run.update.n)
         return Mixture(
-            fit_prior(self.model, statistics),
+            as_fitted(fit_prior(self.model, statistics)),
             run.end.weights,
             tuple(run.end.components),
             log_likelihood,
@@ -197,8 +201,8 @@ class Learner(Generic[X, Theta, S]):
 
     def _stopping(self, max_iter: int, tol: float) -> Stopping:
         start = self.options.start
-        foreign = start is not None and start.family != self.model
-        return self.options.stopping(max_iter, tol, foreign=foreign)
+        new_family = start is not None and start.family != self.model
+        return self.options.stopping(max_iter, tol, new_family=new_family)
 
     def _ties(self, at: Parameters[Theta], n: float) -> Ties:
         """A sample cannot judge a small component, so one has collapsed if it has too few items."""
@@ -241,12 +245,11 @@ class Learner(Generic[X, Theta, S]):
                 break
             runs.append(self._comparing_run(moved))
             latest = runs[-1].end
-        return (
-            max([self._comparing_run(at), *runs], key=lambda r: r.history[-1]).end if runs else at
-        )
+        if not runs:
+            return at
+        return max([self._comparing_run(at), *runs], key=lambda run: run.history[-1]).end
 
     def _cost(self, at: Parameters[Theta], update: Update[Any, S], ties: Ties) -> float:
         """What the criterion charges for a fit to all the data."""
-        objective = objective_of(self.model, self.options.criterion)
-        stated = probabilities_cost(objective, update.better.weights * update.n)
-        return criterion_cost(objective, at.components, update, stated) + ties.unearned
+        counts, criterion = [update.better.weights * update.n], self.options.criterion
+        return criterion_cost(self.model, criterion, at.components, update, counts) + ties.total

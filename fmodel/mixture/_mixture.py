@@ -12,7 +12,7 @@ from fmodel._engine import MOST_ITEMS, Scorer, log_predictives, priors_of
 from fmodel.core import (
     Batch,
     Bayesian,
-    Family,
+    Fitted,
     Floats,
     Ints,
     ParameterError,
@@ -27,12 +27,12 @@ from fmodel.core import (
     show,
     width_of,
 )
-from fmodel.core._display import brief, named_brief
+from fmodel.core._display import Lines, brief, named_brief
 from fmodel.core._support import FrozenMap, generator, read_only, whole_number
 from fmodel.functional import unique
 from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
-from fmodel.mixture._fitted import Data, Fitted, named, with_thetas
+from fmodel.mixture._fitted import Data, EmResult, as_fitted, named, with_thetas
 from fmodel.mixture._impute import imputed, refilled
 from fmodel.mixture._informative import informative
 from fmodel.mixture._observations import Observations, lenient_log_densities, observe
@@ -44,7 +44,7 @@ _WIDEST, _MOST_ACROSS = 160, 12  # characters of a theta on one line; components
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Mixture(Fitted, Generic[X, Theta, S]):
+class Mixture(EmResult, Generic[X, Theta, S]):
     """The density ``sum(weights[j] * exp(family.lpr(components[j], x)))``, and how it was fitted.
 
     >>> from fmodel import run
@@ -57,7 +57,7 @@ class Mixture(Fitted, Generic[X, Theta, S]):
     array([[0.62, 0.38]])
     """
 
-    family: Family[X, Theta, S]
+    family: Fitted[X, Theta, S]
     """The family, calibrated on the data, with its prior fitted to the components."""
     weights: Floats
     components: tuple[Theta, ...]
@@ -131,7 +131,7 @@ class Mixture(Fitted, Generic[X, Theta, S]):
     def _informative(self) -> "Mixture[Any, Any, Any]":
         """The mixture that reads just the columns that tell the components apart."""
         family, thetas, statistics = informative(self.family, self.components, self.statistics)
-        return replace(self, family=family, components=(*thetas,), statistics=(*statistics,))
+        return replace(self, family=as_fitted(family), components=thetas, statistics=statistics)
 
     def _observed(self, data: Batch[Any]) -> Observations[X, Theta, S]:
         items = prepared(self.family, in_order(data, self.columns))
@@ -170,8 +170,7 @@ class Mixture(Fitted, Generic[X, Theta, S]):
 
     def predict(self, data: Data[X]) -> Ints:
         """The number of each item's likeliest component."""
-        labels: Ints = self.responsibilities(data).argmax(axis=1)
-        return labels
+        return np.asarray(self.responsibilities(data).argmax(axis=1))
 
     def sample(self, size: int, *, seed: int | np.random.Generator = 0) -> Batch[X]:
         """Independent draws, in the kind of batch that the family's ``sample`` gives."""
@@ -221,7 +220,7 @@ class Mixture(Fitted, Generic[X, Theta, S]):
 
     def _table(
         self, header: Sequence[str] = _HEADER, labels: Sequence[object] = ()
-    ) -> tuple[Sequence[str], Sequence[Sequence[object]]]:
+    ) -> tuple[Sequence[str], Lines]:
         """A line for each component; or, if that would be too long, for each parameter."""
         thetas = [named_brief(self.family, theta, self.columns) for theta in self.components]
         labels = labels or range(len(thetas))

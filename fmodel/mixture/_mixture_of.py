@@ -33,7 +33,7 @@ from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, 
 from fmodel.core._support import optional, probability, whole_number
 from fmodel.mixture._constants import MOST_COMPONENTS
 from fmodel.mixture._em import MixtureEm, Parameters, draws_from
-from fmodel.mixture._observations import calibrated_on, checked, observe
+from fmodel.mixture._observations import calibrated_on, observe
 from fmodel.mixture._search import quick_fit
 from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset
 
@@ -121,9 +121,10 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
 
     def _summarise(self, xs: Batch[X], given: Batch[Real] | None) -> Multiset[X]:
         items = self.read(xs)
-        weights, read = checked(self.family, prepared(self.family, items), given)
-        kept = np.flatnonzero(read.present)
-        return multiset(_comparable(take(items, kept)), None if weights is None else weights[kept])
+        self.family.ss(read := prepared(self.family, items))  # it refuses a bad item
+        kept = np.flatnonzero(observe(self.family, read, once=True).present)
+        weights = None if given is None else as_weights(given, len(items))[kept]
+        return multiset(_comparable(take(items, kept)), weights)
 
     def present(self, xs: Batch[X], /) -> Bools:
         """False for each item that the family skips."""
@@ -161,11 +162,8 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
     def _with_numbers(
         self, theta: MixtureTheta[Theta], numbers: Sequence[float]
     ) -> MixtureTheta[Theta]:
-        rows, refilled = (
-            np.reshape(numbers, (self.n_components, -1)),
-            describe(self.family).with_numbers,
-        )
-        components = map(refilled, theta.components, rows[:, 1:].tolist())
+        rows = np.reshape(numbers, (self.n_components, -1))
+        components = map(describe(self.family).with_numbers, theta.components, rows[:, 1:].tolist())
         return MixtureTheta(tuple(rows[:, 0] / rows[:, 0].sum()), tuple(components))
 
     def _parameters_of(

@@ -91,48 +91,50 @@ class EStep(Generic[X, Theta, S]):
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn(Generic[X]):
-    """Of ``n`` items that each drew a random lot, those with the lowest, in their own order."""
+class Sample(Generic[X]):
+    """Of ``n`` items that each drew a random key, those with the lowest, in their own order."""
 
     n: int
-    lots: Floats
+    keys: Floats
     items: list[X]
     columns: Names = ()
 
 
 @dataclass(frozen=True)
-class Lottery(Generic[X, Theta, S]):
+class Sampler(Generic[X, Theta, S]):
     """A uniform sample of bounded size, as a ``Mergeable`` summary."""
 
     family: Family[X, Theta, S]
     size: int
     seed: int
 
-    def _winners(self, lots: Floats) -> Ints:
-        return np.sort(np.argsort(lots)[: self.size])
+    def _lowest(self, keys: Floats) -> Ints:
+        return np.sort(np.argsort(keys)[: self.size])
 
-    def ss(self, xs: Batch[X], /) -> Drawn[X]:
+    def ss(self, xs: Batch[X], /) -> Sample[X]:
         items = as_items(xs)
         if not len(items):
-            return Drawn(0, np.empty(0), [])
+            return Sample(0, np.empty(0), [])
         self.family.ss(items)  # so that a bad item is named by its shard and its place there
-        kept = np.flatnonzero(observe(self.family, items, once=True).present)
+        usable = np.flatnonzero(observe(self.family, items, once=True).present)
         mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
-        lots = np.random.default_rng([self.seed, len(items), mark]).random(len(kept))
-        won = self._winners(lots)
-        return Drawn(len(kept), lots[won], list(each(take(items, kept[won]))), names_of(items))
-
-    def merge_ss(self, a: Drawn[X], b: Drawn[X], /) -> Drawn[X]:
-        lots = np.concatenate([a.lots, b.lots])
-        won = self._winners(lots)
-        return Drawn(
-            a.n + b.n, lots[won], list(take(a.items + b.items, won)), a.columns or b.columns
+        keys = np.random.default_rng([self.seed, len(items), mark]).random(len(usable))
+        kept = self._lowest(keys)
+        return Sample(
+            len(usable), keys[kept], list(each(take(items, usable[kept]))), names_of(items)
         )
 
-    def add_ss(self, s: Drawn[X], xs: Batch[X], /) -> Drawn[X]:
+    def merge_ss(self, a: Sample[X], b: Sample[X], /) -> Sample[X]:
+        keys = np.concatenate([a.keys, b.keys])
+        kept = self._lowest(keys)
+        return Sample(
+            a.n + b.n, keys[kept], list(take(a.items + b.items, kept)), a.columns or b.columns
+        )
+
+    def add_ss(self, s: Sample[X], xs: Batch[X], /) -> Sample[X]:
         return self.merge_ss(s, self.ss(xs))
 
-    def remove_ss(self, s: Drawn[X], xs: Batch[X], /) -> Drawn[X]:
+    def remove_ss(self, s: Sample[X], xs: Batch[X], /) -> Sample[X]:
         raise CapabilityError("a sample cannot recall the items that it let go; draw it anew")
 
 
@@ -195,14 +197,14 @@ def fit_mixture_shards(
         model: Family[X, Theta, S] = family
         search, sampled = None, True
         if start is None:
-            drawn: Drawn[X] = summarise(Lottery(model, options.items_to_search(family.dof), seed))
-            require_room(None, drawn.n)
-            columns = drawn.columns or columns
-            model = calibrated_on(family, drawn.items, np.ones(len(drawn.items)))
-            sampled = drawn.n > len(drawn.items)
-            places, counts = tallied(drawn.items)
+            sample: Sample[X] = summarise(Sampler(model, options.items_to_search(family.dof), seed))
+            require_room(None, sample.n)
+            columns = sample.columns or columns
+            model = calibrated_on(family, sample.items, np.ones(len(sample.items)))
+            sampled = sample.n > len(sample.items)
+            places, counts = tallied(sample.items)
             require_room(n_components, len(places))
-            data = observe(model, take(drawn.items, places), counts, estimator)
+            data = observe(model, take(sample.items, places), counts, estimator)
             search = StartSearch(MixtureEm(data), restarts, seed, places)
         skipped = 0
 

@@ -10,7 +10,7 @@ import pytest
 from fmodel import DataError, Mergeable, Mml, models as m, run
 from fmodel.mixture import fit_mixture_shards
 from fmodel.mixture._em import Parameters
-from fmodel.mixture._shards import EStep, Lottery
+from fmodel.mixture._shards import EStep, Sampler
 from tests.mixture.data import PLANE, blobs, fit
 
 
@@ -79,8 +79,8 @@ def test_the_criterion_chooses_from_a_sample_of_frames_with_gaps(wire):
 
 
 def test_the_sample_is_uniform_over_unequal_shards():
-    lottery = Lottery(m.Gaussian(), 1000, 0)
-    drawn = lottery.add_ss(lottery.ss(np.arange(2000.0)), np.arange(2000.0, 10_000))
+    sampler = Sampler(m.Gaussian(), 1000, 0)
+    drawn = sampler.add_ss(sampler.ss(np.arange(2000.0)), np.arange(2000.0, 10_000))
     assert (drawn.n, len(set(drawn.items))) == (10_000, 1000)
     assert np.histogram(drawn.items, 5, (0, 10_000))[0] == pytest.approx([200] * 5, abs=45)
 

@@ -3,7 +3,6 @@
 from fmodel.mixture._observations._observations import (
     Observations as Observations,
     calibrated_on as calibrated_on,
-    checked as checked,
     lenient_log_densities as lenient_log_densities,
     observe as observe,
     placing_errors as placing_errors,

@@ -10,14 +10,12 @@ from typing import Generic
 import numpy as np
 
 from fmodel.core import (
-    Batch,
     Bools,
     Estimator,
     Family,
     Floats,
     ItemError,
     ParameterError,
-    Real,
     S,
     Theta,
     X,
@@ -26,9 +24,9 @@ from fmodel.core import (
     warn,
     width_of,
 )
-from fmodel.core._batches import Items, as_rows, as_weights, gaps
+from fmodel.core._batches import Items, as_rows, gaps
 from fmodel.mixture._constants import MANY_SKIPPED, NEGLIGIBLE, RULED_OUT
-from fmodel.mixture._observations._readers import Branch, Leaf, PartialLeaf, reader_of
+from fmodel.mixture._observations._readers import Branch, Leaf, has_partial_rows, reader_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +53,7 @@ class Observations(Generic[X, Theta, S]):
 
     @property
     def has_partial_rows(self) -> bool:
-        return any(isinstance(leaf, PartialLeaf) for leaf in self.reader.leaves)
+        return has_partial_rows(self.reader)
 
     @cached_property
     def _unweighted(self) -> bool:
@@ -132,24 +130,14 @@ def placing_errors(family: Family[X, Theta, S], items: Items[X]) -> Iterator[Non
         raise
 
 
-def checked(
-    family: Family[X, Theta, S], items: Items[X], weights: Batch[Real] | None
-) -> tuple[Floats | None, Observations[X, Theta, S]]:
-    """A first reading, which names a bad item or weight by its place in all the data."""
-    family.ss(items)
-    own = None if weights is None else as_weights(weights, len(items))
-    return own, observe(family, items, own, once=True)
-
-
 def calibrated_on(
     family: Family[X, Theta, S], items: Items[X], weights: Floats | None = None
 ) -> Family[X, Theta, S]:
     """``calibrate``, but on the rows with missing cells too, wherever EM will use them."""
     data = observe(family, items, once=True)
-    partly: Family[X, Theta, S] = (
-        data.reader.calibrated(weights) if data.has_partial_rows else family
-    )
-    return calibrate(partly, items, weights)
+    if data.has_partial_rows:
+        family = data.reader.calibrated(weights)
+    return calibrate(family, items, weights)
 
 
 def lenient_log_densities(
@@ -160,7 +148,7 @@ def lenient_log_densities(
     That one is judged by how many of its parts each component rules out, and then by the others.
     """
     found = data.log_densities(thetas)
-    if (hopeless := (found[weights > 0] == -math.inf).all(axis=0)).any():
-        terms = (term[:, hopeless].clip(RULED_OUT) for term in data.reader.terms(thetas))
-        found[:, hopeless] = reduce(np.add, terms)
+    if (ruled_out := (found[weights > 0] == -math.inf).all(axis=0)).any():
+        terms = (term[:, ruled_out].clip(RULED_OUT) for term in data.reader.terms(thetas))
+        found[:, ruled_out] = reduce(np.add, terms)
     return found

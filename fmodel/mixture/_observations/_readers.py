@@ -233,10 +233,6 @@ class Branch:
     def leaves(self) -> tuple[Leaf, ...]:
         return tuple(chain.from_iterable(reader.leaves for reader in self.readers))
 
-    @property
-    def has_partial_rows(self) -> bool:
-        return any(isinstance(leaf, PartialLeaf) for leaf in self.leaves)
-
     def split(self, thetas: Thetas | None) -> Iterator[tuple["Leaf | Branch", Any]]:
         """Each reader, with its own thetas."""
         if thetas is None:
@@ -287,6 +283,10 @@ class SharedLeaf(Leaf):
         return self.parts.joined(shares, current)
 
 
+def has_partial_rows(reader: Leaf | Branch) -> bool:
+    return any(isinstance(leaf, PartialLeaf) for leaf in reader.leaves)
+
+
 def _partial_leaf(model: Part, items: Items[Any]) -> PartialLeaf | None:
     """The reader of rows that lack some of their cells, if there are any and the family can."""
     whole = composite(model)
@@ -314,6 +314,6 @@ def reader_of(model: Part, items: Items[Any], *, once: bool) -> Leaf | Branch:
     leaf = Leaf(model, items) if form is None else FloatLeaf(model, items, form)
     if whole is None or once or (isinstance(leaf, FloatLeaf) and leaf.fitted):
         return leaf
-    if not all(len(share.items) for share in shares) or (inner := parts(whole)).has_partial_rows:
+    if not all(len(share.items) for share in shares) or has_partial_rows(inner := parts(whole)):
         return leaf
     return SharedLeaf(model, items, inner, tuple(share.where for share in shares))

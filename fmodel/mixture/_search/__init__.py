@@ -9,6 +9,5 @@ from fmodel.mixture._search._search import (
 from fmodel.mixture._search._size import (
     choose_size as choose_size,
     criterion_cost as criterion_cost,
-    probabilities_cost as probabilities_cost,
 )
 from fmodel.mixture._search._ties import Ties as Ties

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import combinations
 from operator import attrgetter
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -27,8 +27,6 @@ from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, Update, run
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search._starts import (
     Clustering,
-    by_distance,
-    by_likelihood,
     clusterings,
     coordinates,
     remote,
@@ -86,14 +84,11 @@ class Candidate(Generic[P]):
         if bool(self.ties.collapsed) != bool(other.ties.collapsed):
             return not self.ties.collapsed
         gain = self.log_likelihood - other.log_likelihood
-        return gain - (self.ties.unearned - other.ties.unearned) > margin
+        return gain - (self.ties.total - other.ties.total) > margin
 
 
 def _best(candidates: Iterable[Candidate[P]]) -> Candidate[P]:
-    best, *rest = candidates
-    for candidate in rest:
-        best = candidate if candidate.beats(best) else best
-    return best
+    return reduce(lambda best, other: other if other.beats(best) else best, candidates)
 
 
 @dataclass(frozen=True)
@@ -136,9 +131,9 @@ class StartSearch(Generic[P, Theta, S]):
         starts: list[Callable[[], P]] = [partial(fresh, turn) for turn in range(self.restarts)]
         if (tied := self._check.spike()) is not None:
             starts.append(partial(self._around, tied, k, rng))
-        best = self._contest([*starts, *(() if smaller is None else self._splits(smaller, rng))])
+        best = self._best_of([*starts, *(() if smaller is None else self._splits(smaller, rng))])
         for _ in range(k if k > 2 else 0):
-            exchanged = self._contest(self._splits(self._thinned(best), rng), best)
+            exchanged = self._best_of(self._splits(self._less_one(best), rng), best)
             if not exchanged.beats(best, WORTH_EXCHANGING):
                 break
             best = exchanged
@@ -171,7 +166,7 @@ class StartSearch(Generic[P, Theta, S]):
         sizes = enumerate(shares @ self.em.data.weights)
         return (partial(split, j) for j, size in sizes if size > 1.5)
 
-    def _thinned(self, candidate: Candidate[P]) -> P:
+    def _less_one(self, candidate: Candidate[P]) -> P:
         """The fit without a collapsed component, or else without the one that is missed least."""
         shares, data = self.em.expect(candidate.end)[1], self.em.data
         losses = -np.log(np.maximum(1 - shares, 1e-12)) @ data.weights
@@ -179,8 +174,8 @@ class StartSearch(Generic[P, Theta, S]):
         dropped = (*candidate.ties.collapsed, int(losses.argmin()))[0]
         return candidate.end.only([j for j in range(len(shares)) if j != dropped])
 
-    def _contest(
-        self, starts: Iterable[Callable[[], P]], holder: Candidate[P] | None = None
+    def _best_of(
+        self, starts: Iterable[Callable[[], P]], so_far: Candidate[P] | None = None
     ) -> Candidate[P]:
         """Give every start a short run, and the best few that differ a long one."""
         faults: list[Exception] = []
@@ -193,7 +188,7 @@ class StartSearch(Generic[P, Theta, S]):
                 return []
 
         waiting = [found for start in starts for found in attempt(start, SHORT_RUN)]
-        finished, places = ([holder], 1) if holder else ([], FINALISTS)
+        finished, places = ([so_far], 1) if so_far else ([], FINALISTS)
         while waiting and (places > 0 or not finished):
             leader, places = _best(waiting), places - 1
             waiting = [other for other in waiting if leader.beats(other)]
@@ -203,12 +198,9 @@ class StartSearch(Generic[P, Theta, S]):
             raise faults[0]
         return _best(finished)
 
-    def run(self, start: P, limits: tuple[int, float]) -> Run[P, S]:
-        may_lose = 0 if self.em.data.estimator is None else limits[0]
-        return run_em(self.em.step, start, Stopping(*limits, may_lose))
-
     def _candidate(self, start: P, limits: tuple[int, float]) -> Candidate[P]:
-        run = self.run(start, limits)
+        may_lose = 0 if self.em.data.estimator is None else limits[0]
+        run = run_em(self.em.step, start, Stopping(*limits, may_lose))
         return Candidate(start, run.end, run.history[-1], self.ties_at(run.end))
 
     def _in_order(self, found: Candidate[P]) -> Candidate[P]:
@@ -245,8 +237,7 @@ def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:
 
 def _clusterings(data: Observations[X, Theta, S], k: int, densities: Floats) -> Iterator[Ints]:
     """By place, for components that lie apart; and by density, for one that lies within another."""
-    rng, points, size = np.random.default_rng(0), coordinates(data), len(densities)
-    cluster = by_likelihood(data) if points is None else by_distance(points)
+    rng, cluster, size = np.random.default_rng(0), clusterings(data)[0], len(densities)
     yield from (cluster(data.weights, k, rng) for _ in range(k - 1))
     order = densities.argsort(kind="stable")
     middles = data.weights[order].cumsum() - data.weights[order] / 2

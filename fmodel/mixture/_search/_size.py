@@ -1,18 +1,19 @@
 """Choosing the number of components by a criterion."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from fmodel._engine import (
     COST,
     EVIDENCE,
     MESSAGE,
     Objective,
+    objective_of,
     own_prior,
     simplex_code,
     two_part_length,
 )
-from fmodel.core import DataError, Floats, Progress, S, Theta, X
+from fmodel.core import Criterion, DataError, Family, Floats, Progress, S, Theta, X
 from fmodel.mixture._constants import PATIENCE
 from fmodel.mixture._em import Update
 from fmodel.mixture._search._search import Candidate, P, StartSearch
@@ -46,7 +47,7 @@ def choose_size(
     return start, costs
 
 
-def probabilities_cost(objective: Objective[X, Theta, S], counts: Floats) -> float:
+def _probabilities_cost(objective: Objective[X, Theta, S], counts: Floats) -> float:
     """The nats to state probabilities that are estimated from these expected counts.
 
     Their prior is Jeffreys' for a message length, and uniform for the evidence.
@@ -62,15 +63,21 @@ def probabilities_cost(objective: Objective[X, Theta, S], counts: Floats) -> flo
 
 
 def criterion_cost(
-    objective: Objective[X, Theta, S], thetas: Sequence[Theta], at: Update[P, S], stated: float
+    family: Family[X, Theta, S],
+    criterion: Criterion,
+    thetas: Sequence[Theta],
+    at: Update[P, S],
+    counts: Iterable[Floats],
 ) -> float:
-    """What the criterion charges for a fit whose weights take ``stated`` nats to state.
+    """What the criterion charges for a fit whose probabilities come from these rows of counts.
 
     A message length or an evidence comes from each component's expected statistic, as if that had
     been observed, and is then corrected by the likelihood of what really was. For the evidence this
     is Cheeseman and Stutz's approximation. Both are lower by ``ln k!``: components have no order.
     """
+    objective = objective_of(family, criterion)
     k, model = len(thetas), objective.model
+    stated = sum(_probabilities_cost(objective, row) for row in counts)
     prices = objective.first_price(n := max(round(at.n), 1))
     prices += (k - 1) * objective.price(n, stated / (k - 1)) if k > 1 else 0.0
     if objective.what == COST:

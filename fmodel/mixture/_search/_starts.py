@@ -7,7 +7,7 @@ standardises each column.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -40,8 +40,7 @@ def by_likelihood(data: Observations[X, Theta, S]) -> Clustering:
     """
 
     def fitted(weights: Floats) -> Floats:
-        lprs: Floats = data.log_densities(data.reader.mles(weights[None], None))[0]
-        return lprs
+        return data.log_densities(data.reader.mles(weights[None], None)).ravel()
 
     def cluster(weights: Floats, k: int, rng: np.random.Generator) -> Ints:
         overall = weights / weights.sum() + 1e-6 * (weights > 0) * data.weights / data.n
@@ -55,8 +54,7 @@ def by_likelihood(data: Observations[X, Theta, S]) -> Clustering:
             favours.append(ratios.clip(-1e6, 1e6))
             best = np.max(favours, axis=0)
             chances = weights * (best[members].max() - best).clip(0) ** 2
-        clusters: Ints = np.argmax(favours, axis=0)
-        return clusters
+        return np.asarray(np.argmax(favours, axis=0))
 
     return cluster
 
@@ -81,8 +79,7 @@ def by_distance(points: Floats) -> Clustering:
         for _ in range(LLOYD_ITERATIONS):
             members = (distances(centres).argmin(axis=0) == np.arange(k)[:, None]) * weights
             centres = members @ points / np.maximum(members.sum(axis=1), 1e-300)[:, None]
-        clusters: Ints = distances(centres).argmin(axis=0)
-        return clusters
+        return np.asarray(distances(centres).argmin(axis=0))
 
     return cluster
 
@@ -96,12 +93,12 @@ def two_humps(points: Floats, weights: Floats) -> Ints | None:
     return (deviations[:, between.argmax()] > 0) * 1 if between.max() > TWO_HUMPS else None
 
 
-def _numeric_columns(items: Items[object]) -> Iterator[Floats]:
+def _numeric_columns(items: Items[Any]) -> Iterator[Floats]:
     first = next(each(items))
     columns: tuple[Items[object], ...] = (items,)
     if is_row(first):
         with suppress(DataError):  # sequences of several lengths have no columns
-            columns = as_rows(items, len(first)).columns  # type: ignore[arg-type]
+            columns = as_rows(items, len(first)).columns
     for column in columns:
         with suppress(DataError):  # labels are no numbers
             yield reals_with_gaps(column)

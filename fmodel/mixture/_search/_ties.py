@@ -10,12 +10,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fmodel._engine import Quadratic
-from fmodel.core import Bools, Floats, Ints, Part, S, Theta, composite, describe
+from fmodel.core import Bools, Composite, Floats, Ints, Part, S, Theta, composite, describe
 from fmodel.core._batches import Items, as_items, take
 from fmodel.mixture._observations import Observations, ranks, tallied
 
@@ -38,21 +38,24 @@ class Ties(NamedTuple):
 
     overshoot: float = 0.0
     """The nats by which its densities overstate the probabilities of rounded values."""
-    luck: float = 0.0
+    chance: float = 0.0
     """The nats that come from copies, and from the sharpness of components with few items."""
     collapsed: tuple[int, ...] = ()
     """Those components that do not stand apart from the rest, and so are accidents."""
 
     @property
-    def unearned(self) -> float:
-        return self.overshoot + self.luck
+    def total(self) -> float:
+        return self.overshoot + self.chance
+
+
+_Path: TypeAlias = tuple[tuple[Composite[Any, Any, Any], int], ...]
 
 
 class _Density(NamedTuple):
     """An independent part of the family, whose likelihood only a resolution can bound."""
 
     model: Part
-    path: tuple[tuple[Any, int], ...]
+    path: _Path
     """Each combinator above it, with the number of the part to take."""
     positions: Ints
     distinct: Items[Any]
@@ -75,7 +78,7 @@ class _Density(NamedTuple):
 
 
 def _densities(
-    model: Part, items: Items[Any], positions: Ints, path: tuple[tuple[Any, int], ...] = ()
+    model: Part, items: Items[Any], positions: Ints, path: _Path = ()
 ) -> Iterator[_Density]:
     if (whole := composite(model)) is not None:
         for j, (part, share) in enumerate(zip(whole.parts, whole.shares(items), strict=True)):
@@ -147,8 +150,8 @@ class TieCheck(Generic[Theta, S]):
         )
         small = np.flatnonzero(masses.sum(axis=1) < self._large).tolist()
         thin = [j for j in small if self._breadth(masses[j]) < self._enough(len(shares))]
-        luck, collapsed = self._luck(thetas, thin, small, masses) if thin else (0.0, ())
-        return Ties(overshoot, luck + self._copying(densities), collapsed)
+        gain, collapsed = self._sharpness(thetas, thin, small, masses) if thin else (0.0, ())
+        return Ties(overshoot, gain + self._copying(densities), collapsed)
 
     def _copying(self, densities: Floats) -> float:
         """Where ties are rare, what the copies of a value gain over as many ordinary items."""
@@ -174,22 +177,25 @@ class TieCheck(Generic[Theta, S]):
         spared = max(self.data.n / (4 * k), math.sqrt(2 * dof) + 0.5)
         return min(1.4 * dof, dof + 2, spared) if k > 1 else 0.0
 
-    def _luck(
+    def _sharpness(
         self, thetas: Sequence[Theta], thin: list[int], small: list[int], masses: Floats
     ) -> tuple[float, tuple[int, ...]]:
-        """They are held against the large components, if any, as a small one may be sharp too."""
+        """What the thin components gain by being sharp, and which of them have collapsed.
+
+        They are compared with the large components, if any, as a small one may be sharp too.
+        """
         lprs, masses = (a[:, self.data.present] for a in (self.data.log_densities(thetas), masses))
         owners, all_thin = masses.argmax(axis=0), len(thin) == len(lprs)
         unsure = small if len(small) < len(lprs) else thin
         sharpest = math.inf if all_thin else np.delete(lprs, unsure, axis=0).max()
-        luck = (masses * np.maximum(lprs - sharpest, 0)).sum(axis=1)
+        gains = (masses * np.maximum(lprs - sharpest, 0)).sum(axis=1)
 
-        def accident(j: int) -> bool:
+        def has_collapsed(j: int) -> bool:
             own, best = owners == j, np.delete(lprs, j, axis=0).max(axis=0)
             if own.all() or not own.any():
                 return not own.any()
             size = masses[j].sum()
-            lucky = size < 2 * self._enough(len(lprs)) if all_thin else luck[j] > size / 2
-            return bool(lucky and np.median(best[own]) >= best[~own].min() - _APART)
+            by_chance = size < 2 * self._enough(len(lprs)) if all_thin else gains[j] > size / 2
+            return bool(by_chance and np.median(best[own]) >= best[~own].min() - _APART)
 
-        return float(luck[thin].sum()), tuple(filter(accident, thin))
+        return float(gains[thin].sum()), tuple(filter(has_collapsed, thin))
