@@ -9,12 +9,24 @@ from typing import Any, Generic
 import numpy as np
 
 from fmodel.core import Bools, Floats, Ints, S, Theta, X
-from fmodel.hmm._constants import BLUR, PSEUDO_COUNT, RANDOM_CHAIN, STRETCHES, USUAL_PASSES
 from fmodel.hmm._inference import chain_of, smoothed
 from fmodel.hmm._recursions import Smoothed
 from fmodel.mixture import Update
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search import Candidate, StartSearch
+
+_USUAL_PASSES = 100
+"""The iterations that a fit is taken to need."""
+_STRETCHES = (5, 0.2)
+"""A start from stretches of the series uses from so many items up to this share of them, so that
+some stretch lies within one visit to a regime, however long visits are."""
+_PSEUDO_COUNT = 0.1
+"""Of each transition in a start, so that none is impossible."""
+_RANDOM_CHAIN = 0.5
+"""The Dirichlet weight of a random start's transitions. Jeffreys' prior favours a few moves."""
+_BLUR = 1e-3
+"""The share of each distribution that is spread evenly before the last run. EM cannot bring back a
+probability that the search has driven to 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +48,7 @@ class Parameters(Generic[Theta]):
     def blurred(self) -> "Parameters[Theta]":
         """The same model with no probability near 0, and all first states equally likely."""
         k = len(self.initial)
-        transitions = (1 - BLUR) * self.transitions + BLUR / k
+        transitions = (1 - _BLUR) * self.transitions + _BLUR / k
         return Parameters(np.full(k, 1 / k), transitions, self.components)
 
 
@@ -63,7 +75,7 @@ class BaumWelch(Generic[X, Theta, S]):
     def smoothed(self, at: Parameters[Theta]) -> Smoothed:
         densities = self.data.log_densities(at.components)
         densities[:, self._ignored] = 0.0
-        return smoothed(chain_of(at.initial, at.transitions), densities, self.starts, USUAL_PASSES)
+        return smoothed(chain_of(at.initial, at.transitions), densities, self.starts, _USUAL_PASSES)
 
     def expect(self, at: Parameters[Theta]) -> tuple[Floats, Floats]:
         return self.smoothed(at)[:2]
@@ -82,7 +94,7 @@ class BaumWelch(Generic[X, Theta, S]):
 
     def maximise(self, shares: Floats, current: Sequence[Theta] | None = None) -> Parameters[Theta]:
         """A start from shares alone, which takes the states of neighbours to be independent."""
-        counts = (shares[:, :-1] * ~self.starts[1:]) @ shares[:, 1:].T + PSEUDO_COUNT
+        counts = (shares[:, :-1] * ~self.starts[1:]) @ shares[:, 1:].T + _PSEUDO_COUNT
         initial = np.full(len(shares), 1 / len(shares))
         return Parameters(initial, normalised(counts), self.data.estimates(shares, current))
 
@@ -114,7 +126,7 @@ class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
         """Blurred clusters under random transitions, for states that differ in what follows."""
         shares = self._divided(np.ones(len(self.em.starts)), k, turn, rng)
         at = self.em.maximise((shares + 1 / k) / 2)
-        return replace(at, transitions=rng.dirichlet(np.full(k, RANDOM_CHAIN), k)).blurred()
+        return replace(at, transitions=rng.dirichlet(np.full(k, _RANDOM_CHAIN), k)).blurred()
 
     def _left_to_right(self, k: int) -> Parameters[Theta]:
         """The start in which every sequence spends an equal time in each state in turn."""
@@ -131,7 +143,7 @@ class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
 
 def _nearly_sure(k: int) -> Floats:
     """For each of k states, a distribution that favours it and rules out no other."""
-    return np.eye(k) * (1 - BLUR) + BLUR / k
+    return np.eye(k) * (1 - _BLUR) + _BLUR / k
 
 
 def _by_stretches(
@@ -141,7 +153,7 @@ def _by_stretches(
 
     This finds regimes whose items overlap, and that differ in their spread or their dynamics.
     """
-    n, (fewest, most) = len(weights), STRETCHES
+    n, (fewest, most) = len(weights), _STRETCHES
     reach = math.ceil(math.exp(rng.uniform(math.log(fewest), math.log(fewest + most * n))) / 2)
     centres = rng.choice(n, k, p=weights / weights.sum())
     near = np.abs(np.arange(n) - centres[:, None]) <= reach

@@ -37,9 +37,8 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, take
 from fmodel.core._support import FrozenMap, whole_number
-from fmodel.hmm._constants import BLOCK, CHAIN_PRIOR, COMPARING_RUN, MOST_STATES, ODD_BLOCKS
 from fmodel.hmm._em import BaumWelch, HmmSearch, Parameters, normalised
-from fmodel.hmm._hmm import Hmm
+from fmodel.hmm._hmm import MOST_STATES, Hmm
 from fmodel.hmm._inference import chain_of, smoothed, starts_of
 from fmodel.hmm._outliers import outliers_of
 from fmodel.mixture import (
@@ -56,6 +55,16 @@ from fmodel.mixture import (
 )
 from fmodel.mixture._observations import calibrated_on, observe
 from fmodel.mixture._search import Candidate, choose_size, criterion_cost
+
+_CHAIN_PRIOR = 1.0
+"""The items that the prior on the first state is worth, and that on the moves from each state. It
+is the weight that BIC assumes, and costs the fitted data at most a nat for each state."""
+_BLOCK = 100
+"""A long series is searched on blocks of so many items, which are spread evenly over it."""
+_ODD_BLOCKS = 0.2
+"""Up to this share more of them are added, from those that the fit to the others does not suit."""
+_COMPARING_RUN = (20, 1e-6)
+"""``max_iter`` and ``tol`` of the runs over a long series that compare numbers of states."""
 
 
 def fit_hmm(
@@ -209,8 +218,8 @@ class _Problem(Generic[X, Theta, S]):
     @cached_property
     def _even_blocks(self) -> Ints:
         """The numbers of enough blocks to search, spread evenly over those that have items."""
-        counted = np.flatnonzero(self.em.data.weights) // BLOCK
-        steps = np.arange(0, len(counted), BLOCK * max(len(counted) / self.options.sample_size, 1))
+        counted = np.flatnonzero(self.em.data.weights) // _BLOCK
+        steps = np.arange(0, len(counted), _BLOCK * max(len(counted) / self.options.sample_size, 1))
         return np.unique(counted[steps.astype(np.int64)])
 
     def _odd_blocks(self, at: Parameters[Theta], sampled: int) -> Ints:
@@ -220,19 +229,19 @@ class _Problem(Generic[X, Theta, S]):
         """
         data = self.em.data
         counted = np.flatnonzero((data.weights > 0) & present(data.model, self.items))
-        blocks, numbers = np.unique(counted // BLOCK, return_inverse=True)
+        blocks, numbers = np.unique(counted // _BLOCK, return_inverse=True)
         own = stack(take(self.items, counted), data.model).grouped(numbers).costs()
         with np.errstate(invalid="ignore"):
             gains = -np.bincount(numbers, self.em.expect(at)[0][counted]) - own
         odd = np.flatnonzero(gains > (data.model.dof / 2 + 1) * math.log(data.n))
-        worst = blocks[odd[(-gains[odd]).argsort()[: math.ceil(ODD_BLOCKS * sampled)]]]
+        worst = blocks[odd[(-gains[odd]).argsort()[: math.ceil(_ODD_BLOCKS * sampled)]]]
         return np.setdiff1d(worst, self._even_blocks)
 
     def _search(self, blocks: Ints) -> HmmSearch[Theta, S]:
         """On all of a short series, or on these blocks of a long one, each a sequence."""
         em, data = self.em, self.em.data
         if len(self.items) > self.options.sample_size:
-            kept = (BLOCK * blocks[:, None] + np.arange(BLOCK)).ravel()
+            kept = (_BLOCK * blocks[:, None] + np.arange(_BLOCK)).ravel()
             kept = kept[kept < len(self.items)]
             some = observe(data.model, take(self.items, kept), data.weights[kept], data.estimator)
             em = BaumWelch(some, self.starts[kept] | (np.diff(kept, prepend=-2) > 1))
@@ -246,7 +255,7 @@ class _Problem(Generic[X, Theta, S]):
         def judged(found: Candidate[Parameters[Theta]]) -> tuple[float, Parameters[Theta]]:
             at = found.end
             if search.em is not self.em:
-                at = run_em(self.em.step, at.blurred(), self.options.stopping(*COMPARING_RUN)).end
+                at = run_em(self.em.step, at.blurred(), self.options.stopping(*_COMPARING_RUN)).end
             return self._cost(at, self.em.step(at), search), at.blurred()
 
         if self.size is not None:
@@ -306,4 +315,4 @@ class _Problem(Generic[X, Theta, S]):
 
 def _posterior(counts: Floats, prior: Floats) -> Floats:
     """The posterior mean of each row's probabilities, under a Dirichlet prior of this shape."""
-    return normalised(counts + CHAIN_PRIOR * normalised(prior))
+    return normalised(counts + _CHAIN_PRIOR * normalised(prior))

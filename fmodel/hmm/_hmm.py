@@ -32,7 +32,6 @@ from fmodel.core import (
 )
 from fmodel.core._display import named_brief
 from fmodel.core._support import FrozenMap, generator, read_only, whole_number
-from fmodel.hmm._constants import MOST_STATES, NEVER_LEFT
 from fmodel.hmm._em import normalised
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
@@ -49,6 +48,11 @@ from fmodel.mixture import (
 )
 from fmodel.mixture._observations import Observations, lenient_log_densities, observe
 
+MOST_STATES = 200
+"""The time of an iteration grows with the square of the number of states, and a path's steps are
+held in one byte each."""
+_NEVER_LEFT = 1e-3
+"""A fit that expects fewer departures from a state, in all its items, is on its way to none."""
 _CHUNK = 2**15  # items whose densities are worked out together, which keeps them in the cache
 _SQUARINGS = 64  # of the transitions, which then span more steps than any series has
 
@@ -262,7 +266,7 @@ class Hmm(EmResult, Generic[X, Theta, S]):
 
     def _chain_record(self, i: int) -> dict[str, object]:
         row = self.transitions[i].tolist()
-        never_left = row[i] >= 1 or 0 < (1 - row[i]) * self.n < NEVER_LEFT
+        never_left = row[i] >= 1 or 0 < (1 - row[i]) * self.n < _NEVER_LEFT
         duration = np.inf if never_left else 1 / (1 - row[i])
         moves = {f"to {j}": p for j, p in enumerate(row)}
         return {"state": i, "initial": float(self.initial[i]), "duration": duration, **moves}

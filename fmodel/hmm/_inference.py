@@ -7,8 +7,12 @@ import numpy as np
 from fmodel._engine import worth_compiling
 from fmodel.core import Batch, Bools, DataError, Floats, Ints, ItemError, ParameterError, show
 from fmodel.core._batches import counts
-from fmodel.hmm._constants import SECONDS_PER_CELL, SECONDS_PER_STEP
 from fmodel.hmm._recursions import Chain, Smoothed, forward, forward_backward, viterbi
+
+_SECONDS_PER_STEP = 20e-6
+"""For an item in the plain forward-backward, whatever the number of states."""
+_SECONDS_PER_CELL = 15e-9
+"""For an item and three states in the scan."""
 
 # Forward-backward with NumPy alone, in a logarithmic number of steps.
 #
@@ -78,11 +82,11 @@ def starts_of(lengths: Batch[int] | None, size: int) -> Bools:
 def smoothed(chain: Chain, densities: Floats, starts: Bools, passes: int = 1) -> Smoothed:
     """The E-step, by the quickest way for a call that takes so many. It changes ``densities``."""
     (k, n), tops = densities.shape, _take_out_tops(densities)
-    by_scan = SECONDS_PER_CELL * k**3
-    if worth_compiling(passes * n * min(by_scan, SECONDS_PER_STEP)):
+    by_scan = _SECONDS_PER_CELL * k**3
+    if worth_compiling(passes * n * min(by_scan, _SECONDS_PER_STEP)):
         from fmodel.hmm._kernels import compiled_forward_backward as recursion
     else:
-        recursion = scanned if n and by_scan < SECONDS_PER_STEP else forward_backward
+        recursion = scanned if n and by_scan < _SECONDS_PER_STEP else forward_backward
     with np.errstate(invalid="ignore", divide="ignore"):
         found = recursion(chain, densities, starts)
     return found._replace(terms=_possible(found.terms) + tops)
@@ -90,7 +94,7 @@ def smoothed(chain: Chain, densities: Floats, starts: Bools, passes: int = 1) ->
 
 def likeliest_path(chain: Chain, densities: Floats, starts: Bools) -> Ints:
     _take_out_tops(densities)
-    if worth_compiling(len(starts) * SECONDS_PER_STEP / 4):
+    if worth_compiling(len(starts) * _SECONDS_PER_STEP / 4):
         from fmodel.hmm._kernels import compiled_viterbi as recursion
     else:
         recursion = viterbi
@@ -104,7 +108,7 @@ def filtered(chain: Chain, densities: Floats) -> Floats:
     """The logarithms of the beliefs along one sequence."""
     _take_out_tops(densities)
     starts = np.arange(densities.shape[1]) == 0
-    if worth_compiling(len(starts) * SECONDS_PER_STEP / 2):
+    if worth_compiling(len(starts) * _SECONDS_PER_STEP / 2):
         from fmodel.hmm._kernels import compiled_forward as recursion
     else:
         recursion = forward

@@ -51,12 +51,14 @@ from fmodel.core._batches import (
 )
 from fmodel.core._display import Lines
 from fmodel.core._support import FrozenMap
-from fmodel.mixture._constants import CLASS_RUN
 from fmodel.mixture._em import MixtureEm, Parameters, Stopping, run_em
 from fmodel.mixture._fitted import Report, as_fitted, in_chunks
 from fmodel.mixture._learn import require_estimator
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import calibrated_on, observe
+
+_CLASS_RUN = (200, 1e-8)
+"""``max_iter`` and ``tol`` for a classifier's class, if its rows lack cells."""
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -236,7 +238,7 @@ def _fit_class(
     if not (start and data and data.has_partial_rows and data.n):
         s = model.weighted_ss(items, weights)
         return (theta := (estimator or model.mle)(s)), s, model.ll(s, theta)
-    stopping = Stopping(*CLASS_RUN, may_lose=CLASS_RUN[0])
+    stopping = Stopping(*_CLASS_RUN, may_lose=_CLASS_RUN[0])
     run = run_em(MixtureEm(data).step, Parameters(np.ones(1), start), stopping)
     return run.end.components[0], run.update.statistics()[0], run.update.log_likelihood
 

@@ -16,8 +16,12 @@ import numpy as np
 
 from fmodel.core import Batch, DataError, Family, Floats, Ints, Progress, Rows, S, Theta, X, sample
 from fmodel.core._batches import as_items, take
-from fmodel.mixture._constants import ROUNDING_LOSS
 from fmodel.mixture._observations import Observations
+
+MOST_COMPONENTS = 1000
+"""The limit. The search takes time in proportion to the square of this number, or more."""
+_ROUNDING_LOSS = 1e-13
+"""In nats per item. An iteration that loses no more than this has only met rounding error."""
 
 P = TypeVar("P")
 
@@ -64,7 +68,7 @@ def run_em(
     def advance(state: tuple[P, Update[P, S]], iteration: int) -> tuple[P, Update[P, S]]:
         _, update = state
         following = step(update.better)
-        lost = update.log_likelihood - following.log_likelihood > ROUNDING_LOSS * update.n
+        lost = update.log_likelihood - following.log_likelihood > _ROUNDING_LOSS * update.n
         return state if lost and iteration >= stopping.may_lose else (update.better, following)
 
     history: list[float] = []

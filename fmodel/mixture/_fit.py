@@ -29,14 +29,26 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, as_weights, take
 from fmodel.core._support import probability
-from fmodel.mixture._constants import SECONDS_PER_CELL, USUAL_ITERATIONS, USUAL_SIZE
 from fmodel.mixture._em import MixtureEm, run_em
 from fmodel.mixture._fitted import Data, FamilyFor, Given
-from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, RunEm, require_room
+from fmodel.mixture._learn import (
+    USUAL_SIZE,
+    Earlier,
+    EarlierS,
+    Learner,
+    Options,
+    RunEm,
+    require_room,
+)
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import calibrated_on, observe, placing_errors, tallied
 from fmodel.mixture._quadratic import CompiledEm, dimension_of, points_of, run_over_tree
 from fmodel.mixture._search import StartSearch
+
+_USUAL_ITERATIONS = (30, 100)
+"""Assumed of the last run and of the search, to judge whether compiled code would pay."""
+_SECONDS_PER_CELL = 8e-9
+"""What NumPy takes in one iteration for one item, component and dimension."""
 
 
 def fit_mixture(
@@ -207,11 +219,11 @@ def _worth_compiling(
     """An estimator is given the exact statistic, which the kernels do not make."""
     if options.estimator is not None or not isinstance(model, Quadratic):
         return False
-    last_run, search = USUAL_ITERATIONS
+    last_run, search = _USUAL_ITERATIONS
     passes = (min(options.max_iter, last_run) + 1) * len(items)
     passes += 0 if options.start else search * searched
     cells = passes * (options.size or USUAL_SIZE) * (dimension_of(items) + 2)
-    return worth_compiling(cells * SECONDS_PER_CELL)
+    return worth_compiling(cells * _SECONDS_PER_CELL)
 
 
 def _sample(

@@ -22,17 +22,10 @@ from fmodel.core import (
     show,
 )
 from fmodel.core._support import FrozenMap, non_negative, whole_number
-from fmodel.mixture._constants import (
-    COMPARING_RUN,
-    ITEMS_PER_PARAMETER,
-    MOST_COMPONENTS,
-    NEGLIGIBLE,
-    USUAL_SIZE,
-)
-from fmodel.mixture._em import Parameters, Run, Stopping, Update
+from fmodel.mixture._em import MOST_COMPONENTS, Parameters, Run, Stopping, Update
 from fmodel.mixture._fitted import as_fitted
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import Observations
+from fmodel.mixture._observations import NEGLIGIBLE, Observations
 from fmodel.mixture._search import (
     Candidate,
     StartSearch,
@@ -41,6 +34,13 @@ from fmodel.mixture._search import (
     criterion_cost,
     with_rare_group,
 )
+
+_ITEMS_PER_PARAMETER = 5
+"""The sample that is searched grows to this size, so that it can support every component."""
+_COMPARING_RUN = (100, 1e-6)
+"""``max_iter`` and ``tol`` on all the data, for a size whose start was found on a sample."""
+USUAL_SIZE = 4
+"""The number of components that is assumed before the criterion has chosen."""
 
 Earlier = TypeVar("Earlier")
 EarlierS = TypeVar("EarlierS")
@@ -109,7 +109,7 @@ class Options(EmOptions[Theta, S]):
         return () if self.start is None else self.start.columns
 
     def items_to_search(self, dof: int) -> int:
-        return max(self.sample_size, ITEMS_PER_PARAMETER * (dof + 1) * (self.size or USUAL_SIZE))
+        return max(self.sample_size, _ITEMS_PER_PARAMETER * (dof + 1) * (self.size or USUAL_SIZE))
 
 
 def require_estimator(estimator: object) -> None:
@@ -235,7 +235,7 @@ class Learner(Generic[X, Theta, S]):
         return self._cost(run.end, run.update, self._ties(run.end, run.update.n)), run.end
 
     def _comparing_run(self, start: Parameters[Theta]) -> Run[Parameters[Theta], S]:
-        return self.run_em(start, self._stopping(*COMPARING_RUN), reporter(None))
+        return self.run_em(start, self._stopping(*_COMPARING_RUN), reporter(None))
 
     def _with_rare_groups(self, at: Parameters[Theta]) -> Parameters[Theta]:
         """The best fit to all the data, as components move to groups that the sample missed."""

@@ -30,12 +30,11 @@ from fmodel.core import (
 from fmodel.core._display import Lines, brief, named_brief
 from fmodel.core._support import FrozenMap, generator, read_only, whole_number
 from fmodel.functional import unique
-from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
 from fmodel.mixture._fitted import Data, EmResult, as_fitted, named, with_thetas
 from fmodel.mixture._impute import imputed, refilled
 from fmodel.mixture._informative import informative
-from fmodel.mixture._observations import Observations, lenient_log_densities, observe
+from fmodel.mixture._observations import NEGLIGIBLE, Observations, lenient_log_densities, observe
 
 Filled = TypeVar("Filled")
 

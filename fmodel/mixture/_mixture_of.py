@@ -31,8 +31,7 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
 from fmodel.core._support import optional, probability, whole_number
-from fmodel.mixture._constants import MOST_COMPONENTS
-from fmodel.mixture._em import MixtureEm, Parameters, draws_from
+from fmodel.mixture._em import MOST_COMPONENTS, MixtureEm, Parameters, draws_from
 from fmodel.mixture._observations import calibrated_on, observe
 from fmodel.mixture._search import quick_fit
 from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset

@@ -35,12 +35,11 @@ from fmodel.core import (
     run,
 )
 from fmodel.core._batches import as_items, each, take
-from fmodel.mixture._constants import NEGLIGIBLE
 from fmodel.mixture._em import MixtureEm, Parameters, Update, run_em
 from fmodel.mixture._fitted import Data, FamilyFor, Given
 from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, require_room
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import calibrated_on, observe, tallied
+from fmodel.mixture._observations import NEGLIGIBLE, calibrated_on, observe, tallied
 from fmodel.mixture._search import StartSearch
 from fmodel.stream import parallel_ss, require_several
 

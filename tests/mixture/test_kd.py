@@ -6,11 +6,11 @@ from scipy import special
 
 from fmodel import CapabilityError, Mml, models as m, run
 from fmodel.mixture import Bell, Mixture, fit_mixture_kd
-from fmodel.mixture._constants import NARROW
 from fmodel.mixture._em import Parameters
 from fmodel.mixture._quadratic import points_of
 from fmodel.mixture._quadratic._arrays import Nodes
-from fmodel.mixture._quadratic._kd import refined, root, unevenness
+from fmodel.mixture._quadratic._kernels import _NARROW
+from fmodel.mixture._quadratic._points import refined, root, unevenness
 from tests.mixture.data import PLANE, Bare, blobs, fit
 
 FAMILIES = [
@@ -40,7 +40,7 @@ def test_no_responsibility_varies_in_a_box_by_more_than_its_bound(dim):
     points = middles.T[:, None] + reach.T[:, None] * rng.uniform(-2, 2, (300, dim)).clip(-1, 1)
     joint = [family.lprs(theta, points.reshape(-1, dim)) for theta in thetas]
     shares = special.softmax(joint + at.log_weights[:, None], axis=0).reshape(4, 200, 300)
-    seen = (np.ptp(shares, axis=2) * np.maximum(np.sqrt(radii) / NARROW, 1)).max(axis=0)
+    seen = (np.ptp(shares, axis=2) * np.maximum(np.sqrt(radii) / _NARROW, 1)).max(axis=0)
     assert (seen <= bounds + 1e-9).all()
     assert np.median(bounds / (seen + 1e-12)) < 2  # and they are of use
 

@@ -1,11 +1,11 @@
 """A model and its data, read once and then asked many times about several components at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from typing import Generic
+from functools import cached_property, partial, reduce
+from typing import Any, Generic
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from fmodel.core import (
     Estimator,
     Family,
     Floats,
+    Ints,
     ItemError,
     ParameterError,
+    Rows,
     S,
     Theta,
     X,
@@ -24,9 +26,15 @@ from fmodel.core import (
     warn,
     width_of,
 )
-from fmodel.core._batches import Items, as_rows, gaps
-from fmodel.mixture._constants import MANY_SKIPPED, NEGLIGIBLE, RULED_OUT
+from fmodel.core._batches import Items, as_rows, each, gaps, is_gap, is_row
 from fmodel.mixture._observations._readers import Branch, Leaf, has_partial_rows, reader_of
+
+NEGLIGIBLE = 1e-10
+"""A component that holds less of an item than this is not estimated again."""
+_RULED_OUT = -1e6
+"""The log-probability that stands for 0, where every component rules an item out."""
+_MANY_SKIPPED = 0.1
+"""Past this share of rows that are dropped for a missing cell, the fit may well be biased."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +102,10 @@ class Observations(Generic[X, Theta, S]):
         """Warn if much of the data is dropped because its rows lack some other cell."""
         for leaf in self.reader.leaves:
             width = width_of(leaf.model) or 1
-            if width == 1 or (skipped := ~leaf.present).mean() <= MANY_SKIPPED:
+            if width == 1 or (skipped := ~leaf.present).mean() <= _MANY_SKIPPED:
                 continue
             empty = np.all([gaps(own) for own in as_rows(leaf.items, width).columns], axis=0)
-            if (lost := skipped & ~empty).mean() > MANY_SKIPPED:
+            if (lost := skipped & ~empty).mean() > _MANY_SKIPPED:
                 warn(
                     f"{leaf.model} skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) "
                     "for a missing cell; to use their other cells, put missing(...) around each "
@@ -149,6 +157,55 @@ def lenient_log_densities(
     """
     found = data.log_densities(thetas)
     if (ruled_out := (found[weights > 0] == -math.inf).all(axis=0)).any():
-        terms = (term[:, ruled_out].clip(RULED_OUT) for term in data.reader.terms(thetas))
+        terms = (term[:, ruled_out].clip(_RULED_OUT) for term in data.reader.terms(thetas))
         found[:, ruled_out] = reduce(np.add, terms)
     return found
+
+
+def _key(seen: dict[object, int], x: Any) -> tuple[Any, ...]:
+    """Equal items have equal keys, and any two keys can be compared."""
+    if isinstance(x, float | int):
+        return (0, x) if x == x else (4,)
+    if isinstance(x, str):
+        return 1, x
+    if isinstance(x, np.ndarray | np.integer | np.bool_ | np.float32):
+        return _key(seen, x.tolist())
+    if isinstance(x, Mapping | tuple | list) or is_row(x):
+        return 2, *(_key(seen, cell) for cell in (x.items() if isinstance(x, Mapping) else each(x)))
+    text = "" if " at 0x" in repr(x) else repr(x)  # an address changes between runs
+    try:
+        return (4,) if is_gap(x) else (3, text, seen.setdefault(x, len(seen)))
+    except TypeError:
+        return 3, text, seen.setdefault(id(x), len(seen))
+
+
+def ranks(items: Items[Any]) -> Ints:
+    """For each item, the place of its value among the distinct values."""
+    if isinstance(items, Rows):
+        return _ranks_of_rows(items.columns)
+    with suppress(ValueError):  # rows of several lengths make no array
+        text = isinstance(next(each(items), ""), str)
+        if not text and (array := np.asarray(items)).dtype.kind in "biuf" and array.size:
+            if array.ndim > 1:
+                return _ranks_of_rows(array.reshape(len(array), -1).T)
+            return np.unique(array, return_inverse=True)[1]
+    keys = list(map(partial(_key, {}), each(items)))
+    places: dict[Hashable, int] = {key: place for place, key in enumerate(sorted(set(keys)))}
+    return np.fromiter(map(places.__getitem__, keys), np.int64, len(keys))
+
+
+def _ranks_of_rows(columns: Iterable[Items[Any]]) -> Ints:
+    rest = map(ranks, columns)
+    found = next(rest)
+    while found.max(initial=-1) + 1 < len(found) and (own := next(rest, None)) is not None:
+        found = ranks(found * (own.max() + 1) + own)
+    return found
+
+
+def tallied(items: Items[Any], weights: Floats | None = None) -> tuple[Ints, Floats]:
+    """For each distinct value in order, where it first appears and its total weight."""
+    places = ranks(items)
+    totals = np.bincount(places, weights).astype(np.float64)
+    firsts = np.full(len(totals), len(places))
+    np.minimum.at(firsts, places, np.arange(len(places)))
+    return firsts, totals

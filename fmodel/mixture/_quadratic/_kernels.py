@@ -6,9 +6,11 @@ import numpy as np
 
 from fmodel._engine.kernels import helper, helper_with, kernel_with
 from fmodel.core import Floats, Ints
-from fmodel.mixture._constants import NARROW
 from fmodel.mixture._quadratic._arrays import CHUNK, Bells, Groups, Nodes, Totals
 
+_NARROW = 0.1
+"""A box whose radius is more than this many of a component's sds is held to a tolerance that is
+stricter in proportion, since an error of responsibility moves the component by that radius."""
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10  # ln 2 - _LN2_HIGH
@@ -270,7 +272,7 @@ def bound_variations(
             fill(one, 0.0, size)  # the squared radius, in this component's sds
             for a in range(dim):
                 multiply(other, reach[a, start:], reach[a, start:], size)
-                add_multiple(one, bells.precisions[j, a, a] / NARROW**2, other, size)
+                add_multiple(one, bells.precisions[j, a, a] / _NARROW**2, other, size)
             for i in range(size):
                 uneven = most[j, i] * math.sqrt(one[i] if one[i] > 1 else 1.0)
                 out[i] = out[i] if uneven <= out[i] else uneven if uneven == uneven else math.inf

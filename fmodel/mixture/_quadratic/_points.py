@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Generic
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from fmodel._engine import Quadratic, quadratic
-from fmodel.core import Estimator, Family, Floats, S, Theta, X
+from fmodel.core import Bools, Estimator, Family, Floats, Progress, S, Theta, X
 from fmodel.core._batches import Items, each, is_row, real_rows, reals
-from fmodel.mixture._constants import MOST_DIMENSIONS, NEGLIGIBLE
-from fmodel.mixture._em import MixtureEm, Parameters, Update
-from fmodel.mixture._observations import statistic_of_moments
-from fmodel.mixture._quadratic._arrays import Bells, Groups, Totals, chunks
+from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, Update, run_em
+from fmodel.mixture._observations import NEGLIGIBLE, statistic_of_moments
+from fmodel.mixture._quadratic._arrays import CHUNK, Bells, Groups, Nodes, Totals, chunks
 
+_MOST_DIMENSIONS = 32
+"""Past this, matrix products beat the kernels' loops."""
 _SAFE = 1e120  # squares of lengths up to this, and down to its inverse, can be weighted and summed
 _SLICE = 1 << 25  # the multiplications in one call of a kernel, between which Ctrl-C is heard
 
@@ -93,7 +94,7 @@ def points_of(
     estimator: Estimator[Theta, S] | None = None,
 ) -> Points[Theta, S] | None:
     """The items as points; or None, unless the family is quadratic and the kernels suit them."""
-    if not isinstance(family, Quadratic) or (dim := dimension_of(items)) > MOST_DIMENSIONS:
+    if not isinstance(family, Quadratic) or (dim := dimension_of(items)) > _MOST_DIMENSIONS:
         return None
     are_rows = is_row(next(each(items)))
     points = np.array(real_rows(items, dim).T if are_rows else reals(items)[None], order="C")
@@ -104,3 +105,124 @@ def points_of(
     origin = np.clip(0.0, least, most)  # subtracting it enlarges no value
     points -= origin[:, None]
     return Points(family, are_rows, origin, points, weights, estimator)
+
+
+# Moore's EM over a kd-tree whose nodes cache their count, mean and covariance.
+#
+# Where the responsibilities hardly vary within a node's box, the node stands in for its points. The
+# tree is grown only as deep as that needs, and a node that was once split stays split. So the
+# iterations climb one lower bound on the log-likelihood, which no split can lower.
+
+_LEAF = 8
+"""A node of no more points than this is not split: its points are taken one by one."""
+
+Arrays = TypeVar("Arrays", Nodes, Groups)
+
+
+def _where(table: Arrays, kept: Bools) -> Arrays:
+    columns: list[Any] = [np.compress(kept, column, axis=-1) for column in table]
+    return type(table)(*columns)
+
+
+def _stacked(tables: list[Arrays]) -> Arrays:
+    return type(tables[0])(*(np.concatenate(parts, axis=-1) for parts in zip(*tables, strict=True)))
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """A cut through the tree: the nodes that are taken whole, and the points that are in none."""
+
+    nodes: Nodes
+    statistics: Groups
+    loose: Floats
+
+
+def unevenness(nodes: Nodes, bells: Bells) -> Floats:
+    """For each box the most that any responsibility can vary in it, or more if it is wide."""
+    from fmodel.mixture._quadratic._kernels import bound_variations
+
+    (k, dim), worst = bells.centres.shape, np.zeros(len(nodes.starts))
+    middles, reach = (nodes.lows + nodes.highs) / 2, (nodes.highs - nodes.lows) / 2
+    work = chunks(3, k), np.empty(CHUNK, np.int64), chunks(dim + 2)
+    bound_variations(middles, reach, bells, worst, *work)
+    return worst
+
+
+def _summaries(points: Floats, nodes: Nodes) -> Groups:
+    from fmodel.mixture._quadratic._kernels import summarise
+
+    counts, (dim, size) = (nodes.stops - nodes.starts).astype(np.float64), nodes.lows.shape
+    groups = Groups(np.empty((dim, size)), counts, np.empty((dim, dim, size)))
+    summarise(points, nodes, groups)
+    return groups
+
+
+def _children(points: Floats, nodes: Nodes, scales: Floats) -> Nodes:
+    """Each node, cut across the middle of its longest side. Both halves have points."""
+    from fmodel.mixture._quadratic._kernels import split
+
+    sides, each = nodes.highs - nodes.lows, np.arange(len(nodes.starts))
+    axes = np.where(sides > 0, sides * scales[:, None], -1.0).argmax(axis=0)
+    low, high = nodes.lows[axes, each], nodes.highs[axes, each]
+    cuts = np.where((low + high) / 2 > low, (low + high) / 2, high)
+    children = _stacked([nodes, nodes])  # only for its shapes
+    split(points, nodes, axes, cuts, children)
+    return children
+
+
+def _members(points: Floats, nodes: Nodes) -> Floats:
+    sizes = nodes.stops - nodes.starts
+    positions = np.arange(sizes.sum()) + np.repeat(nodes.stops - sizes.cumsum(), sizes)
+    members: Floats = points.take(positions, axis=1)
+    return members
+
+
+def root(points: Floats) -> Frontier:
+    ends = points.min(axis=1, keepdims=True), points.max(axis=1, keepdims=True)
+    nodes = Nodes(np.array([0]), np.array([points.shape[1]]), *ends)
+    return Frontier(nodes, _summaries(points, nodes), np.empty((len(points), 0)))
+
+
+def refined(frontier: Frontier, points: Floats, bells: Bells, box_tol: float) -> Frontier:
+    """Split nodes until all are even enough to take whole.
+
+    It reorders the points within each node that it splits, so earlier frontiers stay true.
+    """
+    even = unevenness(frontier.nodes, bells) < box_tol
+    if even.all():
+        return frontier
+    nodes, statistics = [_where(frontier.nodes, even)], [_where(frontier.statistics, even)]
+    loose, rough = [frontier.loose], _where(frontier.nodes, ~even)
+    scales = np.sqrt(np.median(np.diagonal(bells.precisions, axis1=1, axis2=2), axis=0))
+    while len(rough.starts):
+        leaves = (rough.stops - rough.starts <= _LEAF) | (rough.lows == rough.highs).all(axis=0)
+        loose.append(_members(points, _where(rough, leaves)))
+        children = _children(points, _where(rough, ~leaves), scales)
+        even = unevenness(children, bells) < box_tol
+        nodes.append(_where(children, even))
+        statistics.append(_summaries(points, nodes[-1]))
+        rough = _where(children, ~even)
+    return Frontier(_stacked(nodes), _stacked(statistics), np.concatenate(loose, axis=1))
+
+
+State: TypeAlias = tuple[Parameters[Theta], Frontier]
+
+
+def run_over_tree(
+    points: Points[Theta, S],
+    box_tol: float,
+    start: Parameters[Theta],
+    stopping: Stopping,
+    progress: Progress,
+) -> Run[Parameters[Theta], S]:
+    """A run of EM, whose state is the parameters and the tree. One exact step ends it."""
+    coordinates = points.coordinates.copy()
+
+    def step(state: State[Theta]) -> Update[State[Theta], S]:
+        bells = points.bells(state[0])
+        frontier = refined(state[1], coordinates, bells, box_tol)
+        found = points.update(state[0], bells, frontier.statistics, Groups(frontier.loose))
+        return Update(found.log_likelihood, found.n, (found.better, frontier), found.statistics)
+
+    run = run_em(step, (start, root(coordinates)), stopping, progress)
+    return Run(run.end[0], points.step(run.end[0]), run.history, run.converged)

@@ -12,17 +12,6 @@ import numpy as np
 
 from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
 from fmodel.functional import unique
-from fmodel.mixture._constants import (
-    FEW_ITEMS,
-    FINALISTS,
-    LONG_RUN,
-    QUICK_RUNS,
-    QUICK_TRACE,
-    SHORT_RUN,
-    TIE,
-    TRACE,
-    WORTH_EXCHANGING,
-)
 from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, Update, run_em
 from fmodel.mixture._observations import Observations
 from fmodel.mixture._search._starts import (
@@ -34,6 +23,25 @@ from fmodel.mixture._search._starts import (
     two_humps,
 )
 from fmodel.mixture._search._ties import TieCheck, Ties
+
+_SHORT_RUN = (8, 1e-4)
+"""``max_iter`` and ``tol`` for every start: enough to tell the promising ones from the rest."""
+_LONG_RUN = (100, 3e-6)
+"""The same for the best few starts: enough to rank fits that differ by a nat or so."""
+_FINALISTS = 3
+"""How many starts get a long run."""
+_TIE = 0.01
+"""In nats. Of fits this close the first wins, so that rounding errors decide nothing."""
+_WORTH_EXCHANGING = 0.5
+"""In nats. A smaller gain from moving a component is the same fit, converged a little further."""
+_TRACE = 0.1
+"""The items' worth of all the data that each initial cluster gets, so that it rules nothing out."""
+_QUICK_RUNS = (1, 1e-5), (30, 1e-5)
+"""For ``mixture_of``: ``max_iter`` and ``tol`` of every start, and then of the best."""
+_QUICK_TRACE = 0.01
+"""Less than ``_TRACE``, since a single iteration has no time to shed it."""
+_FEW_ITEMS = 12
+"""So few items have many local maxima and are cheap, so every way to cut them is a start too."""
 
 
 class HasComponents(Protocol):
@@ -79,7 +87,7 @@ class Candidate(Generic[P]):
     log_likelihood: float
     ties: Ties
 
-    def beats(self, other: "Candidate[P]", margin: float = TIE) -> bool:
+    def beats(self, other: "Candidate[P]", margin: float = _TIE) -> bool:
         """A fit with a collapsed component loses to any without."""
         if bool(self.ties.collapsed) != bool(other.ties.collapsed):
             return not self.ties.collapsed
@@ -114,7 +122,7 @@ class StartSearch(Generic[P, Theta, S]):
     @cached_property
     def _traces(self) -> Floats:
         """Even a trace of a remote item would give every cluster the same mean and spread."""
-        return np.where(remote(self.em.data), 0.0, TRACE)
+        return np.where(remote(self.em.data), 0.0, _TRACE)
 
     def ties_at(self, at: P) -> Ties:
         return self._check.of(at.components, partial(self.em.expect, at))
@@ -123,7 +131,7 @@ class StartSearch(Generic[P, Theta, S]):
         """The best fit found with k components. One with k - 1 suggests further starts."""
         rng, whole = np.random.default_rng([self.seed, k]), np.ones(len(self.em.data.weights))
         if k == 1:
-            return self._candidate(self.em.maximise(whole[None]), LONG_RUN)
+            return self._candidate(self.em.maximise(whole[None]), _LONG_RUN)
 
         def fresh(turn: int) -> P:
             return self.em.maximise(self._divided(whole, k, turn, rng))
@@ -134,7 +142,7 @@ class StartSearch(Generic[P, Theta, S]):
         best = self._best_of([*starts, *(() if smaller is None else self._splits(smaller, rng))])
         for _ in range(k if k > 2 else 0):
             exchanged = self._best_of(self._splits(self._less_one(best), rng), best)
-            if not exchanged.beats(best, WORTH_EXCHANGING):
+            if not exchanged.beats(best, _WORTH_EXCHANGING):
                 break
             best = exchanged
         return self._in_order(best)
@@ -187,12 +195,12 @@ class StartSearch(Generic[P, Theta, S]):
                 faults.append(fault)
                 return []
 
-        waiting = [found for start in starts for found in attempt(start, SHORT_RUN)]
-        finished, places = ([so_far], 1) if so_far else ([], FINALISTS)
+        waiting = [found for start in starts for found in attempt(start, _SHORT_RUN)]
+        finished, places = ([so_far], 1) if so_far else ([], _FINALISTS)
         while waiting and (places > 0 or not finished):
             leader, places = _best(waiting), places - 1
             waiting = [other for other in waiting if leader.beats(other)]
-            further = attempt(partial(attrgetter("end"), leader), LONG_RUN)
+            further = attempt(partial(attrgetter("end"), leader), _LONG_RUN)
             finished += [replace(found, start=leader.start) for found in further]
         if not finished:
             raise faults[0]
@@ -217,7 +225,7 @@ def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:
 
     It is never worse than k copies of the family's own fit.
     """
-    size, (first, second) = len(em.data.weights), QUICK_RUNS
+    size, (first, second) = len(em.data.weights), _QUICK_RUNS
     single = em.maximise(np.ones((1, size)))
     if k == 1 or size == 1:
         return single.only([0] * k)
@@ -225,7 +233,7 @@ def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:
     runs: list[Run[Parameters[Theta], S]] = []
     for clusters in _clusterings(em.data, k, densities):
         with suppress(DataError, ArithmeticError):  # a family with no floor can collapse
-            start = em.maximise(shares_of(clusters, k, QUICK_TRACE / size))
+            start = em.maximise(shares_of(clusters, k, _QUICK_TRACE / size))
             runs.append(run_em(em.step, start, Stopping(*first)))
     for run in sorted(runs, key=lambda run: -run.history[-1]):
         with suppress(DataError, ArithmeticError):
@@ -242,7 +250,7 @@ def _clusterings(data: Observations[X, Theta, S], k: int, densities: Floats) -> 
     order = densities.argsort(kind="stable")
     middles = data.weights[order].cumsum() - data.weights[order] / 2
     yield np.floor(middles * k / data.n).astype(np.int64)[order.argsort()]
-    if max(data.n, size) <= FEW_ITEMS:
+    if max(data.n, size) <= _FEW_ITEMS:
         ways = list(combinations(range(1, size), k - 1))
-        for cuts in ways[:: 1 + len(ways) // (2 * FEW_ITEMS)]:
+        for cuts in ways[:: 1 + len(ways) // (2 * _FEW_ITEMS)]:
             yield np.searchsorted(cuts, np.arange(size), side="right")

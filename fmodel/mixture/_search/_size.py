@@ -14,9 +14,11 @@ from fmodel._engine import (
     two_part_length,
 )
 from fmodel.core import Criterion, DataError, Family, Floats, Progress, S, Theta, X
-from fmodel.mixture._constants import PATIENCE
 from fmodel.mixture._em import Update
 from fmodel.mixture._search._search import Candidate, P, StartSearch
+
+_PATIENCE = 2
+"""How many sizes are tried past the best so far."""
 
 
 def choose_size(
@@ -42,7 +44,7 @@ def choose_size(
         costs[k], own = (math.inf, start) if found.ties.collapsed else judge(found)
         if costs[k] < costs[best]:
             best, start = k, own
-        if k - best == PATIENCE:
+        if k - best == _PATIENCE:
             break
     return start, costs
 
