@@ -56,6 +56,7 @@ nav:
       - trees.md
       - forests.md
       - mixtures.md
+      - mixture-method.md
       - large-mixtures.md
       - classifiers.md
       - rules.md
