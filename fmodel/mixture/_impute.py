@@ -37,6 +37,7 @@ from fmodel.core._batches import (
     object_column,
     reals_with_gaps,
 )
+from fmodel.mixture._observations import PartialRows
 
 
 def imputed(model: Part, thetas: Sequence[object], shares: Floats, table: Rows) -> Rows:
@@ -85,17 +86,9 @@ def _expected(model: Part, thetas: Sequence[object], shares: Floats, values: Flo
         if describe(model).support == "angles":
             return np.arctan2(np.sin(means) @ shares, np.cos(means) @ shares)
         return means @ shares
-    guesses = np.zeros_like(values)
-    patterns, kinds = np.unique(np.isnan(values), axis=1, return_inverse=True)
-    for theta, share in zip(thetas, shares, strict=True):
-        _, centre, axes = model.bell(theta)
-        for kind, absent in enumerate(patterns.T):
-            some = np.flatnonzero(kinds.ravel() == kind)
-            known = axes[:, ~absent] @ (values[~absent][:, some] - centre[~absent, None])
-            scales = np.linalg.norm(axes[:, absent], axis=0)
-            shift = np.linalg.lstsq(axes[:, absent] / scales, known)[0] / scales[:, None]
-            guesses[np.ix_(absent, some)] += share[some] * (centre[absent, None] - shift)
-    return guesses
+    rows = PartialRows(values.T)
+    pairs = zip(map(model.bell, thetas), shares, strict=True)
+    return np.asarray(sum(share * rows.completed(bell).values.T for bell, share in pairs))
 
 
 def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:

@@ -10,4 +10,7 @@ from fmodel.mixture._observations._observations import (
     ranks as ranks,
     tallied as tallied,
 )
-from fmodel.mixture._observations._partial_rows import statistic_of_moments as statistic_of_moments
+from fmodel.mixture._observations._partial_rows import (
+    PartialRows as PartialRows,
+    statistic_of_moments as statistic_of_moments,
+)

@@ -211,8 +211,8 @@ class PartialLeaf(Leaf):
 
     def calibrated(self, weights: Floats | None) -> Part:
         """The whole rows may be too few to show a resolution, so the others borrow cells."""
-        for column in np.flatnonzero(np.isnan(self.rows.values).all(axis=0))[:1]:
-            name = as_rows(self.items, self.rows.values.shape[1]).names[column]
+        if (empty := np.isnan(self.rows.values).all(axis=0)).any():
+            name = as_rows(self.items, self.rows.values.shape[1]).names[empty.argmax()]
             raise DataError(f"column {name} holds only missing values; leave it out of the model")
         own = None if weights is None else weights[self.present]
         return calibrate(self.model, self.rows.borrowed()[self.present], own)
