@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, Protocol, runtime_checkabl
 import numpy as np
 
 from fmodel.core._batches import each, gaps
-from fmodel.core._errors import CapabilityError
+from fmodel.core._errors import CapabilityError, ItemError
 from fmodel.core._support import ByInstance, FrozenMap
 from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Theta, X
 
@@ -174,8 +174,14 @@ def describe(model: ModelType[X, Theta, S]) -> Description[Theta]:
 
 def lprs_of(model: ModelType[X, Theta, S], theta: Theta, xs: Batch[X]) -> Floats:
     """``lprs``, also of a model that has only ``lpr``."""
-    lprs = getattr(model, "lprs", None)
-    return np.asarray(lprs(theta, xs) if lprs else [model.lpr(theta, x) for x in each(xs)], float)
+    if lprs := getattr(model, "lprs", None):
+        return np.asarray(lprs(theta, xs), float)
+    found: list[float] = []
+    try:
+        found.extend(model.lpr(theta, x) for x in each(xs))
+    except ItemError as error:
+        raise error.at(len(found)) from None
+    return np.array(found, float)
 
 
 def width_of(model: object) -> int | None:

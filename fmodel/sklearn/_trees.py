@@ -28,7 +28,7 @@ from fmodel.tree import Forest, Tree, grow_forest, grow_tree
 class _Estimator(TableEstimator):
     """What trees and forests share."""
 
-    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> None:
+    def _grow(self, table: Rows, targets: Any, model: Any, **options: Any) -> None:
         raise NotImplementedError
 
     @property
@@ -40,7 +40,8 @@ class _Estimator(TableEstimator):
         weights = sample_weights(sample_weight, len(table))
         if weights is not None:
             weights = weights / min(weights[weights > 0].mean(), 1.0)
-        self._grow(table, targets, model, weights)
+        options = {name: x for name, x in self.get_params(deep=False).items() if name != "model"}
+        self._grow(table, targets, model, weights=weights, **options)
         return self
 
     @property
@@ -108,9 +109,8 @@ class _TreeEstimator(_Estimator):
     ) -> None:
         self.criterion, self.max_depth, self.min_size = criterion, max_depth, min_size
 
-    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> None:
-        options = {name: x for name, x in self.get_params(deep=False).items() if name != "model"}
-        self.tree_ = run(grow_tree(table, targets, model, weights=weights, **options))
+    def _grow(self, table: Rows, targets: Any, model: Any, **options: Any) -> None:
+        self.tree_ = run(grow_tree(table, targets, model, **options))
 
     @property
     def _grown(self) -> Tree[Never, object, object]:
@@ -135,9 +135,8 @@ class _ForestEstimator(_Estimator):
     ) -> None:
         self.n_trees, self.max_depth, self.min_size, self.seed = n_trees, max_depth, min_size, seed
 
-    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> None:
-        options = {name: x for name, x in self.get_params(deep=False).items() if name != "model"}
-        self.forest_ = run(grow_forest(table, targets, model, weights=weights, **options))
+    def _grow(self, table: Rows, targets: Any, model: Any, **options: Any) -> None:
+        self.forest_ = run(grow_forest(table, targets, model, **options))
         scores = self.forest_.out_of_bag
         self.oob_score_ = scores.get("accuracy", scores.get("r2", np.nan))
 

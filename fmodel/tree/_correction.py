@@ -15,9 +15,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fmodel._engine import Law, law_at, mixed, of_scipy
-from fmodel.core import Floats, describe, width_of
+from fmodel._engine import Law, law_at, of_scipy
+from fmodel.core import Floats, ModelType, S, Theta, X, describe, width_of
 from fmodel.core._batches import Items, reals, take
+from fmodel.tree._posterior import law_with_strays
 
 Kind = Literal["own", "classes", "t", "gamma", "nbinom"]
 
@@ -42,15 +43,13 @@ class Correction:
         own *= (1 - self.strays) / own.sum(axis=1, keepdims=True)
         return np.column_stack([own, np.full(len(own), self.strays)])
 
-    def law(self, model: Any, thetas: Sequence[Any]) -> Law:
-        size = len(thetas) - 1
+    def law(self, model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> Law:
         if self.kind == "own":
             law = law_at(model, thetas)
         else:
             family, *parameters = self._spread(*_moments(model, thetas))
             law = of_scipy(family(*parameters))
-        parts = np.column_stack([np.arange(size), np.full(size, size)])
-        return mixed(law, parts, self.weights(np.ones((size, 1))))
+        return law_with_strays(law, np.full(len(thetas) - 1, self.strays))
 
     def _spread(self, means: Floats, sds: Floats) -> tuple[Any, ...]:
         """A family of SciPy's, and its parameters for each theta."""
@@ -65,13 +64,13 @@ class Correction:
         return stats.nbinom, means**2 / variances, means / (means + variances)
 
 
-def _moments(model: Any, thetas: Sequence[Any]) -> tuple[Floats, Floats]:
+def _moments(model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> tuple[Floats, Floats]:
     distribution: Any = describe(model).distribution
     means, variances = distribution(thetas).stats("mv")
     return means, np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
 
 
-def _kinds(model: Any, theta: object) -> list[Kind]:
+def _kinds(model: ModelType[X, Theta, S], theta: Theta) -> list[Kind]:
     """A skewed family is not always better than the model's own, so they compete."""
     said = describe(model)
     frozen: Any = None if said.labels or not said.distribution else said.distribution([theta])
@@ -106,7 +105,7 @@ def likeliest(
 
 
 def fitted(
-    model: Any, thetas: Sequence[Any], xs: Items[Any], weights: Floats
+    model: ModelType[X, Theta, S], thetas: Sequence[Theta], xs: Items[X], weights: Floats
 ) -> tuple[float, Correction]:
     """``likeliest`` of all the kinds that suit the model, for an item under each theta."""
     both = np.concatenate([np.arange(len(xs)), np.full(len(xs), len(xs))])
@@ -119,12 +118,10 @@ def fitted(
             found = own()
         else:
             family, *parameters = c._spread(*moments())
-            found = (family.logpmf if c.kind == "nbinom" else family.logpdf)(
-                reals(twice), *parameters
-            )
-        return np.asarray(
-            np.logaddexp(*found.reshape(2, -1) + np.log([[1 - c.strays], [c.strays]]))
-        )
+            density = family.logpmf if c.kind == "nbinom" else family.logpdf
+            found = density(reals(twice), *parameters)
+        joint = found.reshape(2, -1) + np.log([[1 - c.strays], [c.strays]])
+        return np.asarray(np.logaddexp(*joint))
 
     fits = (likeliest(kind, lprs, weights) for kind in _kinds(model, thetas[-1]))
     score, best = max(fits, key=lambda fit: fit[0])

@@ -37,8 +37,8 @@ from fmodel.core._batches import each, reals, take
 from fmodel.core._support import ArrayValue
 from fmodel.tree._correction import Correction
 from fmodel.tree._costs import slices
-from fmodel.tree._groves import Grove, Ranks, Scale
 from fmodel.tree._input import one_each
+from fmodel.tree._random_trees import Grove, Ranks, Scale
 from fmodel.tree._tree import required_labels
 
 _CELLS = 2**23  # of the statistics that are merged at a time
@@ -58,6 +58,7 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
     skipped: int
     """How many rows the model skipped, because a target was missing."""
     _groves: tuple[Grove, ...]
+    """The trees, in the batches in which they were grown."""
     _scales: tuple[Scale, ...]
     _schema: Schema
     _targets: tuple[NDArray[Any], ...] = field(compare=False)
@@ -155,15 +156,10 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
         """For a few rows at a time and each grove: the rows, their leaves, and the trees' votes."""
         if votes is None:
             votes = np.broadcast_to(1.0, (self.n_trees, ranks.shape[1]))
-        sizes = [grove.n_trees for grove in self._groves]
+        starts = np.cumsum([grove.n_trees for grove in self._groves[:-1]], dtype=int)
         for some in slices(ranks.shape[1], self.n_trees * (self.model.dof + 2), _CELLS):
-            own, parts = (
-                ranks[:, some].copy(),
-                np.split(votes[:, some], np.cumsum(sizes[:-1], dtype=int)),
-            )
-            yield [
-                grove.visited(own, part) for grove, part in zip(self._groves, parts, strict=True)
-            ]
+            own, parts = ranks[:, some].copy(), np.split(votes[:, some], starts)
+            yield [g.visited(own, part) for g, part in zip(self._groves, parts, strict=True)]
 
     def _thetas(self, ranks: Ranks, votes: Floats | None = None) -> list[Theta]:
         """``votes`` has the weight of each tree for each row."""

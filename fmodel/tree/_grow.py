@@ -43,14 +43,19 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, take
 from fmodel.core._support import whole_number
-from fmodel.tree._constants import FITTED_LOSS, ROBUST_ROWS, SPREAD_ROWS
 from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, ScoredCosts, on_grid, statistic
 from fmodel.tree._input import Examples, read
-from fmodel.tree._levels import Search, as_count, grow, presort
-from fmodel.tree._misfit import Pruning, checked
+from fmodel.tree._levels import PrunedTree, Search, as_count, grow, presort
+from fmodel.tree._misfit import Pruning, best_dispersion
 from fmodel.tree._nodes import Branch, nodes_of
 from fmodel.tree._tree import Tree
 
+SPREAD_ROWS = 3
+"""Under ``Evidence()``, the default for the fewest rows in a leaf that may fit a spread."""
+ROBUST_ROWS = 12
+"""If the model does not fit, leaves of at least so many rows are tried too. In smaller ones an
+outlier spoils the mean of its neighbours."""
+FITTED_LOSS = 3  # of the look-ahead, for each loss under a model that needs numerical fits
 _FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both sides of a cut
 
 
@@ -109,12 +114,6 @@ def grow_tree(
     objective = objective_of(model, criterion)
     least = least_size(objective, min_size, examples)
 
-    def statistics(rows: Ints, spans: list[list[int]]) -> list[S]:
-        items, weights = take(examples.items, rows), examples.counts[rows]
-        if examples.weights is None:
-            return statistics_of(model, path.form, items, spans)
-        return [statistic(model, items[a:b], weights[a:b]) for a, b in spans]
-
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
     seconds = partial(_seconds, root, deepest)
     path = choose_path(model, examples.items, objective.what, seconds)
@@ -132,18 +131,35 @@ def grow_tree(
         return grown(level, least, min(lookahead, 1), reporter(None))
 
     pruned = grown(root, least, lookahead, progress)
-    sketch, dispersion = pruned(1.0), 1.0
-    if criterion is None and sketch.children[0][0] and not labels_of(model):
+    tree, dispersion = pruned(1.0), 1.0
+    if criterion is None and tree.children[0][0] and not labels_of(model):
         sizes = [least] if min_size else [least, ROBUST_ROWS]
-        dispersion, size = checked(examples, model, lines, pruned, sizes, fold)
+        dispersion, size = best_dispersion(examples, model, lines, pruned, sizes, fold)
         pruned = pruned if size == least else grown(root, size, lookahead, reporter(None))
-        sketch = sketch if dispersion == 1 else pruned(dispersion)
-    cost = sketch.cost + objective.first_price(as_count(max(float(root.n[0]), 1.0)))
+        tree = tree if dispersion == 1 else pruned(dispersion)
+    cost = tree.cost + objective.first_price(as_count(max(float(root.n[0]), 1.0)))
+    statistics = _statistics(tree, examples, model, path.form)
     columns = examples.table.columns
-    nodes = nodes_of(sketch, columns, examples.weights, statistics, estimator or model.mle)
+    nodes = nodes_of(tree, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
     fitted = cast("Fitted[X, Theta, S]", model)
     return Tree(nodes, cost, fitted, schema.keeping(used), skipped, names, dispersion)
+
+
+def _statistics(
+    tree: PrunedTree,
+    examples: Examples[X],
+    model: Estimable[X, Theta, S],
+    form: FloatForm[Theta, S] | None,
+) -> dict[int, S]:
+    """The exact statistic of each leaf, under the place at which its rows start."""
+    spans, items = tree.leaf_spans(examples.counts), take(examples.items, tree.rows)
+    if examples.weights is None:
+        found = statistics_of(model, form, items, spans)
+    else:
+        weights = examples.weights[tree.rows]
+        found = [statistic(model, items[a:b], weights[a:b]) for a, b in spans]
+    return {start: s for (start, _), s in zip(spans, found, strict=True)}
 
 
 def costs_at(
@@ -159,11 +175,11 @@ def costs_at(
         return objective.model.ss(take(items, rows))
 
     priors = np.full(len(root.nodes), objective)
-    scored = ScoredCosts(objective, items, least, root, priors)
+    scored = ScoredCosts(root, priors, least, objective, items)
     if is_iterative(objective.model) and scored.informative:
         return scored
     if path.form is None:
-        return ExactCosts(objective, items, least, root, priors)
+        return ExactCosts(root, priors, least, objective, items)
     return FloatCosts.of(path.form, path.packed, objective, least, ss, root)
 
 

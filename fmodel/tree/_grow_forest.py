@@ -49,9 +49,10 @@ from fmodel.stream import parallel_ss
 from fmodel.tree._correction import Correction, fitted, likeliest
 from fmodel.tree._costs import Level, Runs, on_grid, slices, statistic
 from fmodel.tree._forest import Forest, ranks_of
-from fmodel.tree._groves import Grove, Planter, Ranks, scales_of
 from fmodel.tree._grow import costs_at, least_size
 from fmodel.tree._input import read
+from fmodel.tree._random_trees import Grove, Ranks, Splitter, scales_of
+from fmodel.tree._tree import total_gains
 
 _SHARE = 0.8
 """Of the rows, that each tree gets. With more, too few trees would judge each row out of bag."""
@@ -60,7 +61,7 @@ _PILOT = 5
 _PILOT_EXCESS, _EXCESS = 8, 2
 """Few trees average little noise away, and so favour large leaves. By about these factors do the
 pilot's trees, and all those that left a row out, overstate the best size for the whole forest."""
-_JUDGES = 2000  # the most rows whose out-of-bag predictions are made
+_SCORED = 2000  # the most rows whose out-of-bag predictions are made
 _ROWS = 2**17  # of all the trees that grow together
 _CELL_SECONDS = 5e-7  # for NumPy to take one row down one tree, for each test that a node tries
 
@@ -123,9 +124,9 @@ def grow_forest(
     tries = math.ceil(2.5 * len(ranks) if fast and not labels else 1.5 * math.sqrt(len(ranks)))
     least = _least(objective) if min_size is None else least_size(objective, min_size, examples)
     ordered = np.array([scale.ordered for scale in scales] or [True])
-    planter = Planter(ranks, ordered, tries, least, 2 * least, deepest)
-    judges = np.random.default_rng(seed).permutation(len(kept))[: _JUDGES if fast else _JUDGES // 5]
-    nursery = _Nursery(objective, items, counts, planter, n_trees, judges, seed)
+    splitter = Splitter(ranks, ordered, tries, least, 2 * least, deepest)
+    scored = np.random.default_rng(seed).permutation(len(kept))[: _SCORED if fast else _SCORED // 5]
+    bagging = _Bagging(objective, items, counts, splitter, n_trees, scored, seed)
 
     whole = statistic(model, examples.items, examples.weights)
     overall = posterior_estimate(model, whole) if isinstance(model, Bayesian) else model.mle(whole)
@@ -135,21 +136,19 @@ def grow_forest(
     calibrated = cast("Fitted[X, Theta, S]", model)
     forest = Forest(calibrated, nothing, nothing, skipped, (), scales, schema, *kept_targets)
 
-    pilot = nursery.ss(range(done := min(_PILOT, n_trees)))
+    pilot = bagging.ss(range(done := min(_PILOT, n_trees)))
     progress(done, n_trees)
-    size = nursery.best_size(forest, pilot) / _PILOT_EXCESS
+    size = bagging.best_size(forest, pilot) / _PILOT_EXCESS
     least = min_size or max(least, int(size / 4))
-    planter = replace(planter, min_size=least, least_split=max(size, 2 * least))
-    nursery = replace(nursery, planter=planter)
-    grown = pilot + nursery.rest(done, executor, progress)
+    splitter = replace(splitter, min_size=least, least_split=max(size, 2 * least))
+    bagging = replace(bagging, splitter=splitter)
+    grown = pilot + bagging.rest(done, executor, progress)
 
-    gains = dict.fromkeys((scale.column for scale in scales), 0.0)
-    for scale, gain in zip(scales, np.sum([own.gains for own in grown], axis=0), strict=False):
-        gains[scale.column] += float(gain) / n_trees
-    size = max(nursery.best_size(forest, grown) / _EXCESS, size)
+    totals = np.sum([own.gains for own in grown], axis=0) / n_trees
+    gains = total_gains(zip((scale.column for scale in scales), totals.tolist(), strict=False))
+    size = max(bagging.best_size(forest, grown) / _EXCESS, size)
     groves = tuple(own.grove.pruned(size) for own in grown)
-    ranked = FrozenMap(sorted(gains.items(), key=lambda pair: -pair[1]))
-    return nursery.corrected(replace(forest, gains=ranked, _groves=groves), grown)
+    return bagging.corrected(replace(forest, gains=gains, _groves=groves), grown)
 
 
 def _least(objective: Objective[X, Theta, S]) -> int:
@@ -166,19 +165,22 @@ class _Grown(NamedTuple):
     grove: Grove
     gains: Floats
     votes: Floats
-    """The share of each judge's weight that each tree left out."""
+    """For each tree and each scored row, the share of its weight that the tree left out."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Nursery(Generic[X, Theta, S]):
-    """It summarises the numbers of some trees by growing them, so ``parallel_ss`` can use it."""
+class _Bagging(Generic[X, Theta, S]):
+    """It grows trees on random samples of the rows, and scores them on the other rows.
+
+    It is a ``Mergeable`` whose items are the numbers of trees, so that ``parallel_ss`` can run it.
+    """
 
     objective: Objective[X, Theta, S]
     items: Items[X]
     weights: Floats
-    planter: Planter
+    splitter: Splitter
     n_trees: int
-    judges: Ints
+    scored: Ints
     """The rows whose out-of-bag predictions are made."""
     seed: int
 
@@ -193,12 +195,12 @@ class _Nursery(Generic[X, Theta, S]):
         weights, rows = (bags * (self.weights / copies))[bags > 0], bags.nonzero()[1]
         own = None if (weights == 1).all() else on_grid(weights, float(weights.sum()))
         level = Level(rows, Runs(np.count_nonzero(bags, axis=1)), own, rows[None][:0])
-        model, cells = self.objective.model, self.n_trees * len(copies) * self.planter.tries
+        model, cells = self.objective.model, self.n_trees * len(copies) * self.splitter.tries
         items = prepared(model, self.items)
         path = choose_path(model, items, self.objective.what, lambda _: cells * _CELL_SECONDS)
-        costs = costs_at(level, self.objective, items, path, self.planter.min_size)
-        grove, gains = replace(self.planter, compiled=bool(path.packed)).grove(costs, rng)
-        return (_Grown(grove, gains, 1 - bags[:, self.judges] / copies[self.judges]),)
+        costs = costs_at(level, self.objective, items, path, self.splitter.min_size)
+        grove, gains = replace(self.splitter, compiled=bool(path.packed)).grow(costs, rng)
+        return (_Grown(grove, gains, 1 - bags[:, self.scored] / copies[self.scored]),)
 
     def merge_ss(self, a: tuple[_Grown, ...], b: tuple[_Grown, ...], /) -> tuple[_Grown, ...]:
         return a + b
@@ -211,10 +213,8 @@ class _Nursery(Generic[X, Theta, S]):
 
     def rest(self, first: int, executor: Executor | None, progress: Progress) -> tuple[_Grown, ...]:
         """The trees from this one on, in batches that depend on the data alone."""
-        trees, size = (
-            range(first, self.n_trees),
-            len(self.items) * (1 + self.objective.model.dof // 32),
-        )
+        trees = range(first, self.n_trees)
+        size = len(self.items) * (1 + self.objective.model.dof // 32)
         batches, grown = [trees[some] for some in slices(len(trees), size, _ROWS)], self.ss([])
 
         def report(done: int, _: int = 0) -> None:
@@ -227,21 +227,21 @@ class _Nursery(Generic[X, Theta, S]):
         return grown
 
     def _out_of_bag(self, grown: Sequence[_Grown]) -> tuple[Ints, Ranks, Floats]:
-        """The judges that some tree left out, their ranks, and the trees' votes."""
+        """The scored rows that some tree left out, their ranks, and the trees' votes."""
         votes = np.concatenate([own.votes for own in grown])
-        judges = self.judges[out := votes.any(axis=0)]
-        return judges, self.planter.ranks.take(judges, axis=1), votes[:, out]
+        scored = self.scored[out := votes.any(axis=0)]
+        return scored, self.splitter.ranks.take(scored, axis=1), votes[:, out]
 
     def best_size(self, forest: Forest[X, Theta, S], grown: Sequence[_Grown]) -> float:
         """The least weight of a node that is split, for the least squared error out of bag."""
-        groves, (judges, ranks, votes) = [own.grove for own in grown], self._out_of_bag(grown)
-        size, errors = float(self.planter.least_split), {1.0: math.inf}
+        groves, (scored, ranks, votes) = [own.grove for own in grown], self._out_of_bag(grown)
+        size, errors = float(self.splitter.least_split), {1.0: math.inf}
         with suppress(DataError):  # its targets are neither classes nor numbers
-            truth = forest._values[judges].toarray()
+            truth = forest._values[scored].toarray()
             while size < self.weights.sum():
                 groves = [grove.pruned(size) for grove in groves]
                 guesses = replace(forest, _groves=tuple(groves))._averages(ranks, votes)
-                errors[size] = float(np.square(guesses - truth).sum(axis=1) @ self.weights[judges])
+                errors[size] = float(np.square(guesses - truth).sum(axis=1) @ self.weights[scored])
                 if errors[size] > 1.01 * min(errors.values()):
                     break
                 size *= 2
@@ -251,12 +251,12 @@ class _Nursery(Generic[X, Theta, S]):
         self, forest: Forest[X, Theta, S], grown: Sequence[_Grown]
     ) -> Forest[X, Theta, S]:
         """The forest with its correction and its scores."""
-        (judges, ranks, votes), scores = self._out_of_bag(grown), dict[str, float]()
-        if not len(judges):
+        (scored, ranks, votes), scores = self._out_of_bag(grown), dict[str, float]()
+        if not len(scored):
             return forest
-        weights, xs = self.weights[judges], take(self.items, judges)
+        weights, xs = self.weights[scored], take(self.items, scored)
         if forest._correction.kind == "classes":
-            shares, seen = forest._averages(ranks, votes), forest._classes[1][judges]
+            shares, seen = forest._averages(ranks, votes), forest._classes[1][scored]
             anywhere = np.exp(lprs_of(forest.model, forest._overall, xs))
             scores["accuracy"] = float(np.average(shares.argmax(axis=1) == seen, weights=weights))
 
@@ -272,9 +272,8 @@ class _Nursery(Generic[X, Theta, S]):
                 ys, means = reals(xs), means_of(forest.model, thetas)
                 if spread := weights @ (ys - np.average(ys, weights=weights)) ** 2:
                     scores["r2"] = float(1 - weights @ (ys - means) ** 2 / spread)
-        return replace(
-            forest, out_of_bag=FrozenMap({"log_predictive": score} | scores), _correction=correction
-        )
+        scores = {"log_predictive": score} | scores
+        return replace(forest, out_of_bag=FrozenMap(scores), _correction=correction)
 
 
 def _stored(items: Items[Any], names: Sequence[str]) -> tuple[NDArray[Any], ...]:
@@ -285,18 +284,18 @@ def _stored(items: Items[Any], names: Sequence[str]) -> tuple[NDArray[Any], ...]
     return (items if isinstance(items, np.ndarray) else object_column(items),)
 
 
-def _distinct(model: Any, items: Items[Any], ranks: Ranks, weights: Floats) -> tuple[Ints, Floats]:
+def _distinct(
+    model: Merging[X, Theta, S], items: Items[X], ranks: Ranks, weights: Floats
+) -> tuple[Ints, Floats]:
     """The distinct rows in sorted order, and the total weight of each.
 
     So neither the order of the rows matters, nor whether they are weighted or repeated. A model
     with no stack has no numbers by which to compare its items, so all of them count as distinct.
     """
     form = float_form(model, items)
-    targets = (
-        np.arange(len(items))[None]
-        if form is None
-        else np.hstack([b.items for b in form.blocks]).T.view(np.int64)
-    )
+    targets = np.arange(len(items))[None]
+    if form is not None:
+        targets = np.hstack([block.items for block in form.blocks]).T.view(np.int64)
     order = np.lexsort([*targets, *ranks])
     new = np.diff(targets[:, order]).any(axis=0) | np.diff(ranks[:, order]).any(axis=0)
     firsts = np.flatnonzero(np.append(True, new))

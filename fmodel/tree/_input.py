@@ -36,10 +36,10 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, as_items, as_rows, as_weights, gaps, take
 from fmodel.models.combinators import without_blanks
-from fmodel.tree._constants import SKIPPED_SHARE
 
 M = TypeVar("M", bound=Summary[Any, Any])
 
+SKIPPED_SHARE = 0.2  # to skip more of the rows, though they have cells, deserves a warning
 _MOST_WEIGHT = 1e14  # past this, a double cannot hold a cost to within a nat
 
 

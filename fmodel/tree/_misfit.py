@@ -7,15 +7,27 @@ Such a model takes noise for evidence. If the residuals show that, the evidence 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, repeat
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fmodel._engine import UNFIT, Stack, dispersion_of, float_form, stack
-from fmodel.core import CapabilityError, Family, Floats, Ints, is_iterative, means_of
+from fmodel._engine import UNFIT, Merging, Stack, dispersion_of, float_form, stack
+from fmodel.core import (
+    CapabilityError,
+    Estimable,
+    Family,
+    Floats,
+    Ints,
+    ModelType,
+    S,
+    Theta,
+    X,
+    is_iterative,
+    means_of,
+)
 from fmodel.core._batches import take
 from fmodel.tree._input import Examples
-from fmodel.tree._levels import Lines, Sketch
+from fmodel.tree._levels import Lines, PrunedTree
 
 _FOLDS = 3
 _HELD_OUT = 4000  # once so many rows have been held out, no further fold is grown
@@ -26,13 +38,13 @@ _SLACK = 0.002
 """Trees whose held-out R² is this near the best are judged by their density, so that a change in
 spread alone is still found."""
 
-Pruning = Callable[[float], Sketch]
+Pruning = Callable[[float], PrunedTree]
 """A grown tree, pruned as if its evidence were divided by a dispersion."""
 
 
-def checked(
-    examples: Examples[Any],
-    model: Any,
+def best_dispersion(
+    examples: Examples[X],
+    model: Estimable[X, Theta, S],
     lines: Lines,
     grown: Pruning,
     sizes: Sequence[int],
@@ -42,21 +54,21 @@ def checked(
 
     ``regrown`` grows the tree anew, with other weights and another least size.
     """
-    searched, weights = is_iterative(model) and isinstance(model, Family), examples.counts
-    if not searched and float_form(model, examples.items[:1]) is None:
+    searched = model if is_iterative(model) and isinstance(model, Family) else None
+    if searched is None and float_form(model, examples.items[:1]) is None:
         return 1.0, sizes[0]  # each row would cost several whole fits
-    n = float(weights.sum())
+    weights, n = examples.counts, float(examples.counts.sum())
     groups, mild = grown(2.0).leaf_of(weights, min(_GROUP, n / 8)), _MILD + 1.5 / math.sqrt(n)
-    if searched:  # its trees are too slow to grow again, so no rows are held out
+    if searched is not None:  # its trees are too slow to grow again, so no rows are held out
         parts = (np.flatnonzero(groups == group) for group in range(groups.max() + 1))
         own = (
-            weights[p].sum() * dispersion_of(model, take(examples.items, p), weights[p])
+            weights[p].sum() * dispersion_of(searched, take(examples.items, p), weights[p])
             for p in parts
         )
         # The groups have fitted some of the noise. In simulations of counts, the excess over 1
         # left false leaves in three trees of eight, and twice that excess in one.
         return (2 * misfit - 1 if (misfit := float(sum(own)) / n) > mild else 1.0), sizes[0]
-    items = stack(examples.items, model)
+    items = stack(examples.items, cast("Merging[X, Theta, S]", model))  # it has a float form
     if not (misfit := _misfit(items, weights, groups, model.dof)) > mild:
         return 1.0, sizes[0]
     keys = [_surprises(items, weights, np.zeros(len(items), int)), *lines.ranks]
@@ -119,7 +131,11 @@ def _folds(weights: Floats, keys: list[Any]) -> Floats:
 
 
 def _losses(
-    examples: Examples[Any], model: Any, items: Stack[Any, Any], held: Floats, leaves: Ints
+    examples: Examples[X],
+    model: ModelType[X, Theta, S],
+    items: Stack[Theta, S],
+    held: Floats,
+    leaves: Ints,
 ) -> Floats:
     """Of the held-out rows: the squared error as a share of the variance, and the nats."""
     weights = examples.counts - held

@@ -1,9 +1,8 @@
-"""The nodes of a tree: how they are made from a sketch, and how they are written out."""
+"""The nodes of a tree: how they are made from a pruned tree, and how they are written out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import count
 from typing import Generic, TypeAlias
 
@@ -19,7 +18,7 @@ from fmodel._table import (
 )
 from fmodel.core import Estimator, Floats, Ints, S, Theta
 from fmodel.core._display import named_brief, named_parameters
-from fmodel.tree._levels import Sketch, as_count
+from fmodel.tree._levels import PrunedTree, as_count
 
 
 @dataclass(frozen=True)
@@ -68,18 +67,18 @@ _DEEPEST_INDENT = 24
 
 def lines(
     nodes: Sequence[Node[Theta, S]], model: object, names: Sequence[str]
-) -> Iterator[tuple[object, ...]]:
+) -> list[tuple[object, ...]]:
     """A line for each node, under the condition that leads to it."""
-    labels, leaves = {0: "all rows"}, 0
+    labels, numbers, found = {0: "all rows"}, count(), list[tuple[object, ...]]()
     for i, node in enumerate(nodes):
         where = _indent(node.depth) + labels.pop(i)
         if isinstance(node, Leaf):
-            yield where, node.n, leaves, named_brief(model, node.theta, names)
-            leaves += 1
+            found.append((where, node.n, next(numbers), named_brief(model, node.theta, names)))
             continue
         labels[node.yes], labels[node.no] = node.labels
         if i:
-            yield where, node.n, None, None
+            found.append((where, node.n, None, None))
+    return found
 
 
 def records(
@@ -124,56 +123,49 @@ def _indent(depth: int) -> str:
 
 
 def nodes_of(
-    sketch: Sketch,
+    tree: PrunedTree,
     columns: Sequence[Column],
     weights: Floats | None,
-    statistics: Callable[[Ints, list[list[int]]], list[S]],
+    statistics: Mapping[int, S],
     estimator: Estimator[Theta, S],
 ) -> tuple[Node[Theta, S], ...]:
-    """The nodes, in the order in which they print. ``statistics`` takes rows and spans of them."""
+    """The nodes, in the order in which they print. ``statistics`` goes by the start of a span."""
     incomplete = [bool(column.missing.any()) for column in columns]
 
     def size(rows: Ints) -> float:
         return len(rows) if weights is None else as_count(math.fsum(weights[rows].tolist()))
 
     def rows_of(node: int) -> Ints:
-        start, stop = sketch.spans[node]
-        return sketch.rows[start:stop]
+        start, stop = tree.spans[node]
+        return tree.rows[start:stop]
 
-    def branch(node: int, depth: int, condition: Condition, no: int, absent: float) -> Branch:
-        """It can be made only once its ``no`` side has a place."""
-        n, ways = size(rows_of(node)), (places[node] + 1, places[no])
-        return Branch(depth, n, condition, *ways, as_count(absent), sketch.gains[node])
-
-    def leaf(node: int, depth: int) -> Leaf[Theta, S]:
-        """It can be made only once all the leaves are summarised, which is quicker together."""
-        s = summaries[sketch.spans[node][0]]
-        return Leaf(depth, size(rows_of(node)), estimator(s), s, sketch.alike[node])
-
-    places: dict[int, int] = {}
-    made: list[Callable[[], Node[Theta, S]]] = []
-    waiting = [(0, 0)]
+    nodes: list[Node[Theta, S]] = []
+    waiting = [(0, 0, 0)]  # a node, its depth, and the place of its parent
+    last_child: dict[int, int] = {}  # which is a branch's no side, once all are made
     while waiting:
-        node, depth = waiting.pop()
-        places[node], (yes, no) = len(made), sketch.children[node]
+        node, depth, parent = waiting.pop()
+        last_child[parent] = place = len(nodes)
+        n, (yes, no) = size(rows_of(node)), tree.children[node]
         if not yes:
-            made.append(partial(leaf, node, depth))
+            s = statistics[tree.spans[node][0]]
+            nodes.append(Leaf(depth, n, estimator(s), s, tree.alike[node]))
             continue
-        column, sides = columns[sketch.columns[node]], [rows_of(yes), rows_of(no)]
+        column, sides = columns[tree.columns[node]], [rows_of(yes), rows_of(no)]
         sizes, absent = list(map(size, sides)), [0.0, 0.0]
-        if incomplete[sketch.columns[node]]:
+        if incomplete[tree.columns[node]]:
             absent = [size(own[column.missing[own]]) for own in sides]
             sides = [own[~column.missing[own]] for own in sides]
         if not column.ordered and sizes[0] > sizes[1]:  # so that the lesser side is named
             yes, no, sides, absent = no, yes, sides[::-1], absent[::-1]
         with_missing = absent[0] > 0 if any(absent) else column.ordered and sizes[0] >= sizes[1]
         condition = _condition(column, sides[0], sides[1], with_missing)
-        made.append(partial(branch, node, depth, condition, no, sum(absent)))
-        waiting += (no, depth + 1), (yes, depth + 1)
-
-    spans = sorted(sketch.spans[node] for node in places if not sketch.children[node][0])
-    summaries = {a: s for (a, _), s in zip(spans, statistics(sketch.rows, spans), strict=True)}
-    return tuple(make() for make in made)
+        gaps = as_count(sum(absent))
+        nodes.append(Branch(depth, n, condition, place + 1, 0, gaps, tree.gains[node]))
+        waiting += (no, depth + 1, place), (yes, depth + 1, place)
+    return tuple(
+        replace(node, no=last_child[i]) if isinstance(node, Branch) else node
+        for i, node in enumerate(nodes)
+    )
 
 
 def _condition(column: Column, yes: Ints, no: Ints, with_missing: bool) -> Condition:

@@ -18,9 +18,18 @@ from fmodel._engine import EVIDENCE, Objective, first_least, tolerance
 from fmodel._table import Column
 from fmodel.core import Bools, Floats, Ints, S, Theta, X, bayesian, labels_of
 from fmodel.core._batches import Items, take
-from fmodel.tree._constants import BRANCH, CREDIT, RECENTRING
 
 T = TypeVar("T", float, Floats)
+
+BRANCH = math.log(2)
+"""The nats to say that a node is a branch."""
+RECENTRING = 6.0
+"""The nats to centre a node's prior on its own rows, which is about the price of a split. Without
+that way out, the prior from a parent that spans a huge step would swamp the node."""
+CREDIT = 0.3
+"""A node that its inherited prior suits badly has just been split off with good reason, and more
+structure is likely. So the misfit pays up to this share of the price of its own split. With more,
+noise beside a real step is split more often than under ``Bic()``."""
 
 
 def plain_tree(
@@ -41,7 +50,7 @@ def plain_tree(
         """The profit of the tree for these rows, and its leaves."""
         if all(ss(rows[i : i + 1]) == ss(rows[:1]) for i in range(len(rows))):
             return 0.0, [rows]
-        node, _, below = judged(inherited, ss(rows), alike=False)
+        node, _, below = node_costs(inherited, ss(rows), alike=False)
         splits = []
         features = list(ways_to_part(columns, rows))
         for column, ways in features:
@@ -82,7 +91,7 @@ class NodeCosts(Generic[T]):
         return price - credit
 
 
-def judged(
+def node_costs(
     inherited: Objective[X, Theta, S], s: S, alike: bool
 ) -> tuple[NodeCosts[float], Objective[X, Theta, S], Objective[X, Theta, S]]:
     """A node's costs, the objective with its own prior, and the one that its children inherit.

@@ -27,9 +27,13 @@ from fmodel.core import (
     probabilities_of,
 )
 from fmodel.core._batches import Items
-from fmodel.tree._constants import STRAYS
 from fmodel.tree._nodes import Branch, Leaf, Node
-from fmodel.tree._plain import judged
+from fmodel.tree._plain import node_costs
+
+STRAYS = 0.5
+"""A new row in a leaf of n rows is taken to be like any row of the table, and not like the leaf's,
+with a probability of ``STRAYS / (n + 1)``. It is Jeffreys' estimate of what n rows never showed.
+Without it, one stray row in a leaf of tied values can outweigh all that the tree gains."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +60,8 @@ class Posterior(Generic[X, Theta, S]):
     @cached_property
     def law(self) -> Law:
         """``p`` of each leaf."""
-        count, laws = len(self.leaves), [law_after(*own) for own in (*self.leaves, self.root)]
-        parts = np.column_stack([np.arange(count), np.full(count, count)])
-        shares = np.column_stack([1 - self.strays, self.strays])
-        return mixed(chosen(laws, np.arange(count + 1)), parts, shares)
+        laws = [law_after(*own) for own in (*self.leaves, self.root)]
+        return law_with_strays(chosen(laws, np.arange(len(laws))), self.strays)
 
     def in_leaf(self, leaf: int, xs: Items[X]) -> Floats:
         """The log of the leaf's own predictive."""
@@ -71,6 +73,12 @@ class Posterior(Generic[X, Theta, S]):
         with np.errstate(divide="ignore"):
             both = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
         return np.where(own == anywhere, own, both)
+
+
+def law_with_strays(law: Law, strays: Floats) -> Law:
+    """Each of the distributions but the last, mixed with the last, which is that of all rows."""
+    parts = np.column_stack([np.arange(len(strays)), np.full(len(strays), len(strays))])
+    return mixed(law, parts, np.column_stack([1 - strays, strays]))
 
 
 def discounted(model: Estimable[X, Theta, S], s: S, dispersion: float) -> S:
@@ -97,7 +105,7 @@ def posterior_of(
     inherited, found = {0: objective_of(model, None)}, []
     for i, node in enumerate(nodes):
         alike = isinstance(node, Leaf) and node._alike
-        _, objective, below = judged(inherited.pop(i), statistics[i], alike)
+        _, objective, below = node_costs(inherited.pop(i), statistics[i], alike)
         if isinstance(node, Branch):
             inherited[node.yes] = inherited[node.no] = below
         else:

@@ -1,7 +1,7 @@
 """A grown tree: what it predicts, and how it reads."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import or_
@@ -15,7 +15,6 @@ from fmodel.core import (
     Batch,
     Bayesian,
     CapabilityError,
-    Family,
     Fitted,
     Floats,
     Ints,
@@ -26,11 +25,12 @@ from fmodel.core import (
     X,
     in_order,
     labels_of,
+    lprs_of,
     means_of,
     probabilities_of,
     require_aligned,
 )
-from fmodel.core._batches import Items, each, take
+from fmodel.core._batches import Items, take
 from fmodel.core._display import html_table, text_table
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree._input import one_each
@@ -81,11 +81,8 @@ class Tree(Generic[X, Theta, S]):
     @property
     def gains(self) -> Mapping[str, float]:
         """The nats gained by the splits on each column that the tree uses, the greatest first."""
-        totals: defaultdict[str, float] = defaultdict(float)
-        for node in self.nodes:
-            if isinstance(node, Branch):
-                totals[node.condition.column] += node.gain
-        return FrozenMap(sorted(totals.items(), key=lambda pair: -pair[1]))
+        branches = (node for node in self.nodes if isinstance(node, Branch))
+        return total_gains((node.condition.column, node.gain) for node in branches)
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -167,7 +164,7 @@ class Tree(Generic[X, Theta, S]):
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
         thetas, items = self._thetas, self._targets(features, targets)
-        return self._scores(features, items, lambda leaf, xs: self._lprs(thetas[leaf], xs))[1]
+        return self._scores(features, items, lambda i, xs: lprs_of(self.model, thetas[i], xs))[1]
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
         """The conditions, from the root down, that all hold for just the rows of this leaf."""
@@ -205,11 +202,8 @@ class Tree(Generic[X, Theta, S]):
 
     @cached_property
     def _posterior(self) -> Posterior[X, Theta, S] | None:
-        return (
-            posterior_of(self.model, self.nodes, self.dispersion)
-            if isinstance(self.model, Bayesian)
-            else None
-        )
+        bayesian = isinstance(self.model, Bayesian)
+        return posterior_of(self.model, self.nodes, self.dispersion) if bayesian else None
 
     @property
     def _thetas(self) -> list[Theta]:
@@ -241,16 +235,6 @@ class Tree(Generic[X, Theta, S]):
                 raise error.at(int(rows[error.index])) from None
         return leaves, found
 
-    def _lprs(self, theta: Theta, xs: Items[X]) -> Floats:
-        if isinstance(self.model, Family):
-            return self.model.lprs(theta, xs)
-        lprs: list[float] = []
-        try:
-            lprs.extend(self.model.lpr(theta, x) for x in each(xs))
-        except ItemError as error:
-            raise error.at(len(lprs)) from None
-        return np.array(lprs)
-
     def _read(self, features: TableLike) -> Table:
         used = {node.condition.column for node in self.nodes if isinstance(node, Branch)}
         return read_like(features, self._schema, used)
@@ -275,20 +259,26 @@ class Tree(Generic[X, Theta, S]):
         skipped = f" ({self.skipped:,} more skipped as missing)" if self.skipped else ""
         return f"Tree of {leaves} and depth {self.depth:,}, from {rows}{skipped}"
 
-    def _lines(self) -> list[tuple[object, ...]]:
-        return list(lines(self.nodes, self.model, self._target_names))
-
     def __repr__(self) -> str:
         return f"<{self._title()}>"
 
     def __str__(self) -> str:
-        return f"{self._title()}\n{text_table(HEADER, self._lines())}"
+        outline = text_table(HEADER, lines(self.nodes, self.model, self._target_names))
+        return f"{self._title()}\n{outline}"
 
     def _repr_html_(self) -> str:
-        lines = self._lines()
-        more = len(lines) - _NOTEBOOK_LINES
+        every = lines(self.nodes, self.model, self._target_names)
+        more = len(every) - _NOTEBOOK_LINES
         notes = [f"{more:,} more lines; print the tree to see them all."] if more > 0 else []
-        return html_table(HEADER, lines[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
+        return html_table(HEADER, every[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
+
+
+def total_gains(gains: Iterable[tuple[str, float]]) -> Mapping[str, float]:
+    """The total for each column, the greatest first."""
+    totals = defaultdict[str, float](float)
+    for column, gain in gains:
+        totals[column] += gain
+    return FrozenMap(sorted(totals.items(), key=lambda pair: -pair[1]))
 
 
 def required_labels(model: ModelType[X, Theta, S]) -> tuple[Hashable, ...]:

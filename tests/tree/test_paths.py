@@ -43,7 +43,7 @@ def parts(leaves):
 @pytest.mark.parametrize("model", [m.Categorical([0, 1, 2]), m.Poisson(), m.Gaussian()], ids=repr)
 def test_the_fast_learner_grows_the_plain_learners_tree(model, criterion, monkeypatch):
     monkeypatch.setattr(
-        "fmodel.tree._levels._growth.farsighted", lambda _, __, greedy, *___: greedy
+        "fmodel.tree._levels._growth.with_pairs", lambda _, __, greedy, *___: greedy
     )
     for seed in range(2):
         rng = np.random.default_rng(seed)

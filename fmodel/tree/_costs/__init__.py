@@ -2,22 +2,19 @@
 
 from fmodel.tree._costs._exact import (
     ExactCosts as ExactCosts,
-    checked as checked,
+    ScoredCosts as ScoredCosts,
     statistic as statistic,
 )
 from fmodel.tree._costs._floats import FloatCosts as FloatCosts
 from fmodel.tree._costs._level import (
+    Costs as Costs,
+    Given as Given,
     Level as Level,
+    Parting as Parting,
+    Priors as Priors,
     Runs as Runs,
+    Walk as Walk,
+    Walker as Walker,
     on_grid as on_grid,
     slices as slices,
 )
-from fmodel.tree._costs._protocol import (
-    Costs as Costs,
-    Given as Given,
-    Parting as Parting,
-    Priors as Priors,
-    Walk as Walk,
-    Walker as Walker,
-)
-from fmodel.tree._costs._scored import ScoredCosts as ScoredCosts

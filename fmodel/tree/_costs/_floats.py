@@ -18,13 +18,19 @@ from fmodel._engine import (
     prior_state,
 )
 from fmodel.core import Bools, Floats, Ints, S
-from fmodel.tree._constants import RECENTRING
-from fmodel.tree._costs._exact import checked
-from fmodel.tree._costs._level import Level, Runs, slices
-from fmodel.tree._costs._protocol import Costs, LevelBlock, Priors, Walk, Walker
+from fmodel.tree._costs._level import (
+    Costs,
+    Level,
+    LevelBlock,
+    Runs,
+    Walk,
+    Walker,
+    finite_cost,
+    slices,
+)
 from fmodel.tree._costs._sums import Sums
 from fmodel.tree._costs._tallies import Tallies
-from fmodel.tree._plain import NodeCosts
+from fmodel.tree._plain import RECENTRING, NodeCosts
 
 _CELLS = 1 << 19  # of the states that are held at a time
 
@@ -38,12 +44,8 @@ class FloatCosts(Costs):
     """A form for each block."""
     packed: PackedForm | None
     what: int
-    min_size: int
     exact: Callable[[Ints], object]
     """Costs some rows from their statistic, so that a user's function can raise its own error."""
-    level: Level
-    given: Priors
-    inherited: bool = True
 
     @staticmethod
     def of(
@@ -62,20 +64,8 @@ class FloatCosts(Costs):
         what = objective.what
         parts = tuple(replace(form, blocks=(block,)) for block in form.blocks)
         prior = prior_state(form) if what == EVIDENCE else np.zeros(form.width)
-        return FloatCosts(
-            form,
-            parts,
-            packed,
-            what,
-            min_size,
-            exact,
-            root,
-            prior[:, None].repeat(len(root.nodes), axis=1),
-        )
-
-    def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> "FloatCosts":
-        fixed = self.form, self.parts, self.packed, self.what, self.min_size, self.exact
-        return FloatCosts(*fixed, level, priors, inherited)
+        priors = prior[:, None].repeat(len(root.nodes), axis=1)
+        return FloatCosts(root, priors, min_size, form, parts, packed, what, exact)
 
     @cached_property
     def _blocks(self) -> list[tuple[LevelBlock, slice]]:
@@ -96,7 +86,7 @@ class FloatCosts(Costs):
         return sum(own, next(own))
 
     @cached_property
-    def _judged(self) -> tuple[NodeCosts[Floats], Floats]:
+    def _node_costs(self) -> tuple[NodeCosts[Floats], Floats]:
         states = np.concatenate([block.states for block, _ in self._blocks])
         if self.what != EVIDENCE:
             side = self._finite(self._costs(states, self.what))
@@ -123,7 +113,7 @@ class FloatCosts(Costs):
         return reduce(np.logical_and, (block.alike() for block, _ in self._blocks))
 
     @cached_property
-    def hope(self) -> Floats:
+    def most_gain(self) -> Floats:
         """The cost of classes is never negative."""
         classes = all(isinstance(block, Tallies) for block, _ in self._blocks)
         return np.where(self.alike, 0.0, self.nodes.whole if classes else np.inf)
@@ -138,7 +128,7 @@ class FloatCosts(Costs):
     def _refuse(self, cost: float, *sides: Ints | Bools) -> None:
         for side in sides:
             self.exact(self.level.rows[side])
-        checked(cost)
+        finite_cost(cost)
 
     def cuts(self, orders: Ints, stops: Bools) -> Floats:
         level, nodes = self.level, self.level.nodes
@@ -172,9 +162,8 @@ class FloatCosts(Costs):
             else:
                 states, room = np.empty((2, self.form.width, 2 * len(tests) + self.form.width))
                 own = *block.compiled_terms, priors[fields].copy(), tests, nodes.stops, found
-                add_tested(
-                    self.packed, number, self.what, *own, states, room, np.empty(2 * len(tests))
-                )
+                costs = np.empty(2 * len(tests))
+                add_tested(self.packed, number, self.what, *own, states, room, costs)
         return found if found.min() > -np.inf else super().tested(tests)  # which names the fault
 
     def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:

@@ -24,7 +24,7 @@ from fmodel._engine.kernels import (
     unsigned,
 )
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs._protocol import TINY
+from fmodel.tree._costs._level import TINY
 
 SUMS, ORIGINS, WEIGHTS, VALUES = -1, -2, 0, 1
 """The rows of ``room``: the sums so far, the origins, and a stretch of weights and of values."""
@@ -135,19 +135,15 @@ def draw_tests(
     tests: Bools,
     values: NDArray[np.uint16],
 ) -> None:
-    """``Planter._tests``, into ``cuts`` and ``tests``. It overwrites ``values``."""
+    """``Splitter._tests``, into ``cuts`` and ``tests``. It overwrites ``values``."""
     for k in range(len(scales)):
         for node in range(len(ends)):
-            start, scale, factor = (
-                ends[node - 1] if node else 0,
-                unsigned(scales[k, node]),
-                factors[k, node],
-            )
+            start = ends[node - 1] if node else 0
+            scale, factor = unsigned(scales[k, node]), factors[k, node]
             low, high = np.uint16(2**16 - 1), np.uint16(0)
             for j in span(start, ends[node]):
-                values[j] = value = np.uint16(
-                    int(ranks[scale, unsigned(rows[j])]) * int(factor) & 0xFFFF
-                )
+                rank = int(ranks[scale, unsigned(rows[j])])
+                values[j] = value = np.uint16(rank * int(factor) & 0xFFFF)
                 low, high = min(low, value), max(high, value)
             cuts[k, node] = cut = np.uint16(low + (high - low) * places[k, node])
             for j in span(start, ends[node]):
@@ -182,9 +178,8 @@ def weigh(weights: Floats, tests: Bools, ends: Ints, out: Floats) -> None:
     """``out[k, node]`` = the weight of the node's rows that pass test ``k``."""
     for k in range(len(tests)):
         for node in range(len(ends)):
-            out[k, node] = _parted(weights, 0, tests, k, ends[node - 1] if node else 0, ends[node])[
-                0
-            ]
+            start = ends[node - 1] if node else 0
+            out[k, node] = _parted(weights, 0, tests, k, start, ends[node])[0]
 
 
 @kernel_with(_nrt=False)
@@ -213,16 +208,13 @@ def add_tested(
         for k in range(len(tests)):
             if out[k, node] < np.inf:
                 for field in range(width):
-                    sums = (
-                        (0.0, 0.0)
-                        if shape == TALLY and field
-                        else _parted(terms, field, tests, k, start, ends[node])
-                    )
+                    sums = 0.0, 0.0
+                    if shape != TALLY or not field:
+                        sums = _parted(terms, field, tests, k, start, ends[node])
                     states[at + field, count], states[at + field, count + 1] = sums
                 for j in span(start, ends[node] if shape == TALLY else start):
-                    states[
-                        unsigned(at + 1 + int(terms[1, j])), unsigned(count + 1 - tests[k, j])
-                    ] += terms[0, j]
+                    label, side = at + 1 + int(terms[1, j]), count + 1 - tests[k, j]
+                    states[unsigned(label), unsigned(side)] += terms[0, j]
                 count += 2
         if not count:
             continue

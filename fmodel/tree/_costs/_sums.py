@@ -15,8 +15,7 @@ import numpy as np
 
 from fmodel._engine import EVIDENCE, MESSAGE, MOMENTS, BuiltinFormulas, PackedForm, costs_of
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs._level import Runs, slices
-from fmodel.tree._costs._protocol import TINY, LevelBlock
+from fmodel.tree._costs._level import TINY, LevelBlock, Runs, slices
 
 Fields = TypeVar("Fields", Floats, list[Floats])
 

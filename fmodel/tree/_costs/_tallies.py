@@ -12,8 +12,7 @@ import numpy as np
 
 from fmodel._engine import EVIDENCE, MESSAGE, costs_of, lgamma
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs._level import Runs, on_grid, slices
-from fmodel.tree._costs._protocol import TINY, LevelBlock
+from fmodel.tree._costs._level import TINY, LevelBlock, Runs, on_grid, slices
 
 _FEW_CLASSES = 6  # among more, most counts are 0, and it pays to skip them
 
@@ -41,7 +40,8 @@ class Tallies(LevelBlock):
         return costs_of(self.form, states, MESSAGE)
 
     def costs(self, states: Floats, what: int, priors: Floats | None) -> Floats:
-        costs = _total(_terms(states, priors if what == EVIDENCE else None))
+        terms = _terms(states, priors if what == EVIDENCE else None)
+        costs: Floats = terms[0] - terms[1:].sum(axis=0)
         return costs + self._message(states[0]) if what == MESSAGE else costs
 
     def sums(self, members: Ints, groups: Runs) -> Floats:
@@ -55,9 +55,8 @@ class Tallies(LevelBlock):
     @property
     def compiled_terms(self) -> tuple[Floats, Floats]:
         (classes,), weights = self._read
-        return np.stack([np.ones(len(classes)) if weights is None else weights, classes]), np.empty(
-            (0, 1)
-        )
+        weights = np.ones(len(classes)) if weights is None else weights
+        return np.stack([weights, classes]), np.empty((0, 1))
 
     def parted(self, yes: Floats, nodes: Ints, priors: Floats) -> Floats:
         sides = np.empty((len(yes), 2, len(nodes)))
@@ -131,7 +130,3 @@ def _terms(counts: Floats, priors: Floats | None) -> Floats:
     own = None if priors is None else np.broadcast_to(priors, counts.shape).take(seen)
     terms.ravel()[seen] = term(counts.take(seen), own)
     return terms
-
-
-def _total(terms: Floats) -> Floats:
-    return np.asarray(terms[0] - terms[1:].sum(axis=0))

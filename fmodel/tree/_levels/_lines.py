@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from fmodel._table import Column
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._constants import PAIR_CATEGORIES, PAIR_TESTS
 from fmodel.tree._costs import Level, Runs, on_grid
 
-MISSING = -1
-"""The rank of a missing value, on the line that has them first."""
+MISSING = -1  # the rank of a missing value, on the line that has them first
+PAIR_TESTS = 256  # the most rough tests that are paired; the time grows with its square
+PAIR_CATEGORIES = 3  # so many of a feature's commonest categories serve as rough tests
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,13 +55,9 @@ def scales_of(column: Column) -> list[Scale]:
     return [Scale(column.name, edges, gap, column.ordered) for gap in gaps]
 
 
-Tests: TypeAlias = tuple[NDArray[np.int32], Ranks, Ranks]
-"""For each node: a scale, a factor and a cut."""
-
-
 @dataclass(frozen=True, eq=False)
 class Grove(ArrayValue):
-    """Some trees. Their roots are the first nodes, and a node stands before its children.
+    """A batch of trees. Their roots are the first nodes, and a node stands before its children.
 
     A row passes a node's test if its rank on the scale, times the factor and modulo 2**16, is at
     most the cut. The factor is 1 for numbers. For categories it is random, and so shuffles them.
@@ -130,10 +126,8 @@ class Grove(ArrayValue):
         found = rows, np.empty(len(rows), np.int64), votes[asked]
         open_ = np.arange(len(rows))
         while len(nodes):
-            scales, factors, cuts = (
-                own.take(nodes) for own in (self.scales, self.factors, self.cuts)
-            )
-            passes = ranks.take(scales * np.int64(ranks.shape[1]) + rows) * factors <= cuts
+            own = ranks.take(self.scales.take(nodes) * np.int64(ranks.shape[1]) + rows)
+            passes = own * self.factors.take(nodes) <= self.cuts.take(nodes)
             nodes = self.children.take(nodes + passes * len(self.cuts))
             if (nodes < 0).any():
                 found[1][open_], going = ~nodes, (nodes >= 0).nonzero()[0]
@@ -142,7 +136,9 @@ class Grove(ArrayValue):
 
 
 @dataclass(frozen=True, eq=False)
-class Planter:
+class Splitter:
+    """It grows trees by random tests, within these limits."""
+
     ranks: Ranks
     """A row for each scale."""
     ordered: Bools
@@ -155,7 +151,7 @@ class Planter:
     compiled: bool = False
 
     @np.errstate(all="ignore")
-    def grove(self, costs: Costs, rng: np.random.Generator) -> tuple[Grove, Floats]:
+    def grow(self, costs: Costs, rng: np.random.Generator) -> tuple[Grove, Floats]:
         """A tree for each node of this level, and the nats that each scale's splits gained."""
         n_trees = n_nodes = len(costs.level.nodes)
         levels, n_leaves, totals = list[tuple[Any, ...]](), 0, np.zeros(len(self.ranks))
@@ -170,62 +166,60 @@ class Planter:
             children[:, ~split] = ~leaves
             n_nodes, n_leaves = n_nodes + 2 * k, n_leaves + len(leaves)
             ends = level.nodes.spread(~split).nonzero()[0]
-            rows, owners = (
-                level.rows[ends].astype(np.int32),
-                leaves.repeat(level.nodes.sizes[~split]),
-            )
+            rows = level.rows[ends].astype(np.int32)
+            owners = leaves.repeat(level.nodes.sizes[~split])
             weights = np.ones(len(ends)) if level.weights is None else level.weights[ends]
-            levels.append((*tests, children, level.n.astype(np.float32), rows, owners, weights))
+            scales, (factors, cuts) = tests[0].astype(np.int32), tests[1:].astype(np.uint16)
+            nodes = scales, factors, cuts, children, level.n.astype(np.float32)
+            levels.append((*nodes, rows, owners, weights))
             if not k:
                 arrays = (np.concatenate(own, axis=-1) for own in zip(*levels, strict=True))
                 return Grove(n_trees, *arrays), totals
-            totals += np.bincount(tests[0][split], gains[split], len(totals))
+            totals += np.bincount(scales[split], gains[split], len(totals))
             below = level.children(split, holds, ordered=False)
             costs = costs.at(below, np.tile(priors[..., split], 2))
 
     def _splits(
         self, costs: Costs, wanted: Bools, rng: np.random.Generator
-    ) -> tuple[Tests, Floats, Bools, Priors]:
+    ) -> tuple[Ints, Floats, Bools, Priors]:
         """Each node's test and its gain (-inf for a leaf), the rows that pass, and the new priors.
 
+        A test is a scale, a factor and a cut.
         A node that met only constant features among a few goes on to try them all.
         """
         level, priors, gains = costs.level, costs.given.copy(), np.full(len(wanted), -np.inf)
-        tests, holds = _no_tests(len(wanted)), np.zeros(len(level.rows), np.bool_)
+        tests, holds = np.zeros((3, len(wanted)), int), np.zeros(len(level.rows), np.bool_)
         for tries in sorted({self.tries, max(self.tries, len(self.ranks))}):
             if (wanted := wanted & (gains == -np.inf)).any():
                 own = costs.at(level.only(wanted), costs.given[..., wanted])
                 found, cost, holds[level.nodes.spread(wanted)] = self._best(own, tries, rng)
-                tests[0][wanted], tests[1][wanted], tests[2][wanted] = found
+                tests[:, wanted] = found
                 gains[wanted], priors[..., wanted] = own.nodes.whole - cost, own.priors
         return tests, gains, holds, priors
 
     def _best(
         self, costs: Costs, tries: int, rng: np.random.Generator
-    ) -> tuple[Tests, Floats, Bools]:
+    ) -> tuple[Ints, Floats, Bools]:
         """Each node tries the scales in turn, from a random place in one random order."""
         width, nodes = len(self.ranks), costs.level.nodes
-        best = _no_tests(len(nodes))
+        best = np.zeros((3, len(nodes)), int)
         least, holds = np.full(len(nodes), np.inf), np.zeros(len(costs.level.rows), np.bool_)
-        order, firsts = (
-            np.resize(rng.permutation(width), width + tries),
-            rng.integers(width, size=len(nodes)),
-        )
+        order = np.resize(rng.permutation(width), width + tries)
+        firsts = rng.integers(width, size=len(nodes))
         for some in slices(tries, len(holds), _CELLS):
             scales = order.take(firsts + np.arange(some.start, some.stop)[:, None])
             factors = np.ones(scales.shape, np.uint16)
             if not self.ordered.all():
-                factors |= rng.integers(
-                    2**16, size=scales.shape, dtype=np.uint16
-                ) * ~self.ordered.take(scales)
+                shuffles = rng.integers(2**16, size=scales.shape, dtype=np.uint16)
+                factors |= shuffles * ~self.ordered.take(scales)
             cuts, tests = self._tests(costs.level, scales, factors, rng.random(scales.shape))
             found = costs.tested(tests)
             lowest = found.min(axis=0)
             slack = tolerance(lowest)
             ks, better = (found <= lowest + slack).argmax(axis=0), lowest + slack < least
             chosen = (ks * len(nodes) + np.arange(len(nodes)))[better]
-            best[0][better], best[1][better] = scales.take(chosen), factors.take(chosen)
-            best[2][better], least[better] = cuts.take(chosen), found.take(chosen)
+            best[:, better] = scales.take(chosen), factors.take(chosen), cuts.take(chosen)
+            least[better] = found.take(chosen)
             passes = tests.take(nodes.spread(ks * len(holds)) + np.arange(len(holds)))
             holds = holds ^ (holds ^ passes) & nodes.spread(better) if some.start else passes
         return best, least, holds
@@ -239,23 +233,11 @@ class Planter:
             from fmodel.tree._costs._kernels import draw_tests
 
             found = np.empty(scales.shape, np.uint16), np.empty(shape, np.bool_)
-            draw_tests(
-                self.ranks,
-                level.rows,
-                nodes.stops,
-                scales,
-                factors,
-                places,
-                *found,
-                np.empty(shape[1], np.uint16),
-            )
+            room = np.empty(len(level.rows), np.uint16)
+            draw_tests(self.ranks, level.rows, nodes.stops, scales, factors, places, *found, room)
             return found
         values = self.ranks.take(nodes.spread(scales * self.ranks.shape[1]) + level.rows)
         values *= nodes.spread(factors)
         low, high = nodes.least(values), np.maximum.reduceat(values, nodes.starts, axis=1)
         cuts = (low + (high - low) * places).astype(np.uint16)
         return cuts, values <= nodes.spread(cuts)
-
-
-def _no_tests(size: int) -> Tests:
-    return np.zeros(size, np.int32), np.zeros(size, np.uint16), np.zeros(size, np.uint16)
