@@ -15,7 +15,7 @@ from fmodel import changepoint, hmm, mixture, models as m, pu, rolling, run, sta
 
 @dataclass(frozen=True)
 class Size:
-    rows: int = 4000
+    rows: int = 3000
     columns: int = 3
     labels: int = 3
     """Classes, groups, components or states."""
@@ -85,7 +85,7 @@ def _row(name: str) -> list[object]:
 
 def tables(data: Path) -> Iterator[Table]:
     yield Table(
-        "From 4,000 rows, 3 columns and 3 labels: the factors on time and on memory",
+        "From 3,000 rows, 3 columns and 3 labels: the factors on time and on memory",
         ["learner", "ms", "peak MB", "10 times the rows", "the columns", "the labels or states"],
         list(map(_row, LEARNERS)),
     )

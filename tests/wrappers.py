@@ -24,26 +24,24 @@ class _Wrapper:
         return hash(self.inner)
 
 
-def _forwarder(name, is_method, without):
+def _forwarder(name, is_method):
     def method(self, *arguments):
         result = getattr(self.inner, name)(*arguments)
-        return wrapped(result, without) if name in REMAKERS else result
+        return type(self)(result) if name in REMAKERS else result
 
     return method if is_method else property(lambda self: getattr(self.inner, name))
 
 
 @cache
-def _class_with(members, without):
-    return type(
-        "Wrapper", (_Wrapper,), {name: _forwarder(name, kind, without) for name, kind in members}
-    )
+def _class_with(members):
+    return type("Wrapper", (_Wrapper,), {name: _forwarder(name, kind) for name, kind in members})
 
 
 def wrapped(model, without=()):
     """Its class has a method or a property for each public member, and no more."""
     names = [x for x in dir(model) if x[0] != "_" and x not in without and hasattr(model, x)]
     members = tuple((name, callable(getattr(model, name))) for name in names)
-    return _class_with(members, without)(model)
+    return _class_with(members)(model)
 
 
 class Forwarding(_Wrapper):
