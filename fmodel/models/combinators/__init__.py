@@ -1,10 +1,8 @@
 """Families made of other families. Users import them from ``fmodel.models``."""
 
 from fmodel.models.combinators._bases import Wrapper as Wrapper
-from fmodel.models.combinators._both import Both as Both, both as both
 from fmodel.models.combinators._combinator import Combinator as Combinator
 from fmodel.models.combinators._given import Given as Given, given as given
-from fmodel.models.combinators._log_normal import LogNormal as LogNormal
 from fmodel.models.combinators._missing import (
     Blank as Blank,
     Missing as Missing,
@@ -12,10 +10,11 @@ from fmodel.models.combinators._missing import (
     without_blanks as without_blanks,
 )
 from fmodel.models.combinators._on import On as On, on as on
-from fmodel.models.combinators._product import Product as Product
-from fmodel.models.combinators._product_types import product as product
+from fmodel.models.combinators._product import Both as Both, Product as Product
+from fmodel.models.combinators._product_types import both as both, product as product
 from fmodel.models.combinators._table_model import TableModel as TableModel, model_for as model_for
 from fmodel.models.combinators._transformed import (
+    LogNormal as LogNormal,
     Transformed as Transformed,
     transformed as transformed,
 )

@@ -1,23 +1,27 @@
-"""The bases of the combinators that hold a tuple of parts, and of those that hold one."""
+"""What combinators share: the bases for a tuple of parts and for one, and ways to make a share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
 from fmodel.core import (
     Batch,
+    Bools,
     Description,
     Family,
     ParameterError,
     Part,
     S,
+    Share,
     Theta,
     X,
     X_contra,
     describe,
     show,
 )
-from fmodel.core._batches import apply_each, each, widened
+from fmodel.core._batches import Items, apply_each, each, take, widened
 from fmodel.models.combinators._combinator import Combinator
 from fmodel.models.families import require_family
 
@@ -92,3 +96,10 @@ def mapped(function: Callable[[X], Y], xs: Batch[X], excused: Callable[[X], bool
                 raise
             results.append(x)
     return results
+
+
+def share_of(items: Items[X], kept: Bools, column: str | None = None) -> Share:
+    if kept.all():
+        return Share(items, None, column)
+    positions = np.flatnonzero(kept)
+    return Share(take(items, positions), positions, column)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fmodel._engine import lgamma
 from fmodel.core import Floats, Ints, Part, calibrate
-from fmodel.models.combinators._log_normal import LogNormal
+from fmodel.models.combinators._transformed import LogNormal
 from fmodel.models.combinators._zero_inflated import zero_inflated
 from fmodel.models.families import (
     Bernoulli,

@@ -44,10 +44,9 @@ from fmodel.core import (
     stands_for,
     starting_from,
 )
-from fmodel.core._batches import Prepared, as_items, as_weights, reading_of
+from fmodel.core._batches import Prepared, as_items, as_weights, reading_of, take
 from fmodel.core._display import parameters
 from fmodel.core._support import AbsentMethodError, optional
-from fmodel.models.combinators._shares import recalled
 
 T = TypeVar("T")
 
@@ -118,7 +117,7 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
     def shares(self, xs: Batch[X_contra], /) -> Sequence[Share]:
         """``share_out`` of any batch. That of a ``prepared`` batch is already known."""
         if (known := reading_of(xs, self._reader)) is not None:
-            return recalled(known)
+            return [_within(share, known) for share in known.reading]
         shares = self.share_out(items := xs.items if isinstance(xs, Prepared) else as_items(xs))
         for own in shares:
             if len(own.items) != len(items if own.positions is None else own.positions):
@@ -339,3 +338,15 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
             thetas.append(said.with_numbers(own, numbers[done : done + count]))
             done += count
         return self.join_theta(thetas)
+
+
+def _within(share: Share, some: Prepared[Any]) -> Share:
+    """The share of some items of a prepared batch, from that of the whole."""
+    items, where = as_items(share.items), some.where
+    if share.positions is None:
+        own = items[where] if isinstance(where, slice) else take(items, where)
+        return Share(own, None, share.column)
+    wanted = np.arange(where.start, where.stop, where.step) if isinstance(where, slice) else where
+    places = share.positions.searchsorted(wanted)
+    held = np.flatnonzero(share.positions.searchsorted(wanted, "right") > places)
+    return Share(take(items, places[held]), held, share.column)

@@ -1,9 +1,9 @@
-"""Independent parts side by side: ``lpr = lpr_1 + lpr_2 + ...``, each on its own columns."""
+"""Independent parts, each on its own columns or on the whole item: ``lpr = lpr_1 + lpr_2 + ...``"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, Generic, TypeAlias, final
 
 import numpy as np
@@ -23,6 +23,8 @@ from fmodel.core import (
     S,
     Share,
     Theta,
+    X_contra,
+    columns_of,
     describe,
     means_of,
     sample,
@@ -40,8 +42,7 @@ from fmodel.core._batches import (
     positions,
 )
 from fmodel.core._support import optional
-from fmodel.models.combinators._bases import Tupled
-from fmodel.models.combinators._shares import share_of
+from fmodel.models.combinators._bases import Tupled, share_of
 
 Thetas = TypeVar("Thetas", bound=tuple[object, ...])
 Ss = TypeVar("Ss", bound=tuple[object, ...])
@@ -154,3 +155,26 @@ def columns_for(part: Part | None, table: Rows, span: slice) -> Share:
 @dataclass(frozen=True, repr=False)
 class Product(SideBySide[Thetas, Ss, R], Generic[Thetas, Ss, R]):
     """What ``product`` returns. Its theta and its statistic are tuples, with one entry per part."""
+
+
+@final
+@dataclass(frozen=True, repr=False)
+class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
+    """What ``both`` returns. Its theta and its statistic are tuples, with one entry per part."""
+
+    @property
+    def width(self) -> int | None:
+        return next(filter(None, map(width_of, self._parts)), None)
+
+    @property
+    def description(self) -> Description[Thetas]:
+        names = list(map(columns_of, self._parts))
+        columns = tuple(dict.fromkeys(chain(*names))) if all(names) else ()
+        return replace(super().description, columns=columns, gaps=self._gaps)
+
+    def share_out(self, items: Batch[X_contra], /) -> Sequence[Share]:
+        return [Share(items)] * len(self._parts)
+
+    def _gaps(self, xs: Batch[X_contra]) -> Bools:
+        absent: Bools = np.any(self._map(lambda f, own: describe(f).gaps(own.items), xs), axis=0)
+        return absent

@@ -1,7 +1,7 @@
 """A change of variable: ``lpr(x) = family.lpr(forward(x)) + log_jacobian(x)``."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, ClassVar, Generic, NoReturn, Self, final
 
@@ -19,6 +19,7 @@ from fmodel.core import (
     ItemError,
     Part,
     Preparable,
+    Real,
     S,
     Share,
     Theta,
@@ -30,18 +31,63 @@ from fmodel.core import (
     stands_for,
     width_of,
 )
-from fmodel.core._batches import apply_each, as_items, each, gaps, is_gap, item_at
+from fmodel.core._batches import (
+    apply_each,
+    as_items,
+    each,
+    gaps,
+    is_gap,
+    item_at,
+    reals,
+    require_each,
+)
 from fmodel.core._support import optional, require_functions
-from fmodel.models.combinators._bases import Y, mapped
+from fmodel.models.combinators._bases import Y, mapped, share_of
 from fmodel.models.combinators._combinator import Combinator
-from fmodel.models.combinators._shares import share_of
-from fmodel.models.families import ExactFamily, checked_width, require_family
-from fmodel.models.statistics import Sums
+from fmodel.models.families import (
+    ExactFamily,
+    Gaussian,
+    GaussianTheta,
+    checked_width,
+    require_family,
+)
+from fmodel.models.families._bases import scipy_law
+from fmodel.models.statistics import Moments, Sums
+
+
+@dataclass(frozen=True)
+class _ChangeOfVariable(Combinator[X, Theta, tuple[S, Sums]]):
+    """Its two parts are a family of the new items, and the sum of their log-Jacobians."""
+
+    def split_ss(self, whole: object, /) -> Sequence[Any]:
+        if not (isinstance(whole, tuple) and len(whole) == 2 and type(whole[1]) is Sums):
+            raise DataError(
+                f"{show(whole)} is not a transformed model's statistic; use its ss(...)"
+            )
+        return whole
+
+    def split_theta(self, theta: Theta, /) -> Sequence[Any]:
+        return theta, None
+
+    def join_theta(self, entries: Sequence[Theta], /) -> Theta:
+        return entries[0]
+
+    @optional
+    def stack(self, xs: Batch[X], /) -> Stack[Theta, tuple[S, Sums]]:
+        """The family's stack of the transformed items, shifted by their log-Jacobians."""
+        ys, logs = self.shares(xs)
+        shifted = stack(ys.items, self.parts[0]).shifted(logs.items)
+        return shifted.contramap(lambda s: self.split_ss(s)[0])
+
+    def _why_not(self, method: str) -> str | None:
+        if method == "stack":
+            return None if stands_for(self.parts[0], method) else "the model's family has no stack"
+        return super()._why_not(method)
 
 
 @final
 @dataclass(frozen=True)
-class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S]):
+class Transformed(_ChangeOfVariable[X, Theta, S], Generic[X, Y, Theta, S]):
     """What ``transformed`` returns. Its statistic is the family's and the summed log-Jacobians."""
 
     family: Family[Y, Theta, S]
@@ -100,33 +146,7 @@ class Transformed(Combinator[X, Theta, tuple[S, Sums]], Generic[X, Y, Theta, S])
         """Whether ``forward`` may fail on this item, which the family will then skip or refuse."""
         return is_gap(x) or bool(gaps([x])[0] and not present(self.family, [x])[0])
 
-    def split_ss(self, whole: object, /) -> Sequence[Any]:
-        if not (isinstance(whole, tuple) and len(whole) == 2 and type(whole[1]) is Sums):
-            raise DataError(
-                f"{show(whole)} is not a transformed model's statistic; use its ss(...)"
-            )
-        return whole
-
-    def split_theta(self, theta: Theta, /) -> Sequence[Any]:
-        return theta, None
-
-    def join_theta(self, entries: Sequence[Any], /) -> Theta:
-        theta: Theta = entries[0]
-        return theta
-
-    @optional
-    def stack(self, xs: Batch[X], /) -> Stack[Theta, tuple[S, Sums]]:
-        """The family's stack of the transformed items, shifted by their log-Jacobians."""
-        ys, logs = self.shares(xs)
-        return stack(ys.items, self.family).shifted(logs.items).contramap(self._family_ss)
-
-    def _family_ss(self, s: tuple[S, Sums]) -> S:
-        own: S = self.split_ss(s)[0]
-        return own
-
     def _why_not(self, method: str) -> str | None:
-        if method == "stack":
-            return None if stands_for(self.family, method) else "the model's family has no stack"
         if method == "sample" and self.inverse is None:
             return "to sample, a transformed model needs inverse=, to undo forward"
         return super()._why_not(method)
@@ -213,3 +233,37 @@ def transformed(
     return Transformed(
         family, forward, log_jacobian, inverse, checked_width(width) or width_of(family)
     )
+
+
+@final
+@dataclass(frozen=True)
+class LogNormal(_ChangeOfVariable[Real, GaussianTheta, Moments]):
+    """Amounts whose logs are Gaussian. Unlike ``transformed``, it has a mean and can be stored."""
+
+    _logs: Gaussian = field(default=Gaussian(), repr=False)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self._logs, _LOG_JACOBIANS
+
+    @property
+    def description(self) -> Description[GaussianTheta]:
+        return replace(
+            super().description,
+            support="reals",
+            means=lambda thetas: np.exp([t.mean + t.sd**2 / 2 for t in thetas]),
+            distribution=lambda thetas: scipy_law(
+                "lognorm", s=[t.sd for t in thetas], scale=np.exp([t.mean for t in thetas])
+            ),
+        )
+
+    def with_parts(self, parts: Sequence[Any], /) -> Self:
+        return replace(self, _logs=parts[0])
+
+    def share_out(self, items: Batch[Real], /) -> Sequence[Share]:
+        values = reals(items)
+        logs = np.log(require_each(values, values > 0, "a log-normal item must be above 0"))
+        return Share(logs), Share(-logs)
+
+    def sample(self, theta: GaussianTheta, size: int, rng: np.random.Generator, /) -> Floats:
+        return np.exp(self._logs.sample(theta, size, rng))

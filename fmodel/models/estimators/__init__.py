@@ -3,26 +3,24 @@
 Bind a prior or a penalty with ``functools.partial``.
 """
 
-from fmodel.models.estimators._points import (
-    bernoulli_mml,
-    bernoulli_unbiased,
-    categorical_mml,
-    categorical_unbiased,
-    gaussian_mml,
-    gaussian_unbiased,
-    poisson_mml,
-    poisson_unbiased,
-    regression_unbiased,
-    ridge,
-)
-from fmodel.models.estimators._posteriors import (
+from fmodel.models.estimators._estimators import (
     Beta,
     Dirichlet,
     NormalGamma,
+    bernoulli_mml,
     bernoulli_posterior,
+    bernoulli_unbiased,
+    categorical_mml,
     categorical_posterior,
+    categorical_unbiased,
+    gaussian_mml,
     gaussian_posterior,
+    gaussian_unbiased,
+    poisson_mml,
     poisson_posterior,
+    poisson_unbiased,
+    regression_unbiased,
+    ridge,
 )
 
 __all__ = [

@@ -7,28 +7,43 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fmodel._engine import SUMS, Block, FloatForm, Formulas, Running, State, lgamma
 from fmodel.core import Batch, Floats, Real, Theta, X_contra
-from fmodel.core._batches import reals
-from fmodel.models.families._family import CodedFamily
+from fmodel.core._batches import counts, reals
+from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.statistics import Moments, Sums, no_moments, ratio
 
 _SMALL = np.array([math.log(math.factorial(k)) for k in range(256)])
 
 
-def log_factorials(counts: Floats) -> Floats:
+def log_factorials(x: Floats) -> Floats:
     """``ln(x!)``. Small counts are looked up, which is quicker and spares importing SciPy."""
-    large = counts >= len(_SMALL)
+    large = x >= len(_SMALL)
     if not large.any():
-        return _SMALL[counts.astype(np.intp)]
-    return np.where(large, lgamma(counts + 1), _SMALL[np.where(large, 0, counts).astype(np.intp)])
+        return _SMALL[x.astype(np.intp)]
+    return np.where(large, lgamma(x + 1), _SMALL[np.where(large, 0, x).astype(np.intp)])
+
+
+def scipy_law(name: str, **parameters: ArrayLike) -> object:
+    """A frozen distribution of SciPy's, which is slow to import."""
+    from scipy import stats
+
+    return getattr(stats, name)(**parameters)
+
+
+class NonNegativeSums(Sums):
+    """Sums whose first feature cannot be below 0."""
+
+    def _possible(self) -> bool:
+        return super()._possible() and self.numerators[1] >= 0
 
 
 E = TypeVar("E", bound=Sums)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SumsFamily(CodedFamily[X_contra, Theta, E]):
     """Its state is the start of its statistic, so its float form follows from its formulas."""
 
@@ -88,7 +103,7 @@ class SumsFamily(CodedFamily[X_contra, Theta, E]):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RatioFamily(SumsFamily[X_contra, float, E]):
     """Theta is one number, and the items are their own features. A subclass gives ``_ll``.
 
@@ -139,10 +154,23 @@ class RatioFamily(SumsFamily[X_contra, float, E]):
         return np.column_stack([self._posterior(s)._floats() for s in statistics])
 
 
+@dataclass(frozen=True, repr=False)
+class CountFamily(RatioFamily[Real, E]):
+    """An item is one count."""
+
+    width: ClassVar[None] = None
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return counts(xs)
+
+    def _smoothing(self) -> E:
+        return self.weighted_ss([1], [0.5])
+
+
 _EMPTY = no_moments(1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ScalarMomentsFamily(CodedFamily[Real, Theta, Moments]):
     """The base of ``Gaussian`` and ``GaussianMean``."""
 

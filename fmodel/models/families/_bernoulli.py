@@ -16,11 +16,10 @@ from fmodel._engine import (
     where,
     xlogy,
 )
-from fmodel.core import Batch, Description, Floats, Ints, Real
+from fmodel.core import Batch, Description, Floats, Ints, Real, X_contra
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import probability
-from fmodel.models.families._bases import RatioFamily
-from fmodel.models.families._checks import scipy_law
+from fmodel.models.families._bases import E, RatioFamily, scipy_law
 from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
 from fmodel.models.statistics import Sums
 
@@ -63,12 +62,20 @@ class BernoulliSums(Sums):
         return 0 <= ones <= n
 
 
-_JEFFREYS = simplex_code(2)
+@dataclass(frozen=True, repr=False)
+class TrialsFamily(RatioFamily[X_contra, E]):
+    """Theta is the probability of a success, and has a beta prior."""
+
+    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
+
+    def _likely_weights(self, centre: E) -> tuple[float]:
+        """About one item of the rarer outcome, however rare that is."""
+        return (1 / max(self.mle(centre) * (1 - self.mle(centre)), 2.0**-30),)
 
 
 @final
-@dataclass(frozen=True)
-class Bernoulli(RatioFamily[Real, BernoulliSums]):
+@dataclass(frozen=True, repr=False)
+class Bernoulli(TrialsFamily[Real, BernoulliSums]):
     """Zeros and ones, or booleans. Theta is the probability of a one.
 
     >>> model = Bernoulli()
@@ -76,12 +83,11 @@ class Bernoulli(RatioFamily[Real, BernoulliSums]):
     0.75
     """
 
-    _code: Code | None = field(default=_JEFFREYS, kw_only=True, repr=False)
+    _code: Code | None = field(default=simplex_code(2), kw_only=True, repr=False)
 
     width: ClassVar[None] = None
     _empty = BernoulliSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
-    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
     _has_units: ClassVar[bool] = False
 
     @property
@@ -104,10 +110,6 @@ class Bernoulli(RatioFamily[Real, BernoulliSums]):
         values = reals(xs)
         wanted = "a Bernoulli item must be 0 or 1, so recode it or use Categorical"
         return require_each(values, (values == 0) | (values == 1), wanted)
-
-    def _likely_weights(self, centre: BernoulliSums) -> tuple[float]:
-        """About one item of the rarer outcome, however rare that is."""
-        return (1 / max(self.mle(centre) * (1 - self.mle(centre)), 2.0**-30),)
 
     def _smoothing(self) -> BernoulliSums:
         return self._empty._of_numbers([1, 0.5])

@@ -9,9 +9,13 @@ import numpy as np
 from fmodel._engine import BuiltinFormulas, State, wallace_freeman, where
 from fmodel.core import Batch, Description, Floats
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
-from fmodel.models.families._bases import RatioFamily, log_factorials
-from fmodel.models.families._bernoulli import trials_cost, trials_evidence_cost, trials_ll
-from fmodel.models.families._prior import CLASS_WEIGHTS, ROOT_SHARE
+from fmodel.models.families._bases import log_factorials
+from fmodel.models.families._bernoulli import (
+    TrialsFamily,
+    trials_cost,
+    trials_evidence_cost,
+    trials_ll,
+)
 from fmodel.models.statistics import Sums
 
 
@@ -38,8 +42,8 @@ class BinomialSums(Sums):
 
 
 @final
-@dataclass(frozen=True)
-class Binomial(RatioFamily[RealRow, BinomialSums]):
+@dataclass(frozen=True, repr=False)
+class Binomial(TrialsFamily[RealRow, BinomialSums]):
     """Rows of successes and trials, such as sales and visits. Theta is the chance of success.
 
     Rows with no trials say nothing about it. If there are no others, the estimate is 1/2.
@@ -54,7 +58,6 @@ class Binomial(RatioFamily[RealRow, BinomialSums]):
     _empty = BinomialSums((0, 0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, bound, passes=6)
     _base_sign = 1
-    _prior_items, _usual_weights, _root_share = CLASS_WEIGHTS[0], CLASS_WEIGHTS, ROOT_SHARE
 
     @property
     def description(self) -> Description[float]:
@@ -83,10 +86,6 @@ class Binomial(RatioFamily[RealRow, BinomialSums]):
         wanted = "there cannot be more successes than trials; a row is (successes, trials)"
         require_each(successes, successes <= trials, wanted, "successes")
         return values
-
-    def _likely_weights(self, centre: BinomialSums) -> tuple[float]:
-        """About one item of the rarer outcome, however rare that is."""
-        return (1 / max(self.mle(centre) * (1 - self.mle(centre)), 2.0**-30),)
 
     def _smoothing(self) -> BinomialSums:
         return self._empty._of_numbers([1, 0.5, 1, 0])

@@ -1,9 +1,9 @@
 """The categorical distribution of labels."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar, final
 
@@ -30,7 +30,6 @@ from fmodel.core import (
     ParameterError,
     Rows,
     SmallSample,
-    Theta,
     show,
 )
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
@@ -70,7 +69,7 @@ def _numpy_evidence(s: State, constants: Floats, prior: State) -> Floats:
     return np.asarray(terms[0] - terms[1:].sum(axis=0))
 
 
-FORMULAS = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
+_DIRICHLET = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
 _STICKS = BuiltinFormulas(cost, sticks_cost, numpy_evidence=numpy_sticks_cost)
 
 
@@ -115,7 +114,7 @@ class Tally(Statistic, Generic[Label]):
 
 
 @final
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
     """Labels from a known set. Theta maps each label to its probability.
 
@@ -147,9 +146,17 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
 
     @property
     def description(self) -> Description[Mapping[Label, float]]:
-        shares: Description[Mapping[Label, float]] = of_shares(len(self.categories), lambda s: s.n)
-        return replace(
-            shares, support="labels", labels=self.categories, log_predictives=self._log_predictives
+        plain, k = Description[Mapping[Label, float]](), len(self.categories)
+        return Description(
+            "labels",
+            labels=self.categories,
+            log_predictives=self._log_predictives,
+            with_numbers=lambda theta, ps: plain.with_numbers(
+                theta, np.divide(ps, sum(ps)).tolist()
+            ),
+            bounds=lambda _: ([0.0] * k, [1.0] * k),
+            standard_errors=lambda s, ps: [math.sqrt(p * (1 - p) / s.n) for p in ps.values()],
+            small_sample=SmallSample(),
         )
 
     @cached_property
@@ -217,31 +224,14 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
             return FrozenMap(zip(self.categories, shares.tolist(), strict=True))
 
         width, prior = 1 + len(self.categories), self._block_prior(state)
-        formulas, constants = (
-            (_STICKS, [*self._constants, *self._weights]) if self._is_fitted else (FORMULAS, [])
-        )
+        formulas = _STICKS if self._is_fitted else _DIRICHLET
+        constants = [*self._constants, *self._weights] if self._is_fitted else []
         return FloatForm(
             (Block(TALLY, values[:, None], width, formulas, constants, self._code, prior),),
             mle=mle,
             state=state,
             estimates=lambda s: dict(zip(self.categories, s[1:] / s[0], strict=True)),
         )
-
-
-def of_shares(k: int, total: Callable[[Any], float]) -> Description[Theta]:
-    """The description of k probabilities, which are fitted to a statistic's total count."""
-    plain: Description[Theta] = Description(small_sample=SmallSample())
-
-    def standard_errors(s: object, theta: Theta) -> Floats:
-        ps = np.array(list(plain.numbers(theta).values()))
-        return np.asarray(np.sqrt(ps * (1 - ps) / total(s)))
-
-    return replace(
-        plain,
-        with_numbers=lambda theta, ps: plain.with_numbers(theta, np.divide(ps, sum(ps)).tolist()),
-        bounds=lambda _: ([0.0] * k, [1.0] * k),
-        standard_errors=standard_errors,
-    )
 
 
 def label_numbers(numbers: Mapping[Label, int], xs: Batch[Label], name: str) -> Floats:

@@ -26,10 +26,3 @@ def finite_array(name: str, values: ArrayLike, ndim: int) -> Floats:
         kind = "vector" if ndim == 1 else "matrix"
         raise ParameterError(f"{name} must be a {kind} of finite numbers, not {show(values)}")
     return read_only(array, np.float64)
-
-
-def scipy_law(name: str, **parameters: ArrayLike) -> object:
-    """A frozen distribution of SciPy's, which is slow to import."""
-    from scipy import stats
-
-    return getattr(stats, name)(**parameters)

@@ -12,9 +12,8 @@ from fmodel._engine import BuiltinFormulas, Running, State, larger, lgamma, log,
 from fmodel.core import Batch, Description, Floats, Real, SmallSample
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
-from fmodel.models.families._bases import SumsFamily
+from fmodel.models.families._bases import NonNegativeSums, SumsFamily, scipy_law
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
-from fmodel.models.families._checks import scipy_law
 from fmodel.models.statistics import Sums, ratio
 
 
@@ -48,17 +47,14 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return scale_evidence_cost(s[0], s[1], constants[0], prior[0], prior[1] / prior[0])
 
 
-class ExponentialSums(Sums):
+class ExponentialSums(NonNegativeSums):
     """The statistic of ``Exponential``: the total time."""
 
     _size = 2
 
-    def _possible(self) -> bool:
-        return super()._possible() and self.numerators[1] >= 0
-
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Exponential(SumsFamily[Real, float, ExponentialSums]):
     """Waiting times. Theta is the rate, and an infinite rate puts all the mass at 0.
 

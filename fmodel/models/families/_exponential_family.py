@@ -26,7 +26,7 @@ from fmodel.core import (
 from fmodel.core._batches import Prepared, as_items, item_at, reading_of, widened
 from fmodel.core._support import optional, require_functions
 from fmodel.models.families._checks import checked_width
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._optimiser import ThetaSpace, no_peak
 from fmodel.models.families._users_items import (
     NO_SAMPLE,

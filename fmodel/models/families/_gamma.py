@@ -20,9 +20,8 @@ from fmodel._engine import (
 from fmodel.core import Batch, Description, Floats, Real
 from fmodel.core._batches import reals, require_each
 from fmodel.core._support import positive
-from fmodel.models.families._bases import SumsFamily
+from fmodel.models.families._bases import SumsFamily, scipy_law
 from fmodel.models.families._calibration import resolution_of
-from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._normal import sd_within
 from fmodel.models.families._prior import Prior
 from fmodel.models.statistics import Sums, steady_log
@@ -213,7 +212,7 @@ class GammaSums(Sums):
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
     """Positive numbers of unknown size and skew.
 

@@ -22,7 +22,7 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats
 from fmodel.core._support import finite, non_negative
-from fmodel.models.families._bases import ScalarMomentsFamily
+from fmodel.models.families._bases import ScalarMomentsFamily, scipy_law
 from fmodel.models.families._calibration import (
     ROUNDING_SD,
     Units,
@@ -30,7 +30,6 @@ from fmodel.models.families._calibration import (
     resolution_of,
     units_of,
 )
-from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
     centred_within,
@@ -88,7 +87,7 @@ class GaussianTheta:
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Gaussian(ScalarMomentsFamily[GaussianTheta]):
     """Real numbers of unknown mean and spread.
 

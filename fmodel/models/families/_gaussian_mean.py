@@ -21,9 +21,8 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats
 from fmodel.core._support import finite, positive
-from fmodel.models.families._bases import ScalarMomentsFamily
+from fmodel.models.families._bases import ScalarMomentsFamily, scipy_law
 from fmodel.models.families._calibration import Units, log_range, units_of
-from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import (
     in_units,
@@ -53,7 +52,7 @@ FORMULAS = BuiltinFormulas(cost, evidence_cost, passes=1)
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class GaussianMean(ScalarMomentsFamily[float]):
     """Real numbers of known spread. Theta is the mean, and the cost is least squares.
 

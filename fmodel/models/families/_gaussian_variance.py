@@ -20,9 +20,8 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats, SmallSample
 from fmodel.core._support import finite, non_negative
-from fmodel.models.families._bases import ScalarMomentsFamily
+from fmodel.models.families._bases import ScalarMomentsFamily, scipy_law
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
-from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._exponential import scale_cost, scale_evidence_cost
 from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import LOG_ROOT_TAU, normal_ll
@@ -54,7 +53,7 @@ def _resolution_about(mean: float, values: Floats) -> float:
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class GaussianVariance(ScalarMomentsFamily[float]):
     """Real numbers of known mean, such as returns. Theta is the standard deviation.
 

@@ -3,18 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, log_beta, wallace_freeman, where
-from fmodel.core import Batch, Description, Floats, Ints, Real
-from fmodel.core._batches import counts
+from fmodel.core import Description, Floats, Ints
 from fmodel.core._support import positive, probability
-from fmodel.models.families._bases import RatioFamily
+from fmodel.models.families._bases import CountFamily, NonNegativeSums, scipy_law
 from fmodel.models.families._bernoulli import trials_ll
-from fmodel.models.families._checks import scipy_law
-from fmodel.models.statistics import Sums
 
 
 def failures_cost(successes: Floats, failures: Floats) -> Floats:
@@ -32,18 +29,15 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return log_beta(prior[0], prior[1]) - log_beta(prior[0] + s[0], prior[1] + s[1])
 
 
-class GeometricSums(Sums):
+class GeometricSums(NonNegativeSums):
     """The statistic of ``Geometric``: the number of failures."""
 
     _size = 2
 
-    def _possible(self) -> bool:
-        return super()._possible() and self.numerators[1] >= 0
-
 
 @final
-@dataclass(frozen=True)
-class Geometric(RatioFamily[Real, GeometricSums]):
+@dataclass(frozen=True, repr=False)
+class Geometric(CountFamily[GeometricSums]):
     """Counts of the failures before a success, from 0. Theta is the probability of success.
 
     >>> model = Geometric()
@@ -51,7 +45,6 @@ class Geometric(RatioFamily[Real, GeometricSums]):
     0.25
     """
 
-    width: ClassVar[None] = None
     _empty = GeometricSums((0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
 
@@ -78,12 +71,6 @@ class Geometric(RatioFamily[Real, GeometricSums]):
 
     def _estimates(self, s: Floats) -> object:
         return s[0] / (s[0] + s[1])
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        return counts(xs)
-
-    def _smoothing(self) -> GeometricSums:
-        return self.weighted_ss([1], [0.5])
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, for means up to the greatest count."""

@@ -125,7 +125,7 @@ def _of_totals(totals: Floats, rest: Sums) -> MultinomialSums:
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Multinomial(
     SharesFamily[RealRow, Sequence[float], MultinomialSums],
     SumsFamily[RealRow, Sequence[float], MultinomialSums],

@@ -1,4 +1,4 @@
-"""The multivariate Gaussian distribution of rows. Its costs are in ``_covariance_costs``."""
+"""The multivariate Gaussian distribution of rows. Its costs are in ``_multivariate_form``."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,7 @@ from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
 from fmodel.models.families._calibration import log_range, resolution_of
 from fmodel.models.families._checks import finite_array
+from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._covariance import (
     FINEST,
     Whitening,
@@ -34,7 +35,6 @@ from fmodel.models.families._covariance import (
     products_about,
     whitening,
 )
-from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._gaussian import Gaussian
 from fmodel.models.families._multivariate_form import Scaling, pooled_resolution, scaling_of
 from fmodel.models.families._normal import centred_within, normal_log_volume, stretched
@@ -75,7 +75,7 @@ Theta = MultivariateGaussianTheta
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
     """Rows of ``dim`` real numbers, which are correlated.
 

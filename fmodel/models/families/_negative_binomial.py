@@ -4,19 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, State, lgamma, log_beta, wallace_freeman, xlogy
 from fmodel.core import Batch, CapabilityError, Description, Floats, Ints, Real
-from fmodel.core._batches import as_weights, counts
+from fmodel.core._batches import as_weights
 from fmodel.core._support import non_negative
-from fmodel.models.families._bases import RatioFamily, log_factorials
-from fmodel.models.families._checks import scipy_law
+from fmodel.models.families._bases import CountFamily, NonNegativeSums, log_factorials, scipy_law
 from fmodel.models.families._geometric import failures_cost
 from fmodel.models.families._prior import RATE_WEIGHTS
-from fmodel.models.statistics import Sums
 
 # Estimating a negative binomial's shape from a series whose level may change.
 #
@@ -93,7 +91,7 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NegativeBinomialSums(Sums):
+class NegativeBinomialSums(NonNegativeSums):
     """The statistic of ``NegativeBinomial``: the sums of ``x`` and of the base measure.
 
     The base measure depends on the shape, so the statistic serves only models of that shape.
@@ -106,13 +104,10 @@ class NegativeBinomialSums(Sums):
     def _shape(self) -> tuple[object, ...]:
         return *super()._shape(), self.shape
 
-    def _possible(self) -> bool:
-        return super()._possible() and self.numerators[1] >= 0
-
 
 @final
-@dataclass(frozen=True)
-class NegativeBinomial(RatioFamily[Real, NegativeBinomialSums]):
+@dataclass(frozen=True, repr=False)
+class NegativeBinomial(CountFamily[NegativeBinomialSums]):
     """Counts with the variance ``mean + mean**2 / shape``. Theta is the mean.
 
     Calibration estimates a shape that is not given. In a series it compares each count with the
@@ -126,7 +121,6 @@ class NegativeBinomial(RatioFamily[Real, NegativeBinomialSums]):
 
     shape: float | None = None
 
-    width: ClassVar[None] = None
     _formulas = BuiltinFormulas(cost, evidence_cost, passes=8)
     _usual_weights = RATE_WEIGHTS
     _base_sign = 1
@@ -161,7 +155,7 @@ class NegativeBinomial(RatioFamily[Real, NegativeBinomialSums]):
         """``calibrated``, for weighted items, which have no order."""
         own = as_weights(weights, len(values := self._read(xs)))
         shape = self.shape or (shape_of_all(values, own) if own.any() else None)
-        return RatioFamily.calibrated_on(replace(self, shape=shape), xs, weights)
+        return CountFamily.calibrated_on(replace(self, shape=shape), xs, weights)
 
     @property
     def _known_shape(self) -> float:
@@ -179,12 +173,6 @@ class NegativeBinomial(RatioFamily[Real, NegativeBinomialSums]):
     @property
     def _constants(self) -> Sequence[float]:
         return [self._known_shape]
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        return counts(xs)
-
-    def _smoothing(self) -> NegativeBinomialSums:
-        return self.weighted_ss([1], [0.5])
 
     def _calibrated(self, values: Floats) -> Self:
         """The message length has Jeffreys' prior, for means up to the greatest count."""

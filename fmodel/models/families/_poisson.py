@@ -3,16 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import numpy as np
 
 from fmodel._engine import BuiltinFormulas, Running, State, lgamma, log, wallace_freeman, xlogy
-from fmodel.core import Batch, Description, Floats, Ints, Real
-from fmodel.core._batches import counts
+from fmodel.core import Description, Floats, Ints
 from fmodel.core._support import non_negative
-from fmodel.models.families._bases import RatioFamily, log_factorials
-from fmodel.models.families._checks import scipy_law
+from fmodel.models.families._bases import CountFamily, log_factorials, scipy_law
 from fmodel.models.families._prior import RATE_WEIGHTS
 from fmodel.models.statistics import Sums
 
@@ -55,8 +53,8 @@ class PoissonSums(Sums):
 
 
 @final
-@dataclass(frozen=True)
-class Poisson(RatioFamily[Real, PoissonSums]):
+@dataclass(frozen=True, repr=False)
+class Poisson(CountFamily[PoissonSums]):
     """Counts of events. Theta is the rate.
 
     >>> model = Poisson()
@@ -64,7 +62,6 @@ class Poisson(RatioFamily[Real, PoissonSums]):
     3.0
     """
 
-    width: ClassVar[None] = None
     _empty = PoissonSums((0, 0, 0))
     _formulas = BuiltinFormulas(cost, evidence_cost)
     _usual_weights = RATE_WEIGHTS
@@ -94,12 +91,6 @@ class Poisson(RatioFamily[Real, PoissonSums]):
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:
         return rng.poisson(non_negative("the rate", theta), size)
-
-    def _read(self, xs: Batch[Real]) -> Floats:
-        return counts(xs)
-
-    def _smoothing(self) -> PoissonSums:
-        return self.weighted_ss([1], [0.5])
 
     def _running(self, near: float) -> Running[PoissonSums]:
         return Running(

@@ -35,7 +35,7 @@ class PoissonRateSums(Sums):
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PoissonRate(RatioFamily[RealRow, PoissonRateSums]):
     """Rows of a count and its exposure, such as cases and people. Theta is the rate per unit.
 

@@ -3,15 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic
 
 import numpy as np
 
 from fmodel._engine import MOMENTS, Block
 from fmodel.core import Floats
-from fmodel.models.statistics import Statistic
-
-E = TypeVar("E", bound=Statistic)
+from fmodel.models.statistics import E
 
 # The weights of a prior that calibration made. Stored models rely on them, so they cannot change.
 

@@ -22,8 +22,8 @@ from fmodel.models.families._calibration import (
     units_of,
 )
 from fmodel.models.families._checks import finite_array
+from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._covariance import mean_and_covariance
-from fmodel.models.families._family import CodedFamily
 from fmodel.models.families._gaussian import lpr as gaussian_lpr
 from fmodel.models.families._least_squares import least_squares
 from fmodel.models.families._local_fits import least_noise
@@ -79,7 +79,7 @@ def fitted(s: Moments, beta: list[float]) -> RegressionTheta:
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
     """Rows of ``n_features`` features and then the response. ``sd`` is fitted unless it is given.
 

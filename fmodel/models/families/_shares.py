@@ -15,15 +15,15 @@ import numpy as np
 
 from fmodel._engine import MOST_ITEMS, State, log_beta
 from fmodel.core import Floats, Ints, Theta, X_contra
-from fmodel.models.families._family import CodedFamily
+from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._prior import (
     CLASS_WEIGHTS,
     ROOT_SHARE,
-    E,
     Prior,
     best_factors,
     centre_cost,
 )
+from fmodel.models.statistics import E
 
 _CELLS = 2**11  # of parts by categories, from which the shape is estimated
 
@@ -70,7 +70,7 @@ def best_shape(seen: Floats, odds: Floats) -> float:
     return float(best_factors(cost, 1)[0])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SharesFamily(CodedFamily[X_contra, Theta, E]):
     """Its statistic holds a count for each category. A fitted prior's one weight is its shape."""
 

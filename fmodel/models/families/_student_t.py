@@ -13,7 +13,7 @@ import numpy as np
 from fmodel.core import Batch, Description, Floats, Real
 from fmodel.core._batches import reals
 from fmodel.core._support import finite, positive
-from fmodel.models.families._checks import scipy_law
+from fmodel.models.families._bases import scipy_law
 from fmodel.models.families._density import DensityFamily
 from fmodel.models.families._optimiser import ThetaSpace
 
@@ -45,9 +45,7 @@ class StudentT(DensityFamily[Real, StudentTTheta]):
     4
     """
 
-    @property
-    def dof(self) -> int:
-        return 3
+    dof = 3
 
     @property
     def description(self) -> Description[StudentTTheta]:

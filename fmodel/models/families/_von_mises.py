@@ -122,7 +122,7 @@ class VonMisesSums(Sums):
 
 
 @final
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
     """Angles in radians, such as headings or times of day. The mean is from ``-pi`` to ``pi``.
 

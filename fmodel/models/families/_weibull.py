@@ -13,8 +13,8 @@ import numpy as np
 from fmodel.core import Batch, Description, Floats
 from fmodel.core._batches import RealRow, real_rows, require_each
 from fmodel.core._support import positive
+from fmodel.models.families._bases import scipy_law
 from fmodel.models.families._calibration import ROUNDING_SD, resolution_of
-from fmodel.models.families._checks import scipy_law
 from fmodel.models.families._density import DensityFamily
 
 _STEEPEST = 1000.0  # the shape grows without end if every event is at the last time
@@ -52,13 +52,8 @@ class Weibull(DensityFamily[RealRow, WeibullTheta]):
     (2.13, 6.98)
     """
 
-    @property
-    def dof(self) -> int:
-        return 2
-
-    @property
-    def width(self) -> int:
-        return 2
+    dof = 2
+    width = 2
 
     @property
     def description(self) -> Description[WeibullTheta]:

@@ -20,4 +20,4 @@ from fmodel.models.statistics._multiset import (
     multiset as multiset,
     unplaced as unplaced,
 )
-from fmodel.models.statistics._statistic import Statistic as Statistic, Sums as Sums
+from fmodel.models.statistics._statistic import E as E, Statistic as Statistic, Sums as Sums

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -139,6 +139,9 @@ class Statistic:
 
     def __hash__(self) -> int:
         return hash(self._key())
+
+
+E = TypeVar("E", bound=Statistic)
 
 
 @cache
