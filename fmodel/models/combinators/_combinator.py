@@ -334,8 +334,8 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
     def _with_numbers(self, theta: Theta, numbers: Sequence[float]) -> Theta:
         thetas, done = [], 0
         for part, own in self._zip(self.split_theta(theta)):
-            count = len((said := describe(part)).numbers(own))
-            thetas.append(said.with_numbers(own, numbers[done : done + count]))
+            count = len((description := describe(part)).numbers(own))
+            thetas.append(description.with_numbers(own, numbers[done : done + count]))
             done += count
         return self.join_theta(thetas)
 

@@ -97,10 +97,8 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
             numbers = label_numbers(self._numbers, labels.items, "labels")
         except ItemError as error:
             raise labels.placed(error) from None
-        own, codes = (
-            prepared(self._parts[0], rest.items),
-            numbers.astype(np.min_scalar_type(len(self.labels))),
-        )
+        own = prepared(self._parts[0], rest.items)
+        codes = numbers.astype(np.min_scalar_type(len(self.labels)))
         order = codes.argsort(kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(order) else ()
         return {int(codes[g[0]]): Share(take(own, g), g, rest.column) for g in groups}
@@ -150,10 +148,8 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         nothing, overall = first.ss([]), self._overall
         if overall is None and nothing in statistics:
             overall = reduce(first.merge_ss, statistics)
-        pairs = self._zip(statistics)
-        return self.join_theta(
-            [part.mle(overall if own == nothing else own) for part, own in pairs]
-        )
+        thetas = [f.mle(overall if own == nothing else own) for f, own in self._zip(statistics)]
+        return self.join_theta(thetas)
 
     def _fitted_to(self, xs: Batch[AnyRow], weights: Floats | None) -> Self:
         """The labels share one calibration, since some may have few items or none."""

@@ -37,7 +37,7 @@ def gaussian_unbiased(s: Moments) -> GaussianTheta:
     >>> gaussian_unbiased(Gaussian().ss([1, 2, 3]))
     GaussianTheta(mean=2.0, sd=1.0)
     """
-    return GaussianTheta(_GAUSSIAN._some(s).mean(), s.sd(ddof=1))
+    return GaussianTheta(_GAUSSIAN._nonempty(s).mean(), s.sd(ddof=1))
 
 
 def poisson_unbiased(s: PoissonSums) -> float:
@@ -135,7 +135,7 @@ def ridge(s: Moments, *, penalty: float, intercept: bool = True) -> RegressionTh
     >>> ridge(LinearRegression(2).ss([(0, 0, 0), (2, 2, 6)]), penalty=2).coefficients
     array([1., 1.])
     """
-    s = LinearRegression(s.dim - 1)._some(s)
+    s = LinearRegression(s.dim - 1)._nonempty(s)
     return fitted(
         s, least_squares(s, intercept, drop=False, ridge=non_negative("penalty", penalty))
     )

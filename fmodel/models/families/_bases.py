@@ -125,7 +125,7 @@ class RatioFamily(SumsFamily[X_contra, float, E]):
         return float(self._ll(theta, self._own(s)._floats().tolist())) + self._log_base(s)
 
     def mle(self, s: E, /) -> float:
-        return ratio(*(self._some(s).numerators[i] for i in self._ratio))
+        return ratio(*(self._nonempty(s).numerators[i] for i in self._ratio))
 
     def _estimates(self, s: Floats) -> object:
         return s[self._ratio[0]] / s[self._ratio[1]]

@@ -71,7 +71,7 @@ class Binomial(TrialsFamily[RealRow, BinomialSums]):
         return log_factorials(trials) - log_factorials(ones) - log_factorials(trials - ones)
 
     def mle(self, s: BinomialSums, /) -> float:
-        _, successes, trials, _ = self._some(s).numerators
+        _, successes, trials, _ = self._nonempty(s).numerators
         return min(successes / trials, 1.0) if trials else 0.5
 
     def _worth(self, s: BinomialSums) -> float:

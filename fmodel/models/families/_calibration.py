@@ -12,7 +12,7 @@ ROUNDING_SD = 1 / math.sqrt(12)
 
 _SMALLEST = 2.0**-1000
 
-_CROWD = 16
+_WINDOW = 16
 """Spacings in the narrowest stretch that sets the floor for tied, continuous values. Among n
 Gaussian draws it is about 16 sd / n wide, so a tie gains about ``ln n - 1`` nats, and four ties in
 a row gain less than BIC's ``4 ln n`` for their two cuts."""
@@ -89,10 +89,10 @@ def _spacings(values: Floats) -> Floats:
 
 
 def _narrowest(spacings: Floats) -> float:
-    """The least sum of ``_CROWD`` spacings in a row. Few values give a shorter stretch."""
-    count = min(_CROWD, math.isqrt(len(spacings)))
+    """The least sum of ``_WINDOW`` spacings in a row. Few values give a shorter stretch."""
+    count = min(_WINDOW, math.isqrt(len(spacings)))
     sums = sum(spacings[i : len(spacings) + 1 - count + i] for i in range(count))
-    return float(np.min(sums)) * min(1.0, len(spacings) / (2 * _CROWD))
+    return float(np.min(sums)) * min(1.0, len(spacings) / (2 * _WINDOW))
 
 
 def _is_rounded(values: Floats) -> bool:
@@ -102,7 +102,7 @@ def _is_rounded(values: Floats) -> bool:
     if not 0 < len(spacings) < len(some) - 1:
         return False
     least = float(spacings.min())
-    steps = spacings[spacings / _CROWD <= least] / least
+    steps = spacings[spacings / _WINDOW <= least] / least
     error = 2.0**-46 * float(np.abs(some).max()) / least
     return bool(np.abs(steps - np.rint(steps)).max() <= error)
 

@@ -190,7 +190,7 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
         return math.fsum(map(xlogy, counts, self._probabilities(theta).tolist()))
 
     def mle(self, s: Tally[Label], /) -> Mapping[Label, float]:
-        _, *counts = self._some(s).numerators
+        _, *counts = self._nonempty(s).numerators
         n = sum(counts)
         return FrozenMap(zip(self.categories, (count / n for count in counts), strict=True))
 

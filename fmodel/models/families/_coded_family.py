@@ -95,8 +95,8 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
     def stack(self, xs: Batch[X_contra], /) -> Stack[Theta, E]:
         """One entry for each item."""
         values = self._read(xs)
-        form, said = self._form_of(values), describe(self)
-        if said.support == "reals" and said.resolution is None:
+        form, description = self._form_of(values), describe(self)
+        if description.support == "reals" and description.resolution is None:
             form = replace(form, blocks=tuple(replace(b, floorless=True) for b in form.blocks))
         bases, lprs = form.bases and cache(form.bases), partial(self._quiet_lprs, values=values)
         return stack_of(
@@ -161,7 +161,9 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
     def with_prior(self, s: E, /) -> Self:
         """The model with exactly this prior, which no calibration, centring or fitting changes."""
         try:
-            model = replace(self, _prior=Prior(self._some(s), s, self._weights_of(s), stated=True))
+            model = replace(
+                self, _prior=Prior(self._nonempty(s), s, self._weights_of(s), stated=True)
+            )
             proper = math.isfinite(model.log_evidence(s) + self.ll(s, self.mle(s)))
         except (DataError, ArithmeticError) as error:
             raise ParameterError(f"the prior {show(s)} is improper: {error}") from error
@@ -177,9 +179,8 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         parts = [s for s in statistics if self._own(s).numerators[0]]
         if (prior := self._known_prior()) is None or prior.stated or len(parts) < 2:
             return self
-        return replace(
-            self, _prior=self._fitted_prior(prior, parts[:: 1 + len(parts) // _MOST_PARTS])
-        )
+        some = parts[:: 1 + len(parts) // _MOST_PARTS]
+        return replace(self, _prior=self._fitted_prior(prior, some))
 
     def _fitted_prior(self, prior: Prior[E], parts: Sequence[E]) -> Prior[E]:
         centre = self._centre(prior.root, parts)

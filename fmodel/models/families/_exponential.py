@@ -94,7 +94,7 @@ class Exponential(SumsFamily[Real, float, ExponentialSums]):
         return s.n * math.log(theta) - ratio(top * total, bottom << s.scale)
 
     def mle(self, s: ExponentialSums, /) -> float:
-        n, total = self._some(s).numerators
+        n, total = self._nonempty(s).numerators
         rate = min(ratio(n, total), sys.float_info.max) if total else math.inf
         return rate if self.resolution is None else min(rate, 1 / (self.resolution * ROUNDING_SD))
 

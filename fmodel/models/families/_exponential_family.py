@@ -25,20 +25,20 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Prepared, as_items, item_at, reading_of, widened
 from fmodel.core._support import optional, require_functions
-from fmodel.models.families._checks import checked_width
-from fmodel.models.families._coded_family import CodedFamily
-from fmodel.models.families._optimiser import ThetaSpace, no_peak
-from fmodel.models.families._users_items import (
+from fmodel.models.families._checks import (
     NO_SAMPLE,
     Features,
     Sample,
     Support,
     checked_items,
     checked_support,
+    checked_width,
     described,
     estimation,
     feature_rows,
 )
+from fmodel.models.families._coded_family import CodedFamily
+from fmodel.models.families._optimiser import ThetaSpace, no_peak
 from fmodel.models.statistics import Sums
 
 _EMPTY = Sums((0,))  # how many features there are is not known until an item is seen
@@ -76,7 +76,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return self._checked_ll(float(s.n), _totals(s), theta) + self._log_base(s)
 
     def mle(self, s: Sums, /) -> Theta:
-        return (self._mle or self._searched)(float(self._some(s).n), _totals(s))
+        return (self._mle or self._searched)(float(self._nonempty(s).n), _totals(s))
 
     def _searched(self, n: float, t: Floats) -> Theta:
         assert self._space is not None
@@ -142,21 +142,20 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return self._sample(theta, size, rng)
 
     def ss(self, xs: Batch[X], /) -> Sums:
-        return self._signed(super().ss(xs), xs)
+        return self._with_origin(super().ss(xs), xs)
 
     def _ss_of_runs(self, xs: Batch[X], ends: Sequence[int]) -> list[Sums]:
         items, values = as_items(xs), self._read(xs)
-        runs = zip(
-            Sums((0,) * (1 + values.shape[1]))._of_runs(values, ends), [0, *ends], strict=False
-        )
-        return [self._signed(s, items[start : start + 1]) for s, start in runs]
+        sums = Sums((0,) * (1 + values.shape[1]))._of_runs(values, ends)
+        runs = zip(sums, [0, *ends], strict=False)
+        return [self._with_origin(s, items[start : start + 1]) for s, start in runs]
 
     def weighted_ss(self, xs: Batch[X], weights: Batch[Real], /) -> Sums:
-        return self._signed(super().weighted_ss(xs, weights), xs)
+        return self._with_origin(super().weighted_ss(xs, weights), xs)
 
     def scale_ss(self, s: Sums, factor: float, /) -> Sums:
         scaled = super().scale_ss(s, factor)
-        return scaled._from(s._origin) if scaled.numerators[0] else _EMPTY
+        return scaled._with_origin(s._origin) if scaled.numerators[0] else _EMPTY
 
     def _why_not(self, method: str) -> str | None:
         if method == "sample":
@@ -196,11 +195,13 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         s = Sums((0,) * (1 + values.shape[1]))._of(values, weights)
         return s if s.numerators[0] else _EMPTY
 
-    def _signed(self, s: Sums, xs: Batch[X]) -> Sums:
+    def _with_origin(self, s: Sums, xs: Batch[X]) -> Sums:
         if not s.numerators[0]:
             return s
         x: Any = item_at(xs, 0)
-        return s._from((self._features_of, copy(x) if isinstance(x, list | np.ndarray) else x))
+        return s._with_origin(
+            (self._features_of, copy(x) if isinstance(x, list | np.ndarray) else x)
+        )
 
     def _own(self, s: Sums) -> Sums:
         if type(s) is not Sums or (s.numerators[0] and not self._fits(s)):
@@ -225,7 +226,7 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         if len(s.numerators) != len(other.numerators):
             raise DataError(f"{s} and {other} differ in their number of features; use one model")
         total = s._plus(other, sign)
-        return total._from(other._origin or s._origin) if any(total.numerators) else _EMPTY
+        return total._with_origin(other._origin or s._origin) if any(total.numerators) else _EMPTY
 
     def _lprs(self, theta: Theta, values: Floats) -> Floats:
         def ll(t: Floats) -> float:

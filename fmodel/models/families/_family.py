@@ -128,7 +128,7 @@ class ExactFamily(ABC, Generic[X_contra, Theta, E]):
             raise DataError(f"{show(s)} is not a statistic of {self}; make one with its ss(...)")
         return s
 
-    def _some(self, s: E) -> E:
+    def _nonempty(self, s: E) -> E:
         """The statistic, checked to be of this model and not empty."""
         if not self._own(s).numerators[0]:
             raise DataError(

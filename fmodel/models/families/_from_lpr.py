@@ -12,22 +12,22 @@ from numpy.typing import NDArray
 from fmodel.core import Batch, DataError, Description, Floats, ParameterError, Real, Theta, X, show
 from fmodel.core._batches import SKIP_GAPS, RealRow, as_items, each, gaps, is_row, real_rows, reals
 from fmodel.core._support import Scalar, optional, require_functions
-from fmodel.models.families._checks import checked_width
-from fmodel.models.families._density import DensityFamily
-from fmodel.models.families._optimiser import ThetaSpace
-from fmodel.models.families._users_items import (
+from fmodel.models.families._checks import (
     NO_SAMPLE,
     Sample,
     Support,
     checked_items,
     checked_support,
+    checked_width,
     described,
     estimation,
-    listed,
-    mapped,
     nan_error,
+    plain_items,
+    results_of,
 )
-from fmodel.models.statistics import MultisetModel, listed as in_order, multiset
+from fmodel.models.families._density import DensityFamily
+from fmodel.models.families._optimiser import ThetaSpace
+from fmodel.models.statistics import MultisetModel, listed, multiset
 
 Fit: TypeAlias = Callable[[Sequence[X], Floats], Theta]
 _SINCE_3 = {"since": 3}
@@ -53,7 +53,7 @@ class LprModel(MultisetModel[X, Theta], Generic[X, Theta]):
     def read(self, xs: Batch[X], /) -> Any:
         """A list of the items, or if ``lpr`` is vectorised, an array of floats."""
         if not self._vectorised:
-            return listed(checked_items(xs, self.width))
+            return plain_items(checked_items(xs, self.width))
         first: Any = next(each((items := as_items(xs))[:1]), None)
         width = self.width or (len(first) if is_row(first) else None)
         return real_rows(items, width) if width else reals(items)
@@ -70,7 +70,7 @@ class LprModel(MultisetModel[X, Theta], Generic[X, Theta]):
         if self._vectorised and len(values):
             lprs = np.asarray(self._lpr(theta, values), dtype=np.float64)
         else:
-            lprs = np.array(mapped(lpr, values), dtype=np.float64)
+            lprs = np.array(results_of(lpr, values), dtype=np.float64)
         if lprs.shape != (len(values),):
             raise ParameterError(
                 f"lpr must give one number for each item, but for {len(values):,} items it gave "
@@ -102,7 +102,7 @@ class LprFamily(DensityFamily[X, Theta], LprModel[X, Theta]):
         if self._fit is None:
             assert self._space is not None
             return self._searched(self._space, values, weights, near)
-        values, weights = in_order(multiset(values, weights))
+        values, weights = listed(multiset(values, weights))
         given = values
         with suppress(ValueError):  # ragged
             given = array if (array := np.array(values)).dtype.kind in "fiub" else list(values)

@@ -254,7 +254,7 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
             return s.n * float(mean_ll(np.array(theta.shape), excess, s._spread())) - s.total(1)
 
     def mle(self, s: GammaSums, /) -> GammaTheta:
-        mean, spread = self._some(s).mean(), np.array(max(s._spread(), 0.0))
+        mean, spread = self._nonempty(s).mean(), np.array(max(s._spread(), 0.0))
         with np.errstate(all="ignore"):
             shape, excess = map(float, floored_fit(np.array(mean), spread, self._constants[0]))
         return GammaTheta(shape, shape * math.exp(excess) / mean)
@@ -279,9 +279,8 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
 
     def _centre(self, overall: GammaSums, parts: Sequence[GammaSums]) -> GammaSums:
         sizes, sds = [s.n for s in parts], [math.sqrt(max(s._spread(), 0)) for s in parts]
-        return overall._with_spread(
-            sd_within(sizes, sds, math.sqrt(overall._spread()), FINEST) ** 2
-        )
+        within = sd_within(sizes, sds, math.sqrt(overall._spread()), FINEST)
+        return overall._with_spread(within**2)
 
     def _stretched(self, centre: GammaSums, factors: Sequence[float]) -> GammaSums:
         return centre._with_spread(factors[0] * centre._spread())

@@ -35,12 +35,12 @@ from fmodel.models.families._normal import (
     centred_within,
     floored_cost,
     in_units,
-    landmarks,
     least_variance,
     moments_state,
     normal_ll,
     normal_log_volume,
     posterior_sd,
+    prior_mean_and_sd,
     stretched,
     variance_evidence,
 )
@@ -125,7 +125,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         return normal_ll(self._own(s).n, self._squares(s, theta.mean), theta.sd)
 
     def mle(self, s: Moments, /) -> GaussianTheta:
-        n, total, squares = self._some(s).numerators
+        n, total, squares = self._nonempty(s).numerators
         spread = s._centred(1, 1) if s.weighted else n * squares - total * total
         return self._floored(total / n, root_ratio(max(spread, 0), n * n))
 
@@ -169,7 +169,7 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
 
     def _form_of(self, values: Floats) -> FloatForm[GaussianTheta, Moments]:
         finest = self.resolution or resolution_of(values)
-        origin, scale = units = units_of(values, finest, landmarks(self._prior, 0))
+        origin, scale = units = units_of(values, finest, prior_mean_and_sd(self._prior, 0))
 
         def state(s: Moments) -> Floats:
             return moments_state(self._own(s), [units])

@@ -27,9 +27,9 @@ from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import (
     in_units,
     known_sd_weight,
-    landmarks,
     moments_state,
     normal_ll,
+    prior_mean_and_sd,
 )
 from fmodel.models.families._prior import NORMAL_WEIGHTS
 from fmodel.models.statistics import Moments
@@ -85,7 +85,7 @@ class GaussianMean(ScalarMomentsFamily[float]):
         return normal_ll(self._own(s).n, self._squares(s, finite("the mean", theta)), self.sd)
 
     def mle(self, s: Moments, /) -> float:
-        n, total, _ = self._some(s).numerators
+        n, total, _ = self._nonempty(s).numerators
         return total / n
 
     def bell(self, theta: float, /) -> Bell:
@@ -117,7 +117,7 @@ class GaussianMean(ScalarMomentsFamily[float]):
         return s.n * min(max(s.sd() / self.sd, 1.0), 1e150) ** 2
 
     def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
-        units = Units(units_of(values, self.sd, landmarks(self._prior, 0)).origin, self.sd)
+        units = Units(units_of(values, self.sd, prior_mean_and_sd(self._prior, 0)).origin, self.sd)
 
         def state(s: Moments) -> Floats:
             return moments_state(self._own(s), [units])

@@ -84,12 +84,11 @@ class GaussianVariance(ScalarMomentsFamily[float]):
         )
 
     def ll(self, s: Moments, theta: float, /) -> float:
-        top, bottom = self._squares(self._own(s), self.mean)
-        return normal_ll(s.n, (max(top, 0), bottom), non_negative("the sd", theta))
+        return normal_ll(self._own(s).n, self._squares(s, self.mean), non_negative("the sd", theta))
 
     def mle(self, s: Moments, /) -> float:
-        top, bottom = self._squares(self._some(s), self.mean)
-        return self._floored(root_ratio(max(top, 0) << s.scale, bottom * s.numerators[0]))
+        top, bottom = self._squares(self._nonempty(s), self.mean)
+        return self._floored(root_ratio(top << s.scale, bottom * s.numerators[0]))
 
     def bell(self, theta: float, /) -> Bell:
         return normal_bell(self.mean, non_negative("the sd", theta))
@@ -129,7 +128,7 @@ class GaussianVariance(ScalarMomentsFamily[float]):
 
         def state(s: Moments) -> Floats:
             top, bottom = self._squares(self._own(s), self.mean)
-            return np.array([s.n, ratio(max(top, 0) * b * b, bottom * a * a)], dtype=np.float64)
+            return np.array([s.n, ratio(top * b * b, bottom * a * a)], dtype=np.float64)
 
         squares = (2 * ((values[:, None] / 2 - self.mean / 2) / unit)) ** 2
         least = max((self._floored(0.0) / unit) ** 2, 1e-300)

@@ -60,7 +60,7 @@ class Geometric(CountFamily[GeometricSums]):
         return trials_ll(_checked(theta), s[0], s[1])
 
     def mle(self, s: GeometricSums, /) -> float:
-        n, failures = self._some(s).numerators
+        n, failures = self._nonempty(s).numerators
         return n / (n + failures)
 
     def sample(self, theta: float, size: int, rng: np.random.Generator, /) -> Ints:

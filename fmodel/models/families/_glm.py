@@ -101,15 +101,13 @@ class _Glm(DensityFamily[RealRow, GlmTheta]):
         loss, beta, etas = min(map(tried, starts), key=lambda own: own[0])
         for _ in range(200):
             means, variances = self._moments(etas)
-            slope, curvature = (
-                design @ (shares * (y - means)),
-                design * (shares * variances) @ design.T,
-            )
+            slope = design @ (shares * (y - means))
+            curvature = design * (shares * variances) @ design.T
             move = np.linalg.lstsq(curvature, slope, 1e-13)[0]
+            if slope @ move < 2 * _GAIN:
+                break
             steps = (tried(beta + move / 2**halvings) for halvings in range(30))
-            if slope @ move < 2 * _GAIN or not (
-                better := next((s for s in steps if s[0] < loss), None)
-            ):
+            if (better := next((s for s in steps if s[0] < loss), None)) is None:
                 break
             loss, beta, etas = better
         return GlmTheta(beta[0] - centre @ (beta[1:] * units), beta[1:] * units)

@@ -171,7 +171,7 @@ class Multinomial(
         return float(xlogy(self._own(s)._totals, self._checked(theta)).sum()) + s.total(-1)
 
     def mle(self, s: MultinomialSums, /) -> tuple[float, ...]:
-        totals = self._some(s)._totals
+        totals = self._nonempty(s)._totals
         return tuple((totals / totals.sum()).tolist()) if totals.any() else (1 / self.k,) * self.k
 
     def posterior_mean(self, s: MultinomialSums, /) -> tuple[float, ...]:

@@ -36,7 +36,7 @@ from fmodel.models.families._covariance import (
     whitening,
 )
 from fmodel.models.families._gaussian import Gaussian
-from fmodel.models.families._multivariate_form import Scaling, pooled_resolution, scaling_of
+from fmodel.models.families._multivariate_form import pooled_resolution, scaling_of
 from fmodel.models.families._normal import centred_within, normal_log_volume, stretched
 from fmodel.models.families._prior import NORMAL_WEIGHTS, Prior
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments
@@ -167,7 +167,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         return s.n * (white.log_peak - float((white.axes * (products @ white.axes)).sum()) / 2)
 
     def mle(self, s: Moments, /) -> Theta:
-        return self.mle_of_moments(*mean_and_covariance(self._some(s)))
+        return self.mle_of_moments(*mean_and_covariance(self._nonempty(s)))
 
     def mle_of_moments(self, mean: Floats, covariance: Floats, /) -> Theta:
         resolution, variances = np.array(self.resolution or [0.0]), np.diag(covariance)
@@ -219,9 +219,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _bounds(self, theta: Theta) -> tuple[list[float], list[float]]:
         pairs = self.dof - 2 * self.dim if self.covariance == "full" else 0
-        return [-math.inf, 0.0] * self.dim + [-1.0] * pairs, [math.inf] * 2 * self.dim + [
-            1.0
-        ] * pairs
+        lowest = [-math.inf, 0.0] * self.dim + [-1.0] * pairs
+        return lowest, [math.inf] * 2 * self.dim + [1.0] * pairs
 
     def _standard_errors(self, s: Moments, theta: Theta) -> Floats:
         numbers = np.array([x for _, x in self._parameters(theta, ())])
@@ -270,9 +269,8 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         on_variance = on_variance / (self.dim if self.covariance == "spherical" else 1)
         pull, share = on_mean / (on_mean + n), n / (on_variance + n)
         apart = np.sqrt(pull) * (mean - centre)
-        after = (
-            share * (covariance + np.outer(apart, apart)) + on_variance / (on_variance + n) * before
-        )
+        seen = covariance + np.outer(apart, apart)
+        after = share * seen + on_variance / (on_variance + n) * before
         return self.mle_of_moments(mean + pull * (centre - mean), after)
 
     @cached_property
@@ -320,14 +318,9 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         sizes = [s.n for s in statistics]
         return lambda xs: np.array(list(map(partial(lprs, self._read(xs)), bells, sizes)))
 
-    def _scaling(self, values: Floats) -> Scaling:
-        resolution = self.resolution or list(map(resolution_of, values.T))
-        scaling = scaling_of(self.covariance, values, resolution, self._prior)
-        return scaling if self.resolution else scaling._replace(resolution=[0.0] * self.dim)
-
     def _form_of(self, values: Floats) -> FloatForm[Theta, Moments]:
         values = np.asfortranarray(values)
-        scaling = self._scaling(values)
+        scaling = scaling_of(self.covariance, values, self.resolution, self._prior)
 
         def state(s: Moments) -> Floats:
             return scaling.state(self._own(s))

@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fmodel._engine import MOMENTS, Block, BlockPrior, BuiltinFormulas, Code, larger, log
 from fmodel.core import Bools, Floats
-from fmodel.models.families._calibration import Units, units_of
+from fmodel.models.families._calibration import Units, resolution_of, units_of
 from fmodel.models.families._covariance import FINEST, floored
 from fmodel.models.families._gaussian import column_block
 from fmodel.models.families._normal import (
     floored_cost,
     in_units,
-    landmarks,
     least_variance,
     moments_state,
     occam_cost,
+    prior_mean_and_sd,
     variance_evidence,
 )
 from fmodel.models.families._prior import Prior
@@ -93,11 +94,8 @@ def _numpy_evidence(s: Floats, resolution: Floats, prior: Floats) -> Floats:
     return evidence_cost(s, resolution, as_columns(prior, s))
 
 
-def full_formulas(dim: int) -> BuiltinFormulas:
-    return BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence, passes=10 + dim)
-
-
-SPHERICAL_FORMULAS = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
+_FULL = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
+_SPHERICAL = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
 
 
 def _dim(s: Floats) -> int:
@@ -219,13 +217,12 @@ class Scaling(NamedTuple):
     ) -> Block:
         """One block for all the columns."""
         dim, (origins, scales) = len(self.units), np.array(self.units).T
-        formulas, constants = (
-            full_formulas(dim),
-            np.maximum(self.resolution / scales, 1e-150).tolist(),
-        )
-        if self.kind == "spherical":
-            least = least_variance(self.resolution[0], self.units[0])
-            formulas, constants = SPHERICAL_FORMULAS, [least, dim]
+        if self.kind == "full":
+            formulas = replace(_FULL, passes=10 + dim)
+            constants = np.maximum(self.resolution / scales, 1e-150).tolist()
+        else:
+            formulas = _SPHERICAL
+            constants = [least_variance(self.resolution[0], self.units[0]), dim]
         items = (values - origins) / scales
         lprs = _joint_lprs if self.kind == "full" else None
         block = Block(
@@ -268,17 +265,18 @@ def _joint_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
 
 
 def scaling_of(
-    kind: str, values: Floats, resolution: Sequence[float], prior: Prior[Moments] | None
+    kind: str, values: Floats, known: Sequence[float] | None, prior: Prior[Moments] | None
 ) -> Scaling:
     """The columns of a spherical model share one resolution and one scale."""
+    resolution = known or list(map(resolution_of, values.T))
     if kind == "spherical":
         resolution = [pooled_resolution(resolution)] * len(resolution)
-    priors = (landmarks(prior, j) for j in range(len(resolution)))
+    priors = (prior_mean_and_sd(prior, j) for j in range(len(resolution)))
     units = list(map(units_of, values.T, resolution, priors))
     if kind == "spherical":
         scale = max(unit.scale for unit in units)
         units = [Units(unit.origin, scale) for unit in units]
-    return Scaling(kind, resolution, units)
+    return Scaling(kind, resolution if known else [0.0] * len(units), units)
 
 
 def pooled_resolution(resolution: Sequence[float]) -> float:

@@ -136,7 +136,7 @@ def moments_of(state: Floats, units: Sequence[Units]) -> Moments:
     return empty._of_centred(n, means, scaled[len(units) :])
 
 
-def landmarks(prior: Prior[Moments] | None, column: int) -> tuple[float, ...]:
+def prior_mean_and_sd(prior: Prior[Moments] | None, column: int) -> tuple[float, ...]:
     """The mean and the sd of a prior's column, which a float form's units must also suit."""
     return () if prior is None else (prior.imagined.mean(column), prior.imagined.sd(column))
 

@@ -24,9 +24,9 @@ Loss: TypeAlias = Callable[[Floats], float]
 _PLAIN = Description[Any]()
 _GAIN = 1e-11  # nats an item; a search ends when it can gain no more than this
 _PROBE = 1e-4  # the step of a finite difference, in units in which the curvature is 1
-_VAST = 1e15  # nats an item; no real peak is so high or so low
+_MOST_LOSS = 1e15  # nats an item; no real peak is so high or so low
 _SHORTER = [4.0**-k for k in range(12)]
-_LEAPS = np.outer([1, -1], 4.0 ** np.arange(-8, 24)).ravel()
+_LONG_STEPS = np.outer([1, -1], 4.0 ** np.arange(-8, 24)).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,11 @@ class ThetaSpace(ArrayValue, Generic[Theta]):
         self,
         ll: Callable[[Theta], float],
         near: Theta | None,
-        hopeless: Callable[[Theta], bool] = lambda theta: False,
+        degenerate: Callable[[Theta], bool] = lambda theta: False,
     ) -> tuple[Theta, bool]:
         """The best theta that was found, and whether it is a peak. ``ll`` is a mean over items.
 
-        The search gives up if it settles into thetas that are ``hopeless``.
+        The search gives up if it settles into thetas that are ``degenerate``.
         """
 
         @cache
@@ -65,7 +65,7 @@ class ThetaSpace(ArrayValue, Generic[Theta]):
                 with suppress(OverflowError):
                     ll(self.start)  # so that the user's error, or a NaN, is reported
             point, converged = _minimum(
-                loss, point, lambda at: hopeless(self._theta(self._numbers(at)))
+                loss, point, lambda at: degenerate(self._theta(self._numbers(at)))
             )
             numbers, least = self._numbers(point), loss(point)
             for j, ends in enumerate(zip(self.lowest, self.highest, strict=True)):
@@ -75,7 +75,7 @@ class ThetaSpace(ArrayValue, Generic[Theta]):
                 # A spike that is as narrow as rounding allows is no peak.
                 nudged = (_with(numbers, j, numbers[j] * (1 + by)) for by in (1e-13, -1e-13))
                 converged = converged and any(loss_of(*own) < least + 1e-3 for own in nudged)
-        return self._theta(numbers), converged and abs(least) < _VAST
+        return self._theta(numbers), converged and abs(least) < _MOST_LOSS
 
     @cached_property
     def _theta(self) -> Callable[[Sequence[float]], Theta]:
@@ -112,11 +112,9 @@ class ThetaSpace(ArrayValue, Generic[Theta]):
             odds = math.exp(min(max(u, -700), 700))
             if high == math.inf:
                 return u if low == -math.inf else low + odds
-            return (
-                high - 1 / odds
-                if low == -math.inf
-                else min(low + (high - low) / (1 + 1 / odds), high)
-            )
+            if low == -math.inf:
+                return high - 1 / odds
+            return min(low + (high - low) / (1 + 1 / odds), high)
 
         return list(map(bounded, point.tolist(), self.lowest, self.highest))
 
@@ -151,16 +149,18 @@ def no_peak(theta: object) -> DataError:
     )
 
 
-def _minimum(loss: Loss, point: Floats, hopeless: Callable[[Floats], bool]) -> tuple[Floats, bool]:
+def _minimum(
+    loss: Loss, point: Floats, degenerate: Callable[[Floats], bool]
+) -> tuple[Floats, bool]:
     for _ in range(5):
-        point, basis, converged = _newton(loss, point, hopeless)
-        if converged or hopeless(point):
+        point, basis, converged = _newton(loss, point, degenerate)
+        if converged or degenerate(point):
             return point, converged
         from scipy.optimize import minimize
 
         stalled = loss(point)
-        leaps = (point + leap * axis for axis in np.eye(len(point)) for leap in _LEAPS)
-        if loss(point := min(point, *leaps, key=loss)) == math.inf:
+        trials = (point + step * axis for axis in np.eye(len(point)) for step in _LONG_STEPS)
+        if loss(point := min(point, *trials, key=loss)) == math.inf:
             break
         simplex = np.vstack([point, point + basis.T / 10])
         options: Any = {"initial_simplex": simplex, "xatol": math.inf, "fatol": _GAIN / 100}
@@ -171,12 +171,12 @@ def _minimum(loss: Loss, point: Floats, hopeless: Callable[[Floats], bool]) -> t
 
 
 def _newton(
-    loss: Loss, point: Floats, hopeless: Callable[[Floats], bool]
+    loss: Loss, point: Floats, degenerate: Callable[[Floats], bool]
 ) -> tuple[Floats, Floats, bool]:
     """Each step turns and stretches the basis, so that the curvature in it is about 1."""
     basis = np.eye(len(point))
     for turn in range(40):
-        if (least := loss(point)) == math.inf or (turn > 5 and hopeless(point)):
+        if (least := loss(point)) == math.inf or (turn > 5 and degenerate(point)):
             break
         steps = _PROBE * basis.T
         up, down = (np.array([loss(point + step) for step in own]) for own in (steps, -steps))

@@ -41,7 +41,7 @@ def planes_for(items: Floats, intercept: bool, least: float, given: list[Floats]
     ``least`` is the least variance that a cost can use.
     """
     planes = [*given] or [np.zeros(items.shape[1] - 1)]
-    if len(items) <= items.shape[1] or _is_gentle(items, least):
+    if len(items) <= items.shape[1] or _floats_suffice(items, least):
         return np.array(planes)
     some = some_rows(items)
     ordered = in_feature_order(some)
@@ -76,7 +76,7 @@ def planes_for(items: Floats, intercept: bool, least: float, given: list[Floats]
     return np.array(planes)
 
 
-def _is_gentle(items: Floats, least: float) -> bool:
+def _floats_suffice(items: Floats, least: float) -> bool:
     """Whether floats can hold even the least variance, so that there is no need to look."""
     largest = float(np.abs(items[:, -1]).max())
     return largest * largest * max(len(items), _SHORT) <= _MOST_LOSS * least

@@ -29,11 +29,11 @@ from fmodel.models.families._least_squares import least_squares
 from fmodel.models.families._local_fits import least_noise
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
-    landmarks,
     least_variance,
     normal_ll,
     normal_log_volume,
     posterior_sd,
+    prior_mean_and_sd,
     sd_within,
 )
 from fmodel.models.families._prior import NORMAL_WEIGHTS
@@ -147,7 +147,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         return normal_ll(self._own(s).n, s._squares(residual), theta.sd)
 
     def _least_squares(self, s: Moments) -> RegressionTheta:
-        return fitted(s, least_squares(self._some(s), self.intercept, drop=bool(self._code)))
+        return fitted(s, least_squares(self._nonempty(s), self.intercept, drop=bool(self._code)))
 
     def mle(self, s: Moments, /) -> RegressionTheta:
         theta = self._least_squares(s)
@@ -211,13 +211,9 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         sd, spare = self._least_squares(overall).sd, [s for s in parts if s.n >= self.dof]
         if self.sd is not None or not (sd and spare):
             return overall
-        sds, least = (
-            [self._least_squares(s).sd for s in spare],
-            (self.resolution or 0) * ROUNDING_SD,
-        )
-        return self._stretched(
-            overall, [(sd_within([s.n for s in spare], sds, sd, least) / sd) ** 2]
-        )
+        sizes, sds = [s.n for s in spare], [self._least_squares(s).sd for s in spare]
+        within = sd_within(sizes, sds, sd, (self.resolution or 0) * ROUNDING_SD)
+        return self._stretched(overall, [(within / sd) ** 2])
 
     def _stretched(self, centre: Moments, factors: Sequence[float]) -> Moments:
         if self.sd is not None:
@@ -232,7 +228,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         finest = self.sd or self._resolution(values)
         units = []
         for j, column in enumerate(values.T):
-            prior = landmarks(self._prior, j)
+            prior = prior_mean_and_sd(self._prior, j)
             largest = max(map(abs, [column.min(initial=0), column.max(initial=1e-280), *prior]))
             step = 2.0**-60 * largest if j < self.n_features else finest
             units.append(units_of(column, step, prior, centred=self.intercept))
@@ -268,6 +264,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
         planes = planes_for(items, self.intercept, known or least, given)
         columns = self.n_features + len(planes)
         floor = least_variance(self.sd or self.resolution, units[-1])
+        constants = [columns, self.intercept, known, floor, self.n_features, math.log(known or 1)]
 
         def state(s: Moments) -> Floats:
             return state_less_planes(self._own(s), units, planes)
@@ -277,22 +274,10 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             less_planes(items, planes),
             diagonal(columns, columns),
             formulas_for(columns, is_line=self.intercept and columns == self.width == 2),
-            [
-                columns,
-                self.intercept,
-                known,
-                floor,
-                self.n_features,
-                math.log(known or 1),
-                *self._weights,
-            ],
+            [*constants, *self._weights],
             self._code and self._code.without(left_out),
             self._block_prior(state),
             left_out=left_out,
             units=lambda: (origins, less_planes(np.diag(1 / scales), planes).T),
         )
-        return FloatForm(
-            (block,),
-            mle=lambda state: self.mle(statistic_of(state, units, planes)),
-            state=state,
-        )
+        return FloatForm((block,), lambda s: self.mle(statistic_of(s, units, planes)), state)

@@ -154,7 +154,7 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
         return k * (along - s.n) - s.n * (math.log(i0e(k)) + _LOG_TAU)
 
     def mle(self, s: VonMisesSums, /) -> VonMisesTheta:
-        cosine, sine = self._some(s).mean(0), s.mean(1)
+        cosine, sine = self._nonempty(s).mean(0), s.mean(1)
         deficit = np.array(1 - math.hypot(cosine, sine))
         k = float(best_concentration(deficit, self._constants[0])) if deficit < 1 else 0.0
         return VonMisesTheta(math.atan2(sine, cosine), k)

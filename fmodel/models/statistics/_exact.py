@@ -50,9 +50,8 @@ def added(a: Dyadics, b: Dyadics, sign: int = 1) -> Dyadics:
     """``a + sign * b``, number by number."""
     scale = max(a[1], b[1])
     left, right = scale - a[1], scale - b[1]
-    return tuple(
-        [(x << left) + sign * (y << right) for x, y in zip(a[0], b[0], strict=True)]
-    ), scale
+    sums = [(x << left) + sign * (y << right) for x, y in zip(a[0], b[0], strict=True)]
+    return tuple(sums), scale
 
 
 def product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> Dyadics:

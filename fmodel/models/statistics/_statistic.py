@@ -122,10 +122,8 @@ class Statistic:
         """The nearest double to each number."""
         if self.scale < 1000:  # so that none is subnormal, and rounded twice
             with suppress(OverflowError):
-                return (
-                    np.fromiter(self.numerators, np.float64, len(self.numerators))
-                    * 2.0**-self.scale
-                )
+                numerators = np.fromiter(self.numerators, np.float64, len(self.numerators))
+                return numerators * 2.0**-self.scale
         return np.array([ratio(m, 1 << self.scale) for m in self.numerators])
 
     def _simplest(self) -> Self:
@@ -173,7 +171,7 @@ class Sums(Statistic):
             raise DataError("the mean of no data is undefined; add some items first")
         return ratio(self.numerators[1:][feature], self.numerators[0])
 
-    def _from(self, origin: tuple[object, Any] | None) -> Self:
+    def _with_origin(self, origin: tuple[object, Any] | None) -> Self:
         s = self._with(self.numerators, self.scale, self.weighted)
         object.__setattr__(s, "_origin", origin)
         return s
