@@ -1,13 +1,21 @@
 """``product`` and ``both``. Python cannot map over types, so each size has its own signature."""
 
-from typing import Any, ClassVar, Never, Protocol, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar, overload
 
 from numpy.typing import NDArray
 
-from fmodel.core import Family, Part, Row, S, Theta
+from fmodel.core import Family, Part, Row, S, Theta, X_contra
 from fmodel.models.combinators._on import Item
 from fmodel.models.combinators._product import AnyRow, Both, Product
 
+X1 = TypeVar("X1")
+X2 = TypeVar("X2")
+X3 = TypeVar("X3")
+X4 = TypeVar("X4")
+X5 = TypeVar("X5")
+X6 = TypeVar("X6")
+X7 = TypeVar("X7")
+X8 = TypeVar("X8")
 T1 = TypeVar("T1")
 T2 = TypeVar("T2")
 T3 = TypeVar("T3")
@@ -26,84 +34,84 @@ S7 = TypeVar("S7")
 S8 = TypeVar("S8")
 Unsized: TypeAlias = Row | list[Any] | NDArray[Any]
 """The rows whose length no type can tell."""
-Of: TypeAlias = Family[Never, Theta, S]
-"""A family of any items."""
 
 
-class OfCell(Family[Never, Theta, S], Protocol[Theta, S]):
+class OfCell(Family[X_contra, Theta, S], Protocol[X_contra, Theta, S]):
     """A family that is known to read one cell, so that the length of a product's row is known."""
 
     width: ClassVar[None]
 
 
 @overload
-def product(a: OfCell[T1, S1], /) -> Product[tuple[T1], tuple[S1], tuple[object] | Unsized]: ...  # type: ignore[overload-overlap]
+def product(a: OfCell[X1, T1, S1], /) -> Product[tuple[T1], tuple[S1], tuple[object] | Unsized]: ...  # type: ignore[overload-overlap]
 @overload
 def product(  # type: ignore[overload-overlap]
-    a: OfCell[T1, S1], b: OfCell[T2, S2], /
+    a: OfCell[X1, T1, S1], b: OfCell[X2, T2, S2], /
 ) -> Product[tuple[T1, T2], tuple[S1, S2], tuple[object, object] | Unsized]: ...
 @overload
 def product(  # type: ignore[overload-overlap]
-    a: OfCell[T1, S1], b: OfCell[T2, S2], c: OfCell[T3, S3], /
+    a: OfCell[X1, T1, S1], b: OfCell[X2, T2, S2], c: OfCell[X3, T3, S3], /
 ) -> Product[tuple[T1, T2, T3], tuple[S1, S2, S3], tuple[object, object, object] | Unsized]: ...
 @overload
 def product(  # type: ignore[overload-overlap]
-    a: OfCell[T1, S1], b: OfCell[T2, S2], c: OfCell[T3, S3], d: OfCell[T4, S4], /
+    a: OfCell[X1, T1, S1], b: OfCell[X2, T2, S2], c: OfCell[X3, T3, S3], d: OfCell[X4, T4, S4], /
 ) -> Product[
     tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4], tuple[object, object, object, object] | Unsized
 ]: ...
 @overload
-def product(a: Of[T1, S1], /) -> Product[tuple[T1], tuple[S1], AnyRow]: ...
-@overload
-def product(a: Of[T1, S1], b: Of[T2, S2], /) -> Product[tuple[T1, T2], tuple[S1, S2], AnyRow]: ...
+def product(a: Family[X1, T1, S1], /) -> Product[tuple[T1], tuple[S1], AnyRow]: ...
 @overload
 def product(
-    a: Of[T1, S1], b: Of[T2, S2], c: Of[T3, S3], /
+    a: Family[X1, T1, S1], b: Family[X2, T2, S2], /
+) -> Product[tuple[T1, T2], tuple[S1, S2], AnyRow]: ...
+@overload
+def product(
+    a: Family[X1, T1, S1], b: Family[X2, T2, S2], c: Family[X3, T3, S3], /
 ) -> Product[tuple[T1, T2, T3], tuple[S1, S2, S3], AnyRow]: ...
 @overload
 def product(
-    a: Of[T1, S1], b: Of[T2, S2], c: Of[T3, S3], d: Of[T4, S4], /
+    a: Family[X1, T1, S1], b: Family[X2, T2, S2], c: Family[X3, T3, S3], d: Family[X4, T4, S4], /
 ) -> Product[tuple[T1, T2, T3, T4], tuple[S1, S2, S3, S4], AnyRow]: ...
 @overload
 def product(
-    a: Of[T1, S1],
-    b: Of[T2, S2],
-    c: Of[T3, S3],
-    d: Of[T4, S4],
-    e: Of[T5, S5],
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
     /,
 ) -> Product[tuple[T1, T2, T3, T4, T5], tuple[S1, S2, S3, S4, S5], AnyRow]: ...
 @overload
 def product(
-    a: Of[T1, S1],
-    b: Of[T2, S2],
-    c: Of[T3, S3],
-    d: Of[T4, S4],
-    e: Of[T5, S5],
-    f: Of[T6, S6],
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    f: Family[X6, T6, S6],
     /,
 ) -> Product[tuple[T1, T2, T3, T4, T5, T6], tuple[S1, S2, S3, S4, S5, S6], AnyRow]: ...
 @overload
 def product(
-    a: Of[T1, S1],
-    b: Of[T2, S2],
-    c: Of[T3, S3],
-    d: Of[T4, S4],
-    e: Of[T5, S5],
-    f: Of[T6, S6],
-    g: Of[T7, S7],
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    f: Family[X6, T6, S6],
+    g: Family[X7, T7, S7],
     /,
 ) -> Product[tuple[T1, T2, T3, T4, T5, T6, T7], tuple[S1, S2, S3, S4, S5, S6, S7], AnyRow]: ...
 @overload
 def product(
-    a: Of[T1, S1],
-    b: Of[T2, S2],
-    c: Of[T3, S3],
-    d: Of[T4, S4],
-    e: Of[T5, S5],
-    f: Of[T6, S6],
-    g: Of[T7, S7],
-    h: Of[T8, S8],
+    a: Family[X1, T1, S1],
+    b: Family[X2, T2, S2],
+    c: Family[X3, T3, S3],
+    d: Family[X4, T4, S4],
+    e: Family[X5, T5, S5],
+    f: Family[X6, T6, S6],
+    g: Family[X7, T7, S7],
+    h: Family[X8, T8, S8],
     /,
 ) -> Product[
     tuple[T1, T2, T3, T4, T5, T6, T7, T8], tuple[S1, S2, S3, S4, S5, S6, S7, S8], AnyRow
