@@ -149,7 +149,7 @@ class Filter:
 @np.errstate(all="ignore")
 def fitted_filter(values: Floats, may_shift: bool) -> tuple[Filter, float]:
     """The filter and the innovations' sd. The noise may have glitches, and perhaps shifts."""
-    usual = without_glitches(values)
+    usual, lags = without_glitches(values)
     if not len(spacings := np.diff(np.unique(usual))):
         return Filter(), 0.0
     # Work in units in which nothing overflows, and let no fit be closer than rounding allows.
@@ -162,13 +162,13 @@ def fitted_filter(values: Floats, may_shift: bool) -> tuple[Filter, float]:
         other = _autoregression(xs - means, least, len(bounds) - 1, may_shift)
         if other[0] < cost:
             weights, levels = other[1], means
-    pair = values, without_glitches(values, 2)  # so that a glitch makes only one error
+    pair = values, lags  # so that a glitch makes only one error
     errors = Filter(0.0, weights).errors(*((own - mean) / unit - levels for own in pair))
     errors = errors[len(weights) :]
     third = np.sort(np.abs(errors - (centre := np.median(errors))))[-3]
     errors = errors.clip(centre - third, centre + third)  # a glitch counts as no more than that
     sd = max(float(errors.std()), least)
-    spread = max(float(((pair[1] - mean) / unit - levels).std()), sd)
+    spread = max(float(((lags - mean) / unit - levels).std()), sd)
     kurtosis = float(np.mean(((errors - errors.mean()) / sd) ** 4)) - 3
     shrinkage = (
         _shrinkage(errors * unit, least * unit) if kurtosis > 3 * math.sqrt(24 / n) else None
@@ -179,13 +179,16 @@ def fitted_filter(values: Floats, may_shift: bool) -> tuple[Filter, float]:
     return found, sd * unit
 
 
-def without_glitches(values: Floats, most: int | None = None) -> Floats:
-    """A value that is far from the median of its neighbours is replaced by it (Hampel's filter)."""
-    medians = np.median(sliding_window_view(np.pad(values, 2, "reflect"), 5), axis=1)
+def without_glitches(values: Floats) -> tuple[Floats, Floats]:
+    """Hampel's filter: a value that is far from the median of its neighbours is replaced by it.
+
+    In the first result all such values are replaced, and in the second only the two farthest.
+    """
+    medians = np.sort(sliding_window_view(np.pad(values, 2, "reflect"), 5), axis=1)[:, 2]
     apart = np.abs(values - medians)
     usual = max(np.quantile(apart, 0.9), np.quantile(np.abs(np.diff(medians)), 0.9))
-    limit = 3 * usual if most is None else max(3 * usual, np.sort(apart)[-most - 1])
-    return np.where(apart > limit, medians, values)
+    far, farthest = apart > 3 * usual, apart > np.sort(apart)[-3]
+    return np.where(far, medians, values), np.where(far & farthest, medians, values)
 
 
 def _autoregression(

@@ -100,10 +100,12 @@ class Monitor(Generic[X, Theta, S]):
         try:
             batch, columns = bound_next(batch, self.model, self._columns)
             items = prepared(self.model, batch)
-            while (due := state._noise.due or math.inf) <= self.seen + len(items):
-                state, found = state._read(items[first - self.seen : int(due) - self.seen])
+            size = len(items)
+            while (due := state._noise.due or math.inf) <= self.seen + size:
+                state, found = state._read(items[first - self.seen : int(due) - self.seen], size)
                 state, alarms, first = state._refitted(), alarms + found, state.seen
-            state, found = state._read(items[first - self.seen :] if first > self.seen else items)
+            rest = items[first - self.seen :] if first > self.seen else items
+            state, found = state._read(rest, size)
         except ItemError as error:
             complaint = f"of the stream {error.complaint}"
             raise ItemError(first + error.index, complaint, error.column) from None
@@ -116,18 +118,18 @@ class Monitor(Generic[X, Theta, S]):
             state, alarms = state.step(batch)
             yield from alarms
 
-    def _read(self, items: Items[X]) -> tuple[Self, list[Alarm[Theta]]]:
+    def _read(self, items: Items[X], batch_size: int) -> tuple[Self, list[Alarm[Theta]]]:
         if self._held is not None:
             held, alarms = read_held(self._rule, self._held, self.seen, items)
             return self._with(seen=self.seen + len(items), _held=held), alarms
         noise, watched = self._noise.read(self._rule.model, items)
-        regime, alarms = read(self._rule, self._regime, self.seen, watched)
+        regime, alarms = read(self._rule, self._regime, self.seen, watched, batch_size)
         seen = self.seen + len(items)
         return self._with(seen=seen, _regime=regime, _noise=noise, _sketch=None), alarms
 
     def _refitted(self) -> Self:
         """With new filters. If they change the innovations, the regime takes those in again."""
-        noise, replayed = self._noise.refitted(self.model, self.seen)
+        noise = self._noise.refitted(self.model, self.seen)
         later, regime = replace(self, _noise=noise), self._regime
         old, new = self._rule, later._rule
         if not (old.is_filtered or new.is_filtered):
@@ -135,7 +137,7 @@ class Monitor(Generic[X, Theta, S]):
         s = old.unfiltered(regime.s)
         if new.is_filtered:
             fits = [part.fit(regime.s, regime.size) for part in old.all_parts]
-            s = new.model.latest_ss(s, fits, replayed)
+            s = new.model.latest_ss(s, fits, dict(self._noise.replayed(noise)))
         return later._with(_regime=regime_of(new, s, regime.size, max(regime.start, self.seen)))
 
     @cached_property

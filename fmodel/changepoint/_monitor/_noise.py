@@ -75,6 +75,11 @@ class Channel(NamedTuple):
         found[:MEMORY][np.isnan(found[:MEMORY]).any(axis=1)] = np.nan
         return found
 
+    @property
+    def past(self) -> Floats:
+        """The history, as rows."""
+        return np.reshape(self.history or (), (-1, len(self.filters)))
+
     def after(self, rows: Floats) -> Self:
         """The channel when these rows have passed."""
         recent = (*self.recent, *rows[-MEMORY:].ravel().tolist())[-MEMORY * len(self.filters) :]
@@ -140,19 +145,24 @@ class Noise:
             items = Prepared(items, Filtered, found, range(len(items)))
         return replace(self, channels=tuple(own.after(rows) for own, rows in pairs)), items
 
-    def refitted(self, model: Any, seen: int) -> tuple[Self, dict[int, Any]]:
-        """The noise with new filters. By part, also the innovations so far, glitches aside."""
-        channels, replayed, size, parts = [], {}, self.quiet + seen, list(parts_in(model))
+    def refitted(self, model: Any, seen: int) -> Self:
+        """The noise with new filters."""
+        channels, size, parts = [], self.quiet + seen, list(parts_in(model))
         for own in self.channels:
-            if len(rows := np.reshape(own.history or (), (-1, len(own.filters)))) >= _FIRST:
+            if len(rows := own.past) >= _FIRST:
                 own = own._replace(model=parts[own.number].model)
                 own = own.fitted(rows, seen > 0, self.quiet > 0)
-                usual = np.array([without_glitches(column, 2) for column in rows.T]).T
-                replayed[own.number] = own.share(own._replace(recent=()).innovations(usual)).items
             settled = not seen and size >= AMPLE and any(f.lag for f in own.filters)
             channels.append(own._replace(history=None) if settled or size >= _ENOUGH else own)
         due = seen + size if any(own.history is not None for own in channels) else None
-        return replace(self, channels=tuple(channels), due=due), replayed
+        return replace(self, channels=tuple(channels), due=due)
+
+    def replayed(self, refitted: Self) -> Iterator[tuple[int, Any]]:
+        """Each refitted part, with the new innovations of its items so far, glitches aside."""
+        for old, new in zip(self.channels, refitted.channels, strict=True):
+            if len(rows := old.past) >= _FIRST:
+                usual = np.array([without_glitches(column)[1] for column in rows.T]).T
+                yield new.number, new.share(new._replace(recent=()).innovations(usual)).items
 
 
 def unknown_noise(model: Any) -> Noise:

@@ -85,7 +85,7 @@ def after_quiet(
 ) -> tuple[Rule[X, Any, Any], Regime[Any]]:
     noise = unknown_noise(model).read(model, items)[0]
     fresh = tuple(own._replace(recent=()) for own in noise.channels)  # the stream may come later
-    noise = replace(noise, channels=fresh, quiet=len(items)).refitted(model, 0)[0]
+    noise = replace(noise, channels=fresh, quiet=len(items)).refitted(model, 0)
     rule = Rule[X, Any, Any](model, every, math.inf, noise)
     items = noise.read(rule.model, items)[1]
     glitches = map(_glitches, _surprises(rule, items))

@@ -51,9 +51,14 @@ class _Weighed(NamedTuple):
 
 @np.errstate(all="ignore")
 def screen(
-    rule: Rule[X, Theta, S], form: FloatForm[Theta, S], regime: Regime[S], done: int, most: int
+    rule: Rule[X, Theta, S],
+    form: FloatForm[Theta, S],
+    regime: Regime[S],
+    done: int,
+    stops: Iterator[int],
 ) -> Screened:
-    """Screen some of the form's items, from number ``done`` on."""
+    """Screen some of the form's items, from number ``done`` on, up to the first stop at most."""
+    most = next(stops) - regime.size
     count = min(max(regime.size, _FEWEST), MOST, most, max(_MOST_FIELDS // form.width, 16))
     found, left = _weighed(rule, form := rows_of(form, slice(done, done + count)), regime)
     own = np.maximum(found.gains, 0) / TRUST + tolerance(found.whole_costs)

@@ -6,6 +6,7 @@ side to the left, so that one call updates or costs them all.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +57,9 @@ def compiled_screen(
     packed: PackedForm,
     regime: Regime[S],
     done: int,
-    most: int,
+    stops: Iterator[int],
 ) -> Screened:
-    """Screen the form's items from number ``done`` on, and stop at the first suspect."""
+    """Screen the form's items from number ``done`` on, up to the first suspect or the last stop."""
     starts = starts_of(rule, regime, form)
     middle = _ROOM + max(len(start.cuts) for start in starts)
     states, work = np.zeros((form.width, 2 * middle)), np.zeros((4, len(form.blocks), 2 * middle))
@@ -70,12 +71,16 @@ def compiled_screen(
             states[:, own], cuts[own] = start.after, start.cuts
             before = block_costs(form, start.before)
             work[_BEFORE, :, own] = np.where(start.ruled_out, math.inf, before)
-    count = min(_MOST_FIELDS // form.width + 1, most)
-    items = packed._replace(items=packed.items[done : done + count])
     limits = _limits_of(rule, regime.raised or rule.threshold)
-    size, low, high, suspected = _run(
-        items, states, cuts, work, regime.size, low, high, rule.has_hull, limits
-    )
+    size, last, suspected = regime.size, regime.size + _MOST_FIELDS // form.width + 1, False
+    for stop in stops:
+        first = done + size - regime.size
+        items = packed._replace(items=packed.items[first : first + min(stop, last) - size])
+        size, low, high, suspected = _run(
+            items, states, cuts, work, size, low, high, rule.has_hull, limits
+        )
+        if suspected or size == last:
+            break
     gains, scores = work[_GAIN, :, low:high].sum(axis=0), work[_SCORE, 0, low:high]
     suspect = Suspect(size, cuts[low:high].tolist(), gains.tolist(), scores.tolist())
     left = cuts[middle:high].tolist(), cuts[low:middle].tolist()

@@ -20,7 +20,7 @@ from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import S, Theta, X
 from fmodel.core._batches import Items
 
-MOST_PENDING = 256  # items, which are then added to the exact statistics together
+MOST_PENDING = 512  # items, which are then added to the exact statistics together
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 # Plain tuples, which are made five times as quickly as named ones.
