@@ -21,6 +21,7 @@ from fmodel.core import S, Theta, X
 from fmodel.core._batches import Items
 
 MOST_PENDING = 512  # items, which are then added to the exact statistics together
+_SHORT = 256  # items in a batch, past which it goes to another screen
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 # Plain tuples, which are made five times as quickly as named ones.
@@ -37,8 +38,8 @@ _BEGINNING: _Vertex = (0, 0.0, 0.0, 1, None)
 def few_numbers(batch: Any) -> tuple[float, ...]:
     """The items of a short batch of plain numbers; of any other batch, none."""
     if type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype.kind in "fiub":
-        batch = batch[: MOST_PENDING + 1].tolist()
-    if type(batch) not in (list, tuple) or len(batch) > MOST_PENDING:
+        batch = batch[: _SHORT + 1].tolist()
+    if type(batch) not in (list, tuple) or len(batch) > _SHORT:
         return ()
     try:
         return tuple(map(float, batch)) if _NUMBERS.issuperset(map(type, batch)) else ()
