@@ -60,7 +60,7 @@ def _independent(rng: np.random.Generator) -> Table:
     ]
     rows = []
     for name, model, draw in cases:
-        xs = draw(rng, 10**6)
+        xs = draw(rng, 500_000)
         short, long = (run(monitor(model, false_alarm_every=every)) for every in (1000, 10_000))
         rows.append([name, _mean_run(short, xs[:300_000]), _mean_run(long, xs)])
     title = "Mean run to a false alarm over what was asked: independent items, no quiet data"
@@ -80,11 +80,11 @@ def _with_quiet(rng: np.random.Generator) -> Table:
     ]
     rows = []
     for name, model, draw in cases:
-        start, xs = partial(monitor, model, false_alarm_every=5000), draw(rng, 500_000)
-        runs = [_mean_run(run(start(quiet=draw(rng, 3000))), xs) for _ in range(7)]
+        start, xs = partial(monitor, model, false_alarm_every=5000), draw(rng, 250_000)
+        runs = [_mean_run(run(start(quiet=draw(rng, 3000))), xs) for _ in range(3)]
         without = _mean_run(run(start()), xs)
         rows.append([name, type(model).__name__, without, *np.quantile(runs, [0, 0.5, 1]).tolist()])
-    title = "The same, asked 5,000: seven separate stretches of 3,000 quiet items"
+    title = "The same, asked 5,000: three separate stretches of 3,000 quiet items"
     return Table(title, ["noise", "model", "no quiet data", "least", "median", "greatest"], rows)
 
 
@@ -108,7 +108,7 @@ def _delays(rng: np.random.Generator) -> Table:
         watch = run(monitor(model))
         for after in afters:
             ours, theirs = [], []
-            for _ in range(100):
+            for _ in range(30):
                 xs = draw(np.where(np.arange(lead + 2000) < lead, before, after))
                 ours.append(next(watch.alarms(np.split(xs, 10))).at - lead)
                 theirs.append(next(_focus(family, watch.threshold, xs.tolist())) - lead)
@@ -129,7 +129,7 @@ def _single_items(rng: np.random.Generator) -> Table:
         (m.GaussianMean(1), peer.Gaussian, rng.normal(size=20_000)),
         (m.Poisson(), peer.Poisson, rng.poisson(5, 20_000)),
         (m.Bernoulli(), peer.Bernoulli, rng.binomial(1, 0.3, 20_000)),
-        (m.Gaussian(), peer.Gaussian, rng.normal(size=2000)),
+        (m.Gaussian(), peer.Gaussian, rng.normal(size=1000)),
     ]
     for model, family, values in cases:
         watch: Watch = run(monitor(model))
