@@ -254,11 +254,10 @@ def test_three_exact_zeros_among_continuous_values_are_no_component(seed):
 
 
 def test_a_family_that_has_no_likelihood_until_it_is_calibrated():
-    """The one shape is fitted to all the counts, so groups that lie closer need it stated."""
-    rng = np.random.default_rng(0)
-    near, far = (rng.negative_binomial(20, 0.9 - step * HALVES) for step in (0.7, 0.899))
-    for xs, family in (far, m.NegativeBinomial()), (near, m.NegativeBinomial(shape=20)):
-        assert (fit(xs, family, max_components=3).predict(xs) == HALVES).all()
+    xs = np.random.default_rng(0).negative_binomial(20, 0.9 - 0.7 * HALVES)
+    for order in np.arange(len(xs)), np.random.default_rng(1).permutation(len(xs)):
+        labels = fit(xs[order], m.NegativeBinomial(), max_components=3).predict(xs)
+        assert (labels == (HALVES if labels[0] == HALVES[0] else 1 - HALVES)).all()
 
 
 @pytest.mark.parametrize(

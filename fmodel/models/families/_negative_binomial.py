@@ -24,6 +24,7 @@ from fmodel.models.families._prior import RATE_WEIGHTS
 _LEAST, _MOST = 1e-3, 1e6  # of the shape
 _POISSON = 100  # a shape of so many times the count adds a hundredth to a Poisson's variance
 _MOST_PAIRS = 4000  # they fix the shape to within a few percent
+_MOST_GROUPS, _EM_STEPS, _STEPS_A_SHAPE = 4, 21, 10
 _ACROSS_A_CHANGE = 0.01  # the share of pairs that may be split in any way at all
 
 
@@ -43,17 +44,42 @@ def shape_from_neighbours(counts: Floats) -> float:
 
 
 def shape_of_all(counts: Floats, weights: Floats) -> float:
-    """The shape of greatest likelihood, if all the counts have one mean. Order plays no part."""
+    """The shape within the groups that the counts themselves show. Order plays no part.
+
+    It is that of the best mixture of a few means, each of which must pay twice BIC's price.
+    """
     distinct, places = np.unique(counts, return_inverse=True)
     repeats = np.bincount(places, weights)
-    mean = float(repeats @ distinct / repeats.sum())
+    price, most = 2 * math.log(max(repeats.sum(), 2)), _MOST_GROUPS * (len(distinct) <= _MOST_PAIRS)
+    best, shape = _mixture_fit(distinct, repeats, 1)
+    for groups in range(2, most + 1):
+        fit, within = _mixture_fit(distinct, repeats, groups)
+        if not fit > best + price:
+            break
+        best, shape = fit, within
+    return shape
 
-    def likelihoods(shapes: Floats) -> Floats:
-        return np.array(
-            [(ll(mean, k, 1, distinct) + log_base(k, distinct)) @ repeats for (k,) in shapes]
-        )
 
-    return _likeliest(likelihoods, mean)
+def _mixture_fit(counts: Floats, repeats: Floats, groups: int) -> tuple[float, float]:
+    """The log-likelihood and the shared shape of a mixture, by EM from evenly spread groups."""
+    usual, roots = float(repeats @ counts / repeats.sum()), np.sqrt(counts)
+    starts = np.minimum((roots - roots[0]) / max(np.ptp(roots), 1) * groups, groups - 1).astype(int)
+    shares, shape = (starts == np.arange(groups)[:, None]) * repeats, _MOST
+    for step in range(1 if groups == 1 else _EM_STEPS):
+        sizes = np.maximum(shares.sum(axis=1), 1e-300)
+        means = (shares @ counts / sizes).tolist()
+
+        def joint(k: float, means: list[float] = means, sizes: Floats = sizes) -> Floats:
+            fits = np.array([ll(mean, k, 1, counts) for mean in means]) + log_base(k, counts)
+            return np.asarray(fits + np.log(sizes / sizes.sum())[:, None])
+
+        if step % _STEPS_A_SHAPE == 0:
+            shape = _likeliest(
+                lambda ks: np.array([np.logaddexp.reduce(joint(k)) @ repeats for (k,) in ks]), usual
+            )
+        totals = np.logaddexp.reduce(terms := joint(shape))
+        shares = np.exp(terms - totals) * repeats
+    return float(totals @ repeats), shape
 
 
 def _likeliest(likelihoods: Callable[[Floats], Floats], usual: float) -> float:
