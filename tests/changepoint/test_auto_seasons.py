@@ -118,3 +118,16 @@ def test_a_few_turns_of_two_levels_are_changes_unless_their_period_is_given():
     xs = (20 * (T // 10 % 2) + NOISE)[:60]
     assert run(auto_segment(xs)).changes == (10, 20, 30, 40, 50)
     assert run(auto_segment(xs, period=20)).changes == ()
+
+
+def test_levels_that_take_turns_stay_changes_in_a_long_series():
+    xs = np.random.default_rng(2).normal(np.arange(300_000) // 1000 % 2)
+    found = run(auto_segment(xs))
+    assert (len(found.changes), found.periods) == (299, ())
+
+
+def test_a_faint_season_is_found_in_a_long_series():
+    season = 0.3 * (np.arange(60_000) % 7 >= 5)
+    found = run(auto_segment(np.random.default_rng(0).normal(season)))
+    assert (found.changes, found.periods) == ((), (7,))
+    assert np.std(found.fitted - season) < 0.03

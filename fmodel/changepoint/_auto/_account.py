@@ -10,7 +10,7 @@ from fmodel.changepoint._auto._constants import CAUTION, FEW, MOST, SPIKE
 from fmodel.changepoint._auto._criterion import Judge, Reading, best_reading, placed, readmitted
 from fmodel.changepoint._auto._noise import Column
 from fmodel.changepoint._auto._periods import cycles_of, is_week
-from fmodel.changepoint._auto._seasons import season_of, seasons_of
+from fmodel.changepoint._auto._seasons import seasons_of, trial_season
 from fmodel.changepoint._auto._time import YEAR, Axis, Cycle
 from fmodel.changepoint._auto._wandering import tested_steps, walk_length, wanders, with_turns
 from fmodel.core import Progress
@@ -82,7 +82,9 @@ def _with_season(axis: Axis, old: Account, columns: Sequence[Column], cycle: Cyc
     expected = bool(cycle.name) or steps == YEAR or week
     seldom = not (expected or often)
     doubtful = (seldom or (steps > 24 and not expected)) and not old.tested.trend
-    if doubtful and all(season_of(axis, c, old.tested, cycle).gain <= 0 for c in old.judge.columns):
+    if doubtful and all(
+        trial_season(axis, c, old.tested, cycle).gain <= 0 for c in old.judge.columns
+    ):
         return old
     new = _seasonal(axis, columns, (*old.cycles, cycle), False)
     if week and often and new.price > old.price:

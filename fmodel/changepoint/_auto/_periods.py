@@ -18,7 +18,14 @@ from fmodel.changepoint._auto._constants import (
 )
 from fmodel.changepoint._auto._lines import TINY
 from fmodel.changepoint._auto._noise import Column
-from fmodel.changepoint._auto._seasons import Sample, Season, large, rough_reading, season_of, waves
+from fmodel.changepoint._auto._seasons import (
+    Sample,
+    Season,
+    large,
+    rough_reading,
+    trial_season,
+    waves,
+)
 from fmodel.changepoint._auto._time import YEAR, Axis, Cycle
 
 _USUAL = (7, 12, YEAR / 7, 168, YEAR)  # the calendar's periods, for a series that has no dates
@@ -37,8 +44,8 @@ def cycles_of(axis: Axis, column: Column) -> list[Cycle]:
     def standing(cycles: Iterable[Cycle]) -> Iterator[tuple[Cycle, Season]]:
         for cycle in cycles:
             if cycle.period * LEAST_CYCLES < span and not any(cycle.is_(c) for c in found):
-                season = season_of(axis, column, rough_reading(column, cycle), cycle)
-                size = n if cycle.days is None else len(np.unique(cycle.days))
+                season = trial_season(axis, column, rough_reading(column, cycle), cycle)
+                size = min(n, LONG) if cycle.days is None else len(np.unique(cycle.days))
                 if season.gain > max(math.log(n) / 2 + CAUTION, bool(found) * VISIBLE * size):
                     yield cycle, season
 
@@ -71,9 +78,12 @@ def _periods(axis: Axis, column: Column, known: Sequence[Cycle], usual: list[flo
         return []
     period = _tuned(axis, column, peak, usual)
     days = [day * axis.step] if (day := round(period / axis.step / 7)) >= 24 else []
-    longer = (k * c.period for c in known if not c.name for k in range(2, 8))
-    wholes = (p for p in longer if abs(round(p / period) / p - 1 / period) * axis.span < 1)
-    return [period, *days, *wholes]
+
+    def fits(whole: float) -> bool:
+        return abs(round(whole / period) / whole - 1 / period) * axis.span < 1
+
+    parts = (c.period for c in known if not c.name and not fits(c.period))
+    return [period, *days, *filter(fits, (k * part for part in parts for k in range(2, 8)))]
 
 
 def _tuned(axis: Axis, column: Column, peak: float, usual: list[float]) -> float:

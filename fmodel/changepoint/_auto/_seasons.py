@@ -4,13 +4,22 @@ All segments share it, and it is fitted along with their lines.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from fmodel._engine import stack
-from fmodel.changepoint._auto._constants import CAUTION, FAR, FEW, HARMONICS, LONG, MOST, ROUNDS
+from fmodel.changepoint._auto._constants import (
+    BLOCK,
+    CAUTION,
+    FAR,
+    FEW,
+    HARMONICS,
+    LONG,
+    MOST,
+    ROUNDS,
+)
 from fmodel.changepoint._auto._criterion import Reading
 from fmodel.changepoint._auto._lines import TINY, Signal, residuals
 from fmodel.changepoint._auto._noise import Column, Noise, autoregression, signal_of
@@ -48,7 +57,9 @@ class Sample(NamedTuple):
 
     def thinned(self) -> Self:
         """Of a long sample, a fixed random choice, which has no period."""
-        some = np.sort(np.random.default_rng(0).permutation(len(self.at))[:LONG])
+        if len(self.at) <= LONG:
+            return self
+        some = np.sort(np.random.default_rng(0).choice(len(self.at), LONG, replace=False))
         cuts = np.setdiff1d(some.searchsorted(self.cuts), [0, len(some)])
         parts = self.at[some], self.times[some], self.values[some], self.sds[some]
         return type(self)(*parts, cuts, self.floor)
@@ -86,10 +97,11 @@ class Sample(NamedTuple):
         return [k for k in multiples if gains[2 * k - 2 : 2 * k].sum() > math.log(len(self.at))]
 
 
-def waves(phases: Floats, multiples: Iterable[int]) -> Floats:
+def waves(phases: Floats, multiples: Sequence[int]) -> Floats:
     """A row for the cosine and a row for the sine of each harmonic."""
-    angles = 2 * np.pi * (np.outer(list(multiples), phases) % 1)
-    return np.stack([np.cos(angles), np.sin(angles)], axis=1).reshape(-1, len(phases))
+    powers = np.vander(np.exp(2j * np.pi * (phases % 1)), max(multiples, default=0) + 1, True)
+    chosen = powers.T[list(multiples)]
+    return np.stack([chosen.real, chosen.imag], axis=1).reshape(-1, len(phases))
 
 
 def _means(values: Floats, keys: Ints, size: int = 0) -> Floats:
@@ -97,6 +109,15 @@ def _means(values: Floats, keys: Ints, size: int = 0) -> Floats:
     table = np.zeros(len(counts := np.bincount(keys, minlength=size)))
     table[counts > 0] = stack(values, GaussianMean(1)).grouped(keys).to_columns()["theta"]
     return table
+
+
+def _medians(values: Floats, keys: Ints) -> Floats:
+    """The median of each key's values, at that key's place in a table."""
+    from scipy.ndimage import median
+
+    size = keys.max(initial=0) + 1
+    first = slice(LONG + BLOCK * size)  # enough of a long series, since each median is a sort
+    return np.asarray(median(values[first], keys[first], np.arange(size)))
 
 
 def _by_day(values: Floats, used: Bools, days: Ints | None) -> tuple[Ints, Floats]:
@@ -118,26 +139,26 @@ def rough_reading(column: Column, cycle: Cycle) -> Reading:
 
     So neither a jump nor a spike hides a season, and the season's own edges are kept.
     """
-    from scipy.ndimage import median
-
     at, values = _by_day(column.values, column.used, cycle.days)
     steps, ways = np.diff(values), [slots[at[1:]] for slots in cycle.slots]
-    usual = [median(steps, keys, np.arange(keys.max(initial=0) + 1))[keys] for keys in ways]
-    sizes = np.abs(steps - usual).min(axis=0)
+    sizes = np.abs(steps - [_medians(steps, keys)[keys] for keys in ways]).min(axis=0)
     return Reading(True, at[1:][sizes > large(sizes, column.floor)])
 
 
-def season_of(
-    axis: Axis, column: Column, reading: Reading, cycle: Cycle, given: bool = False
-) -> Season:
+def trial_season(axis: Axis, column: Column, reading: Reading, cycle: Cycle) -> Season:
+    """Enough of a fit to tell whether the cycle gains. A long series is thinned for it."""
+    return _season(Sample.of(axis, column, reading, cycle.days).thinned(), cycle, False)
+
+
+def _season(sample: Sample, cycle: Cycle, given: bool) -> Season:
     """One cycle's season, about 0. If it was ``given`` and nothing gains, it is one sine wave."""
-    sample = Sample.of(axis, column, reading, cycle.days)
     few, at, keys = sample.thinned(), sample.at, cycle.slots[0][sample.at]
 
-    def smooth(multiples: Sequence[int]) -> Floats:
-        amplitudes = few.regression(waves(cycle.phases[few.at], multiples))[0].reshape(-1, 2)
-        each = (a @ waves(cycle.phases, [k]) for k, a in zip(multiples, amplitudes, strict=True))
-        return sum(each, np.zeros(len(cycle.phases)))
+    def smooth(multiples: list[int]) -> Floats:
+        amplitudes = few.regression(waves(cycle.phases[few.at], multiples))[0]
+        terms = np.zeros(max(multiples, default=0) + 1, dtype=np.complex128)
+        terms[multiples] = amplitudes[::2] - 1j * amplitudes[1::2]
+        return np.polyval(terms[::-1], np.exp(2j * np.pi * (cycle.phases % 1))).real
 
     values = smooth(multiples := few.harmonics(cycle))
     rest = sample._replace(values=sample.left(sample.values - values[at])[0])
@@ -187,7 +208,7 @@ def seasons_of(
     for i, cycle in [*enumerate(cycles)] * min(len(cycles), 2):
         rest = column.less(parts.sum(axis=0) - parts[i])
         lines = reading or rough_reading(rest, cycle)
-        parts[i], prices[i], _ = season_of(axis, rest, lines, cycle, given)
+        parts[i], prices[i], _ = _season(Sample.of(axis, rest, lines, cycle.days), cycle, given)
     rest = column.less(parts.sum(axis=0))
     lines = reading or rough_reading(rest, cycles[0])
     return Season(_growing(axis, rest, lines, cycles[-1].period), float(prices.sum()))

@@ -31,7 +31,8 @@ def _steps(judge: Judge) -> Iterator[tuple[Floats, float]]:
     for values, weights, floor in zip(signal.values, signal.weights, judge.floors, strict=True):
         used = weights > 0
         moves, waits = np.diff(values[used]), np.diff(signal.times[used])
-        drift = np.quantile(moves / waits, 0.5, weights=waits, method="inverted_cdf")
+        uneven = waits if np.ptp(waits) else None  # weights would cost a sort
+        drift = np.quantile(moves / waits, 0.5, weights=uneven, method="inverted_cdf")
         steps = (moves - drift * waits) * np.sqrt(weights[used][1:])
         yield steps, robust_sd(np.abs(steps), floor)
 
