@@ -131,3 +131,9 @@ def test_a_faint_season_is_found_in_a_long_series():
     found = run(auto_segment(np.random.default_rng(0).normal(season)))
     assert (found.changes, found.periods) == ((), (7,))
     assert np.std(found.fitted - season) < 0.03
+
+
+def test_two_faint_years_of_days_need_no_dates():
+    days = np.arange(800)
+    found = run(auto_segment(np.sin(2 * np.pi * days / 365.25) + NOISE[:800]))
+    assert found.periods == (365.25,)

@@ -1,4 +1,4 @@
-"""Change points with no settings."""
+"""Change points with no settings: find the changes, then add each season that lowers the BIC."""
 
 import math
 import sys
@@ -8,12 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._auto._account import account_of
-from fmodel.changepoint._auto._constants import FEW
-from fmodel.changepoint._auto._criterion import Reading
-from fmodel.changepoint._auto._noise import bare, scaled, unit_of
+from fmodel.changepoint._auto._constants import FEW, MARGIN, NEARLY_ALL, SPIKE
+from fmodel.changepoint._auto._criterion import (
+    Partition,
+    Scorer,
+    best_partition,
+    with_exact_jumps,
+    with_fewer_outliers,
+)
+from fmodel.changepoint._auto._noise import Column, column_of, scaled, unit_of
 from fmodel.changepoint._auto._result import AutoSegmentation
-from fmodel.changepoint._auto._time import Period, axis_of, one_series
+from fmodel.changepoint._auto._seasons import cycles_of, is_week, seasons_of, trial_season
+from fmodel.changepoint._auto._time import YEAR, Axis, Cycle, Period, axis_of, one_series
+from fmodel.changepoint._auto._wandering import is_wandering, tested_steps, walk_bic, with_turns
 from fmodel.changepoint._index import index_of
 from fmodel.changepoint._problem import problem_of
 from fmodel.core import (
@@ -77,22 +84,24 @@ def auto_segment(
     searched = [i for i, column in enumerate(columns) if _varies(column)]
     given = None if period is None else axis.given(period, [columns[i] for i in searched])
     parts, cycles = list(map(_untouched, columns)), given or []
-    reading = tested = Reading(False, np.zeros(0, dtype=np.intp))
+    partition = tested = Partition(False, np.zeros(0, dtype=np.intp))
     wanders = False
     progress(0, 100)
     if searched:
-        values = [bare(scaled(columns[i])) for i in searched]
-        account, reading = account_of(axis, values, given, progress)
-        wanders, tested, cycles = account.wanders, account.tested, list(account.cycles)
-        variances = account.judge(reading).variances
-        for i, column, variance in zip(searched, account.judge.columns, variances, strict=True):
+        values = [column_of(scaled(columns[i])) for i in searched]
+        fit, partition = best_fit(axis, values, given, progress)
+        wanders, tested, cycles = fit.wanders, fit.tested, list(fit.cycles)
+        variances = fit.scorer(partition).variances
+        for i, column, variance in zip(searched, fit.scorer.columns, variances, strict=True):
             unit, local = unit_of(columns[i]), np.mean(column.sds[~np.isnan(columns[i])] ** 2)
             sd = math.sqrt(variance * local) * unit
             parts[i] = _Part(column.season * unit, column.outliers, sd)
-    items: Any = read_only(_items(axis.times, columns, parts, reading.trend), np.float64)
-    problem = problem_of("auto_segment", items, _model(parts, reading.trend), Bic(), None, 1, None)
+    items: Any = read_only(_items(axis.times, columns, parts, partition.trend), np.float64)
+    problem = problem_of(
+        "auto_segment", items, _model(parts, partition.trend), Bic(), None, 1, None
+    )
     series = problem.series
-    ends = sorted({0, *map(series.cut, reading.cuts.tolist()), series.n})
+    ends = sorted({0, *map(series.cut, partition.cuts.tolist()), series.n})
     found = problem.solved(ends[1:-1])
     steps = {series.position(series.cut(step)) for step in tested.cuts.tolist() if wanders}
     progress(100, 100)
@@ -102,7 +111,7 @@ def auto_segment(
         found.model,
         min(2, int(np.diff(ends).min())),
         labels,
-        reading.trend,
+        partition.trend,
         wanders,
         tuple(np.flatnonzero(np.any([part.outliers for part in parts], axis=0)).tolist()),
         names if len(names) > 1 else (),
@@ -181,3 +190,83 @@ def _items(times: Floats, columns: Sequence[Floats], parts: Sequence[_Part], tre
 
 def _table(columns: Sequence[Floats]) -> Floats:
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+class Fit(NamedTuple):
+    """The best partition of the columns, once their seasons and outliers are taken out."""
+
+    scorer: Scorer
+    best: Partition
+    bic: float
+    wanders: bool
+    tested: Partition
+    """The best partition, or only the large steps if the series wanders."""
+    cycles: Sequence[Cycle] = ()
+    price: float = 0.0
+    """Of the seasons."""
+
+
+def best_fit(
+    axis: Axis, columns: Sequence[Column], given: Sequence[Cycle] | None, progress: Progress
+) -> tuple[Fit, Partition]:
+    """The best fit, and the partition to report. ``progress`` is told parts of 100."""
+    fit = _fit_seasons(axis, columns, given, True) if given else _fit_changes(axis, columns)
+    found = list[Cycle]()
+    for column in columns if given is None else ():
+        found += [c for c in cycles_of(axis, column) if not any(c.is_(f) for f in found)]
+    for done, cycle in enumerate(sorted(found, key=lambda cycle: cycle.period)):
+        progress(100 * (1 + done) // (1 + len(found)), 100)
+        fit = _with_season(axis, fit, columns, cycle)
+    partition = (with_turns if fit.wanders else with_exact_jumps)(fit.scorer, fit.tested)
+    return fit._replace(scorer=with_fewer_outliers(fit.scorer, partition)), partition
+
+
+def _fit_changes(axis: Axis, columns: Sequence[Column]) -> Fit:
+    scorer, best = best_partition(axis.times, columns)
+    wanders = is_wandering(scorer, best)
+    tested = tested_steps(scorer) if wanders else best.partition
+    return Fit(scorer, best.partition, best.bic, wanders, tested)
+
+
+def _fit_seasons(
+    axis: Axis, columns: Sequence[Column], cycles: Sequence[Cycle], given: bool
+) -> Fit:
+    """Fit the seasons, search what they leave, and do both again now that the changes are known.
+
+    The values next to a change are left out of the season, or it would hold the change in its place.
+    """
+    first = [c.less(seasons_of(axis, c, None, cycles, given).values) for c in columns]
+    columns, partition = (fit := _fit_changes(axis, first)).scorer.columns, fit.tested
+    near = np.isin(np.arange(len(axis.times)), np.add.outer(partition.cuts, range(-SPIKE, SPIKE)))
+    near &= near.sum() < (1 - NEARLY_ALL) * fit.scorer.n
+    apart = (c._replace(outliers=c.outliers | near) for c in columns)
+    seasons = [seasons_of(axis, column, partition, cycles, given) for column in apart]
+    fit = _fit_changes(axis, [c.less(s.values) for c, s in zip(columns, seasons, strict=True)])
+    return fit._replace(cycles=cycles, price=sum(season.price for season in seasons))
+
+
+def _with_season(axis: Axis, old: Fit, columns: Sequence[Column], cycle: Cycle) -> Fit:
+    """With one more season, if it saves its price under the same outliers and sds on both sides.
+
+    A week of days that is often seen is a season, though a walk can follow it. Outside the
+    calendar, levels that alternate are changes if they are slow or few; and a few cycles are not
+    enough in a series that wanders, since almost any such curve has some.
+    """
+    steps, often = cycle.period / axis.step, cycle.period * FEW <= axis.span
+    week = any(is_week(axis, cycle, day) for day in old.cycles)
+    expected = bool(cycle.name) or steps == YEAR or week
+    seldom = not (expected or often)
+    doubtful = (seldom or (steps > 24 and not expected)) and not old.tested.trend
+    if doubtful and all(
+        trial_season(axis, c, old.tested, cycle).gain <= 0 for c in old.scorer.columns
+    ):
+        return old
+    new = _fit_seasons(axis, columns, (*old.cycles, cycle), False)
+    if week and often and new.price > old.price:
+        return new
+    scorer, pairs = new.scorer, zip(new.scorer.columns, old.scorer.columns, strict=True)
+    rival = Scorer(scorer.times, [ours.less(theirs.season) for ours, theirs in pairs])
+    before = min(rival(old.best).bic, walk_bic(rival)) + old.price
+    after = min(new.bic, walk_bic(scorer)) + max(new.price, old.price)
+    price = (not cycle.name) * math.log(scorer.n * len(columns)) + MARGIN
+    return new if after + price < before and not (seldom and new.wanders) else old

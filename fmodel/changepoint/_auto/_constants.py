@@ -1,6 +1,6 @@
 """The constants of ``auto_segment``, each with its reason."""
 
-CAUTION = 3.0
+MARGIN = 3.0
 """Nats that a claim costs beyond BIC, be it a change, a trend or a season. This holds false alarms
 on 50 points of simulated noise to a few in a hundred."""
 
@@ -17,13 +17,13 @@ OUTLIER_ODDS = 200
 FAR = 3.5
 """Standard deviations that Gaussian noise exceeds once in 2,000 times."""
 
-MOST = 0.9
+NEARLY_ALL = 0.9
 """The share that stands for nearly all, since it ignores a few wild values."""
 
 BLOCK = 8
 """The fewest items from which a spread is measured, so that their median ignores a spike."""
 
-DWARFED = 30
+NEGLIGIBLE = 30
 """A local sd, or a peak of a periodogram, counts for nothing beside one this many times larger."""
 
 RETURNS = {False: 14.0, True: 25.0}
@@ -50,6 +50,6 @@ ALIKE = 0.02
 
 # These bound the work, and hardly move the answers.
 
-CANDIDATES = 128  # the stretches among which the search is exact
+STRETCHES = 128  # the stretches among which the search is exact
 ROUNDS = 5  # of refining cuts, or the means of a season
 LONG = 20_000  # items; a longer series is merged from blocks, and its sine waves fitted to a sample

@@ -1,7 +1,6 @@
-"""The readings of a series, and the criterion that chooses among them.
+"""The partitions of a series into levels or lines, and the criterion that chooses among them.
 
-A reading is levels or lines, with the cuts between them. Its length is the nats that it takes to
-state the series that way. That is BIC: a price for each change, and the cost of the residuals as
+The criterion is BIC, in nats: a price for each change, and the cost of the residuals as
 autoregressive noise.
 """
 
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import CAUTION, FEW, LONG, ROUNDS
+from fmodel.changepoint._auto._constants import FEW, LONG, MARGIN, ROUNDS
 from fmodel.changepoint._auto._lines import (
     TINY,
     Signal,
@@ -28,15 +27,15 @@ from fmodel.changepoint._auto._noise import (
     Column,
     Noise,
     autoregression,
-    measured,
     outlier_limit,
     overlap,
     signal_of,
+    with_local_noise,
 )
 from fmodel.core import Bools, Floats, Ints
 
 
-class Reading(NamedTuple):
+class Partition(NamedTuple):
     trend: bool
     """Whether the segments are lines, and not levels."""
     cuts: Ints
@@ -52,9 +51,9 @@ class Reading(NamedTuple):
         return residuals(signal.with_trend(self.trend), self.cuts)
 
 
-class Judged(NamedTuple):
-    reading: Reading
-    length: float
+class Scored(NamedTuple):
+    partition: Partition
+    bic: float
     variances: Floats
     """For each column, the variance of independent noise that would hide changes as well."""
 
@@ -65,7 +64,7 @@ def price_of_changes(count: int, n: int, columns: int) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Scorer:
     """The criterion, for one series."""
 
     times: Floats
@@ -88,31 +87,31 @@ class Judge:
     @property
     def least_gain(self) -> float:
         """What each change must gain by itself."""
-        return price_of_changes(1, self.n, len(self.columns)) + CAUTION
+        return price_of_changes(1, self.n, len(self.columns)) + MARGIN
 
     @property
     def jump_price(self) -> float:
         """What a jump between lines costs beyond a bend."""
         return len(self.columns) / 2 * math.log(self.n)
 
-    def price(self, reading: Reading) -> float:
+    def price(self, partition: Partition) -> float:
         """One slope costs as much as two, or else a faint step would pass for a trend.
 
         A bend has a new slope, but no new level.
         """
-        k, d = len(reading.cuts), len(self.columns)
-        free = max(1 + k - len(reading.bends), 2)
-        slopes = reading.trend * free * d / 2 * math.log(self.n / (k + 1))
-        crowding = reading.parameters**2 / max(self.n - reading.parameters, 1)  # as in AICc
+        k, d = len(partition.cuts), len(self.columns)
+        free = max(1 + k - len(partition.bends), 2)
+        slopes = partition.trend * free * d / 2 * math.log(self.n / (k + 1))
+        crowding = partition.parameters**2 / max(self.n - partition.parameters, 1)  # as in AICc
         return (
-            price_of_changes(k, self.n, d) + slopes + crowding + CAUTION * (k > 0 or reading.trend)
+            price_of_changes(k, self.n, d) + slopes + crowding + MARGIN * (k > 0 or partition.trend)
         )
 
-    def noises(self, reading: Reading) -> list[Noise]:
+    def noises(self, partition: Partition) -> list[Noise]:
         """Each column's noise, in units of its local sd."""
-        rows = zip(reading.residuals(self.signal), self.signal.weights, self.floors, strict=True)
+        rows = zip(partition.residuals(self.signal), self.signal.weights, self.floors, strict=True)
         return [
-            autoregression((left * np.sqrt(w))[w > 0], reading.parameters, floor)
+            autoregression((left * np.sqrt(w))[w > 0], partition.parameters, floor)
             for left, w, floor in rows
         ]
 
@@ -125,106 +124,113 @@ class Judge:
             row[places] = noise.innovations / math.sqrt(noise.innovation_variance)
         return sum(noise.cost for noise in noises) - overlap(table)
 
-    def __call__(self, reading: Reading) -> Judged:
-        noises = self.noises(reading)
+    def __call__(self, partition: Partition) -> Scored:
+        noises = self.noises(partition)
         long_runs = np.array([noise.long_run for noise in noises])
-        return Judged(reading, self.cost(noises) + self.price(reading), long_runs)
+        return Scored(partition, self.cost(noises) + self.price(partition), long_runs)
 
 
-def best_reading(times: Floats, columns: Sequence[Column]) -> tuple[Judge, Judged]:
-    """The shortest reading of the columns.
+def best_partition(times: Floats, columns: Sequence[Column]) -> tuple[Scorer, Scored]:
+    """The partition of the columns that has the lowest BIC.
 
     An item that makes a segment by itself, such as one half way up a step, is an outlier.
     """
-    judge = Judge(times, [measured(times, column) for column in columns])
-    best, used = _shortest(judge), judge.signal.weights > 0
+    scorer = Scorer(times, [with_local_noise(times, column) for column in columns])
+    best, used = _lowest_bic(scorer), scorer.signal.weights > 0
     places, lone = np.flatnonzero(used.any(axis=0)), np.zeros_like(used)
-    firsts = np.searchsorted(places, np.append(0, best.reading.cuts))
+    firsts = np.searchsorted(places, np.append(0, best.partition.cuts))
     lone[:, places[firsts[np.diff(firsts, append=len(places)) == 1]]] = True
     if not lone.any() or (used & ~lone).sum(axis=1).min() < 2:
-        return judge, best
-    judge = _with_outliers(judge, lone & used | [column.outliers for column in judge.columns])
-    return judge, _shortest(judge)
+        return scorer, best
+    scorer = _with_outliers(scorer, lone & used | [column.outliers for column in scorer.columns])
+    return scorer, _lowest_bic(scorer)
 
 
-def _shortest(judge: Judge) -> Judged:
-    """Of the readings with no change, and of the best few proposals once they are refined."""
-    readings = (
-        Reading(trend, cuts)
+def _lowest_bic(scorer: Scorer) -> Scored:
+    """Of the partitions with no change, and of the best few proposals once they are refined."""
+    partitions = (
+        Partition(trend, cuts)
         for trend in (False, True)
-        for cuts in proposals(judge.signal.with_trend(trend), judge.least_gain / 2)
+        for cuts in proposals(scorer.signal.with_trend(trend), scorer.least_gain / 2)
     )
-    most = max(judge.n / 2, min(judge.n - 1, 3), 1)
-    judged = sorted((judge(r) for r in readings if r.parameters <= most), key=attrgetter("length"))
-    uncut = [one for one in judged if not len(one.reading.cuts)]
-    finalists = [one for one in judged if len(one.reading.cuts)][: FEW if judge.n <= LONG else 1]
-    return min([*uncut, *(_settled(judge, one) for one in finalists)], key=attrgetter("length"))
+    most = max(scorer.n / 2, min(scorer.n - 1, 3), 1)
+    scored = sorted((scorer(r) for r in partitions if r.parameters <= most), key=attrgetter("bic"))
+    uncut = [one for one in scored if not len(one.partition.cuts)]
+    finalists = [one for one in scored if len(one.partition.cuts)][: FEW if scorer.n <= LONG else 1]
+    return min([*uncut, *(_settled(scorer, one) for one in finalists)], key=attrgetter("bic"))
 
 
-def _settled(judge: Judge, now: Judged) -> Judged:
+def _settled(scorer: Scorer, now: Scored) -> Scored:
     """Move the cuts until they stay, and drop each that does not repay its price by itself."""
     for _ in range(ROUNDS):
-        trend, old, _bends = now.reading
-        signal = judge.signal.with_trend(trend)
+        trend, old, _bends = now.partition
+        signal = scorer.signal.with_trend(trend)
         signal = replace(signal, weights=signal.weights / now.variances[:, None])
-        cuts, bends = refined(signal, old, judge.least_gain, trend * judge.jump_price)
-        now = judge(Reading(trend, cuts, frozenset(cuts[bends].tolist())))
+        cuts, bends = refined(signal, old, scorer.least_gain, trend * scorer.jump_price)
+        now = scorer(Partition(trend, cuts, frozenset(cuts[bends].tolist())))
         if np.array_equal(cuts, old):
             break
     return now
 
 
-def _with_outliers(judge: Judge, outliers: Bools) -> Judge:
-    pairs = zip(judge.columns, outliers, strict=True)
-    return Judge(judge.times, [column._replace(outliers=row) for column, row in pairs])
+def _with_outliers(scorer: Scorer, outliers: Bools) -> Scorer:
+    pairs = zip(scorer.columns, outliers, strict=True)
+    return Scorer(scorer.times, [column._replace(outliers=row) for column, row in pairs])
 
 
-def _segment_sds(judge: Judge, reading: Reading, lines: Floats) -> Floats:
+def _segment_sds(scorer: Scorer, partition: Partition, lines: Floats) -> Floats:
     """The local sd, scaled to fit the residuals; more, if the segment's own is larger."""
-    counts = np.add.reduceat(1.0 * (judge.signal.weights > 0), np.append(0, reading.cuts), axis=1)
-    pooled = np.maximum(lines[5].sum(axis=1) / counts.sum(axis=1), judge.floors)[:, None]
+    counts = np.add.reduceat(
+        1.0 * (scorer.signal.weights > 0), np.append(0, partition.cuts), axis=1
+    )
+    pooled = np.maximum(lines[5].sum(axis=1) / counts.sum(axis=1), scorer.floors)[:, None]
     scales = np.maximum(pooled, lines[5] / np.maximum(counts, 1))
     sds: Floats = np.sqrt(scales * (counts + TINY) / (lines[0] + TINY))
     return sds
 
 
-def placed(judge: Judge, reading: Reading) -> Reading:
+def with_exact_jumps(scorer: Scorer, partition: Partition) -> Partition:
     """Each jump at its likeliest place, under each side's own sd and the autocorrelation.
 
     The first values after a jump can look like a spike to a running median. So outliers count
     here too, but no value counts for more than an outlier does.
     """
-    signal, cuts = judge.signal.with_trend(reading.trend), reading.cuts.copy()
-    values, lines = np.array([column.values for column in judge.columns]), lines_of(signal, cuts)
-    left = reading.residuals(signal) * np.sqrt(signal.weights)
-    total = (left**2).sum(axis=1) + judge.n * np.array(judge.floors)
+    signal, cuts = scorer.signal.with_trend(partition.trend), partition.cuts.copy()
+    values, lines = np.array([column.values for column in scorer.columns]), lines_of(signal, cuts)
+    left = partition.residuals(signal) * np.sqrt(signal.weights)
+    total = (left**2).sum(axis=1) + scorer.n * np.array(scorer.floors)
     carried = np.clip((left[:, 1:] * left[:, :-1]).sum(axis=1) / total, 0, 0.999)[:, None]
-    sds = _segment_sds(judge, reading, lines) * np.sqrt(1 - carried**2)
+    sds = _segment_sds(scorer, partition, lines) * np.sqrt(1 - carried**2)
 
     def costs(now: Floats, past: Floats, segment: int) -> Floats:
         sd = sds[:, segment, None]
         sizes = np.abs(now[:, 1:] - carried * np.nan_to_num(past[:, :-1])) / sd
-        each: Floats = np.nansum(np.minimum(sizes, outlier_limit(judge.n)) ** 2 / 2 + np.log(sd), 0)
+        each: Floats = np.nansum(
+            np.minimum(sizes, outlier_limit(scorer.n)) ** 2 / 2 + np.log(sd), 0
+        )
         return each
 
     ends = [0, *cuts.tolist(), len(signal)]
-    for i in (i for i, cut in enumerate(ends[1:-1]) if cut not in reading.bends):
+    for i in (i for i, cut in enumerate(ends[1:-1]) if cut not in partition.bends):
         span = slice((ends[i] + ends[i + 1]) // 2, (ends[i + 1] + ends[i + 2]) // 2 + 1)
         t, y = signal.times[span], values[:, span]
         old, new = (y - height(lines[..., j : j + 1], t) for j in (i, i + 1))
         before, at, after = costs(old, old, i), costs(new, old, i + 1), costs(new, new, i + 1)
         cuts[i] = span.start + 1 + int(((before - after).cumsum() - before + at).argmin())
-    return reading._replace(cuts=cuts)
+    return partition._replace(cuts=cuts)
 
 
-def readmitted(judge: Judge, reading: Reading) -> Judge:
+def with_fewer_outliers(scorer: Scorer, partition: Partition) -> Scorer:
     """With the outliers let back in that lie near their segment's level or line."""
-    signal = judge.signal.with_trend(reading.trend)
-    lines, outliers = lines_of(signal, reading.cuts), np.array([c.outliers for c in judge.columns])
+    signal = scorer.signal.with_trend(partition.trend)
+    lines, outliers = (
+        lines_of(signal, partition.cuts),
+        np.array([c.outliers for c in scorer.columns]),
+    )
     rows, places = np.nonzero(outliers)
-    segments = np.searchsorted(reading.cuts, places, "right")
-    values = np.array([column.values for column in judge.columns])[rows, places]
+    segments = np.searchsorted(partition.cuts, places, "right")
+    values = np.array([column.values for column in scorer.columns])[rows, places]
     away = np.abs(values - height(lines[:, rows, segments], signal.times[places]))
-    sds = _segment_sds(judge, reading, lines)[rows, segments]
-    outliers[rows, places] = away > outlier_limit(judge.n) * sds
-    return _with_outliers(judge, outliers)
+    sds = _segment_sds(scorer, partition, lines)[rows, segments]
+    outliers[rows, places] = away > outlier_limit(scorer.n) * sds
+    return _with_outliers(scorer, outliers)

@@ -3,7 +3,7 @@
 The line is the last segment's, or one level or line for the whole series. What it leaves is
 smoothed exponentially, by its place in the longest cycle and then as a level, and the rest is an
 autoregression. The forecast is the average over those lines and over the level's rates of
-smoothing, each weighted by how well it foretold the series itself.
+smoothing, each weighted by how well it predicted the series itself.
 """
 
 import math
@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from fmodel._engine import Law, of_scipy
-from fmodel.changepoint._auto._constants import CAUTION, FEW, LONG
-from fmodel.changepoint._auto._criterion import Judge, Reading
+from fmodel.changepoint._auto._constants import FEW, LONG, MARGIN
+from fmodel.changepoint._auto._criterion import Partition, Scorer
 from fmodel.changepoint._auto._lines import TINY, lines_of
-from fmodel.changepoint._auto._noise import Column, autoregression, bare, scaled, unit_of
+from fmodel.changepoint._auto._noise import Column, autoregression, column_of, scaled, unit_of
 from fmodel.changepoint._auto._seasons import seasons_of
 from fmodel.changepoint._auto._time import DAY, SECONDS, Axis, Cycle, axis_of, numbers_of
 from fmodel.changepoint._auto._wandering import tested_steps
@@ -77,54 +77,57 @@ def _next(axis: Axis, last: float, label: object, count: int) -> tuple[Floats, F
 
 
 def forecast_of(
-    axis: Axis, past: Floats, tested: Reading, wanders: bool, cycles: Sequence[Cycle]
+    axis: Axis, past: Floats, tested: Partition, wanders: bool, cycles: Sequence[Cycle]
 ) -> Law:
     """The law of each position of the axis that is beyond the ``past`` values."""
     from scipy.special import softmax
     from scipy.stats import t
 
     n, unit, uncut = len(past), unit_of(past), tested.cuts[:0]
-    column = bare(np.append(scaled(past), np.full(len(axis.times) - n, np.nan)))
+    column = column_of(np.append(scaled(past), np.full(len(axis.times) - n, np.nan)))
     if column.used.sum() < FEW:
         raise DataError(f"a forecast needs {FEW} values or more, to measure their noise")
 
-    def judged(column: Column, reading: Reading) -> Judge:
-        seasons = seasons_of(axis, column, reading, cycles, False).values if cycles else None
-        return Judge(axis.times, [column if seasons is None else column.less(seasons)])
+    def less_seasons(column: Column, partition: Partition) -> Scorer:
+        seasons = seasons_of(axis, column, partition, cycles, False).values if cycles else None
+        return Scorer(axis.times, [column if seasons is None else column.less(seasons)])
 
-    judge, readings = judged(column, tested), [Reading(False, uncut), Reading(True, uncut)]
-    if wanders or judge.noises(tested)[0].autocorrelation > 1 / 2:
+    scorer, partitions = (
+        less_seasons(column, tested),
+        [Partition(False, uncut), Partition(True, uncut)],
+    )
+    if wanders or scorer.noises(tested)[0].autocorrelation > 1 / 2:
         # Then no segment can be trusted to go on, and only the changes that are large steps last.
-        (column,), lasting = judge.columns, np.intersect1d(tested.cuts, tested_steps(judge).cuts)
+        (column,), lasting = scorer.columns, np.intersect1d(tested.cuts, tested_steps(scorer).cuts)
         at, values = np.flatnonzero(column.used), column.values.copy()
         values[at[:-1]] += (np.diff(values[at]) * np.isin(at[1:], lasting))[::-1].cumsum()[::-1]
-        judge = judged(column._replace(values=values), readings[1])
+        scorer = less_seasons(column._replace(values=values), partitions[1])
     elif len(tested.cuts):
-        readings.append(tested)
-    guesses = [guess for reading in readings for guess in _guesses(judge, reading, cycles, n)]
-    misses, prices, means, variances = map(np.array, zip(*guesses, strict=True))
-    sizes = np.abs(misses).mean(axis=1) + math.sqrt(column.floor)
-    power = np.abs(np.fft.rfft(misses[sizes.argmin()])) ** 2 + TINY
-    independent = misses.shape[1] * min(2 * power.mean() ** 2 / (power**2).mean(), 1)
+        partitions.append(tested)
+    tried = [one for partition in partitions for one in _smoothings(scorer, partition, cycles, n)]
+    errors, prices, means, variances = map(np.array, zip(*tried, strict=True))
+    sizes = np.abs(errors).mean(axis=1) + math.sqrt(column.floor)
+    power = np.abs(np.fft.rfft(errors[sizes.argmin()])) ** 2 + TINY
+    independent = errors.shape[1] * min(2 * power.mean() ** 2 / (power**2).mean(), 1)
     weights = softmax(-independent * np.log(sizes) - prices)
     sd = np.sqrt(weights @ (variances + (means - (mean := weights @ means)) ** 2))
-    seen, season = np.split(judge.columns[0].season, [n])
+    seen, season = np.split(scorer.columns[0].season, [n])
     season = season.clip(2 * seen.min(), 2 * seen.max())  # at an hour that never had a row
     mean += season + np.nanmedian(scaled(past))
     return of_scipy(t(max(column.used.sum() - tested.parameters, 3), mean * unit, sd * unit))
 
 
-def _guesses(
-    judge: Judge, reading: Reading, cycles: Sequence[Cycle], n: int
+def _smoothings(
+    scorer: Scorer, partition: Partition, cycles: Sequence[Cycle], n: int
 ) -> Iterator[tuple[Floats, float, Floats, Floats]]:
     """For each rate: its past errors, its price, and the means and variances beyond ``n``."""
     from scipy.signal import lfilter
 
-    (column,), signal = judge.columns, judge.signal.with_trend(reading.trend)
-    at, residuals = np.flatnonzero(column.used)[-LONG:], reading.residuals(signal)[0]
-    left, mean, waits = residuals[at], -residuals[n:], judge.times[n:] - judge.times[at[-1]]
-    horizons = np.ceil(waits * (len(at) - 1) / np.ptp(judge.times[at]) - 1e-6).clip(1).astype(int)
-    weight, time, _, spread, _, _ = lines_of(signal, reading.cuts)[:, 0, -1]
+    (column,), signal = scorer.columns, scorer.signal.with_trend(partition.trend)
+    at, residuals = np.flatnonzero(column.used)[-LONG:], partition.residuals(signal)[0]
+    left, mean, waits = residuals[at], -residuals[n:], scorer.times[n:] - scorer.times[at[-1]]
+    horizons = np.ceil(waits * (len(at) - 1) / np.ptp(scorer.times[at]) - 1e-6).clip(1).astype(int)
+    weight, time, _, spread, _, _ = lines_of(signal, partition.cuts)[:, 0, -1]
     leverage = 1 / max(weight, 1) + (signal.times[n:] - time) ** 2 / (spread or np.inf)
     near, widening = horizons.clip(max=LONG), np.ones(len(waits))
     for cycle in cycles[-1:]:
@@ -135,35 +138,35 @@ def _guesses(
     for rate in [0, *np.geomspace(1 / len(at), 1, 12)]:
         start = left[: math.ceil(1 / rate) if rate else None].mean()
         errors = lfilter([1, -1], [1, rate - 1], left - start)
-        noise = autoregression(errors, reading.parameters, column.floor)
+        noise = autoregression(errors, partition.parameters, column.floor)
         top, bottom = [1, rate - 1], np.convolve([1, -1], np.append(1, -noise.coefficients))
         shocks = np.append(lfilter(bottom, top, left - start), np.zeros(near[-1]))
-        echoes = lfilter(top, bottom, np.eye(1, len(shocks))[0])  # of one shock, at each later step
-        carried = (echoes**2).cumsum()[near - 1] + (horizons - near) * echoes[-1] ** 2
-        unsure = leverage + reading.trend * (rate * horizons) ** 2 / len(at)
+        response = lfilter(top, bottom, np.eye(1, len(shocks))[0])  # to one shock
+        carried = (response**2).cumsum()[near - 1] + (horizons - near) * response[-1] ** 2
+        of_line = leverage + partition.trend * (rate * horizons) ** 2 / len(at)
         sums, counts = lfilter([1], [1, rate - 1], [left, np.ones(len(at))])
         yield (
             left[ahead:] - (sums / counts)[:-ahead],
-            judge.price(reading),
+            scorer.price(partition),
             mean + start + lfilter(top, bottom, shocks)[len(at) + near - 1],
-            noise.innovation_variance * carried * widening + noise.long_run * unsure,
+            noise.innovation_variance * carried * widening + noise.long_run * of_line,
         )
 
 
 def _by_place(left: Floats, at: Ints, cycle: Cycle) -> tuple[Floats, float]:
-    """What earlier cycles foretell of each position beyond the fixed season, and the best rate."""
+    """What earlier cycles predict of each position beyond the fixed season, and the best rate."""
     from scipy.ndimage import uniform_filter1d
 
     turns = np.split(np.arange(len(at)), 1 + np.flatnonzero(np.diff(cycle.phases[at] // 1)))
     left, slots = left - uniform_filter1d(left, max(map(len, turns))), cycle.slots[0]
     states = np.zeros((len(_PLACE_RATES), slots.max() + 1))
-    foretold = np.empty((len(_PLACE_RATES), len(at)))
+    predicted = np.empty((len(_PLACE_RATES), len(at)))
     for seen, some in enumerate(turns, 1):  # each rate starts as a running mean, to be fair to all
-        foretold[:, some] = states[:, keys := slots[at[some]]]
+        predicted[:, some] = states[:, keys := slots[at[some]]]
         rates = np.maximum(_PLACE_RATES, 1 / seen)[:, None]
-        states[:, keys] += rates * (left[some] - foretold[:, some])
-    costs = len(at) * np.log(np.abs(left - foretold).mean(axis=1) + TINY)
-    best = np.argmin(costs + CAUTION * (_PLACE_RATES > 0))
+        states[:, keys] += rates * (left[some] - predicted[:, some])
+    costs = len(at) * np.log(np.abs(left - predicted).mean(axis=1) + TINY)
+    best = np.argmin(costs + MARGIN * (_PLACE_RATES > 0))
     pattern = states[best, slots]
-    pattern[at] = foretold[best]
+    pattern[at] = predicted[best]
     return pattern * (best > 0), float(_PLACE_RATES[best])

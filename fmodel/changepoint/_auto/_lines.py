@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import BLOCK, CANDIDATES, LONG
+from fmodel.changepoint._auto._constants import BLOCK, LONG, STRETCHES
 from fmodel.changepoint._partition import trace_back
 from fmodel.core import Bools, Floats, Ints
 
@@ -92,15 +92,15 @@ def residuals(signal: Signal, cuts: Ints) -> Floats:
 def proposals(signal: Signal, least: float) -> Iterator[Ints]:
     """The best cuts for each penalty from ``least`` nats up, each set once, down to none.
 
-    A long series is first merged into ``CANDIDATES`` stretches, the cheapest merges first. While
+    A long series is first merged into ``STRETCHES`` stretches, the cheapest merges first. While
     more than that are worth their penalty, they are the proposal as they stand.
     """
     n = len(signal)
-    size = 1 if n <= CANDIDATES else 2 if n <= LONG else BLOCK
-    steepest = _steepest(signal, max(n // BLOCK, CANDIDATES) // 4)  # or a merge might hide a jump
+    size = 1 if n <= STRETCHES else 2 if n <= LONG else BLOCK
+    steepest = _steepest(signal, max(n // BLOCK, STRETCHES) // 4)  # or a merge might hide a jump
     cuts = np.union1d(np.arange(size, n, size), steepest)
     lines, penalty, proposed = lines_of(signal, cuts), least, 0
-    while len(cuts) > CANDIDATES:
+    while len(cuts) > STRETCHES:
         pairs = merged(lines[..., :-1], lines[..., 1:])
         losses = (pairs[5] - lines[5, :, :-1] - lines[5, :, 1:]).sum(axis=0) / 2
         if losses.min() > penalty:
@@ -110,7 +110,7 @@ def proposals(signal: Signal, least: float) -> Iterator[Ints]:
         at = _apart(losses <= min(penalty, float(np.median(losses))))
         lines[..., at] = pairs[..., at]
         lines, cuts = np.delete(lines, at + 1, axis=2), np.delete(cuts, at)
-    cuts = np.union1d(cuts, steepest[: CANDIDATES // 4])
+    cuts = np.union1d(cuts, steepest[: STRETCHES // 4])
     most = lines_of(signal, cuts[:0])[5].sum() / 2
     ladder = penalty * 2 ** (np.arange(2 * math.log2(max(most / penalty, 1)) + 2) / 2)
     yield from _optima(lines_of(signal, cuts), cuts, ladder)
@@ -155,10 +155,10 @@ def refined(signal: Signal, cuts: Ints, penalty: float, jump: float) -> tuple[In
     for i, stop in enumerate([*cuts[1:].tolist(), len(signal)][: len(cuts)]):
         span = slice(kept[-1], stop)
         t, y, w = signal.times[span], signal.values[:, span], signal.weights[:, span]
-        heads, end, unsure = _growing(t, y, w, lines[..., i : i + 1], t[1:])
-        back = _growing(t[::-1], y[:, ::-1], w[:, ::-1], lines[..., i + 1 : i + 2], t[:0:-1])
-        tails, start, also_unsure = (field[..., ::-1] for field in back)
-        meeting = ((start - end) ** 2 / (unsure + also_unsure)).sum(axis=0) / 2
+        heads, end, end_variance = _prefix_lines(t, y, w, lines[..., i : i + 1], t[1:])
+        back = _prefix_lines(t[::-1], y[:, ::-1], w[:, ::-1], lines[..., i + 1 : i + 2], t[:0:-1])
+        tails, start, start_variance = (field[..., ::-1] for field in back)
+        meeting = ((start - end) ** 2 / (end_variance + start_variance)).sum(axis=0) / 2
         costs = heads[:-1] + tails[1:] + np.minimum(meeting, jump)
         at = int(costs.argmin())
         share, count = (at + 1) / len(t), int(np.count_nonzero(w))
@@ -175,7 +175,7 @@ def _with_own_sd(cost: float, count: int) -> float:
     return min(cost, (count * (1 + math.log(ratio)) + math.log(count)) / 2) if ratio > 1 else cost
 
 
-def _growing(
+def _prefix_lines(
     times: Floats, values: Floats, w: Floats, near: Floats, knots: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The cost of the line through each prefix, and its height at a knot with that one's variance.

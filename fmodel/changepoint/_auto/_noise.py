@@ -8,14 +8,14 @@ import numpy as np
 
 from fmodel.changepoint._auto._constants import (
     BLOCK,
-    CANDIDATES,
-    CAUTION,
-    DWARFED,
     FAR,
     FEW,
-    MOST,
+    MARGIN,
+    NEARLY_ALL,
+    NEGLIGIBLE,
     OUTLIER_ODDS,
     SPIKE,
+    STRETCHES,
 )
 from fmodel.changepoint._auto._lines import TINY, Signal
 from fmodel.changepoint._segment import segment
@@ -63,7 +63,7 @@ def scaled(column: Floats) -> Floats:
         return np.clip(column / unit_of(column), -1e40, 1e40)
 
 
-def bare(values: Floats) -> Column:
+def column_of(values: Floats) -> Column:
     """A column about its median, with no season, no outliers and even noise.
 
     Its resolution is noise only as far as the values flicker, up and straight back or down.
@@ -74,7 +74,7 @@ def bare(values: Floats) -> Column:
         np.diff(seen),
     )
     flickers = (steps[1:] * steps[:-1] < 0) & (np.abs(steps[1:]) < 2 * resolution)
-    of_doubles = _ROUNDING * (float(np.quantile(np.abs(seen), MOST, method="lower")) or 1.0)
+    of_doubles = _ROUNDING * (float(np.quantile(np.abs(seen), NEARLY_ALL, method="lower")) or 1.0)
     floor = max(resolution[0] ** 2 * min(flickers.sum() / len(seen), 1 / 12), of_doubles**2)
     return Column(values - np.median(seen), zeros, zeros + 1, zeros > 0, floor)
 
@@ -90,7 +90,7 @@ def outlier_limit(n: int) -> float:
     return math.sqrt(2 * math.log(OUTLIER_ODDS * n))
 
 
-def measured(times: Floats, column: Column) -> Column:
+def with_local_noise(times: Floats, column: Column) -> Column:
     """With its sds, and the outliers of Hampel's filter, whose running median follows steps.
 
     A stretch with next to no noise is given some, if others have any. Values that fit exactly would
@@ -121,12 +121,12 @@ def _local_sds(sizes: Floats, floor: float) -> tuple[Floats, float]:
 
     n, nearby = len(sizes), median_filter(sizes, 2 * BLOCK + 1, mode="mirror")
     noisy = sizes[nearby**2 > floor]
-    least = max(math.sqrt(floor), robust_sd(noisy if len(noisy) else sizes, floor) / DWARFED)
-    block, cuts = math.ceil(n / CANDIDATES), np.zeros(0, dtype=np.intp)
+    least = max(math.sqrt(floor), robust_sd(noisy if len(noisy) else sizes, floor) / NEGLIGIBLE)
+    block, cuts = math.ceil(n / STRETCHES), np.zeros(0, dtype=np.intp)
     if n >= FEW * BLOCK:
         squares = np.maximum(np.minimum(sizes, FEW * nearby), least)[: n - n % block] ** 2
         # Neighbouring kinks share noise, so four squares say as much as one exponential value.
-        penalty, fewest = Penalty(4 / block * (math.log(n) + CAUTION)), math.ceil(BLOCK / block)
+        penalty, fewest = Penalty(4 / block * (math.log(n) + MARGIN)), math.ceil(BLOCK / block)
         means = squares.reshape(-1, block).mean(axis=1) / least**2
         found = run(segment(means, Exponential(), criterion=penalty, min_size=fewest))
         cuts = block * np.array(found.changes, dtype=np.intp)
@@ -143,7 +143,7 @@ def robust_sd(sizes: Floats, floor: float) -> float:
 
 
 class Noise(NamedTuple):
-    """An autoregression. Its innovations are what the past does not foretell."""
+    """An autoregression. Its innovations are what the past does not predict."""
 
     variance: float
     coefficients: Floats
@@ -171,7 +171,7 @@ def autoregression(left: Floats, fitted: int, floor: float, most: int = BLOCK) -
     """
     n, coefficients, start_up = len(left), np.zeros(0), 0.0
     ahead = behind = left
-    variance = unforetold = max(float(left @ left) / max(n - fitted, 1), floor)
+    variance = unexplained = max(float(left @ left) / max(n - fitted, 1), floor)
     best = Noise(variance, coefficients, left, variance, n / 2 * math.log(variance))
     for order in range(1, min(most, (n - fitted) // FEW) + 1):
         ahead, behind = ahead[1:], behind[:-1]
@@ -181,9 +181,9 @@ def autoregression(left: Floats, fitted: int, floor: float, most: int = BLOCK) -
         partial = 2 * float(ahead @ behind) / energy
         ahead, behind = ahead - partial * behind, behind - partial * ahead
         coefficients = np.append(coefficients - partial * coefficients[::-1], partial)
-        smaller = max(unforetold * (1 - partial**2), floor)
-        start_up += order / 2 * math.log(unforetold / smaller)  # the first values have no past
-        unforetold = smaller
+        smaller = max(unexplained * (1 - partial**2), floor)
+        start_up += order / 2 * math.log(unexplained / smaller)  # the first values have no past
+        unexplained = smaller
         cost = (n * math.log(smaller) + order * math.log(n)) / 2 + start_up
         if cost < best.cost:
             best = Noise(variance, coefficients, ahead, smaller, cost)

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from fmodel._engine import Predictive
-from fmodel.changepoint._auto._criterion import Reading
+from fmodel.changepoint._auto._criterion import Partition
 from fmodel.changepoint._auto._forecast import extended, forecast_of
 from fmodel.changepoint._auto._time import axis_of
 from fmodel.changepoint._result import Segment, Segmentation
@@ -83,7 +83,7 @@ class AutoSegmentation(Segmentation[object, object]):
         past = self._items.reshape(self.size, -1)[:, 2 * i + 1 if self.trend else i]
         past = past if self.season is None else past + self.season.reshape(self.size, -1)[:, i]
         cycles = [axis.cycle(name or period) for name, period in self._cycles]
-        tested = Reading(self.trend, np.array(self.tested, dtype=np.intp))
+        tested = Partition(self.trend, np.array(self.tested, dtype=np.intp))
         return Predictive(forecast_of(axis, past, tested, self.wanders, cycles))
 
     @property

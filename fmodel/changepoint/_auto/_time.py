@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fmodel.changepoint._auto._constants import ALIKE, FAR, FEW, MOST
+from fmodel.changepoint._auto._constants import ALIKE, FAR, FEW, NEARLY_ALL
 from fmodel.core import Bools, Floats, Ints, ParameterError, dates_of, measure, show
 from fmodel.core._support import positive
 
@@ -166,12 +166,12 @@ def axis_of(index: Any) -> Axis:
     labels, clock = numbers_of(positions if (own := one_series(index)) is None else own)
     good = np.isfinite(labels)
     if clock is not None and good.sum() > FEW:
-        edge = math.ceil(good.sum() * (1 - MOST) / 2)
+        edge = math.ceil(good.sum() * (1 - NEARLY_ALL) / 2)
         low, high = np.sort(labels[good])[[edge, -1 - edge]]
         good &= (labels >= low - FAR * (high - low)) & (labels <= high + FAR * (high - low))
     finite = np.where(good, labels, -np.inf)
     rising = np.flatnonzero(finite > np.maximum.accumulate(np.append(-np.inf, finite[:-1])))
-    if len(rising) < max(int(MOST * len(index)), 2):
+    if len(rising) < max(int(NEARLY_ALL * len(index)), 2):
         return Axis(positions)
     unit = float(np.quantile(np.diff(labels[rising]), 0.5, method="lower"))
 

@@ -9,15 +9,15 @@ import numpy as np
 from fmodel.changepoint._auto._constants import (
     APART,
     BLOCK,
-    CANDIDATES,
-    CAUTION,
     FAR,
     FEW,
+    MARGIN,
     RETURNS,
+    STRETCHES,
     TURN,
     VISIBLE,
 )
-from fmodel.changepoint._auto._criterion import Judge, Judged, Reading, price_of_changes
+from fmodel.changepoint._auto._criterion import Partition, Scored, Scorer, price_of_changes
 from fmodel.changepoint._auto._lines import TINY, Signal, lines_of
 from fmodel.changepoint._auto._noise import autoregression, outlier_limit, robust_sd
 from fmodel.changepoint._segment import segment
@@ -25,10 +25,10 @@ from fmodel.core import Floats, Penalty, run
 from fmodel.models import LinearRegression, product
 
 
-def _steps(judge: Judge) -> Iterator[tuple[Floats, float]]:
+def _steps(scorer: Scorer) -> Iterator[tuple[Floats, float]]:
     """Each column's steps less their drift, in units of the local sd; and their robust sd."""
-    signal = judge.signal
-    for values, weights, floor in zip(signal.values, signal.weights, judge.floors, strict=True):
+    signal = scorer.signal
+    for values, weights, floor in zip(signal.values, signal.weights, scorer.floors, strict=True):
         used = weights > 0
         moves, waits = np.diff(values[used]), np.diff(signal.times[used])
         uneven = waits if np.ptp(waits) else None  # weights would cost a sort
@@ -37,21 +37,21 @@ def _steps(judge: Judge) -> Iterator[tuple[Floats, float]]:
         yield steps, robust_sd(np.abs(steps), floor)
 
 
-def walk_length(judge: Judge, hidden: bool = False) -> float:
-    """The length of the series as a walk, which may drift and jump, but need never return.
+def walk_bic(scorer: Scorer, hidden: bool = False) -> float:
+    """The BIC of the series as a walk, which may drift and jump, but need never return.
 
     Its steps are an autoregression. Or it is ``hidden`` under independent noise, and so looks like
     small changes of level.
     """
-    walks, price = [], judge.jump_price
-    for steps, sd in _steps(judge):
-        jumps = (steps / sd) ** 2 / 2 > price_of_changes(1, judge.n, 1)
+    walks, price = [], scorer.jump_price
+    for steps, sd in _steps(scorer):
+        jumps = (steps / sd) ** 2 / 2 > price_of_changes(1, scorer.n, 1)
         walks.append(np.where(jumps, 0, steps - steps[~jumps].mean()))
-        price += price_of_changes(int(jumps.sum()), judge.n, 1) + CAUTION * bool(jumps.any())
+        price += price_of_changes(int(jumps.sum()), scorer.n, 1) + MARGIN * bool(jumps.any())
     if hidden:
         return sum(map(_under_noise, walks)) + price
-    pairs = zip(walks, judge.floors, strict=True)
-    return judge.cost([autoregression(np.append(0, w), 2, floor) for w, floor in pairs]) + price
+    pairs = zip(walks, scorer.floors, strict=True)
+    return scorer.cost([autoregression(np.append(0, w), 2, floor) for w, floor in pairs]) + price
 
 
 def _under_noise(steps: Floats) -> float:
@@ -64,30 +64,26 @@ def _under_noise(steps: Floats) -> float:
     return min(n * math.log(np.mean(power / s)) + float(np.log(s).sum()) for s in spectra) / 2
 
 
-def wanders(judge: Judge, best: Judged) -> bool:
-    """Whether a walk is shorter, or the segments are too short to show that the noise returns.
+def is_wandering(scorer: Scorer, best: Scored) -> bool:
+    """Whether a walk has a lower BIC, or the segments are too short to show that the noise returns.
 
     Levels whose noise has an autocorrelation below a half need not show that, since short series
-    seldom can. Short lines can follow any curve, so they must. Two bends close together are a
-    rounded corner, so the shortest segments that end in a bend count most.
+    seldom can. Short lines can follow any curve, so they must.
     """
-    trend, cuts, bends = best.reading
-    sizes = np.diff(cuts, prepend=0, append=len(judge.times)) * judge.n / len(judge.times)
-    meets = np.isin(cuts, list(bends))
-    bent = np.pad(meets[:-1] | meets[1:], 1)[: len(sizes)]
-    size = 1 / np.mean(1 / np.where(bent, sizes, sizes.mean()))
-    pairs = zip(judge.noises(best.reading), judge.floors, strict=True)
+    trend, cuts, bends = best.partition
+    size = scorer.n / (len(cuts) + 1)
+    pairs = zip(scorer.noises(best.partition), scorer.floors, strict=True)
     inexact = [max(noise.autocorrelation, 0) for noise, floor in pairs if noise.variance > floor]
     doubtful = (r for r in inexact if r > 1 / 2 or bends or (trend and len(cuts) > 1))
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
-    # A faint but real step is about as long as a hidden walk. Broken lines must be shorter.
-    doubt = 0 if trend and len(cuts) else 2 * CAUTION + len(cuts)
-    walk = min(walk_length(judge), walk_length(judge, hidden=True) + doubt)
-    return bool(inexact) and walk < best.length
+    # A faint but real step fits only about as well as a hidden walk, so levels get a margin.
+    margin = 0 if trend and len(cuts) else 2 * MARGIN + len(cuts)
+    walk = min(walk_bic(scorer), walk_bic(scorer, hidden=True) + margin)
+    return bool(inexact) and walk < best.bic
 
 
-def tested_steps(judge: Judge) -> Reading:
+def tested_steps(scorer: Scorer) -> Partition:
     """Lines that part at each step that is far larger than the wandering's own, and can be seen.
 
     The steps follow an autoregression, which gives the score test of a lasting shift at each place.
@@ -96,8 +92,10 @@ def tested_steps(judge: Judge) -> Reading:
     from scipy.ndimage import maximum_filter1d
 
     found = list[int]()
-    for (steps, sd), floor, column in zip(_steps(judge), judge.floors, judge.columns, strict=True):
-        waits = np.diff(judge.times[at := np.flatnonzero(column.used)])
+    for (steps, sd), floor, column in zip(
+        _steps(scorer), scorer.floors, scorer.columns, strict=True
+    ):
+        waits = np.diff(scorer.times[at := np.flatnonzero(column.used)])
         steps = steps / np.sqrt(np.maximum(waits / np.median(waits), 1))  # a walk goes on in a gap
         large = np.abs(steps) > FAR * sd
         whitening = np.append(1, -autoregression(steps * ~large, 1, floor).coefficients)
@@ -110,29 +108,29 @@ def tested_steps(judge: Judge) -> Reading:
         tested = (nearby >= apart.min(initial=np.inf)) & (large | (scores == nearby))
         tested &= np.diff(column.values[at]) ** 2 > VISIBLE * column.values[at].var()
         for i in np.flatnonzero(tested & ~np.append(False, tested[:-1])):
-            # The first values after a step can look like outliers, so they have a say in its place.
+            # The first values after a step can look like outliers, so they help to place it.
             span = at[i] + np.flatnonzero(~np.isnan(column.values[at[i] : at[i + 1] + 1]))
             found.append(span[1 + np.argmax(np.diff(column.values[span]) * steps[i])])
-    return Reading(True, np.unique(found).astype(np.intp))
+    return Partition(True, np.unique(found).astype(np.intp))
 
 
-def with_turns(judge: Judge, tested: Reading) -> Reading:
+def with_turns(scorer: Scorer, tested: Partition) -> Partition:
     """The best straight lines between the tested steps, by the exact search.
 
     A turn must save a tenth of one line's residual sum of squares, and a hundredth of the total.
     Each column counts in units of its own sd. A long series is searched in blocks.
     """
-    times, cuts = judge.times, tested.cuts.tolist()
+    times, cuts = scorer.times, tested.cuts.tolist()
     values = np.array(
         [
             np.interp(times, times[c.used], c.values[c.used])
             / math.sqrt((c.values + c.season)[c.used].var() + c.floor)
-            for c in judge.columns
+            for c in scorer.columns
         ]
     )
     signal = Signal(times, values, np.ones(values.shape))
     least = max(TURN * lines_of(signal, tested.cuts[:0])[5].sum(), VISIBLE * values.size)
-    block = math.ceil(len(times) / (BLOCK * CANDIDATES))
+    block = math.ceil(len(times) / (BLOCK * STRETCHES))
     starts = np.union1d(np.arange(0, len(times), block), tested.cuts)
     means = lines_of(signal, starts[1:])[1:3]  # of the time and the value, by column and block
     rows = means.T.reshape(len(starts), -1)
@@ -141,4 +139,4 @@ def with_turns(judge: Judge, tested: Reading) -> Reading:
         if b - a >= FEW:
             found = run(segment(rows[a:b], model, criterion=penalty, min_size=2))
             cuts += starts[a:b][list(found.changes)].tolist()
-    return Reading(True, np.array(sorted(cuts), dtype=np.intp))
+    return Partition(True, np.array(sorted(cuts), dtype=np.intp))
