@@ -233,7 +233,7 @@ def _fit_seasons(
 ) -> Fit:
     """Fit the seasons, search what they leave, and do both again now that the changes are known.
 
-    The values next to a change are left out of the season, or it would hold the change in its place.
+    The values next to a change are left out, or the season would hold the change in its place.
     """
     first = [c.less(seasons_of(axis, c, None, cycles, given).values) for c in columns]
     columns, partition = (fit := _fit_changes(axis, first)).scorer.columns, fit.tested
@@ -257,9 +257,8 @@ def _with_season(axis: Axis, old: Fit, columns: Sequence[Column], cycle: Cycle) 
     expected = bool(cycle.name) or steps == YEAR or week
     seldom = not (expected or often)
     doubtful = (seldom or (steps > 24 and not expected)) and not old.tested.trend
-    if doubtful and all(
-        trial_season(axis, c, old.tested, cycle).gain <= 0 for c in old.scorer.columns
-    ):
+    gains = (trial_season(axis, column, old.tested, cycle).gain for column in old.scorer.columns)
+    if doubtful and all(gain <= 0 for gain in gains):
         return old
     new = _fit_seasons(axis, columns, (*old.cycles, cycle), False)
     if week and often and new.price > old.price:

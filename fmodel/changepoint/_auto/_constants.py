@@ -52,4 +52,4 @@ ALIKE = 0.02
 
 STRETCHES = 128  # the stretches among which the search is exact
 ROUNDS = 5  # of refining cuts, or the means of a season
-LONG = 20_000  # items; a longer series is merged from blocks, and its sine waves fitted to a sample
+LONG = 20_000  # items; a longer series is merged from blocks, and its seasons are tried on a sample

@@ -1,6 +1,7 @@
-"""A season is a few sine waves, and a mean for each place in its cycle if those gain more.
+"""The seasons of a column: how one is fitted, and how the calendar and a periodogram propose them.
 
-All segments share it, and it is fitted along with their lines.
+A season is a few sine waves, and a mean for each place in its cycle if those gain more. All
+segments share it, and it is fitted along with their lines.
 """
 
 import math
@@ -11,6 +12,7 @@ import numpy as np
 
 from fmodel._engine import stack
 from fmodel.changepoint._auto._constants import (
+    ALIKE,
     BLOCK,
     FAR,
     FEW,
@@ -59,10 +61,7 @@ class Sample(NamedTuple):
         return cls(at, signal.times[at], values, column.sds[at], cuts, column.floor)
 
     def thinned(self) -> Self:
-        """Of a long sample, a fixed random choice, which has no period."""
-        if len(self.at) <= LONG:
-            return self
-        some = np.sort(np.random.default_rng(0).choice(len(self.at), LONG, replace=False))
+        some = _some(len(self.at), LONG)
         cuts = np.setdiff1d(some.searchsorted(self.cuts), [0, len(some)])
         parts = self.at[some], self.times[some], self.values[some], self.sds[some]
         return type(self)(*parts, cuts, self.floor)
@@ -115,12 +114,17 @@ def _means(values: Floats, keys: Ints, size: int = 0) -> Floats:
 
 
 def _medians(values: Floats, keys: Ints) -> Floats:
-    """The median of each key's values, at that key's place in a table."""
+    """As ``_means``. Medians need a sort, so those of a long series come from a sample."""
     from scipy.ndimage import median
 
     size = keys.max(initial=0) + 1
-    first = slice(LONG + BLOCK * size)  # enough of a long series, since each median is a sort
-    return np.asarray(median(values[first], keys[first], np.arange(size)))
+    some = _some(len(keys), LONG + BLOCK * size)
+    return np.asarray(median(values[some], keys[some], np.arange(size)))
+
+
+def _some(n: int, most: int) -> Ints:
+    """Positions below ``n``, in order: all of them, or a fixed random choice that has no period."""
+    return np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
 
 
 def _by_day(values: Floats, used: Bools, days: Ints | None) -> tuple[Ints, Floats]:
@@ -243,7 +247,7 @@ _USUAL = (7, 12, YEAR / 7, 168, YEAR)  # the calendar's periods, for a series th
 
 
 def cycles_of(axis: Axis, column: Column) -> list[Cycle]:
-    """Each is the best in what the others leave; of two that fit as well, the shorter.
+    """The cycles that a column seems to have, each the best in what the others leave.
 
     A further season must matter, since real ones interact and leave faint ones behind. A day is
     found before its week. Any other harmonic gives way to its cycle.
@@ -317,7 +321,8 @@ def _tuned(axis: Axis, column: Column, peak: float, usual: list[float]) -> float
     slack = max(math.log(n) / 2 + MARGIN, VISIBLE * n)
     for plain in (*usual, round(period / axis.step) * axis.step):
         drift = (1 / plain - 1 / peak) * axis.span
-        if abs(drift - best.x) < 1 / 4 and cost(drift) < best.fun + slack:
+        close = plain in usual and abs(plain - period) < ALIKE * axis.step
+        if abs(drift - best.x) < 1 / 4 and (close or cost(drift) < best.fun + slack):
             return plain
     return period
 
