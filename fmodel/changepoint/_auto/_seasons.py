@@ -167,7 +167,9 @@ def _season(sample: Sample, cycle: Cycle, given: bool) -> Season:
         amplitudes = few.regression(waves(cycle.phases[few.at], multiples))[0]
         terms = np.zeros(max(multiples, default=0) + 1, dtype=np.complex128)
         terms[multiples] = amplitudes[::2] - 1j * amplitudes[1::2]
-        return np.polyval(terms[::-1], np.exp(2j * np.pi * (cycle.phases % 1))).real
+        return np.polyval(terms[::-1], np.exp(2j * np.pi * (cycle.phases % 1))).real.astype(
+            np.float64
+        )
 
     values = smooth(multiples := few.harmonics(cycle))
     rest = sample._replace(values=sample.left(sample.values - values[at])[0])
