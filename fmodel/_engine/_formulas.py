@@ -29,15 +29,14 @@ class BuiltinFormulas:
     bound: Cost | None = None
     """For signed states, which no data may have. It must not exceed the least ``-ll``; NaN and
     ``-inf`` are always safe. By default ``cost`` serves. It is only ever compiled."""
-    numpy_cost: Cost | None = None
-    """In place of a ``cost`` that can take only one state at a time."""
     numpy_evidence: EvidenceCost | None = None
+    """In place of an ``evidence`` that can take only one state at a time."""
     passes: int = 3
     """Roughly how many NumPy operations the cost takes for each field of a state."""
     users: bool = False
 
     def costs(self, states: Floats, constants: Floats) -> Floats:
-        return (self.numpy_cost or self.cost)(states, constants)
+        return self.cost(states, constants)
 
     def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
         evidence = self.numpy_evidence or self.evidence

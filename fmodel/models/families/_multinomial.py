@@ -90,7 +90,7 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
 
 
 _DIRICHLET = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
-_STICKS = BuiltinFormulas(cost, sticks_cost, bound, None, numpy_sticks_cost, 8)
+_STICKS = BuiltinFormulas(cost, sticks_cost, bound, numpy_sticks_cost, 8)
 
 
 class MultinomialSums(Sums):

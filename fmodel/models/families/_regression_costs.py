@@ -86,8 +86,8 @@ def line_bound(s: Floats, constants: Floats) -> Floats:
 
 def formulas_for(columns: int, is_line: bool) -> BuiltinFormulas:
     if is_line:
-        return BuiltinFormulas(line_cost, evidence_cost, line_bound, None, _numpy_evidence)
-    return BuiltinFormulas(cost, evidence_cost, bound, None, _numpy_evidence, 6 + columns // 2)
+        return BuiltinFormulas(line_cost, evidence_cost, line_bound, _numpy_evidence)
+    return BuiltinFormulas(cost, evidence_cost, bound, _numpy_evidence, 6 + columns // 2)
 
 
 def _numpy_evidence(s: Floats, constants: Floats, prior: Floats) -> Floats:

@@ -174,8 +174,8 @@ class Sums(LevelBlock):
         formulas = self.block.formulas
         if not isinstance(formulas, BuiltinFormulas) or self._read[1] is not None:
             return False
-        special = formulas.numpy_evidence if self.what == EVIDENCE else formulas.numpy_cost
-        return special is None and self.what != MESSAGE and self.block.width <= 3
+        special = self.what == EVIDENCE and formulas.numpy_evidence is not None
+        return not special and self.what != MESSAGE and self.block.width <= 3
 
     def _add_compiled(
         self, packed: PackedForm, orders: Ints, stops: Bools, priors: Floats, out: Floats
