@@ -31,6 +31,7 @@ XS = (RNG.normal(8 * SIDE + 4, 1).round(1)).tolist()
 COUNTS = RNG.poisson(2 + 20 * SIDE).tolist()
 LABELS = ["ab"[side] for side in SIDE]
 PAIRS = list(zip(XS, map(float, COUNTS), strict=True))
+SEEN = [(x, 1.0) for x in XS]
 WANDER = np.random.default_rng(1).standard_t(3, 350).cumsum().round(1)
 TABLE = pd.DataFrame(
     {
@@ -170,6 +171,10 @@ STORED = {
     "monitor_of_innovations": Stored(
         lambda: run(changepoint.monitor(m.Gaussian(), quiet=WANDER[:300])).step(WANDER[300:330])[0],
         lambda watch: [x for a in watch.step(WANDER[330:] + 99)[1] for x in (a.at, a.after.mean)],
+    ),
+    "monitor_of_lifetimes": Stored(
+        lambda: run(changepoint.monitor(m.Weibull())).step(SEEN[:19])[0],
+        lambda watch: [x for a in watch.step(SEEN[19:] * 3)[1] for x in (a.at, a.change)],
     ),
     "alarm": Stored(
         lambda: run(changepoint.monitor(m.Poisson())).step(COUNTS)[1][0],
