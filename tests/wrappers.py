@@ -2,15 +2,8 @@
 
 from functools import cache
 
-REMAKERS = (
-    "calibrated",
-    "calibrated_on",
-    "centred_on",
-    "fit_prior",
-    "with_prior",
-    "with_parts",
-    "starting_from",
-)
+KEEP_MEMBERS = ("centred_on", "fit_prior", "starting_from")  # a calibration may add an evidence
+REMAKERS = ("calibrated", "calibrated_on", "with_prior", "with_parts", *KEEP_MEMBERS)
 
 
 class _Wrapper:
@@ -24,24 +17,28 @@ class _Wrapper:
         return hash(self.inner)
 
 
-def _forwarder(name, is_method):
+def _forwarder(name, is_method, without):
     def method(self, *arguments):
         result = getattr(self.inner, name)(*arguments)
-        return type(self)(result) if name in REMAKERS else result
+        if name in KEEP_MEMBERS:
+            return type(self)(result)
+        return wrapped(result, without) if name in REMAKERS else result
 
     return method if is_method else property(lambda self: getattr(self.inner, name))
 
 
 @cache
-def _class_with(members):
-    return type("Wrapper", (_Wrapper,), {name: _forwarder(name, kind) for name, kind in members})
+def _class_with(members, without):
+    return type(
+        "Wrapper", (_Wrapper,), {name: _forwarder(name, kind, without) for name, kind in members}
+    )
 
 
 def wrapped(model, without=()):
     """Its class has a method or a property for each public member, and no more."""
     names = [x for x in dir(model) if x[0] != "_" and x not in without and hasattr(model, x)]
     members = tuple((name, callable(getattr(model, name))) for name in names)
-    return _class_with(members)(model)
+    return _class_with(members, without)(model)
 
 
 class Forwarding(_Wrapper):

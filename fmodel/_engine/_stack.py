@@ -108,6 +108,7 @@ class Stack(Generic[Theta, S]):
     def running(self) -> Self:
         """Entry ``i`` holds the entries from 0 to ``i``.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Poisson
         >>> list(stack([1, 2, 6], Poisson()).running().thetas())
         [1.0, 1.5, 3.0]
@@ -120,6 +121,7 @@ class Stack(Generic[Theta, S]):
         With ``times`` each entry ends a window, of those so far whose times are in
         ``(t - window, t]``.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Gaussian
         >>> stack([1, 1e150, 1, 3], Gaussian()).windows(2).thetas()[-1]
         GaussianTheta(mean=2.0, sd=1.0)
@@ -138,6 +140,7 @@ class Stack(Generic[Theta, S]):
 
         These are the steps of ``fading``. Age is counted in entries, or with ``times`` in time.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Poisson
         >>> list(stack([6, 3], Poisson()).faded(1).thetas())
         [6.0, 4.0]
@@ -153,6 +156,7 @@ class Stack(Generic[Theta, S]):
     def grouped(self, keys: Batch[object]) -> Self:
         """One entry for each distinct key, in sorted order. There is a key for each entry.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Poisson
         >>> list(stack([1, 7, 3], Poisson()).grouped(["b", "a", "b"]).thetas())
         [7.0, 2.0]
@@ -165,6 +169,7 @@ class Stack(Generic[Theta, S]):
     def weighted(self, weights: Batch[Real], /) -> Self:
         """Each entry as often as its weight says. A fraction needs a model that can fade.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Poisson
         >>> stack([1, 5], Poisson()).weighted([3, 1]).running().thetas()[-1]
         2.0
@@ -186,6 +191,7 @@ class Stack(Generic[Theta, S]):
         So the first and the last are the cost of no cut. It is quicker than two ``running`` stacks,
         and holds only a few of their entries at a time.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import GaussianMean
         >>> int(stack([1, 2, 9, 8], GaussianMean(sd=1)).cuts().argmin())
         2
@@ -205,6 +211,7 @@ class Stack(Generic[Theta, S]):
     def to_columns(self) -> dict[str, NDArray[Any]]:
         """The count ``n`` and each parameter of the mle, for a data frame. No estimate is NaN.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Gaussian
         >>> stack([1, 3, 7], Gaussian()).windows(2).to_columns()
         {'n': array([2., 2.]), 'mean': array([2., 5.]), 'sd': array([1., 2.])}
@@ -244,6 +251,7 @@ class Stack(Generic[Theta, S]):
     def beside(self, other: "Stack[T, U]", /) -> "Stack[tuple[Theta, T], tuple[S, U]]":
         """The stack of two independent models, whose costs add up and whose thetas are pairs.
 
+        >>> from fmodel import stack
         >>> from fmodel.models import Bernoulli, Poisson
         >>> pairs = stack([1, 5], Poisson()).beside(stack([0, 1], Bernoulli()))
         >>> pairs.running().thetas()[-1]

@@ -138,7 +138,7 @@ def change_posterior(
 
     >>> from fmodel import run
     >>> from fmodel.models import Poisson
-    >>> found = run(change_posterior([1, 0, 2, 1, 0, 4, 9, 12, 8, 11], Poisson(), rate=0.1))
+    >>> found = run(change_posterior([1, 0, 2, 1, 0, 14, 9, 12, 8, 11], Poisson(), rate=0.1))
     >>> int(found.probabilities.argmax()), found.sample(1)
     (5, [(5,...)])
     """

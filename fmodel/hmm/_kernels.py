@@ -13,6 +13,7 @@ from fmodel.core import Bools, Floats, Ints
 from fmodel.hmm._recursions import Chain, Smoothed
 
 _LEAST_PRIOR, _LEAST_TOTAL = 1e-150, 1e-100
+_LOST_IN_ROUNDING = -45.0  # the log of a term that changes no sum of 1 or more
 LEAST_LOG = -600.0
 """Densities are raised to this, which avoids slow subnormals. While no predicted probability and
 no total falls below the bounds above, that changes no result by as much as 1e-10 of it."""
@@ -79,7 +80,9 @@ def _log_prior(transitions: Floats, cells: Floats, previous: int, j: int) -> flo
     for i in range(len(transitions)):
         top = max(top, cells[i, previous] + transitions[i, j])
     for i in range(len(transitions)):
-        total += math.exp(cells[i, previous] + transitions[i, j] - top)
+        gap = cells[i, previous] + transitions[i, j] - top
+        if not gap < _LOST_IN_ROUNDING:
+            total += math.exp(gap)
     return top + math.log(total)
 
 
@@ -125,9 +128,12 @@ def log_backward(
         for i in range(k):
             shares[i, t - 1] = 0.0
         for j in range(k):
+            if not shares[j, t] > 0:
+                continue
             prior = _log_prior(transitions, beliefs, t - 1, j)
-            for i in range(k if shares[j, t] > 0 else 0):
-                move = math.exp(beliefs[i, t - 1] + transitions[i, j] - prior) * shares[j, t]
+            for i in range(k):
+                gap = beliefs[i, t - 1] + transitions[i, j] - prior
+                move = 0.0 if gap < LEAST_LOG else math.exp(gap) * shares[j, t]
                 counts[i, j] += move
                 shares[i, t - 1] += move
 

@@ -18,12 +18,6 @@ HOSTILE = r"_$\frac{<b>$"  # mathtext would refuse to draw this, and a legend wo
 COUNTS = [1, 0, 2, 1, 9, 12, 8, 11]
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")
-
-
 def drawn_text(ax):
     ax.figure.savefig(io.BytesIO(), format="png")
     return "\n".join(text.get_text() for text in ax.figure.findobj(Text))

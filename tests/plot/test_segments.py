@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from matplotlib import dates, pyplot
+from matplotlib import dates
 
 from fmodel import DataError, lagged, models as m, plot, run
 from fmodel.changepoint import auto_segment, segment
@@ -12,12 +12,6 @@ from fmodel.changepoint import auto_segment, segment
 T = np.arange(200)
 NOISE = np.random.default_rng(0).normal(size=200) / 10
 SEASON, STEP = 3 * np.sin(2 * np.pi * T / 12), 5.0 * (T >= 120)
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    pyplot.close("all")
 
 
 def test_the_seasons_are_drawn_about_the_levels():

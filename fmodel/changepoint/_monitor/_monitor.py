@@ -197,8 +197,11 @@ class Monitor(Generic[X, Theta, S]):
             and (len(cuts) in sides if regime.size else not cuts)
             and all(own[0] == 0 and all(a < b for a, b in pairwise(own)) for own in cuts)
             and (not self._pending or self._sketch is not None)
+            and (self._held is None or self._held.fits(self.seen))
         ):
             raise DataError("the monitor's state does not fit together")
+        if self._held is not None:
+            rule.model.ss(self._held.items)
         for chain in regime.chains:
             for piece in chain:
                 rule.model.merge_ss(regime.s, piece.s)

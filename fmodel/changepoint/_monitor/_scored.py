@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ class Held:
     """How many of the first items give the theta for the scores."""
     rest: tuple[int, float] = (0, 0.0)
     """After a cut was fitted in vain: up to this size, another must promise to gain this much."""
+
+    def fits(self, seen: int) -> bool:
+        """Whether a stream of so many items could have left it."""
+        rising = all(a < b for a, b in pairwise((*self.positions, seen)))
+        return rising and 0 <= self.fitted <= len(self.items) == len(self.positions)
 
 
 def quiet_held(items: Items[Any]) -> Held:
