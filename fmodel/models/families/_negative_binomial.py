@@ -49,7 +49,7 @@ def shape_of_all(counts: Floats, weights: Floats) -> float:
     It is that of the best mixture of a few means, each of which must pay twice BIC's price.
     """
     distinct, places = np.unique(counts, return_inverse=True)
-    repeats = np.bincount(places, weights)
+    repeats = np.bincount(places, weights).astype(float)
     price, most = 2 * math.log(max(repeats.sum(), 2)), _MOST_GROUPS * (len(distinct) <= _MOST_PAIRS)
     best, shape = _mixture_fit(distinct, repeats, 1)
     for groups in range(2, most + 1):
