@@ -50,7 +50,8 @@ def shape_of_all(counts: Floats, weights: Floats) -> float:
     """
     distinct, places = np.unique(counts, return_inverse=True)
     repeats = np.bincount(places, weights).astype(float)
-    price, most = 2 * math.log(max(repeats.sum(), 2)), _MOST_GROUPS * (len(distinct) <= _MOST_PAIRS)
+    price = 2 * math.log(max(repeats.sum(), 2))
+    most = _MOST_GROUPS if len(distinct) <= _MOST_PAIRS else 1
     best, shape = _mixture_fit(distinct, repeats, 1)
     for groups in range(2, most + 1):
         fit, within = _mixture_fit(distinct, repeats, groups)
