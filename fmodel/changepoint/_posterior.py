@@ -5,7 +5,9 @@ log of the odds against a change. A pass from each end then weighs all that have
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Generic, cast
 
 import numpy as np
@@ -43,6 +45,7 @@ _NEGLIGIBLE = 25.0
 _SETTLED = 0.1
 """The rate is fitted until one more step of EM would change it by less than this share."""
 _MOST_STEPS = 30
+_MOST_TRIED = 32  # segments, for the first guess at the rate
 _STEP_SECONDS = 1e-4  # what a step takes without compiled code, less what compiling would add
 
 
@@ -158,7 +161,8 @@ def change_posterior(
             problem, objective=objective_of(fit_prior(problem.model, parts), Evidence())
         )
     fitted = cast("Fitted[object, Theta, S]", problem.model)
-    items, guess = stack(series.counted, fitted), rate or (len(cuts) + 0.5) / n
+    items = stack(series.counted, fitted)
+    guess = rate or _first_rate(items, cuts)
     for _ in range(_MOST_STEPS):
         heads, firsts, tails, price = _passes(problem, items, used := guess, reporter(progress))
         if not math.isfinite(heads[n]):
@@ -189,3 +193,12 @@ def _clear_cuts(problem: Problem[X, Theta, S]) -> list[int]:
     penalty, least = objective.price(n, math.log(n)), min(objective.min_size, n)
     search = replace(problem, objective=objective, penalty=penalty, min_size=least)
     return best_cuts(search, reporter(None))
+
+
+def _first_rate(items: Stack[Theta, S], cuts: Sequence[int]) -> float:
+    """From the clear cuts, and the chance of one more in each segment. EM seldom moves it."""
+    rate, spans = (len(cuts) + 0.5) / len(items), list(pairwise([0, *cuts, len(items)]))
+    costs = (items[a:b].cuts(Evidence()) for a, b in spans[:: 1 + len(spans) // _MOST_TRIED])
+    against = np.array([soft_minimum(own[1:-1]) - own[0] for own in costs]) - math.log(rate)
+    more = len(spans) * float(np.exp(-np.logaddexp(0, against)).mean())
+    return rate + more / len(items)

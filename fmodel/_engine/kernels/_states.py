@@ -92,7 +92,11 @@ def block_costs_between(
 def costs_between(
     packed: PackedForm, states: Floats, start: int, stop: int, what: int, out: Floats, spare: Floats
 ) -> None:
-    """``out[start:stop]`` = the costs of those states. ``spare`` is overwritten."""
+    """``out[start:stop]`` = the costs of those states. ``spare`` is overwritten.
+
+    If either lies just after the states in memory, LLVM fears an overlap and does not vectorise.
+    So make them the first rows of the states' own matrix.
+    """
     block_costs_between(packed, 0, states, start, stop, what, out)
     for b in range(1, len(packed.blocks)):
         block_costs_between(packed, b, states, start, stop, what, spare)

@@ -15,15 +15,17 @@ _IN_ANY_ORDER = {"reassoc", "contract"}  # so that a sum vectorises
 
 @helper_with(forceinline=True, _nrt=False)
 def _weight(nats: float) -> float:
-    """``exp(-nats)`` to 13 digits in arithmetic alone, which vectorises as a call cannot."""
-    x = -min(nats, 256.0) / 512
-    series = 1 + x / 8 * (1 + x / 9 * (1 + x / 10))
-    less_one = x * (
-        1 + x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6 * (1 + x / 7 * series)))))
-    )
-    for _ in range(9):
-        less_one *= 2 + less_one
-    return 1 + less_one
+    """``exp(-nats)`` to 14 digits in arithmetic alone, which vectorises as a call cannot.
+
+    It is a power of two times ``exp(x)`` for a small x, which is a ratio of Padé's polynomials.
+    """
+    bits = min(nats, 700.0) / math.log(2)
+    whole = np.int32(bits + 0.5)
+    x = (whole - bits) * math.log(2)
+    z = x * x
+    even, odd = 30240 + z * (3360 + z * 30), x * (15120 + z * (420 + z))
+    power = np.int64(np.int64(1023 - whole) << 52).view(np.float64)
+    return float(power * (even + odd) / (even - odd))
 
 
 @kernel_with(fastmath=_IN_ANY_ORDER | {"arcp"})
@@ -62,7 +64,7 @@ def compiled_totals(
     """The same as the plain programme gives, less the terms that the compiled costs leave out."""
     n, t, budget = len(packed.items), 0, Budget(packed.width)
     require_memory(8 * packed.width * n, f"the posterior of {n:,} items", "use a smaller model")
-    states, ways = np.zeros((packed.width, n)), np.empty((2, n))
+    ways, states = np.vsplit(np.zeros((2 + packed.width, n)), [2])  # see ``costs_between``
     totals, firsts = np.zeros(n + 1), np.zeros(n + 2, np.int64)
     while t < n:
         with budget as allowed:
