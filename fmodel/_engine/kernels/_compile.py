@@ -83,6 +83,7 @@ SIGNATURE = types.void(
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _INLINE = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
+_FUSED = _INLINE | {"fastmath": {"contract"}}  # a series may multiply and add in one step
 ARITHMETIC: frozenset[object] = frozenset({i0e, i1e, lgamma, log, where, xlogy})
 """The functions that are compiled from the versions below, and not from their own code."""
 _registered: set[object] = set(ARITHMETIC)
@@ -149,8 +150,8 @@ def _i1e(x: float) -> Any:
     return _SCIPYS_I1E(x, 0)
 
 
-overload(log, jit_options=_INLINE, strict=False)(lambda x: _log)
-overload(lgamma, jit_options=_INLINE, strict=False)(lambda x: _lgamma)
+overload(log, jit_options=_FUSED, strict=False)(lambda x: _log)
+overload(lgamma, jit_options=_FUSED, strict=False)(lambda x: _lgamma)
 overload(where, jit_options=_INLINE, strict=False)(lambda condition, yes, no: _where)
 overload(xlogy, jit_options=_INLINE, strict=False)(_xlogy_for)
 overload(i0e, jit_options=_INLINE, strict=False)(lambda x: _i0e)
