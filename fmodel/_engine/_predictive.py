@@ -1,14 +1,15 @@
 """What a model expects of the next item: at a theta, or averaged over a posterior."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, partial
-from typing import Any, cast
+from typing import Any, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fmodel._engine._distribution import Law, Predictive, chosen, of_scipy
-from fmodel._engine._float_form import EVIDENCE
+from fmodel._engine._float_form import EVIDENCE, FloatForm
 from fmodel._engine._path import float_form
 from fmodel._engine._quadrature import Density, of_density
 from fmodel._engine._states import costs_of, item_states, merged
@@ -26,7 +27,9 @@ from fmodel.core import (
     Theta,
     X,
     bayesian,
+    columns_in,
     describe,
+    in_order,
     is_iterative,
     lprs_of,
     means_of,
@@ -35,51 +38,102 @@ from fmodel.core import (
     sample,
     width_of,
 )
-from fmodel.core._batches import as_items, object_column
+from fmodel.core._batches import Items, RealRow, as_items, object_column, real_rows
 
-_CELLS = 2**20  # of the states that are held at a time
+_CELLS = 2**18  # of the states that are held at a time
 
 
 def log_predictive(model: ModelType[X, Theta, S], s: S, xs: Batch[X]) -> Floats:
-    """For each item, ``log_evidence(add_ss(s, [x])) - log_evidence(s)``.
+    """``after_each`` of one statistic."""
+    return np.asarray(after_each(model, [s], xs)[0])
+
+
+def after_each(model: ModelType[X, Theta, S], statistics: Sequence[S], xs: Batch[X]) -> Floats:
+    """``log_evidence(add_ss(s, [x])) - log_evidence(s)``, with a row for each statistic.
 
     That would cost an ``Iterative`` model a fit for each item, so it gives ``lprs`` at its
     posterior mean, which is the leading term of Laplace's approximation.
     """
     if is_iterative(model):
-        return lprs_of(model, bayesian(model).posterior_mean(s), xs)
-    log_evidence, items = bayesian(model).log_evidence, as_items(xs)
-    found, start, step = np.empty(len(items)), 0, 256
+        thetas = map(bayesian(model).posterior_mean, statistics)
+        return np.array([lprs_of(model, theta, xs) for theta in thetas])
+    items, found, start, step = as_items(xs), np.empty((len(statistics), len(xs))), 0, 256
     while start < len(items):
-        some = items[start : start + step]
+        some, places = items[start : start + step], slice(start, start + step)
         try:
             form = float_form(model, some)
-            if form is None or not (form.has(EVIDENCE) and form.resumable):
-                model.ss(some)  # so that a bad item is named by its place
-                after = [log_evidence(model.add_ss(s, some[i : i + 1])) for i in range(len(some))]
-                found[start : start + step] = np.subtract(after, log_evidence(s))
+            if form is not None and form.has(EVIDENCE) and form.resumable:
+                found[:, places] = _gains_of_states(form, statistics)
             else:
-                state = form.state(s)[:, None]
-                costs = costs_of(form, merged(form, state, item_states(form)), EVIDENCE)
-                gain = costs_of(form, state, EVIDENCE) - costs
-                found[start : start + step] = gain + form.log_bases()
+                found[:, places] = [_gains(model, s, some) for s in statistics]
         except ItemError as error:
             raise error.at(start + error.index) from None
         start, step = start + step, step if form is None else max(_CELLS // form.width, 1)
     return found
 
 
-def predictive(model: ModelType[X, Theta, S], s: S) -> Predictive[float]:
+def _gains(model: ModelType[X, Theta, S], s: S, xs: Items[X]) -> Floats:
+    model.ss(xs)  # so that a bad item is named by its place
+    log_evidence = bayesian(model).log_evidence
+    after = [log_evidence(model.add_ss(s, xs[i : i + 1])) for i in range(len(xs))]
+    return np.subtract(after, log_evidence(s))
+
+
+def _gains_of_states(form: FloatForm[Theta, S], statistics: Sequence[S]) -> Floats:
+    """Few items meet many statistics at a time."""
+    found, singles = np.empty((len(statistics), len(form))), item_states(form)[:, None]
+    step = max(_CELLS // singles.size, 1)
+    for start in range(0, len(statistics), step):
+        before = np.column_stack(list(map(form.state, statistics[start : start + step])))
+        after = merged(form, before[..., None], singles).reshape(form.width, -1)
+        costs = costs_of(form, after, EVIDENCE).reshape(-1, len(form))
+        found[start : start + step] = costs_of(form, before, EVIDENCE)[:, None] - costs
+    return found + form.log_bases()
+
+
+@overload
+def predictive(model: ModelType[X, Theta, S], s: S) -> Predictive[float]: ...
+@overload
+def predictive(
+    model: ModelType[X, Theta, S], s: S, features: Batch[RealRow]
+) -> Predictive[Floats]: ...
+def predictive(
+    model: ModelType[Any, Theta, S], s: S, features: Batch[RealRow] | None = None
+) -> Predictive[Any]:
     """The distribution of the next item, given those that ``s`` summarises.
 
-    It is averaged over the posterior, so its density is a difference of evidences. A model that is
-    not ``Bayesian`` gives the distribution at its mle.
+    It is averaged over the posterior, so its density is a difference of evidences. A model with no
+    prior yet takes it from ``s``, and one that is not ``Bayesian`` predicts at its mle. For a
+    regression, pass rows of ``features`` to get the distribution of each one's response.
 
     >>> from fmodel.models import Bernoulli
     >>> round(predictive(Bernoulli(), Bernoulli().ss([1, 1, 1, 0] * 100)).mean, 2)
     0.75
     """
-    return Predictive(law_after(model, s), _single=True)
+    model = _with_some_prior(model, s)
+    if features is not None:
+        return Predictive(_of_responses(model, s, features))
+    law = law_after(model, s)
+    if is_iterative(model) and isinstance(model, Bayesian):
+        law = law._replace(lprs=lambda rows, xs: _gains(model, s, xs))
+    return Predictive(law, _single=True)
+
+
+def _with_some_prior(model: ModelType[X, Theta, S], s: S) -> ModelType[X, Theta, S]:
+    with suppress(CapabilityError):
+        if isinstance(model, Bayesian):
+            model.log_evidence(s)
+        return model
+    return cast("ModelType[X, Theta, S]", bayesian(model).centred_on(s))
+
+
+def _of_responses(model: ModelType[X, Theta, S], s: S, features: Batch[RealRow]) -> Law:
+    if (response := describe(model).response) is None or not (width := width_of(model)):
+        raise CapabilityError(
+            f"{model!r} takes no features; if it is a regression, describe its response="
+        )
+    table = real_rows(in_order(features, columns_in(s, model)[:-1]), width - 1)
+    return of_scipy(response(s, table))
 
 
 def law_after(model: ModelType[X, Theta, S], s: S) -> Law:

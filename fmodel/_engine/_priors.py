@@ -6,10 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel._engine._float_form import EVIDENCE
-from fmodel._engine._path import float_form
-from fmodel._engine._predictive import log_predictive
-from fmodel._engine._states import costs_of, item_states, merged
+from fmodel._engine._predictive import after_each
 from fmodel.core import (
     Batch,
     Bayesian,
@@ -27,7 +24,6 @@ from fmodel.core import (
     describe,
     stands_for,
 )
-from fmodel.core._batches import as_items
 
 M = TypeVar("M")
 Scorer: TypeAlias = Callable[[Batch[Any]], Floats]
@@ -38,7 +34,6 @@ So a heavier part counts as this many."""
 _CENTRING = 1.0
 """The nats per parameter that it costs to centre a prior on a part. That uses the data twice, and
 this charge makes a prior of about 7 items as demanding as BIC's, which is worth one item."""
-_CELLS = 2**17  # of the states that are held at a time
 
 
 def with_prior(model: M, s: object) -> M:
@@ -108,7 +103,7 @@ def log_predictives(models: Sequence[Any], statistics: Sequence[Any]) -> Scorer:
     if (whole := composite(model)) is None:
         own = describe(model).log_predictives
         trusted = own and stands_for(model, "centred_on")  # a wrapper may have changed the density
-        return own(statistics) if own and trusted else partial(_by_evidence, model, statistics)
+        return own(statistics) if own and trusted else partial(after_each, model, statistics)
     columns = zip(whole.parts, zip(*map(whole.split_ss, statistics), strict=True), strict=True)
     scorers = [log_predictives([part] * len(own), own) for part, own in columns]
 
@@ -122,22 +117,3 @@ def log_predictives(models: Sequence[Any], statistics: Sequence[Any]) -> Scorer:
         return total
 
     return summed
-
-
-def _by_evidence(model: Estimable[X, Theta, S], statistics: Sequence[S], xs: Batch[X]) -> Floats:
-    """``log_predictive`` after each statistic. Few items meet many statistics at a time."""
-    items = as_items(xs)
-    form = float_form(model, items) if 0 < len(items) <= _CELLS else None
-    if form is None or not (
-        form.has(EVIDENCE) and form.resumable and form.width * len(items) <= _CELLS
-    ):
-        return np.array([log_predictive(model, s, items) for s in statistics])
-    found, singles = np.empty((len(statistics), len(items))), item_states(form)[:, None]
-    step = _CELLS // singles.size
-    for start in range(0, len(statistics), step):
-        before = np.column_stack(list(map(form.state, statistics[start : start + step])))
-        after = merged(form, before[..., None], singles).reshape(form.width, -1)
-        costs = costs_of(form, after, EVIDENCE).reshape(-1, len(items))
-        found[start : start + step] = costs_of(form, before, EVIDENCE)[:, None] - costs
-    found += form.log_bases()
-    return found

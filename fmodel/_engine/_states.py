@@ -21,6 +21,7 @@ from fmodel._engine._float_form import (
 )
 from fmodel._engine._message_length import two_part_lengths
 from fmodel.core import Floats, Ints, S, Theta
+from fmodel.core._support import read_only
 
 CACHED = 2**16
 """The floats that are worked on at a time, so that they stay in the processor's cache."""
@@ -29,7 +30,7 @@ CACHED = 2**16
 @cache
 def _upper(k: int) -> tuple[Ints, Ints]:
     rows, columns = np.triu_indices(k)
-    return rows, columns
+    return read_only(rows, np.int64), read_only(columns, np.int64)
 
 
 def item_states(form: FloatForm[Theta, S], out: Floats | None = None) -> Floats:

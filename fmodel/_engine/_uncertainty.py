@@ -24,6 +24,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    columns_in,
     composite,
     describe,
     require_capability,
@@ -58,7 +59,8 @@ def uncertainty(
     """The mle's numbers, in order, each with its standard error and a confidence interval.
 
     An estimate on its bound, such as a rate of 0, has a standard error of 0 and the interval of the
-    likelihood ratio. ``columns`` are the names of the data's columns, for naming the numbers.
+    likelihood ratio. ``columns`` are the names of the data's columns, for naming the numbers, if
+    the statistic was not made from a table.
 
     >>> from fmodel.models import Poisson
     >>> (rate,) = uncertainty(Poisson(), Poisson().ss([4] * 100))
@@ -71,7 +73,7 @@ def uncertainty(
         raise ParameterError(f"columns must name each column once, not {show(columns)}")
     theta = model.mle(s)
     try:
-        numbers = describe(model).numbers(theta, columns)
+        numbers = describe(model).numbers(theta, columns or columns_in(s, model))
     except (TypeError, ValueError):
         raise CapabilityError(
             f"the theta {show(theta)} is not made of numbers; give the model a description with "

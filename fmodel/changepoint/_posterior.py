@@ -35,10 +35,12 @@ from fmodel.core import (
     reporter,
     require_capability,
 )
+from fmodel.core._batches import take
 from fmodel.core._support import proper_fraction, read_only, whole_number
 
 MOST_PAIRS = 10**10
 """Of a start and an end between the same two clear changes. Each pass costs every such pair."""
+_WITHOUT_STACK = 1000  # times as long, or more, is what a pair takes for a model that has no stack
 
 _NEGLIGIBLE = 25.0
 """Nats. A start is dropped when it is so far behind, beyond what two changes could win back."""
@@ -66,7 +68,7 @@ class ChangePosterior(Generic[Theta, S]):
     rate: float
     model: Fitted[object, Theta, S]
     index: Index
-    _items: Stack[Theta, S] = field(kw_only=True)
+    _items: Batch[object] = field(kw_only=True)
     _totals: Floats = field(kw_only=True)
     _firsts: Ints = field(kw_only=True)
     _positions: Ints = field(kw_only=True)
@@ -78,11 +80,12 @@ class ChangePosterior(Generic[Theta, S]):
     def sample(self, size: int, seed: int = 0) -> list[tuple[int, ...]]:
         """Independent draws of the changes. Each is drawn backwards, a segment at a time."""
         rng = np.random.default_rng(whole_number("seed", seed, least=0))
-        stops = np.full(whole_number("size", size, least=0), len(self._items))
+        items = stack(self._items, self.model)
+        stops = np.full(whole_number("size", size, least=0), len(items))
         changes: list[list[int]] = [[] for _ in stops]
         while stop := int(stops.max(initial=0)):
             first, waiting = int(self._firsts[stop]), np.flatnonzero(stops == stop)
-            ways = self._totals[first:stop] + _costs(self._items, first, stop)
+            ways = self._totals[first:stop] + _costs(items, first, stop)
             chances = np.exp(soft_minimum(ways) - ways)
             stops[waiting] = first + rng.choice(len(ways), len(waiting), p=chances / chances.sum())
             for i in waiting[stops[waiting] > 0].tolist():
@@ -149,11 +152,12 @@ def change_posterior(
     require_capability(model, Mergeable, "change_posterior")
     problem = problem_of("change_posterior", data, model, Evidence(), None, 1, index)
     series, n = problem.series, problem.series.n
-    cuts = _clear_cuts(problem) if rate is None or n * n > MOST_PAIRS else []
-    if (pairs := np.square(np.diff([0, *cuts, n]), dtype=np.float64).sum() / 2) > MOST_PAIRS:
+    most = MOST_PAIRS / (1 if problem.path.form else _WITHOUT_STACK)
+    cuts = _clear_cuts(problem) if rate is None or n * n > most else []
+    if (pairs := np.square(np.diff([0, *cuts, n]), dtype=np.float64).sum() / 2) > most:
         raise LimitError(
             f"the series has so few clear changes that its posterior takes {pairs:.1g} steps, and "
-            f"the limit is {MOST_PAIRS:.0g}; sum or average the items in blocks, or use segment"
+            f"the limit is {most:.0g}; sum or average the items in blocks, or use segment"
         )
     if rate is None and cuts and problem.fits_prior:
         parts = [problem.model.ss(series.items[a:b]) for a, b in series.spans(cuts)]
@@ -180,7 +184,7 @@ def change_posterior(
         used,
         fitted,
         series.index,
-        _items=items,
+        _items=take(series.counted, np.arange(n)),
         _totals=heads,
         _firsts=firsts,
         _positions=positions,

@@ -104,6 +104,8 @@ class Description(Generic[Theta]):
     density is summed or integrated numerically, which is slower."""
     predictive: Callable[[Sequence[Any]], object] | None = None
     """The same for the next item after each of some statistics, averaged over the posterior."""
+    response: Callable[[Any, Floats], object] | None = None
+    """For a regression: the same for the response to each row of features, after one statistic."""
     log_predictives: Callable[[Sequence[Any]], Callable[[Batch[Any]], Floats]] | None = None
     """From some statistics, the function that gives each item's predictive log-density after each,
     with a row for each statistic. By default they are differences of evidences, which is slower."""

@@ -1,6 +1,7 @@
 """The posterior over segmentations, against the enumeration of them all."""
 
 import math
+import pickle
 from collections import Counter
 from itertools import combinations, pairwise
 
@@ -102,3 +103,8 @@ def test_bad_input_is_named(monkeypatch):
 def test_a_large_step_hides_no_small_one():
     xs = np.random.default_rng(0).normal(np.repeat([0, 5, 100], 100))
     assert run(change_posterior(xs, m.Gaussian())).probabilities[[100, 200]].min() > 0.9
+
+
+def test_a_posterior_can_be_pickled_and_still_draws():
+    found = run(change_posterior([1, 0, 2, 1, 0, 14, 9, 12, 8, 11], m.Poisson()))
+    assert pickle.loads(pickle.dumps(found)).sample(20) == found.sample(20)

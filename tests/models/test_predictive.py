@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -123,3 +124,56 @@ def test_counts_may_start_at_1_and_a_long_tail_has_its_sd():
     assert law.sd == pytest.approx(stats.lognorm(2.4).std(), rel=1e-3)
     with pytest.raises(DataError, match="nan"):
         law.cdf(math.nan)
+
+
+@pytest.mark.parametrize(
+    "model", [m.Gaussian(), m.Poisson(), m.Exponential(), m.missing(m.Gaussian())], ids=repr
+)
+def test_a_model_with_no_prior_takes_the_one_that_calibration_would_give(model):
+    xs = np.random.default_rng(0).poisson(20, 30)
+    found, known = (m.predictive(own, model.ss(xs)) for own in (model, model.calibrated(xs)))
+    assert found.interval(0.9) == pytest.approx(known.interval(0.9))
+
+
+def test_items_with_no_spread_give_no_prior():
+    with pytest.raises(CapabilityError, match="no prior"):
+        m.predictive(m.Gaussian(), m.Gaussian().ss([1, 1]))
+
+
+def test_the_density_of_a_model_that_is_fitted_by_a_search_is_a_difference_of_evidences():
+    xs = np.random.default_rng(0).standard_t(3, 12)
+    model = m.StudentT().calibrated(xs)
+    s = model.ss(xs)
+    gains = [model.log_evidence(model.add_ss(s, [x])) - model.log_evidence(s) for x in (0.1, 7.0)]
+    assert m.predictive(model, s).lprs([0.1, 7.0]) == pytest.approx(gains, abs=1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"intercept": False}, {"sd": 0.5}])
+@pytest.mark.parametrize("constant", [False, True])
+def test_the_density_of_a_response_is_a_difference_of_evidences(options, constant):
+    rows = np.random.default_rng(1).normal(3, 1, (20, 3)) * [1e4, not constant, 1]
+    model = m.LinearRegression(2, **options).calibrated(rows[:15])
+    s, new = model.ss(rows[:15]), rows[15:]
+    gains = [model.log_evidence(model.add_ss(s, [x])) - model.log_evidence(s) for x in new]
+    for own in model, wrapped(model):
+        assert m.predictive(own, s, new[:, :2]).lprs(new[:, 2]) == pytest.approx(gains, abs=1e-7)
+
+
+def test_a_regression_finds_its_features_by_name_and_its_intervals_cover():
+    rng, model = np.random.default_rng(2), m.LinearRegression(2)
+    table = pd.DataFrame(rng.normal(size=(4000, 2)), columns=["a", "b"])
+    table["y"] = 3 * table["a"] + rng.normal(size=4000)
+    old, new = table[:1000], table[1000:]
+    low, high = m.predictive(model, model.ss(old), new[["b", "a"]]).interval(0.9)
+    assert new["y"].between(low, high).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_count_or_a_label_is_predicted_at_the_fit_and_other_models_take_no_features():
+    rows = [(0, 0), (0, 1), (1, 0), (1, 1), (1, 1), (1, 1)]
+    logistic, counts = m.LogisticRegression(1), m.PoissonRegression(1)
+    chances = np.exp(m.predictive(logistic, logistic.ss(rows), [[0], [1]]).lprs([1, 1]))
+    assert chances == pytest.approx([0.5, 0.75], abs=1e-4)
+    zeros = m.predictive(counts, counts.ss(rows), [[0], [1]]).cdf(0)
+    assert zeros == pytest.approx(np.exp([-0.5, -0.75]), abs=1e-4)
+    with pytest.raises(CapabilityError, match="takes no features"):
+        m.predictive(m.Binomial(), m.Binomial().ss([(1, 2)]), [[1]])

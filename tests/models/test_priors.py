@@ -250,3 +250,22 @@ def test_a_tree_of_labels_uses_a_fitted_prior_on_every_path():
     features = (np.arange(40) % 20)[:, None]
     fast, plain = (run(grow_tree(features, labels, f)) for f in (model, wrapped(model, ("stack",))))
     assert fast.cost == pytest.approx(plain.cost)
+
+
+def test_a_density_takes_a_stated_prior_whose_evidence_is_the_conjugate_one():
+    def lpr(mean, x):
+        return -((x - mean) ** 2 + math.log(math.tau)) / 2
+
+    density, known = m.from_lpr(lpr, start=0.0), m.GaussianMean(1)
+    imagined, xs = [1.0, 2.0, 6.0], [4.0, 5.5, 3.0, 7.0]
+    ours, exact = (m.with_prior(own, own.ss(imagined)) for own in (density, known))
+    for own in ours, ours.calibrated(xs), ours.centred_on(ours.ss(xs)):
+        assert own.log_evidence(own.ss(xs)) == pytest.approx(exact.log_evidence(exact.ss(xs)))
+        assert own.posterior_mean(own.ss(xs)) == pytest.approx(np.mean(imagined + xs))
+    assert str(ours).endswith("with a stated prior of weight 3 at 3")
+
+
+def test_a_density_refuses_a_prior_that_has_no_peak():
+    for model, items in (m.StudentT(), [1, 1]), (m.LogisticRegression(1), [(0, 0), (1, 1)]):
+        with pytest.raises(ParameterError, match="improper"):
+            m.with_prior(model, model.ss(items))

@@ -128,3 +128,28 @@ def test_a_users_probabilities_are_seen_to_sum_to_one():
     bare, xs = wrapped(m.Categorical("abc"), ("description",)), list("aaaaabbbcc" * 6)
     for key in "se", "low":
         assert column(bare, xs, key) == pytest.approx(column(bare.inner, xs, key), rel=1e-3)
+
+
+def test_logistic_errors_are_those_of_the_two_by_two_table():
+    rows = [(2000, 0)] * 10 + [(2000, 1)] * 5 + [(2001, 0)] * 4 + [(2001, 1)] * 20
+    woolf = math.sqrt(1 / 10 + 1 / 5 + 1 / 4 + 1 / 20)
+    assert column(m.LogisticRegression(1), rows)[1] == pytest.approx(woolf, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        (m.LogisticRegression(1), [(x, x > 0) for x in np.linspace(-1, 1, 50)]),
+        (m.LogisticRegression(1), [(0, 0), (0, 1), (1, 1), (1, 1)] * 20),
+        (m.PoissonRegression(1), [(0, 3), (0, 1), (1, 0), (1, 0)] * 20),
+        (m.PoissonRegression(2), [(x, 2 * x, x % 3) for x in range(20)]),
+    ],
+)
+def test_separated_responses_and_collinear_features_have_no_errors(model, rows):
+    with pytest.raises(DataError, match="singular"):
+        column(model, rows)
+
+
+def test_the_numbers_are_named_by_the_table_that_made_the_statistic():
+    table = pd.DataFrame(R(0).normal(size=(20, 3)), columns=["age", "dose", "pulse"])
+    assert column(m.LinearRegression(2), table, "name") == ["intercept", "age", "dose", "sd"]

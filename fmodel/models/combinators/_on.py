@@ -51,6 +51,7 @@ class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
             marginal=None,
             distribution=None,
             predictive=None,
+            response=None,
             gaps=self._gaps,
             parameters=lambda theta, _: describe(self.family).parameters(theta, ()),
         )

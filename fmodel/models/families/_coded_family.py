@@ -149,7 +149,12 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
         return self.mle(self._posterior(s))
 
     def centred_on(self, s: E, /) -> Self:
-        """The model with its prior moved toward these items, and no stronger than it was."""
+        """The model with its prior moved toward these items, and no stronger than it was.
+
+        A model that has no prior yet gets the one that calibration on these items would give.
+        """
+        if self._known_prior() is None and self._has_peak(self.merge_ss(s, self._smoothing())):
+            return replace(self, _prior=self._prior_from(s))
         prior, share = self._required_prior("centred_on"), self._root_share
         if prior.weights:
             return self
@@ -164,15 +169,18 @@ class CodedFamily(ExactFamily[X_contra, Theta, E]):
             model = replace(
                 self, _prior=Prior(self._nonempty(s), s, self._weights_of(s), stated=True)
             )
-            proper = math.isfinite(model.log_evidence(s) + self.ll(s, self.mle(s)))
+            proper = math.isfinite(model.log_evidence(s)) and self._has_peak(s)
         except (DataError, ArithmeticError) as error:
             raise ParameterError(f"the prior {show(s)} is improper: {error}") from error
-        if not (proper and s._has_spread()):
+        if not proper:
             raise ParameterError(
                 f"the prior {show(s)} is improper, since its items lack some outcome or have no "
                 "spread; add imaginary items that differ from them, with small weights if you like"
             )
         return model
+
+    def _has_peak(self, s: E) -> bool:
+        return bool(s.n) and math.isfinite(self.ll(s, self.mle(s))) and s._has_spread()
 
     def fit_prior(self, statistics: Sequence[E], /) -> Self:
         """The model with the prior under which these parts have the greatest total evidence."""

@@ -4,6 +4,8 @@ The prior is Jeffreys', times the likelihood of two imaginary items that are spr
 With ``L`` for ``ll`` at the mle, Laplace's approximation to the log evidence of n items is::
 
     L(the items and the imaginary ones) - L(the imaginary ones) - dof / 2 * ln(1 + n / 2)
+
+A stated prior has its own items, and their weight stands in place of the 2.
 """
 
 import math
@@ -16,9 +18,10 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 
 import numpy as np
 
-from fmodel._engine import UNFIT
-from fmodel.core import Batch, DataError, Floats, Real, Theta, X, describe
+from fmodel._engine import UNFIT, uncertainty
+from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, describe
 from fmodel.core._batches import as_weights, reals, take
+from fmodel.core._display import brief
 from fmodel.core._support import optional
 from fmodel.models.families._calibration import resolution_of
 from fmodel.models.families._optimiser import ThetaSpace, no_peak
@@ -42,6 +45,13 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
     _imagined: Multiset[X] | None = field(default=None, kw_only=True, repr=False, metadata=_SINCE_3)
     _resolution: float | None = field(default=None, kw_only=True, repr=False, metadata=_SINCE_3)
     _near: Theta | None = field(default=None, kw_only=True, repr=False, metadata=_SINCE_3)
+    _stated: bool = field(default=False, kw_only=True, repr=False, metadata=_SINCE_3)
+
+    def __str__(self) -> str:
+        if self._imagined is None:
+            return repr(self)
+        kind, centre = "stated" if self._stated else "calibrated", brief(self._prior_peak[0])
+        return f"{self!r} with a {kind} prior of weight {self._weight:.4g} at {centre}"
 
     if TYPE_CHECKING:
 
@@ -85,7 +95,7 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
         """The log of the marginal likelihood, by Laplace's approximation."""
         if not (n := float(listed(s)[1].sum())):
             return 0.0
-        return self._peak(s)[1] - self._prior_peak[1] - self.dof / 2 * math.log1p(n / _IMAGINED)
+        return self._peak(s)[1] - self._prior_peak[1] - self.dof / 2 * math.log1p(n / self._weight)
 
     @optional
     def posterior_mean(self, s: Multiset[X], /) -> Theta:
@@ -95,13 +105,28 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
     @optional
     def centred_on(self, s: Multiset[X], /) -> Self:
         """The model with its prior moved toward these items, and no stronger than it was."""
+        if self._stated:
+            return self
         imagined = self._thinned(*listed(multiset(*self._with_prior(s))))
         return replace(self, _imagined=imagined, _near=self._start)
+
+    def with_prior(self, s: Multiset[X], /) -> Self:
+        """The model with exactly this prior, which no calibration or centring changes."""
+        try:
+            uncertainty(self, s)
+        except DataError as error:
+            raise ParameterError(f"the prior {s} is improper: {error}") from error
+        return replace(self, _imagined=s, _stated=True)
 
     def _why_not(self, method: str) -> str | None:
         if self._imagined is None:
             return f"the model has no prior until it has seen data; use calibrated(xs).{method}(s)"
         return None
+
+    @property
+    def _weight(self) -> float:
+        assert self._imagined is not None
+        return self._imagined.n if self._stated else _IMAGINED
 
     @property
     def _start(self) -> Theta | None:
@@ -130,10 +155,11 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
 
     def _fitted_to(self, s: Multiset[X]) -> Self:
         items, weights = listed(s)
-        if self._imagined is not None or not len(weights):
+        if not len(weights) or (self._imagined is not None and not self._stated):
             return self
-        imagined = self._thinned(items, weights)
-        return replace(self, _imagined=imagined, _resolution=self._resolution_of(items))
+        imagined = self._imagined if self._stated else self._thinned(items, weights)
+        resolution = self._resolution or self._resolution_of(items)
+        return replace(self, _imagined=imagined, _resolution=resolution)
 
     def _resolution_of(self, items: Batch[X]) -> float | None:
         with suppress(DataError):  # the items are not real numbers

@@ -12,15 +12,17 @@ from typing import final
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fmodel._engine import singular
 from fmodel.core import Batch, Description, Floats, ParameterError, SmallSample
 from fmodel.core._batches import RealRow, counts, real_rows, require_each
 from fmodel.core._support import ArrayValue, finite, whole_number
-from fmodel.models.families._bases import log_factorials
+from fmodel.models.families._bases import log_factorials, scipy_law
 from fmodel.models.families._checks import finite_array
 from fmodel.models.families._density import DensityFamily
-from fmodel.models.statistics import MOST_COLUMNS
+from fmodel.models.statistics import MOST_COLUMNS, Multiset, listed
 
 _GAIN = 1e-11  # nats a row; so separated classes get finite coefficients, and an ll of nearly 0
+_FLAT = 10 * _GAIN  # the information a row that is left along a direction that separates them
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -52,6 +54,9 @@ class _Glm(DensityFamily[RealRow, GlmTheta]):
     @abstractmethod
     def _link(self, mean: float) -> float: ...
 
+    @abstractmethod
+    def _law(self, means: Floats) -> object: ...
+
     @property
     def dof(self) -> int:
         return self.n_features + 1
@@ -67,7 +72,29 @@ class _Glm(DensityFamily[RealRow, GlmTheta]):
             names = columns or map(str, range(self.n_features))
             yield from zip(names, theta.coefficients.tolist(), strict=False)
 
-        return Description(parameters=parameters, small_sample=SmallSample(self.dof / 2, self.dof))
+        return Description(
+            parameters=parameters,
+            response=lambda s, features: self._law(self.predict(self._estimate(s), features)),
+            standard_errors=self._standard_errors,
+            small_sample=SmallSample(self.dof / 2, self.dof),
+        )
+
+    def _estimate(self, s: Multiset[RealRow]) -> GlmTheta:
+        return self.mle(s) if self._imagined is None else self.posterior_mean(s)
+
+    def _standard_errors(self, s: Multiset[RealRow], theta: GlmTheta) -> Floats:
+        """The information is ``X' W X``, where W has the variance of each response."""
+        items, weights = listed(s)
+        features = self.read(items)[:, :-1]
+        variances = weights * self._moments(self._etas(theta, features))[1]
+        sds = features.std(axis=0)
+        units = np.diag(np.append(1.0, 1 / np.where(sds > 0, sds, np.inf)))
+        units[0, 1:] = -features.mean(axis=0) * units.diagonal()[1:]
+        design = np.column_stack([np.ones(len(features)), features]) @ units
+        sizes, axes = np.linalg.eigh(design.T * variances @ design)
+        if sizes[0] < _FLAT * max(weights.sum(), sizes[-1]):
+            raise singular("the features are collinear, or they predict some responses exactly")
+        return np.asarray(np.sqrt((units @ axes) ** 2 @ (1 / sizes)))
 
     def predict(self, theta: GlmTheta, features: Batch[RealRow], /) -> Floats:
         """The mean response to each row of features: the probability of a 1, or the mean count."""
@@ -139,6 +166,9 @@ class LogisticRegression(_Glm):
     def _link(self, mean: float) -> float:
         return math.log(mean / max(1 - mean, _GAIN))
 
+    def _law(self, means: Floats) -> object:
+        return scipy_law("bernoulli", p=means)
+
 
 @final
 @dataclass(frozen=True)
@@ -166,3 +196,6 @@ class PoissonRegression(_Glm):
 
     def _link(self, mean: float) -> float:
         return math.log(mean)
+
+    def _law(self, means: Floats) -> object:
+        return scipy_law("poisson", mu=means)

@@ -14,6 +14,7 @@ from fmodel._engine import MOMENTS, Block, FloatForm, singular, wallace_freeman
 from fmodel.core import Batch, DataError, Description, Floats, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, finite, non_negative, whole_number
+from fmodel.models.families._bases import scipy_law
 from fmodel.models.families._calibration import (
     ROUNDING_SD,
     Units,
@@ -25,7 +26,7 @@ from fmodel.models.families._checks import finite_array
 from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._covariance import mean_and_covariance
 from fmodel.models.families._gaussian import lpr as gaussian_lpr
-from fmodel.models.families._least_squares import least_squares
+from fmodel.models.families._least_squares import DROPPED, least_squares
 from fmodel.models.families._local_fits import least_noise
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
@@ -115,6 +116,7 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             "reals",
             bounds=self._bounds,
             standard_errors=self._standard_errors,
+            response=self._response,
             resolution=self.resolution,
             parameters=self._parameters,
             with_numbers=lambda _, xs: RegressionTheta(
@@ -164,10 +166,24 @@ class LinearRegression(CodedFamily[RealRow, RegressionTheta, Moments]):
             least_squares(s, self.intercept, drop=False)
         except DataError as error:
             raise singular(str(error).partition(";")[0]) from None
-        means, products = (own[(slice(-1),) * own.ndim] for own in mean_and_covariance(s))
-        inverse = np.linalg.inv(products if self.intercept else products + np.outer(means, means))
+        means, inverse = self._design(s)
         variances = [1 + means @ inverse @ means] * self.intercept + [*inverse.diagonal()]
         return [theta.sd * math.sqrt(v / s.n) for v in (*variances, 0.0 if self.sd else 0.5)]
+
+    def _design(self, s: Moments) -> tuple[Floats, Floats]:
+        """The features' origin, and the inverse of their mean products about it."""
+        means, products = (own[(slice(-1),) * own.ndim] for own in mean_and_covariance(s))
+        products = products if self.intercept else products + np.outer(means, means)
+        units = np.outer(sds := np.sqrt(products.diagonal()).clip(1e-150), sds)
+        return means * self.intercept, np.linalg.pinv(products / units, DROPPED / 1000) / units
+
+    def _response(self, s: Moments, features: Floats) -> object:
+        """Student's t about the posterior mean, which widens with the leverage of the row."""
+        theta, (means, inverse) = self.posterior_mean(s), self._design(pooled := self._posterior(s))
+        leverages = self.intercept + ((features - means) @ inverse * (features - means)).sum(axis=1)
+        df = math.inf if self.sd else self._weights[1] + s.n
+        scales = theta.sd * np.sqrt(1 + leverages / pooled.n)
+        return scipy_law("t", df=df, loc=theta.predict(features), scale=scales)
 
     def _parameters(
         self, theta: RegressionTheta, columns: Sequence[str]

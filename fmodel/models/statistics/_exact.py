@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from functools import cache, reduce
+from functools import lru_cache, reduce
 from itertools import pairwise
 from operator import mul, or_
 from typing import TypeAlias
@@ -17,6 +17,7 @@ import numpy as np
 
 from fmodel._engine import worth_compiling
 from fmodel.core import Floats, Ints
+from fmodel.core._support import read_only
 from fmodel.models.statistics._exact_digits import MOST_ROWS, bands, digit_sums, weighted_digit_sums
 
 Dyadics: TypeAlias = tuple[tuple[int, ...], int]
@@ -121,9 +122,9 @@ def plain_product_sums(values: Floats, pairs: Pairs, weights: Floats | None) -> 
     return lowest_terms(sums, 2 * scale + extra)
 
 
-@cache
+@lru_cache(maxsize=32)
 def _as_array(pairs: Pairs) -> Ints:
-    return np.array(pairs, dtype=np.int64)
+    return read_only(pairs, np.int64)
 
 
 def ratio(top: int, bottom: int) -> float:
