@@ -6,20 +6,19 @@ log of the odds against a change. A pass from each end then weighs all that have
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Generic, cast
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Merging, Stack, choose_path, fit_prior, objective_of, stack
+from fmodel._engine import EVIDENCE, Merging, Stack, choose_path, stack
 from fmodel.changepoint._index import Index
 from fmodel.changepoint._partition import dynamic_programme, soft_minimum
 from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._segment import best_cuts
 from fmodel.core import (
     Batch,
-    Bic,
     DataError,
     Evidence,
     Fitted,
@@ -153,17 +152,13 @@ def change_posterior(
     problem = problem_of("change_posterior", data, model, Evidence(), None, 1, index)
     series, n = problem.series, problem.series.n
     most = MOST_PAIRS / (1 if problem.path.form else _WITHOUT_STACK)
-    cuts = _clear_cuts(problem) if rate is None or n * n > most else []
+    cuts = problem.clear_cuts(best_cuts) if rate is None or n * n > most else []
     if (pairs := np.square(np.diff([0, *cuts, n]), dtype=np.float64).sum() / 2) > most:
         raise LimitError(
             f"the series has so few clear changes that its posterior takes {pairs:.1g} steps, and "
             f"the limit is {most:.0g}; sum or average the items in blocks, or use segment"
         )
-    if rate is None and cuts and problem.fits_prior:
-        parts = [problem.model.ss(series.items[a:b]) for a, b in series.spans(cuts)]
-        problem = replace(
-            problem, objective=objective_of(fit_prior(problem.model, parts), Evidence())
-        )
+    problem = problem.fitted_to(cuts) if rate is None and problem.fits_prior else problem
     fitted = cast("Fitted[object, Theta, S]", problem.model)
     items = stack(series.counted, fitted)
     guess = rate or _first_rate(items, cuts)
@@ -189,14 +184,6 @@ def change_posterior(
         _firsts=firsts,
         _positions=positions,
     )
-
-
-def _clear_cuts(problem: Problem[X, Theta, S]) -> list[int]:
-    """The best cuts under ``Bic()``, which are quick to find."""
-    objective, n = objective_of(problem.model, Bic()), problem.series.n
-    penalty, least = objective.price(n, math.log(n)), min(objective.min_size, n)
-    search = replace(problem, objective=objective, penalty=penalty, min_size=least)
-    return best_cuts(search, reporter(None))
 
 
 def _first_rate(items: Stack[Theta, S], cuts: Sequence[int]) -> float:

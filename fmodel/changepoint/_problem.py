@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Generic, cast
+from typing import Generic, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +27,14 @@ from fmodel.changepoint._result import Segment, Segmentation
 from fmodel.changepoint._series import Series, checked_min_size, series_of, unusable_cost
 from fmodel.core import (
     Batch,
+    Bic,
     Criterion,
     DataError,
     Estimable,
     Estimator,
     Fitted,
     Floats,
+    Hierarchical,
     ParameterError,
     Progress,
     S,
@@ -44,7 +47,7 @@ from fmodel.core import (
 )
 from fmodel.core._support import whole_number
 
-_REFITS = 4  # the most; each finds changes that are finer than those before
+_SEARCHES = 5  # the most; each finds changes that are finer than those before
 _UNBOUNDED = (
     "the model's likelihood at its mle must be a finite number. If tied values have no spread, "
     "give mle a floor or raise min_size; write 0 * log(0) with fmodel.models.xlogy"
@@ -148,21 +151,36 @@ class Problem(Generic[X, Theta, S]):
         return other
 
     def solved_by(
-        self, search: Callable[["Problem[X, Theta, S]", Progress], list[int]], progress: Progress
+        self, search: "Search[X, Theta, S]", progress: Progress
     ) -> Segmentation[Theta, S]:
-        """Search, fit the prior to the segments, and search under that, until the cuts settle."""
-        cuts = search(self, progress)
-        found = self.solved(cuts)
-        for _ in range(_REFITS if self.fits_prior else 0):
-            model = fit_prior(self.model, [part.ss for part in found.segments])
-            if model == found.model or not cuts:
+        """Search under a prior that is fitted to the segments, until their number settles."""
+        if not self.fits_prior:
+            return self.solved(search(self, progress))
+        cuts = self.clear_cuts(search)
+        for turn in range(_SEARCHES):
+            problem = self.fitted_to(cuts)
+            before, cuts = cuts, search(problem, reporter(None if turn else progress))
+            if len(cuts) == len(before) or not cuts:
                 break
-            problem = replace(self, objective=replace(self.objective, model=model), _fitted={})
-            before, cuts = cuts, search(problem, reporter(None))
-            found = problem.solved(cuts)
-            if len(cuts) == len(before):
-                break
-        return found
+        return problem.solved(cuts)
+
+    def clear_cuts(self, search: "Search[X, Theta, S]") -> list[int]:
+        """Those under ``Bic()``, which are quick to find; or none if its costs are unbounded."""
+        objective, n = objective_of(self.model, Bic()), self.series.n
+        least = max(self.min_size, min(objective.min_size, n // (1 + (self.changes or 0))))
+        penalty = objective.price(n, math.log(n))
+        problem = replace(self, objective=objective, penalty=penalty, min_size=least)
+        with suppress(DataError):
+            return search(problem, reporter(None))
+        return []
+
+    def fitted_to(self, cuts: Sequence[int]) -> "Problem[X, Theta, S]":
+        """The same problem, with the prior fitted to the segments between these cuts."""
+        spans = self.series.spans(cuts)
+        parts = statistics_of(self.model, self.path.form, self.series.items, spans)
+        if not cuts or (model := fit_prior(self.model, parts)) == self.model:
+            return self
+        return replace(self, objective=replace(self.objective, model=model), _fitted={})
 
     def solved(self, cuts: Sequence[int]) -> Segmentation[Theta, S]:
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
@@ -186,6 +204,9 @@ class Problem(Generic[X, Theta, S]):
             _names=series.names,
             _price=self.least_gain,
         )
+
+
+Search: TypeAlias = Callable[[Problem[X, Theta, S], Progress], list[int]]
 
 
 def no_finite_cost() -> DataError:
@@ -228,5 +249,7 @@ def problem_of(
         estimator or objective.model.mle,
         sweeps if changes is None else sweeps * max(changes - 1, 0),
     )
-    fits_prior = objective.what == EVIDENCE and objective.model != model
+    fits_prior = (
+        objective.what == EVIDENCE and isinstance(model, Hierarchical) and objective.model != model
+    )
     return Problem(series, objective, penalty, changes, min_size, estimator, sweeps, fits_prior)

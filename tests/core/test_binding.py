@@ -20,6 +20,7 @@ from fmodel.models import (
     Gaussian,
     LinearRegression,
     MultivariateGaussian,
+    PoissonRegression,
     both,
     given,
     missing,
@@ -251,3 +252,12 @@ def test_indexes_of_other_labels_go_by_position():
     assert G.weighted_ss(MS, COLUMN.set_axis(range(5, 35))) == G.weighted_ss(MS, range(30))
     backwards = stack(MS, G)[::-1].grouped(COLUMN[::-1] // 15)
     assert backwards.thetas()[0].mean == pytest.approx(MS[:15].mean())
+
+
+def test_a_statistic_that_holds_the_rows_themselves_remembers_their_columns():
+    model, table = PoissonRegression(1), pd.DataFrame({"dose": [1, 2, 3], "cases": [7, 8, 9]})
+    s, turned = pickle.loads(pickle.dumps(model.ss(table))), table[["cases", "dose"]]
+    assert model.add_ss(model.scale_ss(s, 1.0), turned) == model.add_ss(s, table.to_numpy())
+    assert model.remove_ss(s, turned).n == 0
+    with pytest.raises(DataError, match="same order"):
+        model.merge_ss(s, model.ss(turned))

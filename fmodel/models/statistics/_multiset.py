@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, repeat
@@ -12,7 +12,22 @@ from typing import Any, Generic, cast
 
 import numpy as np
 
-from fmodel.core import Batch, DataError, Floats, ItemError, Real, Theta, X, X_co, show
+from fmodel.core import (
+    Batch,
+    DataError,
+    Floats,
+    ItemError,
+    Real,
+    Theta,
+    X,
+    X_co,
+    bound_to,
+    columns_in,
+    remembering,
+    require_aligned,
+    require_same_columns,
+    show,
+)
 from fmodel.core._batches import as_weights, each, is_row
 from fmodel.core._support import FrozenMap, non_negative
 from fmodel.functional import frequencies, valfilter, valmap
@@ -33,6 +48,10 @@ class Multiset(Generic[X_co]):
     """
 
     counts: Mapping[X_co, int | Fraction]
+    column_names: tuple[str, ...] = field(
+        default=(), kw_only=True, compare=False, metadata={"since": 3}
+    )
+    """Those of the table that it was made from, by which later rows are put in the same order."""
 
     def __post_init__(self) -> None:
         if isinstance(self.counts, _Numbers):
@@ -44,7 +63,13 @@ class Multiset(Generic[X_co]):
         object.__setattr__(self, "counts", FrozenMap(valfilter(bool, counts)))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Multiset, (dict(self.counts),)
+        return Multiset, (dict(self.counts),), {"column_names": self.column_names}
+
+    def with_column_names(self, names: tuple[str, ...], /) -> "Multiset[X_co]":
+        """The same statistic, of a table that has these columns."""
+        other: Multiset[X_co] = Multiset({}, column_names=names)
+        vars(other).update(counts=self.counts)
+        return other
 
     @property
     def n(self) -> float:
@@ -158,7 +183,7 @@ def _counts(keys: Iterable[X], weights: Floats | None) -> dict[X, int | Fraction
 
 def _plus(a: Multiset[X], b: Multiset[X], sign: int) -> Multiset[X]:
     """Only the items of ``b`` are visited in Python, so one more item is quick."""
-    total: Multiset[X] = Multiset({})
+    total: Multiset[X] = Multiset({}, column_names=a.column_names or b.column_names)
     counts = cast(FrozenMap[X, int | Fraction], total.counts)._items
     counts.update(cast(FrozenMap[X, int | Fraction], a.counts)._items)
     for x, count in b.counts.items():
@@ -216,14 +241,15 @@ class MultisetModel(ABC, Generic[X, Theta]):
 
     def add_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
         """The statistic with these items as well."""
-        return self.merge_ss(s, self.ss(xs))
+        return _plus(_checked(s), self.ss(bound_to(s, xs, self)[0]), 1)
 
     def remove_ss(self, s: Multiset[X], xs: Batch[X], /) -> Multiset[X]:
         """The statistic without these items, which must have been added."""
-        return _plus(_checked(s), self.ss(xs), -1)
+        return _plus(_checked(s), self.ss(bound_to(s, xs, self)[0]), -1)
 
     def merge_ss(self, a: Multiset[X], b: Multiset[X], /) -> Multiset[X]:
         """The statistic of the items of both."""
+        require_same_columns(columns_in(a, self), columns_in(b, self))
         return _plus(_checked(a), _checked(b), 1)
 
     def scale_ss(self, s: Multiset[X], factor: float, /) -> Multiset[X]:
@@ -234,8 +260,11 @@ class MultisetModel(ABC, Generic[X, Theta]):
         numerators, scale = dyadics(s.counts.values())
         weights = Statistic((sum(numerators), *numerators), scale)._scaled(factor)
         counts = (Fraction(m, 1 << weights.scale) for m in weights.numerators[1:])
-        return Multiset(dict(zip(s.counts, counts, strict=True)))
+        return Multiset(dict(zip(s.counts, counts, strict=True)), column_names=s.column_names)
 
     def _summarise(self, xs: Batch[X], weights: Batch[Real] | None) -> Multiset[X]:
-        values = self.read(xs)
-        return multiset(values, None if weights is None else as_weights(weights, len(values)))
+        require_aligned(xs=xs, weights=weights)
+        items, names = bound_to(None, xs, self)
+        values = self.read(items)
+        own = None if weights is None else as_weights(weights, len(values))
+        return remembering(multiset(values, own), names)
