@@ -88,3 +88,14 @@ def test_an_ll_that_gives_no_number_is_named(ll):
     model = m.exponential_family(features=lambda x: (x, x), ll=ll, mle=lambda n, t: 1.0, dof=1)
     with pytest.raises(ParameterError, match="ll must return one number"):
         model.ll(model.ss([1.0]), 1.0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "means", "shares"),
+    [(3, [5, 100, 5000], None), (10, [1, 30, 1e3, 1e5], None), (50, [1e6, 1e7], [0.1, 0.9])],
+)
+def test_unordered_counts_get_the_shape_within_their_groups(shape, means, shares):
+    rng = np.random.default_rng(0)
+    xs = rng.negative_binomial(shape, shape / (shape + rng.choice(means, 3000, p=shares)))
+    found = m.NegativeBinomial().calibrated_on(xs, np.ones(3000))
+    assert found.shape == pytest.approx(shape, rel=0.15)

@@ -10,7 +10,6 @@ from typing import Any, cast, final
 
 import numpy as np
 
-from fmodel._engine import lgamma
 from fmodel._table import Column, never_repeats, open_table, read_column, warnings_about
 from fmodel.core import (
     Batch,
@@ -55,6 +54,7 @@ from fmodel.models.families import (
     Gaussian,
     NegativeBinomial,
     Poisson,
+    shape_within_groups,
 )
 
 ByName = Mapping[str, object]
@@ -218,8 +218,6 @@ def _family_for(column: Column, source: Any) -> Part:
 
 _CLEAR_GAIN = 3.0  # nats: the data must favour another family by 20 to 1
 _REPEATED = 10  # so many equal values are no coincidence
-_LOG_POISSON = 14.0  # the log of a shape under which counts vary as a Poisson's
-_MOST_GROUPS = 5  # of different means, that are told apart from the noise in counts
 
 
 def _family_of_numbers(values: Floats) -> Part:
@@ -282,27 +280,6 @@ def _of_counts(counts: Floats, times: Ints) -> tuple[Part, float]:
     Counts vary more than a Poisson's if they are noisier, or are of several groups. A learner
     should find the groups, so the shape is that within them.
     """
-    from scipy.optimize import minimize
-
-    def mean_cost(logs: Floats) -> float:
-        shape, (means, weights) = math.exp(logs[0]), np.exp(logs[1:]).reshape(2, -1, 1)
-        odds = counts * np.log(means / (means + shape)) - shape * np.log1p(means / shape)
-        mixed = np.logaddexp.reduce(odds + np.log(weights / weights.sum()))
-        lprs = mixed + lgamma(counts + shape) - lgamma(shape) - lgamma(counts + 1)
-        return -float(times @ lprs) / n
-
-    def fit(k: int) -> Floats:
-        middles = counts[times.cumsum().searchsorted(n * (np.arange(k) + 0.5) / k)]
-        start = np.array([0, *np.log(middles + np.arange(1, k + 1) / (k + 1)), *np.zeros(k)])
-        bounds = [(-7.0, _LOG_POISSON), *[(-7.0, 37.0)] * k, *[(-7.0, 7.0)] * k]
-        return minimize(mean_cost, start, method="L-BFGS-B", bounds=bounds).x
-
-    n = int(times.sum())
-    best = fit(1)
-    for more in map(fit, range(2, _MOST_GROUPS + 1)):
-        if mean_cost(more) + math.log(n) / n >= mean_cost(best):
-            break
-        best = more
-    noisier = mean_cost(np.append(_LOG_POISSON, best[1:])) > mean_cost(best) + _CLEAR_GAIN / n
-    shape = float(f"{math.exp(best[0]):.3g}")
-    return NegativeBinomial(shape) if noisier else Poisson(), -n * mean_cost(best)
+    shape, ll, as_poisson = shape_within_groups(counts, times.astype(float), math.log(times.sum()))
+    noisier = ll > as_poisson + _CLEAR_GAIN
+    return NegativeBinomial(float(f"{shape:.3g}")) if noisier else Poisson(), ll

@@ -54,6 +54,7 @@ from fmodel.models.families._multivariate import (
 from fmodel.models.families._negative_binomial import (
     NegativeBinomial as NegativeBinomial,
     NegativeBinomialSums as NegativeBinomialSums,
+    shape_within_groups as shape_within_groups,
 )
 from fmodel.models.families._poisson import Poisson as Poisson, PoissonSums as PoissonSums
 from fmodel.models.families._poisson_rate import (

@@ -1,7 +1,7 @@
 """The negative binomial distribution of counts that vary more than a Poisson's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, final
@@ -24,7 +24,7 @@ from fmodel.models.families._prior import RATE_WEIGHTS
 _LEAST, _MOST = 1e-3, 1e6  # of the shape
 _POISSON = 100  # a shape of so many times the count adds a hundredth to a Poisson's variance
 _MOST_PAIRS = 4000  # they fix the shape to within a few percent
-_MOST_GROUPS, _EM_STEPS, _STEPS_A_SHAPE = 4, 21, 10
+_MOST_GROUPS, _MOST_COUNTS = 5, 1000  # more distinct counts are replaced by their quantiles
 _ACROSS_A_CHANGE = 0.01  # the share of pairs that may be split in any way at all
 
 
@@ -40,60 +40,59 @@ def shape_from_neighbours(counts: Floats) -> float:
         odds = log_beta(a + shapes, b + shapes) - log_beta(shapes, shapes) - uniform
         return np.asarray(np.logaddexp(odds, math.log(_ACROSS_A_CHANGE)) @ repeats)
 
-    return _likeliest(likelihoods, float(np.median(counts)))
-
-
-def shape_of_all(counts: Floats, weights: Floats) -> float:
-    """The shape within the groups that the counts themselves show. Order plays no part.
-
-    It is that of the best mixture of a few means, each of which must pay twice BIC's price.
-    """
-    distinct, places = np.unique(counts, return_inverse=True)
-    repeats = np.bincount(places, weights).astype(float)
-    price = 2 * math.log(max(repeats.sum(), 2))
-    most = _MOST_GROUPS if len(distinct) <= _MOST_PAIRS else 1
-    best, shape = _mixture_fit(distinct, repeats, 1)
-    for groups in range(2, most + 1):
-        fit, within = _mixture_fit(distinct, repeats, groups)
-        if not fit > best + price:
-            break
-        best, shape = fit, within
-    return shape
-
-
-def _mixture_fit(counts: Floats, repeats: Floats, groups: int) -> tuple[float, float]:
-    """The log-likelihood and the shared shape of a mixture, by EM from evenly spread groups."""
-    usual, roots = float(repeats @ counts / repeats.sum()), np.sqrt(counts)
-    starts = np.minimum((roots - roots[0]) / max(np.ptp(roots), 1) * groups, groups - 1).astype(int)
-    shares, shape = (starts == np.arange(groups)[:, None]) * repeats, _MOST
-    for step in range(1 if groups == 1 else _EM_STEPS):
-        sizes = np.maximum(shares.sum(axis=1), 1e-300)
-        means = (shares @ counts / sizes).tolist()
-
-        def joint(k: float, means: list[float] = means, sizes: Floats = sizes) -> Floats:
-            fits = np.array([ll(mean, k, 1, counts) for mean in means]) + log_base(k, counts)
-            return np.asarray(fits + np.log(sizes / sizes.sum())[:, None])
-
-        if step % _STEPS_A_SHAPE == 0:
-            shape = _likeliest(
-                lambda ks: np.array([np.logaddexp.reduce(joint(k)) @ repeats for (k,) in ks]), usual
-            )
-        totals = np.logaddexp.reduce(terms := joint(shape))
-        shares = np.exp(terms - totals) * repeats
-    return float(totals @ repeats), shape
-
-
-def _likeliest(likelihoods: Callable[[Floats], Floats], usual: float) -> float:
-    """The best of a column of shapes, on a coarse grid and then on a fine one."""
-
     def best_of(log_shapes: Floats) -> float:
         found = likelihoods(np.exp(log_shapes)[:, None])
         return float(log_shapes[np.flatnonzero(found >= found.max() - 1e-4)[-1]])
 
-    most = max(_MOST, _POISSON * usual)
-    coarse, step = np.linspace(math.log(_LEAST), math.log(most), 22, retstep=True)
+    coarse, step = np.linspace(*_log_shapes(float(np.median(counts))), 22, retstep=True)
     fine = best_of(coarse) + np.linspace(-step, step, 41)
     return math.exp(best_of(fine.clip(coarse[0], coarse[-1])))
+
+
+def _log_shapes(usual: float) -> tuple[float, float]:
+    return math.log(_LEAST), math.log(max(_MOST, _POISSON * usual))
+
+
+def shape_within_groups(
+    counts: Floats, repeats: Floats, price: float
+) -> tuple[float, float, float]:
+    """The shape of some distinct counts in order, within the groups that they themselves show.
+
+    It maximises the likelihood of a mixture of a few means, each of which must gain ``price`` nats.
+    The log-likelihood follows, and then that of Poissons with those means.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import digamma
+
+    def quantiles(size: int) -> Floats:
+        return counts[repeats.cumsum().searchsorted(n * (np.arange(size) + 0.5) / size)]
+
+    def cost(logs: Floats) -> tuple[float, Floats]:
+        """An item's mean, and its gradient in the logs of the shape, the means and the weights."""
+        shape, (means, weights) = math.exp(logs[0]), np.exp(logs[1:]).reshape(2, -1, 1)
+        weights, falls = weights / weights.sum(), np.log1p(means / shape)
+        joint = np.log(weights) - xs * np.log1p(shape / means) - shape * falls
+        shares = np.exp(joint - (mixed := np.logaddexp.reduce(joint))) * chances
+        pulls = shape * (shares * (xs - means) / (shape + means)).sum(axis=1)
+        rise = shape * (chances @ (digamma(xs + shape) - digamma(shape)) - (shares * falls).sum())
+        slopes = np.array([rise - pulls.sum(), *pulls, *(shares.sum(axis=1) - weights[:, 0])])
+        return -float(chances @ (mixed + log_base(shape, xs))), -slopes
+
+    def fit(middles: Floats) -> Floats:
+        """From a shape that is narrower the more groups there are, so that they do not merge."""
+        k = len(middles)
+        start = np.log([k * k, *(middles + np.arange(1, k + 1) / (k + 1)), *np.ones(k)])
+        bounds = [(least, most), *[(-7.0, 44.0)] * k, *[(-7.0, 7.0)] * k]
+        return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+
+    n, xs, chances = float(repeats.sum()), counts, repeats / repeats.sum()
+    if len(counts) > _MOST_COUNTS:
+        xs, chances = quantiles(_MOST_COUNTS), np.full(_MOST_COUNTS, 1 / _MOST_COUNTS)
+    least, most = _log_shapes(float(chances @ xs))
+    starts = [*map(quantiles, range(1, _MOST_GROUPS + 1)), xs[[0, -1]]]
+    best = min(map(fit, starts), key=lambda logs: n * cost(logs)[0] + price * len(logs) / 2)
+    own, poisson = -n * cost(best)[0], -n * cost(np.append(most, best[1:]))[0]
+    return math.exp(best[0] if own > poisson + 1e-4 else most), own, poisson
 
 
 def ll(mean: float, shape: float, n: Floats | float, total: Floats) -> Floats:
@@ -139,7 +138,7 @@ class NegativeBinomial(CountFamily[NegativeBinomialSums]):
 
     Calibration estimates a shape that is not given. In a series it compares each count with the
     next, so changes in level do not move it. Items that have no order, as in a tree or a mixture,
-    get the shape that fits them all, which takes some of the differences between groups for noise.
+    get the shape within the groups that the counts themselves show.
 
     >>> model = NegativeBinomial(shape=2)
     >>> model.mle(model.ss([0, 2, 10]))
@@ -181,7 +180,10 @@ class NegativeBinomial(CountFamily[NegativeBinomialSums]):
     def calibrated_on(self, xs: Batch[Real], weights: Batch[Real], /) -> Self:
         """``calibrated``, for weighted items, which have no order."""
         own = as_weights(weights, len(values := self._read(xs)))
-        shape = self.shape or (shape_of_all(values, own) if own.any() else None)
+        if (shape := self.shape) is None and own.any():
+            distinct, places = np.unique(values, return_inverse=True)
+            price = 2 * math.log(max(own.sum(), 2))  # twice BIC's, for a mean and a weight
+            shape = shape_within_groups(distinct, np.bincount(places, own).astype(float), price)[0]
         return CountFamily.calibrated_on(replace(self, shape=shape), xs, weights)
 
     @property
