@@ -100,6 +100,11 @@ class MultinomialSums(Sums):
     def _totals(self) -> Floats:
         return self._floats()[1:-1]
 
+    @cached_property
+    def _mle(self) -> tuple[float, ...]:
+        totals = self._totals if self._totals.any() else np.ones(len(self._totals))
+        return tuple((totals / totals.sum()).tolist())
+
     def _with(self, numerators: tuple[int, ...], scale: int, weighted: bool) -> "MultinomialSums":
         return MultinomialSums(numerators, scale, weighted, column_names=self.column_names)
 
@@ -111,15 +116,16 @@ class MultinomialSums(Sums):
 
 
 def _of_totals(totals: Floats, rest: Sums) -> MultinomialSums:
-    """The statistic with these sums of columns, and the count and the base measure of ``rest``."""
-    used, numerators = np.flatnonzero(totals), np.zeros(len(totals), object)
-    fractions, powers = np.frexp(totals[used])
+    """The statistic with these sums of columns, and the count and the base measure of ``rest``.
+
+    Most totals are the same few numbers, so each is made into a long integer just once.
+    """
+    fractions, powers = np.frexp(distinct := np.unique(totals))
     scale = max(53 - int(powers.min(initial=0)), rest.scale)
-    numerators[used] = (
-        np.ldexp(fractions, 53).astype(np.int64).astype(object) << powers + scale - 53
-    )
+    exact = np.ldexp(fractions, 53).astype(np.int64).astype(object) << powers + scale - 53
     n, base = (m << scale - rest.scale for m in rest.numerators)
-    s = MultinomialSums((n, *numerators.tolist(), base), scale, rest.weighted)
+    numerators = exact.take(distinct.searchsorted(totals)).tolist()
+    s = MultinomialSums((n, *numerators, base), scale, rest.weighted)
     vars(s)["_totals"] = totals
     return s
 
@@ -168,11 +174,14 @@ class Multinomial(
         return self.k
 
     def ll(self, s: MultinomialSums, theta: Sequence[float], /) -> float:
-        return float(xlogy(self._own(s)._totals, self._checked(theta)).sum()) + s.total(-1)
+        totals = self._own(s)._totals
+        own = totals[used := np.flatnonzero(totals > 0)]
+        is_mle = "_mle" in vars(s) and theta is s._mle  # which spares reading a long tuple back
+        shares = own / totals.sum() if is_mle else self._checked(theta)[used]
+        return float(xlogy(own, shares).sum()) + s.total(-1)
 
     def mle(self, s: MultinomialSums, /) -> tuple[float, ...]:
-        totals = self._nonempty(s)._totals
-        return tuple((totals / totals.sum()).tolist()) if totals.any() else (1 / self.k,) * self.k
+        return self._nonempty(s)._mle
 
     def posterior_mean(self, s: MultinomialSums, /) -> tuple[float, ...]:
         """The posterior mean of the probabilities."""
