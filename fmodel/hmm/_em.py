@@ -1,22 +1,27 @@
-"""Baum-Welch: the mixture's EM, with forward-backward as its E-step."""
+"""Baum-Welch: the mixture's EM with forward-backward as its E-step, and its starts."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Generic
 
 import numpy as np
 
 from fmodel.core import Bools, Floats, Ints, S, Theta, X
-from fmodel.hmm._inference import chain_of, smoothed
+from fmodel.hmm._inference import LEAST_CHANCE, chain_of, smoothed
 from fmodel.hmm._recursions import Smoothed
-from fmodel.mixture import Update
-from fmodel.mixture._observations import Observations
-from fmodel.mixture._search import Candidate, StartSearch
+from fmodel.mixture import (
+    BLUR,
+    Candidate,
+    Geometry,
+    MixtureEm,
+    Observations,
+    Parameters,
+    Search,
+    Update,
+    normalised,
+)
 
-_USUAL_PASSES = 100
-"""The iterations that a fit is taken to need."""
 _STRETCHES = (5, 0.2)
 """A start from stretches of the series uses from so many items up to this share of them, so that
 some stretch lies within one visit to a regime, however long visits are."""
@@ -24,126 +29,93 @@ _PSEUDO_COUNT = 0.1
 """Of each transition in a start, so that none is impossible."""
 _RANDOM_CHAIN = 0.5
 """The Dirichlet weight of a random start's transitions. Jeffreys' prior favours a few moves."""
-_BLUR = 1e-3
-"""The share of each distribution that is spread evenly before the last run. EM cannot bring back a
-probability that the search has driven to 0."""
+_BEGINNINGS = 3
+"""How many other first states are tried: those that suit the first items best."""
 
 
-@dataclass(frozen=True, eq=False)
-class Parameters(Generic[Theta]):
-    """A chain's probabilities, and the theta of each state."""
-
-    initial: Floats
-    transitions: Floats
-    components: Sequence[Theta]
-    moves: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    """The expected number of each transition, if an E-step gave these parameters."""
-
-    def only(self, kept: Sequence[int]) -> "Parameters[Theta]":
-        """The model with these states, in this order."""
-        initial, transitions = self.initial[list(kept)], self.transitions[np.ix_(kept, kept)]
-        thetas = tuple(self.components[j] for j in kept)
-        return Parameters(normalised(initial + 1e-12), normalised(transitions + 1e-12), thetas)
-
-    def blurred(self) -> "Parameters[Theta]":
-        """The same model with no probability near 0, and all first states equally likely."""
-        k = len(self.initial)
-        transitions = (1 - _BLUR) * self.transitions + _BLUR / k
-        return Parameters(np.full(k, 1 / k), transitions, self.components)
+def transitions_of(at: Parameters[Theta]) -> Floats:
+    assert at.moves is not None
+    return normalised(at.moves)
 
 
-def normalised(counts: Floats) -> Floats:
-    totals: Floats = counts.sum(axis=-1, keepdims=True)
-    return counts / totals
-
-
-@dataclass(frozen=True, eq=False)
-class BaumWelch(Generic[X, Theta, S]):
+@dataclass(frozen=True)
+class BaumWelch(MixtureEm[X, Theta, S]):
     """An item of weight 0 takes a step of the chain, and says nothing about its state."""
 
-    data: Observations[X, Theta, S]
     starts: Bools
+    passes: int
+    """About how many iterations will be run."""
+    least: float = LEAST_CHANCE
+    """A lower probability counts as this, which allows the quicker recursions."""
 
     @cached_property
     def _ignored(self) -> Ints:
         return np.flatnonzero(self.data.weights == 0)
 
-    @cached_property
-    def _firsts(self) -> Ints:
-        return np.flatnonzero(self.starts)
-
     def smoothed(self, at: Parameters[Theta]) -> Smoothed:
         densities = self.data.log_densities(at.components)
         densities[:, self._ignored] = 0.0
-        return smoothed(chain_of(at.initial, at.transitions), densities, self.starts, _USUAL_PASSES)
+        chain = chain_of(*(np.maximum(own, self.least) for own in (at.weights, transitions_of(at))))
+        return smoothed(chain, densities, self.starts, self.passes)
 
     def expect(self, at: Parameters[Theta]) -> tuple[Floats, Floats]:
         return self.smoothed(at)[:2]
 
     def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
         terms, shares, counts = self.smoothed(at)
-        never_left = counts.sum(axis=1, keepdims=True) <= 1e-300
-        better = Parameters(
-            normalised(shares[:, self._firsts].sum(axis=1)),
-            normalised(np.where(never_left, at.transitions, counts)),
-            self.data.estimates(shares, at.components),
-            counts,
-        )
+        counts += 1e-200 * transitions_of(at)  # so that a state that is never left keeps its moves
+        initial = normalised(shares.compress(self.starts, axis=1).sum(axis=1))
+        better = Parameters(initial, self.data.estimates(shares, at.components), counts)
         statistics = partial(self.data.statistics, shares, at.components)
         return Update(float(terms.sum()), self.data.n, better, statistics)
 
-    def maximise(self, shares: Floats, current: Sequence[Theta] | None = None) -> Parameters[Theta]:
+    def maximise(self, shares: Floats, current: Sequence[Theta] = ()) -> Parameters[Theta]:
         """A start from shares alone, which takes the states of neighbours to be independent."""
         counts = (shares[:, :-1] * ~self.starts[1:]) @ shares[:, 1:].T + _PSEUDO_COUNT
         initial = np.full(len(shares), 1 / len(shares))
-        return Parameters(initial, normalised(counts), self.data.estimates(shares, current))
+        return Parameters(initial, self.data.estimates(shares, current), counts)
 
 
-class HmmSearch(StartSearch[Parameters[Theta], Theta, S]):
+@dataclass(frozen=True)
+class HmmSearch(Search[X, Theta, S]):
     """The mixture's search, with more kinds of start, which use the order of the items."""
 
-    em: BaumWelch[Any, Theta, S]
+    em: BaumWelch[X, Theta, S]
 
     @cached_property
-    def _clusterings(self) -> tuple[Callable[[Floats, int, np.random.Generator], Ints], ...]:
-        first, *others = super()._clusterings
-        return first, partial(_by_stretches, self.em.data), *others
+    def geometry(self) -> Geometry:
+        first, *others = (usual := super().geometry).clusterings
+        return usual._replace(clusterings=(first, partial(_by_stretches, self.em.data), *others))
 
-    def best(
-        self, k: int, smaller: Parameters[Theta] | None = None
-    ) -> Candidate[Parameters[Theta]]:
+    def best(self, k: int, smaller: Parameters[Theta] | None = None) -> Candidate[Theta]:
         """The best fit of the mixture's search, unless a start that only a chain has beats it."""
         best = super().best(k, smaller)
         if k > 1:
             rng = np.random.default_rng([self.seed, k, 1])
             chains = (partial(self._random_chain, k, turn, rng) for turn in range(self.restarts))
-            best = self._best_of([partial(self._left_to_right, k)], best)
-            best = self._best_of(chains, best)
-            best = self._best_of(self._other_beginnings(best.end), best)
-        return self._in_order(best)
+            best = self.race(chains, self.race([partial(self._left_to_right, k)], best))
+            # EM soon settles on one first state, and each choice leads to a maximum of its own.
+            at, nearly_sure = best.end.blurred(), np.eye(k) * (1 - BLUR) + BLUR / k
+            suited = self.em.expect(at)[1] @ self.em.starts
+            others = [j for j in (-suited).argsort() if j != best.end.weights.argmax()]
+            beginnings = (
+                partial(replace, at, weights=nearly_sure[j]) for j in others[:_BEGINNINGS]
+            )
+            best = self.race(beginnings, best)
+        return replace(best, start=best.end.blurred())
 
     def _random_chain(self, k: int, turn: int, rng: np.random.Generator) -> Parameters[Theta]:
         """Blurred clusters under random transitions, for states that differ in what follows."""
-        shares = self._divided(np.ones(len(self.em.starts)), k, turn, rng)
+        shares = self.divided(np.ones(len(self.em.starts)), k, turn, rng)
         at = self.em.maximise((shares + 1 / k) / 2)
-        return replace(at, transitions=rng.dirichlet(np.full(k, _RANDOM_CHAIN), k)).blurred()
+        return replace(at, moves=rng.dirichlet(np.full(k, _RANDOM_CHAIN), k)).blurred()
 
     def _left_to_right(self, k: int) -> Parameters[Theta]:
         """The start in which every sequence spends an equal time in each state in turn."""
         firsts, n = np.flatnonzero(self.em.starts), len(self.em.starts)
         sizes = np.diff(firsts, append=n)
         stages = k * (np.arange(n) - firsts.repeat(sizes)) // sizes.repeat(sizes)
-        return self.em.maximise(_nearly_sure(k)[:, stages])
-
-    def _other_beginnings(self, at: Parameters[Theta]) -> list[Callable[[], Parameters[Theta]]]:
-        """EM soon settles on one first state, and each choice leads to a maximum of its own."""
-        others = np.delete(_nearly_sure(len(at.initial)), at.initial.argmax(), axis=0)
-        return [partial(replace, at.blurred(), initial=initial) for initial in others]
-
-
-def _nearly_sure(k: int) -> Floats:
-    """For each of k states, a distribution that favours it and rules out no other."""
-    return np.eye(k) * (1 - _BLUR) + _BLUR / k
+        return self.em.maximise((stages == np.arange(k)[:, None]) * (1 - BLUR) + BLUR / k)
 
 
 def _by_stretches(

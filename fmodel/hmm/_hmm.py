@@ -2,11 +2,11 @@
 
 import math
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, repeat
-from typing import Any, Generic, cast
+from typing import Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,25 +14,22 @@ from numpy.typing import ArrayLike
 from fmodel._engine import Predictive, law_at, mixed
 from fmodel.core import (
     Batch,
-    DataError,
     Family,
     Fitted,
     Floats,
     Ints,
     ItemError,
     ParameterError,
-    Part,
     S,
     Theta,
     X,
     in_order,
-    prepared,
     require_capability,
     show,
 )
+from fmodel.core._batches import Items
 from fmodel.core._display import named_brief
-from fmodel.core._support import FrozenMap, generator, read_only, whole_number
-from fmodel.hmm._em import normalised
+from fmodel.core._support import FrozenMap, generator, whole_number
 from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
 from fmodel.hmm._recursions import Chain, predicted
 from fmodel.mixture import (
@@ -40,20 +37,23 @@ from fmodel.mixture import (
     EmResult,
     Informative,
     as_fitted,
+    distributions,
     draws_of,
     in_chunks,
     informative,
+    items_of,
     named,
+    normalised,
+    observe,
+    require_thetas,
     with_thetas,
 )
-from fmodel.mixture._observations import Observations, lenient_log_densities, observe
 
 MOST_STATES = 200
 """The time of an iteration grows with the square of the number of states, and a path's steps are
 held in one byte each."""
 _NEVER_LEFT = 1e-3
 """A fit that expects fewer departures from a state, in all its items, is on its way to none."""
-_CHUNK = 2**15  # items whose densities are worked out together, which keeps them in the cache
 _SQUARINGS = 64  # of the transitions, which then span more steps than any series has
 
 
@@ -98,12 +98,10 @@ class Hmm(EmResult, Generic[X, Theta, S]):
     """If there were outliers, the broad theta from which that share of items comes in any state."""
 
     def __post_init__(self) -> None:
-        if not 0 < (k := len(self.states)) <= MOST_STATES:
-            raise ParameterError(f"a hidden Markov model has 1 to {MOST_STATES} states, not {k}")
-        for name, shape in ("transitions", (k, k)), ("initial", (k,)):
-            object.__setattr__(self, name, _distributions(name, getattr(self, name), shape))
-            if (own := getattr(self, later := f"posterior_{name}")) is not None:
-                object.__setattr__(self, later, _distributions(later, own, shape))
+        for names in ("initial", "transitions"), ("posterior_initial", "posterior_transitions"):
+            first, moves = (getattr(self, name) for name in names)
+            if names[0] == "initial" or first is not None or moves is not None:
+                vars(self).update(zip(names, _checked(first, moves, len(self.states)), strict=True))
 
     @staticmethod
     def of(
@@ -116,16 +114,8 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         require_capability(family, Family, "Hmm.of")
         if not isinstance(states, Iterable):
             raise ParameterError(f"states must hold one theta for each state, not {show(states)}")
-        thetas = tuple(states)
-        for theta in thetas:
-            try:
-                family.ll(family.ss([]), theta)
-                family.lprs(theta, [])
-            except (AttributeError, TypeError, DataError) as error:
-                raise ParameterError(
-                    f"{show(theta)} is not a theta of {family}: {error}"
-                ) from error
-        return Hmm(as_fitted(family), cast(Floats, initial), cast(Floats, transitions), thetas)
+        require_thetas(family, thetas := tuple(states), "states has", "give what its mle returns")
+        return Hmm(as_fitted(family), *_checked(initial, transitions, len(thetas)), thetas)
 
     @property
     def log_likelihood(self) -> float:
@@ -164,7 +154,7 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         """
         whole_number("steps", steps)
         belief, transitions = self._probabilities
-        densities = self._informative_densities(data)
+        densities = self._densities(data)
         if len(firsts := np.flatnonzero(starts_of(lengths, densities.shape[1]))):
             belief = np.exp(filtered(self._chain, densities[:, firsts[-1] :])[:, -1]) @ transitions
         beliefs = np.array([*accumulate(repeat(transitions, steps - 1), np.dot, initial=belief)])
@@ -173,17 +163,17 @@ class Hmm(EmResult, Generic[X, Theta, S]):
 
     def predict(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Ints:
         """The likeliest path: one state for each item, by Viterbi's algorithm."""
-        densities = self._informative_densities(data)
+        densities = self._densities(data)
         return likeliest_path(self._chain, densities, starts_of(lengths, densities.shape[1]))
 
     def responsibilities(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
         """The probability that each item (a row) came from each state (a column), given all."""
-        densities = self._informative_densities(data)
+        densities = self._densities(data)
         return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).shares.T
 
     def lprs(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
         """Each item's log-density, given those before it. Their sum scores a model on new data."""
-        densities = self._densities(data)
+        densities = self._densities(data, informative=False)
         return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).terms
 
     def filter(self, batches: Iterable[Data[X]]) -> Iterator[Floats]:
@@ -195,7 +185,7 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         chain, seen = self._chain, 0
         for batch in batches:
             try:
-                beliefs = filtered(chain, self._informative_densities(batch))
+                beliefs = filtered(chain, self._densities(batch))
             except ItemError as error:
                 raise error.at(seen + error.index) from None
             if size := beliefs.shape[1]:
@@ -238,27 +228,22 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         return self.states if self.background is None else (*self.states, self.background)
 
     @cached_property
-    def _informative(self) -> Informative:
+    def _informative(self) -> Informative[X, Theta, S]:
         return informative(self.family, self._thetas)
 
-    def _informative_densities(self, data: Batch[Any]) -> Floats:
-        """The log-densities of just the cells that tell the states apart."""
-        family, thetas, _ = self._informative
-        alike = np.ones(len(thetas))
-        return self._read(family, data, lambda some: lenient_log_densities(some, thetas, alike))
+    def _densities(self, data: Batch[object], *, informative: bool = True) -> Floats:
+        """Each state's log-density of each item, with the background's share in it.
 
-    def _densities(self, data: Batch[Any]) -> Floats:
-        return self._read(self.family, data, lambda some: some.log_densities(self._thetas))
+        It is of all the cells, or of just those that tell the states apart.
+        """
+        family, thetas, _ = self._informative if informative else (self.family, self._thetas, ())
 
-    def _read(
-        self, family: Part, data: Batch[Any], lprs: Callable[[Observations[Any, Any, Any]], Floats]
-    ) -> Floats:
-        """Each state's log-density of each item, with the background's share in it."""
-        items = prepared(family, in_order(data, self.columns))
-        chunks = in_chunks(lambda some: lprs(observe(family, some, once=True)), items, _CHUNK)
-        found = np.empty((len(self._thetas), len(items)))
-        for i, chunk in enumerate(chunks):
-            found[:, i * _CHUNK : (i + 1) * _CHUNK] = chunk
+        def lprs(items: Items[X]) -> Floats:
+            some = observe(family, items, once=True)
+            return some.lenient_log_densities(thetas) if informative else some.log_densities(thetas)
+
+        chunks = in_chunks(lprs, items_of(data, family, self.columns)[0])
+        found = np.hstack([np.empty((len(thetas), 0)), *chunks])
         if self.background is None:
             return found
         share = len(self.outliers) / self.n
@@ -296,19 +281,8 @@ class Hmm(EmResult, Generic[X, Theta, S]):
             yield "No more states were tried: max_states or the data allow no more."
 
 
-def _distributions(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    """Probabilities that sum to 1 along the last axis."""
-    try:
-        array = read_only(values, np.float64)
-    except (TypeError, ValueError):
-        array = np.empty(0)
-    if array.shape != shape or not (array >= 0).all():
-        raise ParameterError(
-            f"with {shape[0]} states, {name} must be probabilities of shape {shape}, "
-            f"not {show(values)}"
-        )
-    for i, total in enumerate(np.atleast_1d(array.sum(axis=-1)).tolist()):
-        if not abs(total - 1) <= 1e-6:
-            which = f"row {i} of {name}" if array.ndim == 2 else name
-            raise ParameterError(f"{which} must sum to 1, but it sums to {total:.7g}")
-    return array
+def _checked(initial: ArrayLike, transitions: ArrayLike, k: int) -> tuple[Floats, Floats]:
+    if not 0 < k <= MOST_STATES:
+        raise ParameterError(f"a hidden Markov model has 1 to {MOST_STATES} states, not {k}")
+    moves = distributions("transitions", transitions, (k, k))
+    return distributions("initial", initial, (k,)), moves

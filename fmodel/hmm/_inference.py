@@ -8,52 +8,50 @@ from fmodel._engine import worth_compiling
 from fmodel.core import Batch, Bools, DataError, Floats, Ints, ItemError, ParameterError, show
 from fmodel.core._batches import counts
 from fmodel.hmm._recursions import Chain, Smoothed, forward, forward_backward, viterbi
+from fmodel.mixture import require_bounded
 
 _SECONDS_PER_STEP = 20e-6
 """For an item in the plain forward-backward, whatever the number of states."""
-_SECONDS_PER_CELL = 15e-9
-"""For an item and three states in the scan."""
+_SECONDS_PER_CELL = 40e-9
+"""For an item and a pair of states in the scan, which is quicker while the states are few."""
+LEAST_CHANCE = 1e-80
+"""If no probability of a chain is lower, it forgets so fast that the scan loses nothing to
+underflow."""
 
 # Forward-backward with NumPy alone, in a logarithmic number of steps.
 #
 # An item acts on a belief as a matrix does on a vector, and matrix products are associative. So
 # neighbouring matrices can be multiplied in pairs, all at once, which halves the problem.
 
-_LOWEST = -1e300  # stands in for a largest value of -inf, which cannot be subtracted
 
-
-def _log_sum(logs: Floats) -> Floats:
-    """The logarithm of the sum over the first axis."""
-    top = np.maximum(logs.max(axis=0), _LOWEST)
-    total: Floats = top + np.log(np.exp(logs - top).sum(axis=0))
-    return total
-
-
-def _before_each(first: Floats, matrices: Floats) -> Floats:
-    """``first``, times all the matrices before each. Each result is known up to a factor."""
-    k, _, n = matrices.shape
+def _before_each(matrices: Floats) -> Floats:
+    """For each of some series: a flat vector times all the matrices before each, scaled to 1."""
+    *shape, _, n = matrices.shape
     if n <= 1:
-        return first[:, None]
-    even, odd = matrices[:, :, 0 : n - 1 : 2], matrices[:, :, 1::2]
-    pairs = _log_sum(even.swapaxes(0, 1)[:, :, None] + odd[:, None])
-    pairs -= np.maximum(pairs.max(axis=(0, 1)), _LOWEST)
-    found = np.empty((k, n))
-    found[:, ::2] = _before_each(first, np.dstack([pairs, matrices[:, :, -1]]) if n % 2 else pairs)
-    found[:, 1::2] = _log_sum(found[:, None, 0 : n - 1 : 2] + even)
+        return np.full((*shape, 1), 1 / shape[1])
+    pairs, odd = matrices[..., ::2].copy(), matrices[..., 1::2].copy()
+    even, found = pairs[..., : n // 2].copy(), np.empty((*shape, n))
+    np.einsum("sijt,sjkt->sikt", even, odd, out=pairs[..., : n // 2])
+    found[..., ::2] = before = _before_each(pairs / pairs.sum(axis=(1, 2), keepdims=True))
+    between = np.einsum("sit,sijt->sjt", before[..., : n // 2], even)
+    found[..., 1::2] = between / between.sum(axis=1, keepdims=True)
     return found
 
 
 def scanned(chain: Chain, densities: Floats, starts: Bools) -> Smoothed:
-    """What ``forward_backward`` computes."""
-    steps = np.where(starts, chain.initial[:, None], chain.transitions[:, :, None]) + densities
-    flat = np.zeros(len(densities))
-    before = _before_each(flat, steps)
-    after = _before_each(flat, steps.swapaxes(0, 1)[:, :, ::-1])[:, ::-1]
-    ways = (before - _log_sum(before))[:, None] + steps
-    joint = _log_sum(ways)
-    total = _log_sum(joint + after)
-    moves = np.exp(ways + (after - total))
-    return Smoothed(_log_sum(joint), moves.sum(axis=0), moves @ ~starts)
+    """What ``forward_backward`` computes, for a chain with no probability below the least."""
+    initial, transitions, cells = (
+        np.exp(chain.initial),
+        np.exp(chain.transitions),
+        np.exp(densities),
+    )
+    steps = transitions[:, :, None] * cells
+    steps[:, :, starts] = initial[:, None] * cells[:, starts]
+    before, backwards = _before_each(np.array([steps, steps.swapaxes(0, 1)[:, :, ::-1]]))
+    joint = np.einsum("it,ijt->jt", before, steps)
+    after = backwards[:, ::-1] / (joint * backwards[:, ::-1]).sum(axis=0)
+    counts = transitions * ((before * ~starts) @ (cells * after).T)
+    return Smoothed(np.log(joint.sum(axis=0)), joint * after, counts)
 
 
 def chain_of(initial: Floats, transitions: Floats) -> Chain:
@@ -82,11 +80,12 @@ def starts_of(lengths: Batch[int] | None, size: int) -> Bools:
 def smoothed(chain: Chain, densities: Floats, starts: Bools, passes: int = 1) -> Smoothed:
     """The E-step, by the quickest way for a call that takes so many. It changes ``densities``."""
     (k, n), tops = densities.shape, _take_out_tops(densities)
-    by_scan = _SECONDS_PER_CELL * k**3
+    mixes = min(chain.initial.min(), chain.transitions.min()) > math.log(LEAST_CHANCE) - 1
+    by_scan = _SECONDS_PER_CELL * k * k if n and mixes else math.inf
     if worth_compiling(passes * n * min(by_scan, _SECONDS_PER_STEP)):
         from fmodel.hmm._kernels import compiled_forward_backward as recursion
     else:
-        recursion = scanned if n and by_scan < _SECONDS_PER_STEP else forward_backward
+        recursion = scanned if by_scan < _SECONDS_PER_STEP else forward_backward
     with np.errstate(invalid="ignore", divide="ignore"):
         found = recursion(chain, densities, starts)
     return found._replace(terms=_possible(found.terms) + tops)
@@ -124,11 +123,7 @@ def _take_out_tops(densities: Floats) -> Floats:
     An item that every state rules out is left saying nothing about the state.
     """
     tops: Floats = densities.max(axis=0)
-    if not tops.max(initial=0) < math.inf:
-        raise DataError(
-            "a state's density is infinite or NaN, as when it has collapsed onto tied items; "
-            "use fewer states, or a family that is calibrated or keeps a least spread"
-        )
+    require_bounded(tops)
     with np.errstate(invalid="ignore"):
         densities -= tops
     if tops.min(initial=0) == -math.inf:

@@ -1,9 +1,10 @@
-"""The recursions as compiled loops over the items from ``first`` to ``stop``. It loads numba.
+"""The recursions as compiled loops over one part of the items at a time. It loads numba.
 
 Each works in place on a matrix with a row for each state, and so needs no more memory than that.
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,26 +13,24 @@ from fmodel._engine.kernels import helper, kernel, span
 from fmodel.core import Bools, Floats, Ints
 from fmodel.hmm._recursions import Chain, Smoothed
 
-_LEAST_PRIOR, _LEAST_TOTAL = 1e-150, 1e-100
+_LEAST = 1e-100  # of a predicted probability, and of an item's total, without logarithms
+_LEAST_LOG, _NO_BELIEF = -500.0, 1e-200
+"""Densities are raised to the first, and beliefs below the second are 0, which avoids slow
+subnormals. While nothing falls below ``_LEAST``, that changes no result."""
+_NO_SHARE = 1e-20  # among many states most have less of an item, and are passed over
 _LOST_IN_ROUNDING = -45.0  # the log of a term that changes no sum of 1 or more
-LEAST_LOG = -600.0
-"""Densities are raised to this, which avoids slow subnormals. While no predicted probability and
-no total falls below the bounds above, that changes no result by as much as 1e-10 of it."""
+_MOVES = 2**22  # items times pairs of states, in one part
+_MOST_UNROLLED = 8  # states; each number up to this has machine code of its own
+
+Part: TypeAlias = tuple[int, int]
+"""The first item, and the one after the last."""
 
 
 @kernel
-def scaled_forward(
-    initial: Floats,
-    transitions: Floats,
-    cells: Floats,
-    starts: Bools,
-    totals: Floats,
-    first: int,
-    stop: int,
-) -> bool:
+def scaled_forward(chain: Chain, cells: Floats, starts: Bools, totals: Floats, part: Part) -> bool:
     """Turn densities into beliefs, without logarithms. False if that would lose a state."""
-    k, safe = len(initial), True
-    for t in span(first, stop):
+    (initial, transitions), k, safe = chain, len(cells), True
+    for t in span(part[0], part[1]):
         total, previous = 0.0, t - np.uint64(1)
         for j in range(k):
             prior = initial[j]
@@ -39,39 +38,37 @@ def scaled_forward(
                 prior = 0.0
                 for i in range(k):
                     prior += cells[i, previous] * transitions[i, j]
-                safe &= prior >= _LEAST_PRIOR
+                safe &= prior >= _LEAST
             cells[j, t] *= prior
             total += cells[j, t]
-        totals[t], safe, scale = total, safe & (total >= _LEAST_TOTAL), 1 / total
+        totals[t], safe, scale = total, safe & (total >= _LEAST), 1 / total
         for j in range(k):
-            cells[j, t] *= scale
+            cells[j, t] *= scale if cells[j, t] > _NO_BELIEF * total else 0.0
     return safe
 
 
 @kernel
-def scaled_backward(
-    transitions: Floats, cells: Floats, starts: Bools, counts: Floats, first: int, stop: int
-) -> None:
+def scaled_backward(chain: Chain, cells: Floats, starts: Bools, counts: Floats, part: Part) -> None:
     """Turn beliefs into shares, from the last item back, and add up the transitions."""
-    k = len(transitions)
-    ratios = np.empty(k)
+    transitions, k, (first, stop) = chain.transitions, len(cells), part
+    shares = np.zeros(k)
     for back in span(0, stop - first):
         t = np.uint64(stop - 1) - back
         previous = t - np.uint64(1)
         if starts[t]:
             continue
         for j in range(k):
-            prior = 0.0
-            for i in range(k):
-                prior += cells[i, previous] * transitions[i, j]
-            ratios[j] = cells[j, t] / prior
+            if cells[j, t] > _NO_SHARE:
+                prior = 0.0
+                for i in range(k):
+                    prior += cells[i, previous] * transitions[i, j]
+                ratio = cells[j, t] / prior
+                for i in range(k):
+                    move = cells[i, previous] * transitions[i, j] * ratio
+                    counts[i, j] += move
+                    shares[i] += move
         for i in range(k):
-            belief, share = cells[i, previous], 0.0
-            for j in range(k):
-                move = belief * transitions[i, j] * ratios[j]
-                counts[i, j] += move
-                share += move
-            cells[i, previous] = share
+            cells[i, previous], shares[i] = shares[i], 0.0
 
 
 @helper
@@ -87,18 +84,10 @@ def _log_prior(transitions: Floats, cells: Floats, previous: int, j: int) -> flo
 
 
 @kernel
-def log_forward(
-    initial: Floats,
-    transitions: Floats,
-    cells: Floats,
-    starts: Bools,
-    terms: Floats,
-    first: int,
-    stop: int,
-) -> None:
+def log_forward(chain: Chain, cells: Floats, starts: Bools, terms: Floats, part: Part) -> None:
     """``scaled_forward`` on logarithms, which is slower and loses nothing."""
-    k = len(initial)
-    for t in range(first, stop):
+    (initial, transitions), k = chain, len(cells)
+    for t in range(part[0], part[1]):
         top, total = -1e300, 0.0
         for j in range(k):
             cells[j, t] += initial[j] if starts[t] else _log_prior(transitions, cells, t - 1, j)
@@ -111,31 +100,22 @@ def log_forward(
 
 
 @kernel
-def log_backward(
-    transitions: Floats,
-    beliefs: Floats,
-    shares: Floats,
-    starts: Bools,
-    counts: Floats,
-    first: int,
-    stop: int,
-) -> None:
-    """``scaled_backward`` from the logarithms of the beliefs."""
-    k = len(transitions)
-    for t in range(stop - 1, first - 1, -1):
+def log_backward(chain: Chain, cells: Floats, starts: Bools, counts: Floats, part: Part) -> None:
+    """``scaled_backward`` on logarithms."""
+    transitions, k = chain.transitions, len(cells)
+    for t in range(part[1] - 1, part[0] - 1, -1):
         if starts[t]:
             continue
-        for i in range(k):
-            shares[i, t - 1] = 0.0
+        shares = np.zeros(k)
         for j in range(k):
-            if not shares[j, t] > 0:
-                continue
-            prior = _log_prior(transitions, beliefs, t - 1, j)
+            ratio = cells[j, t] - _log_prior(transitions, cells, t - 1, j)
             for i in range(k):
-                gap = beliefs[i, t - 1] + transitions[i, j] - prior
-                move = 0.0 if gap < LEAST_LOG else math.exp(gap) * shares[j, t]
+                gap = cells[i, t - 1] + transitions[i, j] + ratio
+                move = math.exp(gap) if gap > _LEAST_LOG else 0.0
                 counts[i, j] += move
-                shares[i, t - 1] += move
+                shares[i] += move
+        for i in range(k):
+            cells[i, t - 1] = math.log(shares[i])
 
 
 @kernel
@@ -147,8 +127,7 @@ def best_ways(
     best: Floats,
     origins: NDArray[np.uint8],
     terms: Floats,
-    first: int,
-    stop: int,
+    part: Part,
 ) -> None:
     """Carry ``best``, the log-probability of the best path to each state, across the items.
 
@@ -157,7 +136,7 @@ def best_ways(
     """
     k = len(states) if len(states) > 1 else len(best)
     following = np.empty(k)
-    for t in span(first, stop):
+    for t in span(part[0], part[1]):
         top, row = -math.inf, np.uint64(k if starts[t] else 0)
         for j in range(k):
             origin, most = 0, best[0] + arrivals[row + np.uint64(j), 0]
@@ -177,11 +156,7 @@ def trace_back(origins: NDArray[np.uint8], path: Ints) -> None:
         path[t - 1] = origins[t, path[t]]
 
 
-_MOVES = 2**22  # items times pairs of states, in one slice
-_MOST_UNROLLED = 8  # states; each number up to this has machine code of its own
-
-
-def _slices(densities: Floats) -> list[tuple[int, int]]:
+def _parts(densities: Floats) -> list[Part]:
     k, n = densities.shape
     step = max(_MOVES // (k * k), 1)
     return [(first, min(first + step, n)) for first in range(0, n, step)]
@@ -189,27 +164,25 @@ def _slices(densities: Floats) -> list[tuple[int, int]]:
 
 def compiled_forward(chain: Chain, densities: Floats, starts: Bools) -> tuple[Floats, Floats]:
     beliefs, terms = np.ascontiguousarray(densities), np.empty(len(starts))
-    for first, stop in _slices(beliefs):
-        log_forward(chain.initial, chain.transitions, beliefs, starts, terms, first, stop)
+    for part in _parts(beliefs):
+        log_forward(chain, beliefs, starts, terms, part)
     return beliefs, terms
 
 
 def compiled_forward_backward(chain: Chain, densities: Floats, starts: Bools) -> Smoothed:
     """With probabilities that are rescaled at each item; on logarithms only if that is unsafe."""
-    initial, transitions = np.exp(chain.initial), np.exp(chain.transitions)
-    slices = _slices(densities)
-    totals, counts = np.empty(len(starts)), np.zeros_like(transitions)
-    shares = np.maximum(densities, LEAST_LOG, order="C")
-    np.exp(shares, out=shares)
-    if all(scaled_forward(initial, transitions, shares, starts, totals, a, b) for a, b in slices):
-        for first, stop in reversed(slices):
-            scaled_backward(transitions, shares, starts, counts, first, stop)
-        return Smoothed(np.log(totals, out=totals), shares, counts)
-    beliefs, terms = compiled_forward(chain, densities, starts)
-    np.exp(beliefs, out=shares)
-    for first, stop in reversed(slices):
-        log_backward(chain.transitions, beliefs, shares, starts, counts, first, stop)
-    return Smoothed(terms, shares, counts)
+    plain, parts = Chain(np.exp(chain.initial), np.exp(chain.transitions)), _parts(densities)
+    totals, counts = np.empty(len(starts)), np.zeros_like(chain.transitions)
+    cells = np.maximum(densities, _LEAST_LOG, order="C")
+    np.exp(cells, out=cells)
+    if all(scaled_forward(plain, cells, starts, totals, part) for part in parts):
+        for part in reversed(parts):
+            scaled_backward(plain, cells, starts, counts, part)
+        return Smoothed(np.log(totals, out=totals), cells, counts)
+    cells, terms = compiled_forward(chain, densities, starts)
+    for part in reversed(parts):
+        log_backward(chain, cells, starts, counts, part)
+    return Smoothed(terms, np.exp(cells, out=cells), counts)
 
 
 def compiled_viterbi(chain: Chain, densities: Floats, starts: Bools) -> tuple[Ints, Floats]:
@@ -217,8 +190,8 @@ def compiled_viterbi(chain: Chain, densities: Floats, starts: Bools) -> tuple[In
     best, terms, origins = np.zeros(k), np.empty(n), np.empty((n, k), np.uint8)
     states = (0,) * (k if k <= _MOST_UNROLLED else 1)
     arrivals = np.vstack([chain.transitions.T, np.repeat(chain.initial[:, None], k, axis=1)]).copy()
-    for first, stop in _slices(cells):
-        best_ways(states, arrivals, cells, starts, best, origins, terms, first, stop)
+    for part in _parts(cells):
+        best_ways(states, arrivals, cells, starts, best, origins, terms, part)
     path = np.full(n, best.argmax())
     trace_back(origins, path)
     return path, terms

@@ -25,12 +25,10 @@ from fmodel.core import (
     S,
     Theta,
     X,
-    bound,
     composite,
     describe,
     fallible,
     in_order,
-    prepared,
     present,
     require_aligned,
     require_capability,
@@ -52,10 +50,10 @@ from fmodel.core._batches import (
 from fmodel.core._display import Lines
 from fmodel.core._support import FrozenMap
 from fmodel.mixture._em import MixtureEm, Parameters, Stopping, run_em
-from fmodel.mixture._fitted import Report, as_fitted, in_chunks
+from fmodel.mixture._fitted import Report, as_fitted, in_chunks, items_of
 from fmodel.mixture._learn import require_estimator
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import calibrated_on, observe
+from fmodel.mixture._observations import NO_ITEMS, calibrated_on, observe
 
 _CLASS_RUN = (200, 1e-8)
 """``max_iter`` and ``tol`` for a classifier's class, if its rows lack cells."""
@@ -106,7 +104,7 @@ class Classifier(Report, Generic[Label, Theta, S]):
         chunks = in_chunks(shares, self._items(data), max(_CELLS // len(self.labels), _FEWEST_ROWS))
         return [self.labels[j] for chunk in chunks for j in chunk.argmax(axis=0).tolist()]
 
-    def _items(self, data: Batch[object]) -> Items[Any]:
+    def _items(self, data: Batch[object]) -> Items[object]:
         items, family = in_order(data, self.mixture.columns), self.mixture.family
         if not (width := width_of(family)) or not (skippable := list(_categories(family, 0))):
             return items
@@ -127,7 +125,7 @@ class Classifier(Report, Generic[Label, Theta, S]):
     def _table(self) -> tuple[Sequence[str], Lines]:
         return self.mixture._table(("label", "weight", "theta"), self.labels)
 
-    def _notes(self) -> list[str]:
+    def _notes(self) -> Iterator[str]:
         return self.mixture._notes()
 
 
@@ -166,12 +164,11 @@ def fit_classifier(
         require_capability(family, Family, "fit_classifier")
         require_estimator(estimator)
         require_aligned(data=data, labels=labels, weights=weights)
-        table, columns = bound(data, family)
-        items = prepared(family, table)
+        items, columns = items_of(data, family, ())
         counts = np.ones(len(items)) if weights is None else as_weights(weights, len(items))
         read, classes = observe(family, items, counts, once=True), _classes(labels, counts)
         if not read.n:
-            raise DataError("there are no items, or only missing values and weights of 0")
+            raise DataError(NO_ITEMS)
         read.warn_of_lost_cells()
         model = calibrated_on(family, items, counts)
         start = None
@@ -207,23 +204,21 @@ def fit_classifier(
 
 def _classes(labels: Batch[Label], counts: Floats) -> dict[Label, Ints]:
     """The positions of each label's items, leaving out those of no weight."""
-    cells, classes = list(each(as_items(labels))), dict[Any, list[int]]()
-    if len(cells) != len(counts):
-        raise DataError(f"there are {len(cells)} labels for {len(counts)} items; give one for each")
-    for index in np.flatnonzero(counts).tolist():
-        try:
-            classes.setdefault(cells[index], []).append(index)
-        except TypeError:
-            raise DataError(
-                f"the label at index {index} is {show(cells[index])}, which is not hashable; "
-                "give one column of labels"
-            ) from None
-    if missing := [rows[0] for label, rows in classes.items() if is_gap(label)]:
-        raise DataError(f"the label at index {missing[0]} is missing; drop unlabeled items")
-    order = list(classes)
+    if len(items := as_items(labels)) != len(counts):
+        raise DataError(f"there are {len(items)} labels for {len(counts)} items; give one for each")
+    cells = list(each(take(items, counted := np.flatnonzero(counts))))
+    try:
+        order = list(dict.fromkeys(cells))
+    except TypeError as error:
+        raise DataError(f"a label is not hashable ({error}); give one column of labels") from None
+    for gap in filter(is_gap, order):
+        index = counted[cells.index(gap)]
+        raise DataError(f"the label at index {index} is missing; drop unlabeled items")
     with suppress(TypeError):
-        order = sorted(order)
-    return {label: np.array(classes[label]) for label in order}
+        order = sorted(order, key=lambda label: [label])
+    codes = np.fromiter(map({x: j for j, x in enumerate(order)}.get, cells), np.int32, len(cells))
+    rows = np.split(counted[codes.argsort(kind="stable")], np.bincount(codes).cumsum())
+    return dict(zip(order, rows, strict=False))
 
 
 def _fit_class(

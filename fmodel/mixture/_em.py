@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -19,7 +19,9 @@ from fmodel.core._batches import as_items, take
 from fmodel.mixture._observations import Observations
 
 MOST_COMPONENTS = 1000
-"""The limit. The search takes time in proportion to the square of this number, or more."""
+BLUR = 1e-3
+"""The share of a chain's probabilities that is spread evenly in a start. EM is slow to bring back
+one that it has driven to 0."""
 _ROUNDING_LOSS = 1e-13
 """In nats per item. An iteration that loses no more than this has only met rounding error."""
 
@@ -47,6 +49,8 @@ class Stopping(NamedTuple):
     may_lose: int = 0
     """So many first iterations are taken even if they lose likelihood, as an estimator other than
     the mle may. Any later one that loses, because ``mle`` is inexact, is not taken."""
+    to_beat: float = -math.inf
+    """The run is given up once, at its present pace, it would end below this log-likelihood."""
 
 
 @dataclass(frozen=True)
@@ -79,15 +83,25 @@ def run_em(
             progress(len(history) - 1, stopping.max_iter)
         if change < stopping.tol * update.n:
             return Run(at, update, tuple(history), True)
+        if history[-1] + change * (stopping.max_iter + 1 - len(history)) < stopping.to_beat:
+            break
     return Run(at, update, tuple(history), False)
+
+
+def normalised(counts: Floats) -> Floats:
+    totals: Floats = counts.sum(axis=-1, keepdims=True)
+    return counts / totals
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters(Generic[Theta]):
-    """A mixture's weights and thetas."""
+    """A mixture's weights and thetas. With ``moves`` they are those of a hidden Markov model."""
 
     weights: Floats
+    """The probability of each component, for an item that follows no other."""
     components: Sequence[Theta]
+    moves: Floats | None = None
+    """Row ``i`` is in proportion to the probability of each component after component ``i``."""
 
     @property
     def log_weights(self) -> Floats:
@@ -95,9 +109,31 @@ class Parameters(Generic[Theta]):
             return np.log(self.weights)
 
     def only(self, kept: Sequence[int]) -> "Parameters[Theta]":
-        """The mixture of these components, in this order."""
-        weights = self.weights[list(kept)]
-        return Parameters(weights / weights.sum(), tuple(self.components[j] for j in kept))
+        """The model of these components, in this order."""
+        moves = None if self.moves is None else self.moves[np.ix_(kept, kept)] + 1e-12
+        weights = normalised(self.weights[list(kept)] + 1e-300)
+        return Parameters(weights, tuple(self.components[j] for j in kept), moves)
+
+    def plus(self, weight: float, theta: Theta) -> "Parameters[Theta]":
+        """The model with one more component."""
+        weights = np.append(self.weights * (1 - weight), weight)
+        moves = None if self.moves is None else np.pad(self.moves, (0, 1)) + np.diag(weights)
+        return Parameters(weights, (*self.components, theta), moves)
+
+    def blurred(self) -> "Parameters[Theta]":
+        """A chain with no move ruled out, and all first states alike. A mixture stays as it is."""
+        if self.moves is None:
+            return self
+        even = np.full(len(self.weights), 1 / len(self.weights))
+        return Parameters(even, self.components, (1 - BLUR) * normalised(self.moves) + BLUR * even)
+
+
+def require_bounded(log_densities: Floats) -> None:
+    if not log_densities.max(initial=0) < math.inf:
+        raise DataError(
+            "a density is infinite or NaN, as when a component or a state has collapsed onto tied "
+            "items; ask for fewer, or use a family that is calibrated or keeps a least spread"
+        )
 
 
 def bayes_rule(log_weights: Floats, log_densities: Floats) -> tuple[Floats, Floats]:
@@ -105,11 +141,7 @@ def bayes_rule(log_weights: Floats, log_densities: Floats) -> tuple[Floats, Floa
 
     An item that every component rules out is shared by the weights, so the next step admits it.
     """
-    if not log_densities.max(initial=0) < math.inf:
-        raise DataError(
-            "a component's density is infinite or NaN, as when it has collapsed onto tied items; "
-            "use fewer components, or a family that is calibrated or keeps a least spread"
-        )
+    require_bounded(log_densities)
     shares = log_densities + log_weights[:, None]
     top = shares.max(axis=0)
     if top.min(initial=0) == -math.inf:
@@ -132,10 +164,10 @@ class MixtureEm(Generic[X, Theta, S]):
         """The E-step: each item's log-density, and its shares."""
         return bayes_rule(at.log_weights, self.data.log_densities(at.components))
 
-    def maximise(self, shares: Floats, current: Sequence[Theta] | None = None) -> Parameters[Theta]:
+    def maximise(self, shares: Floats, current: Sequence[Theta] = ()) -> Parameters[Theta]:
         """The M-step."""
-        sizes = shares @ self.data.weights
-        return Parameters(sizes / sizes.sum(), self.data.estimates(shares, current))
+        weights = normalised(shares @ self.data.weights)
+        return Parameters(weights, self.data.estimates(shares, current))
 
     def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
         densities, shares = self.expect(at)
@@ -147,9 +179,14 @@ class MixtureEm(Generic[X, Theta, S]):
 def draws_of(
     family: Family[X, Theta, S], thetas: Sequence[Theta], labels: Ints, rng: np.random.Generator
 ) -> Batch[X]:
-    """For each label in turn, a draw at the theta of that number."""
+    """For each label in turn, a draw at the theta of that number, in the family's kind of batch."""
     sizes = np.bincount(labels, minlength=len(thetas)).tolist()
-    draws = _joined([sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)])
+    batches: list[Any] = [sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)]
+    if isinstance(draws := batches[0], Rows):
+        columns = zip(*(batch.columns for batch in batches), strict=True)
+        draws = Rows(draws.names, tuple(map(np.concatenate, columns)))
+    else:
+        draws = np.concatenate(batches) if isinstance(draws, np.ndarray) else [*chain(*batches)]
     return take(as_items(draws), labels.argsort(kind="stable").argsort())
 
 
@@ -159,14 +196,3 @@ def draws_from(
     sizes = rng.multinomial(size, at.weights / at.weights.sum())
     in_turn = draws_of(family, at.components, np.repeat(np.arange(len(sizes)), sizes), rng)
     return take(as_items(in_turn), rng.permutation(size))
-
-
-def _joined(batches: Sequence[Any]) -> Any:
-    """Batches of one kind, end to end."""
-    first = batches[0]
-    if isinstance(first, Rows):
-        columns = zip(*(batch.columns for batch in batches), strict=True)
-        return Rows(first.names, tuple(map(np.concatenate, columns)))
-    if isinstance(first, np.ndarray):
-        return np.concatenate(batches)
-    return [x for batch in batches for x in batch]

@@ -1,52 +1,47 @@
 """Mixtures of data that is in memory."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from returns.result import Result
 
-from fmodel._engine import Quadratic, quadratic, worth_compiling
+from fmodel._engine import Quadratic, fit_prior, quadratic, worth_compiling
 from fmodel.core import (
     Batch,
     Bic,
     Criterion,
+    DataError,
     Estimator,
     Family,
     Floats,
     FmodelError,
     Ints,
+    Names,
+    ParameterError,
     Progress,
     Real,
     S,
     Theta,
     X,
-    bound,
     fallible,
-    prepared,
     require_aligned,
     require_capability,
+    show,
+    width_of,
 )
 from fmodel.core._batches import Items, as_weights, take
 from fmodel.core._support import probability
 from fmodel.mixture._em import MixtureEm, run_em
-from fmodel.mixture._fitted import Data, FamilyFor, Given
-from fmodel.mixture._learn import (
-    USUAL_SIZE,
-    Earlier,
-    EarlierS,
-    Learner,
-    Options,
-    RunEm,
-    require_room,
-)
+from fmodel.mixture._fitted import Data, Earlier, EarlierS, FamilyFor, Given, as_fitted, items_of
+from fmodel.mixture._learn import Learner, Options, RunEm, Start
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import calibrated_on, observe, placing_errors, tallied
-from fmodel.mixture._quadratic import CompiledEm, dimension_of, points_of, run_over_tree
-from fmodel.mixture._search import StartSearch
+from fmodel.mixture._observations import NO_ITEMS, calibrated_on, observe, placing_errors, tallied
+from fmodel.mixture._search import Search
 
-_USUAL_ITERATIONS = (30, 100)
-"""Assumed of the last run and of the search, to judge whether compiled code would pay."""
+_USUAL_SIZE, _USUAL_ITERATIONS = 4, 30
+"""The components that are assumed before the criterion has chosen, and the length of a last run."""
+_ITEMS_PER_PARAMETER = 5
+"""The sample that is searched grows to this size, so that it can support every component."""
 _SECONDS_PER_CELL = 8e-9
 """What NumPy takes in one iteration for one item, component and dimension."""
 
@@ -100,7 +95,7 @@ def fit_mixture(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture")
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_components, max_components, start)
+        options = Options(*effort, n_components, max_components, start_of(start))
         return _fit(data, weights, family, options, None)
 
     return fitted()
@@ -141,35 +136,79 @@ def fit_mixture_kd(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_kd")
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_components, max_components, start)
+        options = Options(*effort, n_components, max_components, start_of(start))
         return _fit(data, None, family, options, probability("box_tol", box_tol))
 
     return fitted()
 
 
 def _fit(
-    data: Batch[Any],
+    data: Batch[object],
     given: Batch[Real] | None,
     family: Family[X, Theta, S],
     options: Options[Theta, S],
     box_tol: float | None,
 ) -> Mixture[X, Theta, S]:
     require_aligned(data=data, weights=given)
-    table, columns = bound(data, family, options.columns)
-    items = prepared(family, table)
-    weights = None if given is None else _as_counts(as_weights(given, len(items)))
+    items, columns = items_of(data, family, options.columns)
+    weights = np.ones(len(items)) if given is None else _as_counts(as_weights(given, len(items)))
     read = observe(family, items, weights, once=True)
-    if box_tol is not None:
-        for part in (*(leaf.model for leaf in read.reader.leaves), family):
-            quadratic(part)
-    skipped = len(items) - read.n if weights is None else float(weights.sum()) - read.n
+    for reader in [] if box_tol is None else [*read.factors, read.reader]:
+        quadratic(reader.model)
+    skipped = round(float(weights.sum()) - read.n)
     with placing_errors(family, items):
         if not read.weights.all():
             kept = np.flatnonzero(read.weights)
-            items, weights = take(items, kept), None if weights is None else weights[kept]
+            items, weights = take(items, kept), weights[kept]
         learner = _learner(items, weights, family, options, box_tol)
         read.warn_of_lost_cells()
-        return learner.fit(columns, round(skipped))
+        return mixture_by(learner, columns, skipped)
+
+
+def mixture_by(learner: Learner[X, Theta, S], columns: Names, skipped: int) -> Mixture[X, Theta, S]:
+    run, costs, collapsed = learner.fit()
+    statistics = tuple(run.update.statistics())
+    return Mixture(
+        as_fitted(fit_prior(learner.model, statistics)),
+        run.end.weights,
+        tuple(run.end.components),
+        run.update.log_likelihood,
+        round(run.update.n),
+        len(run.history) - 1,
+        run.converged,
+        run.history,
+        costs,
+        collapsed,
+        columns,
+        statistics,
+        skipped,
+    )
+
+
+def start_of(start: Mixture[Earlier, Theta, EarlierS] | None) -> Start[Theta] | None:
+    if start is None:
+        return None
+    if not isinstance(start, Mixture):
+        raise ParameterError(
+            f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
+        )
+    start._check()
+    return Start(start._parameters, start.family, start.columns)
+
+
+def require_room(k: int | None, distinct: int) -> None:
+    if distinct == 0:
+        raise DataError(NO_ITEMS)
+    if k is not None and k > distinct:
+        raise DataError(
+            f"{k} components need at least {k} distinct items, but the data has only {distinct}; "
+            "ask for fewer components, or let the criterion choose"
+        )
+
+
+def items_to_search(options: Options[Theta, S], dof: int) -> int:
+    needed = _ITEMS_PER_PARAMETER * (dof + 1) * (options.size or _USUAL_SIZE)
+    return max(options.sample_size, needed)
 
 
 def _as_counts(weights: Floats) -> Floats:
@@ -182,62 +221,50 @@ def _as_counts(weights: Floats) -> Floats:
 
 def _learner(
     items: Items[X],
-    weights: Floats | None,
+    weights: Floats,
     family: Family[X, Theta, S],
     options: Options[Theta, S],
     box_tol: float | None,
 ) -> Learner[X, Theta, S]:
-    """The search and the last run, each by the quickest means that suits the family and size."""
-    model = calibrated_on(family, items, np.ones(len(items)) if weights is None else weights)
-    estimator = options.estimator
+    """The search, and the last run by the quickest means that suits the family and the size."""
+    model, estimator = calibrated_on(family, items, weights), options.estimator
     places, counts, sampled = _sample(items, weights, options, model.dof)
-    sample = take(items, places)
-    if not sampled and box_tol is None and 2 * len(sample) <= len(items):
-        items, weights = sample, counts
+    sample = observe(model, take(items, places), counts, estimator)
+    if not sampled and box_tol is None and 2 * len(counts) <= len(items):
+        items, weights = sample.items, counts
+    points = None
+    if box_tol is not None or _worth_compiling(model, len(items), options):
+        from fmodel.mixture._quadratic import points_of, run_over_tree
 
-    compiles = box_tol is not None or _worth_compiling(model, items, len(sample), options)
-    points = points_of(model, items, weights, estimator) if compiles else None
-    run: RunEm[Theta, S]
-    if points is None:
-        run = partial(run_em, MixtureEm(observe(model, items, weights, estimator)).step)
-    elif box_tol is None:
-        run = partial(run_em, points.step)
-    else:
+        points = points_of(model, items, weights, estimator)
+    data = observe(model, items, weights, estimator, once=points is not None)
+    run: RunEm[Theta, S] = partial(run_em, (points or MixtureEm(data)).step)
+    if points is not None and box_tol is not None:
         run = partial(run_over_tree, points, box_tol)
-    em = MixtureEm(observe(model, sample, counts, estimator))
-    if points is not None and (few := points_of(model, sample, counts, estimator)) is not None:
-        em = CompiledEm(em.data, few)
-    search = StartSearch(em, options.restarts, options.seed, places)
-    searches = sampled and options.start is None
-    everything = observe(model, items, weights, estimator, once=True) if searches else None
-    return Learner(model, run, search, sampled, options, everything)
+    search = Search(MixtureEm(sample), options.restarts, options.seed, places)
+    return Learner(model, run, search, sampled, options, data)
 
 
-def _worth_compiling(
-    model: Family[X, Theta, S], items: Items[X], searched: int, options: Options[Theta, S]
-) -> bool:
+def _worth_compiling(model: Family[X, Theta, S], n: int, options: Options[Theta, S]) -> bool:
     """An estimator is given the exact statistic, which the kernels do not make."""
     if options.estimator is not None or not isinstance(model, Quadratic):
         return False
-    last_run, search = _USUAL_ITERATIONS
-    passes = (min(options.max_iter, last_run) + 1) * len(items)
-    passes += 0 if options.start else search * searched
-    cells = passes * (options.size or USUAL_SIZE) * (dimension_of(items) + 2)
-    return worth_compiling(cells * _SECONDS_PER_CELL)
+    passes = (min(options.max_iter, _USUAL_ITERATIONS) + 1) * (options.size or _USUAL_SIZE)
+    return worth_compiling(passes * n * ((width_of(model) or 1) + 2) * _SECONDS_PER_CELL)
 
 
 def _sample(
-    items: Items[X], weights: Floats | None, options: Options[Theta, S], dof: int
+    items: Items[X], weights: Floats, options: Options[Theta, S], dof: int
 ) -> tuple[Ints, Floats, bool]:
     """The positions of the items to search, their weights, and whether they are only a sample.
 
     They are distinct, and in the order of their values, so the order of the data changes no start.
     A sample is taken at even steps through that order.
     """
-    size, k = options.items_to_search(dof), options.size or 1
+    size, k = items_to_search(options, dof), options.size or 1
     if options.start is not None and len(items) > size:  # a few items serve to judge its ties
         some = np.linspace(0, len(items) - 1, size).astype(np.int64)
-        firsts, totals = tallied(take(items, some), None if weights is None else weights[some])
+        firsts, totals = tallied(take(items, some), weights[some])
         if len(firsts) >= k:
             return some[firsts], totals, True
     firsts, totals = tallied(items, weights)

@@ -3,19 +3,41 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, Protocol, TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from typing_extensions import TypeAliasType
 
-from fmodel.core import Batch, Family, Fitted, ItemError, Names, Rows, S, Theta, X, X_contra
+from fmodel.core import (
+    Batch,
+    Family,
+    Fitted,
+    Floats,
+    ItemError,
+    Names,
+    ParameterError,
+    Rows,
+    S,
+    Theta,
+    X,
+    X_contra,
+    bound,
+    prepared,
+    show,
+)
 from fmodel.core._batches import Items
 from fmodel.core._display import Lines, html_table, named_parameters, text_table
-from fmodel.core._support import ArrayValue
+from fmodel.core._support import ArrayValue, read_only
 
 Y_contra = TypeVar("Y_contra", contravariant=True)
 Given = TypeVar("Given")
 T = TypeVar("T")
+Earlier = TypeVar("Earlier")
+EarlierS = TypeVar("EarlierS")
+"""The items and the statistic of a start, which need not have the types of the new ones."""
+
+CHUNK = 2**15  # the items whose densities are worked out together, which keeps them in the cache
 
 
 class Table(Protocol):
@@ -24,7 +46,7 @@ class Table(Protocol):
     @property
     def columns(self) -> object: ...
     def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Any]: ...
+    def __iter__(self) -> Iterator[object]: ...
 
 
 Data = TypeAliasType("Data", Table | Batch[X] | Batch[Mapping[str, object]], type_params=(X,))
@@ -72,12 +94,35 @@ class EmResult(Report, ArrayValue):
         return f"<{type(self).__name__} of {self._title()}{unfinished}>"
 
 
+def distributions(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Probabilities that sum to 1 along the last axis."""
+    try:
+        array = read_only(values, np.float64)
+    except (TypeError, ValueError):
+        array = np.empty(0)
+    if array.shape != shape or not (array >= 0).all():
+        raise ParameterError(f"{name} must be probabilities of shape {shape}, not {show(values)}")
+    for i, total in enumerate(np.atleast_1d(array.sum(axis=-1)).tolist()):
+        if not abs(total - 1) <= 1e-6:
+            which = f"row {i} of {name}" if array.ndim == 2 else name
+            raise ParameterError(f"{which} must sum to 1, but it sums to {total:.7g}")
+    return array
+
+
 def as_fitted(family: Family[X, Theta, S]) -> Fitted[X, Theta, S]:
     """The family under the type that a result gives it, which lists the optional methods too."""
     return cast("Fitted[X, Theta, S]", family)
 
 
-def in_chunks(function: Callable[[Items[X]], T], items: Items[X], size: int) -> Iterator[T]:
+def items_of(
+    data: Batch[object], family: Family[X, Theta, S], columns: Names
+) -> tuple[Items[X], Names]:
+    """The items to fit, and their columns. The family checks a table's cells when it reads them."""
+    table, names = bound(cast("Batch[X]", data), family, columns)
+    return prepared(family, table), names
+
+
+def in_chunks(function: Callable[[Items[X]], T], items: Items[X], size: int = CHUNK) -> Iterator[T]:
     """The function of so many items at a time. A bad item is named by its place among them all."""
     for first in range(0, len(items), size):
         try:

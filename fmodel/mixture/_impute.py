@@ -37,7 +37,7 @@ from fmodel.core._batches import (
     object_column,
     reals_with_gaps,
 )
-from fmodel.mixture._observations import PartialRows
+from fmodel.mixture._partial_rows import PartialRows
 
 
 def imputed(model: Part, thetas: Sequence[object], shares: Floats, table: Rows) -> Rows:

@@ -8,12 +8,26 @@ on the size of the component. So it is left out before components or states are 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, NamedTuple, cast
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from fmodel._engine import Bell, Quadratic, quadratic
-from fmodel.core import Batch, Bools, Floats, Part, Rows, Share, composite, describe, width_of
+from fmodel.core import (
+    Batch,
+    Bools,
+    Family,
+    Floats,
+    Part,
+    Rows,
+    S,
+    Share,
+    Theta,
+    X,
+    composite,
+    describe,
+    width_of,
+)
 from fmodel.core._batches import as_items, as_rows
 from fmodel.core._support import optional
 from fmodel.models.combinators import Wrapper
@@ -23,15 +37,17 @@ _AGREEMENT = 1e-4
 a constant column's mean by about 1e-7 of its floor, and a floored covariance by up to 1e-5."""
 
 
-class Informative(NamedTuple):
+class Informative(NamedTuple, Generic[X, Theta, S]):
     """A family of the same items as before, with each component's theta and statistic."""
 
-    family: Part
-    thetas: tuple[Any, ...]
-    statistics: tuple[Any, ...]
+    family: Family[X, Theta, S]
+    thetas: tuple[Theta, ...]
+    statistics: tuple[S, ...]
 
 
-def informative(family: Part, thetas: Sequence[Any], statistics: Sequence[Any] = ()) -> Informative:
+def informative(
+    family: Family[X, Theta, S], thetas: Sequence[Theta], statistics: Sequence[S] = ()
+) -> Informative[X, Theta, S]:
     """A combinator is judged part by part, and a model that has marginals column by column."""
     same = Informative(family, tuple(thetas), tuple(statistics))
     if (whole := composite(family)) is not None:
@@ -45,7 +61,9 @@ def informative(family: Part, thetas: Sequence[Any], statistics: Sequence[Any] =
             return same
         thetas = tuple(map(whole.join_theta, zip(*own, strict=True)))
         statistics = tuple(map(whole.join_ss, zip(*sums, strict=True)))
-        return Informative(cast(Part, whole.with_parts(parts)), thetas, statistics)
+        smaller = whole.with_parts(parts)
+        assert isinstance(smaller, Family)
+        return Informative(smaller, thetas, statistics)
     kept, marginal = _disputed(family, thetas), describe(family).marginal
     if not kept.any():
         nothing = (family.ss([]),) * len(statistics)
@@ -57,17 +75,16 @@ def informative(family: Part, thetas: Sequence[Any], statistics: Sequence[Any] =
     return Informative(some, tuple(map(theta_of, thetas)), tuple(map(ss_of, statistics)))
 
 
-def _disputed(family: Part, thetas: Sequence[Any]) -> Bools:
+def _disputed(family: Part, thetas: Sequence[object]) -> Bools:
     """The columns on which the thetas differ, or which bear on the others."""
+    named = describe(family).parameters
     try:
         if isinstance(family, Quadratic):
             return _disputed_by_bells(list(map(family.bell, thetas)))
-        numbers = map(describe(family).numbers, thetas)
-        first = next(numbers)
         differ = any(
-            own.keys() != first.keys()
-            or not np.allclose([*own.values()], [*first.values()], 1e-9, 0)
-            for own in numbers
+            name != other or (np.any(x != y) and not np.allclose(np.array(x), np.array(y), 1e-9, 0))
+            for theta in thetas[1:]
+            for (name, x), (other, y) in zip(named(thetas[0], ()), named(theta, ()), strict=True)
         )
     except (TypeError, ValueError):  # a singular covariance, or thetas that are not numbers
         differ = True
@@ -87,7 +104,7 @@ def _disputed_by_bells(bells: Sequence[Bell]) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
-class _SomeColumns(Wrapper[Any, Any, Any, Any]):
+class _SomeColumns(Wrapper[X, X, Theta, S]):
     """The family on the columns that are kept. The whole model still refuses a bad cell."""
 
     kept: Bools
@@ -102,7 +119,7 @@ class _SomeColumns(Wrapper[Any, Any, Any, Any]):
     def width(self) -> int | None:
         return width_of(self.whole)
 
-    def share_out(self, items: Batch[Any], /) -> Sequence[Share]:
+    def share_out(self, items: Batch[X], /) -> Sequence[Share]:
         self.whole.lprs(self.theta, items)
         if not self.kept.any():
             return [Share([], np.empty(0, np.int64))]
@@ -111,7 +128,7 @@ class _SomeColumns(Wrapper[Any, Any, Any, Any]):
         return [Share(Rows(tuple(names), tuple(columns)))]
 
     @optional
-    def bell(self, theta: object, /) -> Bell:
+    def bell(self, theta: Theta, /) -> Bell:
         """It is flat along the other columns. With it, rows that lack cells are still used."""
         peak, centre, axes = 0.0, np.zeros(len(self.kept)), np.eye(len(self.kept)) * 1e-150
         if self.kept.any():

@@ -1,18 +1,30 @@
-"""What the three learners share: their options, the choice of a start, and the last run of EM."""
+"""What every learner by EM does: choose a size and a start, and make a last run on all data."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple, TypeAlias
 
-from fmodel._engine import fit_prior, require_criterion
+import numpy as np
+
+from fmodel._engine import (
+    COST,
+    EVIDENCE,
+    MESSAGE,
+    objective_of,
+    own_prior,
+    require_criterion,
+    simplex_code,
+    two_part_length,
+)
 from fmodel.core import (
     Criterion,
     DataError,
     Estimator,
     Family,
+    Floats,
     LimitError,
-    Names,
     ParameterError,
     Progress,
     S,
@@ -23,37 +35,30 @@ from fmodel.core import (
 )
 from fmodel.core._support import FrozenMap, non_negative, whole_number
 from fmodel.mixture._em import MOST_COMPONENTS, Parameters, Run, Stopping, Update
-from fmodel.mixture._fitted import as_fitted
-from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import NEGLIGIBLE, Observations
-from fmodel.mixture._search import (
-    Candidate,
-    StartSearch,
-    Ties,
-    choose_size,
-    criterion_cost,
-    with_rare_group,
-)
+from fmodel.mixture._observations import NEGLIGIBLE, Observations, require_thetas
+from fmodel.mixture._search import COLLAPSES, Candidate, Search
+from fmodel.mixture._starts import rare_group
+from fmodel.mixture._ties import Ties
 
-_ITEMS_PER_PARAMETER = 5
-"""The sample that is searched grows to this size, so that it can support every component."""
-_COMPARING_RUN = (100, 1e-6)
-"""``max_iter`` and ``tol`` on all the data, for a size whose start was found on a sample."""
-USUAL_SIZE = 4
-"""The number of components that is assumed before the criterion has chosen."""
+_PATIENCE = 2
+"""How many sizes are tried past the best so far."""
 
-Earlier = TypeVar("Earlier")
-EarlierS = TypeVar("EarlierS")
-"""The items and the statistic of a start, which need not have the types of the new ones."""
+RunEm: TypeAlias = Callable[
+    [Parameters[Theta], Stopping, Progress | None], Run[Parameters[Theta], S]
+]
+"""EM over all the data. The learners differ in how this reaches the items."""
 
-RunEm: TypeAlias = Callable[[Parameters[Theta], Stopping, Progress], Run[Parameters[Theta], S]]
-"""EM over all the data. The learners differ only in how this reaches the items."""
+
+class Start(NamedTuple, Generic[Theta]):
+    """An earlier model to go on from."""
+
+    parameters: Parameters[Theta]
+    family: object
+    columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class EmOptions(Generic[Theta, S]):
-    """The options that mixtures and hidden Markov models share."""
-
+class Options(Generic[Theta, S]):
     criterion: Criterion
     estimator: Estimator[Theta, S] | None
     max_iter: int
@@ -62,6 +67,11 @@ class EmOptions(Generic[Theta, S]):
     sample_size: int
     seed: int
     progress: Progress | None
+    asked: int | None
+    most: int
+    start: Start[Theta] | None
+    part: str = "component"
+    limit: int = MOST_COMPONENTS
 
     def __post_init__(self) -> None:
         for name in ("restarts", "sample_size"):
@@ -71,45 +81,22 @@ class EmOptions(Generic[Theta, S]):
         non_negative("tol", self.tol)
         require_criterion(self.criterion)
         require_estimator(self.estimator)
-
-    def stopping(self, max_iter: int, tol: float, *, new_family: bool = False) -> Stopping:
-        """A start from another family may owe its likelihood to a spread that this one forbids."""
-        return Stopping(max_iter, tol, int(new_family) if self.estimator is None else max_iter)
-
-
-def size_of(parts: str, asked: int | None, in_start: int | None, limit: int) -> int | None:
-    """The number of "components" or of "states", unless the criterion is to choose it."""
-    asked = None if asked is None else whole_number(f"n_{parts}", asked)
-    if in_start is not None and asked not in (None, in_start):
-        raise ParameterError(f"start has {in_start} {parts}, not n_{parts}={asked}; drop one")
-    size = asked if in_start is None else in_start
-    if size is not None and size > limit:
-        raise LimitError(f"the limit is {limit} {parts}, not {size}; ask for fewer")
-    return size
-
-
-@dataclass(frozen=True)
-class Options(EmOptions[Theta, S]):
-    n_components: int | None
-    max_components: int
-    start: Mixture[Any, Theta, Any] | None
-    size: int | None = field(init=False)
-    """The number of components, unless the criterion is to choose it."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        whole_number("max_components", self.max_components)
-        in_start = None if self.start is None else _size_of_start(self.start)
-        size = size_of("components", self.n_components, in_start, MOST_COMPONENTS)
-        object.__setattr__(self, "size", size)
+        parts, asked, size = f"{self.part}s", self.asked, self.size
+        whole_number(f"max_{parts}", self.most)
+        if asked is not None and whole_number(f"n_{parts}", asked) != size:
+            raise ParameterError(f"start has {size} {parts}, not n_{parts}={asked}; drop one")
+        if size is not None and size > self.limit:
+            raise LimitError(f"the limit is {self.limit} {parts}, not {size}; ask for fewer")
 
     @property
-    def columns(self) -> Names:
+    def size(self) -> int | None:
+        """The number of components, unless the criterion is to choose it."""
+        return self.asked if self.start is None else len(self.start.parameters.weights)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
         """The columns that the start's thetas describe, if it knows their names."""
         return () if self.start is None else self.start.columns
-
-    def items_to_search(self, dof: int) -> int:
-        return max(self.sample_size, _ITEMS_PER_PARAMETER * (dof + 1) * (self.size or USUAL_SIZE))
 
 
 def require_estimator(estimator: object) -> None:
@@ -119,39 +106,10 @@ def require_estimator(estimator: object) -> None:
         )
 
 
-def _size_of_start(start: object) -> int:
-    if not isinstance(start, Mixture):
-        raise ParameterError(
-            f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
-        )
-    start._check()
-    return len(start.components)
-
-
-def _adopted(start: Mixture[Any, Theta, Any], model: Family[X, Theta, S]) -> Parameters[Theta]:
-    """The start's parameters, which another family may use if it has the same kind of theta."""
-    if type(start.family) is not type(model):
-        try:
-            model.ll(model.ss([]), start.components[0])
-        except (AttributeError, TypeError, DataError) as error:
-            raise ParameterError(
-                f"start is a mixture of {start.family}, whose thetas {model} cannot read; "
-                "use one family for both, or drop start"
-            ) from error
-    return Parameters(start.weights, start.components)
-
-
-def require_room(k: int | None, distinct: int) -> None:
-    if distinct == 0:
-        raise DataError(
-            "there are no items, or only missing values and weights of 0; "
-            "a mixture needs at least one item"
-        )
-    if k is not None and k > distinct:
-        raise DataError(
-            f"{k} components need at least {k} distinct items, but the data has only {distinct}; "
-            "ask for fewer components, or let the criterion choose"
-        )
+class Fit(NamedTuple, Generic[Theta, S]):
+    run: Run[Parameters[Theta], S]
+    costs: Mapping[int, float]
+    collapsed: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -160,96 +118,152 @@ class Learner(Generic[X, Theta, S]):
 
     model: Family[X, Theta, S]
     run_em: RunEm[Theta, S]
-    search: StartSearch[Parameters[Theta], Theta, S] | None
+    search: Search[X, Theta, S] | None
     sampled: bool
     options: Options[Theta, S]
     everything: Observations[X, Theta, S] | None = None
-    """All the items, if they are at hand and the search saw only a sample."""
+    """All the items, if they are at hand."""
 
-    def fit(self, columns: Names, skipped: int) -> Mixture[X, Theta, S]:
+    comparing: ClassVar[tuple[int, float]] = 100, 1e-6
+    """``max_iter`` and ``tol`` on all the data, for a start that was found on a sample."""
+
+    def fit(self) -> Fit[Theta, S]:
         options, progress = self.options, reporter(self.options.progress)
-        searches = 0 if options.start else 1 if options.size else options.max_components
+        searches = 0 if options.start else 1 if options.size else options.most
         total = max(searches + options.max_iter, 1)
-        start, costs = self._start(lambda done, _: progress(done, total))
+        start, costs = self._start(lambda done: progress(done, total))
         stopping = self._stopping(options.max_iter, options.tol)
         run = self.run_em(start, stopping, lambda done, _: progress(searches + done, total))
         log_likelihood, iterations = run.update.log_likelihood, len(run.history) - 1
         if not math.isfinite(log_likelihood):
             raise DataError(
                 f"the log-likelihood is {log_likelihood}: some item is impossible under every "
-                "component; drop the items that the family rules out, or use another family"
+                f"{options.part}; drop the items that the family rules out, or use another family"
             )
-        if iterations < options.max_iter or not (iterations or options.n_components):
+        if iterations < options.max_iter or not (iterations or options.asked):
             progress(total, total)
-        statistics = tuple(run.update.statistics())
-        ties = self._ties(run.end, run.update.n)
-        return Mixture(
-            as_fitted(fit_prior(self.model, statistics)),
-            run.end.weights,
-            tuple(run.end.components),
-            log_likelihood,
-            round(run.update.n),
-            iterations,
-            run.converged,
-            run.history,
-            FrozenMap({**costs, len(run.end.weights): self._cost(run.end, run.update, ties)}),
-            ties.collapsed,
-            columns,
-            statistics,
-            skipped,
-        )
+        ties = self._ties(run)
+        costs[len(start.weights)] = self._cost(run.end, run.update) + ties.total
+        return Fit(run, FrozenMap(costs), ties.collapsed)
 
     def _stopping(self, max_iter: int, tol: float) -> Stopping:
+        """A start from another family may owe its likelihood to a spread that this one forbids."""
         start = self.options.start
         new_family = start is not None and start.family != self.model
-        return self.options.stopping(max_iter, tol, new_family=new_family)
+        return Stopping(max_iter, tol, max_iter if self.options.estimator else int(new_family))
 
-    def _ties(self, at: Parameters[Theta], n: float) -> Ties:
-        """A sample cannot judge a small component, so one has collapsed if it has too few items."""
-        if self.search is not None and not self.sampled:
-            return self.search.ties_at(at)
-        sizes = enumerate((at.weights * n).tolist())
-        few = tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
-        if self.search is None:
-            return Ties(collapsed=few)
-        return Ties(self.search.ties_at(at).overshoot * n / self.search.em.data.n, collapsed=few)
+    def _start(self, report: Callable[[int], None]) -> tuple[Parameters[Theta], dict[int, float]]:
+        """Where the last run starts, and the cost of each size that was tried.
 
-    def _start(self, progress: Progress) -> tuple[Parameters[Theta], dict[int, float]]:
-        """Where the last run starts, and the cost of each size that was tried."""
-        options = self.options
+        Components are added until that has stopped paying.
+        """
+        options, search = self.options, self.search
         if options.start is not None:
-            return _adopted(options.start, self.model), {}
-        assert self.search is not None
-        if not options.size:
-            most = min(options.max_components, len(self.search.em.data.items), MOST_COMPONENTS)
-            return choose_size(self.search, self._judged, most, progress)
-        found = self.search.best(options.size)
-        progress(1, 1)
-        return self._with_rare_groups(found.end) if self.sampled else found.start, {}
-
-    def _judged(self, found: Candidate[Parameters[Theta]]) -> tuple[float, Parameters[Theta]]:
-        assert self.search is not None
-        if not self.sampled:
-            return self._cost(found.end, self.search.em.step(found.end), found.ties), found.start
-        run = self._comparing_run(self._with_rare_groups(found.end))
-        return self._cost(run.end, run.update, self._ties(run.end, run.update.n)), run.end
-
-    def _comparing_run(self, start: Parameters[Theta]) -> Run[Parameters[Theta], S]:
-        return self.run_em(start, self._stopping(*_COMPARING_RUN), reporter(None))
-
-    def _with_rare_groups(self, at: Parameters[Theta]) -> Parameters[Theta]:
-        """The best fit to all the data, as components move to groups that the sample missed."""
-        data, seed, latest, runs = self.everything, self.options.seed, at, []
-        for _ in range(len(at.weights) - 1):
-            if data is None or (moved := with_rare_group(data, latest, seed)) is None:
+            at = options.start.parameters
+            require_thetas(self.model, at.components, "start has", "use one family for both")
+            return at, {}
+        assert search is not None
+        if options.size:
+            found = search.best(options.size)
+            report(1)
+            return self._resumed(search, found), {}
+        found, best = search.best(1), 1
+        cost, start = self._judged(search, found)
+        costs, room = {1: cost}, int((search.em.data.weights > 0).sum())
+        for k in range(2, min(options.most, options.limit, room) + 1):
+            report(k - 1)
+            try:
+                found = search.best(k, found.end)
+            except DataError:  # every start collapsed
+                costs[k] = math.inf
                 break
-            runs.append(self._comparing_run(moved))
-            latest = runs[-1].end
-        if not runs:
-            return at
-        return max([self._comparing_run(at), *runs], key=lambda run: run.history[-1]).end
+            costs[k], own = (
+                (math.inf, start) if found.ties.collapsed else self._judged(search, found)
+            )
+            if costs[k] < costs[best]:
+                best, start = k, own
+            if k - best == _PATIENCE:
+                break
+        return start, costs
 
-    def _cost(self, at: Parameters[Theta], update: Update[Any, S], ties: Ties) -> float:
-        """What the criterion charges for a fit to all the data."""
-        counts, criterion = [update.better.weights * update.n], self.options.criterion
-        return criterion_cost(self.model, criterion, at.components, update, counts) + ties.total
+    def _judged(
+        self, search: Search[X, Theta, S], found: Candidate[Theta]
+    ) -> tuple[float, Parameters[Theta]]:
+        """A fit's cost on all the data, and where the last run should start if it is chosen."""
+        start = self._resumed(search, found)
+        if not self.sampled:
+            return self._cost(found.end, search.em.step(found.end)) + found.ties.total, start
+        run = self._compared(start)
+        return self._cost(run.end, run.update) + self._ties(run).total, run.end.blurred()
+
+    def _compared(self, start: Parameters[Theta]) -> Run[Parameters[Theta], S]:
+        return self.run_em(start.blurred(), self._stopping(*self.comparing), None)
+
+    def _resumed(self, search: Search[X, Theta, S], found: Candidate[Theta]) -> Parameters[Theta]:
+        """The start for all the data. Components may move to groups that a sample missed."""
+        order = search.order(found.end)
+        if not self.sampled:
+            return found.start.only(order)
+        latest = at = found.end.only(order)
+        runs: list[Run[Parameters[Theta], S]] = []
+        with suppress(*COLLAPSES):
+            while len(runs) < len(order) - 1 and (group := self.rare_group(latest)):
+                old = (j for j in search.least_missed(latest) if j < len(order) - len(runs))
+                kept = np.delete(range(len(order)), next(old)).tolist()
+                runs.append(self._compared(latest.only(kept).plus(*group)))
+                latest = runs[-1].end
+        if runs:
+            at = max([self._compared(at), *runs], key=lambda run: run.history[-1]).end
+        return at.blurred()
+
+    def rare_group(self, at: Parameters[Theta]) -> tuple[float, Theta] | None:
+        """The weight and the theta of some items that the fit does not suit, if there are any."""
+        return rare_group(self.everything, at, self.options.seed) if self.everything else None
+
+    def _ties(self, run: Run[Parameters[Theta], S]) -> Ties:
+        """A sample cannot judge a small component, so one has collapsed if it has too few items."""
+        search, n = self.search, run.update.n
+        if search is not None and not self.sampled:
+            return search.ties_at(run.end)
+        sizes = enumerate((run.end.weights * n).tolist())
+        few = tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
+        overshoot = search.ties_at(run.end).overshoot * n / search.em.data.n if search else 0.0
+        return Ties(overshoot, collapsed=few)
+
+    def _cost(self, at: Parameters[Theta], update: Update[Parameters[Theta], S]) -> float:
+        """What the criterion charges for a fit.
+
+        A message length or an evidence comes from each component's expected statistic, as if that
+        had been observed, and is then corrected by the likelihood of what really was (Cheeseman and
+        Stutz). Both are lower by ``ln k!``, since components have no order.
+        """
+        model, objective = self.model, objective_of(self.model, self.options.criterion)
+        k, n, moves = len(at.weights), max(round(update.n), 1), update.better.moves
+        counts = [update.better.weights * update.n] if moves is None else moves
+        stated = sum(_probabilities_cost(objective.what, row) for row in counts)
+        prices = objective.first_price(n)
+        prices += (k - 1) * objective.price(n, stated / (k - 1)) if k > 1 else 0.0
+        if objective.what == COST:
+            return prices - update.log_likelihood
+        centres = objective.what == EVIDENCE and k > 1
+        parts = sum(
+            (own_prior(model, s)[1] if centres else objective.cost(s)) + model.ll(s, theta)
+            for s, theta in zip(update.statistics(), at.components, strict=True)
+            if s != model.ss([])
+        )
+        return prices + parts - math.lgamma(k + 1) - update.log_likelihood
+
+
+def _probabilities_cost(what: int, counts: Floats) -> float:
+    """The nats to state probabilities that are estimated from these expected counts.
+
+    Their prior is Jeffreys' for a message length, and uniform for the evidence.
+    """
+    k, n = len(counts), float(counts.sum())
+    if what == COST:
+        return (k - 1) / 2 * math.log(max(n, 1))
+    if what == MESSAGE:
+        return two_part_length(*simplex_code(k), n, 0.0)
+    seen = [count for count in counts.tolist() if count > 0]
+    gains = sum(count * (math.log(count) - math.log(n)) - math.lgamma(count + 1) for count in seen)
+    return max(math.lgamma(n + k) - math.lgamma(k) + gains, 0.0)

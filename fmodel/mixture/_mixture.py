@@ -1,10 +1,10 @@
 """A fitted mixture."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fmodel._engine import MOST_ITEMS, Scorer, log_predictives, priors_of
 from fmodel.core import (
     Batch,
     Bayesian,
+    Estimable,
     Fitted,
     Floats,
     Ints,
@@ -21,20 +22,25 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    in_order,
     posterior_estimate,
-    prepared,
-    show,
     width_of,
 )
 from fmodel.core._display import Lines, brief, named_brief
 from fmodel.core._support import FrozenMap, generator, read_only, whole_number
 from fmodel.functional import unique
 from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
-from fmodel.mixture._fitted import Data, EmResult, as_fitted, named, with_thetas
+from fmodel.mixture._fitted import (
+    Data,
+    EmResult,
+    as_fitted,
+    distributions,
+    items_of,
+    named,
+    with_thetas,
+)
 from fmodel.mixture._impute import imputed, refilled
 from fmodel.mixture._informative import informative
-from fmodel.mixture._observations import NEGLIGIBLE, Observations, lenient_log_densities, observe
+from fmodel.mixture._observations import NEGLIGIBLE, Observations, observe
 
 Filled = TypeVar("Filled")
 
@@ -85,12 +91,7 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         object.__setattr__(self, "components", tuple(self.components))
 
     def _check(self) -> None:
-        k, weights = len(self.components), self.weights
-        if weights.shape != (k,) or not ((weights >= 0).all() and abs(weights.sum() - 1) < 1e-6):
-            raise ParameterError(
-                f"{k} components need {k} weights, 0 or more, that sum to 1, "
-                f"not {show(weights.tolist())}"
-            )
+        distributions("weights", self.weights, (k := len(self.components),))
         if len(self.statistics) not in (0, k):
             raise ParameterError(f"{k} components need {k} statistics, not {len(self.statistics)}")
 
@@ -108,7 +109,7 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         return bool(self.statistics) and isinstance(self.family, Bayesian)
 
     @cached_property
-    def _posteriors(self) -> tuple[Sequence[Any], Sequence[S], Scorer]:
+    def _posteriors(self) -> tuple[Sequence[Estimable[X, Theta, S]], Sequence[S], Scorer]:
         """Each component's model and statistic, and the predictive log-densities that they give."""
         statistics, sizes = list(self.statistics), self.weights * float(self.n)
         for j in np.flatnonzero(sizes > MOST_ITEMS).tolist():
@@ -123,18 +124,17 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         found = scorer(data.items)
         for j, model in enumerate(models if data.has_partial_rows else ()):
             theta = posterior_estimate(model, statistics[j])
-            found[j] += data.log_densities([theta])[0] - model.lprs(theta, data.items)
+            found[j] += data.log_densities([theta])[0] - self.family.lprs(theta, data.items)
         return found
 
     @cached_property
-    def _informative(self) -> "Mixture[Any, Any, Any]":
+    def _informative(self) -> "Mixture[X, Theta, S]":
         """The mixture that reads just the columns that tell the components apart."""
         family, thetas, statistics = informative(self.family, self.components, self.statistics)
         return replace(self, family=as_fitted(family), components=thetas, statistics=statistics)
 
-    def _observed(self, data: Batch[Any]) -> Observations[X, Theta, S]:
-        items = prepared(self.family, in_order(data, self.columns))
-        return observe(self.family, items, once=True)
+    def _observed(self, data: Batch[object]) -> Observations[X, Theta, S]:
+        return observe(self.family, items_of(data, self.family, self.columns)[0], once=True)
 
     def _shares(self, data: Batch[object], *, predictive: bool = False) -> Floats:
         own = self._informative
@@ -142,7 +142,7 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         if predictive and own._has_posterior:
             densities = own._log_predictives(observed)
         else:
-            densities = lenient_log_densities(observed, own.components, self.weights)
+            densities = observed.lenient_log_densities(own.components, self.weights > 0)
         return bayes_rule(self._parameters.log_weights, densities)[1]
 
     def lprs(self, data: Data[X]) -> Floats:
@@ -230,29 +230,23 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         lines = [[name, *(_short(record.get(name)) for record in records)] for name in names]
         return [header[0], *map(str, labels)], [[header[1], *self.weights.tolist()], *lines]
 
-    def _notes(self) -> list[str]:
-        notes = [] if self.converged else [self._unconverged()]
-        notes += [
-            f"Component {j} stands on too few distinct items to be trusted; try fewer components."
-            for j in self.collapsed
-        ]
-        notes += [
-            f"Component {j} explains none of the data; try fewer components, or no start."
-            for j in np.flatnonzero(self.weights * self.n <= NEGLIGIBLE)
-        ]
+    def _notes(self) -> Iterator[str]:
+        if not self.converged:
+            last = "".join(
+                f", and the last gained {x:.2g} nats" for x in np.diff(self.history[-2:])
+            )
+            yield (
+                f"Not converged: it stopped after {self.iterations} iteration"
+                f"{'s' * (self.iterations != 1)}{last}. Raise max_iter, or pass this as start."
+            )
+        for j in self.collapsed:
+            yield f"Component {j} stands on too few distinct items to be trusted; try fewer."
+        for j in np.flatnonzero(self.weights * self.n <= NEGLIGIBLE).tolist():
+            yield f"Component {j} explains none of the data; try fewer components, or no start."
         if self.skipped:
-            notes.append(f"{self.skipped:,} of the items were skipped for a missing value.")
+            yield f"{self.skipped:,} of the items were skipped for a missing value."
         if len(self.costs) > 1 and len(self.components) == max(self.costs):
-            notes.append("No more components were tried: max_components or the data allow no more.")
-        return notes
-
-    def _unconverged(self) -> str:
-        gains = np.diff(self.history[-2:]).tolist()
-        last = "".join(f", and the last gained {gain:.2g} nats" for gain in gains)
-        return (
-            f"Not converged: it stopped after {self.iterations} iteration"
-            f"{'s' * (self.iterations != 1)}{last}. Raise max_iter, or pass this mixture as start."
-        )
+            yield "No more components were tried: max_components or the data allow no more."
 
 
 def _short(value: object) -> object:

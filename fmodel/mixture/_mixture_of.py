@@ -30,8 +30,9 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
-from fmodel.core._support import optional, probability, whole_number
+from fmodel.core._support import optional, whole_number
 from fmodel.mixture._em import MOST_COMPONENTS, MixtureEm, Parameters, draws_from
+from fmodel.mixture._fitted import distributions
 from fmodel.mixture._observations import calibrated_on, observe
 from fmodel.mixture._search import quick_fit
 from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset
@@ -49,14 +50,9 @@ class MixtureTheta(Generic[Theta]):
     components: tuple[Theta, ...]
 
     def __post_init__(self) -> None:
-        weights = tuple(probability("each weight", weight) for weight in self.weights)
-        object.__setattr__(self, "weights", weights)
         object.__setattr__(self, "components", tuple(self.components))
-        if len(weights) != len(self.components) or abs(sum(weights) - 1) > 1e-6:
-            raise ParameterError(
-                f"{len(self.components)} components need as many weights that sum to 1, "
-                f"not {show(weights)}"
-            )
+        weights = distributions("weights", self.weights, (len(self.components),))
+        object.__setattr__(self, "weights", tuple(weights.tolist()))
 
 
 @final
@@ -106,7 +102,7 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
         """``lprs`` of items that have been ``read``."""
         at, data = self._parameters(theta), observe(self.family, values, once=True)
         joint = (data.log_densities(at.components) + at.log_weights[:, None])[at.weights > 0]
-        return np.where(data.present, np.logaddexp.reduce(joint), 0.0)
+        return np.where(data.reader.present, np.logaddexp.reduce(joint), 0.0)
 
     def mle(self, s: Multiset[X], /) -> MixtureTheta[Theta]:
         """The best fit that EM finds from a few fixed starts. Equal statistics give equal fits."""
@@ -121,13 +117,13 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
     def _summarise(self, xs: Batch[X], given: Batch[Real] | None) -> Multiset[X]:
         items = self.read(xs)
         self.family.ss(read := prepared(self.family, items))  # it refuses a bad item
-        kept = np.flatnonzero(observe(self.family, read, once=True).present)
+        kept = np.flatnonzero(observe(self.family, read, once=True).reader.present)
         weights = None if given is None else as_weights(given, len(items))[kept]
         return multiset(_comparable(take(items, kept)), weights)
 
     def present(self, xs: Batch[X], /) -> Bools:
         """False for each item that the family skips."""
-        return observe(self.family, self.read(xs), once=True).present
+        return observe(self.family, self.read(xs), once=True).reader.present
 
     def calibrated(self, xs: Batch[X], /) -> Self:
         """The model with the floor under each component's spread fixed by all the data."""

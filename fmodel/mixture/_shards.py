@@ -1,11 +1,11 @@
 """EM over shards. An E-step is a mergeable summary, so each iteration is one ``parallel_ss``."""
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from returns.result import Result
@@ -19,8 +19,6 @@ from fmodel.core import (
     Family,
     Floats,
     FmodelError,
-    Ints,
-    Mergeable,
     Names,
     Progress,
     S,
@@ -36,11 +34,12 @@ from fmodel.core import (
 )
 from fmodel.core._batches import as_items, each, take
 from fmodel.mixture._em import MixtureEm, Parameters, Update, run_em
-from fmodel.mixture._fitted import Data, FamilyFor, Given
-from fmodel.mixture._learn import Earlier, EarlierS, Learner, Options, require_room
+from fmodel.mixture._fit import items_to_search, mixture_by, require_room, start_of
+from fmodel.mixture._fitted import Data, Earlier, EarlierS, FamilyFor, Given
+from fmodel.mixture._learn import Learner, Options
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._observations import NEGLIGIBLE, calibrated_on, observe, tallied
-from fmodel.mixture._search import StartSearch
+from fmodel.mixture._search import Search
 from fmodel.stream import parallel_ss, require_several
 
 Shard = TypeVar("Shard")
@@ -48,93 +47,68 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Expectation(Generic[S]):
+class _Fold(Generic[X, T]):
+    """A ``Mergeable`` summary from its two functions. It cannot take items out."""
+
+    ss: Callable[[Batch[X]], T]
+    merge_ss: Callable[[T, T], T]
+
+    def add_ss(self, s: T, xs: Batch[X], /) -> T:
+        return self.merge_ss(s, self.ss(xs))
+
+    def remove_ss(self, s: T, xs: Batch[X], /) -> T:
+        raise CapabilityError("neither a share nor a sample can be undone; summarise the rest anew")
+
+
+class _Expectation(NamedTuple, Generic[S]):
     """All that an iteration needs of the data. Its size does not grow with the data's."""
 
     log_likelihood: float
-    sizes: tuple[float, ...]
-    statistics: tuple[S, ...]
-    skipped: int = 0
+    sizes: Floats
+    statistics: Sequence[S]
+    skipped: int
 
 
-@dataclass(frozen=True)
-class EStep(Generic[X, Theta, S]):
-    """The E-step at fixed parameters, as a ``Mergeable`` summary."""
-
-    family: Family[X, Theta, S]
-    at: Parameters[Theta]
-
-    def ss(self, xs: Batch[X], /) -> Expectation[S]:
-        items, k = prepared(self.family, xs), len(self.at.components)
-        if not len(items):
-            return Expectation(0.0, (0.0,) * k, (self.family.ss([]),) * k)
-        data = observe(self.family, items, once=True)
-        densities, shares = MixtureEm(data).expect(self.at)
-        statistics = tuple(data.statistics(shares, self.at.components))
-        sizes = tuple((shares @ data.weights).tolist())
-        return Expectation(float(densities.sum()), sizes, statistics, len(items) - round(data.n))
-
-    def merge_ss(self, a: Expectation[S], b: Expectation[S], /) -> Expectation[S]:
-        return Expectation(
-            a.log_likelihood + b.log_likelihood,
-            tuple(x + y for x, y in zip(a.sizes, b.sizes, strict=True)),
-            tuple(map(self.family.merge_ss, a.statistics, b.statistics)),
-            a.skipped + b.skipped,
-        )
-
-    def add_ss(self, s: Expectation[S], xs: Batch[X], /) -> Expectation[S]:
-        return self.merge_ss(s, self.ss(xs))
-
-    def remove_ss(self, s: Expectation[S], xs: Batch[X], /) -> Expectation[S]:
-        raise CapabilityError("a family cannot remove a share of an item; summarise the rest anew")
+def _expected(family: Family[X, Theta, S], at: Parameters[Theta], xs: Batch[X]) -> _Expectation[S]:
+    if not len(items := prepared(family, xs)):
+        return _Expectation(0.0, 0 * at.weights, [family.ss([])] * len(at.weights), 0)
+    data = observe(family, items, once=True)
+    densities, shares = MixtureEm(data).expect(at)
+    statistics, skipped = data.statistics(shares, at.components), len(items) - round(data.n)
+    return _Expectation(float(densities.sum()), shares @ data.weights, statistics, skipped)
 
 
-@dataclass(frozen=True, eq=False)
-class Sample(Generic[X]):
+def _added(family: Family[X, Theta, S], a: _Expectation[S], b: _Expectation[S]) -> _Expectation[S]:
+    statistics = list(map(family.merge_ss, a.statistics, b.statistics))
+    log_likelihood = a.log_likelihood + b.log_likelihood
+    return _Expectation(log_likelihood, a.sizes + b.sizes, statistics, a.skipped + b.skipped)
+
+
+class _Sample(NamedTuple, Generic[X]):
     """Of ``n`` items that each drew a random key, those with the lowest, in their own order."""
 
     n: int
     keys: Floats
     items: list[X]
-    columns: Names = ()
+    columns: Names
 
 
-@dataclass(frozen=True)
-class Sampler(Generic[X, Theta, S]):
-    """A uniform sample of bounded size, as a ``Mergeable`` summary."""
+def _drawn(family: Family[X, Theta, S], size: int, seed: int, xs: Batch[X]) -> _Sample[X]:
+    if not len(items := as_items(xs)):
+        return _Sample(0, np.empty(0), [], ())
+    family.ss(items)  # so that a bad item is named by its shard and its place there
+    usable = np.flatnonzero(observe(family, items, once=True).weights)
+    mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
+    keys = np.random.default_rng([seed, len(items), mark]).random(len(usable))
+    kept = np.sort(keys.argsort()[:size])
+    return _Sample(len(usable), keys[kept], list(each(take(items, usable[kept]))), names_of(items))
 
-    family: Family[X, Theta, S]
-    size: int
-    seed: int
 
-    def _lowest(self, keys: Floats) -> Ints:
-        return np.sort(np.argsort(keys)[: self.size])
-
-    def ss(self, xs: Batch[X], /) -> Sample[X]:
-        items = as_items(xs)
-        if not len(items):
-            return Sample(0, np.empty(0), [])
-        self.family.ss(items)  # so that a bad item is named by its shard and its place there
-        usable = np.flatnonzero(observe(self.family, items, once=True).present)
-        mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
-        keys = np.random.default_rng([self.seed, len(items), mark]).random(len(usable))
-        kept = self._lowest(keys)
-        return Sample(
-            len(usable), keys[kept], list(each(take(items, usable[kept]))), names_of(items)
-        )
-
-    def merge_ss(self, a: Sample[X], b: Sample[X], /) -> Sample[X]:
-        keys = np.concatenate([a.keys, b.keys])
-        kept = self._lowest(keys)
-        return Sample(
-            a.n + b.n, keys[kept], list(take(a.items + b.items, kept)), a.columns or b.columns
-        )
-
-    def add_ss(self, s: Sample[X], xs: Batch[X], /) -> Sample[X]:
-        return self.merge_ss(s, self.ss(xs))
-
-    def remove_ss(self, s: Sample[X], xs: Batch[X], /) -> Sample[X]:
-        raise CapabilityError("a sample cannot recall the items that it let go; draw it anew")
+def _pooled(size: int, a: _Sample[X], b: _Sample[X]) -> _Sample[X]:
+    keys = np.concatenate([a.keys, b.keys])
+    kept = np.sort(keys.argsort()[:size])
+    items = list(take(a.items + b.items, kept))
+    return _Sample(a.n + b.n, keys[kept], items, a.columns or b.columns)
 
 
 def _ordered(columns: Names, load: Callable[[Any], Batch[X]] | None, shard: Any) -> Batch[X]:
@@ -182,12 +156,12 @@ def fit_mixture_shards(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_shards")
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_components, max_components, start)
+        options = Options(*effort, n_components, max_components, start_of(start))
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
         columns = columns_of(family) or options.columns
 
-        def summarise(summary: Mergeable[X, T]) -> T:
+        def summarise(summary: _Fold[X, T]) -> T:
             read: Any = partial(_ordered, columns, load) if columns else load
             return run(
                 parallel_ss(every, summary, executor=executor, load=read, in_flight=in_flight)
@@ -196,7 +170,8 @@ def fit_mixture_shards(
         model: Family[X, Theta, S] = family
         search, sampled = None, True
         if start is None:
-            sample: Sample[X] = summarise(Sampler(model, options.items_to_search(family.dof), seed))
+            size = items_to_search(options, family.dof)
+            sample = summarise(_Fold(partial(_drawn, model, size, seed), partial(_pooled, size)))
             require_room(None, sample.n)
             columns = sample.columns or columns
             model = calibrated_on(family, sample.items, np.ones(len(sample.items)))
@@ -204,20 +179,22 @@ def fit_mixture_shards(
             places, counts = tallied(sample.items)
             require_room(n_components, len(places))
             data = observe(model, take(sample.items, places), counts, estimator)
-            search = StartSearch(MixtureEm(data), restarts, seed, places)
+            search = Search(MixtureEm(data), restarts, seed, places)
         skipped = 0
 
         def step(at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
             nonlocal skipped
-            found = summarise(EStep(model, replace(at, components=tuple(at.components))))
-            n, skipped, estimate = sum(found.sizes), found.skipped, estimator or model.mle
+            at = replace(at, components=tuple(at.components))
+            found = summarise(_Fold(partial(_expected, model, at), partial(_added, model)))
+            n, skipped, estimate = float(found.sizes.sum()), found.skipped, estimator or model.mle
             require_room(None, round(n))
             triples = zip(found.sizes, found.statistics, at.components, strict=True)
             thetas = [estimate(s) if size > NEGLIGIBLE else old for size, s, old in triples]
-            better = Parameters(np.array(found.sizes) / n, thetas)
+            better = Parameters(found.sizes / n, thetas)
             return Update(found.log_likelihood, n, better, lambda: found.statistics)
 
-        mixture = Learner(model, partial(run_em, step), search, sampled, options).fit(columns, 0)
+        learner = Learner(model, partial(run_em, step), search, sampled, options)
+        mixture = mixture_by(learner, columns, 0)
         return replace(mixture, skipped=skipped)
 
     return fitted()

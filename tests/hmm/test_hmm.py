@@ -69,29 +69,29 @@ def test_the_fit_is_the_optimum_that_a_general_optimiser_finds():
 @pytest.mark.parametrize("criterion", [fm.Bic(), fm.Mml(), fm.Evidence(), fm.Penalty(20)])
 def test_the_criterion_finds_the_number_of_states(criterion):
     path, rng = regimes(0, 300)
-    assert len(run(fit_hmm(rng.normal(3 * path), G, criterion=criterion)).states) == 2
-    assert len(run(fit_hmm(rng.normal(size=150), G, criterion=criterion)).states) == 1
+    assert len(run(fit_hmm(rng.normal(3 * path), G, criterion=criterion, restarts=4)).states) == 2
+    assert len(run(fit_hmm(rng.normal(size=150), G, criterion=criterion, restarts=4)).states) == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("n_states", [2, None])
 def test_spikes_offsets_and_units_change_no_decoding(seed, n_states):
     path, rng = regimes(seed, 200)
-    xs = rng.normal(5 * path)
-    expected = run(fit_hmm(xs, G, n_states=n_states)).predict(xs)
+    xs, options = rng.normal(5 * path), {"n_states": n_states, "restarts": 3, "max_states": 4}
+    expected = run(fit_hmm(xs, G, **options)).predict(xs)
     assert np.mean(expected == path) > 0.99
     for changed in (xs * 1e-3 + 1e9, xs * 1e-150):
-        assert (run(fit_hmm(changed, G, n_states=n_states)).predict(changed) == expected).all()
+        assert (run(fit_hmm(changed, G, **options)).predict(changed) == expected).all()
     for spike in (1e3, -1e9, 1e200):
         spiked = np.where(np.arange(200) == 77, spike, xs)
-        hmm = run(fit_hmm(spiked, G, n_states=n_states))
+        hmm = run(fit_hmm(spiked, G, **options))
         assert set(np.flatnonzero(hmm.predict(spiked) != expected)) <= {77}
 
 
 @pytest.mark.parametrize("spike", [-10, 15, 22])
 def test_a_modest_spike_gets_no_state_of_its_own(spike):
     path, rng = regimes(1, 200)
-    hmm = run(fit_hmm(np.where(np.arange(200) == 77, spike, rng.normal(5 * path)), G))
+    hmm = run(fit_hmm(np.where(np.arange(200) == 77, spike, rng.normal(5 * path)), G, restarts=4))
     assert len(hmm.states) == 2
 
 
@@ -375,3 +375,16 @@ def test_a_forecast_is_the_ratio_of_two_likelihoods():
 def test_the_stationary_distribution(transitions, expected):
     hmm = Hmm.of(m.Poisson(), [1, 0, 0], transitions, [1.0, 2.0, 3.0])
     assert hmm.stationary == pytest.approx(expected)
+
+
+def test_many_states_are_all_found():
+    path = np.arange(360) // 10 % 12
+    xs = np.random.default_rng(0).normal(7 * path)
+    assert (run(fit_hmm(xs, G, n_states=12, restarts=2)).predict(xs) == path).all()
+
+
+def test_the_blocks_that_are_searched_do_not_keep_time_with_a_cycle():
+    path = np.arange(6000) // 100 % 2
+    xs = np.random.default_rng(0).normal(0.45 * path)
+    hmm = run(fit_hmm(xs, G, n_states=2, sample_size=1500, restarts=3))
+    assert np.mean(hmm.predict(xs) == path) > 0.8

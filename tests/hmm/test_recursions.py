@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from fmodel.hmm._inference import chain_of, scanned
+from fmodel.hmm._inference import LEAST_CHANCE, chain_of, scanned, smoothed
 from fmodel.hmm._kernels import compiled_forward, compiled_forward_backward, compiled_viterbi
 from fmodel.hmm._recursions import forward, forward_backward, viterbi
 
 
-def problem(seed, n, spread):
-    """Odd seeds have impossible transitions, and a large spread makes probabilities underflow."""
+def problem(seed, n, spread, least=0.0):
+    """Odd seeds have transitions of the least probability, and a large spread makes underflow."""
     rng = np.random.default_rng(seed)
     k = int(rng.integers(1, 4))
     transitions = rng.dirichlet(np.ones(k), k)
     if seed % 2:
-        transitions = np.triu(transitions) / np.triu(transitions).sum(axis=1, keepdims=True)
+        transitions = np.triu(transitions) / np.triu(transitions).sum(axis=1, keepdims=True) + least
     densities = rng.normal(0, spread, (k, n))
     starts = np.append(True, rng.random(n - 1) < 0.2)
     return chain_of(rng.dirichlet(np.ones(k)), transitions), densities - densities.max(0), starts
@@ -36,9 +36,17 @@ cases = pytest.mark.parametrize(
 
 
 @cases
-@pytest.mark.parametrize("recursion", [forward_backward, scanned, compiled_forward_backward])
-def test_smoothing_sums_over_all_paths(recursion, seed, n, spread):
-    chain, densities, starts = problem(seed, n, spread)
+@pytest.mark.parametrize(
+    ("recursion", "least"),
+    [
+        *itertools.product(
+            [forward_backward, compiled_forward_backward, smoothed], [0, LEAST_CHANCE]
+        ),
+        (scanned, LEAST_CHANCE),
+    ],
+)
+def test_smoothing_sums_over_all_paths(recursion, least, seed, n, spread):
+    chain, densities, starts = problem(seed, n, spread, least)
     paths, logs = every_path(chain, densities, starts)
     visits = np.eye(len(densities))[paths]
     with np.errstate(all="ignore"):
@@ -69,10 +77,11 @@ def test_the_last_belief_sums_over_all_paths(recursion, seed, n, spread):
     assert np.exp(beliefs[:, -1]) == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_forms_agree_on_long_sequences_and_across_slices(seed, monkeypatch):
+@pytest.mark.parametrize("spread", [2, 150, 900])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_forms_agree_on_long_sequences_and_across_slices(seed, spread, monkeypatch):
     monkeypatch.setattr("fmodel.hmm._kernels._MOVES", 200)
-    chain, densities, starts = problem(seed, 333, 2)
+    chain, densities, starts = problem(seed, 333, spread, LEAST_CHANCE)
     with np.errstate(all="ignore"):
         plain, *others = (
             recursion(chain, densities.copy(), starts)

@@ -7,10 +7,8 @@ from scipy import special
 from fmodel import CapabilityError, Mml, models as m, run
 from fmodel.mixture import Bell, Mixture, fit_mixture_kd
 from fmodel.mixture._em import Parameters
-from fmodel.mixture._quadratic import points_of
-from fmodel.mixture._quadratic._arrays import Nodes
-from fmodel.mixture._quadratic._kernels import _NARROW
-from fmodel.mixture._quadratic._points import refined, root, unevenness
+from fmodel.mixture._kernels import _NARROW, Nodes
+from fmodel.mixture._quadratic import points_of, refined, root, unevenness
 from tests.mixture.data import PLANE, Bare, blobs, fit
 
 FAMILIES = [

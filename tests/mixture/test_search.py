@@ -326,3 +326,15 @@ def test_columns_of_noise_cost_more_than_they_gain():
     assert small.cost == pytest.approx(math.log(100) - small.log_likelihood)
     assert large.log_likelihood > small.log_likelihood
     assert large.cost > small.cost
+
+
+def test_many_components_take_few_more_iterations_than_a_few():
+    def search(k):
+        truth, calls = np.arange(10 * k) % k, []
+        xs, family = np.random.default_rng(0).normal(9.0 * truth), Bare(m.GaussianMean(1))
+        mle = family.mle
+        family.mle = lambda s: calls.append(s) or mle(s)
+        assert agreement(fit(xs, family, n_components=k).predict(xs), truth) > 0.999
+        return len(calls) / k
+
+    assert search(24) < 3 * search(4)

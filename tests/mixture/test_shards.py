@@ -7,10 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fmodel import DataError, Mergeable, Mml, models as m, run
+from fmodel import DataError, Mml, models as m, run
 from fmodel.mixture import fit_mixture_shards
-from fmodel.mixture._em import Parameters
-from fmodel.mixture._shards import EStep, Sampler
 from tests.mixture.data import PLANE, blobs, fit
 
 
@@ -78,25 +76,12 @@ def test_the_criterion_chooses_from_a_sample_of_frames_with_gaps(wire):
     assert found.log_likelihood == pytest.approx(serial.log_likelihood, abs=0.01)
 
 
-def test_the_sample_is_uniform_over_unequal_shards():
-    sampler = Sampler(m.Gaussian(), 1000, 0)
-    drawn = sampler.add_ss(sampler.ss(np.arange(2000.0)), np.arange(2000.0, 10_000))
-    assert (drawn.n, len(set(drawn.items))) == (10_000, 1000)
-    assert np.histogram(drawn.items, 5, (0, 10_000))[0] == pytest.approx([200] * 5, abs=45)
-
-
-def test_an_e_step_is_mergeable():
-    step = EStep(m.Poisson(), Parameters(np.array([0.3, 0.7]), (1.0, 5.0)))
-    whole, merged = (
-        step.ss([0, 2, 9]),
-        step.add_ss(step.merge_ss(step.ss([]), step.ss([0])), [2, 9]),
-    )
-    assert isinstance(step, Mergeable)
-    assert merged.sizes == pytest.approx(whole.sizes)
-    assert merged.log_likelihood == pytest.approx(whole.log_likelihood)
-    assert [s.total() for s in merged.statistics] == pytest.approx(
-        [s.total() for s in whole.statistics]
-    )
+def test_the_sample_is_uniform_over_unequal_shards(wire):
+    shards, options = np.split(np.arange(10_000.0), [2000]), {"sample_size": 1000, "max_iter": 0}
+    found = run(fit_mixture_shards(shards, m.Gaussian(), executor=wire, n_components=1, **options))
+    (of_sample,) = found.components
+    assert (found.n, of_sample.mean != 4999.5) == (10_000, True)
+    assert (of_sample.mean, of_sample.sd) == pytest.approx((5000, 2887), abs=200)
 
 
 @pytest.mark.parametrize("started", [False, True])

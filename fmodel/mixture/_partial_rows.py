@@ -9,16 +9,16 @@ The missing cells M of a row are Gaussian, given its other cells O. If L is the 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fmodel._engine import Bell
-from fmodel.core import Family, Floats, Ints, S, Theta
+from fmodel.core import Family, Floats, Ints, S, Theta, X
 
 
 def statistic_of_moments(
-    family: Family[Any, Theta, S], n: float, mean: Floats, covariance: Floats, *, as_rows: bool
+    family: Family[X, Theta, S], n: float, mean: Floats, covariance: Floats, *, as_rows: bool
 ) -> S:
     """The statistic of any ``n`` items with these moments: here, two on each principal axis."""
     scales = np.sqrt(np.diag(covariance))

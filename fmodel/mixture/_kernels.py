@@ -1,12 +1,15 @@
 """The compiled E-step, over one chunk of points at a time, and the kd-tree. It loads numba."""
 
 import math
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from fmodel._engine.kernels import helper, helper_with, kernel_with
 from fmodel.core import Floats, Ints
-from fmodel.mixture._quadratic._arrays import CHUNK, Bells, Groups, Nodes, Totals
+
+CHUNK = 512
+"""The points or boxes that a kernel takes at a time, so that all its work is done in cache."""
 
 _NARROW = 0.1
 """A box whose radius is more than this many of a component's sds is held to a tolerance that is
@@ -15,9 +18,50 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10  # ln 2 - _LN2_HIGH
 _LEAST_EXPONENT = -300.0  # smaller shares count as 0, which keeps slow subnormals out of the sums
+_LARGEST = 1e290  # it can still be multiplied and summed, so that nothing overflows
 
 fused = helper_with(_nrt=False, fastmath={"contract"})
 """A helper in which a product and a sum may be rounded as one."""
+
+Part: TypeAlias = tuple[int, int]
+Room: TypeAlias = tuple[Floats, Floats]
+"""To work in: chunks for each bell, and then a chunk for each dimension and three more."""
+
+
+class Bells(NamedTuple):
+    """A mixture as kernels take it, with a row for each component. Peaks include the weights."""
+
+    peaks: Floats
+    centres: Floats
+    axes: Floats
+    """Upper triangular."""
+    precisions: Floats
+
+
+class Groups(NamedTuple):
+    """Groups of points, along the last axis. Single points have no ``covariances``."""
+
+    means: Floats
+    counts: Floats = np.empty(0)
+    """Empty if each is 1."""
+    covariances: Floats = np.empty((0, 0, 0))
+
+
+class Totals(NamedTuple):
+    """Each component's weight of items, their mean, and their centred products."""
+
+    sizes: Floats
+    means: Floats
+    products: Floats
+
+
+class Nodes(NamedTuple):
+    """Nodes, along the last axis. Each holds the points from its start to its stop, in a box."""
+
+    starts: Ints
+    stops: Ints
+    lows: Floats
+    highs: Floats
 
 
 @fused
@@ -65,9 +109,6 @@ def add_multiple(out: Floats, factor: float, x: Floats, size: int) -> None:
 def multiply(out: Floats, x: Floats, y: Floats, size: int) -> None:
     for i in range(size):
         out[i] = x[i] * y[i]
-
-
-_LARGEST = 1e290  # it can still be multiplied and summed, so that nothing overflows
 
 
 @fused
@@ -139,21 +180,14 @@ def _gather(
 
 
 @kernel_with(_nrt=False)
-def absorb(
-    groups: Groups,
-    first: int,
-    stop: int,
-    bells: Bells,
-    totals: Totals,
-    shares: Floats,
-    work: Floats,
-) -> float:
+def absorb(groups: Groups, part: Part, bells: Bells, totals: Totals, room: Room) -> float:
     """Add these groups to the totals, and return their log-likelihood.
 
     A group is shared out by each bell's mean height over its points. For groups of several points
-    the result is therefore a lower bound. ``work`` has a chunk for each dimension, and three more.
+    the result is therefore a lower bound.
     """
     dim, spread = len(groups.means), len(groups.covariances)  # `spread` is 0 for single points
+    (first, stop), (shares, work) = part, room
     ones, log_likelihood = work[dim + 2], 0.0
     fill(ones, 1.0, CHUNK)
     for start in range(first, stop, CHUNK):
@@ -169,9 +203,8 @@ def absorb(
         for j in range(len(shares)):
             for a in range(spread):
                 for b in range(spread):
-                    totals.products[j, a, b] += dot(
-                        shares[j], groups.covariances[a, b, start:], size
-                    )
+                    within = groups.covariances[a, b, start:]
+                    totals.products[j, a, b] += dot(shares[j], within, size)
             _gather(groups.means, start, size, shares[j], totals, j, work)
     return log_likelihood
 
@@ -226,19 +259,12 @@ def _ranges(least: Floats, most: Floats, size: int, all_least: Floats, all_most:
 
 
 @kernel_with(_nrt=False, fastmath={"contract"})
-def bound_variations(
-    middles: Floats,
-    reach: Floats,
-    bells: Bells,
-    worst: Floats,
-    bounds: Floats,
-    leaders: Ints,
-    work: Floats,
-) -> None:
+def bound_variations(boxes: Floats, bells: Bells, worst: Floats, leaders: Ints, room: Room) -> None:
     """Raise ``worst`` to the most that a responsibility can vary in each box; more if it is wide.
 
-    ``bounds`` has three chunks for each bell, and ``work`` one for each dimension and two more.
+    ``boxes`` has their middles and their reach. It needs three chunks for each bell.
     """
+    middles, reach, (bounds, work) = boxes[0], boxes[1], room
     dim, k = len(middles), len(bells.peaks)
     least, most, terms, one, other = bounds[0], bounds[1], bounds[2], work[dim], work[dim + 1]
     for start in range(0, len(worst), CHUNK):
@@ -292,7 +318,7 @@ def _partition(points: Floats, start: int, stop: int, axis: int, cut: float) -> 
         for a in range(len(points)):
             points[a, i], points[a, below] = points[a, below], points[a, i]
         below += np.uint64(goes)
-    return np.int64(below)  # type: ignore[return-value]
+    return int(np.int64(below))
 
 
 @kernel_with(_nrt=False)

@@ -7,17 +7,18 @@ large components are.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeAlias
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from fmodel._engine import Quadratic
-from fmodel.core import Bools, Composite, Floats, Ints, Part, S, Theta, composite, describe
-from fmodel.core._batches import Items, as_items, take
-from fmodel.mixture._observations import Observations, ranks, tallied
+from fmodel.core import Bools, Floats, Ints, S, Theta, X, describe
+from fmodel.mixture._observations import Observations, ranks
+from fmodel.mixture._readers import Branch, PartialReader, PartReader
+from fmodel.mixture._starts import numeric_columns
 
 _LARGE = (30, 0.1)
 """So many items, and such a share of all, are a feature of the data even if they are all equal."""
@@ -48,66 +49,51 @@ class Ties(NamedTuple):
         return self.overshoot + self.chance
 
 
-_Path: TypeAlias = tuple[tuple[Composite[Any, Any, Any], int], ...]
+def _overshoot(reader: PartReader, thetas: Sequence[object], masses: Floats) -> float:
+    """For all the items, the log of their component's sum over the grid, by Poisson's formula.
+
+    A bell whose peak is p, in units of the resolution, sums to ``1 + 2 exp(-pi / p**2)``.
+    """
+    if isinstance(reader, Branch):
+        return sum(_overshoot(part, own, masses[:, at]) for part, at, own in reader.split(thetas))
+    model = reader.inner if isinstance(reader, PartialReader) else reader.model
+    if (steps := describe(model).resolution) is None or not masses.size:
+        return 0.0
+    if isinstance(steps, tuple) and isinstance(model, Quadratic):
+        axes = np.array([model.bell(theta).axes for theta in thetas]) * steps
+        peaks = np.linalg.svd(axes / math.sqrt(math.tau), compute_uv=False)
+    else:
+        tops = reader.log_densities(thetas)[:, reader.present].max(axis=1, keepdims=True)
+        peaks = np.exp(tops + np.log(steps).sum())
+    with np.errstate(divide="ignore", over="ignore"):
+        sums = np.maximum(1 + 2 * np.exp(-math.pi / peaks**2), peaks)
+    return float(masses @ reader.present @ np.log(sums).sum(axis=1))
 
 
-class _Density(NamedTuple):
-    """An independent part of the family, whose likelihood only a resolution can bound."""
-
-    model: Part
-    path: _Path
-    """Each combinator above it, with the number of the part to take."""
-    positions: Ints
-    distinct: Items[Any]
-
-    def overshoot(self, theta: object) -> float:
-        """The log of the density's sum over the grid, by Poisson's summation formula.
-
-        A bell whose peak is p, in units of the resolution, sums to ``1 + 2 exp(-pi / p**2)``.
-        """
-        for whole, j in self.path:
-            theta = whole.split_theta(theta)[j]
-        steps = np.asarray(describe(self.model).resolution)
-        if steps.ndim and isinstance(self.model, Quadratic):
-            axes = self.model.bell(theta).axes * steps / math.sqrt(math.tau)
-            peaks = np.linalg.svd(axes, compute_uv=False)
-        else:
-            peaks = np.exp(self.model.lprs(theta, self.distinct).max() + np.log(steps).sum())
-        with np.errstate(divide="ignore", over="ignore"):
-            return float(np.log(np.maximum(1 + 2 * np.exp(-math.pi / peaks**2), peaks)).sum())
-
-
-def _densities(
-    model: Part, items: Items[Any], positions: Ints, path: _Path = ()
-) -> Iterator[_Density]:
-    if (whole := composite(model)) is not None:
-        for j, (part, share) in enumerate(zip(whole.parts, whole.shares(items), strict=True)):
-            own = as_items(share.items), positions[share.where], (*path, (whole, j))
-            yield from _densities(part, *own)
-    elif len(items) and (describe(model).resolution is not None or _unbounded(model, items[:1])):
-        yield _Density(model, path, positions, take(items, tallied(items)[0]))
-
-
-def _unbounded(model: Part, item: Items[Any]) -> bool:
-    """Whether one item has no greatest likelihood. Probabilities have, so ties do them no harm."""
+def _has_density(reader: PartReader) -> bool:
+    """Whether only a resolution can bound some part's likelihood. Ties do probabilities no harm."""
+    if isinstance(reader, Branch):
+        return any(len(part.items) and _has_density(part) for part in reader.readers)
+    if describe(model := reader.model).resolution is not None:
+        return True
     try:
         with np.errstate(all="ignore"):
-            return not model.ll(s := model.ss(item), model.mle(s)) < math.inf
+            return not model.ll(s := model.ss(reader.items[:1]), model.mle(s)) < math.inf
     except (ArithmeticError, ValueError):
         return True
 
 
 @dataclass(frozen=True)
-class TieCheck(Generic[Theta, S]):
-    data: Observations[Any, Theta, S]
+class TieCheck(Generic[X, Theta, S]):
+    data: Observations[X, Theta, S]
 
     @cached_property
-    def _parts(self) -> list[_Density]:
-        return list(_densities(self.data.model, self.data.items, np.arange(len(self.data.items))))
+    def _applies(self) -> bool:
+        return _has_density(self.data.reader)
 
     @cached_property
-    def _rounded(self) -> list[_Density]:
-        """The parts whose values may lie on a grid.
+    def _is_rounded(self) -> bool:
+        """Whether some values may lie on a grid.
 
         Rounded data repeats its step, and thins out on both sides of its mode. So two values are
         exact levels, and so are a few common ones that do not thin out.
@@ -115,13 +101,14 @@ class TieCheck(Generic[Theta, S]):
         repeats, (items, share) = self._repeats[self._repeats > 0], _LARGE
         thins = repeats.max() > max(repeats[0], repeats[-1], repeats.min() / _EVEN)
         if len(repeats) < 3 or (len(repeats) <= 1 / share and repeats.min() >= items and not thins):
-            return []
-        return [part for part in self._parts if describe(part.model).resolution is not None]
+            return False
+        steps = (np.diff(np.sort(column / 2)) for column in numeric_columns(self.data))
+        return bool(repeats.max() > 1) or any((own == 0).any() for own in steps)
 
     @cached_property
     def _values(self) -> Ints:
         """The number of each item's value, as far as the model reads it."""
-        return ranks(np.column_stack([ranks(leaf.items) for leaf in self.data.reader.leaves]))
+        return ranks(np.column_stack([ranks(part.items) for part in self.data.factors]))
 
     @cached_property
     def _repeats(self) -> Floats:
@@ -134,24 +121,21 @@ class TieCheck(Generic[Theta, S]):
     def spike(self) -> Bools | None:
         """The items at the commonest value, if they are enough to deserve a component."""
         common = self._large <= self._repeats.max() < self.data.n
-        return self._values == self._repeats.argmax() if common and self._parts else None
+        return self._values == self._repeats.argmax() if common and self._applies else None
 
     def of(self, thetas: Sequence[Theta], expect: Callable[[], tuple[Floats, Floats]]) -> Ties:
         """The judgement of a fit, for which ``expect`` gives the E-step."""
-        if not self._parts:
+        if not self._applies:
             return Ties()
         densities, shares = expect()
         if not np.isfinite(densities).all():
             return Ties()
         masses = shares * self.data.weights
-        overshoot = _MARGIN * sum(
-            float(masses[:, part.positions].sum(axis=1) @ list(map(part.overshoot, thetas)))
-            for part in self._rounded
-        )
+        overshoot = _overshoot(self.data.reader, thetas, masses) if self._is_rounded else 0.0
         small = np.flatnonzero(masses.sum(axis=1) < self._large).tolist()
         thin = [j for j in small if self._breadth(masses[j]) < self._enough(len(shares))]
         gain, collapsed = self._sharpness(thetas, thin, small, masses) if thin else (0.0, ())
-        return Ties(overshoot, gain + self._copying(densities), collapsed)
+        return Ties(_MARGIN * overshoot, gain + self._copying(densities), collapsed)
 
     def _copying(self, densities: Floats) -> float:
         """Where ties are rare, what the copies of a value gain over as many ordinary items."""
@@ -184,7 +168,8 @@ class TieCheck(Generic[Theta, S]):
 
         They are compared with the large components, if any, as a small one may be sharp too.
         """
-        lprs, masses = (a[:, self.data.present] for a in (self.data.log_densities(thetas), masses))
+        present = self.data.reader.present
+        lprs, masses = self.data.log_densities(thetas)[:, present], masses[:, present]
         owners, all_thin = masses.argmax(axis=0), len(thin) == len(lprs)
         unsure = small if len(small) < len(lprs) else thin
         sharpest = math.inf if all_thin else np.delete(lprs, unsure, axis=0).max()

@@ -1,34 +1,61 @@
-"""EM for a ``Quadratic`` family, whose items are points and whose components are bells."""
+"""EM for a ``Quadratic`` family, whose items are points and whose components are bells.
 
-from collections.abc import Sequence
+It runs in kernels, so importing it loads numba.
+"""
+
+import math
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Generic, TypeAlias, TypeVar
+from functools import cache, partial
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel._engine import Quadratic, quadratic
+from fmodel._engine import quadratic
 from fmodel.core import Bools, Estimator, Family, Floats, Progress, S, Theta, X
 from fmodel.core._batches import Items, each, is_row, real_rows, reals
-from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, Update, run_em
-from fmodel.mixture._observations import NEGLIGIBLE, statistic_of_moments
-from fmodel.mixture._quadratic._arrays import CHUNK, Bells, Groups, Nodes, Totals, chunks
+from fmodel.mixture._em import Parameters, Run, Stopping, Update, run_em
+from fmodel.mixture._kernels import (
+    CHUNK,
+    Bells,
+    Groups,
+    Nodes,
+    Totals,
+    absorb,
+    bound_variations,
+    split,
+    summarise,
+)
+from fmodel.mixture._observations import NEGLIGIBLE
+from fmodel.mixture._partial_rows import statistic_of_moments
 
 _MOST_DIMENSIONS = 32
 """Past this, matrix products beat the kernels' loops."""
 _SAFE = 1e120  # squares of lengths up to this, and down to its inverse, can be weighted and summed
 _SLICE = 1 << 25  # the multiplications in one call of a kernel, between which Ctrl-C is heard
+_LINE = 8  # the floats in a cache line
+
+
+def chunks(*shape: int) -> Floats:
+    """Room for a kernel to work in. Kernels allocate nothing, which halves their compile time.
+
+    Each chunk starts a cache line, and has one to spare, so that chunks do not evict each other.
+    """
+    size = math.prod(shape) * (CHUNK + _LINE)
+    room = np.empty(size + _LINE)
+    first = -room.ctypes.data // 8 % _LINE
+    return room[first : first + size].reshape(*shape, -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Points(Generic[Theta, S]):
+class Points(Generic[X, Theta, S]):
     """The items less an origin, with one row for each dimension."""
 
-    family: Family[Any, Theta, S]
+    family: Family[X, Theta, S]
     are_rows: bool
     origin: Floats
     coordinates: Floats
-    weights: Floats | None
+    counts: Floats
     estimator: Estimator[Theta, S] | None
 
     def bells(self, at: Parameters[Theta]) -> Bells:
@@ -38,21 +65,18 @@ class Points(Generic[Theta, S]):
         return Bells(peaks + at.log_weights, np.array(centres) - self.origin, triangles, precisions)
 
     def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
-        counts = np.empty(0) if self.weights is None else self.weights
-        return self.update(at, self.bells(at), Groups(self.coordinates, counts))
+        return self.update(at, self.bells(at), Groups(self.coordinates, self.counts))
 
     def update(
         self, at: Parameters[Theta], bells: Bells, *parts: Groups
     ) -> Update[Parameters[Theta], S]:
         """One iteration, in which all the points of a group are shared out alike."""
-        from fmodel.mixture._quadratic._kernels import absorb
-
         k, dim = bells.centres.shape
         totals = Totals(np.zeros(k), np.zeros((k, dim)), np.zeros((k, dim, dim)))
         stride = max(_SLICE // (k * dim * dim), 1024)
-        work = chunks(k), chunks(dim + 3)
+        room = chunks(k), chunks(dim + 3)
         log_likelihood = sum(
-            absorb(part, start, min(start + stride, part.means.shape[1]), bells, totals, *work)
+            absorb(part, (start, min(start + stride, part.means.shape[1])), bells, totals, room)
             for part in parts
             for start in range(0, part.means.shape[1], stride)
         )
@@ -74,29 +98,17 @@ class Points(Generic[Theta, S]):
         return Update(log_likelihood, sum(sizes), better, statistics)
 
 
-@dataclass(frozen=True)
-class CompiledEm(MixtureEm[X, Theta, S]):
-    points: Points[Theta, S]
-
-    def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
-        return self.points.step(at)
-
-
-def dimension_of(items: Items[Any]) -> int:
-    first = next(each(items))
-    return len(first) if is_row(first) else 1
-
-
 def points_of(
     family: Family[X, Theta, S],
     items: Items[X],
     weights: Floats | None = None,
     estimator: Estimator[Theta, S] | None = None,
-) -> Points[Theta, S] | None:
-    """The items as points; or None, unless the family is quadratic and the kernels suit them."""
-    if not isinstance(family, Quadratic) or (dim := dimension_of(items)) > _MOST_DIMENSIONS:
+) -> Points[X, Theta, S] | None:
+    """The items as points; or None, unless the kernels suit them."""
+    first = next(each(items))
+    are_rows = is_row(first)
+    if (dim := len(first) if are_rows and isinstance(first, Sized) else 1) > _MOST_DIMENSIONS:
         return None
-    are_rows = is_row(next(each(items)))
     points = np.array(real_rows(items, dim).T if are_rows else reals(items)[None], order="C")
     least, most = points.min(axis=1), points.max(axis=1)
     reach = np.maximum(-least, most)
@@ -104,7 +116,8 @@ def points_of(
         return None
     origin = np.clip(0.0, least, most)  # subtracting it enlarges no value
     points -= origin[:, None]
-    return Points(family, are_rows, origin, points, weights, estimator)
+    counts = np.empty(0) if weights is None or (weights == 1).all() else weights
+    return Points(family, are_rows, origin, points, counts, estimator)
 
 
 # Moore's EM over a kd-tree whose nodes cache their count, mean and covariance.
@@ -120,12 +133,11 @@ Arrays = TypeVar("Arrays", Nodes, Groups)
 
 
 def _where(table: Arrays, kept: Bools) -> Arrays:
-    columns: list[Any] = [np.compress(kept, column, axis=-1) for column in table]
-    return type(table)(*columns)
+    return type(table)(*map(partial(np.compress, kept, axis=-1), table))
 
 
 def _stacked(tables: list[Arrays]) -> Arrays:
-    return type(tables[0])(*(np.concatenate(parts, axis=-1) for parts in zip(*tables, strict=True)))
+    return type(tables[0])(*(np.concatenate(own, axis=-1) for own in zip(*tables, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -139,18 +151,15 @@ class Frontier:
 
 def unevenness(nodes: Nodes, bells: Bells) -> Floats:
     """For each box the most that any responsibility can vary in it, or more if it is wide."""
-    from fmodel.mixture._quadratic._kernels import bound_variations
-
     (k, dim), worst = bells.centres.shape, np.zeros(len(nodes.starts))
-    middles, reach = (nodes.lows + nodes.highs) / 2, (nodes.highs - nodes.lows) / 2
-    work = chunks(3, k), np.empty(CHUNK, np.int64), chunks(dim + 2)
-    bound_variations(middles, reach, bells, worst, *work)
+    boxes = np.array([nodes.lows + nodes.highs, nodes.highs - nodes.lows]) / 2
+    bound_variations(
+        boxes, bells, worst, np.empty(CHUNK, np.int64), (chunks(3, k), chunks(dim + 3))
+    )
     return worst
 
 
 def _summaries(points: Floats, nodes: Nodes) -> Groups:
-    from fmodel.mixture._quadratic._kernels import summarise
-
     counts, (dim, size) = (nodes.stops - nodes.starts).astype(np.float64), nodes.lows.shape
     groups = Groups(np.empty((dim, size)), counts, np.empty((dim, dim, size)))
     summarise(points, nodes, groups)
@@ -159,8 +168,6 @@ def _summaries(points: Floats, nodes: Nodes) -> Groups:
 
 def _children(points: Floats, nodes: Nodes, scales: Floats) -> Nodes:
     """Each node, cut across the middle of its longest side. Both halves have points."""
-    from fmodel.mixture._quadratic._kernels import split
-
     sides, each = nodes.highs - nodes.lows, np.arange(len(nodes.starts))
     axes = np.where(sides > 0, sides * scales[:, None], -1.0).argmax(axis=0)
     low, high = nodes.lows[axes, each], nodes.highs[axes, each]
@@ -209,11 +216,11 @@ State: TypeAlias = tuple[Parameters[Theta], Frontier]
 
 
 def run_over_tree(
-    points: Points[Theta, S],
+    points: Points[X, Theta, S],
     box_tol: float,
     start: Parameters[Theta],
     stopping: Stopping,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Run[Parameters[Theta], S]:
     """A run of EM, whose state is the parameters and the tree. One exact step ends it."""
     coordinates = points.coordinates.copy()
