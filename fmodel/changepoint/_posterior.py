@@ -152,13 +152,14 @@ def change_posterior(
     problem = problem_of("change_posterior", data, model, Evidence(), None, 1, index)
     series, n = problem.series, problem.series.n
     most = MOST_PAIRS / (1 if problem.path.form else _WITHOUT_STACK)
-    cuts = problem.clear_cuts(best_cuts) if rate is None or n * n > most else []
+    needed = rate is None or problem.fits_prior or n * n > most
+    cuts = problem.clear_cuts(best_cuts) if needed else []
     if (pairs := np.square(np.diff([0, *cuts, n]), dtype=np.float64).sum() / 2) > most:
         raise LimitError(
             f"the series has so few clear changes that its posterior takes {pairs:.1g} steps, and "
             f"the limit is {most:.0g}; sum or average the items in blocks, or use segment"
         )
-    problem = problem.fitted_to(cuts) if rate is None and problem.fits_prior else problem
+    problem = problem.fitted_to(cuts) if problem.fits_prior else problem
     fitted = cast("Fitted[object, Theta, S]", problem.model)
     items = stack(series.counted, fitted)
     guess = rate or _first_rate(items, cuts)

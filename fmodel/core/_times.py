@@ -157,8 +157,10 @@ def _time(x: object) -> Place | None:
 
 
 def _exact(times: Any) -> Any:
-    """A Series as an array, since the datetimes that it would give have no nanoseconds."""
-    return encoded(times).decoded() if is_series(times) else times
+    """The times with no nanosecond lost, and with narrow floats as the decimals that they show."""
+    own = encoded(times).decoded() if is_series(times) else times
+    narrow = isinstance(own, np.ndarray) and own.dtype in (np.float32, np.float16)
+    return own.astype(str).astype(np.float64) if narrow else own
 
 
 def timed(

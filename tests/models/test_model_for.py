@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fmodel import DataError, DataWarning, ParameterError, run
-from fmodel.changepoint import monitor
+from fmodel.changepoint import monitor, segment
 from fmodel.laws import check_laws
 from fmodel.mixture import fit_classifier, fit_mixture
 from fmodel.models import Gamma, Gaussian, MultivariateGaussian, missing, model_for, on
@@ -116,3 +116,9 @@ def test_overrides_take_the_place_of_a_choice():
 def test_cells_that_look_misread_are_warned_of(cells, warning):
     with pytest.warns(DataWarning, match=warning):
         model_for({"x": cells})
+
+
+@pytest.mark.parametrize("amount", [5, 2.5, -3])
+def test_a_flag_in_other_units_has_no_changes(amount):
+    table = pd.DataFrame({"fee": amount * (np.random.default_rng(0).random(1500) < 0.05)})
+    assert run(segment(table, model_for(table))).changes == ()

@@ -18,8 +18,8 @@ from fmodel import (
     run,
     stack,
 )
-from fmodel.changepoint import binary_segment, segment
-from fmodel.mixture import fit_mixture
+from fmodel.changepoint import binary_segment, change_posterior, segment
+from fmodel.mixture import fit_classifier, fit_mixture
 from fmodel.models import estimators
 from fmodel.storage import dumps, loads
 from fmodel.tree import grow_tree
@@ -269,3 +269,44 @@ def test_a_density_refuses_a_prior_that_has_no_peak():
     for model, items in (m.StudentT(), [1, 1]), (m.LogisticRegression(1), [(0, 0), (1, 1)]):
         with pytest.raises(ParameterError, match="improper"):
             m.with_prior(model, model.ss(items))
+
+
+def _normal_ll(n, t, theta):
+    mean, variance = theta
+    return -n / 2 * np.log(variance) - (t[1] - 2 * mean * t[0] + n * mean**2) / (2 * variance)
+
+
+OF_TWO_PARAMETERS = {
+    "VonMises": m.VonMises(),
+    "exponential_family": m.exponential_family(
+        features=lambda x: (x, x * x),
+        ll=_normal_ll,
+        mle=lambda n, t: (t[0] / n, max(t[1] / n - (t[0] / n) ** 2, 1e-9)),
+        dof=2,
+    ),
+    "from_lpr": m.from_lpr(
+        lambda theta, x: -(((x - theta[0]) / theta[1]) ** 2) / 2 - np.log(theta[1]),
+        start=(0.0, 1.0),
+        bounds=((-np.inf, 0), (np.inf, np.inf)),
+        vectorised=True,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OF_TWO_PARAMETERS)
+def test_a_large_change_hides_no_small_one_under_any_models_evidence(name):
+    xs = np.random.default_rng(0).normal(np.repeat([0, 0.1, 2], 100), 0.015)
+    found = run(binary_segment(xs, OF_TWO_PARAMETERS[name], criterion=Evidence()))
+    assert found.changes == (100, 200)
+
+
+def test_a_large_change_hides_no_small_one_from_a_posterior_whose_rate_is_given():
+    xs = np.random.default_rng(0).normal(np.repeat([0, 7, 100], 100))
+    assert run(change_posterior(xs, m.Gaussian(), rate=0.01)).probabilities[100] > 0.9
+
+
+@pytest.mark.parametrize("name", OF_TWO_PARAMETERS)
+def test_narrow_classes_are_told_apart_under_any_model(name):
+    xs, labels = np.add.outer(np.arange(10) / 5, [-0.01, 0, 0.01]).ravel(), np.arange(30) // 3
+    classifier = run(fit_classifier(xs, labels, OF_TWO_PARAMETERS[name]))
+    assert classifier.predict_proba(xs)[np.arange(30), labels].min() > 0.9

@@ -176,8 +176,9 @@ def test_a_spike_leaves_no_trace(spike, times):
     )
 
 
-def test_a_window_of_decimal_times_holds_what_it_would_in_exact_arithmetic():
-    times, expected = [i / 10 for i in range(15)], [1, 2, *[3] * 13]
+@pytest.mark.parametrize("container", [list, np.float32])
+def test_a_window_of_decimal_times_holds_what_it_would_in_exact_arithmetic(container):
+    times, expected = container([i / 10 for i in range(15)]), [1, 2, *[3] * 13]
     assert stack(times, G).windows(0.3, times=times).to_columns()["n"].tolist() == expected
     assert list(rolling(times, G, lambda s: s.n, window=0.3, times=times)) == expected
 

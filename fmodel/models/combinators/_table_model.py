@@ -227,6 +227,8 @@ def _family_of_numbers(values: Floats) -> Part:
         return Bernoulli()
     if distinct.tolist() in ([1, 2], [-1, 1]) and len(values) >= 2 * _REPEATED:
         return Categorical(distinct.astype(int).tolist())
+    if len(distinct) == 2 and 0 in distinct and len(values) >= 2 * _REPEATED:
+        return zero_inflated(Gaussian())  # a flag in other units, such as a fixed fee
     if len(distinct) < 2 or np.abs(distinct).max() > 2**53:
         return Gaussian()
     whole, others = bool((distinct == distinct.round()).all()), distinct != 0

@@ -5,15 +5,15 @@ With ``L`` for ``ll`` at the mle, Laplace's approximation to the log evidence of
 
     L(the items and the imaginary ones) - L(the imaginary ones) - dof / 2 * ln(1 + n / 2)
 
-A stated prior has its own items, and their weight stands in place of the 2.
+A stated or a fitted prior has its own weight in place of the 2.
 """
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 import numpy as np
@@ -25,10 +25,12 @@ from fmodel.core._display import brief
 from fmodel.core._support import optional
 from fmodel.models.families._calibration import resolution_of
 from fmodel.models.families._optimiser import ThetaSpace, no_peak
+from fmodel.models.families._prior import best_factors
 from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset, unplaced
 
 _IMAGINED = 2.0  # the weight of the prior, in items
 _EXAMPLES = 32  # for each parameter: the items among which that weight is shared
+_PARTS = 16  # the most that the weight of a prior is fitted to, since each takes many searches
 _CELLS = 8
 _ERRORS = (np.arange(_CELLS) - (_CELLS - 1) / 2) / math.sqrt(_CELLS**2 - 1)
 """Evenly spaced errors of rounding to a step of 1, with the variance 1 / 12."""
@@ -45,13 +47,13 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
     _imagined: Multiset[X] | None = field(default=None, kw_only=True, repr=False, metadata=_SINCE_3)
     _resolution: float | None = field(default=None, kw_only=True, repr=False, metadata=_SINCE_3)
     _near: Theta | None = field(default=None, kw_only=True, repr=False, metadata=_SINCE_3)
-    _stated: bool = field(default=False, kw_only=True, repr=False, metadata=_SINCE_3)
+    _prior_is: str = field(default="calibrated", kw_only=True, repr=False, metadata=_SINCE_3)
 
     def __str__(self) -> str:
         if self._imagined is None:
             return repr(self)
-        kind, centre = "stated" if self._stated else "calibrated", brief(self._prior_peak[0])
-        return f"{self!r} with a {kind} prior of weight {self._weight:.4g} at {centre}"
+        centre = brief(self._prior_peak[0])
+        return f"{self!r} with a {self._prior_is} prior of weight {self._weight:.4g} at {centre}"
 
     if TYPE_CHECKING:
 
@@ -105,7 +107,7 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
     @optional
     def centred_on(self, s: Multiset[X], /) -> Self:
         """The model with its prior moved toward these items, and no stronger than it was."""
-        if self._stated:
+        if self._prior_is != "calibrated":
             return self
         imagined = self._thinned(*listed(multiset(*self._with_prior(s))))
         return replace(self, _imagined=imagined, _near=self._start)
@@ -116,7 +118,28 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
             uncertainty(self, s)
         except DataError as error:
             raise ParameterError(f"the prior {s} is improper: {error}") from error
-        return replace(self, _imagined=s, _stated=True)
+        return replace(self, _imagined=s, _prior_is="stated")
+
+    def fit_prior(self, statistics: Sequence[Multiset[X]], /) -> Self:
+        """The model with the prior's weight at which these parts have the greatest evidence."""
+        parts = [s for s in statistics if s.counts]
+        if (imagined := self._imagined) is None or self._prior_is == "stated" or len(parts) < 2:
+            return self
+
+        model = replace(self, _prior_is="fitted", _near=self._start)
+
+        def weighed(factor: float) -> Multiset[X]:
+            return self.scale_ss(imagined, factor * _IMAGINED / imagined.n)
+
+        @cache
+        def cost(factor: float) -> float:
+            log_evidence = replace(model, _imagined=weighed(factor)).log_evidence
+            with suppress(DataError):
+                return -sum(map(log_evidence, parts[:: 1 + len(parts) // _PARTS]))
+            return math.inf
+
+        (best,) = best_factors(lambda factors: np.array(list(map(cost, factors[0]))), 1)
+        return replace(model, _imagined=weighed(best))
 
     def _why_not(self, method: str) -> str | None:
         if self._imagined is None:
@@ -126,7 +149,7 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
     @property
     def _weight(self) -> float:
         assert self._imagined is not None
-        return self._imagined.n if self._stated else _IMAGINED
+        return _IMAGINED if self._prior_is == "calibrated" else self._imagined.n
 
     @property
     def _start(self) -> Theta | None:
@@ -155,9 +178,9 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
 
     def _fitted_to(self, s: Multiset[X]) -> Self:
         items, weights = listed(s)
-        if not len(weights) or (self._imagined is not None and not self._stated):
+        if not len(weights) or (self._imagined is not None and self._prior_is != "stated"):
             return self
-        imagined = self._imagined if self._stated else self._thinned(items, weights)
+        imagined = self._thinned(items, weights) if self._imagined is None else self._imagined
         resolution = self._resolution or self._resolution_of(items)
         return replace(self, _imagined=imagined, _resolution=resolution)
 

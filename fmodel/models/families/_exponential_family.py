@@ -132,8 +132,8 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return CodedFamily.with_prior(replace(self, _log_evidence=None), s)
 
     def fit_prior(self, statistics: Sequence[Sums], /) -> Self:
-        """The model as it is. One weight may not serve all its parameters, so parts centre it."""
-        return self if self.dof != 1 or self._log_evidence else super().fit_prior(statistics)
+        """The model with its prior's weight fitted, unless it was given a ``log_evidence``."""
+        return self if self._log_evidence else super().fit_prior(statistics)
 
     @optional
     def sample(self, theta: Theta, size: int, rng: np.random.Generator, /) -> Batch[X]:

@@ -162,10 +162,6 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
     def sample(self, theta: VonMisesTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.vonmises(theta.mean, theta.concentration, size)
 
-    def fit_prior(self, statistics: Sequence[VonMisesSums], /) -> Self:
-        """The model as it is. One weight cannot serve both parameters, so parts centre it."""
-        return self
-
     @property
     def _constants(self) -> Sequence[float]:
         return [12 / max((self.resolution or 0.0) ** 2, 12 / _MOST_CONCENTRATED)]
