@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -100,9 +99,13 @@ class Classifier(Report, Generic[Label, Theta, S]):
 
     def predict(self, data: Batch[object]) -> list[Label]:
         """The likeliest label of each item."""
-        shares = partial(self.mixture._shares, predictive=self.predictive)
-        chunks = in_chunks(shares, self._items(data), max(_CELLS // len(self.labels), _FEWEST_ROWS))
-        return [self.labels[j] for chunk in chunks for j in chunk.argmax(axis=0).tolist()]
+
+        def likeliest(some: Items[object]) -> Ints:
+            return np.asarray(self.mixture._shares(some, predictive=self.predictive).argmax(axis=0))
+
+        size = max(_CELLS // len(self.labels), _FEWEST_ROWS)
+        chunks = in_chunks(likeliest, self._items(data), size)
+        return [self.labels[j] for chunk in chunks for j in chunk.tolist()]
 
     def _items(self, data: Batch[object]) -> Items[object]:
         items, family = in_order(data, self.mixture.columns), self.mixture.family

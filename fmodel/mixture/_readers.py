@@ -233,8 +233,11 @@ class Branch(Reader[X, Theta, S]):
             return super().mles(weights, current)
         found, join = [], self.whole.join_theta
         for reader, place, own in self.split(current):
-            shares = weights[:, place]
-            found.append(reader.mles(shares + ~shares.any(axis=1, keepdims=True), own))
+            shares = weights
+            if not isinstance(place, slice):
+                shares = weights.take(place, axis=1)
+                shares[shares.sum(axis=1) == 0] = 1.0
+            found.append(reader.mles(shares, own))
         return Deferred(self, len(weights), lambda j: join([own[j] for own in found]), parts=found)
 
     def calibrated(self, weights: Floats | None) -> Family[X, Theta, S]:
