@@ -211,9 +211,13 @@ def _classes(labels: Batch[Label], counts: Floats) -> dict[Label, Ints]:
         raise DataError(f"there are {len(items)} labels for {len(counts)} items; give one for each")
     cells = list(each(take(items, counted := np.flatnonzero(counts))))
     try:
-        order = list(dict.fromkeys(cells))
-    except TypeError as error:
-        raise DataError(f"a label is not hashable ({error}); give one column of labels") from None
+        order = list(dict.fromkeys(unread := iter(cells)))
+    except TypeError:
+        bad = -1 - len(list(unread))
+        raise DataError(
+            f"the label at index {counted[bad]} is {show(cells[bad])}, which is not hashable; "
+            "give one column of labels"
+        ) from None
     for gap in filter(is_gap, order):
         index = counted[cells.index(gap)]
         raise DataError(f"the label at index {index} is missing; drop unlabeled items")

@@ -112,6 +112,7 @@ def test_classes_of_one_item_and_labels_of_mixed_types():
         ([1, 2], pd.Series([1.0, np.nan]), "label at index 1 is missing"),
         ([1, 2], ["a"], "1 labels for 2 items"),
         ([1, 2], [[1], [2]], "not hashable"),
+        ([1, 2, 3], [1, [2], 3], "index 1 is .* not hashable"),
         ([1, 2, -3], list("aab"), "index 2 is -3"),
         ([], [], "no items"),
     ],
