@@ -17,4 +17,5 @@ def forced(path):
         patch.setattr("fmodel._engine._float_form._LONGEST_UNCOMPILED", longest)
         if path == "exact":
             patch.setattr("fmodel._engine._path.float_form", lambda model, xs: None)
+            patch.setattr("fmodel.changepoint._monitor._batches._FEW", math.inf)
         yield

@@ -51,7 +51,7 @@ from fmodel._engine._formulas import (
     Cost as Cost,
     UsersFormulas as UsersFormulas,
 )
-from fmodel._engine._layouts import UNFIT as UNFIT
+from fmodel._engine._layouts import UNFIT as UNFIT, side_by_side as side_by_side
 from fmodel._engine._message_length import (
     Code as Code,
     simplex_code as simplex_code,
@@ -114,6 +114,7 @@ from fmodel._engine._scores import (
 )
 from fmodel._engine._stack import Stack as Stack
 from fmodel._engine._states import (
+    block_costs as block_costs,
     centred as centred,
     costs_of as costs_of,
     growing_costs as growing_costs,

@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from fmodel import models as m, run
 from fmodel.changepoint import Alarm, monitor
-from fmodel.changepoint._monitor._fast._screen import Extended
+from fmodel.changepoint._monitor import _batches
 from fmodel.storage import dumps, loads
 from tests.paths import PATHS, forced
 from tests.wrappers import wrapped
@@ -88,8 +88,10 @@ def test_a_wait_after_many_zeros_is_seen(path):
 
 @pytest.mark.parametrize("path", PATHS[1:])
 def test_the_screens_pass_over_parts_that_cannot_judge(path, monkeypatch):
-    suspects, decide = [], Extended.passed
-    monkeypatch.setattr(Extended, "passed", lambda *args: suspects.append(args) or decide(*args))
+    suspects, decide = [], _batches.best_split
+    monkeypatch.setattr(
+        _batches, "best_split", lambda *args: suspects.append(args) or decide(*args)
+    )
     rng = np.random.default_rng(3)
     xs = rng.normal(size=3000)
     with forced(path):

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -79,7 +79,7 @@ class Shrinkage(NamedTuple):
         apart: Floats = np.copysign(self.shrunk(np.abs(errors - levels)), errors - levels)
         return levels + apart
 
-    def shrunk(self, sizes: Any) -> Any:
+    def shrunk(self, sizes: Floats) -> Floats:
         inner = np.interp(sizes, self.sizes, self.sds)
         return np.minimum(sizes, self.sd * np.sqrt(inner * inner + _RISE * self.tail.rarity(sizes)))
 

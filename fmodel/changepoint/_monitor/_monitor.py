@@ -5,25 +5,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Generic, Self
+from typing import Generic, Self
 
 import numpy as np
 
 from fmodel._engine import Merging
-from fmodel.changepoint._monitor._fast import (
+from fmodel.changepoint._monitor._batches import extended, read
+from fmodel.changepoint._monitor._noise import Noise, unknown_noise
+from fmodel.changepoint._monitor._plain import Alarm, Alarms, Regime, regime_of
+from fmodel.changepoint._monitor._quiet import after_quiet, calibrated
+from fmodel.changepoint._monitor._rule import Rule
+from fmodel.changepoint._monitor._scored import Held, first_held, read_held
+from fmodel.changepoint._monitor._singles import (
     MOST_PENDING,
     Sketch,
     few_numbers,
-    read,
-    settled,
     sketch_of,
     sketched,
+    vertices,
 )
-from fmodel.changepoint._monitor._noise import Noise, unknown_noise
-from fmodel.changepoint._monitor._plain import Alarm, Regime, empty_regime, regime_of
-from fmodel.changepoint._monitor._quiet import after_quiet, calibrated
-from fmodel.changepoint._monitor._rule import Rule, independent_threshold
-from fmodel.changepoint._monitor._scored import PROPOSED, Held, inflation, quiet_held, read_held
 from fmodel.core import (
     Batch,
     CapabilityError,
@@ -48,6 +48,7 @@ from fmodel.core._batches import Items
 from fmodel.core._support import positive, whole_number
 
 _SHORTEST_RUN = 10
+_MOST_CELLS = 2**18  # items times parameters at a time, which bounds memory and the wait for Ctrl-C
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +72,7 @@ class Monitor(Generic[X, Theta, S]):
     """The gain, in nats, above which a cut raises an alarm."""
     seen: int
     """The number of items so far, which is the position of the next."""
-    _regime: Regime[S]
+    _regime: Regime
     _pending: tuple[float, ...] = ()
     """The latest items, if they are known to raise no alarm and are not yet in the regime."""
     _columns: Names = field(default=(), metadata={"since": 3})
@@ -82,34 +83,26 @@ class Monitor(Generic[X, Theta, S]):
 
     def step(self, batch: Batch[X], /) -> tuple[Self, tuple[Alarm[Theta], ...]]:
         """The monitor after these items, and the alarms that they raise. Write one item as [x]."""
-        values, due = few_numbers(batch), self._noise.due or math.inf
-        usual = not self._regime.raised and self._regime.start <= self.seen < due - len(values)
-        if values and usual:
-            rule, old = self._rule, self._sketch
-            new = (
-                sketched(rule, old, values)
-                if old
-                else sketch_of(rule, self._regime, self._noise, values)
-            )
-            if new is not None:
-                later = self._with(
-                    seen=self.seen + len(values), _pending=self._pending + values, _sketch=new
-                )
-                return later._settled() if len(later._pending) >= MOST_PENDING else later, ()
-        state, alarms, first = self._settled(), list[Alarm[Theta]](), self.seen
+        values = few_numbers(batch)
+        old = values and (self._sketch or self._first_sketch(values[0]))
+        if old and (sketch := sketched(old, values)):
+            pending = self._pending + values
+            later = self._with(seen=self.seen + len(values), _pending=pending, _sketch=sketch)
+            return later._settled() if len(pending) >= MOST_PENDING else later, ()
+        state, alarms = self._settled(), Alarms()
         try:
             batch, columns = bound_next(batch, self.model, self._columns)
             items = prepared(self.model, batch)
-            size = len(items)
-            while (due := state._noise.due or math.inf) <= self.seen + size:
-                state, found = state._read(items[first - self.seen : int(due) - self.seen], size)
-                state, alarms, first = state._refitted(), alarms + found, state.seen
-            rest = items[first - self.seen :] if first > self.seen else items
-            state, found = state._read(rest, size)
+            while (done := state.seen - self.seen) < len(items):
+                stop = min(
+                    state.seen + _MOST_CELLS // self.model.dof + 1, state._noise.due or 2**62
+                )
+                state, found = state._read(items[done : stop - self.seen], len(items))
+                alarms += found
         except ItemError as error:
             complaint = f"of the stream {error.complaint}"
-            raise ItemError(first + error.index, complaint, error.column) from None
-        return state._with(_columns=columns), (*alarms, *found)
+            raise ItemError(state.seen + error.index, complaint, error.column) from None
+        return state._with(_columns=columns), tuple(alarms)
 
     def alarms(self, batches: Iterable[Batch[X]], /) -> Iterator[Alarm[Theta]]:
         """The alarms of a stream of batches. It is lazy, so the stream may be endless."""
@@ -118,45 +111,55 @@ class Monitor(Generic[X, Theta, S]):
             state, alarms = state.step(batch)
             yield from alarms
 
-    def _read(self, items: Items[X], batch_size: int) -> tuple[Self, list[Alarm[Theta]]]:
+    def _read(self, items: Items[X], batch_size: int) -> tuple[Self, Alarms]:
+        rule, seen = self._rule, self.seen + len(items)
         if self._held is not None:
-            held, alarms = read_held(self._rule, self._held, self.seen, items)
-            return self._with(seen=self.seen + len(items), _held=held), alarms
-        noise, watched = self._noise.read(self._rule.model, items)
-        regime, alarms = read(self._rule, self._regime, self.seen, watched, batch_size)
-        seen = self.seen + len(items)
-        return self._with(seen=seen, _regime=regime, _noise=noise, _sketch=None), alarms
+            held, alarms = read_held(rule, self._held, self.seen, items)
+            return self._with(seen=seen, _held=held), alarms
+        noise, feed = rule.fed(self._noise, items, self.seen)
+        try:
+            regime, alarms = read(rule, self._regime, feed, batch_size)
+        except ItemError as error:
+            raise error.at(int(feed.positions[error.index]) - self.seen) from None
+        later = self._with(seen=seen, _regime=regime, _noise=noise, _sketch=None)
+        return later._refitted() if seen == noise.due else later, alarms
 
     def _refitted(self) -> Self:
         """With new filters. If they change the innovations, the regime takes those in again."""
-        noise = self._noise.refitted(self.model, self.seen)
-        later, regime = replace(self, _noise=noise), self._regime
-        old, new = self._rule, later._rule
-        if not (old.is_filtered or new.is_filtered):
+        later = replace(self, _noise=self._noise.refitted(self.model, self.seen))
+        old, new, regime = self._rule, later._rule, self._regime
+        if not (old.filtered or new.filtered):
             return later
-        s = old.unfiltered(regime.s)
-        if new.is_filtered:
-            fits = [part.fit(regime.s, regime.size) for part in old.all_parts]
-            s = new.model.latest_ss(s, fits, dict(self._noise.replayed(noise)))
-        return later._with(_regime=regime_of(new, s, regime.size, max(regime.start, self.seen)))
+        fits, s = old.fits(regime.s, regime.size), old.unfiltered(regime.s)
+        past = {own.number: own.history for own in self._noise.channels}
+        others = [c.replayed(past[c.number], int(fits[c.number].size)) for c in new.filtered]
+        start = max(regime.start, self.seen)
+        return later._with(
+            _regime=regime_of(new, (s, *others) if others else s, regime.size, start)
+        )
 
     @cached_property
-    def _rule(self) -> Rule[X, Theta, S]:
-        return Rule(self.model, self.false_alarm_every, self.threshold, self._noise)
+    def _rule(self) -> Rule:
+        return Rule(self.model, self._noise, self.false_alarm_every, self.threshold)
+
+    def _first_sketch(self, near: float) -> Sketch | None:
+        seen = self.seen - len(self._pending)
+        return sketch_of(self._rule, self._regime, self._noise, seen, near)
 
     @cached_property
     def _sketch(self) -> Sketch | None:
         """That of the regime and the pending items. With none pending, it is made when needed."""
-        pending = self._pending
-        return sketch_of(self._rule, self._regime, self._noise, pending) if pending else None
+        first = self._pending and self._first_sketch(self._pending[0])
+        return sketched(first, self._pending) if first else None
 
     def _settled(self) -> Self:
         """The same monitor, with the pending items in its regime."""
         if not (self._pending and self._sketch):
             return self
-        pending: Any = np.array(self._pending)
-        noise, items = self._noise.read(self._rule.model, pending)
-        regime = settled(self._rule, self._regime, self.seen, items, self._sketch)
+        rule, old, count = self._rule, self._regime, len(self._pending)
+        noise, feed = rule.fed(self._noise, np.array(self._pending), self.seen - count)
+        cuts = [[cut for cut, *_ in vertices(last)] for last in self._sketch[-2:]]
+        regime = extended(rule, old, feed, -old.size, old.size + count, cuts)
         return self._with(_regime=regime, _pending=(), _noise=noise)
 
     def _with(self, **changes: object) -> Self:
@@ -204,7 +207,7 @@ class Monitor(Generic[X, Theta, S]):
             rule.model.ss(self._held.items)
         for chain in regime.chains:
             for piece in chain:
-                rule.model.merge_ss(regime.s, piece.s)
+                rule.merge(regime.s, piece.s)
 
 
 @fallible
@@ -240,19 +243,22 @@ def monitor(
         )
     if model.dof < 1:
         raise ParameterError("the model has no free parameter, so nothing in it can change")
-    items, columns = None, tuple[str, ...]()
+    items, columns = None, Names()
     if quiet is not None:
         quiet, columns = bound(quiet, model)
         model, items = calibrated(model, quiet)
-    if items is not None and not is_iterative(model):
-        rule, regime = after_quiet(model, items, every, seed)
-        return Monitor(model, every, rule.threshold, 0, regime, (), columns, rule.noise)
-    held = Held() if is_iterative(model) else None
     try:
-        noise, aim = (Noise(), PROPOSED * every) if held else (unknown_noise(model), every)
-        threshold = independent_threshold(rule := Rule[X, Theta, S](model, aim, math.inf, noise))
+        rule = Rule(model, Noise() if is_iterative(model) else unknown_noise(model), every)
+        threshold, regime, held = (
+            rule.chi_squared(model.dof),
+            regime_of(rule, rule.empty, 0, 0),
+            None,
+        )
     except CapabilityError as error:
         raise CapabilityError(f"{error}; or pass quiet=, on which the model calibrates") from None
-    if items is not None:
-        held, threshold = quiet_held(items), threshold * inflation(rule, items)
-    return Monitor(model, every, threshold, 0, empty_regime(rule), (), columns, rule.noise, held)
+    if is_iterative(model):
+        threshold, held = first_held(rule, [] if items is None else items)
+    elif items is not None:
+        rule, regime = after_quiet(rule, items, np.random.default_rng(seed))
+        threshold = rule.threshold
+    return Monitor(model, every, threshold, 0, regime, (), columns, rule.noise, held)

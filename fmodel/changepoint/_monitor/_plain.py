@@ -5,9 +5,9 @@ A *regime* is the items since the last alarm. The *gain* of a cut in it is
     cost(all the items) - cost(those before the cut) - cost(those after it)
 
 where a cost is ``-ll`` at the mle. Each independent part of the model adds its own gain, if it has
-enough items on both sides. The *score* is that sum, corrected for short sides and for the parts
-that are left out. An alarm is raised when some score passes the threshold. Only a few cuts are kept
-as candidates, by holding the regime as a *chain* of pieces:
+enough items on both sides. The *score* is that sum, corrected for short sides. An alarm is raised
+when some score passes the threshold. Only a few cuts are kept as candidates, by holding the regime
+as a *chain* of pieces:
 
 - With one feature, the best cut is a vertex of the convex hull of the running sums (FOCuS). Each
   side of the hull is a chain whose pieces' means rise, or fall, so about ``2 ln n`` cuts are left.
@@ -18,23 +18,23 @@ so the old regime then goes on without it. If the stream stays there, that is no
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Generic, NamedTuple, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 from fmodel._engine import tolerance
 from fmodel.changepoint._monitor._parts import estimate
 from fmodel.changepoint._monitor._rule import Rule
-from fmodel.core import S, Theta, X
+from fmodel.core import Theta
 
 REACH = 4
 """The grid keeps a cut until it is this many times as old as the greatest power of two that
 divides it. So it has two cuts for each doubling of age."""
-_FIRST_REVIEW = 256
 DEPTH = 48
 """Noise leaves about ``ln n`` pieces on one side of the hull, but a smooth curve leaves every item.
 Past this many, a piece is also pooled with a neighbour that is no longer, which adds ``log2 n``."""
+_SOON, _LATE = 256, 2048  # items, at the first review of a regime's own threshold or the usual one
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,10 @@ class Alarm(Generic[Theta]):
     item of a real column raised the alarm, it is how much less likely than usual that item is."""
 
 
-@dataclass(frozen=True)
-class Piece(Generic[S]):
+Alarms: TypeAlias = list[Alarm[Any]]
+
+
+class Piece(NamedTuple):
     """The items from one candidate cut to the next."""
 
     cut: int
@@ -63,126 +65,58 @@ class Piece(Generic[S]):
     position: int
     """Where in the stream it starts."""
     cost_before: float
-    s: S
+    s: object
 
 
-Chain: TypeAlias = tuple[Piece[S], ...]
+Chain: TypeAlias = tuple[Piece, ...]
 
 
 @dataclass(frozen=True)
-class Regime(Generic[S]):
+class Regime:
     size: int
-    s: S
+    s: object
     cost: float
-    chains: tuple[Chain[S], ...]
+    chains: tuple[Chain, ...]
     """The rising and the falling side of the hull, or the grid. An empty regime has none."""
     start: int = field(default=0, metadata={"since": 3})
     """Where in the stream it takes its first item after an alarm."""
-    spike: tuple[int, S] | None = field(default=None, metadata={"since": 3})
+    spike: tuple[int, object] | None = field(default=None, metadata={"since": 3})
     """If it went on after an alarm: its size then, and the statistic of the item that raised it."""
-    raised: float | None = field(default=None, metadata={"since": 3})
-    """The threshold, while a change has left the noise larger than the filter knows. It comes from
-    the regime before, and then from this one whenever its size is a power of two."""
+    threshold: float | None = field(default=None, metadata={"since": 3})
+    """Its own, if any. It comes from the regime before, and then from this one as it doubles."""
 
-    def waits(self, size: int, items: int) -> bool:
-        """Whether at this size it has had fewer than so many items since a spike."""
-        return self.spike is not None and size < self.spike[0] + items
-
-    @property
-    def review(self) -> int:
-        """The size at which a raised threshold is next estimated."""
-        return max(1 << self.size.bit_length(), _FIRST_REVIEW) if self.raised else 2**62
+    def room(self, rule: Rule) -> int:
+        """The items until its threshold is next reviewed."""
+        first = _SOON if self.threshold else _LATE if rule.may_idle else 2**62
+        return max(1 << self.size.bit_length(), first) - self.size
 
 
-class Split(NamedTuple, Generic[S]):
+class Split(NamedTuple):
     """A candidate cut, weighed."""
 
     cut: int
     position: int
     gain: float
-    score: float
-    before: S
-    after: S
+    before: object
+    after: object
 
 
-def empty_regime(rule: Rule[X, Theta, S]) -> Regime[S]:
-    return Regime(0, rule.model.ss([]), 0.0, ())
-
-
-def regime_of(rule: Rule[X, Theta, S], s: S, size: int, start: int) -> Regime[S]:
+def regime_of(rule: Rule, s: object, size: int, start: int) -> Regime:
     """The regime of some items in which no change is sought, and which end before ``start``."""
-    if not size:
-        return replace(empty_regime(rule), start=start)
-    chains = ((Piece(0, start - size, 0.0, s),),) * _chains(rule, s)
-    return Regime(size, s, rule.cost(s, size), chains, start)
+    chains = ((Piece(0, start - size, 0.0, s),),) * _chains(rule, s) if size else ()
+    return Regime(size, s, rule.cost(s, size) if size else 0.0, chains, start)
 
 
-def advance(
-    rule: Rule[X, Theta, S], regime: Regime[S], position: int, s: S
-) -> tuple[Regime[S], Alarm[Theta] | None]:
+def advance(rule: Rule, regime: Regime, position: int, s: object) -> tuple[Regime, Alarms]:
     """Take in the item at this position, whose statistic is ``s``."""
     larger = grown(rule, regime, position, s)
-    found = [] if regime.waits(larger.size, rule.pause) else list(splits(rule, larger))
-    best = lone(rule, regime, Split(regime.size, position, 0.0, 0.0, regime.s, s))
-    if best is None and any(each.score > (regime.raised or rule.threshold) for each in found):
-        best = best_of(found)
-    if best is None:
-        return reviewed(rule, regime, larger), None
-    return restarted(rule, regime, best, larger.size, position, s)
+    best = best_split(rule, larger)
+    return restarted(rule, larger, best, position) if best else (reviewed(rule, regime, larger), [])
 
 
-def reviewed(rule: Rule[X, Theta, S], old: Regime[S], new: Regime[S]) -> Regime[S]:
-    if new.size < old.review:
-        return new
-    return replace(new, raised=rule.raised(new.cost, new.size))
-
-
-def lone(rule: Rule[X, Theta, S], regime: Regime[S], last: Split[S]) -> Split[S] | None:
-    """The cut before the last item, if that item alone raises an alarm."""
-    if not rule.columns or regime.waits(last.cut, 2 * rule.pause):
-        return None
-    nats = rule.spike_in(last.before, last.cut, rule.model.merge_ss(last.before, last.after))
-    return None if nats is None else last._replace(gain=nats)
-
-
-def restarted(
-    rule: Rule[X, Theta, S],
-    old: Regime[S],
-    best: Split[S],
-    size: int,
-    at: int,
-    last: S,
-) -> tuple[Regime[S], Alarm[Theta] | None]:
-    """The regime after a cut has passed in one of this size, and the alarm unless it was told."""
-    start, count, spike = at + 1 + rule.lag, size - best.cut, old.spike
-    cost = (
-        rule.cost(best.before, best.cut) + rule.cost(best.after, count) if rule.is_filtered else 0
-    )
-    raised, regime = rule.raised(cost, size), replace(empty_regime(rule), start=start)
-    soon = 3 + count * (2 if rule.lag else 0.5)  # a filter leaves little of a shift to place it by
-    if spike and best.cut - spike[0] <= soon and not rule.differs(spike[1], best.after, count):
-        return replace(regime_of(rule, best.after, count, at + 1), raised=raised), None
-    recurs = (
-        spike
-        and not rule.lag
-        and count == rule.min_size == 1
-        and not rule.differs(spike[1], last, 1)
-    )
-    if count <= rule.min_size and not recurs:  # what recurs may be part of a new normal
-        regime = replace(regime_of(rule, best.before, best.cut, start), spike=(best.cut, last))
-    regime = replace(regime, raised=raised)
-    both = rule.unfiltered(best.before), rule.unfiltered(best.after)
-    before, after = (estimate(rule.original, s, rule.original.merge_ss(*both)) for s in both)
-    return regime, Alarm(at, best.position, before, after, best.gain)
-
-
-def _chains(rule: Rule[X, Theta, S], s: S) -> int:
-    return 2 if rule.has_hull and not math.isnan(rule.level(s)) else 1
-
-
-def grown(rule: Rule[X, Theta, S], regime: Regime[S], position: int, s: S) -> Regime[S]:
+def grown(rule: Rule, regime: Regime, position: int, s: object) -> Regime:
     """The regime with one more item, and without the cuts that are no longer candidates."""
-    size, whole = regime.size + 1, rule.model.merge_ss(regime.s, s)
+    size, whole = regime.size + 1, rule.merge(regime.s, s)
     new = Piece(regime.size, position, regime.cost, s)
     old = regime.chains or ((),) * _chains(rule, s)
     if len(old) == 1:
@@ -192,51 +126,85 @@ def grown(rule: Rule[X, Theta, S], regime: Regime[S], position: int, s: S) -> Re
     return replace(regime, size=size, s=whole, cost=rule.cost(whole, size), chains=tuple(chains))
 
 
-def monotone(rule: Rule[X, Theta, S], chain: Chain[S], size: int, sign: int) -> Chain[S]:
+def _chains(rule: Rule, s: object) -> int:
+    return 2 if rule.has_hull and not math.isnan(rule.level(s)) else 1
+
+
+def monotone(rule: Rule, chain: Chain, size: int, sign: int) -> Chain:
     """Pool the last piece with those before it, until the levels rise (or fall, for -1)."""
     while len(chain) > 1:
         a, b = chain[-2:]
         crowded = len(chain) > DEPTH and size - b.cut >= b.cut - a.cut
         if not (crowded or sign * rule.level(a.s) >= sign * rule.level(b.s)):
             break
-        chain = (*chain[:-2], _joined(rule, a, b))
+        chain = (*chain[:-2], a._replace(s=rule.merge(a.s, b.s)))
     return chain
 
 
-def pooled(rule: Rule[X, Theta, S], chain: Chain[S], keep: Callable[[int], bool]) -> Chain[S]:
+def pooled(rule: Rule, chain: Chain, keep: Callable[[int], bool]) -> Chain:
     """The chain with only some of its cuts."""
     pieces = [chain[0]]
     for piece in chain[1:]:
-        pieces.append(piece if keep(piece.cut) else _joined(rule, pieces.pop(), piece))
+        if keep(piece.cut):
+            pieces.append(piece)
+        else:
+            pieces[-1] = pieces[-1]._replace(s=rule.merge(pieces[-1].s, piece.s))
     return tuple(pieces)
 
 
-def _joined(rule: Rule[X, Theta, S], a: Piece[S], b: Piece[S]) -> Piece[S]:
-    return Piece(a.cut, a.position, a.cost_before, rule.model.merge_ss(a.s, b.s))
+def sides(rule: Rule, chain: Chain) -> Iterator[tuple[Piece, object, object]]:
+    """Each piece but the first, with the statistics before and after its cut."""
+    statistics = [piece.s for piece in chain]
+    after = list(accumulate(statistics[:0:-1], lambda later, s: rule.merge(s, later)))
+    return zip(chain[1:], accumulate(statistics[:-1], rule.merge), after[::-1], strict=True)
 
 
-def sides(rule: Rule[X, Theta, S], chain: Chain[S]) -> tuple[list[S], list[S]]:
-    """The statistics before and after each cut but the first, which is the regime's beginning."""
-    merge, statistics = rule.model.merge_ss, [piece.s for piece in chain]
-    after = accumulate(statistics[:0:-1], lambda later, s: merge(s, later))
-    return list(accumulate(statistics[:-1], merge)), list(after)[::-1]
-
-
-def splits(rule: Rule[X, Theta, S], regime: Regime[S]) -> Iterator[Split[S]]:
-    """Each candidate that leaves enough items on both sides."""
-    whole = rule.fits(regime.s, regime.size, regime.cost)
+def splits(rule: Rule, regime: Regime) -> Iterator[tuple[float, Split]]:
+    """Each candidate, with its score."""
+    whole, size = rule.fits(regime.s, regime.size, regime.cost), regime.size
     for chain in regime.chains:
-        for piece, before, after in zip(chain[1:], *sides(rule, chain), strict=True):
-            if rule.allows(cut := piece.cut, regime.size):
-                fits = (
-                    rule.fits(before, cut, piece.cost_before),
-                    rule.fits(after, regime.size - cut),
-                )
-                yield Split(cut, piece.position, *rule.weigh(whole, *fits), before, after)
+        for (cut, position, cost, _), before, after in sides(rule, chain):
+            gain = score = 0.0
+            if rule.min_size <= cut <= size - rule.min_size:
+                fits = rule.fits(before, cut, cost), rule.fits(after, size - cut)
+                gain, score = rule.weigh(whole, *fits)
+            yield score, Split(cut, position, gain, before, after)
 
 
-def best_of(found: Sequence[Split[S]]) -> Split[S]:
-    """The earliest of the cuts whose gain is the greatest, rounding aside."""
-    most = max(each.gain for each in found)
-    least = most - tolerance(most) if most < math.inf else most
-    return min((each for each in found if each.gain >= least), key=lambda each: each.cut)
+def best_split(rule: Rule, regime: Regime) -> Split | None:
+    """The cut before a lone item that raises an alarm, or else the best of the cuts that pass."""
+    since = regime.size - regime.spike[0] if regime.spike else math.inf
+    pause = rule.min_size + 3 if rule.min_size > 1 else 0  # to tell if the stream stays at a spike
+    if since < pause or not (found := list(splits(rule, regime))):
+        return None
+    last = found[-1][1]
+    if since > 2 * pause and (nats := rule.spike_in(last.before, last.cut, regime.s)):
+        return last._replace(gain=nats)
+    passed = [split for score, split in found if score > (regime.threshold or rule.threshold)]
+    most = max((split.gain for split in passed), default=math.inf)
+    least = most - tolerance(most) if most < math.inf else most  # the earliest wins a tie
+    return min((own for own in passed if own.gain >= least), key=lambda own: own.cut, default=None)
+
+
+def reviewed(rule: Rule, old: Regime, new: Regime) -> Regime:
+    due = new.size - old.size == old.room(rule)
+    return replace(new, threshold=rule.own_threshold((new.s, new.size))) if due else new
+
+
+def restarted(rule: Rule, old: Regime, best: Split, at: int) -> tuple[Regime, Alarms]:
+    """The regime after a cut has passed, and the alarm unless it was told already."""
+    start, count, spike = at + 1 + rule.lag, old.size - best.cut, old.spike
+    threshold = rule.own_threshold((best.before, best.cut), (best.after, count))
+    soon = 3 + count * (2 if rule.lag else 0.5)  # a filter leaves little of a shift to place it by
+    if spike and best.cut - spike[0] <= soon and not rule.differs(spike[1], best.after, count):
+        return replace(regime_of(rule, best.after, count, at + 1), threshold=threshold), []
+    regime = Regime(0, rule.empty, 0.0, (), start, None, threshold)
+    if count <= rule.min_size:
+        last = best.after if count == 1 else old.chains[0][-1].s
+        # What recurs may be part of a new normal.
+        if not spike or rule.lag or rule.min_size > 1 or rule.differs(spike[1], last, 1):
+            kept = regime_of(rule, best.before, best.cut, start)
+            regime = replace(kept, spike=(best.cut, last), threshold=threshold)
+    statistics = map(rule.unfiltered, (best.before, best.after))
+    before, after = (estimate(rule.model, s, rule.unfiltered(old.s)) for s in statistics)
+    return regime, [Alarm(at, best.position, before, after, best.gain)]

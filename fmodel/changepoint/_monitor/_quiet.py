@@ -6,19 +6,18 @@ many items. Resampling makes no item wilder than those seen, so the tail is extr
 """
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from fmodel._engine import UNFIT, float_form, rows_of
-from fmodel.changepoint._monitor._fast import best_score
+from fmodel._engine import UNFIT, Merging, rows_of
 from fmodel.changepoint._monitor._filter import tail_of
-from fmodel.changepoint._monitor._noise import AMPLE, unknown_noise
-from fmodel.changepoint._monitor._plain import Regime, empty_regime, grown, regime_of, splits
-from fmodel.changepoint._monitor._rule import Rule, has_one_feature, independent_threshold
+from fmodel.changepoint._monitor._noise import AMPLE
+from fmodel.changepoint._monitor._plain import Regime, grown, regime_of, splits
+from fmodel.changepoint._monitor._rule import Rule
+from fmodel.changepoint._monitor._screen import floating, table_of, weighed
+from fmodel.changepoint._monitor._watched import Feed
 from fmodel.core import (
     Batch,
     Bools,
@@ -55,13 +54,15 @@ _TAIL, _FEWEST_IN_TAIL = 3, 10
 """The tail is the ``3 sqrt(n)`` least likely items, and is fitted if they have ten values."""
 _MOST_GLITCHES = 5
 _TAIL_AIM = 2
-"""``AIM`` for the tail, whose extrapolation is the less certain."""
+"""The tail is uncertain, so it is aimed at runs this many times as long as was asked."""
 _MISFIT = 0.9
 """The Kolmogorov distance, times the root of the count, that a true tail passes once in about 20
 fits. Bursts on a flat baseline pass it, and give a shape that would extrapolate without bound."""
 
 
-def calibrated(model: Any, quiet: Batch[X]) -> tuple[Any, Items[X]]:
+def calibrated(
+    model: Merging[X, Theta, S], quiet: Batch[X]
+) -> tuple[Merging[X, Theta, S], Items[X]]:
     """The calibrated model, and the quiet items that it does not skip."""
     try:
         items = prepared(model, quiet)
@@ -80,46 +81,38 @@ def calibrated(model: Any, quiet: Batch[X]) -> tuple[Any, Items[X]]:
     return model, take(items, kept)
 
 
-def after_quiet(
-    model: Any, items: Items[X], every: float, seed: int
-) -> tuple[Rule[X, Any, Any], Regime[Any]]:
-    noise = unknown_noise(model).read(model, items)[0]
+def after_quiet(rule: Rule, items: Items[object], rng: np.random.Generator) -> tuple[Rule, Regime]:
+    noise = rule.fed(rule.noise, items, 0)[0]
     fresh = tuple(own._replace(recent=()) for own in noise.channels)  # the stream may come later
-    noise = replace(noise, channels=fresh, quiet=len(items)).refitted(model, 0)
-    rule = Rule[X, Any, Any](model, every, math.inf, noise)
-    items = noise.read(rule.model, items)[1]
-    glitches = map(_glitches, _surprises(rule, items))
-    items = take(items, np.flatnonzero(present(rule.model, items) & ~np.any([*glitches], axis=0)))
-    threshold = _threshold(rule, items, np.random.default_rng(seed))
-    return replace(rule, threshold=threshold), regime_of(rule, rule.model.ss(items), len(items), 0)
+    noise = noise._replace(channels=fresh, quiet=len(items)).refitted(rule.model, 0)
+    feed = (rule := replace(rule, noise=noise)).fed(noise, items, 0)[1]
+    feed = feed.at(np.flatnonzero(~np.any([*map(_glitches, _surprises(rule, feed))], axis=0)))
+    rule, s, size = _with_threshold(rule, feed, rng), rule.ss(feed), len(feed.items)
+    own = rule.own_threshold((s, size)) if rule.may_idle else None
+    return rule, replace(regime_of(rule, s, size, 0), threshold=own)
 
 
-def _threshold(rule: Rule[X, Theta, S], items: Items[X], rng: np.random.Generator) -> float:
+def _with_threshold(rule: Rule, feed: Feed, rng: np.random.Generator) -> Rule:
     """Filtered columns follow the model, so a few of their items can show no more than it says."""
-    independent, surprises = independent_threshold(rule), _surprises(rule, items)
+    usual, surprises = rule.chi_squared(rule.model.dof), _surprises(rule, feed)
     others = np.delete(surprises, [own.number for own in rule.noise.channels], axis=0)
-    if not len(others) and len(items) < AMPLE:
-        return independent
+    if not len(others) and len(feed.items) < AMPLE:
+        return replace(rule, threshold=usual)
     total = surprises.sum(axis=0)
-    lag = max(map(_mean_lag, (total, *_log_ratios(rule, items, rng))))
-    resampled = _resampled_threshold(rule, items, lag, rng)
-    varied = len(total) - np.unique(total, return_counts=True)[1].max() >= _RARE and resampled > 0
-    spike = _spike(others.sum(axis=0), rule.every) * _usual_scale(rule, items)
-    return max(resampled, spike, 0 if varied and not rule.noise.channels else independent)
+    if len(total) - np.unique(total, return_counts=True)[1].max() < _RARE:
+        return replace(rule, threshold=usual)
+    lag = max(map(_mean_lag, (total, *_log_ratios(rule, feed, rng))))
+    resampled = _resampled(rule, feed, lag, rng)
+    least = 0 if resampled > 0 and not rule.noise.channels else usual
+    threshold = max(resampled, _spike(others.sum(axis=0), rule.every), least)
+    return replace(rule, threshold=threshold, noise=rule.noise._replace(is_resampled=True))
 
 
-def _usual_scale(rule: Rule[X, Theta, S], items: Items[X]) -> float:
-    """The factor on the score of a short side, which only the parts that see its items judge."""
-    pairs = zip(rule.parts, rule.fits(rule.model.ss(items), len(items)), strict=True)
-    dof = sum(part.dof * fit.size for part, fit in pairs) / len(items)
-    return rule.scales.item(round(dof))
-
-
-def _surprises(rule: Rule[X, Theta, S], items: Items[X], fitted_to: Ints | None = None) -> Floats:
+def _surprises(rule: Rule, feed: Feed, fitted_to: Ints | None = None) -> Floats:
     """A row for each part: the nats by which each item is less likely than its median item."""
-    s = rule.model.ss(items if fitted_to is None else take(items, fitted_to))
-    found = np.zeros((len(rule.all_parts), len(items)))
-    for row, part, share in zip(found, rule.all_parts, rule.shares(items), strict=True):
+    s = rule.ss(feed if fitted_to is None else feed.at(fitted_to))
+    found = np.zeros((len(rule.parts), len(feed.items)))
+    for row, part, share in zip(found, rule.parts, rule.shares(feed), strict=True):
         with suppress(*UNFIT), np.errstate(invalid="ignore"):
             if len(lprs := lprs_of(part.model, part.model.mle(part.pick(s)), share.items)):
                 row[share.where] = np.median(lprs) - lprs
@@ -133,17 +126,11 @@ def _glitches(surprises: Floats) -> Bools:
     return surprises >= float(worst[:-1][apart].min(initial=math.inf))
 
 
-def _log_ratios(
-    rule: Rule[X, Theta, S], items: Items[X], rng: np.random.Generator
-) -> Iterator[Floats]:
+@np.errstate(invalid="ignore")
+def _log_ratios(rule: Rule, feed: Feed, rng: np.random.Generator) -> list[Floats]:
     """The items as the model sees them: their log-likelihood ratios between two nearby thetas."""
-    for _ in range(_DIRECTIONS):
-        a, b = (
-            _surprises(rule, items, own) for own in np.array_split(rng.permutation(len(items)), 2)
-        )
-        with np.errstate(invalid="ignore"):
-            ratios = (a - b).sum(axis=0)
-        yield ratios
+    halves = (np.array_split(rng.permutation(len(feed.items)), 2) for _ in range(_DIRECTIONS))
+    return [(_surprises(rule, feed, a) - _surprises(rule, feed, b)).sum(axis=0) for a, b in halves]
 
 
 def _mean_lag(series: Floats) -> float:
@@ -161,35 +148,28 @@ def _mean_lag(series: Floats) -> float:
     return float(2 * counted @ np.arange(1, len(counted) + 1) / (1 + 2 * counted.sum()))
 
 
-def _resampled_threshold(
-    rule: Rule[X, Theta, S], items: Items[X], lag: float, rng: np.random.Generator
-) -> float:
-    n, form = len(items), float_form(rule.model, items)
-    if form is not None and rule.has_hull and not has_one_feature(form):
-        form = None
+def _resampled(rule: Rule, feed: Feed, lag: float, rng: np.random.Generator) -> float:
+    n, floats = len(feed.items), floating(rule, feed)
     block = min(1 + math.ceil(_BLOCK * lag), n // 4)
-    affordable = 0 if form is None else min(_RUN_SECONDS / form.seconds(0, 24), _LONGEST)
+    affordable = min(_RUN_SECONDS / floats[0].seconds(0, 24), _LONGEST) if floats else 0
     length = int(max(min(rule.every, max(affordable, _SHORTEST, 8 * block)), 4 * rule.min_size))
     starts = rng.integers(n, size=(_RUNS, -(-length // block), 1))
     runs = (starts + np.arange(block)).reshape(_RUNS, -1)[:, :length] % n
-    if form is None:
-        singles = {i: rule.model.ss(items[i : i + 1]) for i in np.unique(runs).tolist()}
-        best = np.array([_plain_best(rule, [singles[i] for i in run.tolist()]) for run in runs])
-    else:
-        best = np.array([best_score(rule, rows_of(form, run)) for run in runs])
+    empty, best = regime_of(rule, rule.empty, 0, 0), np.zeros(_RUNS)
+    for k, run in enumerate(runs):
+        if floats:
+            form, limits = floats
+            scores = weighed(rows_of(form, run), limits, table_of(rule, form, empty), 0)[2]
+            best[k] = scores.max(initial=0, where=np.isfinite(scores))
+            continue
+        regime = empty
+        for i in run.tolist():
+            regime = grown(rule, regime, regime.size, rule.ss(feed, i, i + 1))
+            best[k] = max([best[k], *(score for score, _ in splits(rule, regime))])
     scale = float(best.std()) * math.sqrt(6) / math.pi
     threshold = float(best.mean()) + scale * (math.log(rule.cuts_every / length) - np.euler_gamma)
     lost = min(lag / block + block / n, 0.5)  # at the blocks' ends, and about the data's own mean
     return threshold / (1 - lost) * (1 + _MARGIN * math.sqrt(4 / 3 * block / n))
-
-
-def _plain_best(rule: Rule[X, Theta, S], statistics: list[S]) -> float:
-    """``best_score`` for a model with no float form."""
-    regime, best = empty_regime(rule), 0.0
-    for position, s in enumerate(statistics):
-        regime = grown(rule, regime, position, s)
-        best = max([best, *(each.score for each in splits(rule, regime))])
-    return best
 
 
 def _spike(surprises: Floats, every: float) -> float:

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from fmodel._engine import UNFIT, scores_at
-from fmodel.changepoint._monitor._parts import estimate
-from fmodel.changepoint._monitor._plain import REACH, Alarm
+from fmodel.changepoint._monitor._parts import Model, estimate
+from fmodel.changepoint._monitor._plain import REACH, Alarm, Alarms
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.core import Floats, lprs_of, prepared, present, starting_from
 from fmodel.core._batches import Items, each, take
@@ -24,7 +24,7 @@ _MOST_HELD = 2048
 """Items at a fit. Older ones are dropped, so that neither memory nor the time of a fit grows."""
 _NEAR = 0.7
 """The share of the threshold at which a cut is fitted, since scores only approximate its gain."""
-PROPOSED = 0.25
+_PROPOSED = 0.25
 """The share of the cuts that would pass by chance which scores also propose, in simulations."""
 
 
@@ -32,7 +32,7 @@ PROPOSED = 0.25
 class Held:
     """A regime, as its items."""
 
-    items: tuple[Any, ...] = ()
+    items: tuple[object, ...] = ()
     positions: tuple[int, ...] = ()
     """In the stream. Those of quiet items are negative, and no cut falls among them."""
     fitted: int = 0
@@ -46,27 +46,23 @@ class Held:
         return rising and 0 <= self.fitted <= len(self.items) == len(self.positions)
 
 
-def quiet_held(items: Items[Any]) -> Held:
-    latest = _plain(items[-_MOST_HELD:])
-    return Held(latest, tuple(range(-len(latest), 0)), len(latest))
-
-
-def _plain(items: Items[Any]) -> tuple[Any, ...]:
+def _plain(items: Items[object]) -> tuple[object, ...]:
     return tuple(tuple(x) if isinstance(x, np.ndarray | list) else x for x in each(items))
 
 
-def inflation(rule: Rule[Any, Any, Any], items: Items[Any]) -> float:
-    """The factor by which the scores' autocorrelation raises the variance of their long sums."""
-    scores = _scores(rule, items, len(items))[1].clip(-4, 4)
-    scores -= scores.mean(axis=0)
-    ratios = (scores[1:] * scores[:-1]).sum(axis=0) / np.maximum((scores**2).sum(axis=0), 1e-9)
-    most = float(ratios.max(initial=0))
-    return (1 + most) / (1 - most) if most > 2.5 / math.sqrt(len(items)) else 1.0
+def first_held(rule: Rule, quiet: Items[object]) -> tuple[float, Held]:
+    """The threshold, and the regime. Autocorrelated scores raise the variance of their sums."""
+    threshold = replace(rule, every=_PROPOSED * rule.every).chi_squared(rule.model.dof)
+    if latest := _plain(quiet[-_MOST_HELD:]):
+        scores = _scores(rule, quiet, len(quiet))[1].clip(-4, 4)
+        scores -= scores.mean(axis=0)
+        ratios = (scores[1:] * scores[:-1]).sum(axis=0) / (scores**2).sum(axis=0).clip(1e-9)
+        if (most := float(ratios.max(initial=0))) > 2.5 / math.sqrt(len(quiet)):
+            threshold *= (1 + most) / (1 - most)
+    return threshold, Held(latest, tuple(range(-len(latest), 0)), len(latest))
 
 
-def read_held(
-    rule: Rule[Any, Any, Any], held: Held, seen: int, batch: Items[Any]
-) -> tuple[Held, list[Alarm[Any]]]:
+def read_held(rule: Rule, held: Held, seen: int, batch: Items[object]) -> tuple[Held, Alarms]:
     """Take in a batch, whose first item has the position ``seen``."""
     rule.model.ss(batch)  # which refuses a bad item
     kept, alarms, done = np.flatnonzero(present(rule.model, batch)), [], 0
@@ -88,7 +84,7 @@ def read_held(
     return held, alarms
 
 
-def _scores(rule: Rule[Any, Any, Any], items: Items[Any], fitted: int) -> tuple[Any, Floats]:
+def _scores(rule: Rule, items: Items[object], fitted: int) -> tuple[Model, Floats]:
     """The model that starts from the fit to the first items, and any scores that it gives."""
     with suppress(*UNFIT):
         theta = rule.model.mle(rule.model.ss(first := items[:fitted]))
@@ -98,9 +94,7 @@ def _scores(rule: Rule[Any, Any, Any], items: Items[Any], fitted: int) -> tuple[
     return rule.model, np.zeros((len(items), 0))
 
 
-def _first_alarm(
-    rule: Rule[Any, Any, Any], held: Held, old: int
-) -> tuple[Alarm[Any] | None, tuple[int, float]]:
+def _first_alarm(rule: Rule, held: Held, old: int) -> tuple[Alarm[Any] | None, tuple[int, float]]:
     """The first alarm after ``old`` items, or else the regime's new ``rest``."""
     items, rest = prepared(rule.model, held.items), held.rest
     model, scores = _scores(rule, items, held.fitted)
@@ -117,7 +111,7 @@ def _first_alarm(
     for i in np.flatnonzero(guesses.max(axis=1) > _NEAR * rule.threshold).tolist():
         size, guess = int(sizes[i]), float(guesses[i].max())
         if size > rest[0] or guess > rest[1]:
-            cut, near = int(cuts[i, guesses[i].argmax()]), replace(rule, original=model)
+            cut, near = int(cuts[i, guesses[i].argmax()]), replace(rule, model=model)
             if alarm := _confirmed(near, items[:size], held.positions, first, cut):
                 return alarm, rest
             rest = size + (size - cut) // 2, float(np.ceil(min(1.25 * guess, 1e9)))
@@ -125,7 +119,7 @@ def _first_alarm(
 
 
 def _confirmed(
-    rule: Rule[Any, Any, Any], items: Items[Any], positions: Sequence[int], first: int, cut: int
+    rule: Rule, items: Items[object], positions: Sequence[int], first: int, cut: int
 ) -> Alarm[Any] | None:
     """Fit a cut, and then the one at which its two thetas fit their sides best."""
     model, size, found = rule.model, len(items), []

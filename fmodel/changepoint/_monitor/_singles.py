@@ -7,18 +7,17 @@ are weighed only when such gains have used up the room below the threshold, once
 import math
 from collections.abc import Sequence
 from operator import mul
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from fmodel._engine import Running, tolerance
-from fmodel.changepoint._monitor._fast._screen import TRUST, Extended
 from fmodel.changepoint._monitor._filter import MEMORY, SPAN, Filter
 from fmodel.changepoint._monitor._noise import Noise
 from fmodel.changepoint._monitor._plain import DEPTH, Regime
 from fmodel.changepoint._monitor._rule import Rule
-from fmodel.core import S, Theta, X
-from fmodel.core._batches import Items
+from fmodel.changepoint._monitor._screen import TRUST
+from fmodel.core import composite
 
 MOST_PENDING = 512  # items, which are then added to the exact statistics together
 _SHORT = 256  # items in a batch, past which it goes to another screen
@@ -29,17 +28,17 @@ _Vertex: TypeAlias = tuple[int, float, float, int, "_Vertex | None"]
 """A cut, the total and the cost before it, the length of the chain up to it, and the cut before."""
 _Past: TypeAlias = tuple[Filter, tuple[float, ...], tuple[float, ...]]
 """A filter, with its last values less their mean and its last errors. The latest comes first."""
-Sketch: TypeAlias = tuple[Running[Any], _Past | None, int, float, float, float, _Vertex, _Vertex]
+_Fixed: TypeAlias = tuple[Running[object], float, float]
+"""The family, the threshold, and the size at which the regime is next reviewed or refitted."""
+Sketch: TypeAlias = tuple[_Fixed, _Past | None, int, float, float, float, _Vertex, _Vertex]
 """A regime's size, total and cost; the room below the threshold; the last cut of each side."""
 
-_BEGINNING: _Vertex = (0, 0.0, 0.0, 1, None)
 
-
-def few_numbers(batch: Any) -> tuple[float, ...]:
+def few_numbers(batch: object) -> tuple[float, ...]:
     """The items of a short batch of plain numbers; of any other batch, none."""
     if type(batch) is np.ndarray and batch.ndim == 1 and batch.dtype.kind in "fiub":
         batch = batch[: _SHORT + 1].tolist()
-    if type(batch) not in (list, tuple) or len(batch) > _SHORT:
+    if not isinstance(batch, (list, tuple)) or len(batch) > _SHORT:
         return ()
     try:
         return tuple(map(float, batch)) if _NUMBERS.issuperset(map(type, batch)) else ()
@@ -47,14 +46,14 @@ def few_numbers(batch: Any) -> tuple[float, ...]:
         return ()
 
 
-def sketch_of(
-    rule: Rule[X, Theta, S], regime: Regime[S], noise: Noise, values: Sequence[float]
-) -> Sketch | None:
-    """The sketch of a regime and some more items, if the model has one and they raise no alarm."""
-    make, past = rule.running, None
-    if make is None or not math.isfinite(values[0]) or (running := make(values[0])) is None:
+def sketch_of(rule: Rule, regime: Regime, noise: Noise, seen: int, near: float) -> Sketch | None:
+    """The sketch of a regime that ends at this position, if the model has one."""
+    make, past = rule.form and rule.form.running, None
+    if not (rule.has_hull and make) or composite(rule.model) or seen < regime.start:
         return None
-    if rule.is_filtered:
+    if not math.isfinite(near) or (running := make(near)) is None:
+        return None
+    if rule.filtered:
         (own,), recent = noise.channels[0].filters, np.array(noise.channels[0].recent)
         if len(recent) < MEMORY:
             return None
@@ -62,24 +61,23 @@ def sketch_of(
         past = own, tuple(lags[: len(own.weights)]), tuple(errors[:SPAN])
     sides = []
     for chain in regime.chains or ((), ()):
-        last, total = _BEGINNING, 0.0
-        for piece in chain:
-            if piece.cut:
-                usable = math.isfinite(piece.cost_before)
-                cost = running.cost(piece.cut, total) if usable else math.inf
-                last = (piece.cut, total, cost, last[3] + 1, last)
-            total += running.total(rule.parts[0].pick(piece.s))
+        last: _Vertex = (0, total := 0.0, 0.0, 1, None)
+        for cut, _, cost, s in chain:
+            if cut:
+                cost = running.cost(cut, total) if math.isfinite(cost) else math.inf
+                last = (cut, total, cost, last[3] + 1, last)
+            total += running.total(rule.parts[0].pick(s))
         sides.append(last)
     cost = running.cost(regime.size, total) if regime.size else 0.0
-    return sketched(
-        rule, (running, past, regime.size, total, cost, -math.inf, sides[0], sides[1]), values
-    )
+    end = regime.size + min(regime.room(rule), (noise.due or math.inf) - seen)
+    fixed = running, TRUST * (regime.threshold or rule.threshold), end
+    return fixed, past, regime.size, total, cost, -math.inf, sides[0], sides[1]
 
 
-def sketched(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -> Sketch | None:
+def sketched(sketch: Sketch, values: Sequence[float]) -> Sketch | None:
     """The sketch with some more items, or None if they need a closer look."""
-    running, past, size, total, cost, room, rising, falling = sketch
-    feature_of, _, cost_of = running
+    fixed, past, size, total, cost, room, rising, falling = sketch
+    (feature_of, _, cost_of), threshold, end = fixed
     for x in values:
         if past:
             past, x = _innovation(past, x)
@@ -94,12 +92,12 @@ def sketched(rule: Rule[X, Theta, S], sketch: Sketch, values: Sequence[float]) -
         room -= cost - before - cost_of(1, feature)
         if not room > 0:
             least = cost
-            for cut, own, before, _, _ in _vertices(rising) + _vertices(falling):
+            for cut, own, before, _, _ in vertices(rising) + vertices(falling):
                 if (both := before + cost_of(size - cut, total - own)) < least:
                     least = both
-            if not (room := TRUST * rule.threshold - tolerance(cost) - (cost - least)) > 0:
+            if not (room := threshold - tolerance(cost) - (cost - least)) > 0:
                 return None
-    return running, past, size, total, cost, room, rising, falling
+    return (fixed, past, size, total, cost, room, rising, falling) if size < end else None
 
 
 def _innovation(past: _Past, x: float) -> tuple[_Past, float]:
@@ -110,7 +108,7 @@ def _innovation(past: _Past, x: float) -> tuple[_Past, float]:
         median, errors = sorted(errors)[SPAN // 2], (error, *errors[:-1])
         level = median - min(max(median - far.centre, -far.slack), far.slack)
         if far.sizes[0] < abs(error - level) < 1e150:
-            error = level + math.copysign(far.shrunk(abs(error - level)), error - level)
+            error = level + math.copysign(far.shrunk(np.array(abs(error - level))), error - level)
     return (own, (x - own.mean, *lags)[:-1], errors), own.mean + own.gain * error
 
 
@@ -124,17 +122,9 @@ def _monotone(last: _Vertex, size: int, total: float, sign: int) -> _Vertex:
     return last
 
 
-def _vertices(last: _Vertex) -> list[_Vertex]:
-    vertices = []
+def vertices(last: _Vertex) -> list[_Vertex]:
+    found = []
     while last[4] is not None:
-        vertices.append(last)
+        found.append(last)
         last = last[4]
-    return vertices
-
-
-def settled(
-    rule: Rule[Any, Theta, S], regime: Regime[S], seen: int, items: Items[Any], sketch: Sketch
-) -> Regime[S]:
-    """The regime with the items that only its sketch has taken in."""
-    cuts = [[vertex[0] for vertex in _vertices(last)] for last in sketch[-2:]]
-    return Extended(rule, regime, items, range(seen - len(items), seen)).settled(sketch[2], cuts)
+    return found
