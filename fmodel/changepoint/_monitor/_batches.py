@@ -84,11 +84,11 @@ def _one_by_one(rule: Rule, regime: Regime, feed: Feed) -> tuple[Regime, Alarms]
     for i, position in enumerate(feed.positions.tolist()):
         try:
             s = rule.ss(feed, i, i + 1)
+            if rule.form is None and rule.cost(rule.merge(regime.s, s), 1) == -math.inf:
+                without_gaps(feed.items[i : i + 1])  # a NaN would spoil a user's statistic for good
             if position >= regime.start:
-                later, found = advance(rule, regime, position, s)
-                if later.cost == -math.inf and rule.form is None:
-                    without_gaps(feed.items[i : i + 1])  # a NaN would spoil a user's statistic
-                regime, alarms = later, alarms + found
+                regime, found = advance(rule, regime, position, s)
+                alarms += found
         except ItemError as error:
             raise error.at(i) from None
         except Exception as error:

@@ -6,7 +6,7 @@ rarity deserves, and a lasting shift soon counts in full.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
@@ -24,40 +24,30 @@ MEMORY = _MOST_LAGS + SPAN
 _DOUBT = 1.5
 """Standard errors that are added to the sum of the weights. False alarms grow exponentially with
 the autocorrelation that is left, so an underestimate costs far more than it saves."""
-_RISE = 1.8
-"""Up to 5 sds, the square of a Gaussian quantile rises by about this for each nat of rarity."""
+_ENTROPY = 1.33  # of a standard Gaussian, 1.42, less the bias of its estimate
+_WARY = 0.75
+"""The share of a far error's rarity that counts, since shrinking also lessens the spread by which it
+is judged. It is fitted to Student's t of 1 to 10 degrees of freedom."""
+_RATIOS, _STEPS = np.geomspace(0.01, 10, 16)[:, None], np.append(0, np.geomspace(0.5, 2**15, 25))
+"""Shapes over scales that a tail may have, and where it is tabulated, for a median excess of 1."""
 
 
-class Tail(NamedTuple):
-    """The sizes above ``knee`` have a generalised Pareto distribution."""
+def tail_of(sizes: Floats, count: int, fewest: int) -> tuple[Floats, Floats] | None:
+    """Great sizes, and the chance of passing each; or None if the greatest have few values.
 
-    knee: float
-    shape: float
-    scale: float
-
-    def rarity(self, size: Floats) -> Floats:
-        """``-ln`` of the chance of passing this size, once past the knee."""
-        return np.log1p(self.shape / self.scale * np.maximum(size - self.knee, 0)) / self.shape
-
-
-def tail_of(sizes: Floats, count: int, fewest: int) -> Tail | None:
-    """The fit of Zhang and Stephens to the greatest sizes, unless they have few distinct values."""
-    ordered = np.sort(sizes)
-    knee = float(ordered[-count - 1])
-    if (
-        len(np.unique(excesses := ordered[ordered > knee] - knee)) < fewest
-        or not np.isfinite(ordered).all()
-    ):
+    Their excesses have a generalised Pareto distribution, and the last two are censored, as they may
+    be glitches. The chances are averaged over the posterior: the best fit's are far too small.
+    """
+    knee, third = np.sort(sizes)[[-count - 1, -3]]
+    excesses = sizes[sizes > knee].clip(max=third) - knee
+    if len(np.unique(excesses)) < fewest or third == math.inf:
         return None
-    k, points = len(excesses), np.arange(40) + 0.5
-    ratios = (np.sqrt(len(points) / points) - 1) / (3 * excesses[k // 4]) - 1 / excesses[-1]
-    shapes = np.log1p(ratios[:, None] * excesses).mean(axis=1)
-    likelihoods = k * (np.log(ratios / shapes) - shapes)
-    ratio = float(np.average(ratios, weights=np.exp(likelihoods - likelihoods.max())))
-    shape = float(np.log1p(ratio * excesses).mean())
-    return (
-        Tail(knee, shape, shape / ratio) if shape > 0 else Tail(knee, 1e-6, float(excesses.mean()))
-    )
+    k, unit = len(excesses) - 2, np.median(excesses)
+    logs = np.log1p(_RATIOS * np.sort(excesses) / unit)
+    sums = logs.sum(axis=1, keepdims=True)
+    evidences = k * np.log(_RATIOS / sums).ravel() - logs[:, :k].sum(axis=1)
+    chances = (1 + np.log1p(_RATIOS * _STEPS) / sums) ** -k * len(excesses) / len(sizes)
+    return knee + unit * _STEPS, np.average(chances, 0, np.exp(evidences - evidences.max()))
 
 
 class Shrinkage(NamedTuple):
@@ -66,22 +56,16 @@ class Shrinkage(NamedTuple):
     centre: float
     slack: float
     """How far the median of the last few errors may stray before the centre follows it."""
-    sd: float
     sizes: tuple[float, ...]
-    """Distances from the centre, up to the tail's knee."""
-    sds: tuple[float, ...]
+    """Distances from the centre."""
+    shrunk: tuple[float, ...]
     """What they become."""
-    tail: Tail
 
     def of(self, errors: Floats) -> Floats:
         medians = _medians(errors, self.centre)
         levels: Floats = medians - (medians - self.centre).clip(-self.slack, self.slack)
-        apart: Floats = np.copysign(self.shrunk(np.abs(errors - levels)), errors - levels)
-        return levels + apart
-
-    def shrunk(self, sizes: Floats) -> Floats:
-        inner = np.interp(sizes, self.sizes, self.sds)
-        return np.minimum(sizes, self.sd * np.sqrt(inner * inner + _RISE * self.tail.rarity(sizes)))
+        most = np.interp(np.abs(errors - levels), self.sizes, self.shrunk)
+        return levels + (errors - levels).clip(-most, most)
 
 
 def _medians(errors: Floats, centre: float) -> Floats:
@@ -92,18 +76,18 @@ def _medians(errors: Floats, centre: float) -> Floats:
 
 
 def _shrinkage(errors: Floats, least: float) -> Shrinkage | None:
-    """The far errors may all be on one side, so the knee becomes a one-sided Gaussian quantile."""
+    """The far errors may all be on one side, so they become one-sided Gaussian quantiles."""
     n, centre = len(errors), float(np.median(errors))
-    sizes, count = np.abs(errors - centre), min(int(1.5 * math.sqrt(n)), n // 11)
-    if (tail := tail_of(sizes, count, 4)) is None:
+    sizes = np.abs(errors - centre)
+    if (tail := tail_of(sizes, min(int(1.5 * math.sqrt(n)), n // 8), 2)) is None:
         return None
-    sds = np.array([NormalDist().inv_cdf(p) for p in (0.75, 0.875, 1 - count / n)])
-    knots = np.append(np.quantile(sizes, [0.5, 0.75]), tail.knee)
-    knots = np.maximum(knots, (sd := max(float(knots[0] / sds[0]), least)) * sds)
-    shape = min(tail.shape + 1 / math.sqrt(count), 1)  # with a standard error
+    knots = np.append(np.quantile(sizes, [0.5, 0.75]), tail[0])
+    chances = (tail[1] ** _WARY * tail[1][0] ** (1 - _WARY)).clip(1e-300)
+    sds = np.array([-NormalDist().inv_cdf(p) for p in (0.25, 0.125, *chances)])
+    shrunk = sds * max(knots[0] / sds[0], least)
+    knots = np.maximum(knots, shrunk)
     slack = float(max(knots[1], np.abs(_medians(errors, centre) - centre).max()))
-    tail = Tail(float(knots[-1]), shape, tail.scale)
-    return Shrinkage(centre, slack, sd, tuple(knots.tolist()), tuple(sds.tolist()), tail)
+    return Shrinkage(centre, slack, tuple(knots.tolist()), tuple(shrunk.tolist()))
 
 
 @dataclass(frozen=True)
@@ -120,6 +104,8 @@ class Filter:
     shrinkage: Shrinkage | None = None
     gain: float = 1.0
     """The factor that gives the innovations the spread that the model expects."""
+    crowding: float = 0.0
+    """The nats by which the entropy of shrunk innovations is less than a Gaussian's."""
 
     @property
     def lag(self) -> int:
@@ -170,13 +156,14 @@ def fitted_filter(values: Floats, may_shift: bool) -> tuple[Filter, float]:
     sd = max(float(errors.std()), least)
     spread = max(float(((lags - mean) / unit - levels).std()), sd)
     kurtosis = float(np.mean(((errors - errors.mean()) / sd) ** 4)) - 3
-    shrinkage = (
-        _shrinkage(errors * unit, least * unit) if kurtosis > 3 * math.sqrt(24 / n) else None
-    )
-    found = Filter(mean, weights, sd * unit, spread * unit, shrinkage)
-    if shrinkage:
-        sd = max(float((shrinkage.of(errors * unit) / unit).std()), least)
-    return found, sd * unit
+    found = Filter(mean, weights, sd * unit, spread * unit)
+    if kurtosis <= 3 * math.sqrt(24 / n) or not (own := _shrinkage(errors * unit, least * unit)):
+        return found, sd * unit
+    shrunk = own.of(errors * unit) / unit
+    sd = max(float(shrunk.std()), least)
+    k, ordered = math.isqrt(n) // 2, np.sort(shrunk)  # for Vasicek's estimate of entropy
+    entropy = np.log((ordered[k:] - ordered[:-k] + least) * n / k / sd).mean()
+    return replace(found, shrinkage=own, crowding=max(_ENTROPY - float(entropy), 0)), sd * unit
 
 
 def without_glitches(values: Floats) -> tuple[Floats, Floats]:

@@ -126,8 +126,10 @@ class Monitor(Generic[X, Theta, S]):
 
     def _refitted(self) -> Self:
         """With new filters. If they change the innovations, the regime takes those in again."""
-        later = replace(self, _noise=self._noise.refitted(self.model, self.seen))
-        old, new, regime = self._rule, later._rule, self._regime
+        old, regime = self._rule, self._regime
+        new = replace(old, noise=self._noise.refitted(self.model, self.seen))
+        rise = 1 if new.noise.is_resampled else new.chi_squared() / old.chi_squared()
+        later = replace(self, _noise=new.noise, threshold=rise * self.threshold)
         if not (old.filtered or new.filtered):
             return later
         fits, s = old.fits(regime.s, regime.size), old.unfiltered(regime.s)
@@ -250,7 +252,7 @@ def monitor(
     try:
         rule = Rule(model, Noise() if is_iterative(model) else unknown_noise(model), every)
         threshold, regime, held = (
-            rule.chi_squared(model.dof),
+            rule.chi_squared(),
             regime_of(rule, rule.empty, 0, 0),
             None,
         )

@@ -50,7 +50,7 @@ class Channel(NamedTuple):
         known = rows if where is None else rows[where]
         return Share(known if width_of(self.model) else known[:, 0], where)
 
-    def ss(self, rows: Floats) -> object:
+    def statistic(self, rows: Floats) -> object:
         return self.model.ss(self.share(rows).items)
 
     def innovations(self, rows: Floats) -> Floats:
@@ -68,7 +68,7 @@ class Channel(NamedTuple):
         """The statistic of the innovations of a history's last rows, glitches aside."""
         columns = np.reshape(history, (-1, len(self.filters))).T
         usual = np.array([without_glitches(column)[1] for column in columns]).T
-        return self.ss(self._replace(recent=()).innovations(usual)[::-1][:size])
+        return self.statistic(self._replace(recent=()).innovations(usual)[::-1][:size])
 
     def fitted(self, model: Model, in_stream: bool, has_quiet: bool) -> Self:
         """Without quiet data, a known sd stands unless long sums vary more than it allows."""

@@ -39,7 +39,7 @@ _FEWEST, _PER_PARAMETER = 50, 10
 """Quiet items. With fewer, the noise's variance alone is uncertain by a fifth."""
 _RUNS = 48
 """They fix the threshold to within 0.15 of the Gumbel's scale, and so the rate to within 15%."""
-_SHORTEST, _LONGEST, _RUN_SECONDS = 256, 4096, 0.004
+_SHORTEST, _LONGEST, _RUN_SECONDS = 256, 1024, 0.004
 """Items in a run: as many as can be costed in about this time, within these bounds."""
 _BLOCK = 6
 """A block is this many times the mean lag of the autocorrelation, so it loses a sixth of that."""
@@ -53,11 +53,6 @@ _RARE = 5
 _TAIL, _FEWEST_IN_TAIL = 3, 10
 """The tail is the ``3 sqrt(n)`` least likely items, and is fitted if they have ten values."""
 _MOST_GLITCHES = 5
-_TAIL_AIM = 2
-"""The tail is uncertain, so it is aimed at runs this many times as long as was asked."""
-_MISFIT = 0.9
-"""The Kolmogorov distance, times the root of the count, that a true tail passes once in about 20
-fits. Bursts on a flat baseline pass it, and give a shape that would extrapolate without bound."""
 
 
 def calibrated(
@@ -94,7 +89,7 @@ def after_quiet(rule: Rule, items: Items[object], rng: np.random.Generator) -> t
 
 def _with_threshold(rule: Rule, feed: Feed, rng: np.random.Generator) -> Rule:
     """Filtered columns follow the model, so a few of their items can show no more than it says."""
-    usual, surprises = rule.chi_squared(rule.model.dof), _surprises(rule, feed)
+    usual, surprises = rule.chi_squared(), _surprises(rule, feed)
     others = np.delete(surprises, [own.number for own in rule.noise.channels], axis=0)
     if not len(others) and len(feed.items) < AMPLE:
         return replace(rule, threshold=usual)
@@ -103,9 +98,10 @@ def _with_threshold(rule: Rule, feed: Feed, rng: np.random.Generator) -> Rule:
         return replace(rule, threshold=usual)
     lag = max(map(_mean_lag, (total, *_log_ratios(rule, feed, rng))))
     resampled = _resampled(rule, feed, lag, rng)
-    least = 0 if resampled > 0 and not rule.noise.channels else usual
-    threshold = max(resampled, _spike(others.sum(axis=0), rule.every), least)
-    return replace(rule, threshold=threshold, noise=rule.noise._replace(is_resampled=True))
+    rule = replace(rule, noise=rule.noise._replace(is_resampled=True))
+    least = 0 if resampled > 0 and not rule.noise.channels else rule.chi_squared()
+    threshold = max(resampled, _spike(others.sum(axis=0), rule.cuts_every), least)
+    return replace(rule, threshold=threshold)
 
 
 def _surprises(rule: Rule, feed: Feed, fitted_to: Ints | None = None) -> Floats:
@@ -173,15 +169,12 @@ def _resampled(rule: Rule, feed: Feed, lag: float, rng: np.random.Generator) -> 
 
 
 def _spike(surprises: Floats, every: float) -> float:
-    """The surprise of one item in so many, which a cut may gain."""
+    """The surprise of one item in so many, which a cut may gain.
+
+    Bursts on a flat baseline give a tail that would have made far greater ones, and is not used.
+    """
     n, seen = len(surprises), float(np.quantile(surprises, 1 - 1 / every, method="higher"))
-    if (
-        tail := tail_of(surprises, min(int(_TAIL * math.sqrt(n)), n // 5), _FEWEST_IN_TAIL)
-    ) is None:
+    if not (tail := tail_of(surprises, min(int(_TAIL * math.sqrt(n)), n // 5), _FEWEST_IN_TAIL)):
         return seen
-    shares = 1 - np.exp(-tail.rarity(np.sort(surprises[surprises > tail.knee])))
-    k = len(shares)
-    if tail.shape >= 1 and np.abs(shares - (np.arange(k) + 0.5) / k).max() * math.sqrt(k) > _MISFIT:
-        return seen
-    rarity = math.log(_TAIL_AIM * every * k / n)
-    return tail.knee + tail.scale * math.expm1(min(tail.shape * rarity, 500)) / tail.shape
+    expected, rare = np.interp(np.log([n, every]), -np.log(tail[1].clip(1e-300)), tail[0])
+    return float(rare) if expected < 10 * surprises.max() else seen

@@ -43,9 +43,9 @@ item near 0 gains much under a fitted scale. It is fitted to waiting times and t
 _SPARSE = -0.6
 """The tests go as this power of the number of labels: a side with fewer items than there are labels
 can gain little. It is fitted to 3 to 20 labels."""
-_BUSY, _RARITY, _UNSEEN = 0.5, 0.4, 2
-"""Counts or labels of under so many nats an item are mostly the same, so few cuts gain by chance.
-Their parameters count for this power of the shortfall. Both are fitted to simulated rare events."""
+_BUSY, _RARITY = 0.5, 0.33
+"""Counts or labels of under so many nats an item are mostly the same, so few cuts gain by chance. The
+tests go as twice this power of the shortfall. Both are fitted to simulated rates of 0.001 to 0.3."""
 
 
 def surprise(n: Nats, before: Nats, after: Nats) -> Nats:
@@ -170,11 +170,14 @@ class Rule(Watched):
             return next((float(x) for _, x in numbers if isinstance(x, Real)), math.nan)
         return math.nan
 
-    def chi_squared(self, dof: float) -> float:
-        """The threshold for items that follow the model, if it had so many parameters."""
+    def chi_squared(self, busy: float = 1.0) -> float:
+        """The threshold for items that follow the model, if this share of the tests are made."""
         from scipy.special import gammainccinv
 
-        return float(gammainccinv(dof / 2, 1 / (self._tests * self.cuts_every)))
+        crowding = np.mean([f.crowding for own in self.filtered for f in own.filters] or 0)
+        rise = 1 if self.noise.is_resampled or not self.small_sample.bartlett else 1 + crowding
+        chance = min(1 / (busy * self._tests * self.cuts_every), 0.1)
+        return float(rise * gammainccinv(self.model.dof / 2, chance))
 
     @cached_property
     def _tests(self) -> float:
@@ -203,15 +206,13 @@ class Rule(Watched):
             cost = sum(self.cost(*side) for side in sides)
             ratio = 2 * (cost / size + float(model.lpr(model.mle(model.ss([0.0])), 0.0)))
             clear = 1 + 3 * math.sqrt(2 / size) < ratio < math.inf
-            return own if clear and (own := ratio * self.chi_squared(1)) > self.threshold else None
+            return own if clear and (own := ratio * self.chi_squared()) > self.threshold else None
         if not self.may_idle:
             return None
-        idle, fits = 0.0, self.fits(reduce(self.merge, (s for s, _ in sides)), size)
+        busy, fits = 0.0, self.fits(reduce(self.merge, (s for s, _ in sides)), size)
         for part, fit, is_discrete in zip(self.parts, fits, self._discrete, strict=True):
-            nats = max(fit.cost, 0) / _BUSY if is_discrete else fit.size * (fit.cost > -math.inf)
-            busy = min((nats + _UNSEEN * math.log(size)) / size, 1)
-            idle += part.model.dof * (1 - busy**_RARITY)
-        dof = self.model.dof
-        return (
-            self.threshold * self.chi_squared(dof - idle) / self.chi_squared(dof) if idle else None
-        )
+            items = max(fit.cost, 0) / _BUSY if is_discrete else fit.size * (fit.cost > -math.inf)
+            unseen = math.log(size) / _BUSY  # as for one more event
+            busy += part.model.dof * min((min(items, fit.size) + unseen) / size, 1) ** _RARITY
+        share = (busy / self.model.dof) ** 2
+        return self.threshold * self.chi_squared(share) / self.chi_squared() if share < 1 else None

@@ -52,7 +52,7 @@ def _plain(items: Items[object]) -> tuple[object, ...]:
 
 def first_held(rule: Rule, quiet: Items[object]) -> tuple[float, Held]:
     """The threshold, and the regime. Autocorrelated scores raise the variance of their sums."""
-    threshold = replace(rule, every=_PROPOSED * rule.every).chi_squared(rule.model.dof)
+    threshold = replace(rule, every=_PROPOSED * rule.every).chi_squared()
     if latest := _plain(quiet[-_MOST_HELD:]):
         scores = _scores(rule, quiet, len(quiet))[1].clip(-4, 4)
         scores -= scores.mean(axis=0)

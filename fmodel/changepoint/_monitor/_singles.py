@@ -107,8 +107,9 @@ def _innovation(past: _Past, x: float) -> tuple[_Past, float]:
     if far := own.shrinkage:
         median, errors = sorted(errors)[SPAN // 2], (error, *errors[:-1])
         level = median - min(max(median - far.centre, -far.slack), far.slack)
-        if far.sizes[0] < abs(error - level) < 1e150:
-            error = level + math.copysign(far.shrunk(np.array(abs(error - level))), error - level)
+        if (size := abs(error - level)) > far.sizes[0]:
+            most = float(np.interp(size, far.sizes, far.shrunk))
+            error = level + math.copysign(min(size, most), error - level)
     return (own, (x - own.mean, *lags)[:-1], errors), own.mean + own.gain * error
 
 

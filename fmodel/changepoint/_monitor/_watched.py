@@ -78,7 +78,9 @@ class Watched:
     def ss(self, feed: Feed, start: int = 0, stop: int | None = None) -> object:
         s = self.model.ss(feed.items[start:stop])
         pairs = zip(self.filtered, feed.innovations, strict=True)
-        return (s, *(own.ss(rows[start:stop]) for own, rows in pairs)) if self.filtered else s
+        return (
+            (s, *(own.statistic(rows[start:stop]) for own, rows in pairs)) if self.filtered else s
+        )
 
     def merge(self, a: object, b: object) -> object:
         if not (self.filtered and isinstance(a, tuple) and isinstance(b, tuple)):
