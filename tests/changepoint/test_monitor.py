@@ -110,6 +110,8 @@ def brute_force(features, fit, threshold):
 def test_one_feature_gives_the_alarms_of_brute_force(name, every):
     model, draw, power, fit = ONE_FEATURE[name]
     xs, start = draw(np.random.default_rng(every)), watch(model, every)
+    if name == "rare":  # keep the first threshold, which would fall as it learns the rate
+        start = replace(start, _noise=start._noise._replace(is_resampled=True))
     expected = np.array(list(brute_force(1.0 * xs**power, fit, start.threshold)))
     assert len(expected) >= 2
     for sizes in [N], [1]:
@@ -150,6 +152,7 @@ STREAMS = {name: case[:2] for name, case in ONE_FEATURE.items()} | {
         m.given(range(4), m.Gaussian()),
         lambda r: np.c_[r.choice(3, N, p=[0.6, 0.38, 0.02]), r.normal(3 * HIGH)],
     ),
+    "scarce": (m.Bernoulli(), lambda r: r.random(N) < 0.01 + 0.3 * (np.arange(N) // 60 == 1)),
     "steps": (m.Gaussian(), lambda r: 0.1 + 0.7 * HIGH),
     "zeros": (m.Exponential(), lambda r: 0.7 * r.poisson(0.1 + 2 * HIGH)),
     "plane": (m.MultivariateGaussian(2), pairs),

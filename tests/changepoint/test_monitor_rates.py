@@ -70,6 +70,46 @@ def test_independent_items_raise_false_alarms_as_often_as_was_asked(name):
     assert 0.5 < mean_run(*INDEPENDENT[name]) < 4
 
 
+RARE = {
+    "counts": (m.Poisson(), lambda rng, n: rng.poisson(0.01, n)),
+    "flags": (m.Bernoulli(), lambda rng, n: rng.random(n) < 0.02),
+    "labels": (m.Categorical(range(3)), lambda rng, n: rng.choice(3, n, p=[0.98, 0.01, 0.01])),
+    "columns": (m.product(*[m.Bernoulli()] * 3), lambda rng, n: rng.random((n, 3)) < 0.01),
+    "a dead column": (
+        m.product(m.Poisson(), m.Bernoulli()),
+        lambda rng, n: np.c_[rng.poisson(5, n), np.zeros(n)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_the_rate_holds_for_rare_events(name):
+    assert 0.7 < mean_run(*RARE[name], every=1500, alarms=50) < 3
+
+
+def test_the_threshold_comes_back_when_events_stop_being_rare():
+    rng = np.random.default_rng(3)
+    xs = rng.poisson(np.repeat([0.01, 5], [5000, 40_000]))
+    alarms = run(monitor(m.Poisson(), false_alarm_every=2000)).step(xs)[1]
+    assert 8 <= sum(alarm.at > 5010 for alarm in alarms) <= 40
+
+
+HEAVY = {
+    "t": lambda rng, n: rng.standard_t(3, n),
+    "cauchy": lambda rng, n: rng.standard_cauchy(n),
+    "lognormal": lambda rng, n: rng.lognormal(size=n),
+}
+
+
+@pytest.mark.parametrize("name", HEAVY)
+@pytest.mark.parametrize("model", [m.GaussianMean(1), m.Gaussian()], ids=repr)
+def test_heavy_tails_keep_the_rate_without_quiet_data(model, name):
+    """How well one stream shows its tail is a matter of luck, so several are pooled."""
+    start = run(monitor(model, false_alarm_every=2000))
+    streams = (HEAVY[name](np.random.default_rng(seed), 40_000) for seed in range(3))
+    assert 0.5 < 60 / sum(len(start.step(xs)[1]) for xs in streams) < 4
+
+
 QUIET = {
     "independent": (m.GaussianMean(1), normal()),
     "wrong sd": (m.GaussianMean(100), normal()),

@@ -56,14 +56,14 @@ def read(rule: Rule, regime: Regime, feed: Feed, batch_size: int) -> tuple[Regim
 def extended(
     rule: Rule, old: Regime, feed: Feed, shift: int, size: int, cuts: Sequence[Sequence[int]]
 ) -> Regime:
-    """The regime at this size, with these cuts in each chain. Its item i is the feed's i + shift."""
+    """The regime at this size, with these cuts in each chain. Its item i is ``i + shift`` here."""
     bounds = sorted({old.size, size, *(cut for own in cuts for cut in own if cut > old.size)})
     whole, cost, new = old.s, old.cost, []
     for start, stop in pairwise(bounds):
         s = rule.ss(feed, start + shift, stop + shift)
         new.append(Piece(start, int(feed.positions[start + shift]), cost, s))
         whole = rule.merge(whole, s) if start else s
-        cost = rule.cost(whole, stop)
+        cost = rule.checked_cost(whole, stop)
     pairs = zip(old.chains or [()] * len(cuts), cuts, strict=False)
     chains = tuple(pooled(rule, (*chain, *new), set(own).__contains__) for chain, own in pairs)
     return replace(old, size=size, s=whole, cost=cost, chains=chains)

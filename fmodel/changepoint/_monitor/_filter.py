@@ -26,8 +26,8 @@ _DOUBT = 1.5
 the autocorrelation that is left, so an underestimate costs far more than it saves."""
 _ENTROPY = 1.33  # of a standard Gaussian, 1.42, less the bias of its estimate
 _WARY = 0.75
-"""The share of a far error's rarity that counts, since shrinking also lessens the spread by which it
-is judged. It is fitted to Student's t of 1 to 10 degrees of freedom."""
+"""The share of a far error's rarity that counts, since shrinking also lessens the spread that
+judges it. It is fitted to Student's t of 1 to 10 degrees of freedom."""
 _RATIOS, _STEPS = np.geomspace(0.01, 10, 16)[:, None], np.append(0, np.geomspace(0.5, 2**15, 25))
 """Shapes over scales that a tail may have, and where it is tabulated, for a median excess of 1."""
 
@@ -35,8 +35,8 @@ _RATIOS, _STEPS = np.geomspace(0.01, 10, 16)[:, None], np.append(0, np.geomspace
 def tail_of(sizes: Floats, count: int, fewest: int) -> tuple[Floats, Floats] | None:
     """Great sizes, and the chance of passing each; or None if the greatest have few values.
 
-    Their excesses have a generalised Pareto distribution, and the last two are censored, as they may
-    be glitches. The chances are averaged over the posterior: the best fit's are far too small.
+    Their excesses have a generalised Pareto distribution, and the last two are censored, as they
+    may be glitches. The chances are averaged over the posterior: the best fit's are far too small.
     """
     knee, third = np.sort(sizes)[[-count - 1, -3]]
     excesses = sizes[sizes > knee].clip(max=third) - knee
@@ -64,8 +64,8 @@ class Shrinkage(NamedTuple):
     def of(self, errors: Floats) -> Floats:
         medians = _medians(errors, self.centre)
         levels: Floats = medians - (medians - self.centre).clip(-self.slack, self.slack)
-        most = np.interp(np.abs(errors - levels), self.sizes, self.shrunk)
-        return levels + (errors - levels).clip(-most, most)
+        most: Floats = np.interp(np.abs(errors - levels), self.sizes, self.shrunk)
+        return errors.clip(levels - most, levels + most)
 
 
 def _medians(errors: Floats, centre: float) -> Floats:

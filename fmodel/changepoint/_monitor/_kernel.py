@@ -109,7 +109,7 @@ def _monotone(states: Floats, has_means: bool, b: int, sign: int) -> int:
 @_folded
 def _thinned(table: Floats, size: int, high: int) -> int:
     """Drop the cuts that have left the grid."""
-    kept = table.shape[1] // 2 + 1
+    kept = len(table[0]) // 2 + 1
     for j in range(kept, high):
         cut = int(table[0, j])
         if size - cut <= REACH * (cut & -cut):

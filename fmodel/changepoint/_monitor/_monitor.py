@@ -69,7 +69,7 @@ class Monitor(Generic[X, Theta, S]):
     """The model, calibrated on the quiet data if there was any."""
     false_alarm_every: float
     threshold: float
-    """The gain, in nats, above which a cut raises an alarm."""
+    """The gain, in nats, above which a cut raises an alarm, unless the stream calls for another."""
     seen: int
     """The number of items so far, which is the position of the next."""
     _regime: Regime
@@ -94,10 +94,8 @@ class Monitor(Generic[X, Theta, S]):
             batch, columns = bound_next(batch, self.model, self._columns)
             items = prepared(self.model, batch)
             while (done := state.seen - self.seen) < len(items):
-                stop = min(
-                    state.seen + _MOST_CELLS // self.model.dof + 1, state._noise.due or 2**62
-                )
-                state, found = state._read(items[done : stop - self.seen], len(items))
+                most = min(_MOST_CELLS // self.model.dof + 1, state._noise.room(state.seen))
+                state, found = state._read(items[done : done + most], len(items))
                 alarms += found
         except ItemError as error:
             complaint = f"of the stream {error.complaint}"
@@ -135,10 +133,8 @@ class Monitor(Generic[X, Theta, S]):
         fits, s = old.fits(regime.s, regime.size), old.unfiltered(regime.s)
         past = {own.number: own.history for own in self._noise.channels}
         others = [c.replayed(past[c.number], int(fits[c.number].size)) for c in new.filtered]
-        start = max(regime.start, self.seen)
-        return later._with(
-            _regime=regime_of(new, (s, *others) if others else s, regime.size, start)
-        )
+        s, start = (s, *others) if others else s, max(regime.start, self.seen)
+        return later._with(_regime=regime_of(new, s, regime.size, start))
 
     @cached_property
     def _rule(self) -> Rule:
@@ -198,7 +194,7 @@ class Monitor(Generic[X, Theta, S]):
             self.threshold > 0
             and _SHORTEST_RUN <= self.false_alarm_every < math.inf
             and 0 <= regime.size <= self.seen + noise.quiet - len(self._pending) < 2**62
-            and (noise.due is None or self.seen < noise.due)
+            and (noise.room(self.seen) > 0)
             and (len(cuts) in sides if regime.size else not cuts)
             and all(own[0] == 0 and all(a < b for a, b in pairwise(own)) for own in cuts)
             and (not self._pending or self._sketch is not None)
@@ -251,11 +247,7 @@ def monitor(
         model, items = calibrated(model, quiet)
     try:
         rule = Rule(model, Noise() if is_iterative(model) else unknown_noise(model), every)
-        threshold, regime, held = (
-            rule.chi_squared(),
-            regime_of(rule, rule.empty, 0, 0),
-            None,
-        )
+        threshold, regime, held = rule.chi_squared(), regime_of(rule, rule.empty, 0, 0), None
     except CapabilityError as error:
         raise CapabilityError(f"{error}; or pass quiet=, on which the model calibrates") from None
     if is_iterative(model):

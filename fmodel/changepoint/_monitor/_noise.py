@@ -104,6 +104,10 @@ class Noise(NamedTuple):
     is_resampled: bool = True
     """Whether the threshold comes from the data. If not, it allows for what the stream shows."""
 
+    def room(self, seen: int) -> int:
+        """The items until the next fit."""
+        return (self.due or 2**62) - seen
+
     def refitted(self, model: Model, seen: int) -> Self:
         parts, size = list(parts_in(model)), self.quiet + seen
         new = tuple(c.fitted(parts[c.number].model, seen > 0, size > seen) for c in self.channels)

@@ -1,4 +1,4 @@
-"""A model as its independent parts: the columns of a product, the labels of ``given``, or itself."""
+"""A model as its independent parts: a product's columns, the labels of ``given``, or itself."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -100,7 +100,7 @@ def estimate(model: Merging[X, Theta, S], side: S, both: S) -> Theta | None:
     """The mle of one side. A part that has none there takes that of both sides, or else None."""
     with suppress(*UNFIT):
         return model.mle(side)
-    if whole := composite(model):
+    if (whole := composite(model)) is not None:
         thetas = map(estimate, whole.parts, whole.split_ss(side), whole.split_ss(both))
         theta: Theta = whole.join_theta(list(thetas))
         return theta

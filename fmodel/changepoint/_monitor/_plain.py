@@ -110,7 +110,7 @@ def regime_of(rule: Rule, s: object, size: int, start: int) -> Regime:
 def advance(rule: Rule, regime: Regime, position: int, s: object) -> tuple[Regime, Alarms]:
     """Take in the item at this position, whose statistic is ``s``."""
     larger = grown(rule, regime, position, s)
-    best = best_split(rule, larger)
+    best = None if _is_calm(rule, regime, larger) else best_split(rule, larger)
     return restarted(rule, larger, best, position) if best else (reviewed(rule, regime, larger), [])
 
 
@@ -123,7 +123,8 @@ def grown(rule: Rule, regime: Regime, position: int, s: object) -> Regime:
         chains = [pooled(rule, (*old[0], new), lambda cut: size - cut <= REACH * (cut & -cut))]
     else:
         chains = [monotone(rule, (*old[0], new), size, 1), monotone(rule, (*old[1], new), size, -1)]
-    return replace(regime, size=size, s=whole, cost=rule.cost(whole, size), chains=tuple(chains))
+    cost = rule.checked_cost(whole, size)
+    return replace(regime, size=size, s=whole, cost=cost, chains=tuple(chains))
 
 
 def _chains(rule: Rule, s: object) -> int:
@@ -154,9 +155,23 @@ def pooled(rule: Rule, chain: Chain, keep: Callable[[int], bool]) -> Chain:
 
 def sides(rule: Rule, chain: Chain) -> Iterator[tuple[Piece, object, object]]:
     """Each piece but the first, with the statistics before and after its cut."""
-    statistics = [piece.s for piece in chain]
-    after = list(accumulate(statistics[:0:-1], lambda later, s: rule.merge(s, later)))
-    return zip(chain[1:], accumulate(statistics[:-1], rule.merge), after[::-1], strict=True)
+    befores = accumulate((piece.s for piece in chain[:-1]), rule.merge)
+    return zip(chain[1:], befores, list(_afters(rule, chain))[::-1], strict=True)
+
+
+def _afters(rule: Rule, chain: Chain) -> Iterator[object]:
+    return accumulate((piece.s for piece in chain[:0:-1]), lambda later, s: rule.merge(s, later))
+
+
+def _is_calm(rule: Rule, old: Regime, new: Regime) -> bool:
+    """A short cut for most items. No score exceeds the whole gain, whose first costs are known."""
+    least = new.cost - (new.threshold or rule.threshold)
+    for chain in new.chains:
+        for piece, after in zip(chain[:0:-1], _afters(rule, chain), strict=True):
+            enough = min(piece.cut, count := new.size - piece.cut) >= rule.min_size
+            if enough and not piece.cost_before + rule.cost(after, count) > least > -math.inf:
+                return False
+    return not rule.spike_in(old.s, old.size, new.s)
 
 
 def splits(rule: Rule, regime: Regime) -> Iterator[tuple[float, Split]]:

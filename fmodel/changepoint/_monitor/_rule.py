@@ -43,9 +43,9 @@ item near 0 gains much under a fitted scale. It is fitted to waiting times and t
 _SPARSE = -0.6
 """The tests go as this power of the number of labels: a side with fewer items than there are labels
 can gain little. It is fitted to 3 to 20 labels."""
-_BUSY, _RARITY = 0.5, 0.33
-"""Counts or labels of under so many nats an item are mostly the same, so few cuts gain by chance. The
-tests go as twice this power of the shortfall. Both are fitted to simulated rates of 0.001 to 0.3."""
+_BUSY, _RARITY = {"counts": 0.8, "labels": 0.35}, 0.31
+"""Items that cost under so many nats are mostly the same, so few cuts gain by chance. The tests go
+as twice this power of the shortfall. They are fitted to simulated rates of 0.001 to 0.3."""
 
 
 def surprise(n: Nats, before: Nats, after: Nats) -> Nats:
@@ -74,14 +74,14 @@ class Rule(Watched):
         return self.model.dof == 1 and features in ([], [1])
 
     @cached_property
-    def columns(self) -> list[Part]:
+    def columns(self) -> set[Part]:
         """The real columns whose single items are judged.
 
         A cut needs several items, and its threshold allows for all the parameters. So it would miss
         a step in one slow column, which shows in just one innovation. The hull needs no such help.
         """
         scalars = (self.parts[c.number] for c in self.noise.channels if not width_of(c.model))
-        return [] if self.has_hull else [*scalars, *(part for *_, part in self.marginals)]
+        return set() if self.has_hull else {*scalars, *(part for *_, part in self.marginals)}
 
     @cached_property
     def spike(self) -> float:
@@ -115,12 +115,18 @@ class Rule(Watched):
         return [part.fit(s, size, cost if len(self.parts) == 1 else None) for part in self.parts]
 
     def cost(self, s: object, size: int) -> float:
-        """``-ll`` at the mle of a whole regime, or ``-inf`` if some part has no finite cost."""
+        """``-ll`` at the mle, or ``-inf`` if some part has no finite cost."""
         total = 0.0
         for part in self.parts:
-            part.check(fit := part.fit(s, size))
-            total += fit.cost
+            total += part.fit(s, size).cost
         return -math.inf if math.isnan(total) else total
+
+    def checked_cost(self, s: object, size: int) -> float:
+        """That of a whole regime. If a long one has none, this brings the cause to light."""
+        if (cost := self.cost(s, size)) == -math.inf:
+            for part in self.parts:
+                part.check(part.fit(s, size))
+        return cost
 
     def weigh(self, *fits: Sequence[Fit]) -> tuple[float, float]:
         """A cut's gain and its score, from the fits of the whole and of each side.
@@ -187,13 +193,13 @@ class Rule(Watched):
         return (hull if self.has_hull else grid) * math.log(self.every)
 
     @cached_property
-    def _discrete(self) -> list[bool]:
-        return [describe(part.model).support in ("counts", "labels") for part in self.parts]
+    def _busy(self) -> list[float | None]:
+        return [_BUSY.get(str(describe(part.model).support)) for part in self.parts]
 
     @cached_property
     def may_idle(self) -> bool:
         """Whether the threshold could allow for parameters that few of the items bear on."""
-        return not self.noise.is_resampled and (len(self.parts) > 1 or self._discrete[0])
+        return not self.noise.is_resampled and self._busy != [None]
 
     def own_threshold(self, *sides: tuple[object, int]) -> float | None:
         """That for a stream like these statistics of so many items, unless it is the usual one.
@@ -210,9 +216,9 @@ class Rule(Watched):
         if not self.may_idle:
             return None
         busy, fits = 0.0, self.fits(reduce(self.merge, (s for s, _ in sides)), size)
-        for part, fit, is_discrete in zip(self.parts, fits, self._discrete, strict=True):
-            items = max(fit.cost, 0) / _BUSY if is_discrete else fit.size * (fit.cost > -math.inf)
-            unseen = math.log(size) / _BUSY  # as for one more event
-            busy += part.model.dof * min((min(items, fit.size) + unseen) / size, 1) ** _RARITY
+        for part, fit, nats in zip(self.parts, fits, self._busy, strict=True):
+            items = max(fit.cost, 0) / nats if nats else fit.size * (fit.cost > -math.inf)
+            items = min(items, fit.size) + 2 * math.log(size)  # as if there were one more event
+            busy += part.model.dof * min(items / size, 1) ** _RARITY
         share = (busy / self.model.dof) ** 2
         return self.threshold * self.chi_squared(share) / self.chi_squared() if share < 1 else None

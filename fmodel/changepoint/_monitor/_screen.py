@@ -37,7 +37,7 @@ _MOST_FIELDS = 2**16  # in the states of those items
 
 
 class Limits(NamedTuple):
-    """The rule in plain numbers. Each array has one for each block, which is inf if none applies."""
+    """The rule in plain numbers. An array has one for each block, or inf if none applies."""
 
     has_hull: bool
     bartlett: float
@@ -82,7 +82,7 @@ def table_of(rule: Rule, form: Form, regime: Regime) -> Floats:
         return np.zeros((1 + len(form.blocks) + form.width, 1))
     rising, *falling = (list(sides(rule, chain)) for chain in regime.chains)
     whole = regime.chains[0][0], rule.empty, regime.s
-    pieces, *both = zip(*sum(falling, [])[::-1], whole, *rising, strict=True)
+    pieces, *both = zip(*(falling[0][::-1] if falling else ()), whole, *rising, strict=True)
     before, after = (np.column_stack(list(map(form.state, own))) for own in both)
     # A cut of the hull that follows items with no finite cost, such as waits of 0, stays for good.
     # But it gains most at the first item after it, which has been weighed.

@@ -69,7 +69,7 @@ def sketch_of(rule: Rule, regime: Regime, noise: Noise, seen: int, near: float) 
             total += running.total(rule.parts[0].pick(s))
         sides.append(last)
     cost = running.cost(regime.size, total) if regime.size else 0.0
-    end = regime.size + min(regime.room(rule), (noise.due or math.inf) - seen)
+    end = regime.size + min(regime.room(rule), noise.room(seen))
     fixed = running, TRUST * (regime.threshold or rule.threshold), end
     return fixed, past, regime.size, total, cost, -math.inf, sides[0], sides[1]
 

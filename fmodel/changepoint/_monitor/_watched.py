@@ -4,11 +4,11 @@ If no filter changes anything, the statistic is the model's own. Otherwise it is
 which gives an alarm its thetas, and the statistic of each filtered part's innovations.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
-from typing import NamedTuple, Self
+from operator import call, itemgetter
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -82,11 +82,10 @@ class Watched:
             (s, *(own.statistic(rows[start:stop]) for own, rows in pairs)) if self.filtered else s
         )
 
-    def merge(self, a: object, b: object) -> object:
-        if not (self.filtered and isinstance(a, tuple) and isinstance(b, tuple)):
-            return self.model.merge_ss(a, b)
-        models = self.model, *(own.model for own in self.filtered)
-        return tuple(model.merge_ss(x, y) for model, x, y in zip(models, a, b, strict=True))
+    @cached_property
+    def merge(self) -> Callable[[Any, Any], object]:
+        merges = [self.model.merge_ss, *(own.model.merge_ss for own in self.filtered)]
+        return (lambda a, b: tuple(map(call, merges, a, b))) if self.filtered else merges[0]
 
     @cached_property
     def nothing(self) -> Feed:
@@ -123,7 +122,7 @@ class Watched:
         """Those of the parts, and then of the marginals. There are none unless all have one."""
         pairs, found = list(zip(self.parts, shares := self.shares(feed), strict=True)), []
         for j, k, part in self.marginals:
-            rows = real_rows(shares[j].items, width_of(self.parts[j].model))
+            rows = real_rows(shares[j].items, width_of(self.parts[j].model) or 1)
             pairs.append((part, shares[j]._replace(items=rows[:, [k]])))
         for part, share in pairs:
             try:
