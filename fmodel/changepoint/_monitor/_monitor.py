@@ -201,8 +201,8 @@ class Monitor(Generic[X, Theta, S]):
             and (self._held is None or self._held.fits(self.seen))
         ):
             raise DataError("the monitor's state does not fit together")
-        if self._held is not None:
-            rule.model.ss(self._held.items)
+        rule.fed(noise, [], self.seen)  # which tries the filters
+        rule.model.ss(self._held.items if self._held else [])
         for chain in regime.chains:
             for piece in chain:
                 rule.merge(regime.s, piece.s)

@@ -48,6 +48,8 @@ _MARGIN = 0.75
 false alarms is exponential in that variance, so an underestimate costs far more than it saves."""
 _DIRECTIONS = 4
 """Directions among the parameters in which autocorrelation is sought."""
+_CLEAR = 2.8
+"""Standard errors for the first correlation. By chance, one of five passes them 1 time in 40."""
 _RARE = 5
 """With fewer items than this that differ from the rest, resampling shows nothing of the noise."""
 _TAIL, _FEWEST_IN_TAIL = 3, 10
@@ -97,8 +99,8 @@ def _with_threshold(rule: Rule, feed: Feed, rng: np.random.Generator) -> Rule:
     if len(total) - np.unique(total, return_counts=True)[1].max() < _RARE:
         return replace(rule, threshold=usual)
     lag = max(map(_mean_lag, (total, *_log_ratios(rule, feed, rng))))
-    resampled = _resampled(rule, feed, lag, rng)
     rule = replace(rule, noise=rule.noise._replace(is_resampled=True))
+    resampled = _resampled(rule, feed, lag, rng)
     least = 0 if resampled > 0 and not rule.noise.channels else rule.chi_squared()
     threshold = max(resampled, _spike(others.sum(axis=0), rule.cuts_every), least)
     return replace(rule, threshold=threshold)
@@ -139,6 +141,8 @@ def _mean_lag(series: Floats) -> float:
         return 0.0
     power = np.abs(np.fft.rfft((series - series.mean()) / spread, 2 * n)) ** 2
     correlations = np.abs(np.fft.irfft(power)[1 : n // 2] / n)
+    if not correlations[:1].sum() > _CLEAR / math.sqrt(n):
+        return 0.0
     first = int(np.argmax(np.append(correlations, 0) < 2 / math.sqrt(n)))
     counted = correlations[: 2 * first]  # past the first small one, the rest still add up
     return float(2 * counted @ np.arange(1, len(counted) + 1) / (1 + 2 * counted.sum()))
@@ -163,7 +167,8 @@ def _resampled(rule: Rule, feed: Feed, lag: float, rng: np.random.Generator) -> 
             regime = grown(rule, regime, regime.size, rule.ss(feed, i, i + 1))
             best[k] = max([best[k], *(score for score, _ in splits(rule, regime))])
     scale = float(best.std()) * math.sqrt(6) / math.pi
-    threshold = float(best.mean()) + scale * (math.log(rule.cuts_every / length) - np.euler_gamma)
+    longer = rule.cuts_every / length * math.log(rule.every, length)  # with cuts of more ages
+    threshold = float(best.mean()) + scale * (math.log(longer) - np.euler_gamma)
     lost = min(lag / block + block / n, 0.5)  # at the blocks' ends, and about the data's own mean
     return threshold / (1 - lost) * (1 + _MARGIN * math.sqrt(4 / 3 * block / n))
 

@@ -90,8 +90,13 @@ class Rule(Watched):
 
     @cached_property
     def cuts_every(self) -> float:
-        """The mean run to a false alarm from a cut that the threshold is set for."""
-        return _AIM * self.every * (2 if self.columns else 1)
+        """The mean run to a false alarm from a cut that the threshold is set for.
+
+        Shrunk columns use little of their share. Only resampling is sure enough to take it over.
+        """
+        shrunk = sum(f.shrinkage is not None for own in self.filtered for f in own.filters)
+        spare = self.noise.is_resampled * shrunk
+        return _AIM * self.every * (2 - spare / len(self.columns) if self.columns else 1)
 
     @cached_property
     def lag(self) -> int:
