@@ -7,6 +7,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import harmonic_mean
 from typing import Any, TypeAlias
 
 import changepoint_online as peer
@@ -86,6 +87,25 @@ def _with_quiet(rng: np.random.Generator) -> Table:
         rows.append([name, type(model).__name__, without, *np.quantile(runs, [0, 0.5, 1]).tolist()])
     title = "The same, asked 5,000: three separate stretches of 3,000 quiet items"
     return Table(title, ["noise", "model", "no quiet data", "least", "median", "greatest"], rows)
+
+
+def _heavy(rng: np.random.Generator) -> Table:
+    cases: dict[str, Draw] = {
+        "Student's t, 5 degrees": lambda rng, n: rng.standard_t(5, n),
+        "Student's t, 3 degrees": lambda rng, n: rng.standard_t(3, n),
+        "Cauchy": lambda rng, n: rng.standard_cauchy(n),
+        "exponential": lambda rng, n: rng.exponential(size=n),
+        "lognormal": lambda rng, n: rng.lognormal(size=n),
+    }
+    models: list[Any] = [m.GaussianMean(1), m.Gaussian()]
+    watches: list[Watch] = [run(monitor(model, false_alarm_every=5000)) for model in models]
+
+    def pooled(watch: Watch, draw: Draw) -> float:
+        return harmonic_mean(_mean_run(watch, draw(rng, 200_000)) for _ in range(5))
+
+    rows = [[name, *(pooled(watch, draw) for watch in watches)] for name, draw in cases.items()]
+    title = "The same, asked 5,000: heavy tails, no quiet data, five streams together"
+    return Table(title, ["noise", "GaussianMean", "Gaussian"], rows)
 
 
 def _focus(family: Callable[[], Any], threshold: float, xs: Sequence[float]) -> Iterator[int]:
@@ -231,6 +251,6 @@ def _servers(data: Path) -> Table:
 
 
 def tables(data: Path) -> Iterator[Table]:
-    for table in _independent, _with_quiet, _delays, _single_items, _one_batch, _memory:
+    for table in _independent, _with_quiet, _heavy, _delays, _single_items, _one_batch, _memory:
         yield table(np.random.default_rng(0))
     yield _servers(data)

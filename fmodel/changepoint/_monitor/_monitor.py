@@ -69,7 +69,7 @@ class Monitor(Generic[X, Theta, S]):
     """The model, calibrated on the quiet data if there was any."""
     false_alarm_every: float
     threshold: float
-    """The gain, in nats, above which a cut raises an alarm, unless the stream calls for another."""
+    """The gain, in nats, above which a cut raises an alarm in noise that follows the model."""
     seen: int
     """The number of items so far, which is the position of the next."""
     _regime: Regime
@@ -189,7 +189,7 @@ class Monitor(Generic[X, Theta, S]):
         """Refuse a stored state that no stream could have left."""
         regime, rule, noise = self._regime, self._rule, self._noise
         cuts = [[*(piece.cut for piece in chain), regime.size] for chain in regime.chains]
-        sides = (1, 1 + rule.has_hull) if rule.form is None else (1 + rule.has_hull,)
+        sides = (1, 2) if rule.form is None else (1 + rule.has_hull,)
         if not (
             self.threshold > 0
             and _SHORTEST_RUN <= self.false_alarm_every < math.inf

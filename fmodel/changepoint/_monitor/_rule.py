@@ -71,7 +71,7 @@ class Rule(Watched):
     def has_hull(self) -> bool:
         forms = self.forms(self.nothing)
         features = [block.items.shape[1] for _, form, _ in forms for block in form.blocks]
-        return self.model.dof == 1 and features in ([], [1])
+        return self.model.dof == len(self.parts) == 1 and features in ([], [1])
 
     @cached_property
     def columns(self) -> set[Part]:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -77,10 +76,9 @@ def read_held(rule: Rule, held: Held, seen: int, batch: Items[object]) -> tuple[
         held = replace(
             held, items=(*held.items, *new[some]), positions=(*held.positions, *positions[some])
         )
-        alarm, rest = _first_alarm(rule, held, old) if held.fitted else (None, held.rest)
-        done += len(held.items) - old if alarm is None else held.positions.index(alarm.at) + 1 - old
-        held = replace(held, rest=rest) if alarm is None else Held()
-        alarms += [alarm] if alarm else []
+        found, rest = _first_alarm(rule, held, old) if held.fitted else ([], held.rest)
+        done += (held.positions.index(found[0].at) + 1 if found else len(held.items)) - old
+        held, alarms = Held() if found else replace(held, rest=rest), alarms + found
     return held, alarms
 
 
@@ -94,7 +92,7 @@ def _scores(rule: Rule, items: Items[object], fitted: int) -> tuple[Model, Float
     return rule.model, np.zeros((len(items), 0))
 
 
-def _first_alarm(rule: Rule, held: Held, old: int) -> tuple[Alarm[Any] | None, tuple[int, float]]:
+def _first_alarm(rule: Rule, held: Held, old: int) -> tuple[Alarms, tuple[int, float]]:
     """The first alarm after ``old`` items, or else the regime's new ``rest``."""
     items, rest = prepared(rule.model, held.items), held.rest
     model, scores = _scores(rule, items, held.fitted)
@@ -112,15 +110,15 @@ def _first_alarm(rule: Rule, held: Held, old: int) -> tuple[Alarm[Any] | None, t
         size, guess = int(sizes[i]), float(guesses[i].max())
         if size > rest[0] or guess > rest[1]:
             cut, near = int(cuts[i, guesses[i].argmax()]), replace(rule, model=model)
-            if alarm := _confirmed(near, items[:size], held.positions, first, cut):
-                return alarm, rest
+            if found := _confirmed(near, items[:size], held.positions, first, cut):
+                return found, rest
             rest = size + (size - cut) // 2, float(np.ceil(min(1.25 * guess, 1e9)))
-    return None, rest
+    return [], rest
 
 
 def _confirmed(
     rule: Rule, items: Items[object], positions: Sequence[int], first: int, cut: int
-) -> Alarm[Any] | None:
+) -> Alarms:
     """Fit a cut, and then the one at which its two thetas fit their sides best."""
     model, size, found = rule.model, len(items), []
     whole = rule.fits(s := model.ss(items), size)
@@ -137,4 +135,4 @@ def _confirmed(
         if cut == (cut := first + int(fits.argmax())):
             break
     passed = any(score > rule.threshold for score, _ in found)
-    return max((alarm for _, alarm in found), key=lambda own: own.gain) if passed else None
+    return [max((alarm for _, alarm in found), key=lambda own: own.gain)] if passed else []

@@ -76,11 +76,10 @@ class Watched:
         return s[0] if self.filtered and isinstance(s, tuple) else s
 
     def ss(self, feed: Feed, start: int = 0, stop: int | None = None) -> object:
-        s = self.model.ss(feed.items[start:stop])
         pairs = zip(self.filtered, feed.innovations, strict=True)
-        return (
-            (s, *(own.statistic(rows[start:stop]) for own, rows in pairs)) if self.filtered else s
-        )
+        others = [own.statistic(rows[start:stop]) for own, rows in pairs]
+        s = self.model.ss(feed.items[start:stop])
+        return (s, *others) if others else s
 
     @cached_property
     def merge(self) -> Callable[[Any, Any], object]:
@@ -98,17 +97,18 @@ class Watched:
 
     def fed(self, noise: Noise, items: Items[object], seen: int) -> tuple[Noise, Feed]:
         """The noise when these items have passed, and those of them that some part can use."""
-        feed = Feed(items, np.arange(seen, seen + len(items)), found := [])
-        if self.filtered or noise.due:
+        found = {c.number: np.full((len(items), len(c.filters)), np.nan) for c in self.filtered}
+        if found or noise.due:
             shares, channels = list(shares_in(self.model, items)), []
             for own in noise.channels:
-                channels.append(own.after(rows := own.rows(shares[own.number]), bool(noise.due)))
-                if any(own.number == other.number for other in self.filtered):
-                    found.append(np.full((len(items), len(own.filters)), np.nan))
-                    found[-1][shares[own.number].where] = own.innovations(rows)
+                rows = own.rows(share := shares[own.number])
+                channels.append(own.after(rows, learning=noise.due is not None))
+                if own.number in found:
+                    found[own.number][share.where] = own.innovations(rows)
             noise = noise._replace(channels=tuple(channels))
-        used = np.zeros(len(items), np.bool_) if found else present(self.model, items)
-        for part, share in zip(self.parts, self.shares(feed), strict=True) if found else ():
+        feed = Feed(items, np.arange(seen, seen + len(items)), list(found.values()))
+        used = np.zeros(len(items), np.bool_)
+        for part, share in zip(self.parts, self.shares(feed), strict=True):
             used[share.where] |= present(part.model, share.items)
         return noise, feed if used.all() else feed.at(np.flatnonzero(used))
 
