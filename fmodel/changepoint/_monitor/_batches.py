@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -59,14 +58,21 @@ def extended(
     """The regime at this size, with these cuts in each chain. Its item i is ``i + shift`` here."""
     bounds = sorted({old.size, size, *(cut for own in cuts for cut in own if cut > old.size)})
     whole, cost, new = old.s, old.cost, []
-    for start, stop in pairwise(bounds):
-        s = rule.ss(feed, start + shift, stop + shift)
+    for (start, stop), s in zip(pairwise(bounds), _runs(rule, feed, shift, bounds), strict=True):
         new.append(Piece(start, int(feed.positions[start + shift]), cost, s))
         whole = rule.merge(whole, s) if start else s
         cost = rule.checked_cost(whole, stop)
     pairs = zip(old.chains or [()] * len(cuts), cuts, strict=False)
     chains = tuple(pooled(rule, (*chain, *new), set(own).__contains__) for chain, own in pairs)
-    return replace(old, size=size, s=whole, cost=cost, chains=chains)
+    return Regime(size, whole, cost, chains, old.start, old.spike, old.threshold)
+
+
+def _runs(rule: Rule, feed: Feed, shift: int, bounds: Sequence[int]) -> list[object]:
+    """The statistic from each bound to the next. A family can make them in one pass."""
+    first, *ends = (bound + shift for bound in bounds)
+    if rule.form is None or rule.form.runs is None or rule.parts[0].path:
+        return [rule.ss(feed, start, stop) for start, stop in pairwise([first, *ends])]
+    return rule.form.runs(feed.items[first : ends[-1]], [end - first for end in ends])
 
 
 def _trial(
@@ -75,8 +81,8 @@ def _trial(
     """The regime with only the cuts that may pass. The grid's last item could be a spike."""
     if not rule.has_hull:
         return extended(rule, old, feed, shift, size, [[*cuts, size - 1]])
-    earlier = [cut for cut in cuts if cut < old.size]  # which may be on either side of the hull
-    return extended(rule, old, feed, shift, size, [cuts, earlier] if earlier else [cuts])
+    falling = [piece.cut for chain in old.chains[1:] for piece in chain if piece.cut in cuts]
+    return extended(rule, old, feed, shift, size, [cuts, falling] if falling else [cuts])
 
 
 def _one_by_one(rule: Rule, regime: Regime, feed: Feed) -> tuple[Regime, Alarms]:

@@ -32,7 +32,7 @@ def compiled_screen(
     while size < end:
         rest = packed._replace(items=packed.items[size + shift : items.stop])
         size, low, high = _run(rest, limits, table, work, size, low, high, least)
-        if cuts := table[0, low:high][work[0, low:high] > least].astype(np.int64).tolist():
+        if cuts := [int(cut) for cut in table[0, low:high][work[0, low:high] > least].tolist()]:
             yield Stop(size, [cuts])
     left = table[0, middle:high], table[0, low:middle]
     yield Stop(size, [own.astype(np.int64).tolist() for own in left[: 1 + limits.has_hull]], True)
@@ -51,10 +51,11 @@ def _run(
 ) -> tuple[int, int, int]:
     """Go on until a score is above the least. The result is the size and the columns in use.
 
-    The rows of ``work`` hold the scores, and each block's cost after the cut.
+    The rows of ``work`` hold the scores, and each block's cost after the cut. As in ``_singles``,
+    the hull's cuts are weighed only when the room below the threshold may be used up.
     """
     middle, blocks, states = table.shape[1] // 2, len(packed.blocks), table[len(work) :]
-    has_means = packed.blocks[0, SHAPE] == MOMENTS
+    has_means, room = packed.blocks[0, SHAPE] == MOMENTS, -math.inf
     for b in range(blocks):
         block_costs_between(packed, b, states, middle, middle + 1, COST, work[1 + b])
     for i in range(len(packed.items)):
@@ -67,8 +68,13 @@ def _run(
         add_item(packed, i, states, low, high)
         size += 1
         if limits.has_hull:
+            block_costs_between(packed, 0, states, middle, middle + 1, COST, work[1])
+            block_costs_between(packed, 0, states, low, low + 1, COST, work[1])
+            room -= work[1, middle] - table[1, low] - work[1, low] + ROUNDING * abs(work[1, middle])
             high = _monotone(states, has_means, high - 1, 1) + 1
             low = _monotone(states, has_means, low, -1)
+            if room > 0:
+                continue
         else:
             high = _thinned(table, size, high)
         suspected = False
@@ -78,6 +84,9 @@ def _run(
             suspected = _add_scores(limits, b, counts, table, work, low, high, least)
         if suspected:
             break
+        room = least
+        for j in span(low, high if limits.has_hull else low):
+            room = min(room, least - work[0, j])
     return size, low, high
 
 

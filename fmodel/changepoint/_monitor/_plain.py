@@ -193,7 +193,11 @@ def best_split(rule: Rule, regime: Regime) -> Split | None:
     if since < pause or not (found := list(splits(rule, regime))):
         return None
     last = found[-1][1]
-    if since > 2 * pause and (nats := rule.spike_in(last.before, last.cut, regime.s)):
+    if (
+        rule.columns
+        and since > 2 * pause
+        and (nats := rule.spike_in(last.before, last.cut, regime.s))
+    ):
         return last._replace(gain=nats)
     passed = [split for score, split in found if score > (regime.threshold or rule.threshold)]
     most = max((split.gain for split in passed), default=math.inf)

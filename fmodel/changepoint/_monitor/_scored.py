@@ -64,7 +64,7 @@ def first_held(rule: Rule, quiet: Items[object]) -> tuple[float, Held]:
 def read_held(rule: Rule, held: Held, seen: int, batch: Items[object]) -> tuple[Held, Alarms]:
     """Take in a batch, whose first item has the position ``seen``."""
     rule.model.ss(batch)  # which refuses a bad item
-    kept, alarms, done = np.flatnonzero(present(rule.model, batch)), [], 0
+    kept, alarms, done = np.flatnonzero(present(rule.model, batch)), Alarms(), 0
     new, positions = _plain(take(batch, kept)), (seen + kept).tolist()
     while done < len(new):
         old, due = len(held.items), max(2 * held.fitted, 3 * rule.min_size, 8)

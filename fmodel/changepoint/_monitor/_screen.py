@@ -83,7 +83,7 @@ def table_of(rule: Rule, form: Form, regime: Regime) -> Floats:
     rising, *falling = (list(sides(rule, chain)) for chain in regime.chains)
     whole = regime.chains[0][0], rule.empty, regime.s
     pieces, *both = zip(*(falling[0][::-1] if falling else ()), whole, *rising, strict=True)
-    before, after = (np.column_stack(list(map(form.state, own))) for own in both)
+    before, after = (np.array(list(map(form.state, own))).T for own in both)
     # A cut of the hull that follows items with no finite cost, such as waits of 0, stays for good.
     # But it gains most at the first item after it, which has been weighed.
     spent = rule.has_hull & ~np.isfinite([piece.cost_before for piece in pieces])
