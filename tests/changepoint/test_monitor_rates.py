@@ -164,6 +164,14 @@ def test_quiet_data_with_no_events_leaves_the_threshold_of_independent_items():
     assert start.threshold == run(monitor(m.Poisson(), false_alarm_every=200)).threshold
 
 
+def test_quiet_data_that_follows_the_model_seldom_moves_the_threshold():
+    def threshold(quiet):
+        return run(monitor(m.GaussianMean(1), false_alarm_every=300, quiet=quiet)).threshold
+
+    quiets = np.random.default_rng(4).normal(size=(6, 1000))
+    assert sum(threshold(quiet) == threshold(None) for quiet in quiets) >= 5
+
+
 def test_the_seed_fixes_the_threshold_and_the_model_is_calibrated():
     quiet = np.random.default_rng(2).normal(size=200).round(1).repeat(2)
     a, b, c = (

@@ -50,6 +50,8 @@ _DIRECTIONS = 4
 """Directions among the parameters in which autocorrelation is sought."""
 _CLEAR = 2.8
 """Standard errors for the first correlation. By chance, one of five passes them 1 time in 40."""
+_CHANCE = 1.0
+"""The nats by which chance and the margin may put a resampled threshold above the true one."""
 _RARE = 5
 """With fewer items than this that differ from the rest, resampling shows nothing of the noise."""
 _TAIL, _FEWEST_IN_TAIL = 3, 10
@@ -100,10 +102,10 @@ def _with_threshold(rule: Rule, feed: Feed, rng: np.random.Generator) -> Rule:
         return replace(rule, threshold=usual)
     lag = max(map(_mean_lag, (total, *_log_ratios(rule, feed, rng))))
     rule = replace(rule, noise=rule.noise._replace(is_resampled=True))
-    resampled = _resampled(rule, feed, lag, rng)
-    least = 0 if resampled > 0 and not rule.noise.channels else rule.chi_squared()
-    threshold = max(resampled, _spike(others.sum(axis=0), rule.cuts_every), least)
-    return replace(rule, threshold=threshold)
+    resampled, usual = _resampled(rule, feed, lag, rng), rule.chi_squared()
+    is_lower = 0 < resampled < usual and not rule.noise.channels
+    threshold = resampled if is_lower or resampled > usual + _CHANCE else usual
+    return replace(rule, threshold=max(threshold, _spike(others.sum(axis=0), rule.cuts_every)))
 
 
 def _surprises(rule: Rule, feed: Feed, fitted_to: Ints | None = None) -> Floats:
