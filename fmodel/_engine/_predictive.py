@@ -63,7 +63,7 @@ def after_each(model: ModelType[X, Theta, S], statistics: Sequence[S], xs: Batch
         try:
             form = float_form(model, some)
             if form is not None and form.has(EVIDENCE) and form.resumable:
-                found[:, places] = _gains_of_states(form, statistics)
+                _write_gains(form, statistics, found[:, places])
             else:
                 found[:, places] = [_gains(model, s, some) for s in statistics]
         except ItemError as error:
@@ -79,16 +79,16 @@ def _gains(model: ModelType[X, Theta, S], s: S, xs: Items[X]) -> Floats:
     return np.subtract(after, log_evidence(s))
 
 
-def _gains_of_states(form: FloatForm[Theta, S], statistics: Sequence[S]) -> Floats:
-    """Few items meet many statistics at a time."""
-    found, singles = np.empty((len(statistics), len(form))), item_states(form)[:, None]
+def _write_gains(form: FloatForm[Theta, S], statistics: Sequence[S], found: Floats) -> None:
+    """``_gains`` from states, where few items meet many statistics at a time."""
+    singles = item_states(form)[:, None]
     step = max(_CELLS // singles.size, 1)
     for start in range(0, len(statistics), step):
         before = np.column_stack(list(map(form.state, statistics[start : start + step])))
         after = merged(form, before[..., None], singles).reshape(form.width, -1)
         costs = costs_of(form, after, EVIDENCE).reshape(-1, len(form))
         found[start : start + step] = costs_of(form, before, EVIDENCE)[:, None] - costs
-    return found + form.log_bases()
+    found += form.log_bases()
 
 
 @overload

@@ -231,3 +231,12 @@ def test_a_month_is_asked_of_a_column_that_has_one_day():
     xs = np.where(np.arange(len(HOURS)) < 20, noise(0, len(HOURS)), np.nan)
     with pytest.raises(ParameterError, match="length of the series"):
         run(auto_segment(xs, index=HOURS, period="month"))
+
+
+def test_forecast_dates_are_read_on_the_clock_of_the_index():
+    hours = HOURS.tz_localize("Asia/Tokyo")
+    noise = np.random.default_rng(0).normal(size=len(hours))
+    found = run(auto_segment(pd.Series(30 * (hours.hour >= 12) + noise, hours)))
+    later = pd.date_range(hours[-1], periods=25, freq="h")[1:]
+    for dates in later, later.tz_convert("UTC"), later.tz_localize(None):
+        assert found.forecast(dates).mean == pytest.approx(30 * (later.hour >= 12), abs=1)

@@ -22,7 +22,7 @@ from fmodel.changepoint._auto._noise import Column, autoregression, column_of, s
 from fmodel.changepoint._auto._seasons import seasons_of
 from fmodel.changepoint._auto._time import DAY, SECONDS, Axis, Cycle, axis_of, numbers_of
 from fmodel.changepoint._auto._wandering import tested_steps
-from fmodel.core import DataError, Floats, Ints, show
+from fmodel.core import DataError, Floats, Ints, dates_of, show
 from fmodel.core._support import whole_number
 
 _AHEAD = 1 / 32  # of the series: errors one step ahead would say little of what lasts
@@ -42,6 +42,8 @@ def extended(index: Any, steps: Any) -> Axis:
                 f"cannot place {show(steps)} after the index; give a number of steps, or labels of "
                 "the index's kind if that has rising dates or numbers"
             )
+        if clock is not None and axis.clock is not None and np.isfinite(labels).all():
+            labels, clock = _in_zone(steps, index[len(index) - 1], axis.clock[-1] - past[-1])
         if not (later := np.diff(labels, prepend=past[-1]) > 0).all():
             raise DataError(
                 f"forecast dates must rise, and be after the data's last, but the one at index "
@@ -52,6 +54,15 @@ def extended(index: Any, steps: Any) -> Axis:
     since = None if clock is None else clock[len(past) - 1 :]
     counts = axis.counts(np.append(past[-1], labels), since)
     return replace(axis, times=np.append(axis.times, axis.times[-1] + counts.cumsum()), clock=clock)
+
+
+def _in_zone(dates: Any, last: object, offset: float) -> tuple[Floats, Floats | None]:
+    """``numbers_of`` dates, on the clock of the index's last label, which has this offset."""
+    (labels, clock), own = numbers_of(dates), dates_of(dates)
+    if own is not None and own.scale != "instant":
+        return labels - offset, clock
+    zone = getattr(last, "tzinfo", None)
+    return numbers_of([datetime.fromtimestamp(t, zone) for t in labels] if zone else dates)
 
 
 def _next(axis: Axis, last: float, label: object, count: int) -> tuple[Floats, Floats | None]:

@@ -155,7 +155,7 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
                 theta, np.divide(ps, sum(ps)).tolist()
             ),
             bounds=lambda _: ([0.0] * k, [1.0] * k),
-            standard_errors=lambda s, ps: [math.sqrt(p * (1 - p) / s.n) for p in ps.values()],
+            standard_errors=self._standard_errors,
             small_sample=SmallSample(),
         )
 

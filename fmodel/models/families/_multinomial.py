@@ -166,6 +166,8 @@ class Multinomial(
             parameters=lambda theta, columns: zip(
                 columns or map(str, range(self.k)), theta, strict=True
             ),
+            bounds=lambda _: ([0.0] * self.k, [1.0] * self.k),
+            standard_errors=self._standard_errors,
             small_sample=SmallSample(),
         )
 

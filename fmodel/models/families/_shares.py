@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fmodel._engine import MOST_ITEMS, State, log_beta
+from fmodel._engine import MOST_ITEMS, State, log_beta, singular
 from fmodel.core import Floats, Ints, Theta, X_contra
 from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._prior import (
@@ -81,6 +81,12 @@ class SharesFamily(CodedFamily[X_contra, Theta, E]):
 
     def _worth(self, s: E) -> float:
         return float(self._counts(s).sum())
+
+    def _standard_errors(self, s: E, theta: Theta) -> Floats:
+        if not (total := self._worth(s)):
+            raise singular("no category has a count")
+        shares = self._counts(s) / total
+        return np.asarray(np.sqrt(shares * (1 - shares) / total))
 
     def _posterior_shares(self, s: E) -> Floats:
         seen, (weight,) = self._counts(self._own(s)), self._weights
