@@ -16,7 +16,7 @@ from fmodel.core import DataError, Floats, Ints, S, Theta, X
 from fmodel.functional import unique
 from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, normalised, run_em
 from fmodel.mixture._observations import Observations
-from fmodel.mixture._starts import Geometry, geometry, shares_of, two_humps
+from fmodel.mixture._starts import Geometry, geometry, rare_group, shares_of, two_humps
 from fmodel.mixture._ties import TieCheck, Ties
 
 COLLAPSES = ArithmeticError, ValueError
@@ -99,7 +99,12 @@ class Search(Generic[X, Theta, S]):
         if (tied := self._check.spike()) is not None:
             starts.append(partial(around, tied.astype(np.float64)))
         best = self.race([*starts, *(() if smaller is None else self._splits(smaller, 1, rng))])
-        return self._exchanged(best, rng) if k > 2 else best
+        best = self._exchanged(best, rng) if k > 2 else best
+        with suppress(*COLLAPSES):  # no random start or split is likely to hit a rare group
+            rest = best.end.only(sorted(self.least_missed(best.end)[1:]))
+            if group := rare_group(self.em.data, rest, self.seed):
+                return self.race([partial(rest.plus, *group)], best)
+        return best
 
     def _exchanged(self, best: Candidate[Theta], rng: np.random.Generator) -> Candidate[Theta]:
         """Drop components that are missed little, and split others, for as long as that helps.

@@ -300,6 +300,16 @@ def test_a_group_that_is_too_rare_for_the_sample_is_found(common, rare, given):
     assert sorted(t.mean for t in found.components) == pytest.approx(sorted(common + rare), abs=0.3)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_group_brings_no_false_component_where_all_the_data_is_searched(seed):
+    rng = np.random.default_rng(seed)
+    counts = np.append(rng.poisson(3, 100_000), rng.poisson(30, 30))
+    assert sorted(fit(counts, m.Poisson()).components) == pytest.approx([3, 30], rel=0.1)
+    xs = np.append(rng.normal(size=4500), rng.normal(5.5, 0.3, 10))
+    means = sorted(t.mean for t in fit(xs, m.Gaussian()).components)
+    assert means == pytest.approx([0, 5.5], abs=0.3)
+
+
 @pytest.mark.parametrize("sample_size", [60, 5000])
 def test_the_order_of_the_rows_changes_only_the_numbers_of_the_components(sample_size):
     rng = np.random.default_rng(0)
