@@ -45,7 +45,7 @@ def tables(data: Path) -> Iterator[Table]:
             rows.append([f"**mean, {group}**", "", *np.mean(found, axis=0)[1:].tolist()])
         yield Table(title, ["table", "rows", *header, "time over theirs"], rows)
     yield Table(
-        "The negative log-density of a new row, over 10 splits of 90% to 10%",
+        "The negative log-density of a new row, over 20 splits of 90% to 10%",
         ["table", "nats", "standard error", "NGBoost"],
         [[name, *_density(data, name), theirs] for name, theirs in NGBOOST.items()],
     )
@@ -53,7 +53,7 @@ def tables(data: Path) -> Iterator[Table]:
 
 def _splits(data: Path, name: str) -> Iterator[Split]:
     table = read(data, name)
-    for seed in range(1 if len(table) > 2000 else 4):
+    for seed in range(1 if len(table) > 2500 else 10):
         train, test = train_and_test(table, seed, MOST_ROWS)
         yield Split(train, test, *as_numbers(train, test))
 
@@ -89,7 +89,7 @@ def _numbers(split: Split) -> list[float]:
 def _density(data: Path, name: str) -> list[float]:
     table, found = read(data, name), []
     y = np.asarray(table.classes, dtype=float)
-    for seed in range(10):
+    for seed in range(20):
         test, train = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) // 10])
         forest = run(grow_forest(table.features.iloc[train], y[train], Gaussian()))
         found.append(-forest.log_predictive(table.features.iloc[test], y[test]).mean())

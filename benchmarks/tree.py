@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +29,7 @@ SKEWED: dict[str, Any] = {
     **dict.fromkeys(["ames", "wages", "card-spending"], Gaussian()),
     **dict.fromkeys(["boat-trips", "doctor-visits"], Poisson()),
 }
+COVERED = (*NUMBERS[DESIGN], *NUMBERS[HELD_OUT], "concrete", "energy", "yacht")
 MOST_ROWS = 3000
 
 
@@ -45,7 +45,7 @@ def tables(data: Path) -> Iterator[Table]:
     warnings.simplefilter("ignore", DataWarning)  # a test set may hold a rare category
     for title, groups, score, header in (
         ("Classes", CLASSES, _classes, ["accuracy", "theirs", "log loss", "theirs"]),
-        ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained", "90% intervals cover"]),
+        ("Numbers", NUMBERS, _numbers, ["R²", "theirs", "nats gained"]),
     ):
         rows: list[list[object]] = []
         every: list[Floats] = []
@@ -67,12 +67,9 @@ def tables(data: Path) -> Iterator[Table]:
         [[name, *row.tolist()] for name, row in zip(SKEWED, skewed, strict=True)],
     )
     yield Table(
-        "The share of new rows in 90% intervals, on three more tables",
-        ["table", "covered"],
-        [
-            [name, float(np.mean([_numbers(s)[3] for s in islice(_splits(data, name), 4)]))]
-            for name in ("concrete", "energy", "yacht")
-        ],
+        "The share of new rows in 90% intervals",
+        ["table", "covered", "standard error"],
+        [[name, *_covered(data, name)] for name in COVERED],
     )
     yield _uci(data)
     everything = [name for groups in (CLASSES, NUMBERS) for own in groups.values() for name in own]
@@ -158,10 +155,18 @@ def _numbers(split: Split) -> list[float]:
         1 - float(np.mean((tree.predict_mean(test.features) - y) ** 2) / y.var()),
         peer.score(x_test.to_numpy(), y),
         float(np.mean(tree.log_predictive(test.features, y) - one_gaussian)),
-        float(np.mean(abs(tree.predictive(test.features).cdf(y) - 0.5) < 0.45)),
         len(tree.leaves),
         peer.get_n_leaves(),
     ]
+
+
+def _covered(data: Path, name: str) -> list[float]:
+    table, shares = read(data, name), []
+    for seed in range(8 if len(table) > 2000 else 40):
+        train, test = train_and_test(table, seed, MOST_ROWS)
+        tree = run(grow_tree(train.features, train.classes, Gaussian()))
+        shares.append(np.mean(abs(tree.predictive(test.features).cdf(test.classes) - 0.5) < 0.45))
+    return [float(np.mean(shares)), float(stats.sem(shares))]
 
 
 def _uci(data: Path) -> Table:

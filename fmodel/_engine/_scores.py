@@ -125,7 +125,10 @@ def dispersion_of(model: Family[X, Theta, S], xs: Batch[X], weights: Floats) -> 
 
 
 def _cost(s: Any, constants: Floats) -> Any:
-    return -sum(total * total for total in s[1:]) / (2 * s[0])
+    squares = 0.0 * s[0]
+    for i in range(1, len(s)):
+        squares = squares + s[i] * s[i]
+    return -squares / (2 * s[0])
 
 
 def _evidence_cost(s: Any, constants: Floats, prior: Any) -> Any:

@@ -56,7 +56,7 @@ def jobs() -> Iterator[tuple[str, Callable[[], object]]]:
     yield "auto_segment", lambda: run(auto_segment(steps[:60_000]))
     yield "monitor", lambda: run(monitor(gaussian)).step(steps)
     yield "grow_tree", lambda: run(grow_tree(table[:, 2:], blobs[:, 0], gaussian))
-    yield "grow_forest", lambda: run(grow_forest(table[:2000, 2:], blobs[:2000, 0], gaussian))
+    yield "grow_forest", lambda: run(grow_forest(table[:2000, 2:], table[:2000, 2], gaussian))
     plane = m.MultivariateGaussian(2)
     yield "fit_mixture", lambda: run(fit_mixture(blobs, plane, n_components=2))
     yield "fit_mixture_kd", lambda: run(fit_mixture_kd(blobs, plane, n_components=2))

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel._engine import UNFIT, Law, Predictive, Stack, law_at, mixed, stack
-from fmodel._table import Schema, Table, TableLike, read_like
+from fmodel._table import Column, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
     Fitted,
@@ -27,7 +27,6 @@ from fmodel.core import (
     Theta,
     X,
     in_order,
-    means_of,
     present,
     probabilities_of,
     require_aligned,
@@ -35,13 +34,55 @@ from fmodel.core import (
 )
 from fmodel.core._batches import each, reals, take
 from fmodel.core._support import ArrayValue
-from fmodel.tree._correction import Correction
+from fmodel.tree._correction import Correction, means_at
 from fmodel.tree._costs import slices
 from fmodel.tree._input import one_each
-from fmodel.tree._random_trees import Grove, Ranks, Scale
+from fmodel.tree._random_trees import Grove, Groves, Ranks, averages, leaf_means
 from fmodel.tree._tree import required_labels
 
 _CELLS = 2**23  # of the statistics that are merged at a time
+_MOST_EDGES = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(ArrayValue):
+    """How a column becomes ranks. Only their order counts, so no unit changes a forest."""
+
+    column: str
+    edges: Floats
+    gap: int
+    """The rank of a missing value."""
+    ordered: bool
+
+    def ranks(self, column: Column, known: int) -> Ranks:
+        """A category that is not among the first ``known`` goes as a missing value does."""
+        absent = column.missing | (column.coded and column.values >= known)
+        found = self.edges.searchsorted(_numbers(column), "right") + 1
+        return np.where(absent, self.gap, found).astype(np.uint16)
+
+
+def _numbers(column: Column) -> Floats:
+    return column.values.astype(np.float64) / (1000 if column.unit == "ns" else 1)
+
+
+def scales_of(column: Column) -> list[Scale]:
+    """Missing numbers have two scales, as the least and as the greatest. Unmet ones are median."""
+    values, gappy = np.unique(_numbers(column)[~column.missing]), bool(column.missing.any())
+    if len(values) + gappy < 2:
+        return []
+    with np.errstate(invalid="ignore"):
+        middles = values[:-1] / 2 + values[1:] / 2
+    edges = np.where(middles > values[:-1], middles, values[1:])[:: len(values) // _MOST_EDGES + 1]
+    gaps = [0] if not column.ordered else [0, len(edges) + 2] if gappy else [len(edges) // 2 + 1]
+    return [Scale(column.name, edges, gap, column.ordered) for gap in gaps]
+
+
+def ranks_of(table: Table, scales: Sequence[Scale], schema: Schema) -> Ranks:
+    """A row for each scale. A row of zeros stands in if there is none."""
+    known = {feature.name: len(feature.levels) for feature in schema.features}
+    columns = {column.name: column for column in table.columns}
+    ranks = [scale.ranks(columns[scale.column], known[scale.column]) for scale in scales]
+    return np.array(ranks or [np.zeros(len(table), np.uint16)], np.uint16)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +99,6 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
     skipped: int
     """How many rows the model skipped, because a target was missing."""
     _groves: tuple[Grove, ...]
-    """The trees, in the batches in which they were grown."""
     _scales: tuple[Scale, ...]
     _schema: Schema
     _targets: tuple[NDArray[Any], ...] = field(compare=False)
@@ -66,11 +106,14 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
     _target_names: tuple[str, ...]
     _overall: Theta
     _correction: Correction
+    _residual_groves: tuple[Grove, ...] = ()
+    """Trees whose average of the ``_residuals`` says by how many sds to move a row's mean."""
+    _residuals: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def n_trees(self) -> int:
         """How many trees it has."""
-        return sum(grove.n_trees for grove in self._groves)
+        return sum(len(grove.bags) for grove in self._groves)
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -79,20 +122,20 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
 
     def predict(self, features: TableLike) -> list[Theta]:
         """Each row's theta, as the merge of its leaves gives it."""
-        return self._thetas(self._ranks(features))
+        return self._predicted(features)[0][:-1]
 
     def predict_mean(self, features: TableLike) -> Floats:
         """The mean target of each row; a matrix, if a target is a row."""
-        return means_of(self.model, self.predict(features))
+        return means_at(self.model, *self._predicted(features))[:-1]
 
     def predict_proba(self, features: TableLike) -> Floats:
         """For each row, the probability of each of ``labels``."""
         required_labels(self.model)
         if self._correction.kind == "classes":
-            shares = self._correction.weights(self._averages(self._ranks(features)))
-            return shares @ probabilities_of(self.model, self._classes[0])
-        chances = probabilities_of(self.model, [*self.predict(features), self._overall])
-        return np.asarray(chances[:-1] + self._correction.strays * (chances[-1] - chances[:-1]))
+            shares = self._averages(self._groves, self._read(features))
+        else:
+            shares = probabilities_of(self.model, self.predict(features))
+        return self._correction.chances(shares, probabilities_of(self.model, [self._overall]))
 
     def predict_label(self, features: TableLike) -> list[Hashable]:
         """The likeliest of ``labels`` for each row. Among equals it is the first."""
@@ -101,21 +144,19 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
 
     def predictive(self, features: TableLike) -> Predictive[Floats]:
         """The distribution of each row's target, with the spread that out-of-bag rows had."""
-        return Predictive(self._law(features))
+        if self._correction.kind != "classes":
+            return Predictive(self._correction.law(self.model, *self._predicted(features)))
+        labels: Any = self.labels
+        sure = law_at(self.model, [self.model.mle(self.model.ss([x])) for x in labels])
+        return Predictive(mixed(sure, np.arange(sure.size), self.predict_proba(features)))
 
     def log_predictive(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under ``predictive``."""
-        return self._scores(self._law(features), features, targets)
+        return self._scores(self.predictive(features)._law, features, targets)
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under its row's theta."""
         return self._scores(law_at(self.model, self.predict(features)), features, targets)
-
-    def _law(self, features: TableLike) -> Law:
-        if self._correction.kind != "classes":
-            return self._correction.law(self.model, [*self.predict(features), self._overall])
-        shares = self._correction.weights(self._averages(self._ranks(features)))
-        return mixed(law_at(self.model, self._classes[0]), np.arange(shares.shape[1]), shares)
 
     def _scores(self, law: Law, features: TableLike, targets: Batch[X]) -> Floats:
         require_aligned(features=features, targets=targets)
@@ -125,20 +166,38 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
         found[rows] = law.lprs(rows, take(items, rows))
         return found
 
-    def _ranks(self, features: TableLike) -> Ranks:
+    def _read(self, features: TableLike) -> Ranks:
         table = read_like(features, self._schema, {scale.column for scale in self._scales})
         return ranks_of(table, self._scales, self._schema)
+
+    def _paths(self, groves: Groves, ranks: Ranks) -> Iterator[list[Any]]:
+        """For a few rows at a time, their ``paths`` in each grove."""
+        vote = 1 / sum(len(grove.bags) for grove in groves)
+        for some in slices(ranks.shape[1], self.n_trees * (self.model.dof + 2), _CELLS):
+            found = ((grove, grove.reached(ranks[:, some].copy())) for grove in groves)
+            yield [grove.paths(leaves, np.full(leaves.shape, vote)) for grove, leaves in found]
+
+    def _predicted(self, features: TableLike) -> tuple[list[Theta], Floats]:
+        """Each row's theta and then that of all rows; and the shifts of their means."""
+        ranks, second = self._read(features), self._residual_groves
+        thetas = [t for paths in self._paths(self._groves, ranks) for t in self._thetas(paths)]
+        shifts = self._averages(second, ranks) if second else np.zeros(len(thetas))
+        return [*thetas, self._overall], np.append(shifts, 0.0)
+
+    def _averages(self, groves: Groves, ranks: Ranks) -> Floats:
+        found = [averages(paths, self._means) for paths in self._paths(groves, ranks)]
+        return np.concatenate([np.empty((0, self._means[0].shape[1])), *found])
+
+    @cached_property
+    def _means(self) -> list[Any]:
+        """Each leaf's mean residual, or else its shares of the classes."""
+        if self._residual_groves:
+            return leaf_means(self._residual_groves, as_values(self._residuals))
+        return leaf_means(self._groves, as_values(self._items, self.labels))
 
     @cached_property
     def _items(self) -> Any:
         return Rows(self._target_names, self._targets) if self._target_names else self._targets[0]
-
-    @cached_property
-    def _classes(self) -> tuple[list[Theta], Ints]:
-        """A theta that is sure of each class, and then that of all rows; and each row's class."""
-        seen = dict[Any, int]()
-        codes = np.array([seen.setdefault(x, len(seen)) for x in each(self._items)])
-        return [*(self.model.mle(self.model.ss([x])) for x in seen), self._overall], codes
 
     def _weighted(self, entries: Stack[Theta, S], weights: Floats) -> Stack[Theta, S]:
         """If the model cannot take fractions, each is 1, and so a large leaf counts for more."""
@@ -146,66 +205,34 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
         return entries.weighted(weights if fades else np.ceil(weights))
 
     @cached_property
-    def _leaves(self) -> list[Stack[Theta, S]]:
-        items = stack(self._items, self.model)
-        return [self._weighted(items[g.rows], g.shares).grouped(g.owners) for g in self._groves]
+    def _leaves(self) -> list[tuple[Stack[Theta, S], Ints]]:
+        """For each grove, the statistics of its leaves, and each node's place among them."""
+        items, found = stack(self._items, self.model), []
+        for shares in (grove.shares.tocoo() for grove in self._groves):
+            rows, nodes, weights = (own[shares.data > 0] for own in (*shares.coords, shares.data))
+            places = np.cumsum(np.bincount(nodes) > 0) - 1
+            found.append((self._weighted(items[rows], weights).grouped(nodes), places))
+        return found
 
-    def _visits(
-        self, ranks: Ranks, votes: Floats | None
-    ) -> Iterator[list[tuple[Ints, Ints, Floats]]]:
-        """For a few rows at a time and each grove: the rows, their leaves, and the trees' votes."""
-        if votes is None:
-            votes = np.broadcast_to(1.0, (self.n_trees, ranks.shape[1]))
-        starts = np.cumsum([grove.n_trees for grove in self._groves[:-1]], dtype=int)
-        for some in slices(ranks.shape[1], self.n_trees * (self.model.dof + 2), _CELLS):
-            own, parts = ranks[:, some].copy(), np.split(votes[:, some], starts)
-            yield [g.visited(own, part) for g, part in zip(self._groves, parts, strict=True)]
-
-    def _thetas(self, ranks: Ranks, votes: Floats | None = None) -> list[Theta]:
-        """``votes`` has the weight of each tree for each row."""
-        thetas = list[Theta]()
-        for visits in self._visits(ranks, votes):
-            merges = (
-                self._weighted(own[leaves], weights).grouped(rows)
-                for own, (rows, leaves, weights) in zip(self._leaves, visits, strict=True)
-            )
-            found = reduce(add, merges).thetas()
-            for i in range(len(found)):
-                try:
-                    thetas.append(found[i])
-                except UNFIT:  # the row's neighbours are too few, or too much alike
-                    thetas.append(self._overall)
-        return thetas
-
-    @cached_property
-    def _values(self) -> Any:
-        """A sparse row for each target: its class as a 1 among zeros, or else its number."""
-        if self._correction.kind == "classes":
-            codes = self._classes[1]
-            return _sparse(np.arange(len(codes)), codes, np.ones(len(codes)), codes.max() + 1)
-        numbers = reals(self._items)
-        return _sparse(np.arange(len(numbers)), np.zeros(len(numbers), int), numbers, 1)
-
-    @cached_property
-    def _leaf_values(self) -> list[Any]:
-        size = len(self._items)
-        return [_sparse(g.owners, g.rows, g.shares, size) @ self._values for g in self._groves]
-
-    def _averages(self, ranks: Ranks, votes: Floats | None = None) -> Floats:
-        """Each row's average of the ``_values``, which is far quicker to find than its theta."""
-        found: list[Any] = [np.empty((0, self._values.shape[1]))]
-        for visits in self._visits(ranks, votes):
-            pairs = zip(visits, self._leaf_values, strict=True)
-            found.append(sum((_sparse(*v, own.shape[0]) @ own).toarray() for v, own in pairs))
-        totals = self.n_trees if votes is None else votes.sum(axis=0)[:, None]
-        return np.asarray(np.concatenate(found) / totals)
+    def _thetas(self, paths: Sequence[Any]) -> Iterator[Theta]:
+        merges = (
+            self._weighted(own[places.take(p.indices)], p.data).grouped(p.tocoo().row)
+            for (own, places), p in zip(self._leaves, paths, strict=True)
+        )
+        found = reduce(add, merges).thetas()
+        for i in range(len(found)):
+            try:
+                yield found[i]
+            except UNFIT:  # the row's neighbours are too few, or too much alike
+                yield self._overall
 
     def _check(self) -> None:
         """A damaged file must not send a row round a loop, or out of an array."""
         self.model.ss(self._items)
         known = {scale.column for scale in self._scales} <= set(self._schema.names)
-        sizes = max(len(self._scales), 1), len(self._items)
-        if not (known and self._groves and all(grove.fits(*sizes) for grove in self._groves)):
+        both = (self._groves, self._items), (self._residual_groves, self._residuals)
+        fit = (g.fits(len(self._scales) or 1, len(rows)) for groves, rows in both for g in groves)
+        if not (known and self._groves and all(fit)):
             raise ValueError("its trees are not trees of its columns and its rows")
 
     def __repr__(self) -> str:
@@ -214,15 +241,11 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
         return f"<Forest of {trees}{'; out of bag: ' * bool(scores)}{scores}>"
 
 
-def ranks_of(table: Table, scales: Sequence[Scale], schema: Schema) -> Ranks:
-    """A row for each scale. A row of zeros stands in if there is none."""
-    known = {feature.name: len(feature.levels) for feature in schema.features}
-    columns = {column.name: column for column in table.columns}
-    ranks = [scale.ranks(columns[scale.column], known[scale.column]) for scale in scales]
-    return np.array(ranks or [np.zeros(len(table), np.uint16)], np.uint16)
+def as_values(items: Any, labels: Sequence[Hashable] = ()) -> Any:
+    """A sparse row for each item: its label as a 1 among zeros, or else its number."""
+    from scipy.sparse import csr_array, eye_array
 
-
-def _sparse(rows: NDArray[Any], columns: NDArray[Any], cells: Floats, width: int) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((cells, (rows, columns)), (rows.max() + 1, width))
+    if not labels:
+        return csr_array(reals(items)[:, None])
+    places = {label: place for place, label in enumerate(labels)}
+    return eye_array(len(labels), format="csr")[[places[x] for x in each(items)]]

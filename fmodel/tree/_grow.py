@@ -14,7 +14,9 @@ from fmodel._engine import (
     Objective,
     Path,
     choose_path,
+    float_form,
     objective_of,
+    prior_state,
     require_criterion,
     statistics_of,
 )
@@ -26,7 +28,6 @@ from fmodel.core import (
     Estimator,
     Fitted,
     Floats,
-    Ints,
     ParameterError,
     Progress,
     Real,
@@ -117,8 +118,6 @@ def grow_tree(
     lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
     seconds = partial(_seconds, root, deepest)
     path = choose_path(model, examples.items, objective.what, seconds)
-    if path.form and any(b.shape == TALLY and b.constants for b in path.form.blocks):
-        path = Path(None, None)  # a fitted prior of labels is not the Dirichlet that tallies assume
 
     def grown(level: Level, least: int, lookahead: int, progress: Progress) -> Pruning:
         costs = costs_at(level, objective, examples.items, path, least)
@@ -133,8 +132,9 @@ def grow_tree(
     pruned = grown(root, least, lookahead, progress)
     tree, dispersion = pruned(1.0), 1.0
     if criterion is None and tree.children[0][0] and not labels_of(model):
+        form = path.form or float_form(model, examples.items)
         sizes = [least] if min_size else [least, ROBUST_ROWS]
-        dispersion, size = best_dispersion(examples, model, lines, pruned, sizes, fold)
+        dispersion, size = best_dispersion(examples, model, form, lines, pruned, sizes, fold)
         pruned = pruned if size == least else grown(root, size, lookahead, reporter(None))
         tree = tree if dispersion == 1 else pruned(dispersion)
     cost = tree.cost + objective.first_price(as_count(max(float(root.n[0]), 1.0)))
@@ -143,7 +143,7 @@ def grow_tree(
     nodes = nodes_of(tree, columns, examples.weights, statistics, estimator or model.mle)
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
     fitted = cast("Fitted[X, Theta, S]", model)
-    return Tree(nodes, cost, fitted, schema.keeping(used), skipped, names, dispersion)
+    return Tree(nodes, cost, fitted, schema.keeping(used), skipped, names, dispersion, True)
 
 
 def _statistics(
@@ -170,17 +170,15 @@ def costs_at(
     least: int,
 ) -> Costs:
     """The costs of a level whose nodes are all roots, and whose leaves need ``least`` rows."""
-
-    def ss(rows: Ints) -> S:
-        return objective.model.ss(take(items, rows))
-
-    priors = np.full(len(root.nodes), objective)
-    scored = ScoredCosts(root, priors, least, objective, items)
-    if is_iterative(objective.model) and scored.informative:
+    exact, form = (root, np.full(len(root.nodes), objective), least, objective, items), path.form
+    if is_iterative(objective.model) and (scored := ScoredCosts(*exact)).informative:
         return scored
-    if path.form is None:
-        return ExactCosts(root, priors, least, objective, items)
-    return FloatCosts.of(path.form, path.packed, objective, least, ss, root)
+    # A fitted prior of labels is not the Dirichlet that tallies assume.
+    if form is None or any(block.shape == TALLY and block.constants for block in form.blocks):
+        return ExactCosts(*exact)
+    prior = prior_state(form) if objective.what == EVIDENCE else np.zeros(0)
+    priors = prior[:, None].repeat(len(root.nodes), axis=1)
+    return FloatCosts(root, priors, least, objective, items, form, path.packed)
 
 
 def least_size(objective: Objective[X, Theta, S], asked: int | None, examples: Examples[X]) -> int:

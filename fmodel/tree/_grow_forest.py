@@ -1,17 +1,27 @@
-"""``grow_forest``: the rows that each tree gets, and the use of those that it does not."""
+"""``grow_forest``: its defaults, and what it learns from the rows that each tree left out."""
 
 import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, cast
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import EVIDENCE, Merging, Objective, choose_path, float_form, objective_of
+from fmodel._engine import (
+    EVIDENCE,
+    Merging,
+    Objective,
+    choose_path,
+    float_form,
+    objective_of,
+    score_form,
+    worth_compiling,
+)
 from fmodel._table import TableLike
 from fmodel.core import (
     Batch,
@@ -34,36 +44,27 @@ from fmodel.core import (
     fallible,
     is_iterative,
     labels_of,
-    lprs_of,
-    means_of,
     posterior_estimate,
     prepared,
+    probabilities_of,
     reporter,
     require_capability,
-    run,
     width_of,
 )
 from fmodel.core._batches import Items, Prepared, each, object_column, reals, take
 from fmodel.core._support import FrozenMap, whole_number
-from fmodel.stream import parallel_ss
-from fmodel.tree._correction import Correction, fitted, likeliest
-from fmodel.tree._costs import Level, Runs, on_grid, slices, statistic
-from fmodel.tree._forest import Forest, ranks_of
+from fmodel.tree._correction import Correction, Kind, fitted, kinds, likeliest, means_at, moments
+from fmodel.tree._costs import Costs, FloatCosts, Level, statistic
+from fmodel.tree._forest import Forest, as_values, ranks_of, scales_of
 from fmodel.tree._grow import costs_at, least_size
 from fmodel.tree._input import read
-from fmodel.tree._random_trees import Grove, Ranks, Splitter, scales_of
+from fmodel.tree._random_trees import SHARE, Bagging, Ranks
 from fmodel.tree._tree import total_gains
 
-_SHARE = 0.8
-"""Of the rows, that each tree gets. With more, too few trees would judge each row out of bag."""
-_PILOT = 5
-"""So many trees are grown first, in full. They show how large a node must be to be split."""
-_PILOT_EXCESS, _EXCESS = 8, 2
-"""Few trees average little noise away, and so favour large leaves. By about these factors do the
-pilot's trees, and all those that left a row out, overstate the best size for the whole forest."""
 _SCORED = 2000  # the most rows whose out-of-bag predictions are made
-_ROWS = 2**17  # of all the trees that grow together
-_CELL_SECONDS = 5e-7  # for NumPy to take one row down one tree, for each test that a node tries
+_CELL_SECONDS = 1.5e-6  # for NumPy to take one row down one tree, for each scale that a node tries
+_RESIDUAL_TREES = 0.3  # for each of the forest's own
+_WORTHWHILE = 0.01  # the share of the squared error that they must explain, beyond chance
 
 
 @fallible
@@ -94,6 +95,7 @@ def grow_forest(
         executor: Threads, processes or Dask's executor. The forest is the same as without.
         progress: Is told how many trees are grown, out of ``n_trees``.
 
+    >>> from fmodel import run
     >>> from fmodel.models import Gaussian
     >>> hours = np.arange(200) / 20
     >>> forest = run(grow_forest({"hour": hours}, 10 * np.sin(hours), Gaussian()))
@@ -117,38 +119,34 @@ def grow_forest(
     ranks, items = ranks.take(kept, axis=1), take(examples.items, kept)
     items = items.items if isinstance(items, Prepared) else items  # a worker can take plain ones
 
-    # Classes are split by entropy, on a few features. Other models try each feature several times,
-    # unless they must be costed in Python.
+    # Classes are split by entropy, on a few scales. Other models try most of them, unless they
+    # must be costed in Python.
     labels, fast = labels_of(model) or (), float_form(model, items[:1]) is not None
     objective = objective_of(model, Bic() if labels else None)
-    tries = math.ceil(2.5 * len(ranks) if fast and not labels else 1.5 * math.sqrt(len(ranks)))
+    few = min(max(math.sqrt(len(ranks)), 3), len(ranks))
+    tries = math.ceil(0.75 * len(ranks) if fast and not labels else few)
     least = _least(objective) if min_size is None else least_size(objective, min_size, examples)
+    seconds = n_trees * len(kept) * tries * _CELL_SECONDS
+    costs, compiled = partial(_costs, objective, items, seconds), worth_compiling(seconds)
     ordered = np.array([scale.ordered for scale in scales] or [True])
-    splitter = Splitter(ranks, ordered, tries, least, 2 * least, deepest)
     scored = np.random.default_rng(seed).permutation(len(kept))[: _SCORED if fast else _SCORED // 5]
-    bagging = _Bagging(objective, items, counts, splitter, n_trees, scored, seed)
+    bagging = Bagging(costs, ranks, ordered, counts, scored, tries, least, deepest, seed, compiled)
+    classes = 0 < model.dof == len(labels) - 1 and set(each(items)) <= set(labels)
+    values: Any = None
+    with suppress(DataError):  # its targets are neither classes nor numbers
+        values = as_values(items, labels if classes else ())
+    groves = bagging.grown(n_trees, values, executor, progress)
 
+    totals = np.sum([grove.gains for grove in groves], axis=0) / n_trees
+    gains = total_gains(zip((scale.column for scale in scales), totals.tolist(), strict=False))
     whole = statistic(model, examples.items, examples.weights)
     overall = posterior_estimate(model, whole) if isinstance(model, Bayesian) else model.mle(whole)
-    classes = 0 < model.dof == len(labels) - 1 and all(x in labels for x in each(items))
-    correction, nothing = Correction("classes" if classes else "own", 0.01), FrozenMap[str, float]()
-    kept_targets = _stored(items, names), names, overall, correction
-    calibrated = cast("Fitted[X, Theta, S]", model)
-    forest = Forest(calibrated, nothing, nothing, skipped, (), scales, schema, *kept_targets)
-
-    pilot = bagging.ss(range(done := min(_PILOT, n_trees)))
-    progress(done, n_trees)
-    size = bagging.best_size(forest, pilot) / _PILOT_EXCESS
-    least = min_size or max(least, int(size / 4))
-    splitter = replace(splitter, min_size=least, least_split=max(size, 2 * least))
-    bagging = replace(bagging, splitter=splitter)
-    grown = pilot + bagging.rest(done, executor, progress)
-
-    totals = np.sum([own.gains for own in grown], axis=0) / n_trees
-    gains = total_gains(zip((scale.column for scale in scales), totals.tolist(), strict=False))
-    size = max(bagging.best_size(forest, grown) / _EXCESS, size)
-    groves = tuple(own.grove.pruned(size) for own in grown)
-    return bagging.corrected(replace(forest, gains=gains, _groves=groves), grown)
+    kind: Kind = "classes" if classes else "own"
+    own = groves, scales, schema, _stored(items, names), names, overall, Correction(kind, 0.01)
+    forest = Forest(cast("Fitted[X, Theta, S]", model), gains, FrozenMap({}), skipped, *own)
+    if not len(bagging.out_of_bag(groves)[0]):
+        return forest
+    return _of_classes(forest, bagging, values) if classes else _corrected(forest, bagging)
 
 
 def _least(objective: Objective[X, Theta, S]) -> int:
@@ -161,119 +159,78 @@ def _least(objective: Objective[X, Theta, S]) -> int:
     return objective.min_size
 
 
-class _Grown(NamedTuple):
-    grove: Grove
-    gains: Floats
-    votes: Floats
-    """For each tree and each scored row, the share of its weight that the tree left out."""
+def _costs(
+    objective: Objective[X, Theta, S], items: Items[X], seconds: float, roots: Level, least: int
+) -> Costs:
+    items = prepared(objective.model, items)
+    path = choose_path(objective.model, items, objective.what, lambda _: seconds)
+    return costs_at(roots, objective, items, path, least)
 
 
-@dataclass(frozen=True, eq=False)
-class _Bagging(Generic[X, Theta, S]):
-    """It grows trees on random samples of the rows, and scores them on the other rows.
+def _of_classes(forest: Forest[X, Theta, S], bagging: Bagging, values: Any) -> Forest[X, Theta, S]:
+    """The forest with the correction and the scores that its out-of-bag rows give."""
+    rows, shares, _ = bagging.guesses(forest._groves, values)
+    seen, weights = values[rows].indices, bagging.weights[rows]
+    anywhere = probabilities_of(forest.model, [forest._overall])
 
-    It is a ``Mergeable`` whose items are the numbers of trees, so that ``parallel_ss`` can run it.
+    def lprs(correction: Correction) -> Floats:
+        chances: Floats = correction.chances(shares, anywhere)[np.arange(len(rows)), seen]
+        return np.log(chances)
+
+    score, best = likeliest("classes", lprs, weights)
+    right = best.chances(shares, anywhere).argmax(axis=1) == seen
+    scores = {"log_predictive": score, "accuracy": float(np.average(right, weights=weights))}
+    return replace(forest, out_of_bag=FrozenMap(scores), _correction=best)
+
+
+def _corrected(forest: Forest[X, Theta, S], bagging: Bagging) -> Forest[X, Theta, S]:
+    """The same for any other model."""
+    model, (rows, paths) = forest.model, bagging.out_of_bag(forest._groves)
+    xs, weights, scores = take(forest._items, rows), bagging.weights[rows], dict[str, float]()
+    thetas = [*forest._thetas(paths), forest._overall]
+    shifts, noise = np.zeros((2, len(thetas)))
+    if kinds(model, thetas[-1]) == ["t"]:
+        means, sds = moments(model, thetas)
+        errors, centred = reals(xs) - means[:-1], as_values(reals(forest._items) - means[-1])
+        if np.average(errors**2, weights=weights) < sds[-1] ** 2 / 2:  # some effect is strong
+            forest, shifts[:-1], noise[:-1] = _boosted(forest, bagging, rows, errors, sds[:-1])
+        noise[:-1] += bagging.guesses(forest._groves, centred)[2][:, 0]
+    scores["log_predictive"], best = fitted(model, thetas, shifts, noise, xs, weights)
+    with suppress(CapabilityError, DataError):  # its targets are not numbers with a mean
+        ys, means = reals(xs), means_at(model, thetas, shifts)[:-1]
+        if spread := weights @ (ys - np.average(ys, weights=weights)) ** 2:
+            scores["r2"] = float(1 - weights @ (ys - means) ** 2 / spread)
+    return replace(forest, out_of_bag=FrozenMap(scores), _correction=best)
+
+
+def _boosted(
+    forest: Forest[X, Theta, S], first: Bagging, rows: Ints, errors: Floats, sds: Floats
+) -> tuple[Forest[X, Theta, S], Floats, Floats]:
+    """The forest with least-squares trees of its errors; their out-of-bag shifts, and their noise.
+
+    An average of trees misses a weak effect beside a strong one, which is then left in the errors.
     """
+    most = np.quantile(abs(errors / sds), 0.98)  # so that a few rows of tiny sd do not rule
+    form = score_form((residuals := np.clip(errors / sds, -most, most))[:, None])
+    squares, packed = objective_of(forest.model, Bic()), form.packed() if first.compiled else None
 
-    objective: Objective[X, Theta, S]
-    items: Items[X]
-    weights: Floats
-    splitter: Splitter
-    n_trees: int
-    scored: Ints
-    """The rows whose out-of-bag predictions are made."""
-    seed: int
+    def costs(roots: Level, least: int) -> Costs:
+        return FloatCosts(roots, np.zeros((0, len(roots.nodes))), least, squares, [], form, packed)
 
-    def ss(self, trees: Batch[int], /) -> tuple[_Grown, ...]:
-        """A weighted row is a number of copies, each of which a tree may get."""
-        if not len(trees):
-            return ()
-        rng, copies = np.random.default_rng([self.seed, min(trees)]), np.ceil(self.weights)
-        bags, many = (rng.random((len(trees), len(copies))) < _SHARE) * 1.0, copies > 1
-        bags[:, many] = rng.binomial(copies[many].astype(np.int64), _SHARE, bags[:, many].shape)
-        bags[~bags.any(axis=1)] = copies
-        weights, rows = (bags * (self.weights / copies))[bags > 0], bags.nonzero()[1]
-        own = None if (weights == 1).all() else on_grid(weights, float(weights.sum()))
-        level = Level(rows, Runs(np.count_nonzero(bags, axis=1)), own, rows[None][:0])
-        model, cells = self.objective.model, self.n_trees * len(copies) * self.splitter.tries
-        items = prepared(model, self.items)
-        path = choose_path(model, items, self.objective.what, lambda _: cells * _CELL_SECONDS)
-        costs = costs_at(level, self.objective, items, path, self.splitter.min_size)
-        grove, gains = replace(self.splitter, compiled=bool(path.packed)).grow(costs, rng)
-        return (_Grown(grove, gains, 1 - bags[:, self.scored] / copies[self.scored]),)
-
-    def merge_ss(self, a: tuple[_Grown, ...], b: tuple[_Grown, ...], /) -> tuple[_Grown, ...]:
-        return a + b
-
-    def add_ss(self, s: tuple[_Grown, ...], trees: Batch[int], /) -> tuple[_Grown, ...]:
-        return s + self.ss(trees)
-
-    def remove_ss(self, s: tuple[_Grown, ...], trees: Batch[int], /) -> tuple[_Grown, ...]:
-        return s[: len(s) - bool(len(trees))]
-
-    def rest(self, first: int, executor: Executor | None, progress: Progress) -> tuple[_Grown, ...]:
-        """The trees from this one on, in batches that depend on the data alone."""
-        trees = range(first, self.n_trees)
-        size = len(self.items) * (1 + self.objective.model.dof // 32)
-        batches, grown = [trees[some] for some in slices(len(trees), size, _ROWS)], self.ss([])
-
-        def report(done: int, _: int = 0) -> None:
-            progress(batches[done - 1].stop, self.n_trees)
-
-        if executor is not None:
-            return run(parallel_ss(batches, self, executor=executor, progress=report))
-        for batch in batches:
-            report(len(grown := self.add_ss(grown, batch)))
-        return grown
-
-    def _out_of_bag(self, grown: Sequence[_Grown]) -> tuple[Ints, Ranks, Floats]:
-        """The scored rows that some tree left out, their ranks, and the trees' votes."""
-        votes = np.concatenate([own.votes for own in grown])
-        scored = self.scored[out := votes.any(axis=0)]
-        return scored, self.splitter.ranks.take(scored, axis=1), votes[:, out]
-
-    def best_size(self, forest: Forest[X, Theta, S], grown: Sequence[_Grown]) -> float:
-        """The least weight of a node that is split, for the least squared error out of bag."""
-        groves, (scored, ranks, votes) = [own.grove for own in grown], self._out_of_bag(grown)
-        size, errors = float(self.splitter.least_split), {1.0: math.inf}
-        with suppress(DataError):  # its targets are neither classes nor numbers
-            truth = forest._values[scored].toarray()
-            while size < self.weights.sum():
-                groves = [grove.pruned(size) for grove in groves]
-                guesses = replace(forest, _groves=tuple(groves))._averages(ranks, votes)
-                errors[size] = float(np.square(guesses - truth).sum(axis=1) @ self.weights[scored])
-                if errors[size] > 1.01 * min(errors.values()):
-                    break
-                size *= 2
-        return min(errors, key=errors.__getitem__)
-
-    def corrected(
-        self, forest: Forest[X, Theta, S], grown: Sequence[_Grown]
-    ) -> Forest[X, Theta, S]:
-        """The forest with its correction and its scores."""
-        (scored, ranks, votes), scores = self._out_of_bag(grown), dict[str, float]()
-        if not len(scored):
-            return forest
-        weights, xs = self.weights[scored], take(self.items, scored)
-        if forest._correction.kind == "classes":
-            shares, seen = forest._averages(ranks, votes), forest._classes[1][scored]
-            anywhere = np.exp(lprs_of(forest.model, forest._overall, xs))
-            scores["accuracy"] = float(np.average(shares.argmax(axis=1) == seen, weights=weights))
-
-            def lprs(correction: Correction) -> Floats:
-                own = correction.weights(shares)[np.arange(len(seen)), seen]
-                return np.log(own + correction.strays * anywhere)
-
-            score, correction = likeliest("classes", lprs, weights)
-        else:
-            thetas = forest._thetas(ranks, votes)
-            score, correction = fitted(forest.model, [*thetas, forest._overall], xs, weights)
-            with suppress(CapabilityError, DataError):  # its targets are not numbers with a mean
-                ys, means = reals(xs), means_of(forest.model, thetas)
-                if spread := weights @ (ys - np.average(ys, weights=weights)) ** 2:
-                    scores["r2"] = float(1 - weights @ (ys - means) ** 2 / spread)
-        scores = {"log_predictive": score} | scores
-        return replace(forest, out_of_bag=FrozenMap(scores), _correction=correction)
+    ranks, weights, every = first.ranks.take(rows, 1), first.weights[rows], np.arange(len(rows))
+    second = replace(first, costs=costs, ranks=ranks, weights=weights, scored=every, least_split=8)
+    values, n_trees = as_values(residuals), math.ceil(_RESIDUAL_TREES * forest.n_trees)
+    groves = second.grown(n_trees, values, None, reporter(None))
+    shifts, noise = np.zeros((2, len(rows)))
+    out, found, variances = second.guesses(groves, values)
+    shifts[out], noise[out] = found[:, 0], variances[:, 0]
+    both = np.array([errors, shifts * sds])
+    (error, shared), (_, moved) = both * weights @ both.T
+    if not shared > math.sqrt(max(_WORTHWHILE, 4 / len(rows)) * error) * math.sqrt(moved):
+        return forest, 0 * shifts, 0 * noise
+    slope = min(shared / moved, 1.5)
+    forest = replace(forest, _residual_groves=groves, _residuals=slope * residuals)
+    return forest, slope * shifts, (slope * sds) ** 2 * noise
 
 
 def _stored(items: Items[Any], names: Sequence[str]) -> tuple[NDArray[Any], ...]:
@@ -304,7 +261,7 @@ def _distinct(
 
 def _require_room(n_trees: int, rows: int, dof: int) -> None:
     """At worst each row of each tree is a leaf, with two nodes and a statistic."""
-    needed, memory = n_trees * rows * _SHARE * (52 + 8 * (dof + 2)), 2**36
+    needed, memory = n_trees * rows * (12 + SHARE * (64 + 8 * (dof + 2))), 2**36
     with suppress(AttributeError, ValueError):  # Windows does not say
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > memory:

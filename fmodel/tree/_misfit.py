@@ -7,11 +7,11 @@ Such a model takes noise for evidence. If the residuals show that, the evidence 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, repeat
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel._engine import UNFIT, Merging, Stack, dispersion_of, float_form, stack
+from fmodel._engine import UNFIT, FloatForm, Stack, dispersion_of, stack_of
 from fmodel.core import (
     CapabilityError,
     Estimable,
@@ -45,6 +45,7 @@ Pruning = Callable[[float], PrunedTree]
 def best_dispersion(
     examples: Examples[X],
     model: Estimable[X, Theta, S],
+    form: FloatForm[Theta, S] | None,
     lines: Lines,
     grown: Pruning,
     sizes: Sequence[int],
@@ -55,7 +56,7 @@ def best_dispersion(
     ``regrown`` grows the tree anew, with other weights and another least size.
     """
     searched = model if is_iterative(model) and isinstance(model, Family) else None
-    if searched is None and float_form(model, examples.items[:1]) is None:
+    if searched is None and form is None:
         return 1.0, sizes[0]  # each row would cost several whole fits
     weights, n = examples.counts, float(examples.counts.sum())
     groups, mild = grown(2.0).leaf_of(weights, min(_GROUP, n / 8)), _MILD + 1.5 / math.sqrt(n)
@@ -68,10 +69,11 @@ def best_dispersion(
         # The groups have fitted some of the noise. In simulations of counts, the excess over 1
         # left false leaves in three trees of eight, and twice that excess in one.
         return (2 * misfit - 1 if (misfit := float(sum(own)) / n) > mild else 1.0), sizes[0]
-    items = stack(examples.items, cast("Merging[X, Theta, S]", model))  # it has a float form
+    assert form is not None
+    items = stack_of(form, model)
     if not (misfit := _misfit(items, weights, groups, model.dof)) > mild:
         return 1.0, sizes[0]
-    keys = [_surprises(items, weights, np.zeros(len(items), int)), *lines.ranks]
+    keys = [next(_surprises(items, weights, np.zeros(len(items), int))), *lines.ranks]
     folds = _folds(weights, keys)[: math.ceil(_HELD_OUT * _FOLDS / n)]
 
     def trials(size: int) -> Iterator[_Trial]:
@@ -100,10 +102,16 @@ class _Trial(NamedTuple):
     size: int
 
 
-def _surprises(items: Stack[Any, Any], weights: Floats, leaves: Ints, by: float = _NUDGE) -> Floats:
-    """What each row adds to its leaf's cost, for each unit of weight. It tends to ``-lpr``."""
-    own, nudges = items.weighted(weights).grouped(leaves), by * np.bincount(leaves, weights)[leaves]
-    return ((own[leaves] + items.weighted(nudges)).costs() - own.costs()[leaves]) / nudges
+def _surprises(items: Stack[Any, Any], weights: Floats, leaves: Ints) -> Iterator[Floats]:
+    """What each row adds to its leaf's cost, for each unit of a small weight, and of twice that.
+
+    It tends to ``-lpr``.
+    """
+    own = items.weighted(weights).grouped(leaves)
+    nudges = _NUDGE * np.bincount(leaves, weights)[leaves]
+    before, merged, nudge = own.costs()[leaves], own[leaves], items.weighted(nudges)
+    for times in (1, 2):
+        yield ((merged := merged + nudge).costs() - before) / (times * nudges)
 
 
 def _misfit(items: Stack[Any, Any], weights: Floats, groups: Ints, dof: int) -> float:
@@ -112,7 +120,7 @@ def _misfit(items: Stack[Any, Any], weights: Floats, groups: Ints, dof: int) -> 
     A row's squared score shows in how fast its group stops being surprised by it. A group whose
     targets are all the same has no residuals, and is left out.
     """
-    once, twice = (_surprises(items, weights, groups, by) for by in (_NUDGE, 2 * _NUDGE))
+    once, twice = _surprises(items, weights, groups)
     squares = np.bincount(groups, weights * np.nan_to_num(once - twice)) * 2 / _NUDGE / dof
     sizes = np.bincount(groups, weights)
     return float(squares.sum() / max((sizes - dof) @ (squares > _NUDGE * sizes), 1.0))
@@ -147,4 +155,4 @@ def _losses(
         errors = np.nan_to_num((targets - means.reshape(targets.shape)) ** 2 / spreads).mean(axis=1)
     except (CapabilityError, TypeError, *UNFIT):  # its items have no mean
         errors = np.zeros(len(held))
-    return np.array([errors @ held, _surprises(items, weights, leaves) @ held])
+    return np.array([errors @ held, next(_surprises(items, weights, leaves)) @ held])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from typing import Generic, TypeAlias
 
@@ -139,7 +140,7 @@ def nodes_of(
         start, stop = tree.spans[node]
         return tree.rows[start:stop]
 
-    nodes: list[Node[Theta, S]] = []
+    nodes: list[Leaf[Theta, S] | partial[Branch]] = []
     waiting = [(0, 0, 0)]  # a node, its depth, and the place of its parent
     last_child: dict[int, int] = {}  # which is a branch's no side, once all are made
     while waiting:
@@ -159,13 +160,10 @@ def nodes_of(
             yes, no, sides, absent = no, yes, sides[::-1], absent[::-1]
         with_missing = absent[0] > 0 if any(absent) else column.ordered and sizes[0] >= sizes[1]
         condition = _condition(column, sides[0], sides[1], with_missing)
-        gaps = as_count(sum(absent))
-        nodes.append(Branch(depth, n, condition, place + 1, 0, gaps, tree.gains[node]))
+        gaps, gain = as_count(sum(absent)), tree.gains[node]
+        nodes.append(partial(Branch, depth, n, condition, place + 1, gaps=gaps, gain=gain))
         waiting += (no, depth + 1, place), (yes, depth + 1, place)
-    return tuple(
-        replace(node, no=last_child[i]) if isinstance(node, Branch) else node
-        for i, node in enumerate(nodes)
-    )
+    return tuple(n if isinstance(n, Leaf) else n(last_child[i]) for i, n in enumerate(nodes))
 
 
 def _condition(column: Column, yes: Ints, no: Ints, with_missing: bool) -> Condition:

@@ -9,6 +9,7 @@ below it make a profit together. A cost is a function of a statistic, so any mod
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -140,10 +141,10 @@ def _thresholds(ranks: Ints) -> Iterator[Way]:
 
 
 def _sets(ranks: Ints) -> Iterator[Way]:
-    """Every set of categories, in the order of a Gray code."""
+    """Every set of categories that lacks the last."""
     categories = np.unique(ranks)
     for i in range(1, 2 ** (len(categories) - 1)):
-        chosen = [c for bit, c in enumerate(categories) if (i ^ i >> 1) >> bit & 1]
+        chosen = [c for bit, c in enumerate(categories) if i >> bit & 1]
         yield Way(np.isin(ranks, chosen), set_nats(len(categories), len(chosen)))
 
 
@@ -164,9 +165,11 @@ def averaged_nats(costs: Floats, spacings: Sequence[int]) -> float:
     return -math.log(np.average(np.exp(costs.min() - costs), weights=spacings))
 
 
+@lru_cache(maxsize=4096)
 def set_nats(count: int, chosen: int) -> float:
     """The nats to state how many categories the lesser side has, and then which they are."""
-    return math.log(count // 2 * math.comb(count, chosen) // (2 if 2 * chosen == count else 1))
+    sets = math.comb(count, chosen) // (2 if 2 * chosen == count else 1)
+    return math.log(max(count // 2 * sets, 1))
 
 
 def stated(objective: Objective[X, Theta, S], cut: T, n: T) -> T:

@@ -1,243 +1,294 @@
-"""Random trees, grown and read many at a time, so that they share each call to NumPy.
+"""Random trees, grown and read many at a time, so that they share each call to NumPy."""
 
-Each tree has a random part of the rows. A node tries a few features, each at one random cut, and
-takes the cheapest (Geurts, Ernst and Wehenkel 2006). So no node ever sorts its rows.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fmodel._engine import tolerance
-from fmodel._table import Column
-from fmodel.core import Bools, Floats, Ints
+from fmodel.core import Batch, Bools, Floats, Ints, Progress, run
 from fmodel.core._support import ArrayValue
-from fmodel.tree._costs import Costs, Level, Priors, slices
+from fmodel.stream import parallel_ss
+from fmodel.tree._costs import Costs, Level, Runs, keep_freed_memory, on_grid, slices
 
 Ranks: TypeAlias = NDArray[np.uint16]
+Nodes: TypeAlias = NDArray[np.int32]
+Groves: TypeAlias = tuple["Grove", ...]
 
-_MOST_EDGES = 2**14
-_CELLS = 2**21  # of the tests that are costed at a time
-
-
-@dataclass(frozen=True, eq=False)
-class Scale(ArrayValue):
-    """How a column becomes ranks. Only their order counts, so no unit changes a forest."""
-
-    column: str
-    edges: Floats
-    gap: int
-    """The rank of a missing value."""
-    ordered: bool
-
-    def ranks(self, column: Column, known: int) -> Ranks:
-        """A category that is not among the first ``known`` goes as a missing value does."""
-        absent = column.missing | (column.coded and column.values >= known)
-        found = self.edges.searchsorted(_numbers(column), "right") + 1
-        return np.where(absent, self.gap, found).astype(np.uint16)
-
-
-def _numbers(column: Column) -> Floats:
-    return column.values.astype(np.float64) / (1000 if column.unit == "ns" else 1)
-
-
-def scales_of(column: Column) -> list[Scale]:
-    """Missing numbers have two scales, as the least and as the greatest. Unmet ones are median."""
-    values, gappy = np.unique(_numbers(column)[~column.missing]), bool(column.missing.any())
-    if len(values) + gappy < 2:
-        return []
-    with np.errstate(invalid="ignore"):
-        middles = values[:-1] / 2 + values[1:] / 2
-    edges = np.where(middles > values[:-1], middles, values[1:])[:: len(values) // _MOST_EDGES + 1]
-    gaps = [0] if not column.ordered else [0, len(edges) + 2] if gappy else [len(edges) // 2 + 1]
-    return [Scale(column.name, edges, gap, column.ordered) for gap in gaps]
+SHARE = 0.63  # of the rows, that each tree gets; a bootstrap has about as many distinct ones
+_CUTS = 32, 1, 32
+"""The trees take turns to try so many cuts on each scale, evenly spaced from a random start. Many
+cuts suit sharp targets. One, as in extremely randomised trees, suits smooth ones."""
+_SAMPLE = 4  # a node chooses its test on so many rows for each cut, unless its model needs more
+_PILOT = 5
+"""So many trees are grown first, in full. They show how large a node must be to be split."""
+_PILOT_EXCESS = 4  # few trees average little noise away, and so overstate the best size
+_CELLS = 2**20  # the rows of all the trees that grow together, times the scales that a node tries
 
 
 @dataclass(frozen=True, eq=False)
 class Grove(ArrayValue):
-    """A batch of trees. Their roots are the first nodes, and a node stands before its children.
+    """A batch of trees. Their roots are the first nodes, and a node stands before its children."""
 
-    A row passes a node's test if its rank on the scale, times the factor and modulo 2**16, is at
-    most the cut. The factor is 1 for numbers. For categories it is random, and so shuffles them.
-    """
+    tests: Nodes
+    """Rows of scales, factors and cuts, as ``_fails`` takes them."""
+    children: Nodes
+    """A row for passing and one for failing. A leaf has zeros."""
+    sizes: Floats
+    gains: Floats
+    """The nats that the splits on each scale gained."""
+    bags: Floats
+    """The weight of each row of the table in each tree."""
+    leaves: Nodes
+    """The node at which each of those rows ends, if it is in the bag or is scored."""
 
-    n_trees: int
-    scales: NDArray[np.int32]
-    factors: Ranks
-    cuts: Ranks
-    children: NDArray[np.int32]
-    """A row for failing and one for passing. A leaf has the complement of its number, ``~i``."""
-    sizes: NDArray[np.float32]
-    """The total weight of each node."""
-    rows: NDArray[np.int32]
-    """The rows of all the trees. The next two give the leaf of each, and its weight there."""
-    owners: NDArray[np.int32]
-    weights: Floats
+    def reached(self, ranks: Ranks) -> Nodes:
+        """The ``leaves`` of any rows."""
+        found = np.empty((len(self.bags), ranks.shape[1]), np.int32)
+        (nodes, rows), going = np.indices(found.shape).reshape(2, -1), np.arange(found.size)
+        while len(going):
+            found.ravel()[going], on = nodes, self.children[0].take(nodes).nonzero()[0]
+            going, nodes, rows = going.take(on), nodes.take(on), rows.take(on)
+            fails = _fails(ranks, rows, self.tests.take(nodes, axis=1))
+            nodes = self.children.take(nodes + fails * len(self.sizes))
+        return found
+
+    def paths(self, leaves: Nodes, weights: Floats) -> Any:
+        """A sparse matrix of rows by nodes, with a weight at each row's leaf in each tree."""
+        from scipy.sparse import csr_array
+
+        cells = weights.T.ravel(), leaves.T.ravel(), np.arange(0, leaves.size + 1, len(leaves))
+        return csr_array(cells, (leaves.shape[1], len(self.sizes)))
+
+    @property
+    def shares(self) -> Any:
+        """The ``paths`` of the table's rows, with each one's share of its leaf's weight."""
+        return self.paths(self.leaves, self.bags / self.sizes.take(self.leaves))
 
     def pruned(self, least: float) -> "Grove":
         """The grove in which no node of less weight is split."""
-        split = (self.children[0] >= 0) & (self.sizes >= least)
-        cut = ((self.children[0] >= 0) & ~split).nonzero()[0]
-        if not len(cut):
-            return self
-        heads = np.arange(len(split))  # the highest node above each that is no longer split
-        heads[self.children[:, cut]] = cut
-        kept = heads == np.arange(len(split))
-        while not kept.take(heads).all():
-            heads = heads.take(heads)
-        places, leaves = kept.cumsum(dtype=np.int32) - 1, (kept & ~split).cumsum(dtype=np.int32) - 1
-        children = np.where(
-            split[kept], places.take(self.children[:, kept], mode="clip"), ~leaves[kept]
-        )
-        owners = leaves.take(heads[self.children[0] < 0]).take(self.owners)
-        nodes = self.scales[kept], self.factors[kept], self.cuts[kept], children, self.sizes[kept]
-        return Grove(self.n_trees, *nodes, self.rows, owners, self.weights)
+        small = ((self.sizes < least) & (self.children[0] > 0)).nonzero()[0]
+        heads = np.arange(len(self.sizes), dtype=np.int32)  # each node's highest small ancestor
+        heads[self.children[:, small]] = small
+        while (heads != (higher := heads.take(heads))).any():
+            heads = higher
+        children = self.children * (self.sizes >= least)
+        return replace(self, children=children, leaves=heads.take(self.leaves))
 
     def fits(self, n_scales: int, n_rows: int) -> bool:
         """Whether it is well formed, for a table of this size."""
-        size, leaves = len(self.sizes), ~self.children[self.children < 0]
-        nodes: list[Any] = [self.scales, self.factors, self.cuts, *self.children]
+        children, size = self.children, len(self.sizes)
+        met: Any = np.append(children, np.arange(len(self.bags)))
         return bool(
-            {len(own) for own in nodes} == {size}
-            and 0 < self.n_trees <= size
-            and len(self.rows) == len(self.owners) == len(self.weights)
-            and ((self.children < 0) | (self.children > np.arange(size))).all()
-            and self.children.max() < size
-            and 0 <= self.scales.min() <= self.scales.max() < n_scales
-            and 0 <= self.rows.min() <= self.rows.max() < n_rows
-            and np.array_equal(np.unique(leaves), np.unique(self.owners))
-            and leaves.max() + 1 == len(leaves) / 2
-            and (self.weights > 0).all()
+            (self.tests.shape, children.shape) == ((3, size), (2, size))
+            and self.leaves.shape == self.bags.shape == (len(self.bags), n_rows)
+            and ((children > np.arange(size)).all(axis=0) | ~children.any(axis=0)).all()
+            and max(met.max(), self.leaves.max()) < size
+            and min(self.tests.min(), self.leaves.min(), self.bags.min()) >= 0 < self.sizes.min()
+            and self.tests[0].max() < n_scales
+            and np.isin(met[children[0].take(met) == 0], self.leaves[self.bags > 0]).all()
         )
 
-    @property
-    def shares(self) -> Floats:
-        """Each row's share of its leaf's weight."""
-        return np.asarray(self.weights / np.bincount(self.owners, self.weights)[self.owners])
 
-    def visited(self, ranks: Ranks, votes: Floats) -> tuple[Ints, Ints, Floats]:
-        """For each pair of a tree and a row that has a vote: the row, its leaf, and the vote."""
-        asked = votes > 0
-        asked[0] = True  # so that every row is named, be it with no vote
-        nodes: NDArray[Any]
-        nodes, rows = asked.nonzero()
-        found = rows, np.empty(len(rows), np.int64), votes[asked]
-        open_ = np.arange(len(rows))
-        while len(nodes):
-            own = ranks.take(self.scales.take(nodes) * np.int64(ranks.shape[1]) + rows)
-            passes = own * self.factors.take(nodes) <= self.cuts.take(nodes)
-            nodes = self.children.take(nodes + passes * len(self.cuts))
-            if (nodes < 0).any():
-                found[1][open_], going = ~nodes, (nodes >= 0).nonzero()[0]
-                open_, nodes, rows = open_.take(going), nodes.take(going), rows.take(going)
-        return found
+def _fails(ranks: Ranks, rows: Ints, tests: Nodes) -> Bools:
+    """A factor other than 1 shuffles the ranks, and so makes a random order of categories."""
+    scales, factors, cuts = tests
+    own = ranks.take(scales * np.int64(ranks.shape[1]) + rows)
+    return np.asarray(own * factors & 0xFFFF > cuts)
+
+
+def leaf_means(groves: Groves, values: Any) -> list[Any]:
+    """The mean in each leaf, given a row of a sparse matrix for each row of the table."""
+    columns = values.T.tocsr()
+    return [(columns @ grove.shares).T.tocsr() for grove in groves]
+
+
+def averages(paths: Sequence[Any], means: Sequence[Any]) -> Floats:
+    """For each row, the average of its leaves' means. That is far quicker than a merge."""
+    return np.asarray(sum((own @ m).toarray() for own, m in zip(paths, means, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
-class Splitter:
-    """It grows trees by random tests, within these limits."""
+class Bagging:
+    """It grows trees on random samples of the rows, and scores them on the other rows.
 
+    It is a ``Mergeable`` whose items are the numbers of trees, so that ``parallel_ss`` can run it.
+    """
+
+    costs: Callable[[Level, int], Costs]
+    """Those of a level of roots, given the least weight of a leaf."""
     ranks: Ranks
     """A row for each scale."""
     ordered: Bools
+    weights: Floats
+    scored: Ints
+    """The rows whose out-of-bag predictions are made."""
     tries: int
-    """The tests that a node compares."""
+    """The scales that a node compares."""
     min_size: int
-    least_split: float
-    """The least weight of a node that is split."""
     max_depth: float
-    compiled: bool = False
+    seed: int
+    compiled: bool
+    least_split: float = 0.0
+
+    def grown(
+        self, n_trees: int, values: Any, executor: Executor | None, progress: Progress
+    ) -> Groves:
+        """Trees of the size that predicts the values best. No executor changes their batches."""
+        groves, rest = self.ss(range(n_trees)[:_PILOT]), range(_PILOT, n_trees)
+        progress(n_trees - len(rest), n_trees)
+        size = self._best_size(groves, values) / _PILOT_EXCESS
+        tuned = replace(self, min_size=max(self.min_size, int(size / 4)), least_split=size)
+        batches = [rest[some] for some in slices(len(rest), len(self.weights) * self.tries, _CELLS)]
+
+        def report(done: int, _: int = 0) -> None:
+            progress(batches[done - 1].stop, n_trees)
+
+        if executor is not None:
+            groves += run(parallel_ss(batches, tuned, executor=executor, progress=report))
+        for done, batch in enumerate(batches if executor is None else (), 1):
+            groves = tuned.add_ss(groves, batch)
+            report(done)
+        size = tuned._best_size(groves, values) if size > 2 else size
+        return tuple(grove.pruned(size) for grove in groves)
+
+    def out_of_bag(self, groves: Groves) -> tuple[Ints, list[Any]]:
+        """The scored rows that some tree left out, and their ``paths``, weighted by how much."""
+        bags, whole = (grove.bags[:, self.scored] for grove in groves), self.weights[self.scored]
+        votes = [abs(1 - own / whole) for own in bags]
+        totals = np.concatenate(votes).sum(axis=0)
+        rows, pairs = self.scored[out := totals > 1e-9], zip(groves, votes, strict=True)
+        return rows, [g.paths(g.leaves[:, rows], v[:, out] / totals[out]) for g, v in pairs]
+
+    def guesses(self, groves: Groves, values: Any) -> tuple[Ints, Floats, Floats]:
+        """The same rows, their ``averages``, and the variance that those owe to their few trees."""
+        (rows, paths), means = self.out_of_bag(groves), leaf_means(groves, values)
+        found, squares = averages(paths, means), averages(paths, [own * own for own in means])
+        variances = np.maximum(squares - found**2, 0) / sum(len(grove.bags) for grove in groves)
+        return rows, found, variances * SHARE / (1 - SHARE)
+
+    def _best_size(self, groves: Groves, values: Any) -> float:
+        """The least weight of a node that is split, for the least squared error out of bag."""
+        size, errors = max(self.least_split, 2.0 * self.min_size), {1.0: np.inf}
+        while values is not None and size < self.weights.sum():
+            groves = tuple(grove.pruned(size) for grove in groves)
+            rows, found, _ = self.guesses(groves, values)
+            squares = (found - values[rows].toarray()) ** 2
+            errors[size] = float(squares.sum(axis=1) @ self.weights[rows])
+            if errors[size] > 1.01 * min(errors.values()):
+                break
+            size *= 2
+        return min(errors, key=errors.__getitem__)
+
+    def merge_ss(self, a: Groves, b: Groves, /) -> Groves:
+        return a + b
+
+    def add_ss(self, s: Groves, trees: Batch[int], /) -> Groves:
+        return s + self.ss(trees)
+
+    def remove_ss(self, s: Groves, trees: Batch[int], /) -> Groves:
+        return s[: len(s) - bool(len(trees))]
+
+    def ss(self, trees: Batch[int], /) -> Groves:
+        """A tree may get any of a row's copies if weights are whole, and else all or nothing."""
+        if not len(trees):
+            return ()
+        rng = np.random.default_rng([self.seed, min(trees)])
+        copies = np.ones(len(self.weights)) if (self.weights % 1).any() else self.weights
+        bags, many = np.where(rng.random((len(trees), len(copies))) < SHARE, 1.0, 0.0), copies > 1
+        bags[:, many] = rng.binomial(copies[many].astype(np.int64), SHARE, bags[:, many].shape)
+        bags[~bags.any(axis=1)] = copies
+        bags *= self.weights / copies
+        weights, rows = bags[bags > 0], bags.nonzero()[1]
+        if (weights % 1).any() or weights.mean() > 2:
+            sizes, own = np.count_nonzero(bags, axis=1), on_grid(weights, float(weights.sum()))
+        else:  # a few repeats are quicker than weights
+            sizes, own, rows = bags.sum(axis=1).astype(int), None, rows.repeat(weights.astype(int))
+        costs = self.costs(Level(rows, Runs(sizes), own, rows[None][:0]), self.min_size)
+        return (self._grove(costs, bags, np.take(_CUTS, np.array(trees), mode="wrap"), rng),)
 
     @np.errstate(all="ignore")
-    def grow(self, costs: Costs, rng: np.random.Generator) -> tuple[Grove, Floats]:
-        """A tree for each node of this level, and the nats that each scale's splits gained."""
-        n_trees = n_nodes = len(costs.level.nodes)
-        levels, n_leaves, totals = list[tuple[Any, ...]](), 0, np.zeros(len(self.ranks))
+    def _grove(self, costs: Costs, bags: Floats, cuts: Ints, rng: Generator) -> Grove:
+        """A tree for each bag, grown a level at a time from the costs of their roots."""
+        keep_freed_memory()
+        trees, leaves = np.arange(len(bags)), np.zeros(bags.shape, np.int32)
+        levels, first, gains = list[tuple[Nodes, Nodes, Floats]](), 0, np.zeros(len(self.ranks))
         while True:
-            level = costs.level
-            wanted = (level.n >= self.least_split) & ~costs.alike & (len(levels) < self.max_depth)
-            tests, gains, holds, priors = self._splits(costs, wanted, rng)
-            split, k = gains > -np.inf, int(np.count_nonzero(gains > -np.inf))
-            leaves = n_leaves + np.arange(len(split) - k, dtype=np.int32)
-            children = np.empty((2, len(split)), np.int32)
-            children[::-1, split] = n_nodes + np.arange(2 * k).reshape(2, k)
-            children[:, ~split] = ~leaves
-            n_nodes, n_leaves = n_nodes + 2 * k, n_leaves + len(leaves)
+            level, deep = costs.level, len(levels) == self.max_depth
+            tests, gain, priors = self._splits(costs, cuts[trees] * (not deep), rng)
+            split, children = gain > -np.inf, np.zeros_like(tests[:2])
+            gains += np.bincount(tests[0, split], gain[split], len(gains))
             ends = level.nodes.spread(~split).nonzero()[0]
-            rows = level.rows[ends].astype(np.int32)
-            owners = leaves.repeat(level.nodes.sizes[~split])
-            weights = np.ones(len(ends)) if level.weights is None else level.weights[ends]
-            scales, (factors, cuts) = tests[0].astype(np.int32), tests[1:].astype(np.uint16)
-            nodes = scales, factors, cuts, children, level.n.astype(np.float32)
-            levels.append((*nodes, rows, owners, weights))
-            if not k:
-                arrays = (np.concatenate(own, axis=-1) for own in zip(*levels, strict=True))
-                return Grove(n_trees, *arrays), totals
-            totals += np.bincount(scales[split], gains[split], len(totals))
-            below = level.children(split, holds, ordered=False)
-            costs = costs.at(below, np.tile(priors[..., split], 2))
+            owners = level.nodes.owners.take(ends)
+            leaves[trees.take(owners), level.rows.take(ends)] = first + owners
+            first, trees = first + len(trees), np.tile(trees[split], 2)
+            children[:, split] = first + np.arange(len(trees)).reshape(2, -1)
+            levels.append((tests, children, level.n))
+            if not len(trees):
+                tests, children, sizes = map(np.hstack, zip(*levels, strict=True))
+                grove = Grove(tests, children, sizes, gains, bags, leaves)
+                leaves[:, self.scored] = grove.reached(self.ranks.take(self.scored, axis=1))
+                return grove
+            holds = ~_fails(self.ranks, level.rows, level.nodes.spread(tests))
+            costs = costs.at(level.children(split, holds), np.tile(priors[..., split], 2))
 
-    def _splits(
-        self, costs: Costs, wanted: Bools, rng: np.random.Generator
-    ) -> tuple[Ints, Floats, Bools, Priors]:
-        """Each node's test and its gain (-inf for a leaf), the rows that pass, and the new priors.
+    def _splits(self, costs: Costs, cuts: Ints, rng: Generator) -> tuple[Nodes, Floats, Any]:
+        """Each node's test, its gain (``-inf`` for a leaf), and the prior for its children.
 
-        A test is a scale, a factor and a cut.
-        A node that met only constant features among a few goes on to try them all.
+        A node whose sample offers no test on a few scales goes on to try all that it has.
         """
-        level, priors, gains = costs.level, costs.given.copy(), np.full(len(wanted), -np.inf)
-        tests, holds = np.zeros((3, len(wanted)), int), np.zeros(len(level.rows), np.bool_)
-        for tries in sorted({self.tries, max(self.tries, len(self.ranks))}):
-            if (wanted := wanted & (gains == -np.inf)).any():
-                own = costs.at(level.only(wanted), costs.given[..., wanted])
-                found, cost, holds[level.nodes.spread(wanted)] = self._best(own, tries, rng)
-                tests[:, wanted] = found
-                gains[wanted], priors[..., wanted] = own.nodes.whole - cost, own.priors
-        return tests, gains, holds, priors
+        level, priors = costs.level, costs.given.copy()
+        tests, gains = np.zeros((3, len(cuts)), np.int32), np.full(len(cuts), -np.inf)
+        wanted = (level.n >= max(self.least_split, 2 * self.min_size)) & ~costs.alike & (cuts > 0)
+        sample = np.maximum(
+            _SAMPLE * cuts, max(8 * self.min_size, 3 * costs.objective.model.dof, 32)
+        )
+        for tries, most in (self.tries, sample), (len(self.ranks), len(level.rows)):
+            if (some := wanted & (gains == -np.inf)).any():
+                own = costs.at(level.sampled(some, most, rng), costs.given[..., some])
+                tests[:, some], cost = self._tests(own, tries, cuts[some], rng)
+                gains[some] = (own.nodes.whole - cost) * level.n[some] / own.level.n
+                priors[..., some] = own.priors
+        return tests, gains, priors
 
-    def _best(
-        self, costs: Costs, tries: int, rng: np.random.Generator
-    ) -> tuple[Ints, Floats, Bools]:
-        """Each node tries the scales in turn, from a random place in one random order."""
-        width, nodes = len(self.ranks), costs.level.nodes
-        best = np.zeros((3, len(nodes)), int)
-        least, holds = np.full(len(nodes), np.inf), np.zeros(len(costs.level.rows), np.bool_)
-        order = np.resize(rng.permutation(width), width + tries)
-        firsts = rng.integers(width, size=len(nodes))
-        for some in slices(tries, len(holds), _CELLS):
-            scales = order.take(firsts + np.arange(some.start, some.stop)[:, None])
-            factors = np.ones(scales.shape, np.uint16)
-            if not self.ordered.all():
-                shuffles = rng.integers(2**16, size=scales.shape, dtype=np.uint16)
-                factors |= shuffles * ~self.ordered.take(scales)
-            cuts, tests = self._tests(costs.level, scales, factors, rng.random(scales.shape))
-            found = costs.tested(tests)
-            lowest = found.min(axis=0)
-            slack = tolerance(lowest)
-            ks, better = (found <= lowest + slack).argmax(axis=0), lowest + slack < least
-            chosen = (ks * len(nodes) + np.arange(len(nodes)))[better]
-            best[:, better] = scales.take(chosen), factors.take(chosen), cuts.take(chosen)
-            least[better] = found.take(chosen)
-            passes = tests.take(nodes.spread(ks * len(holds)) + np.arange(len(holds)))
-            holds = holds ^ (holds ^ passes) & nodes.spread(better) if some.start else passes
-        return best, least, holds
+    def _tests(self, costs: Costs, tries: int, count: Ints, rng: Generator) -> tuple[Any, Floats]:
+        """Each node's best test and its cost. The cut falls at random between its two sides."""
+        nodes, size, width = costs.level.nodes, len(costs.level.rows), len(self.ranks)
+        turns = rng.integers(width, size=len(nodes)) + np.arange(tries)[:, None]
+        scales = np.tile(rng.permutation(width), 2).take(turns)
+        shuffles = rng.integers(2**16, size=turns.shape, dtype=np.uint16)
+        factors = np.where(self.ordered[scales], 1, shuffles | 1)
+        drawn = scales, factors, count, rng.random(turns.shape)
+        orders, ranks, stops = self._binned(costs.level, *drawn)
+        least = nodes.least(found := costs.cuts(orders, stops))
+        slack = tolerance(cost := least.min(axis=0))
+        best = (least <= cost + slack).argmax(axis=0), np.arange(len(nodes))
+        along = nodes.spread(best[0] * size) + np.arange(size)
+        ranks, stop = ranks.take(along), nodes.first_least(found.take(along), slack)
+        ends = np.column_stack([nodes.starts, np.minimum(stop + 1, size - 1)]).ravel()
+        below, above = np.maximum.reduceat(ranks, ends)[::2], np.minimum.reduceat(ranks, ends)[1::2]
+        return (scales[best], factors[best], below + (above - below) * rng.random(len(nodes))), cost
 
-    def _tests(
-        self, level: Level, scales: Ints, factors: Ranks, places: Floats
-    ) -> tuple[Ranks, Bools]:
-        """Cuts at these places between each node's least and greatest, and the rows that pass."""
-        nodes, shape = level.nodes, (len(scales), len(level.rows))
+    def _binned(
+        self, level: Level, scales: Ints, factors: Ranks, count: Ints, starts: Floats
+    ) -> tuple[Ints, Ranks, Bools]:
+        """Each node's rows in the order of their bins; their ranks; and where the bins end."""
+        nodes, stops = level.nodes, np.zeros((len(scales), len(level.rows)), np.bool_)
         if self.compiled:
-            from fmodel.tree._costs._kernels import draw_tests
+            from fmodel.tree._costs._kernels import bin_rows
 
-            found = np.empty(scales.shape, np.uint16), np.empty(shape, np.bool_)
-            room = np.empty(len(level.rows), np.uint16)
-            draw_tests(self.ranks, level.rows, nodes.stops, scales, factors, places, *found, room)
+            found = np.empty(stops.shape, np.int64), np.empty(stops.shape, np.uint16), stops
+            bin_rows(self.ranks, level.rows, nodes.stops, scales, factors, count, starts, *found)
             return found
-        values = self.ranks.take(nodes.spread(scales * self.ranks.shape[1]) + level.rows)
-        values *= nodes.spread(factors)
-        low, high = nodes.least(values), np.maximum.reduceat(values, nodes.starts, axis=1)
-        cuts = (low + (high - low) * places).astype(np.uint16)
-        return cuts, values <= nodes.spread(cuts)
+        ranks = self.ranks.take(nodes.spread(scales * self.ranks.shape[1]) + level.rows)
+        low = nodes.least(ranks := ranks * nodes.spread(factors))
+        density = count / np.maximum(~nodes.least(~ranks) - low, 1)
+        bins = (ranks - nodes.spread(low)) * nodes.spread(density) + nodes.spread(starts)
+        keys = bins.astype(np.int64) + 256 * nodes.owners
+        orders = keys.argsort(kind="stable")
+        stops = np.diff(np.take_along_axis(keys, orders, 1), append=-1) != 0
+        return orders, np.take_along_axis(ranks, orders, 1), stops

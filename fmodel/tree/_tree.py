@@ -67,6 +67,8 @@ class Tree(Generic[X, Theta, S]):
     _target_names: tuple[str, ...] = ()
     dispersion: float = field(default=1.0, metadata={"since": 3})
     """What the evidence was divided by, because the model does not fit. It is 1 if it does."""
+    _stretches: bool = field(default=False, compare=False, metadata={"since": 3})
+    """Whether predictions of real numbers take their spread from the leaves."""
 
     @cached_property
     def leaves(self) -> tuple[Leaf[Theta, S], ...]:
@@ -135,7 +137,7 @@ class Tree(Generic[X, Theta, S]):
         Unlike ``lprs``, it allows for the doubt in a leaf's theta, so it is the one for new rows.
         A model that is not ``Bayesian`` has no posterior, and gives ``lprs``.
         """
-        if (posterior := self._posterior) is None:
+        if (posterior := self._for_new_rows) is None:
             return self.lprs(features, targets)
         items = self._targets(features, targets)
         return posterior.with_strays(items, *self._scores(features, items, posterior.in_leaf))
@@ -150,7 +152,7 @@ class Tree(Generic[X, Theta, S]):
         >>> tree.predictive({"age": [5, 50]}).quantile(0.5)
         array([ 2., 20.])
         """
-        law = self._posterior.law if self._posterior else law_at(self.model, self._thetas)
+        law = self._for_new_rows.law if self._for_new_rows else law_at(self.model, self._thetas)
         return Predictive(chosen([law], self.leaf_of(features)))
 
     def leaf_of(self, features: TableLike) -> Ints:
@@ -204,6 +206,11 @@ class Tree(Generic[X, Theta, S]):
     def _posterior(self) -> Posterior[X, Theta, S] | None:
         bayesian = isinstance(self.model, Bayesian)
         return posterior_of(self.model, self.nodes, self.dispersion) if bayesian else None
+
+    @cached_property
+    def _for_new_rows(self) -> Posterior[X, Theta, S] | None:
+        own = self._posterior
+        return own.stretched(self.leaves) if own and self._stretches else own
 
     @property
     def _thetas(self) -> list[Theta]:

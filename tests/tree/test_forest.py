@@ -45,6 +45,34 @@ def test_numbers_get_nearly_their_true_density_and_intervals_that_cover():
     assert list(found.gains) == ["x0", "x1", "x2"]
 
 
+def test_a_weak_effect_beside_a_strong_one_is_found_where_the_spread_grows_with_the_mean(rng):
+    """Each of 24 kinds is 12% above or below a steep curve, and is measured at 12 points of it."""
+    kinds, points = np.indices((24, 12)).reshape(2, -1)
+    x, curve = np.column_stack([rng.permutation(24)[kinds], points]), np.exp(points / 2)
+    y = curve * (1 + 0.12 * (-1) ** kinds + 0.02 * rng.normal(size=288))
+    new = rng.random(288) < 0.2
+    found = forest(x[~new], y[~new], m.Gaussian(), n_trees=60)
+    expected, means = found.predictive(x[new]), found.predict_mean(x[new])
+    assert np.median(abs(means - y[new]) / curve[new]) < 0.06
+    assert expected.lprs(y[new]).mean() > stats.norm.logpdf(y, curve, 0.12 * curve)[new].mean()
+    assert expected.quantile(0.5) == pytest.approx(means, rel=0.01)
+    assert run(loads(dumps(found), Forest)).predict_mean(x[new]) == pytest.approx(means)
+
+
+def test_intervals_cover_targets_that_are_mostly_zero(rng):
+    def draw(x):
+        return rng.negative_binomial(0.5, 0.1, len(x)) * (x[:, 0] > 0.6)
+
+    levels = forest(X, draw(X), m.Gaussian()).predictive(NEW).cdf(draw(NEW))
+    assert 0.86 < np.mean(abs(levels - 0.5) < 0.45) < 0.95
+
+
+def test_a_fractional_weight_does_not_let_a_row_judge_itself(rng):
+    y, targets = (3 * x[:, 0] + rng.normal(size=len(x)) / 10 for x in (X, NEW))
+    found = forest(X, y, m.Gaussian(), weights=rng.uniform(1, 4, 600))
+    assert np.mean(abs(found.predictive(NEW).cdf(targets) - 0.5) < 0.45) > 0.85
+
+
 def test_counts_that_vary_too_much_get_a_wider_distribution(rng):
     y, targets = (rng.negative_binomial(1, 1 / (2 + 10 * x[:, 0])) for x in (X, NEW))
     best = stats.nbinom.logpmf(targets, 1, 1 / (2 + 10 * NEW[:, 0])).mean()
@@ -122,7 +150,7 @@ def test_neither_order_nor_units_nor_weights_in_place_of_repeats_change_it(rng):
 
 
 def test_an_executor_grows_the_same_forest(monkeypatch):
-    monkeypatch.setattr("fmodel.tree._grow_forest._ROWS", 300)
+    monkeypatch.setattr("fmodel.tree._random_trees._CELLS", 900)
     arguments, seen = (X[:100], X[:100, 0], m.Gaussian()), []
     alone = forest(*arguments, n_trees=12)
     for pool in ThreadPoolExecutor(2), ProcessPoolExecutor(1, get_context("spawn")):

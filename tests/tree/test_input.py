@@ -243,7 +243,7 @@ def test_arguments_are_left_as_they_were():
 def test_progress_rises_to_the_total_and_can_interrupt():
     x, y = steps()
     reports = []
-    grown(x, y, m.Gaussian(), progress=lambda *report: reports.append(report))
+    grown(x, y, m.Gaussian(), lookahead=12, progress=lambda *report: reports.append(report))
     assert reports == sorted(reports)
     assert len(set(reports)) > 4
     assert reports[-1] == (300, 300)

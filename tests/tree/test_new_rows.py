@@ -120,6 +120,33 @@ def test_the_predictive_density_has_area_one_and_the_predicted_mean():
     )
 
 
+@pytest.mark.parametrize("noise", [0.02, 1.0])
+def test_intervals_cover_whether_the_leaves_differ_far_more_than_their_rows_or_not(noise):
+    shares = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(6, size=(1400, 2)) if noise < 1 else rng.uniform(0, 6, (1400, 2))
+        y = x[:, 0] + np.sin(x[:, 1]) * 2 + noise * rng.normal(size=1400)
+        levels = grown(x[:400], y[:400], m.Gaussian()).predictive(x[400:]).cdf(y[400:])
+        shares.append(np.mean(abs(levels - 0.5) < 0.45))
+    assert 0.86 < np.mean(shares) < 0.95
+
+
+def test_the_parts_of_a_leafs_distribution_agree_and_a_missing_target_scores_nothing():
+    x = np.arange(60)
+    tree = grown(x, x // 6 + np.sin(x) / 9, m.missing(m.Gaussian()))
+    expected, grid = tree.predictive([20]), np.linspace(-20, 30, 20_001)
+    density = np.exp(tree.log_predictive([20] * len(grid), grid))
+    assert expected.cdf(3.5) == pytest.approx(integrate.simpson(density[:9401], x=grid[:9401]))
+    assert expected.cdf(expected.quantile(0.3)) == pytest.approx(0.3)
+    variance = integrate.simpson((grid - expected.mean) ** 2 * density, x=grid)
+    assert expected.sd**2 == pytest.approx(variance, rel=0.01)
+    assert np.mean(expected.sample(4000) < expected.quantile(0.2)) == pytest.approx(0.2, abs=0.02)
+    assert tree.log_predictive([20, 20], [None, 3.0])[0] == 0
+    with pytest.raises(DataError, match="index 1"):
+        tree.log_predictive([20, 20], [3.0, "a"])
+
+
 def test_the_mean_of_a_row_is_a_row():
     y = [(speed, 3) for speed in [1.0, 2.0] * 10 + [51.0, 52.0] * 10]
     means = grown(range(40), y, m.product(m.Gaussian(), m.Poisson())).predict_mean([0, 39])

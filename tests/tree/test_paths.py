@@ -101,12 +101,12 @@ def test_a_model_with_no_float_form_grows_the_same_tree():
     )
 
 
-def test_many_classes_and_categories_are_walked_in_pieces(monkeypatch):
+def test_many_classes_and_categories_are_searched_in_pieces(monkeypatch):
     rng = np.random.default_rng(0)
     table = {"few": rng.choice(list("abcde"), 400), "many": rng.choice(list("abcdefghijkl"), 400)}
     ys = [a + b for a, b in zip(*table.values(), strict=True)]
     whole = grown(table, ys, m.Categorical(set(ys)))
-    monkeypatch.setattr("fmodel.tree._costs._floats._CELLS", 2000)
+    monkeypatch.setattr("fmodel.tree._levels._splits._CELLS", 2000)
     assert grown(table, ys, m.Categorical(set(ys))) == whole
     assert len(whole.leaves) > 30
 

@@ -108,6 +108,16 @@ def test_categories_are_parted_as_by_their_means(count, seed):
     assert tree.cost == pytest.approx(least_cost(tree.model, y, masks))
 
 
+@pytest.mark.parametrize("count", [6, 14])
+def test_a_model_that_cannot_merge_finds_the_same_set_of_categories(count):
+    rng = np.random.default_rng(count)
+    codes = rng.integers(count, size=150)
+    table, y = {"c": [f"c{code}" for code in codes]}, rng.poisson(1 + codes % 3 * 2).tolist()
+    options = {"weights": rng.integers(1, 3, 150), **STUMP}
+    plain = grown(table, y, Plain(m.Poisson()), **options)
+    assert plain.nodes == grown(table, y, m.Poisson(), **options).nodes
+
+
 def test_past_the_limit_the_rarest_categories_move_together():
     names = ["common"] * 100 + ["frequent"] * 100 + [f"rare{i}" for i in range(400)]
     tree = grown({"name": names}, [1] * 200 + [0] * 400, m.Bernoulli())

@@ -8,13 +8,10 @@ from fmodel.tree._costs._exact import (
 from fmodel.tree._costs._floats import FloatCosts as FloatCosts
 from fmodel.tree._costs._level import (
     Costs as Costs,
-    Given as Given,
+    Entries as Entries,
     Level as Level,
-    Parting as Parting,
-    Priors as Priors,
     Runs as Runs,
-    Walk as Walk,
-    Walker as Walker,
+    keep_freed_memory as keep_freed_memory,
     on_grid as on_grid,
     slices as slices,
 )

@@ -5,22 +5,20 @@ fitted from its items.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from itertools import accumulate
-from typing import Generic
+from itertools import accumulate, product
+from typing import Any
 
 import numpy as np
 
-from fmodel._engine import COST, EVIDENCE, Fit, Objective, confirmed, score_form, scores_at
-from fmodel.core import Bools, CapabilityError, Family, Floats, Ints, S, Summary, Theta, X
-from fmodel.core._batches import Items, take
+from fmodel._engine import COST, EVIDENCE, Fit, confirmed, score_form, scores_at
+from fmodel.core import Bools, CapabilityError, Family, Floats, Ints, Mergeable, S, Summary, X
+from fmodel.core._batches import Items, object_column, take
 from fmodel.tree._costs._floats import FloatCosts
-from fmodel.tree._costs._level import Costs, Priors, Runs, Walk, Walker, finite_cost
+from fmodel.tree._costs._level import Costs, Entries, Priors, Runs, finite_cost
 from fmodel.tree._plain import NodeCosts, node_costs
-
-Moves = Sequence[Sequence[int]]  # each is a group and a sign, as in a Walk
 
 _MOST_REPEATS = 10**7  # items, for a model that cannot weigh them
 
@@ -41,11 +39,8 @@ def statistic(model: Summary[X, S], xs: Items[X], weights: Floats | None) -> S:
 
 
 @dataclass(frozen=True, eq=False)
-class ExactCosts(Costs, Generic[X, Theta, S]):
+class ExactCosts(Costs):
     """Here a prior is the objective of a model that holds it."""
-
-    objective: Objective[X, Theta, S]
-    items: Items[X]
 
     @cached_property
     def _members(self) -> list[Ints]:
@@ -61,41 +56,46 @@ class ExactCosts(Costs, Generic[X, Theta, S]):
     def alike(self) -> Bools:
         return np.array(list(map(self._alike, self._members)))
 
-    @property
-    def most_gain(self) -> Floats:
-        return np.where(self.alike, 0.0, np.inf)
-
-    def left_out(self) -> float:
-        return 0.0
-
     def cuts(self, orders: Ints, stops: Bools) -> Floats:
-        found = np.full(orders.shape, np.inf)
-        for node in np.flatnonzero(~self.alike).tolist():
-            own = self._members[node]
-            for line in range(len(orders)):
-                ends = np.flatnonzero(stops[line, own])
-                groups = np.split(orders[line, own], ends + 1)
-                moves = [(group, 1) for group in range(len(ends))]
-                found[line, own[ends]] = [
-                    self._cost(node, two) for two in self._walk(groups, moves)
-                ]
+        level, found = self.level, np.full(orders.shape, np.inf)
+        stops = stops & self.fits(level.weights_up_to(orders), level.nodes.spread(level.n))
+        for node, line in product(np.flatnonzero(~self.alike), range(len(orders))):
+            own, cost = self._members[node], self.priors[node].cost
+            if len(ends := np.flatnonzero(stops[line, own])):
+                sides = self._swept(np.split(orders[line, own], ends + 1))
+                found[line, own[ends]] = [finite_cost(cost(yes) + cost(no)) for yes, no in sides]
         return found
 
-    def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
-        every = np.split(members, groups.starts[1:])
+    def _swept(self, groups: list[Ints]) -> Iterator[tuple[Any, Any]]:
+        """The statistics of the two sides of each cut between these groups."""
+        model, weights = self.objective.model, self.level.weights
+        if weights is not None and isinstance(model, Family):  # weighted items cannot be removed
+            own = list(map(self._ss, groups))
+            tails = list(accumulate(own[:0:-1], model.merge_ss))
+            yield from zip(accumulate(own[:-1], model.merge_ss), reversed(tails), strict=True)
+            return
+        yes, no = model.ss([]), self._ss(np.concatenate(groups))
+        for xs in map(self._repeated, groups[:-1]):
+            yield (yes := model.add_ss(yes, xs)), (no := model.remove_ss(no, xs))
 
-        def walker(walk: Walk) -> Floats:
-            steps: list[tuple[int, tuple[S, S] | None]] = []
-            moves = np.split(np.stack([walk.groups, walk.signs], axis=1), walk.runs.starts[1:])
-            for node, own in zip(walk.nodes.tolist(), moves, strict=True):
-                first = int(own[:, 0].min())
-                moved = every[first : own[:, 0].max() + 1]
-                rest = np.setdiff1d(self._members[node], np.concatenate(moved))
-                sides = self._walk([*moved, rest], (own - [first, 0]).tolist())
-                steps += ((node, two) for two in sides)
-            return np.array([self._cost(*steps[move]) for move in walk.wanted.tolist()])
+    def grouped(self, members: Ints, groups: Runs) -> Entries:
+        """Each statistic comes with its positions, which serve a model that cannot merge."""
+        return object_column([(self._ss(p), [p]) for p in np.split(members, groups.stops)])[None]
 
-        return walker
+    def merged(self, a: Entries, b: Entries) -> Entries:
+        return np.asarray(np.frompyfunc(self._merge, 2, 1)(a, b))
+
+    def scanned(self, entries: Entries) -> Entries:
+        return np.asarray(np.frompyfunc(self._merge, 2, 1).accumulate(entries, axis=-1))
+
+    def _merge(self, a: tuple[Any, list[Ints]], b: tuple[Any, list[Ints]]) -> object:
+        if isinstance(model := self.objective.model, Mergeable):
+            return model.merge_ss(a[0], b[0]), []
+        return model.add_ss(a[0], self._repeated(np.concatenate(b[1]))), a[1] + b[1]
+
+    def sides(self, entries: Entries, nodes: Ints) -> Floats:
+        pairs = zip(self.priors[nodes], entries[0], strict=True)
+        return np.array([finite_cost(prior.cost(s)) for prior, (s, _) in pairs])
 
     def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
         fit = replace(self.objective, what=COST).cost
@@ -111,47 +111,13 @@ class ExactCosts(Costs, Generic[X, Theta, S]):
                     row[p] = alone[a] + alone[b] - whole - sum(fit(self._ss(c)) for c in cells)
         return found
 
-    def _cost(self, node: int, sides: tuple[S, S] | None) -> float:
-        return math.inf if sides is None else finite_cost(sum(map(self.priors[node].cost, sides)))
-
-    def _walk(self, groups: list[Ints], moves: Moves) -> Iterator[tuple[S, S] | None]:
-        """The two sides after each move, or None if one is too small for a leaf."""
-        weights = list(map(self._weight, groups))
-        most = sum(weights) - self.min_size
-        sizes = accumulate(sign * weights[group] for group, sign in moves)
-        for size, sides in zip(sizes, self._sides(groups, moves), strict=True):
-            yield sides if self.min_size <= size <= most else None
-
-    def _sides(self, groups: list[Ints], moves: Moves) -> Iterator[tuple[S, S]]:
-        """The statistics of the two sides after each move."""
-        model, weights = self.objective.model, self.level.weights
-        if not moves:
-            return
-        if self._weighs and isinstance(model, Family):
-            yield from _merged_sides(model, list(map(self._ss, groups)), moves)
-            return
-        if weights is not None:
-            groups = [own.repeat(weights[own].astype(np.int64)) for own in groups]
-        batches = [take(self.items, self.level.rows[own]) for own in groups]
-        yes, no = model.ss([]), model.ss(take(self.items, self.level.rows[np.concatenate(groups)]))
-        for group, sign in moves:
-            if sign > 0:
-                yes, no = model.add_ss(yes, batches[group]), model.remove_ss(no, batches[group])
-            else:
-                yes, no = model.remove_ss(yes, batches[group]), model.add_ss(no, batches[group])
-            yield yes, no
-
-    @cached_property
-    def _weighs(self) -> bool:
-        """Whether some row counts other than once or not at all."""
-        return self.level.weights is not None and not np.isin(self.level.weights, (0, 1)).all()
-
-    def _weighted_items(self, positions: Ints) -> tuple[Items[X], Floats | None]:
-        rows, weights = self.level.rows[positions], self.level.weights
-        return take(self.items, rows), None if weights is None else weights[positions]
-
-    def _ss(self, positions: Ints) -> S:
+    def _ss(self, positions: Ints) -> Any:
         return statistic(self.objective.model, *self._weighted_items(positions))
+
+    def _repeated(self, positions: Ints) -> Items[Any]:
+        if self.level.weights is not None:
+            positions = positions.repeat(self.level.weights[positions].astype(np.int64))
+        return take(self.items, self.level.rows[positions])
 
     def _weight(self, positions: Ints) -> float:
         weights = self.level.weights
@@ -166,28 +132,12 @@ class ExactCosts(Costs, Generic[X, Theta, S]):
             return False
 
 
-def _merged_sides(
-    model: Family[X, Theta, S], groups: list[S], moves: Moves
-) -> Iterator[tuple[S, S]]:
-    """Weighted items cannot be removed. So each side is a binary tree of merges of the groups."""
-    count, empty = len(groups), model.ss([])
-    yes, no = [empty] * (2 * count), [empty] * count + groups
-    for i in range(count - 1, 0, -1):
-        no[i] = model.merge_ss(no[2 * i], no[2 * i + 1])
-    for group, _ in moves:
-        i = count + group
-        yes[i], no[i] = no[i], yes[i]
-        while i := i // 2:
-            yes[i], no[i] = (model.merge_ss(side[2 * i], side[2 * i + 1]) for side in (yes, no))
-        yield yes[1], no[1]
-
-
 @dataclass(frozen=True, eq=False)
-class ScoredCosts(ExactCosts[X, Theta, S]):
+class ScoredCosts(ExactCosts):
     """A node's own cost is always real, so pruning never rests on a guess."""
 
     @cached_property
-    def _fits(self) -> list[Fit[X, Theta, S]]:
+    def _fits(self) -> list[Fit[Any, Any, Any]]:
         return list(map(Fit, self.given, map(self._ss, self._members)))
 
     @cached_property
@@ -217,8 +167,8 @@ class ScoredCosts(ExactCosts[X, Theta, S]):
         what = EVIDENCE if self.objective.what == EVIDENCE else COST
         form, objective = score_form(self._scores), replace(self.objective, what=what)
         level = replace(self.level, rows=np.arange(len(self._scores)))
-        costs = FloatCosts.of(form, None, objective, self.min_size, self._ss, level)
-        return costs.at(level, np.zeros((form.width, len(self.given))), inherited=False)
+        priors = np.zeros((form.width, len(self.given)))
+        return FloatCosts(level, priors, self.min_size, objective, [], form, None, inherited=False)
 
     @cached_property
     def _offsets(self) -> Floats:
@@ -247,26 +197,18 @@ class ScoredCosts(ExactCosts[X, Theta, S]):
                     found[line, own.start + place] = yes.cost + no.cost
         return found
 
-    def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
-        guess = self._guesses.walker(members, groups, nodes)
-        every = np.split(members, groups.starts[1:])
+    @property
+    def for_sets(self) -> Costs:
+        return self._guesses
 
-        def walker(walk: Walk) -> Floats:
-            """The guesses of each walk are shifted, so that the best of them is a real cost."""
-            runs = walk.runs.owners[walk.wanted]
-            found = guess(walk) + (self._offsets[walk.nodes[runs]] if self.inherited else 0.0)
-            for run, node in enumerate(walk.nodes.tolist() if self.inherited else ()):
-                own = slice(*runs.searchsorted([run, run + 1]))
-                if self._may_pay(node, least := found[own].min()):
-                    made = slice(walk.runs.starts[run], walk.wanted[own][found[own].argmin()] + 1)
-                    inside = np.flatnonzero(np.bincount(walk.groups[made], walk.signs[made]))
-                    yes = np.concatenate([every[group] for group in inside])
-                    sides = yes, np.setdiff1d(self._members[node], yes)
-                    real = sum(self.priors[node].cost(self._ss(side)) for side in sides)
-                    found[own] += real - least
-            return found
-
-        return walker
+    def confirmed(self, costs: Floats, orders: Ints, inside: Bools) -> Floats:
+        found = costs + self._offsets
+        for line, node in np.argwhere(found < np.inf).tolist():
+            if self._may_pay(node, found[line, node]):
+                rows, holds = orders[line, self._members[node]], inside[line, self._members[node]]
+                sides = map(self._ss, (rows[holds], rows[~holds]))
+                found[line, node] = sum(map(self.priors[node].cost, sides))
+        return found
 
     def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
         return self._guesses.interactions(nodes, tests, pairs, least)

@@ -2,16 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import Block, FloatForm
+from fmodel._engine import Objective
 from fmodel.core import Bools, DataError, Floats, Ints
+from fmodel.core._batches import Items, take
 from fmodel.tree._plain import NodeCosts
 
 A = TypeVar("A", bound=NDArray[Any])
@@ -41,7 +41,7 @@ class Runs:
     @cached_property
     def counts(self) -> Floats:
         """1, 2, 3 and so on, along each run."""
-        return np.asarray(self.offsets + 1, dtype=np.float64)
+        return np.arange(1.0, self.stops[-1] + 1) - self.spread(self.starts * 1.0)
 
     def spread(self, values: A) -> A:
         """One value for each run, repeated at each of its positions."""
@@ -59,10 +59,14 @@ class Runs:
         sums -= self.spread(sums.take(self.starts, axis=-1) - values.take(self.starts, axis=-1))
         return sums  # type: ignore[return-value]
 
-    def accumulate(self, values: Floats, backward: bool) -> None:
+    def accumulate(self, values: Floats) -> None:
         """Cumulative sums within each run, in place. No rounding passes from one to the next."""
-        for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True):
-            run = values[..., start:stop][..., :: -1 if backward else 1]
+        long = self.sizes > (short := min(len(self) // 32, 8))
+        for offset in range(1, short):  # many short runs are quicker to sum side by side
+            at = self.starts[~long & (self.sizes > offset)] + offset
+            values[..., at] += values[..., at - 1]
+        for start, stop in zip(self.starts[long].tolist(), self.stops[long].tolist(), strict=True):
+            run = values[..., start:stop]
             np.add.accumulate(run, axis=-1, out=run)
 
     def first_least(self, costs: Floats, slack: Floats) -> Ints:
@@ -106,6 +110,15 @@ class Level:
     def only(self, chosen: Bools) -> "Level":
         return self._regrouped([self.nodes.spread(chosen)], self.nodes.sizes[chosen], True)
 
+    def sampled(self, chosen: Bools, most: Ints | int, rng: np.random.Generator) -> "Level":
+        """The chosen nodes, each with at most so many of its rows, which are evenly spaced."""
+        sample = Runs(np.minimum(self.nodes.sizes, most)[chosen])
+        strides, starts = self.nodes.sizes[chosen] / sample.sizes, self.nodes.starts[chosen]
+        steps = (sample.offsets + rng.random() / 2) * sample.spread(strides)
+        at = sample.spread(starts) + steps.astype(np.int64)
+        weights = None if self.weights is None else self.weights.take(at)
+        return Level(self.rows.take(at), sample, weights, self.orders[:0])
+
     def children(self, chosen: Bools, holds: Bools, *, ordered: bool = True) -> "Level":
         """The ``yes`` sides of the chosen nodes, and then their ``no`` sides."""
         kept, yes = self.nodes.spread(chosen), self.nodes.total(holds)[chosen]
@@ -116,9 +129,10 @@ class Level:
         """Filtering keeps each line in order, so features are sorted only once."""
         members = [part.nonzero()[0] for part in parts]
         old = np.concatenate(members)
-        new, first = np.full(len(self.rows), -1, np.int32), len(members[0])
-        new[old] = np.arange(len(old))
         orders = np.empty((len(self.orders) if ordered else 0, len(old)), np.int64)
+        if len(orders):
+            new, first = np.full(len(self.rows), -1, np.int32), len(members[0])
+            new[old] = np.arange(len(old))
         for some in slices(len(orders), len(self.rows)):
             moved, shape = new.take(self.orders[some]).ravel(), (some.stop - some.start, -1)
             orders[some, :first] = moved.compress(moved.view(np.uint32) < first).reshape(shape)
@@ -133,47 +147,24 @@ def slices(count: int, cells_each: int, cells: int = 1 << 15) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
+def keep_freed_memory() -> None:
+    """Once glibc has freed a large block, it keeps smaller ones for reuse.
+
+    Otherwise each temporary array gets fresh pages, which adds half to the time of a small tree.
+    """
+    np.empty(1 << 24, np.uint8)
+
+
 def on_grid(values: Floats, bound: float) -> Floats:
     """The values, rounded so that any sum of them that stays within the bound is exact."""
     shift = 4 * bound
     return (values + shift) - shift
 
 
-# The questions that a search asks. It makes every choice itself, so all paths grow one tree.
-#
-# Costs are in nats. A way to part a node costs infinity if a side is too small for a leaf.
-
 Priors: TypeAlias = NDArray[Any]
 """A prior for each node, along the last axis."""
-
-
-class Walk(NamedTuple):
-    """Groups of rows move to and from the ``yes`` side of their node, which starts empty."""
-
-    runs: Runs
-    """The moves of each node."""
-    nodes: Ints
-    groups: Ints
-    signs: Ints
-    """1 for a move to the ``yes`` side, and -1 for a move back."""
-    wanted: Ints
-    """The moves after which a cost is wanted."""
-
-
-Walker: TypeAlias = Callable[[Walk], Floats]
-
-
-class Parting(Protocol):
-    def cuts(self, orders: Ints, stops: Bools) -> Floats:
-        """For each position of each line, the cost of its node's rows up to it, plus the rest's.
-
-        It is infinite except at the stops.
-        """
-        ...
-
-    def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
-        """What walks cost, given the positions of each group's rows, and each group's node."""
-        ...
+Entries: TypeAlias = NDArray[Any]
+"""Statistics, as a stack holds them: the first axis is the field."""
 
 
 def finite_cost(cost: float) -> float:
@@ -187,14 +178,23 @@ def finite_cost(cost: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Costs(Parting, ABC):
-    """The costs of one level."""
+class Costs(ABC):
+    """What a search asks about one level. It makes every choice itself, so all paths grow one tree.
+
+    Costs are in nats, and leave out a sum over the rows that no split changes.
+    """
 
     level: Level
     given: Priors
     """What each node inherited. If not ``inherited``, it is the prior for the node's sides."""
     min_size: int
+    objective: Objective[Any, Any, Any]
+    items: Items[Any]
     inherited: bool = field(default=True, kw_only=True)
+
+    def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> Self:
+        """The costs of another level."""
+        return replace(self, level=level, given=priors, inherited=inherited)
 
     @property
     @abstractmethod
@@ -203,7 +203,6 @@ class Costs(Parting, ABC):
 
     @property
     def nodes(self) -> NodeCosts[Floats]:
-        """The costs of each node, less its share of ``left_out``."""
         return self._node_costs[0]
 
     @property
@@ -217,23 +216,48 @@ class Costs(Parting, ABC):
         """Whether the targets of each node are all the same, so that no split can gain."""
 
     @property
-    @abstractmethod
     def most_gain(self) -> Floats:
         """A bound on what any tree below each node can gain."""
+        return np.where(self.alike, 0.0, np.inf)
+
+    def left_out(self) -> float:
+        """What the costs leave out, over all the rows."""
+        return 0.0
+
+    def fits(self, yes: Floats, n: Floats) -> Bools:
+        """Whether both sides can be leaves, if this much of the weight goes to one."""
+        return (yes >= self.min_size) & (yes <= n - self.min_size)
 
     @abstractmethod
-    def left_out(self) -> float:
-        """The sum, over the level's rows, that the costs leave out. No split changes it."""
+    def cuts(self, orders: Ints, stops: Bools) -> Floats:
+        """For each position of each line, the cost of its node's rows up to it, plus the rest's.
 
-    def at(self, level: Level, priors: Priors, *, inherited: bool = True) -> Self:
-        """The costs of another level."""
-        return replace(self, level=level, given=priors, inherited=inherited)
+        It is infinite except at those stops where both sides are large enough.
+        """
 
-    def tested(self, tests: Bools) -> Floats:
-        """For each test and each node, the cost of the rows that pass it plus that of the rest."""
-        nodes = self.level.nodes
-        stops = nodes.offsets + 1 == nodes.spread(nodes.total(tests) % nodes.sizes)
-        return nodes.least(self.cuts((2 * nodes.owners + ~tests).argsort(kind="stable"), stops))
+    @property
+    def for_sets(self) -> "Costs":
+        """The costs by which sets of categories are chosen, with the next four methods."""
+        return self
+
+    @abstractmethod
+    def grouped(self, members: Ints, groups: Runs) -> Entries:
+        """The statistic of each group of these positions, and then an empty one."""
+
+    @abstractmethod
+    def merged(self, a: Entries, b: Entries) -> Entries: ...
+
+    @abstractmethod
+    def scanned(self, entries: Entries) -> Entries:
+        """Along the last axis, the merge of all the statistics up to each."""
+
+    @abstractmethod
+    def sides(self, entries: Entries, nodes: Ints) -> Floats:
+        """The cost of each statistic, as a side of its node."""
+
+    def confirmed(self, costs: Floats, orders: Ints, inside: Bools) -> Floats:
+        """The real costs of the sets of categories that were chosen, on each line in each node."""
+        return costs
 
     @abstractmethod
     def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
@@ -242,88 +266,6 @@ class Costs(Parting, ABC):
         ``tests`` has a column for each row of the level. Each of the four cells needs ``least``.
         """
 
-
-@dataclass(frozen=True)
-class Given:
-    """Each side is costed as the two leaves that another test makes of it."""
-
-    yes: Parting
-    no: Parting
-
-    def cuts(self, orders: Ints, stops: Bools) -> Floats:
-        return self.yes.cuts(orders, stops) + self.no.cuts(orders, stops)
-
-    def walker(self, members: Ints, groups: Runs, nodes: Ints) -> Walker:
-        yes, no = (part.walker(members, groups, nodes) for part in (self.yes, self.no))
-        return lambda walk: yes(walk) + no(walk)
-
-
-TINY = 1e-280
-"""Stands for a count of 0, where that would divide or go under a logarithm."""
-
-
-@dataclass(frozen=True, eq=False)
-class LevelBlock(ABC):
-    """One block of a float form, over the rows of one level."""
-
-    form: FloatForm[Any, Any]
-    """A form of this block alone."""
-    what: int
-    level: Level
-
-    @property
-    def block(self) -> Block:
-        return self.form.blocks[0]
-
-    @cached_property
-    def _read(self) -> tuple[Floats, Floats | None]:
-        """A row for each column of the items, with 0 where they are skipped; and their weights."""
-        columns, weights = self.block.items.take(self.level.rows, axis=0).T, self.level.weights
-        if (skipped := np.isnan(columns[0])).any():
-            weights = ~skipped * (1.0 if weights is None else weights)
-            columns = np.where(skipped, 0.0, columns)
-        return np.ascontiguousarray(columns), weights
-
-    def alike(self) -> Bools:
-        """Whether all the items of each node are the same."""
-        nodes, items = self.level.nodes, self.block.items.take(self.level.rows, axis=0).T
-        first = nodes.spread(items.take(nodes.starts, axis=1))
-        same = (items == first).all(axis=0) | np.isnan(items[0]) & np.isnan(first[0])
-        return nodes.least(np.asarray(same))
-
-    @property
-    @abstractmethod
-    def states(self) -> Floats:
-        """The state of each node."""
-
-    @abstractmethod
-    def costs(self, states: Floats, what: int, priors: Floats | None) -> Floats: ...
-
-    @abstractmethod
-    def add_cuts(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
-        """Add the block's share of ``Parting.cuts`` to ``out``."""
-
-    @abstractmethod
-    def sums(self, members: Ints, groups: Runs) -> NDArray[Any]:
-        """A column for each group of rows. Columns of one node can be added without rounding."""
-
-    @abstractmethod
-    def passing(self, tests: Bools) -> NDArray[Any]:
-        """The ``sums`` of the rows of each node that pass the first test, then the second..."""
-
-    @property
-    @abstractmethod
-    def compiled_terms(self) -> tuple[Floats, Floats]:
-        """Each row's terms and each node's origins, as ``add_tested`` takes them."""
-
-    @abstractmethod
-    def parted(self, yes: NDArray[Any], nodes: Ints, priors: Floats) -> Floats:
-        """The cost of both sides of these nodes, given the ``sums`` of one side."""
-
-    @abstractmethod
-    def terms(self, rows: slice) -> Floats:
-        """A column for each of these rows, which ``states_of`` can take any sum of."""
-
-    @abstractmethod
-    def states_of(self, sums: Floats, nodes: Ints) -> Floats:
-        """The states that sums of the ``terms`` of these nodes stand for."""
+    def _weighted_items(self, positions: Ints) -> tuple[Items[Any], Floats | None]:
+        rows, weights = self.level.rows[positions], self.level.weights
+        return take(self.items, rows), None if weights is None else weights[positions]

@@ -10,24 +10,17 @@ import numpy as np
 
 from fmodel._engine import EVIDENCE
 from fmodel.core import Bools, Floats, Ints, Progress, labels_of
-from fmodel.tree._costs import Costs, Given, Level, Runs
+from fmodel.tree._costs import Costs, Level, Runs, keep_freed_memory
 from fmodel.tree._levels._lines import PAIR_CATEGORIES, PAIR_TESTS, Lines
 from fmodel.tree._levels._splits import Search, Splits, categories, slack_of
 from fmodel.tree._plain import NodeCosts, may_average
 
-FEW_ROWS = 256
-FEW_CUTS = math.log(8)
-COSTLY_LOSS = 3
-"""A small node cannot gain enough to pay for several costly splits. So below ``FEW_ROWS``, a loss
-on a cut that takes more than ``FEW_CUTS`` nats to state uses up this much of the look-ahead."""
+FEW_ROWS, FEW_CUTS = 256, math.log(8)
 PAIR_LEVELS = 3
 LUCKY = 20.0
 """Near the root, pairs of features are tried even if a split pays. It may pay by luck, unless it
 gains ``LUCKY`` times its price. A model of numbers can understate the noise, so there it must also
 gain that many times what the median feature does."""
-_WARM = 1 << 24
-"""Once glibc has freed a block of so many bytes, it keeps smaller ones for reuse. Otherwise each
-temporary array gets fresh pages from the system, which adds half to the time of a small tree."""
 
 
 class PrunedTree(NamedTuple):
@@ -80,7 +73,7 @@ def grow(
 
     ``losses`` counts the splits in a row above each node that did not pay.
     """
-    np.empty(_WARM, np.uint8)
+    keep_freed_memory()
     costs, size, levels = root, len(root.level.rows), list[_Grown]()
     rows, starts, losses = np.empty(size, np.int64), np.zeros(1, np.int64), np.zeros(1, np.int64)
     while True:
@@ -97,13 +90,23 @@ def grow(
             search = replace(search, averages=may_average(search.objective))
         columns = search.lines.columns.take(splits.line[split])
         levels.append(_Grown(*seen, split, columns, splits.price[split]))
-        costly = (level.n < FEW_ROWS) & (splits.choice > FEW_CUTS)
-        losses = np.tile(np.where(pays, 0, losses + np.where(costly, COSTLY_LOSS, 1))[split], 2)
+        losses = np.where(pays, 0, losses + _loss(search, level.n, splits.choice))
+        losses = np.concatenate([losses[split]] * 2)
         below = level.children(split, splits.holds, ordered=depth + 1 < max_depth)
         starts = np.concatenate([starts[split], starts[split] + below.nodes.sizes[: len(columns)]])
-        costs = costs.at(below, np.tile(costs.priors[..., split], 2))
+        costs = costs.at(below, np.concatenate([costs.priors[..., split]] * 2, axis=-1))
         to_come = np.log(below.nodes.sizes) @ below.nodes.sizes / np.log(size)
         progress(size - int(min(to_come, size * (1 - (depth + 1) / max_depth))), size)
+
+
+def _loss(search: Search, n: Floats, choices: Floats) -> Ints:
+    """How much of the look-ahead a split uses up if it does not pay.
+
+    A cut among many is seldom repaid, least of all in a small node. Nor is any cut in a tiny node,
+    if a prior limits what its rows can gain.
+    """
+    tiny = (n < PAIR_ROWS) & (search.objective.what == EVIDENCE)
+    return np.where(choices > FEW_CUTS, np.where(n < FEW_ROWS, 6, 2), np.where(tiny, 6, 1))
 
 
 def _chosen(
@@ -211,8 +214,7 @@ def _refined(search: Search, costs: Costs, holds: Bools) -> Splits:
     """The best split given a rough test, then the best given that split, and so once more."""
     for _ in range(3):
         parts = (costs.level.weighted(side) for side in (holds, ~holds))
-        given = Given(*(costs.at(part, costs.priors, inherited=False) for part in parts))
-        splits = search.best(costs, given)
+        splits = search.best(costs, *(costs.at(p, costs.priors, inherited=False) for p in parts))
         holds = splits.holds
     return splits
 

@@ -1,15 +1,16 @@
 """The best split of every node of a level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fmodel._engine import Objective, tolerance
+from fmodel._engine import COST, Objective, tolerance
 from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs import Costs, Level, Parting, Runs, Walk, Walker
+from fmodel.tree._costs import Costs, Entries, Level, Runs
 from fmodel.tree._levels._lines import MISSING, Lines
 from fmodel.tree._plain import BRANCH, set_nats, stated
 
@@ -64,15 +65,18 @@ class Search:
     averages: bool = False
     """Whether a threshold costs its ``averaged_nats``."""
 
-    def best(self, costs: Costs, parting: Parting | None = None) -> Splits:
-        """The splits of most profit, be it a loss. Among equals, the first feature's lowest cut."""
-        level, lines, parting = costs.level, self.lines, parting or costs
+    def best(self, costs: Costs, *parts: Costs) -> Splits:
+        """The splits of most profit, be it a loss. Among equals, the first feature's lowest cut.
+
+        With ``parts``, which share out the rows, each side is costed as one leaf in each part.
+        """
+        level, lines, parts = costs.level, self.lines, parts or (costs,)
         nodes, size, slack = level.nodes, len(level.rows), slack_of(costs.nodes.whole)
         ends = lines.ends(level)
         counts = nodes.total(ends) - 1
-        offers = [self._thresholds(level, parting, ends, counts, slack)] if lines.swept else []
+        offers = [self._thresholds(level, parts, ends, counts, slack)] if lines.swept else []
         if lines.swept < len(ends):
-            offers.append(self._subsets(costs, parting, ends, slack))
+            offers.append(self._subsets(costs, parts, ends, slack))
         least = np.concatenate([offer.costs for offer in offers])
         choices = np.concatenate([offer.choices for offer in offers])
         charged = np.concatenate([offer.charged for offer in offers])
@@ -95,12 +99,13 @@ class Search:
         return Splits(line, least.take(best), prices.take(best), choices.take(best), median, holds)
 
     def _thresholds(
-        self, level: Level, parting: Parting, ends: Bools, counts: Ints, slack: Floats
+        self, level: Level, parts: Sequence[Costs], ends: Bools, counts: Ints, slack: Floats
     ) -> _Offers:
         nodes, swept, seconds = level.nodes, self.lines.swept, self.lines.seconds
         stops = ends[:swept].copy()
         stops[:, nodes.stops - 1] = False
-        cuts, ways = parting.cuts(level.orders[:swept], stops), np.maximum(counts[:swept], 1)
+        cuts = reduce(add, (part.cuts(level.orders[:swept], stops) for part in parts))
+        ways = np.maximum(counts[:swept], 1)
         if len(seconds):  # missing values can stand on either side of a threshold
             absent = self.lines.ranks_along(level, seconds - 1, nodes.starts) == MISSING
             ways[seconds - 1] = ways[seconds] = ways[seconds] + absent * (ways[seconds] - 1)
@@ -127,27 +132,36 @@ class Search:
         sums[:, seconds - 1] = sums[:, seconds] = sums[:, seconds - 1] + sums[:, seconds]
         return np.where(best < np.inf, np.log(sums[0] / sums[1]), 0.0)
 
-    def _subsets(self, costs: Costs, parting: Parting, ends: Bools, slack: Floats) -> _Offers:
-        level, count = costs.level, len(costs.level.nodes)
-        members = level.orders[self.lines.swept :].ravel()
+    def _subsets(self, costs: Costs, parts: Sequence[Costs], ends: Bools, slack: Floats) -> _Offers:
+        """Menus of about the same length are searched together, the longest first."""
+        level, orders = costs.level, costs.level.orders[self.lines.swept :]
         groups, menus = categories(level, ends[self.lines.swept :])
-        owners = np.arange(len(menus)) % count
-        found, nats, inside = best_subsets(
-            Menus(menus, owners, slack.take(owners)),
-            ~costs.alike.take(owners),
-            parting.walker(members, groups, menus.spread(owners)),
-            level.weights_of(members, groups),
-        )
-
-        def along(places: Ints) -> Bools:
-            return groups.spread(inside).take(places, mode="clip")
-
-        nats = nats.reshape(-1, count)
-        return _Offers(found.reshape(-1, count), nats, nats, along)
+        members, parts = orders.ravel(), [part.for_sets for part in parts]
+        entries = np.stack([part.grouped(members, groups) for part in parts], axis=1)
+        weights = np.array([np.append(p.level.weights_of(members, groups), 0) for p in parts])
+        nodes, counts = np.arange(len(menus)) % len(level.nodes), menus.sizes
+        slack = slack.take(nodes)
+        found, inside = np.full(len(menus), np.inf), np.zeros(len(groups) + 1, np.bool_)
+        waiting = np.flatnonzero((counts > 1) & ~costs.alike[nodes])
+        waiting = waiting[np.argsort(-counts[waiting])]
+        while len(waiting):
+            many = (longest := int(counts[waiting[0]])) > ALL_SUBSETS
+            some = waiting[: _CELLS // (len(entries) * (4 * longest if many else 2**longest)) + 1]
+            some, places = some[(counts[some] > ALL_SUBSETS) == many], np.arange(longest + 1)
+            own = np.where(places < counts[some, None], menus.starts[some, None] + places, -1)
+            batch = Menus(parts, entries[..., own], weights[:, own], nodes[some], slack[some])
+            (found[some], inside[own]), waiting = batch.best(), waiting[len(some) :]
+        chosen, holds = menus.total(inside[:-1]), groups.spread(inside[:-1]).reshape(orders.shape)
+        nats = np.reshape(list(map(set_nats, counts.tolist(), chosen.tolist())), (len(orders), -1))
+        found = found.reshape(nats.shape)
+        found = costs.confirmed(found, orders, holds) if len(parts) == 1 else found
+        return _Offers(found, nats, nats, lambda places: holds.take(places, mode="clip"))
 
     def _prices(self, n: Floats, cuts: Floats, costs: Floats) -> Floats:
         """The criterion is asked once for each node, if its price is known to follow the cut."""
         objective, possible = self.objective, costs < np.inf
+        if objective.charges_for_cut and objective.what != COST:
+            return cuts  # a leaf's own cost pays for its parameters
         if objective.charges_for_cut or objective.fixed_price:
             sizes = np.maximum(n, 1).tolist()
             known = {size: objective.price(as_count(size), 0.0) for size in set(sizes)}
@@ -162,27 +176,6 @@ def as_count(weight: float) -> int:
     return int(weight) if weight % 1 == 0 else weight  # type: ignore[return-value]
 
 
-ALL_SUBSETS = 8  # up to so many categories in a node, every set of them is tried: 127 sets
-_STEPS = np.arange(1, 2 ** (ALL_SUBSETS - 1))
-_GRAY = _STEPS ^ _STEPS >> 1
-"""Each way to part some groups in two, as bits, in an order that moves one group at a time."""
-_MOVED = np.log2(_STEPS & -_STEPS).astype(np.int64)
-_SIGNS = 2 * (_GRAY >> _MOVED & 1) - 1
-
-
-class Menus(NamedTuple):
-    """A menu is the categories of one feature in one node. Each category is a group of rows."""
-
-    groups: Runs
-    nodes: Ints
-    slack: Floats
-
-    def only(self, chosen: Bools) -> tuple["Menus", Ints]:
-        """The chosen menus, and the numbers of their groups."""
-        menus = Menus(Runs(self.groups.sizes[chosen]), self.nodes[chosen], self.slack[chosen])
-        return menus, self.groups.spread(chosen).nonzero()[0]
-
-
 def categories(level: Level, ends: Bools) -> tuple[Runs, Runs]:
     """On these lines, end to end: the rows of each category, and the categories of each node."""
     stops = ends.ravel().nonzero()[0] + 1
@@ -191,85 +184,101 @@ def categories(level: Level, ends: Bools) -> tuple[Runs, Runs]:
     return Runs(sizes), Runs(level.nodes.total(ends).ravel())
 
 
-def best_subsets(
-    menus: Menus, wanted: Bools, walker: Walker, weights: Floats
-) -> tuple[Floats, Floats, Bools]:
-    """Each menu's least cost, the nats to state that set, and whether each group is in it."""
-    counts = menus.groups.sizes
-    costs, inside = np.full(len(counts), np.inf), np.zeros(len(weights), np.bool_)
-    if (few := wanted & (counts > 1) & (counts <= ALL_SUBSETS)).any():
-        some, groups = menus.only(few)
-        costs[few], inside[groups] = _try_all(some, groups, walker)
-    if (many := wanted & (counts > ALL_SUBSETS)).any():
-        some, groups = menus.only(many)
-        costs[many], inside[groups] = _climb(some, groups, walker, weights[groups])
-    chosen = menus.groups.total(inside)
-    nats = _few_nats()[np.minimum(counts, ALL_SUBSETS), np.minimum(chosen, ALL_SUBSETS)]
-    if (many := many & (costs < np.inf)).any():
-        nats[many] = list(map(set_nats, counts[many].tolist(), chosen[many].tolist()))
-    return costs, nats, inside
+ALL_SUBSETS = 8  # up to so many categories in a node, every set of them is tried: 127 sets
+_CELLS = 1 << 16  # of the statistics of the sets that are tried at a time
 
 
-@cache
-def _few_nats() -> Floats:
-    sizes = range(ALL_SUBSETS + 1)
-    return np.array([[set_nats(k, j) if 0 < j < k else 0 for j in sizes] for k in sizes])
+class Menus(NamedTuple):
+    """A menu is the categories of one feature in one node. Each ends in one empty one or more."""
+
+    parts: Sequence[Costs]
+    entries: Entries
+    """The statistics, by field, part, menu and category."""
+    weights: Floats
+    """By part, menu and category."""
+    nodes: Ints
+    slack: Floats
+
+    def best(self) -> tuple[Floats, Bools]:
+        """Each menu's least cost, and whether each category is in the set that has it."""
+        if (size := self.weights.shape[2]) <= ALL_SUBSETS + 1:
+            return self._of_all()
+        before, onward = self._ends(self.entries)
+        rests = self.parts[0].merged(before, _turned(onward, 1))
+        cost, single = self._first_least(self._costs(self.entries, rests, self.weights, self._real))
+        return self._climbed(np.arange(size) == single, cost)
+
+    def only(self, some: Bools) -> "Menus":
+        own = self.entries[:, :, some], self.weights[:, some], self.nodes[some], self.slack[some]
+        return Menus(self.parts, *own)
+
+    @property
+    def _real(self) -> Bools:
+        return np.asarray(self.weights.any(axis=0))
+
+    def _costs(self, yes: Entries, no: Entries, weights: Floats, wanted: Bools) -> Floats:
+        """For each menu and set, given the statistics of its sides and its own weight."""
+        fits = self.parts[0].fits(weights, self.weights.sum(axis=2, keepdims=True)).all(axis=0)
+        found, (menus, sets) = np.full(fits.shape, np.inf), (fits & wanted).nonzero()
+        sides = np.concatenate([yes[..., menus, sets], no[..., menus, sets]], axis=-1)
+        nodes = self.nodes.take(np.concatenate([menus, menus]))
+        costs = reduce(add, (part.sides(sides[:, j], nodes) for j, part in enumerate(self.parts)))
+        found[menus, sets] = costs[: len(menus)] + costs[len(menus) :]
+        return found
+
+    def _first_least(self, costs: Floats) -> tuple[Floats, Ints]:
+        best = (costs <= (costs.min(axis=1) + self.slack)[:, None]).argmax(axis=1)
+        return costs[np.arange(len(best)), best], best[:, None]
+
+    def _of_all(self) -> tuple[Floats, Bools]:
+        """The bits of a set's number say which categories it has. The last stays outside."""
+        entries, size = self.entries.swapaxes(2, 3).copy(), self.weights.shape[2]
+        sets = entries[:, :, -1:]  # NumPy is quicker with the menus along the last axis
+        for j in range(size - 1):
+            more = self.parts[0].merged(sets, entries[:, :, j, None])
+            sets = np.concatenate([sets, more], axis=2)
+        sets = sets.swapaxes(2, 3)
+        numbers, counts = np.arange(2 ** (size - 2)), self._real.sum(axis=1)
+        bits, wanted = numbers >> np.arange(size)[:, None] & 1, numbers < 2 ** (counts[:, None] - 1)
+        costs = self._costs(sets, sets[..., ::-1], self.weights @ bits, wanted)
+        least, best = self._first_least(costs)
+        return least, best >> np.arange(size) & 1 == 1
+
+    def _climbed(self, inside: Bools, cost: Floats) -> tuple[Floats, Bools]:
+        """From this set, one that no move of one category improves.
+
+        Categories are ranked by what a row of each gains from being inside rather than outside.
+        The next set is the best prefix of that ranking, or the best single move.
+        """
+        moved, (menus, places) = self._moves(inside), np.indices(inside.shape)
+        pull = (moved - np.where(cost < np.inf, cost, 0)[:, None]) / self.weights.sum(axis=0)
+        pull = np.where(self._real, np.where(inside, -pull, pull), np.nan)
+        ranking = pull.astype(np.float32).argsort(kind="stable")  # rounded, to keep ties tied
+        weights, entries = self.weights[:, menus, ranking], self.entries[..., menus, ranking]
+        prefixes = self._costs(*self._ends(entries), weights.cumsum(axis=2) - weights, self._real)
+        (by_move, move), (by_prefix, length) = map(self._first_least, (moved, prefixes))
+        anew = by_prefix < by_move - self.slack
+        least = np.where(anew, by_prefix, by_move)
+        if (better := least + self.slack < cost).any():
+            found = np.where(anew[:, None], ranking.argsort() < length, inside ^ (places == move))
+            cost[better], inside[better] = self.only(better)._climbed(found[better], least[better])
+        return cost, inside
+
+    def _moves(self, inside: Bools) -> Floats:
+        """The cost of moving each category in or out of a set."""
+        masks, merged = np.array([inside, ~inside])[:, None], self.parts[0].merged
+        sides = np.where(masks, self.entries[:, None], self.entries[:, None, ..., -1:])
+        before, onward = self._ends(sides)
+        moved = merged(merged(before, _turned(onward, 1)), sides[:, ::-1])
+        weights = (self.weights * inside).sum(axis=2)[..., None] + self.weights * (1 - 2 * inside)
+        return self._costs(moved[:, 0], moved[:, 1], weights, self._real)
+
+    def _ends(self, entries: Entries) -> tuple[Entries, Entries]:
+        """For each category, the merge of those before it, and that of it and those after it."""
+        both = np.stack([_turned(entries, -1), entries[..., ::-1]], axis=1)
+        found = self.parts[0].scanned(both)
+        return found[:, 0], found[:, 1, ..., ::-1]
 
 
-def _try_all(menus: Menus, groups: Ints, walker: Walker) -> tuple[Floats, Bools]:
-    runs = Runs((1 << menus.groups.sizes - 1) - 1)
-    steps = runs.offsets
-    moved = runs.spread(groups.take(menus.groups.starts)) + _MOVED.take(steps)
-    costs = walker(Walk(runs, menus.nodes, moved, _SIGNS.take(steps), np.arange(len(steps))))
-    best = runs.first_least(costs, menus.slack)
-    bits = menus.groups.spread(_GRAY.take(steps.take(best))) >> menus.groups.offsets
-    return costs.take(best), bits & 1 == 1
-
-
-def _climb(menus: Menus, groups: Ints, walker: Walker, weights: Floats) -> tuple[Floats, Bools]:
-    """A set that no move of one group improves.
-
-    Groups are ranked by what a row of each gains from being inside rather than outside. The next
-    set is the best prefix of that ranking, or the best single move.
-    """
-    runs = menus.groups
-    inside, cost = np.zeros(len(groups), np.bool_), np.full(len(runs), np.inf)
-    flips, ones = _flips(menus, groups, walker), np.ones_like(groups)
-    ranking = every = np.arange(len(groups))
-    while True:
-        moved = flips(inside)
-        if inside.any():
-            pull = (moved - runs.spread(np.where(cost < np.inf, cost, 0))) / weights
-            pull = np.where(inside, -pull, pull).astype(np.float32)  # rounded, to keep ties tied
-            ranking = np.lexsort([pull, runs.owners])
-        ranked = walker(Walk(runs, menus.nodes, groups[ranking], ones, every))
-        move, prefix = (runs.first_least(costs, menus.slack) for costs in (moved, ranked))
-        by_prefix = ranked[prefix] < moved[move] - menus.slack
-        least = np.where(by_prefix, ranked[prefix], moved[move])
-        if not (better := least + menus.slack < cost).any():
-            return cost, inside
-        inside[move[better & ~by_prefix]] ^= True
-        anew = runs.spread(better & by_prefix)
-        inside[ranking[anew]] = (every <= runs.spread(prefix))[anew]
-        cost = np.where(better, least, cost)
-
-
-def _flips(menus: Menus, groups: Ints, walker: Walker) -> Callable[[Bools], Floats]:
-    """The function from a set to the cost of moving each group in or out of it.
-
-    Its walk gathers the set, and then moves each group across and back.
-    """
-    runs = menus.groups
-
-    def costs(inside: Bools) -> Floats:
-        members, sizes = inside.nonzero()[0], runs.total(inside)
-        walks = Runs(sizes + 2 * runs.sizes)
-        gathered = np.arange(len(members)) + 2 * runs.starts.take(runs.owners.take(members))
-        across = 2 * np.arange(len(groups)) + runs.spread(sizes.cumsum())
-        back, sign = across + 1, 1 - 2 * inside
-        moved, signs = np.ones((2, walks.stops[-1]), np.int64)
-        moved[gathered], moved[across], moved[back] = groups.take(members), groups, groups
-        signs[across], signs[back] = sign, -sign
-        return walker(Walk(walks, menus.nodes, moved, signs, across))
-
-    return costs
+def _turned(entries: Entries, steps: int) -> Entries:
+    return np.concatenate([entries[..., steps:], entries[..., :steps]], axis=-1)
