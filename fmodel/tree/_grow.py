@@ -89,7 +89,8 @@ def grow_tree(
         max_depth: The most conditions on the way to a leaf.
         min_size: The fewest rows in a leaf, or their least total weight.
         lookahead: Growth goes on through so many splits in a row that do not pay, and the tree is
-            then pruned. 0 is plain greedy growth. For an ``Iterative`` model each counts as three.
+            then pruned. 0 is plain greedy growth. A split counts as several if it is one of many
+            cuts, if its node is small, or if the model is ``Iterative``.
         progress: Is told roughly how much is done, out of the number of rows.
 
     >>> from fmodel import run
