@@ -57,6 +57,22 @@ def test_a_glitch_in_the_quiet_data_changes_next_to_nothing(model, draw):
     assert alarm.at == 200
 
 
+def test_a_large_glitch_hides_no_smaller_one():
+    clean = R(1).normal(100, 1, 1000)
+    a, b = (run(monitor(G, quiet=x)) for x in (clean, np.insert(clean, 500, [1e3, -1e6])))
+    assert b.threshold == pytest.approx(a.threshold, rel=0.2)
+
+
+def test_a_short_stretch_of_waiting_times_leaves_it_neither_deaf_nor_noisy():
+    alarms = 0
+    for seed in range(12):
+        quiet, live = np.split(R(seed).exponential(size=5100), [100])
+        alarms += len(
+            run(monitor(m.Exponential(), quiet=quiet, false_alarm_every=1000)).step(live)[1]
+        )
+    assert 60 / 4 < alarms < 60 * 2
+
+
 def test_a_short_quiet_stretch_is_not_deaf():
     for seed in range(20):
         quiet, live = np.split(R(seed).normal(5 * (np.arange(170) >= 160)), [60])

@@ -85,7 +85,11 @@ def after_quiet(rule: Rule, items: Items[object], rng: np.random.Generator) -> t
     fresh = tuple(own._replace(recent=()) for own in noise.channels)  # the stream may come later
     noise = noise._replace(channels=fresh, quiet=len(items)).refitted(rule.model, 0)
     feed = (rule := replace(rule, noise=noise)).fed(noise, items, 0)[1]
-    feed = feed.at(np.flatnonzero(~np.any([*map(_glitches, _surprises(rule, feed))], axis=0)))
+    fewest = len(feed.items) - _MOST_GLITCHES
+    while len(feed.items) > fewest:  # a large glitch hides a smaller one
+        if (usual := ~np.any([*map(_glitches, _surprises(rule, feed))], axis=0)).all():
+            break
+        feed = feed.at(np.flatnonzero(usual))
     rule, s, size = _with_threshold(rule, feed, rng), rule.ss(feed), len(feed.items)
     own = rule.own_threshold((s, size)) if rule.may_idle else None
     return rule, replace(regime_of(rule, s, size, 0), threshold=own)
@@ -178,10 +182,16 @@ def _resampled(rule: Rule, feed: Feed, lag: float, rng: np.random.Generator) -> 
 def _spike(surprises: Floats, every: float) -> float:
     """The surprise of one item in so many, which a cut may gain.
 
-    Bursts on a flat baseline give a tail that would have made far greater ones, and is not used.
+    Under the model itself, the greatest surprises exceed any level by an exponential of mean 1. A
+    tail of any other shape is so uncertain that it is used only if that mean is clearly more, and
+    not for bursts on a flat baseline, where it would have made far greater ones.
     """
     n, seen = len(surprises), float(np.quantile(surprises, 1 - 1 / every, method="higher"))
-    if not (tail := tail_of(surprises, min(int(_TAIL * math.sqrt(n)), n // 5), _FEWEST_IN_TAIL)):
+    k = min(int(_TAIL * math.sqrt(n)), n // 5)
+    knee, *greatest = np.sort(surprises)[-k - 1 :].tolist()
+    if (excess := sum(greatest) / k - knee) < 1 + 2 / math.sqrt(k):
+        return max(seen, knee + excess * (1 + _MARGIN / math.sqrt(k)) * math.log(every * k / n))
+    if not (tail := tail_of(surprises, k, _FEWEST_IN_TAIL)):
         return seen
     expected, rare = np.interp(np.log([n, every]), -np.log(tail[1].clip(1e-300)), tail[0])
     return float(rare) if expected < 10 * surprises.max() else seen
