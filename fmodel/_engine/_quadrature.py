@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.polynomial import legendre
 
 from fmodel._engine._distribution import Law, inverse
 from fmodel._engine._layouts import UNFIT
@@ -16,7 +17,9 @@ Density: TypeAlias = Callable[[Any], Floats]
 
 _OFFSETS = np.geomspace(2.0**-100, 2.0**100, 401)
 """Panels grow away from each landmark, so that they suit any scale and any tail."""
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_NODES, _WEIGHTS = legendre.leggauss(8)
+_INTEGRAL = legendre.legint((legendre.legvander(_NODES, 7) * (np.arange(8) + 0.5)).T, lbnd=-1)
+"""From the masses at a panel's nodes to the Legendre series of its mass up to any place."""
 _MOST_COUNTS = 2**22
 _UNSEEN = (1e-25, 1e-12)  # the probability of a tail that is left out of the moments
 _NEGLIGIBLE = 36.0  # nats below the peak
@@ -78,21 +81,19 @@ def of_reals(
 
     centres = np.array([0.0, _peak(smooth, landmarks), *landmarks[:8]])[:, None]
     edges = np.unique([centres - _OFFSETS, centres + _OFFSETS])
-
-    def panels(starts: Floats, stops: Floats) -> tuple[Floats, Floats]:
-        half = (stops - starts)[:, None] / 2
-        points = starts[:, None] + half * (1 + _NODES)
-        return points, np.exp(smooth(points.ravel())).reshape(points.shape) * half * _WEIGHTS
-
-    points, masses = panels(edges[:-1], edges[1:])
+    halves = np.diff(edges)[:, None] / 2
+    points = edges[:-1, None] + halves * (1 + _NODES)
+    masses = np.exp(smooth(points.ravel())).reshape(points.shape) * halves * _WEIGHTS
     lumps = np.exp(lprs(np.array(atoms))) if atoms else np.zeros(0)
     total = max(float(masses.sum() + lumps.sum()), 5e-324)
     below = np.append(0.0, masses.sum(axis=1).cumsum())
     steps = (below + np.greater_equal.outer(edges, atoms) @ lumps) / total
 
     def cdf(xs: Floats) -> Floats:
-        places = edges.searchsorted(xs := xs.clip(edges[0], edges[-1]), "right") - 1
-        mass = below[places] + panels(edges[places], xs)[1].sum(axis=1)
+        places = edges[1:-1].searchsorted(xs := xs.clip(edges[0], edges[-1]), "right")
+        along, series = (xs - edges[places]) / halves[places, 0] - 1, _INTEGRAL @ masses[places].T
+        mass = below[places] + legendre.legval(along, series, tensor=False).clip(0)
+        mass = mass.clip(max=below[places + 1])
         return np.asarray((mass + np.greater_equal.outer(xs, atoms) @ lumps) / total).clip(0, 1)
 
     def quantile(qs: Floats) -> Floats:
