@@ -20,15 +20,12 @@ from fmodel._engine._distribution import (
     of_scipy as of_scipy,
 )
 from fmodel._engine._float_form import (
-    ADDRESS as ADDRESS,
     BOUND as BOUND,
-    COLUMN as COLUMN,
     COLUMNS as COLUMNS,
     CONSTANT as CONSTANT,
     CONSTANTS as CONSTANTS,
     COST as COST,
     EVIDENCE as EVIDENCE,
-    EVIDENCE_ADDRESS as EVIDENCE_ADDRESS,
     FIELD as FIELD,
     FIELDS as FIELDS,
     MESSAGE as MESSAGE,
@@ -48,7 +45,6 @@ from fmodel._engine._float_form import (
 )
 from fmodel._engine._formulas import (
     BuiltinFormulas as BuiltinFormulas,
-    Cost as Cost,
     UsersFormulas as UsersFormulas,
 )
 from fmodel._engine._layouts import UNFIT as UNFIT, side_by_side as side_by_side
@@ -105,7 +101,6 @@ from fmodel._engine._quadrature import (
 )
 from fmodel._engine._scores import (
     Fit as Fit,
-    Scores as Scores,
     confirmed as confirmed,
     dispersion_of as dispersion_of,
     score_form as score_form,

@@ -190,7 +190,8 @@ class Search(Generic[X, Theta, S]):
                         halves = self.divided(shares[j], 2, int(rng.integers(2)), rng)
                     else:
                         halves = self._shared(shares[j], sides, 2)
-                    yield _gain(data, halves) if len(shares) > _SPLITS else 0.0, j, halves
+                    if (halves @ data.weights).all():
+                        yield _gain(data, halves) if len(shares) > _SPLITS else 0.0, j, halves
 
         def split(chosen: Sequence[tuple[float, int, Floats]]) -> Parameters[Theta]:
             _, parents, halves = zip(*chosen, strict=True)

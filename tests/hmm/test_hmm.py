@@ -388,3 +388,12 @@ def test_the_blocks_that_are_searched_do_not_keep_time_with_a_cycle():
     xs = np.random.default_rng(0).normal(0.45 * path)
     hmm = run(fit_hmm(xs, G, n_states=2, sample_size=1500, restarts=3))
     assert np.mean(hmm.predict(xs) == path) > 0.8
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_close_pairs_of_states_that_lie_far_apart_are_found_with_no_warning(seed):
+    levels = [0, 2, 1e4, 1e4 + 2]
+    xs = np.random.default_rng(seed).normal(np.repeat(levels, 100))
+    found = run(fit_hmm(xs, m.Gaussian()))
+    assert sorted(theta.mean for theta in found.states) == pytest.approx(levels, abs=0.4)

@@ -5,8 +5,6 @@ from fmodel._engine.kernels._compile import (
     compile_evidence as compile_evidence,
 )
 from fmodel._engine.kernels._jit import (
-    F as F,
-    address_of as address_of,
     helper as helper,
     helper_with as helper_with,
     kernel as kernel,
@@ -17,7 +15,6 @@ from fmodel._engine.kernels._jit import (
 )
 from fmodel._engine.kernels._states import (
     add_item as add_item,
-    add_number as add_number,
     block_costs_between as block_costs_between,
     costs_between as costs_between,
     note_costs as note_costs,
