@@ -134,11 +134,13 @@ class Sums:
 
         (columns, weights), nodes, width = self._read, self.level.nodes, self.block.width
         known = _class_term(np.arange(1.0 + nodes.sizes.max() * (self.block.shape == TALLY)), None)
-        data = columns, np.ones(0) if weights is None else weights, priors.copy(), known
-        room = np.empty(width), np.zeros((self.packed.width, _STATES)), np.empty(_STATES)
+        rows = columns if weights is None else np.vstack([columns, weights])
+        data = self.packed, self.number, self.what, rows, priors.copy(), known
+        lined = np.empty((len(rows), nodes.sizes.max()))
+        room = lined, np.empty(width), np.zeros((self.packed.width, _STATES)), np.empty(_STATES)
         for some in slices(len(orders), width * orders.shape[1], _UNINTERRUPTED):
             lines = orders[some], stops[some], nodes.stops, out[some].ravel()
-            add_cuts(self.packed, self.number, self.what, *data, *lines, *room, np.arange(_STATES))
+            add_cuts(*(*data, *lines, *room), np.arange(_STATES))
 
     def _sweep(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
         """The far side of a cut is a head of the line that has each node's rows in reverse."""

@@ -6,7 +6,7 @@ A node has two sweeps along each line, one from each end, and each adds one side
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import CONSTANT, CONSTANTS, FIELD, MOMENTS, SHAPE, TALLY, PackedForm
+from fmodel._engine import COLUMNS, CONSTANT, CONSTANTS, FIELD, MOMENTS, SHAPE, TALLY, PackedForm
 from fmodel._engine.kernels import (
     block_costs_between,
     helper_with,
@@ -48,24 +48,27 @@ def add_cuts(
     packed: PackedForm,
     b: int,
     what: int,
-    columns: Floats,
-    weights: Floats,
+    rows: Floats,
     priors: Floats,
     known: Floats,
     orders: Ints,
     stops: Bools,
     ends: Ints,
     out: Floats,
+    lined: Floats,
     state: Floats,
     states: Floats,
     costs: Floats,
     places: Ints,
 ) -> None:
-    """``Sums.add_cuts``. It overwrites the block's prior in ``packed``, and the last four.
+    """``Sums.add_cuts``. It overwrites the block's prior in ``packed``, and the last five.
 
-    States wait to be costed together. Classes are costed on the way, by their entropy.
+    ``rows`` has the block's columns, and then any weights. They are put in a line's order first,
+    since a loop that does nothing else waits for many loads at once. States wait to be costed
+    together. Classes are costed on the way, by their entropy.
     """
     at, shape = packed.blocks[b, FIELD], packed.blocks[b, SHAPE]
+    k = packed.blocks[b, COLUMNS]
     prior, count = packed.blocks[b, CONSTANT] + packed.blocks[b, CONSTANTS], 0
     for node in range(len(ends)):
         start, sweeps = ends[node - 1] if node else 0, 2 * len(orders)
@@ -76,21 +79,24 @@ def add_cuts(
             line, backward, terms = sweep // 2, sweep % 2, 0.0
             for field in range(len(state)):
                 state[field] = 0.0
+            for a in range(0 if backward else len(rows)):
+                for j in range(steps + 1):
+                    lined[a, j] = rows[a, unsigned(orders[line, unsigned(start + j)])]
             for step in range(steps):
                 here = start + (steps - step if backward else step)
-                row = unsigned(orders[unsigned(line), unsigned(here)])
-                weight = weights[row] if len(weights) else 1.0
+                row = unsigned(here - start)
+                weight = lined[unsigned(k), row] if len(rows) > k else 1.0
                 place = line * orders.shape[1] + here - backward
                 if shape == TALLY:
-                    own = unsigned(1 + int(columns[0, row]))
+                    own = unsigned(1 + int(lined[0, row]))
                     terms += _x_log_x(state[own] + weight, known) - _x_log_x(state[own], known)
                     state[0], state[own] = state[0] + weight, state[own] + weight
                     out[unsigned(place)] += _x_log_x(state[0], known) - terms
                     continue
-                if weight > 0 and shape == MOMENTS and len(columns) == 1:
-                    _add(state, columns, row, weight, 1, True)  # whose loops are then unrolled
+                if weight > 0 and shape == MOMENTS and k == 1:
+                    _add(state, lined, row, weight, 1, True)  # whose loops are then unrolled
                 elif weight > 0:
-                    _add(state, columns, row, weight, len(columns), shape == MOMENTS)
+                    _add(state, lined, row, weight, k, shape == MOMENTS)
                 if stops[unsigned(line), unsigned(here - backward)]:
                     for field in range(len(state)):
                         states[unsigned(at + field), unsigned(count)] = state[field]
