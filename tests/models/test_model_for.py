@@ -122,3 +122,12 @@ def test_cells_that_look_misread_are_warned_of(cells, warning):
 def test_a_flag_in_other_units_has_no_changes(amount):
     table = pd.DataFrame({"fee": amount * (np.random.default_rng(0).random(1500) < 0.05)})
     assert run(segment(table, model_for(table))).changes == ()
+
+
+def test_scores_that_pile_up_at_both_ends_are_not_taken_for_narrow_counts():
+    rng = np.random.default_rng(0)
+    labels = np.arange(N) % 2
+    scores = rng.normal(np.where(labels, 75, 8), np.where(labels, 35, 22))
+    table = pd.DataFrame({"score": scores.clip(0, 100).round()})
+    chances = run(fit_classifier(table, labels, model_for(table))).predict_proba(table)
+    assert -np.log(chances[np.arange(N), labels]).mean() < 0.45

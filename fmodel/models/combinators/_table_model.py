@@ -243,8 +243,8 @@ def _family_of_numbers(values: Floats) -> Part:
         rivals.append(inflated)
     if whole and distinct[0] >= 0:
         rivals.append(Poisson())
-        if distinct[0] <= 1 and values.var() > values.mean():
-            rivals.append(NegativeBinomial(values.mean() ** 2 / (values.var() - values.mean())))
+        if distinct[0] <= 1 and (excess := values.var() - values.mean()) > 0:
+            rivals.append(NegativeBinomial(float(f"{values.mean() ** 2 / excess:.3g}")))
     chosen = _likeliest([Gaussian(), *rivals], values, most=0.0)
     if not isinstance(chosen, Poisson | NegativeBinomial):
         return chosen
@@ -253,10 +253,12 @@ def _family_of_numbers(values: Floats) -> Part:
     if isinstance(chosen, NegativeBinomial):
         family, ll = _of_counts(distinct, times)
     # A count's spread is tied to its mean, which would blur groups of scores or measurements. So
-    # the values must pass a G-test, or be piled against 0, where no Gaussian will do.
+    # the values must pass a G-test. If they fail but are piled against 0, no Gaussian will do, and
+    # the spread of them all is safer than that of groups which do not explain them.
     deviance, df = 2 * (times @ np.log(times / len(values)) - ll), len(distinct)
-    fits = deviance < df + 4 * math.sqrt(2 * df)
-    return family if fits or distinct[times.argmax()] <= 1 else Gaussian()
+    if deviance < df + 4 * math.sqrt(2 * df):
+        return family
+    return chosen if distinct[times.argmax()] <= 1 else Gaussian()
 
 
 def _likeliest(families: list[Part], values: Floats, most: float = math.inf) -> Part:
