@@ -128,7 +128,7 @@ def _without_peers() -> Table:
     }
     lines = []
     for name, search in searches.items():
-        search(calm[:50_000])
+        search(calm[:100_000])
         works = partial(search, stepping), partial(search, calm)
         lines.append([name, *seconds(*works, repeats=1, warm=False)])
     header = ["search", "every 1,000, s", "none, s"]

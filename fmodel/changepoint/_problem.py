@@ -19,6 +19,7 @@ from fmodel._engine import (
     fit_prior,
     objective_of,
     rows_of,
+    stack_of,
     statistics_of,
 )
 from fmodel.changepoint._limits import numpy_seconds
@@ -32,6 +33,7 @@ from fmodel.core import (
     DataError,
     Estimable,
     Estimator,
+    Evidence,
     Fitted,
     Floats,
     Hierarchical,
@@ -48,6 +50,7 @@ from fmodel.core import (
 from fmodel.core._support import whole_number
 
 _SEARCHES = 5  # the most; each finds changes that are finer than those before
+_LONG = 10**5  # items
 _UNBOUNDED = (
     "the model's likelihood at its mle must be a finite number. If tied values have no spread, "
     "give mle a floor or raise min_size; write 0 * log(0) with fmodel.models.xlogy"
@@ -156,13 +159,20 @@ class Problem(Generic[X, Theta, S]):
         """Search under a prior that is fitted to the segments, until their number settles."""
         if not self.fits_prior:
             return self.solved(search(self, progress))
-        cuts = self.clear_cuts(search)
+        cuts = [] if self._seems_uncut() else self.clear_cuts(search)
         for turn in range(_SEARCHES):
             problem = self.fitted_to(cuts)
             before, cuts = cuts, search(problem, reporter(None if turn else progress))
             if len(cuts) == len(before) or not cuts:
                 break
         return problem.solved(cuts)
+
+    def _seems_uncut(self) -> bool:
+        """Whether a long series gains nothing from one cut, so that a first search may be saved."""
+        if self.series.n < _LONG or self.path.form is None:
+            return False
+        costs = stack_of(self.path.form, None).cuts(Evidence())
+        return bool(costs.min() + self.penalty > costs[0])
 
     def clear_cuts(self, search: "Search[X, Theta, S]") -> list[int]:
         """Those under ``Bic()``, which are quick to find; or none if its costs are unbounded."""

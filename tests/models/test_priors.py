@@ -310,3 +310,11 @@ def test_narrow_classes_are_told_apart_under_any_model(name):
     xs, labels = np.add.outer(np.arange(10) / 5, [-0.01, 0, 0.01]).ravel(), np.arange(30) // 3
     classifier = run(fit_classifier(xs, labels, OF_TWO_PARAMETERS[name]))
     assert classifier.predict_proba(xs)[np.arange(30), labels].min() > 0.9
+
+
+def test_a_long_series_has_its_prior_fitted_though_no_single_cut_pays():
+    xs = np.random.default_rng(0).normal(size=10**5)
+    xs[50_000:50_050] += 3
+    found = run(segment(xs, m.GaussianMean(1), criterion=Evidence()))
+    assert found.changes == pytest.approx([50_000, 50_050], abs=2)
+    assert "fitted prior" in str(found.model)
