@@ -208,3 +208,11 @@ def test_compiled_code_gives_the_same_alarms_on_innovations():
         with forced("compiled"):
             compiled = start.step(xs)
         assert compiled == start.step(xs)
+
+
+def test_light_tails_in_the_quiet_data_do_not_make_false_alarms_too_rare():
+    alarms = 0
+    for seed in range(5):
+        quiet, live = np.split(R(seed).uniform(size=20_500), [500])
+        alarms += len(run(monitor(G, quiet=quiet, false_alarm_every=1000)).step(live)[1])
+    assert 100 / 4 < alarms < 100 * 2

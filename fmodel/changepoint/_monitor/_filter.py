@@ -106,6 +106,8 @@ class Filter:
     """The factor that gives the innovations the spread that the model expects."""
     crowding: float = 0.0
     """The nats by which the entropy of shrunk innovations is less than a Gaussian's."""
+    is_light: bool = False
+    """Whether the errors' tails are clearly lighter than a Gaussian's."""
 
     @property
     def lag(self) -> int:
@@ -156,8 +158,9 @@ def fitted_filter(values: Floats, may_shift: bool) -> tuple[Filter, float]:
     sd = max(float(errors.std()), least)
     spread = max(float(((lags - mean) / unit - levels).std()), sd)
     kurtosis = float(np.mean(((errors - errors.mean()) / sd) ** 4)) - 3
-    found = Filter(mean, weights, sd * unit, spread * unit)
-    if kurtosis <= 3 * math.sqrt(24 / n) or not (own := _shrinkage(errors * unit, least * unit)):
+    clear = 3 * math.sqrt(24 / n)
+    found = Filter(mean, weights, sd * unit, spread * unit, is_light=kurtosis < -clear)
+    if kurtosis <= clear or not (own := _shrinkage(errors * unit, least * unit)):
         return found, sd * unit
     shrunk = own.of(errors * unit) / unit
     sd = max(float(shrunk.std()), least)

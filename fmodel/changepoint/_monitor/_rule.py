@@ -92,10 +92,11 @@ class Rule(Watched):
     def cuts_every(self) -> float:
         """The mean run to a false alarm from a cut that the threshold is set for.
 
-        Shrunk columns use little of their share. Only resampling is sure enough to take it over.
+        Shrunk columns, and those with light tails, use little of their share. Only resampling is
+        sure enough to take it over.
         """
-        shrunk = sum(f.shrinkage is not None for own in self.filtered for f in own.filters)
-        spare = self.noise.is_resampled * shrunk
+        filters = (f for own in self.noise.channels for f in own.filters)
+        spare = self.noise.is_resampled * sum(bool(f.shrinkage or f.is_light) for f in filters)
         return _AIM * self.every * (2 - spare / len(self.columns) if self.columns else 1)
 
     @cached_property
