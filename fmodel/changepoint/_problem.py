@@ -186,9 +186,11 @@ class Problem(Generic[X, Theta, S]):
 
     def fitted_to(self, cuts: Sequence[int]) -> "Problem[X, Theta, S]":
         """The same problem, with the prior fitted to the segments between these cuts."""
+        if not cuts:
+            return self
         spans = self.series.spans(cuts)
         parts = statistics_of(self.model, self.path.form, self.series.items, spans)
-        if not cuts or (model := fit_prior(self.model, parts)) == self.model:
+        if (model := fit_prior(self.model, parts)) == self.model:
             return self
         return replace(self, objective=replace(self.objective, model=model), _fitted={})
 
