@@ -164,7 +164,7 @@ class Stack(Generic[Theta, S]):
         require_aligned(data=self._rows, keys=keys)
         size, codes = grouping(keys)
         self._require_length(len(codes), "keys")
-        return self._holding(self._layout.grouped(self._made, codes, size))
+        return replace(self, _made=self._layout.grouped(self._made, codes, size), _rows=None)
 
     def weighted(self, weights: Batch[Real], /) -> Self:
         """Each entry as often as its weight says. A fraction needs a model that can fade.
@@ -174,6 +174,7 @@ class Stack(Generic[Theta, S]):
         >>> stack([1, 5], Poisson()).weighted([3, 1]).running().thetas()[-1]
         2.0
         """
+        require_aligned(data=self._rows, weights=weights)
         return self._holding(self._layout.scaled(self._entries, as_weights(weights, len(self))))
 
     def costs(self, criterion: Criterion | None = None) -> Floats:
@@ -223,7 +224,7 @@ class Stack(Generic[Theta, S]):
 
     def map(self, f: Callable[[Theta], T], /) -> "Stack[T, S]":
         """The same entries, with ``f`` of each theta."""
-        return Stack(self._layout.mapped(f), self._made)
+        return Stack(self._layout.mapped(f), self._made, _rows=self._rows)
 
     def contramap(self, f: Callable[[T], S], /) -> "Stack[Theta, T]":
         """The same entries, for a model whose statistic ``f`` turns into this stack's."""
@@ -232,21 +233,22 @@ class Stack(Generic[Theta, S]):
             state = layout.form.state
             form = replace(layout.form, state=lambda s: state(f(s)), source=None)
             layout = replace(layout, form=form)
-        return Stack(layout, self._made)
+        return Stack(layout, self._made, _rows=self._rows)
 
     def shifted(self, terms: Batch[Real], /) -> "Stack[Theta, S]":
         """With a term that is free of theta, such as a log-Jacobian, added to each ``ll``."""
+        require_aligned(data=self._rows, terms=terms)
         extra, layout = reals(terms).copy(), self._layout
         self._require_length(len(extra), "terms")
         if (form := self._form) is not None:
             bases = (lambda: extra) if (old := form.bases) is None else lambda: old() + extra
-            return Stack(Flat(replace(form, bases=bases, lprs=None)))
+            return Stack(Flat(replace(form, bases=bases, lprs=None)), _rows=self._rows)
         if isinstance(layout, Flat):
             entries, layout = np.vstack(layout.apart(self._entries)), Flat(layout.form, True)
         else:
             entries = self._entries.copy()
         entries[1] += extra
-        return Stack(layout, entries)
+        return Stack(layout, entries, _rows=self._rows)
 
     def beside(self, other: "Stack[T, U]", /) -> "Stack[tuple[Theta, T], tuple[S, U]]":
         """The stack of two independent models, whose costs add up and whose thetas are pairs.
@@ -259,6 +261,9 @@ class Stack(Generic[Theta, S]):
         """
         self._require_length(len(other), "entries in the other stack")
         require_aligned(left=self._rows, right=other._rows)
+        return replace(self._paired(other), _rows=other._rows if self._rows is None else self._rows)
+
+    def _paired(self, other: "Stack[T, U]") -> "Stack[tuple[Theta, T], tuple[S, U]]":
         a, b = self._layout, other._layout
         if not (isinstance(a, Flat) and isinstance(b, Flat)):
             (first, x), (second, y) = a.as_plain(self._entries), b.as_plain(other._entries)

@@ -246,6 +246,32 @@ def test_bad_input_is_named(call, kind, words):
         call()
 
 
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda a: a,
+        lambda a: a.running(),
+        lambda a: a.map(str),
+        lambda a: a.contramap(str),
+        lambda a: a.shifted([0, 0, 0]),
+        lambda a: stack([1, 2, 3], G).beside(a),
+    ],
+)
+@pytest.mark.parametrize("method", ["grouped", "weighted", "shifted"])
+def test_a_series_in_another_order_is_not_paired_by_position(changed, method):
+    xs = pd.Series([1.0, 2.0, 4.0])
+    paired = getattr(changed(stack(xs[::-1], G)), method)
+    assert len(paired(xs[::-1])) == 3
+    with pytest.raises(DataError, match="order"):
+        paired(xs)
+
+
+def test_groups_no_longer_follow_the_order_of_the_rows():
+    xs = pd.Series([4.0, 1.0], ["b", "a"])
+    weighted = stack(xs, m.Poisson()).grouped(xs.index).weighted(pd.Series([3, 1], ["a", "b"]))
+    assert weighted.running().thetas()[-1] == 7 / 4
+
+
 def test_given_takes_memory_in_proportion_to_rows_plus_labels():
     rng, model = np.random.default_rng(0), m.given(range(2000), G)
     table = pd.DataFrame({"key": rng.integers(0, 2000, 40_000), "x": rng.normal(size=40_000)})
