@@ -36,7 +36,6 @@ from fmodel._engine._float_form import (
     Block as Block,
     BlockPrior as BlockPrior,
     FloatForm as FloatForm,
-    Formulas as Formulas,
     PackedForm as PackedForm,
     Running as Running,
     rows_of as rows_of,
@@ -45,7 +44,9 @@ from fmodel._engine._float_form import (
 )
 from fmodel._engine._formulas import (
     BuiltinFormulas as BuiltinFormulas,
+    Formulas as Formulas,
     UsersFormulas as UsersFormulas,
+    broadcast_or_loop as broadcast_or_loop,
 )
 from fmodel._engine._layouts import UNFIT as UNFIT, side_by_side as side_by_side
 from fmodel._engine._message_length import (

@@ -25,7 +25,7 @@ EvidenceCost: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
 @dataclass(frozen=True)
 class BuiltinFormulas:
     cost: Cost
-    evidence: EvidenceCost | None = None
+    evidence: EvidenceCost
     bound: Cost | None = None
     """For signed states, which no data may have. It must not exceed the least ``-ll``; NaN and
     ``-inf`` are always safe. By default ``cost`` serves. It is only ever compiled."""
@@ -34,16 +34,18 @@ class BuiltinFormulas:
     passes: int = 3
     """Roughly how many NumPy operations the cost takes for each field of a state."""
     users: bool = False
+    """Whether they are made of a user's functions, which may raise or fail to compile."""
 
     def costs(self, states: Floats, constants: Floats) -> Floats:
+        """``COST`` of each column. What it gives for an empty state is not used."""
         return self.cost(states, constants)
 
     def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
-        evidence = self.numpy_evidence or self.evidence
-        assert evidence is not None
-        return evidence(states, constants, prior)
+        """``EVIDENCE`` of each column. The prior is one state, or one for each column."""
+        return (self.numpy_evidence or self.evidence)(states, constants, prior)
 
     def address(self, evidence: bool) -> int | None:
+        """Where the compiled formula is, or None (after a warning) if it will not compile."""
         from fmodel._engine.kernels import compile_cost, compile_evidence
 
         if evidence:
@@ -51,6 +53,7 @@ class BuiltinFormulas:
         return compile_cost(self.cost, self.bound or self.cost)
 
     def seconds(self, width: int) -> tuple[float, float]:
+        """Roughly how long ``costs`` takes: for a call, and for each state."""
         return 1e-6 * self.passes * width, 1e-9 * self.passes * width
 
 
@@ -120,6 +123,9 @@ class UsersFormulas(Generic[Theta]):
         return 5e-6, 7e-7
 
 
+Formulas: TypeAlias = BuiltinFormulas | UsersFormulas[Any]
+
+
 def _few_states(items: Floats | None, features: int) -> Floats:
     """The states of the first few items, of each quarter of them, and of them all."""
     parts = [] if items is None else [items[:10], *np.array_split(items, 4), items]
@@ -130,29 +136,31 @@ def _few_states(items: Floats | None, features: int) -> Floats:
 def _each(cost: _Cost, states: Floats, priors: Floats) -> Floats:
     costs, used = np.zeros(states.shape[1:]), states[0] > 0
     states, priors = states[:, used], priors[:, used]
-    found = _all_at_once(cost, states, priors) if states.shape[1] > _FEW else None
-    costs[used] = _one_by_one(cost, states, priors) if found is None else found
+
+    def or_nan(j: int) -> float:
+        with suppress(Exception):
+            return float(cost(float(states[0, j]), states[1:, j].copy(), priors[:, j]))
+        return math.nan
+
+    def together() -> object:
+        return cost(states[0].copy(), states[1:].copy(), priors)
+
+    costs[used] = broadcast_or_loop(together, or_nan, states[1:5] / states[0])
     return costs
 
 
-def _one_by_one(cost: _Cost, states: Floats, priors: Floats) -> list[float]:
-    costs = []
-    for n, t, prior in zip(states[0].tolist(), states[1:].T.copy(), priors.T, strict=True):
-        try:
-            costs.append(float(cost(n, t, prior)))
-        except Exception:
-            costs.append(math.nan)
-    return costs
+def broadcast_or_loop(
+    together: Callable[[], object], alone: Callable[[int], float], features: Floats
+) -> Floats:
+    """A user's function of each column of features, which may or may not broadcast.
 
-
-def _all_at_once(cost: _Cost, states: Floats, priors: Floats) -> Floats | None:
-    """The costs, if the functions happen to broadcast and agree at the extreme states."""
-    with suppress(Exception):
-        costs = np.asarray(cost(states[0].copy(), states[1:].copy(), priors), dtype=np.float64)
-        if costs.shape == states.shape[1:] and np.isfinite(costs).all():
-            means = states[1:4] / states[0]
-            checked = list({states[0].argmin(), *means.argmin(axis=1), *means.argmax(axis=1)})
-            plain = _one_by_one(cost, states[:, checked], priors[:, checked])
-            if (abs(costs[checked] - plain) <= 1e-12 * abs(costs[checked])).all():
-                return costs
-    return None
+    It is tried on all the columns together. That stands if it agrees at the extreme ones.
+    """
+    if (count := features.shape[1]) > _FEW:
+        with suppress(Exception), np.errstate(all="ignore"):  # a real bug is raised in the loop
+            found = np.asarray(together(), dtype=np.float64)
+            checked = list({0, *features[:4].argmin(axis=1), *features[:4].argmax(axis=1)})
+            same = np.allclose(found[checked], list(map(alone, checked)), rtol=1e-12, atol=0)
+            if same and found.shape == (count,) and not np.isnan(found).any():
+                return found
+    return np.array(list(map(alone, range(count))), dtype=np.float64)

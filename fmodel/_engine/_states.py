@@ -5,7 +5,7 @@ empty. Moments stay centred, by Chan's update, so no offset in the data costs pr
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -74,22 +74,25 @@ def _joined(parts: Sequence[Floats]) -> Floats:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+def _by_block(form: FloatForm[Theta, S], f: Callable[..., Floats], *states: Floats) -> Floats:
+    """The states that ``f`` makes of each block, and of that block's fields of these states."""
+    pairs = zip(form.blocks, form.fields, strict=True)
+    return _joined([f(block, *[own[fields] for own in states]) for block, fields in pairs])
+
+
 def merged(form: FloatForm[Theta, S], a: Floats, b: Floats) -> Floats:
     """The states of the items of both. They broadcast on every axis but the first."""
-    pairs = zip(form.blocks, form.fields, strict=True)
-    return _joined([_block_merged(block, a[fields], b[fields]) for block, fields in pairs])
+    return _by_block(form, _block_merged, a, b)
 
 
 def scaled(form: FloatForm[Theta, S], states: Floats, factor: Floats | float) -> Floats:
     """The states with every item's weight multiplied by the factor."""
-    pairs = zip(form.blocks, form.fields, strict=True)
-    return _joined([_block_scaled(block, states[fields], factor) for block, fields in pairs])
+    return _by_block(form, partial(_block_scaled, factor=factor), states)
 
 
 def scanned(form: FloatForm[Theta, S], states: Floats) -> Floats:
     """Along the last axis, the merge of all the states up to each one."""
-    pairs = zip(form.blocks, form.fields, strict=True)
-    return _joined([_block_scanned(block, states[fields]) for block, fields in pairs])
+    return _by_block(form, _block_scanned, states)
 
 
 def _block_scanned(block: Block, states: Floats) -> Floats:
@@ -121,18 +124,16 @@ def steadily_merged(form: FloatForm[Theta, S], a: Floats, b: Floats) -> Floats:
         heavier = a[0] >= b[0]
         return _block_merged(block, np.where(heavier, a, b), np.where(heavier, b, a))
 
-    pairs = zip(form.blocks, form.fields, strict=True)
-    return _joined([merge(block, a[fields], b[fields]) for block, fields in pairs])
+    return _by_block(form, merge, a, b)
 
 
 def grouped(form: FloatForm[Theta, S], states: Floats | None, codes: Ints, size: int) -> Floats:
     """The merge of the states, or else of the form's items, that have each code below ``size``."""
-    pairs = zip(form.blocks, form.fields, strict=True)
-    own = ((block, None if states is None else states[fields]) for block, fields in pairs)
-    return _joined([_block_grouped(block, some, codes, size) for block, some in own])
+    given = () if states is None else (states,)
+    return _by_block(form, partial(_block_grouped, codes, size), *given)
 
 
-def _block_grouped(block: Block, states: Floats | None, codes: Ints, size: int) -> Floats:
+def _block_grouped(codes: Ints, size: int, block: Block, states: Floats | None = None) -> Floats:
     k, found = block.items.shape[1], np.zeros((block.width, size))
     absent = np.isnan(block.items[:, 0]) if states is None else states[0] == 0
     kept = np.flatnonzero(~absent) if absent.any() else slice(None)
@@ -197,8 +198,7 @@ def centred(form: FloatForm[Theta, S], priors: Floats, states: Floats) -> Floats
         kept = _block_scaled(block, posterior, (1 - share) * prior[0] / posterior[0])
         return _block_merged(block, kept, _block_scaled(block, block.prior.root[:, None], share))
 
-    pairs = zip(form.blocks, form.fields, strict=True)
-    return _joined([moved(block, priors[fields], states[fields]) for block, fields in pairs])
+    return _by_block(form, moved, priors, states)
 
 
 def costs_of(
@@ -249,9 +249,7 @@ def _block_weigher(block: Block) -> Callable[[Floats], Floats]:
     present = None if kept.all() else np.flatnonzero(kept)
     columns = np.ascontiguousarray(block.items[kept].T)
     codes = columns[0].astype(np.intp) if block.shape == TALLY else None
-    if (
-        codes is not None and block.width * len(kept) <= CACHED // 2
-    ):  # one product beats many tallies
+    if codes is not None and block.width * len(kept) <= CACHED // 2:  # a product beats tallies
         indicators = np.zeros((block.width, len(kept)))
         indicators[0, kept] = indicators[1 + codes, np.flatnonzero(kept)] = 1.0
         return lambda weights: indicators @ weights.T

@@ -9,18 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, final
 
 import numpy as np
 
-from fmodel._engine import (
-    TALLY,
-    Block,
-    BuiltinFormulas,
-    Code,
-    FloatForm,
-    Scorer,
-    State,
-    lgamma,
-    simplex_code,
-    xlogy,
-)
+from fmodel._engine import TALLY, Block, Code, FloatForm, Scorer, simplex_code, xlogy
 from fmodel.core import (
     Batch,
     DataError,
@@ -35,42 +24,10 @@ from fmodel.core import (
 from fmodel.core._batches import SKIP_GAPS, as_items, each, is_gap
 from fmodel.core._support import FrozenMap, probability
 from fmodel.models.families._prior import Prior
-from fmodel.models.families._shares import SharesFamily, numpy_sticks_cost, sticks_cost
+from fmodel.models.families._shares import SharesFamily
 from fmodel.models.statistics import SURE_BITS, Statistic, product_sums
 
 Label = TypeVar("Label", bound=Hashable)
-
-
-def lpr(probabilities: Floats, x: Floats) -> Floats:
-    """``ln(theta[x])``, where an item is the number of its category."""
-    return xlogy(1, probabilities)[x.astype(np.intp)]
-
-
-def cost(s: State, constants: Floats) -> Floats:
-    """``-ll`` at the mle, from the total and the count of each category."""
-    total = -xlogy(s[1], s[1] / s[0])
-    for i in range(2, len(s)):
-        total = total - xlogy(s[i], s[i] / s[0])
-    return total
-
-
-def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    """``-log_evidence`` under the Dirichlet prior that is worth the prior's counts."""
-    total = lgamma(prior[0] + s[0]) - lgamma(prior[0])
-    for i in range(1, len(s)):
-        total = total - (lgamma(prior[i] + s[i]) - lgamma(prior[i]))
-    return total
-
-
-def _numpy_evidence(s: State, constants: Floats, prior: State) -> Floats:
-    """``evidence_cost`` with no loop over the categories, of which there may be thousands."""
-    counts, priors = np.asarray(s).T, np.asarray(prior).T
-    terms = (lgamma(priors + counts) - lgamma(priors)).T
-    return np.asarray(terms[0] - terms[1:].sum(axis=0))
-
-
-_DIRICHLET = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
-_STICKS = BuiltinFormulas(cost, sticks_cost, numpy_evidence=numpy_sticks_cost)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,7 +140,8 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
         return np.array(ps)
 
     def _lprs(self, theta: Mapping[Label, float], values: Floats) -> Floats:
-        return lpr(self._probabilities(theta), values)
+        """``ln(theta[x])``, where an item is the number of its category."""
+        return xlogy(1, self._probabilities(theta))[values.astype(np.intp)]
 
     def ll(self, s: Tally[Label], theta: Mapping[Label, float], /) -> float:
         counts = self._own(s).counts.values()
@@ -192,10 +150,13 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
     def mle(self, s: Tally[Label], /) -> Mapping[Label, float]:
         _, *counts = self._nonempty(s).numerators
         n = sum(counts)
-        return FrozenMap(zip(self.categories, (count / n for count in counts), strict=True))
+        return self._theta(count / n for count in counts)
 
     def posterior_mean(self, s: Tally[Label], /) -> Mapping[Label, float]:
-        return FrozenMap(zip(self.categories, self._posterior_shares(s).tolist(), strict=True))
+        return self._theta(self._posterior_shares(s).tolist())
+
+    def _theta(self, shares: Iterable[float]) -> Mapping[Label, float]:
+        return FrozenMap(zip(self.categories, shares, strict=True))
 
     def _log_predictives(self, statistics: Sequence[Tally[Label]]) -> Scorer:
         logs = np.log(list(map(self._posterior_shares, statistics)))
@@ -219,16 +180,11 @@ class Categorical(SharesFamily[Label, Mapping[Label, float], Tally[Label]]):
         def state(s: Tally[Label]) -> Floats:
             return self._own(s)._floats()
 
-        def mle(state: Floats) -> Mapping[Label, float]:
-            shares = state[1:] / state[1:].sum()
-            return FrozenMap(zip(self.categories, shares.tolist(), strict=True))
-
         width, prior = 1 + len(self.categories), self._block_prior(state)
-        formulas = _STICKS if self._is_fitted else _DIRICHLET
-        constants = [*self._constants, *self._weights] if self._is_fitted else []
+        constants = [*self._constants, *self._weights]
         return FloatForm(
-            (Block(TALLY, values[:, None], width, formulas, constants, self._code, prior),),
-            mle=mle,
+            (Block(TALLY, values[:, None], width, self._formulas, constants, self._code, prior),),
+            mle=lambda s: self._theta((s[1:] / s[1:].sum()).tolist()),
             state=state,
             estimates=lambda s: dict(zip(self.categories, s[1:] / s[0], strict=True)),
         )

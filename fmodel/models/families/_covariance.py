@@ -1,6 +1,7 @@
 """The linear algebra of a multivariate Gaussian: covariances, whitening and the floor."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +98,11 @@ def _unexplained(rows: Floats) -> Floats:
         _, spreads, axes = np.linalg.svd(centred[:, varies] / norms[varies], full_matrices=False)
         shares[varies] = 1 / np.linalg.norm(axes / np.maximum(spreads, 2.0**-52)[:, None], axis=0)
     return shares
+
+
+def pooled_resolution(resolution: Sequence[float]) -> float:
+    """The resolution whose variance of rounding is the mean of the columns'."""
+    return math.hypot(*(step / math.sqrt(len(resolution)) for step in resolution))
 
 
 def floored(covariance: Floats, resolution: Floats) -> Floats:

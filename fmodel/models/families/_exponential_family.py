@@ -10,7 +10,15 @@ from typing import Any, Self, final
 
 import numpy as np
 
-from fmodel._engine import SUMS, Block, FloatForm, Stack, UsersFormulas, wallace_freeman
+from fmodel._engine import (
+    SUMS,
+    Block,
+    FloatForm,
+    Stack,
+    UsersFormulas,
+    broadcast_or_loop,
+    wallace_freeman,
+)
 from fmodel.core import (
     Batch,
     CapabilityError,
@@ -229,29 +237,12 @@ class ExponentialFamily(CodedFamily[X, Theta, Sums]):
         return total._with_origin(other._origin or s._origin) if any(total.numerators) else _EMPTY
 
     def _lprs(self, theta: Theta, values: Floats) -> Floats:
-        def ll(t: Floats) -> float:
-            return self._checked_ll(1.0, t.copy(), theta)
-
-        lls = self._all_at_once(theta, values[:, :-1], ll) if len(values) > 16 else None
-        if lls is None:
-            lls = np.array([ll(t) for t in values[:, :-1]], dtype=np.float64)
-        lprs: Floats = lls + values[:, -1]
-        return lprs
-
-    def _all_at_once(
-        self, theta: Theta, features: Floats, ll: Callable[[Floats], float]
-    ) -> Floats | None:
-        """``ll`` of whole columns, if it happens to broadcast and agrees where it is checked."""
-        try:
-            with np.errstate(all="ignore"):
-                lls = np.asarray(self._ll(1.0, features.T.copy(), theta), dtype=np.float64)
-        except Exception:  # a real bug in `ll` is raised again when items are taken one by one
-            return None
-        if lls.shape != (len(features),) or np.isnan(lls).any():
-            return None
-        checked = [0, *features.argmin(axis=0)[:4], *features.argmax(axis=0)[:4]]
-        same = np.allclose(lls[checked], [ll(t) for t in features[checked]], rtol=1e-12, atol=0)
-        return lls if same else None
+        features = values[:, :-1].T
+        return values[:, -1] + broadcast_or_loop(
+            lambda: self._ll(1.0, features.copy(), theta),
+            lambda j: self._checked_ll(1.0, features[:, j].copy(), theta),
+            features,
+        )
 
     def _checked_ll(self, n: float, t: Floats, theta: Theta) -> float:
         given = self._ll(n, t, theta)

@@ -122,17 +122,20 @@ def lpr(shape: float, rate: float, x: Floats) -> Floats:
     return mean_ll(shape, 0.0, 0.0) + shape * (excess - np.expm1(excess)) - log(x)
 
 
-def cost(s: State, constants: Floats) -> Floats:
-    """``-ll`` at the mle, from the count and the sums of ``x`` and of ``ln x``."""
+def _mean_and_spread(s: State) -> tuple[Floats, Floats]:
+    """From the count and the sums of ``x`` and of ``ln x``."""
     mean = s[1] / s[0]
-    spread = larger(log(mean) - s[2] / s[0], 0.0)
+    return mean, larger(log(mean) - s[2] / s[0], 0.0)
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    mean, spread = _mean_and_spread(s)
     shape, excess = floored_fit(mean, spread, constants[0])
     return -s[0] * mean_ll(shape, excess, spread)
 
 
 def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:
-    mean = states[1] / states[0]
-    spread = np.maximum(np.log(mean) - states[2] / states[0], 0.0)
+    mean, spread = _mean_and_spread(states)
     shape, excess = floored_fit(mean, spread, constants[0])
     return mean_ll(shape[:, None], columns[1] - (np.log(mean) - excess)[:, None], 0.0)
 
@@ -298,8 +301,7 @@ class Gamma(SumsFamily[Real, GammaTheta, GammaSums]):
         return fitted_lprs
 
     def _estimates(self, s: Floats) -> dict[str, Floats]:
-        mean = s[1] / s[0]
-        spread = np.maximum(np.log(mean) - s[2] / s[0], 0.0)
+        mean, spread = _mean_and_spread(s)
         shape, excess = floored_fit(mean, spread, self._constants[0])
         return {"shape": shape, "rate": shape * np.exp(excess) / mean}
 

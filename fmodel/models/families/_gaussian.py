@@ -8,12 +8,8 @@ from typing import Self, final
 import numpy as np
 
 from fmodel._engine import (
-    MOMENTS,
     Bell,
-    Block,
-    BlockPrior,
     BuiltinFormulas,
-    Code,
     FloatForm,
     State,
     log,
@@ -22,21 +18,14 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats
 from fmodel.core._support import finite, non_negative
-from fmodel.models.families._bases import ScalarMomentsFamily, scipy_law
-from fmodel.models.families._calibration import (
-    ROUNDING_SD,
-    Units,
-    log_range,
-    resolution_of,
-    units_of,
-)
+from fmodel.models.families._bases import scipy_law
+from fmodel.models.families._calibration import ROUNDING_SD, log_range, resolution_of, units_of
 from fmodel.models.families._normal import (
     LOG_ROOT_TAU,
+    ScalarMomentsFamily,
     centred_within,
     floored_cost,
-    in_units,
     least_variance,
-    moments_state,
     normal_ll,
     normal_log_volume,
     posterior_sd,
@@ -69,7 +58,15 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return spread + log(1 + n / weight) / 2
 
 
-FORMULAS = BuiltinFormulas(cost, evidence_cost)
+def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:
+    variances = np.maximum(states[2] / states[0], constants[0])[:, None]
+    lprs: Floats = np.square(columns - states[1, :, None])
+    lprs *= -0.5 / variances
+    lprs -= np.log(variances) / 2
+    return lprs
+
+
+_FORMULAS = BuiltinFormulas(cost, evidence_cost)
 
 
 @dataclass(frozen=True)
@@ -171,40 +168,13 @@ class Gaussian(ScalarMomentsFamily[GaussianTheta]):
         finest = self.resolution or resolution_of(values)
         origin, scale = units = units_of(values, finest, prior_mean_and_sd(self._prior, 0))
 
-        def state(s: Moments) -> Floats:
-            return moments_state(self._own(s), [units])
+        def mle(s: Floats) -> GaussianTheta:
+            return self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0]))
 
         def estimates(s: Floats) -> dict[str, Floats]:
             sds = np.maximum(scale * np.sqrt(s[2] / s[0]), (self.resolution or 0) * ROUNDING_SD)
             return {"mean": np.where(s[0] > 0, origin + scale * s[1], np.nan), "sd": sds}
 
-        prior = self._block_prior(state)
-        return FloatForm(
-            (column_block(values, units, self.resolution, self._code, prior, self._weights),),
-            mle=lambda s: self._floored(origin + scale * s[1], scale * math.sqrt(s[2] / s[0])),
-            state=state,
-            estimates=estimates,
-        )
-
-
-def column_block(
-    values: Floats,
-    units: Units,
-    resolution: float | None,
-    code: Code | None,
-    prior: BlockPrior | None,
-    weights: Sequence[float],
-) -> Block:
-    """The block of one column of Gaussian numbers."""
-    constants, items = [least_variance(resolution, units), *weights], units.of(values)[:, None]
-    return in_units(
-        Block(MOMENTS, items, 3, FORMULAS, constants, code, prior, fitted_lprs), [units]
-    )
-
-
-def fitted_lprs(states: Floats, columns: Floats, constants: Floats) -> Floats:
-    variances = np.maximum(states[2] / states[0], constants[0])[:, None]
-    lprs: Floats = np.square(columns - states[1, :, None])
-    lprs *= -0.5 / variances
-    lprs -= np.log(variances) / 2
-    return lprs
+        constants = [least_variance(self.resolution, units)]
+        form = self._form_in([units], values[:, None], _FORMULAS, constants, mle, fitted_lprs)
+        return replace(form, estimates=estimates)

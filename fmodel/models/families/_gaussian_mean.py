@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, final
 
 import numpy as np
 
 from fmodel._engine import (
-    MOMENTS,
     Bell,
-    Block,
     BuiltinFormulas,
     FloatForm,
     Running,
@@ -21,11 +19,11 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats
 from fmodel.core._support import finite, positive
-from fmodel.models.families._bases import ScalarMomentsFamily, scipy_law
+from fmodel.models.families._bases import scipy_law
 from fmodel.models.families._calibration import Units, log_range, units_of
 from fmodel.models.families._gaussian import lpr
 from fmodel.models.families._normal import (
-    in_units,
+    ScalarMomentsFamily,
     known_sd_weight,
     moments_state,
     normal_ll,
@@ -48,7 +46,7 @@ def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
     return total
 
 
-FORMULAS = BuiltinFormulas(cost, evidence_cost, passes=1)
+_FORMULAS = BuiltinFormulas(cost, evidence_cost, passes=1)
 
 
 @final
@@ -117,20 +115,12 @@ class GaussianMean(ScalarMomentsFamily[float]):
         return s.n * min(max(s.sd() / self.sd, 1.0), 1e150) ** 2
 
     def _form_of(self, values: Floats) -> FloatForm[float, Moments]:
-        units = Units(units_of(values, self.sd, prior_mean_and_sd(self._prior, 0)).origin, self.sd)
-
-        def state(s: Moments) -> Floats:
-            return moments_state(self._own(s), [units])
-
-        with np.errstate(over="ignore"):
-            items = units.of(values)[:, None]
-        block = Block(
-            MOMENTS, items, 3, FORMULAS, self._weights, self._code, self._block_prior(state)
+        origin, sd = units_of(values, self.sd, prior_mean_and_sd(self._prior, 0)).origin, self.sd
+        form = self._form_in(
+            [Units(origin, sd)], values[:, None], _FORMULAS, [], lambda s: origin + sd * float(s[1])
         )
-        return FloatForm(
-            (in_units(block, [units]),),
-            mle=lambda s: units.origin + self.sd * float(s[1]),
-            state=state,
-            estimates=lambda s: np.where(s[0] > 0, units.origin + self.sd * s[1], np.nan),
+        return replace(
+            form,
+            estimates=lambda s: np.where(s[0] > 0, origin + sd * s[1], np.nan),
             running=self._running,
         )

@@ -20,11 +20,11 @@ from fmodel._engine import (
 )
 from fmodel.core import Description, Floats, SmallSample
 from fmodel.core._support import finite, non_negative
-from fmodel.models.families._bases import ScalarMomentsFamily, scipy_law
+from fmodel.models.families._bases import scipy_law
 from fmodel.models.families._calibration import ROUNDING_SD, log_scales, resolution_of
 from fmodel.models.families._exponential import scale_cost, scale_evidence_cost
 from fmodel.models.families._gaussian import lpr
-from fmodel.models.families._normal import LOG_ROOT_TAU, normal_ll
+from fmodel.models.families._normal import LOG_ROOT_TAU, ScalarMomentsFamily, normal_ll
 from fmodel.models.statistics import Moments, ratio, root_ratio
 
 

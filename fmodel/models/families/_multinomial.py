@@ -8,23 +8,14 @@ from typing import Any, ClassVar, Self, final
 
 import numpy as np
 
-from fmodel._engine import (
-    BuiltinFormulas,
-    FloatForm,
-    Scorer,
-    State,
-    lgamma,
-    simplex_code,
-    where,
-    xlogy,
-)
+from fmodel._engine import FloatForm, Scorer, lgamma, simplex_code, xlogy
 from fmodel.core import Batch, Description, Floats, ItemError, ParameterError, SmallSample, show
 from fmodel.core._batches import RealRow, SparseRows, as_items, counts, real_rows
 from fmodel.core._support import whole_number
 from fmodel.models.families._bases import SumsFamily, log_factorials
 from fmodel.models.families._checks import finite_array
 from fmodel.models.families._prior import CLASS_WEIGHTS, Prior
-from fmodel.models.families._shares import SharesFamily, numpy_sticks_cost, sticks_cost
+from fmodel.models.families._shares import SharesFamily
 from fmodel.models.statistics import Sums
 
 MOST_CATEGORIES = 1_000_000
@@ -57,40 +48,6 @@ def _sparse(x: Counts) -> Any:
     from scipy.sparse import csr_array
 
     return x.matrix if isinstance(x, SparseRows) else csr_array(x)
-
-
-def total_of(s: State) -> Floats:
-    total = s[1]
-    for i in range(2, len(s)):
-        total = total + s[i]
-    return total
-
-
-def cost(s: State, constants: Floats) -> Floats:
-    """``-ll`` at the mle, which is each category's share of the total."""
-    total = total_of(s)
-    nats = -xlogy(s[1], s[1] / total)
-    for i in range(2, len(s)):
-        nats = nats - xlogy(s[i], s[i] / total)
-    return nats
-
-
-def bound(s: State, constants: Floats) -> Floats:
-    """Pruning subtracts states, and one with a total below 0 has no least ``-ll``."""
-    return where(total_of(s) > 0, cost(s, constants), -math.inf)
-
-
-def evidence_cost(s: State, constants: Floats, prior: State) -> Floats:
-    """``-log_evidence`` under a Dirichlet prior whose mean is the prior's shares."""
-    weight = constants[-1] / total_of(prior)
-    nats = lgamma(constants[-1] + total_of(s)) - lgamma(constants[-1])
-    for i in range(1, len(s)):
-        nats = nats - (lgamma(weight * prior[i] + s[i]) - lgamma(weight * prior[i]))
-    return nats
-
-
-_DIRICHLET = BuiltinFormulas(cost, evidence_cost, bound, passes=8)
-_STICKS = BuiltinFormulas(cost, sticks_cost, bound, numpy_sticks_cost, 8)
 
 
 class MultinomialSums(Sums):
@@ -208,10 +165,6 @@ class Multinomial(
             return np.array(found, np.float64) + log_arrangements(values)
 
         return lprs
-
-    @property
-    def _formulas(self) -> BuiltinFormulas:
-        return _STICKS if self._is_fitted else _DIRICHLET
 
     def _counts(self, s: MultinomialSums) -> Floats:
         return s._totals

@@ -1,4 +1,4 @@
-"""The multivariate Gaussian distribution of rows. Its costs are in ``_multivariate_form``."""
+"""The multivariate Gaussian distribution of rows. Its costs are in ``_multivariate_costs``."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,21 +23,28 @@ from fmodel.core import (
 )
 from fmodel.core._batches import RealRow, real_rows
 from fmodel.core._support import ArrayValue, whole_number
-from fmodel.models.families._calibration import log_range, resolution_of
+from fmodel.models.families._calibration import Units, log_range, resolution_of, units_of
 from fmodel.models.families._checks import finite_array
-from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._covariance import (
     FINEST,
     Whitening,
     floored,
     joint_resolutions,
     mean_and_covariance,
+    pooled_resolution,
     products_about,
     whitening,
 )
 from fmodel.models.families._gaussian import Gaussian
-from fmodel.models.families._multivariate_form import pooled_resolution, scaling_of
-from fmodel.models.families._normal import centred_within, normal_log_volume, stretched
+from fmodel.models.families._multivariate_costs import FULL, SPHERICAL, covariances, fitted_lprs
+from fmodel.models.families._normal import (
+    MomentsFamily,
+    centred_within,
+    least_variance,
+    normal_log_volume,
+    prior_mean_and_sd,
+    stretched,
+)
 from fmodel.models.families._prior import NORMAL_WEIGHTS, Prior
 from fmodel.models.statistics import MOST_COLUMNS, Moments, no_moments
 
@@ -76,7 +83,7 @@ Theta = MultivariateGaussianTheta
 
 @final
 @dataclass(frozen=True, repr=False)
-class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
+class MultivariateGaussian(MomentsFamily[RealRow, Theta]):
     """Rows of ``dim`` real numbers, which are correlated.
 
     With ``covariance="diagonal"`` they are independent, and with ``"spherical"`` they also share
@@ -300,7 +307,7 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
         if self.covariance != "full" or varies.all() or not varies.any():
             return super()._best_weights(centre, parts)
         model, _, cut = self._marginal(varies)
-        return CodedFamily._best_weights(model, cut(centre), list(map(cut, parts)))
+        return MomentsFamily._best_weights(model, cut(centre), list(map(cut, parts)))
 
     def _log_predictives(self, statistics: Sequence[Moments]) -> Scorer:
         """Each is a multivariate t about the posterior mean."""
@@ -320,19 +327,52 @@ class MultivariateGaussian(CodedFamily[RealRow, Theta, Moments]):
 
     def _form_of(self, values: Floats) -> FloatForm[Theta, Moments]:
         values = np.asfortranarray(values)
-        scaling = scaling_of(self.covariance, values, self.resolution, self._prior)
+        if self.covariance == "diagonal":
+            return self._form_by_column(values)
+        dim, steps = self.dim, self.resolution or list(map(resolution_of, values.T))
+        steps = steps if self.covariance == "full" else [pooled_resolution(steps)] * dim
+        priors = (prior_mean_and_sd(self._prior, j) for j in range(dim))
+        units = list(map(units_of, values.T, steps, priors))
+        if self.covariance == "spherical":
+            scale = max(unit.scale for unit in units)
+            units = [Units(unit.origin, scale) for unit in units]
+        (origins, scales), floors = np.array(units).T, np.multiply(steps, bool(self._columns))
+
+        def mle(s: Floats) -> Theta:
+            covariance = covariances(s, dim) * scales * scales[:, None]
+            return self.mle_of_moments(origins + scales * s[1 : 1 + dim], covariance)
+
+        if self.covariance == "spherical":
+            constants = [least_variance(floors[0], units[0]), dim]
+            return self._form_in(units, values, SPHERICAL, constants, mle)
+        formulas, constants = (
+            replace(FULL, passes=10 + dim),
+            (floors / scales).clip(1e-150).tolist(),
+        )
+        return self._form_in(units, values, formulas, constants, mle, fitted_lprs)
+
+    def _form_by_column(self, values: Floats) -> FloatForm[Theta, Moments]:
+        """A diagonal covariance has a ``Gaussian``'s block for each column."""
+        forms = [model._form_of(own) for model, own in zip(self._gaussians, values.T, strict=True)]
 
         def state(s: Moments) -> Floats:
-            return scaling.state(self._own(s))
+            return np.concatenate([f.state(self._own(s)._column(j)) for j, f in enumerate(forms)])
 
-        prior = self._block_prior(state)
-        if self.covariance == "diagonal":
-            codes = [column._code for column in self._columns] or [None] * self.dim
-            blocks = scaling.separate_blocks(values, codes, prior, self._column_weights)
-        else:
-            blocks = (scaling.joint_block(values, self._code, prior, self._weights),)
-        return FloatForm(
-            blocks,
-            mle=lambda state: self.mle_of_moments(*scaling.mean_and_covariance(state)),
-            state=state,
-        )
+        def mle(s: Floats) -> Theta:
+            thetas = [form.mle(own) for form, own in zip(forms, s.reshape(-1, 3), strict=True)]
+            return Theta([t.mean for t in thetas], np.diag([t.sd * t.sd for t in thetas]))
+
+        return FloatForm(tuple(form.blocks[0] for form in forms), mle, state)
+
+    @cached_property
+    def _gaussians(self) -> Sequence[Gaussian]:
+        """Each column's own model, with its floor, its code and its share of the prior."""
+        columns = self._columns or [Gaussian()] * self.dim
+        if (prior := self._prior) is None:
+            return columns
+
+        def share(j: int) -> Prior[Moments]:
+            weights = tuple(self._column_weights[j].tolist()) if prior.weights else ()
+            return Prior(prior.imagined._column(j), prior.root._column(j), weights, prior.stated)
+
+        return [replace(column, _prior=share(j)) for j, column in enumerate(columns)]

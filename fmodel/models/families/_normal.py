@@ -1,15 +1,18 @@
-"""What the Gaussian families share: the likelihood and the evidence of normal residuals."""
+"""What the Gaussian families share: their base, and the likelihood and evidence of residuals."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
+from typing import ClassVar
 
 import numpy as np
 
-from fmodel._engine import Block, larger, lgamma, log
-from fmodel.core import Floats
+from fmodel._engine import MOMENTS, Block, BuiltinFormulas, FloatForm, larger, lgamma, log
+from fmodel.core import Batch, Floats, Real, Theta, X_contra
+from fmodel.core._batches import reals
 from fmodel.models.families._calibration import ROUNDING_SD, Units, log_scales
+from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._prior import Prior
 from fmodel.models.families._triangle import diagonal
 from fmodel.models.statistics import Moments, no_moments, ratio
@@ -93,16 +96,6 @@ def posterior_sd(
     return max(unit * math.sqrt(max(squares, 0) / (on_variance + n)), least)
 
 
-def in_units(block: Block, units: Sequence[Units]) -> Block:
-    """A block of Gaussian columns in these units, whose costs and code leave out the scales."""
-    left_out = sum(math.log(unit.scale) + LOG_ROOT_TAU for unit in units)
-    origins, scales = np.array(units).T
-    code = block.code and block.code.without(left_out)
-    return replace(
-        block, code=code, left_out=left_out, units=lambda: (origins, np.diag(1 / scales))
-    )
-
-
 def moments_state(s: Moments, units: Sequence[Units]) -> Floats:
     """The state of some moments, in these units. Each number is rounded once.
 
@@ -148,6 +141,96 @@ def sd_within(sizes: Sequence[float], sds: Sequence[float], overall: float, leas
     return max(within if within or max(sizes) > 1 else overall, least)
 
 
+@dataclass(frozen=True, repr=False)
+class MomentsFamily(CodedFamily[X_contra, Theta, Moments]):
+    """Its items are Gaussian columns, and its state is their moments in units of its choice."""
+
+    def _form_in(
+        self,
+        units: Sequence[Units],
+        rows: Floats,
+        formulas: BuiltinFormulas,
+        constants: Sequence[float],
+        mle: Callable[[Floats], Theta],
+        fitted_lprs: Callable[[Floats, Floats, Floats], Floats] | None = None,
+    ) -> FloatForm[Theta, Moments]:
+        """The form of one block, whose costs and code leave out the scales."""
+
+        def state(s: Moments) -> Floats:
+            return moments_state(self._own(s), units)
+
+        origins, scales = np.array(units).T
+        left_out = sum(math.log(unit.scale) + LOG_ROOT_TAU for unit in units)
+        with np.errstate(over="ignore"):
+            items = (rows - origins) / scales
+        block = Block(
+            MOMENTS,
+            items,
+            diagonal(len(units), len(units)),
+            formulas,
+            [*constants, *self._weights],
+            self._code and self._code.without(left_out),
+            self._block_prior(state),
+            fitted_lprs,
+            left_out,
+            units=lambda: (origins, np.diag(1 / scales)),
+        )
+        return FloatForm((block,), mle, state)
+
+
+@dataclass(frozen=True, repr=False)
+class ScalarMomentsFamily(MomentsFamily[Real, Theta]):
+    """An item is one real number."""
+
+    width: ClassVar[None] = None
+    _empty = no_moments(1)
+
+    def _read(self, xs: Batch[Real]) -> Floats:
+        return reals(xs)
+
+    def add_ss(self, s: Moments, xs: Batch[Real], /) -> Moments:
+        return _step(s, xs, 1) or super().add_ss(s, xs)
+
+    def remove_ss(self, s: Moments, xs: Batch[Real], /) -> Moments:
+        return _step(s, xs, -1) or super().remove_ss(s, xs)
+
+    def _own(self, s: Moments) -> Moments:
+        return s if type(s) is Moments and len(s.numerators) == 3 else super()._own(s)
+
+    @staticmethod
+    def _squares(s: Moments, mean: float) -> tuple[int, int]:
+        """The sum of ``(x - mean) ** 2``, as a fraction."""
+        n, total, squares = s.numerators
+        a, b = mean.as_integer_ratio()
+        top = (squares * b - 2 * a * total) * b + a * a * n
+        return top if top > s._rounding(a * a * n, b * b) else 0, b * b << s.scale
+
+
+def _step(s: Moments, xs: object, sign: int) -> Moments | None:
+    """Add or remove one plain number. Anything else, errors included, is left to the long way."""
+    if not (isinstance(xs, (list, tuple)) and len(xs) == 1 and type(s) is Moments):
+        return None
+    if not isinstance(x := xs[0], (float, int)):
+        return None
+    try:
+        top, bottom = float(x).as_integer_ratio()
+        n, total, squares = s.numerators
+    except (ValueError, OverflowError):
+        return None
+    scale, bits = s.scale, bottom.bit_length() - 1
+    if (short := 2 * bits - scale) > 0:
+        n, total, squares, scale = n << short, total << short, squares << short, scale + short
+    signed = sign * top
+    n += sign << scale
+    total += signed << scale - bits
+    squares += signed * top << scale - 2 * bits
+    if sign < 0 and (n <= 1 << scale or n * squares < total * total):
+        return None
+    return Moments(
+        (n, total, squares), scale, s.weighted, column_names=s.column_names, faded=s.faded
+    )
+
+
 def centred_within(overall: Moments, parts: Sequence[Moments], steps: Sequence[float]) -> Moments:
     """Items with the overall means, and in each column the variance within the parts."""
     sizes, columns = [s.n for s in parts], range(overall.dim)
@@ -155,9 +238,8 @@ def centred_within(overall: Moments, parts: Sequence[Moments], steps: Sequence[f
         sd_within(sizes, [s.sd(j) for s in parts], overall.sd(j), steps[j] * ROUNDING_SD)
         for j in columns
     )
-    return overall._with_variances(
-        list(map(overall.mean, columns)), [Fraction(x) ** 2 for x in sds]
-    )
+    variances = [Fraction(sd) ** 2 for sd in sds]
+    return overall._with_variances(list(map(overall.mean, columns)), variances)
 
 
 def stretched(centre: Moments, factors: Sequence[float]) -> Moments:

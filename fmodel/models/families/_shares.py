@@ -1,4 +1,4 @@
-"""The priors of ``Categorical`` and ``Multinomial``, whose theta is the shares of some categories.
+"""What ``Categorical`` and ``Multinomial`` share, whose theta is the shares of some categories.
 
 The usual prior is a Dirichlet, under which a rare category's share varies far more, for its size,
 than a common one's. Words do not behave so. A fitted prior therefore breaks a stick (Connor and
@@ -6,6 +6,7 @@ Mosimann): each category takes a beta share of itself and all the commoner ones,
 every share have about the variance ``1 / shape``. So each rate is nearly a gamma of that shape.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,16 @@ from functools import cached_property
 
 import numpy as np
 
-from fmodel._engine import MOST_ITEMS, State, log_beta, singular
+from fmodel._engine import (
+    MOST_ITEMS,
+    BuiltinFormulas,
+    State,
+    lgamma,
+    log_beta,
+    singular,
+    where,
+    xlogy,
+)
 from fmodel.core import Floats, Ints, Theta, X_contra
 from fmodel.models.families._coded_family import CodedFamily
 from fmodel.models.families._prior import (
@@ -26,6 +36,44 @@ from fmodel.models.families._prior import (
 from fmodel.models.statistics import E
 
 _CELLS = 2**11  # of parts by categories, from which the shape is estimated
+
+
+def total_of(s: State) -> Floats:
+    total = s[1]
+    for i in range(2, len(s)):
+        total = total + s[i]
+    return total
+
+
+def cost(s: State, constants: Floats) -> Floats:
+    """``-ll`` at the mle, which is each category's share of the total."""
+    total = total_of(s)
+    nats = -xlogy(s[1], s[1] / total)
+    for i in range(2, len(s)):
+        nats = nats - xlogy(s[i], s[i] / total)
+    return nats
+
+
+def bound(s: State, constants: Floats) -> Floats:
+    """Pruning subtracts states, and one with a total below 0 has no least ``-ll``."""
+    return where(total_of(s) > 0, cost(s, constants), -math.inf)
+
+
+def dirichlet_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``-log_evidence`` under a Dirichlet prior whose mean is the prior's shares."""
+    weight = constants[-1] / total_of(prior)
+    nats = lgamma(constants[-1] + total_of(s)) - lgamma(constants[-1])
+    for i in range(1, len(s)):
+        nats = nats - (lgamma(weight * prior[i] + s[i]) - lgamma(weight * prior[i]))
+    return nats
+
+
+def numpy_dirichlet_cost(s: State, constants: Floats, prior: State) -> Floats:
+    """``dirichlet_cost`` with no loop over the categories, of which there may be thousands."""
+    seen, expected, weight = np.asarray(s)[1:].T, np.asarray(prior)[1:].T, constants[-1]
+    imagined = expected * (weight / expected.sum(axis=-1, keepdims=True))
+    gained = (lgamma(imagined + seen) - lgamma(imagined)).sum(axis=-1)
+    return np.asarray(lgamma(weight + seen.sum(axis=-1)) - lgamma(weight) - gained).T
 
 
 def stick_cost(own: Floats, commoner: Floats, odds: Floats, shape: Floats) -> Floats:
@@ -53,6 +101,10 @@ def numpy_sticks_cost(s: State, constants: Floats, prior: State) -> Floats:
     return np.asarray(costs.sum(axis=-1).T)
 
 
+_DIRICHLET = BuiltinFormulas(cost, dirichlet_cost, bound, numpy_dirichlet_cost, passes=4)
+_STICKS = BuiltinFormulas(cost, sticks_cost, bound, numpy_sticks_cost, passes=4)
+
+
 def best_shape(seen: Floats, odds: Floats) -> float:
     """The shape of greatest evidence for a row of counts from each part, the commonest first.
 
@@ -78,6 +130,10 @@ class SharesFamily(CodedFamily[X_contra, Theta, E]):
 
     @abstractmethod
     def _counts(self, s: E) -> Floats: ...
+
+    @property
+    def _formulas(self) -> BuiltinFormulas:
+        return _STICKS if self._is_fitted else _DIRICHLET
 
     def _worth(self, s: E) -> float:
         return float(self._counts(s).sum())

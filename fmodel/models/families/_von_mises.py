@@ -154,10 +154,8 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
         return k * (along - s.n) - s.n * (math.log(i0e(k)) + _LOG_TAU)
 
     def mle(self, s: VonMisesSums, /) -> VonMisesTheta:
-        cosine, sine = self._nonempty(s).mean(0), s.mean(1)
-        deficit = np.array(1 - math.hypot(cosine, sine))
-        k = float(best_concentration(deficit, self._constants[0])) if deficit < 1 else 0.0
-        return VonMisesTheta(math.atan2(sine, cosine), k)
+        one_item = np.array([1.0, self._nonempty(s).mean(0), s.mean(1)])
+        return VonMisesTheta(*map(float, self._estimates(one_item).values()))
 
     def sample(self, theta: VonMisesTheta, size: int, rng: np.random.Generator, /) -> Floats:
         return rng.vonmises(theta.mean, theta.concentration, size)
@@ -167,9 +165,9 @@ class VonMises(SumsFamily[Real, VonMisesTheta, VonMisesSums]):
         return [12 / max((self.resolution or 0.0) ** 2, 12 / _MOST_CONCENTRATED)]
 
     def _estimates(self, s: Floats) -> dict[str, Floats]:
-        concentration = best_concentration(deficit_of(*s), self._constants[0])
+        k = best_concentration(deficit := deficit_of(*s), self._constants[0])
         mean = np.arctan2(s[2] / s[0], s[1] / s[0])
-        return {"mean": mean, "concentration": np.where(s[0] > 0, concentration, np.nan)}
+        return {"mean": mean, "concentration": np.where(deficit < 1, k, 0 * deficit)}
 
     def _read(self, xs: Batch[Real]) -> Floats:
         return reals(xs)

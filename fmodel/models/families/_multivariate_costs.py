@@ -1,35 +1,19 @@
-"""A multivariate Gaussian's float form: its costs, and the way there and back."""
+"""The costs of a multivariate Gaussian, from a state of moments.
+
+Each leaves out ``n * dim * LOG_ROOT_TAU``. The constants of a full covariance are the columns'
+resolutions, and those of a spherical one are the least variance and the number of columns. The
+prior's weights on the mean and on the variance follow.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import MOMENTS, Block, BlockPrior, BuiltinFormulas, Code, larger, log
+from fmodel._engine import BuiltinFormulas, larger, log
 from fmodel.core import Bools, Floats
-from fmodel.models.families._calibration import Units, resolution_of, units_of
 from fmodel.models.families._covariance import FINEST, floored
-from fmodel.models.families._gaussian import column_block
-from fmodel.models.families._normal import (
-    floored_cost,
-    in_units,
-    least_variance,
-    moments_state,
-    occam_cost,
-    prior_mean_and_sd,
-    variance_evidence,
-)
-from fmodel.models.families._prior import Prior
+from fmodel.models.families._normal import floored_cost, occam_cost, variance_evidence
 from fmodel.models.families._triangle import add_outer, as_columns, combined, diagonal, eliminate
-from fmodel.models.statistics import Moments
-
-# The costs of a multivariate Gaussian, from a state of moments.
-#
-# Each leaves out ``n * dim * LOG_ROOT_TAU``. The constants of a full covariance are the columns'
-# resolutions, and those of a spherical one are the least variance and the number of columns. The
-# prior's weights on the mean and on the variance follow.
 
 _WIDE = 24  # with more columns, LAPACK beats elimination by NumPy
 
@@ -94,8 +78,8 @@ def _numpy_evidence(s: Floats, resolution: Floats, prior: Floats) -> Floats:
     return evidence_cost(s, resolution, as_columns(prior, s))
 
 
-_FULL = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
-_SPHERICAL = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
+FULL = BuiltinFormulas(cost, evidence_cost, numpy_evidence=_numpy_evidence)
+SPHERICAL = BuiltinFormulas(spherical_cost, spherical_evidence_cost, passes=2)
 
 
 def _dim(s: Floats) -> int:
@@ -115,17 +99,21 @@ def _squared_unit(s: Floats, resolution: Floats, i: int) -> Floats:
     return larger(FINEST * FINEST * variance, resolution[i] * resolution[i])
 
 
-def _covariances(s: Floats, resolution: Floats) -> tuple[Floats, Floats]:
-    """The lower triangle of each state's covariance, in the units of its floor; and those units."""
-    dim = len(resolution)
-    units = np.sqrt([_squared_unit(s, resolution, i) for i in range(dim)])
-    square, (i, j) = np.zeros((s.shape[1], dim, dim)), np.triu_indices(dim)
-    square[:, j, i] = (s[1 + dim :] / s[0] / units[i] / units[j]).T
-    return square, units
+def covariances(s: Floats, dim: int) -> Floats:
+    """The matrix of one state, or that of each column of states."""
+    square, upper = np.empty((*s.shape[1:], dim, dim)), np.tri(dim, dtype=np.bool_).T
+    square[..., upper] = square.mT[..., upper] = (s[1 + dim :] / s[0]).T
+    return square
+
+
+def _in_floor_units(s: Floats, resolution: Floats) -> tuple[Floats, Floats]:
+    """Each state's covariance, in the units of its floor; and those units."""
+    units = np.sqrt([_squared_unit(s, resolution, i) for i in range(len(resolution))])
+    return covariances(s, len(units)) / units.T[:, None] / units.T[..., None], units
 
 
 def _wide_costs(s: Floats, resolution: Floats) -> Floats:
-    square, units = _covariances(s, resolution)
+    square, units = _in_floor_units(s, resolution)
     try:
         np.linalg.cholesky(square - np.eye(len(units)) / 12)
     except np.linalg.LinAlgError:  # some state reaches the floor
@@ -138,7 +126,7 @@ def _floored_where(low: Bools, costs: Floats, s: Floats, resolution: Floats) -> 
     """The costs, with those of the states that reach the floor taken from their eigenvalues."""
     costs[low] = math.nan
     if (low := low & (s[0] > 0) & np.isfinite(s).all(axis=0)).any():
-        square, units = _covariances(own := s[:, low], resolution)
+        square, units = _in_floor_units(own := s[:, low], resolution)
         spreads = floored_cost(1.0, np.linalg.eigvalsh(square).astype(np.float64).T, 1 / 12)
         costs[low] = own[0] * (np.log(units) + spreads).sum(axis=0)
     return costs
@@ -191,70 +179,10 @@ def _rotate(matrix: Floats, p: int, q: int) -> None:
             matrix[k, q] = matrix[q, k] = cosine * (b + tangent * a)
 
 
-class Scaling(NamedTuple):
-    """The kind of covariance, and the resolution and the units of each column."""
-
-    kind: str
-    resolution: Sequence[float]
-    units: Sequence[Units]
-
-    def state(self, s: Moments) -> Floats:
-        if self.kind != "diagonal":
-            return moments_state(s, self.units)
-        return np.concatenate([moments_state(s._column(j), [u]) for j, u in enumerate(self.units)])
-
-    def mean_and_covariance(self, state: Floats) -> tuple[Floats, Floats]:
-        dim, (origins, scales) = len(self.units), np.array(self.units).T
-        if self.kind == "diagonal":
-            mean, covariance = state[1::3], np.diag(state[2::3] / state[::3])
-        else:
-            mean, covariance, upper = state[1 : 1 + dim], np.empty((dim, dim)), np.triu_indices(dim)
-            covariance[upper] = covariance.T[upper] = state[1 + dim :] / state[0]
-        return origins + scales * mean, covariance * scales * scales[:, None]
-
-    def joint_block(
-        self, values: Floats, code: Code | None, prior: BlockPrior | None, weights: Sequence[float]
-    ) -> Block:
-        """One block for all the columns."""
-        dim, (origins, scales) = len(self.units), np.array(self.units).T
-        if self.kind == "full":
-            formulas = replace(_FULL, passes=10 + dim)
-            constants = np.maximum(self.resolution / scales, 1e-150).tolist()
-        else:
-            formulas = _SPHERICAL
-            constants = [least_variance(self.resolution[0], self.units[0]), dim]
-        items = (values - origins) / scales
-        lprs = _joint_lprs if self.kind == "full" else None
-        block = Block(
-            MOMENTS, items, diagonal(dim, dim), formulas, [*constants, *weights], code, prior, lprs
-        )
-        return in_units(block, self.units)
-
-    def separate_blocks(
-        self,
-        values: Floats,
-        codes: Sequence[Code | None],
-        prior: BlockPrior | None,
-        weights: Floats,
-    ) -> tuple[Block, ...]:
-        """A Gaussian's block for each of some independent columns."""
-
-        def block(j: int, units: Units, code: Code | None) -> Block:
-            fields = slice(3 * j, 3 * j + 3)
-            own = prior and prior._replace(state=prior.state[fields], root=prior.root[fields])
-            return column_block(
-                values[:, j], units, self.resolution[j], code, own, weights[j].tolist()
-            )
-
-        return tuple(map(block, range(len(codes)), self.units, codes))
-
-
-def _joint_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
-    """``fitted_lprs`` for a full covariance."""
-    dim, upper = len(columns), np.tri(len(columns), dtype=np.bool_).T
-    covariances = np.empty((states.shape[1], dim, dim))
-    covariances[:, upper] = covariances.swapaxes(1, 2)[:, upper] = (states[1 + dim :] / states[0]).T
-    roots = np.linalg.cholesky([floored(own, resolution[:dim]) for own in covariances])
+def fitted_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
+    """``Block.fitted_lprs`` for a full covariance."""
+    dim = len(columns)
+    roots = np.linalg.cholesky([floored(own, resolution[:dim]) for own in covariances(states, dim)])
     lprs = np.empty((len(roots), columns.shape[1]))
     for own, axes, mean in zip(lprs, np.linalg.inv(roots), states[1 : 1 + dim].T, strict=True):
         z = axes @ (columns - mean[:, None])
@@ -262,23 +190,3 @@ def _joint_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
     lprs *= -0.5
     lprs -= np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
     return lprs
-
-
-def scaling_of(
-    kind: str, values: Floats, known: Sequence[float] | None, prior: Prior[Moments] | None
-) -> Scaling:
-    """The columns of a spherical model share one resolution and one scale."""
-    resolution = known or list(map(resolution_of, values.T))
-    if kind == "spherical":
-        resolution = [pooled_resolution(resolution)] * len(resolution)
-    priors = (prior_mean_and_sd(prior, j) for j in range(len(resolution)))
-    units = list(map(units_of, values.T, resolution, priors))
-    if kind == "spherical":
-        scale = max(unit.scale for unit in units)
-        units = [Units(unit.origin, scale) for unit in units]
-    return Scaling(kind, resolution if known else [0.0] * len(units), units)
-
-
-def pooled_resolution(resolution: Sequence[float]) -> float:
-    """The resolution whose variance of rounding is the mean of the columns'."""
-    return math.hypot(*(step / math.sqrt(len(resolution)) for step in resolution))
