@@ -43,6 +43,8 @@ from fmodel.core._support import whole_number
 T = TypeVar("T")
 U = TypeVar("U")
 
+_MOST_LOG_SCALE = 150.0  # between two sets of units, each of which can still hold the other's data
+
 
 @final
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +71,7 @@ class Stack(Generic[Theta, S]):
 
     def __getitem__(self, where: slice | Sequence[int] | NDArray[np.integer | np.bool_], /) -> Self:
         """Some of the entries, by a slice, their positions or a mask."""
+        require_aligned(data=self._rows, mask=where)
         chosen: Any = where if isinstance(where, slice) else np.asarray(where)
         if not isinstance(chosen, slice):
             if chosen.ndim != 1:
@@ -97,11 +100,8 @@ class Stack(Generic[Theta, S]):
             )
         if not (isinstance(a, Flat) and isinstance(b, Flat)):
             return self._holding(a.merged(self._entries, other._entries))
-        wider = max(a, b, key=lambda own: _reach(own.form))
-        layout = Flat(
-            wider.form,
-            forced_ledger=len(self._entries) > a.form.width or len(other._entries) > b.form.width,
-        )
+        has_ledger = len(self._entries) > a.form.width or len(other._entries) > b.form.width
+        layout = Flat(_suiting_both(a.form, b.form), has_ledger)
         mine, theirs = layout.adopted(a, self._entries), layout.adopted(b, other._entries)
         return replace(self, _layout=layout, _made=layout.merged(mine, theirs, steadily=True))
 
@@ -361,9 +361,12 @@ def _shape(layout: Layout[Theta, S]) -> object:
     return [block.shape for block in layout.form.blocks] if isinstance(layout, Flat) else None
 
 
-def _reach(form: FloatForm[Theta, S]) -> float:
-    """It rises with the size of the values that the form's units suit."""
-    return sum(block.left_out for block in form.blocks)
+def _suiting_both(a: FloatForm[Theta, S], b: FloatForm[Theta, S]) -> FloatForm[Theta, S]:
+    """The form whose origin is nearer 0, or the wider one if the other's squares might overflow."""
+    wider = sum(x.left_out - y.left_out for x, y in zip(a.blocks, b.blocks, strict=True))
+    if abs(wider) > _MOST_LOG_SCALE:
+        return a if wider > 0 else b
+    return min(a, b, key=lambda form: sum(abs(x.units()[0]).max() for x in form.blocks if x.units))
 
 
 def _estimate(form: FloatForm[Theta, S], state: Floats) -> Theta:

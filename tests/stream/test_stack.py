@@ -111,6 +111,18 @@ def test_stacks_in_other_units_add(model):
         assert_holds(total, model, [model.ss(np.concatenate([a, b]))])
 
 
+def test_a_far_stack_takes_no_digits_from_entries_that_it_adds_nothing_to():
+    far, near = stack([1e20, None], m.missing(G)), stack([None, math.pi], m.missing(G))
+    for total in far + near, near + far:
+        assert total.to_columns()["mean"] == pytest.approx([1e20, math.pi], rel=1e-14)
+
+
+def test_an_entry_with_no_items_has_no_estimate(case):
+    columns = stack(drawn(case), case.model).weighted([0] + [1] * (N - 1)).running().to_columns()
+    assert columns.pop("n")[0] == 0
+    assert all(np.isnan(own[0]).all() for own in columns.values())
+
+
 def test_criteria_and_cuts(case, route):
     xs = drawn(case)
     model = case.model.calibrated(xs)
@@ -264,6 +276,12 @@ def test_a_series_in_another_order_is_not_paired_by_position(changed, method):
     assert len(paired(xs[::-1])) == 3
     with pytest.raises(DataError, match="order"):
         paired(xs)
+
+
+def test_nor_is_a_mask():
+    xs = pd.Series([1.0, 2.0, 4.0])
+    with pytest.raises(DataError, match="order"):
+        stack(xs[::-1], G)[xs > 3]
 
 
 def test_groups_no_longer_follow_the_order_of_the_rows():

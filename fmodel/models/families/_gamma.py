@@ -125,7 +125,7 @@ def lpr(shape: float, rate: float, x: Floats) -> Floats:
 def _mean_and_spread(s: State) -> tuple[Floats, Floats]:
     """From the count and the sums of ``x`` and of ``ln x``."""
     mean = s[1] / s[0]
-    return mean, larger(log(mean) - s[2] / s[0], 0.0)
+    return mean, larger(0.0, log(mean) - s[2] / s[0])
 
 
 def cost(s: State, constants: Floats) -> Floats:
