@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
+from numbers import Real
 from typing import Any, cast, overload
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from fmodel._engine._distribution import Law, Predictive, chosen, of_scipy
 from fmodel._engine._float_form import EVIDENCE, FloatForm
 from fmodel._engine._path import float_form
-from fmodel._engine._quadrature import Density, of_density
+from fmodel._engine._quadrature import Density, of_density, of_points
 from fmodel._engine._states import costs_of, item_states, merged
 from fmodel.core import (
     Batch,
@@ -34,6 +35,7 @@ from fmodel.core import (
     lprs_of,
     means_of,
     posterior_estimate,
+    probabilities_of,
     require_capability,
     sample,
     width_of,
@@ -169,10 +171,14 @@ def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exac
     """A law from its density. Unless it is ``exact``ly that of theta, theta is only a guide."""
     said = describe(model)
 
+    def chances() -> Floats:
+        return np.asarray(probabilities_of(model, [theta])[0])
+
     @cache
     def ordered() -> Law:
-        if all(isinstance(label, int | float) for label in said.labels) and said.labels:
-            return of_density(lprs, "counts", [])
+        if all(isinstance(label, Real) for label in said.labels) and said.labels:
+            order = (values := np.array(said.labels, np.float64)).argsort()
+            return of_points(lprs, values[order], chances()[order])
         if said.labels or width_of(model) or said.support == "angles":
             items = "rows" if width_of(model) else said.support
             raise CapabilityError(
@@ -183,8 +189,7 @@ def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exac
 
     def draw(rows: Ints, rng: np.random.Generator) -> NDArray[Any]:
         if said.labels:
-            chances = np.exp(lprs(list(said.labels)))
-            return rng.choice(object_column(said.labels), len(rows), p=chances / chances.sum())
+            return rng.choice(object_column(said.labels), len(rows), p=(p := chances()) / p.sum())
         if exact and isinstance(model, Sampleable):
             draws = as_items(sample(model, theta, len(rows), rng))
             return draws if isinstance(draws, np.ndarray) else object_column(draws)

@@ -59,16 +59,20 @@ def of_counts(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
             break
         if (reach := 4 * reach) > _MOST_COUNTS:
             raise LimitError(f"the predicted count ranges over more than {_MOST_COUNTS:,} values")
-    masses = np.exp(found)
+    return of_points(lprs, values.astype(np.float64), np.exp(found)), float(np.exp(found).sum())
+
+
+def of_points(lprs: Density, values: Floats, masses: Floats) -> Law:
+    """The law of a number that has one of these values, which ascend."""
     steps = np.append(0.0, masses.cumsum()) / max(masses.sum(), 5e-324)
 
     def cdf(xs: Floats) -> Floats:
         return np.asarray(steps[values.searchsorted(xs, "right")])
 
     def quantile(qs: Floats) -> Floats:
-        return np.asarray(values.take(steps[1:].searchsorted(qs), mode="clip"), np.float64)
+        return np.asarray(values.take(steps[1:].searchsorted(qs), mode="clip"))
 
-    return _law(lprs, cdf, quantile, values.astype(np.float64), masses), float(masses.sum())
+    return _law(lprs, cdf, quantile, values, masses)
 
 
 def of_reals(

@@ -177,3 +177,22 @@ def test_a_count_or_a_label_is_predicted_at_the_fit_and_other_models_take_no_fea
     assert zeros == pytest.approx(np.exp([-0.5, -0.75]), abs=1e-4)
     with pytest.raises(CapabilityError, match="takes no features"):
         m.predictive(m.Binomial(), m.Binomial().ss([(1, 2)]), [[1]])
+
+
+@pytest.mark.parametrize("labels", [(1, 0, -1), (10, 30, 20), (0.5, 1, 1.5), (1, 2, 1000)])
+def test_labels_that_are_numbers_have_their_own_values(labels):
+    family = m.Categorical(labels)
+    model = m.with_prior(family, family.ss(labels))
+    found = m.predictive(model, model.ss([labels[0]] * 2 + [labels[1]] * 5))
+    exact = stats.rv_discrete(values=(labels, [0.3, 0.6, 0.1]))
+    assert (found.mean, found.sd) == pytest.approx((exact.mean(), exact.std()))
+    assert found.cdf(labels) == pytest.approx(exact.cdf(labels))
+    levels = [0.05, 0.25, 0.5, 0.95]
+    assert found.quantile(levels).tolist() == exact.ppf(levels).tolist()
+
+
+def test_a_function_of_the_items_is_not_applied_to_its_own_labels():
+    model = m.on(lambda x: x > 5, m.with_prior(m.Bernoulli(), m.Bernoulli().ss([0, 1])))
+    found = m.predictive(model, model.ss([9] * 7 + [1]))
+    assert found.mean == pytest.approx(0.8)
+    assert found.sample(2000).mean() == pytest.approx(0.8, abs=0.03)

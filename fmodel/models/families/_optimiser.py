@@ -145,7 +145,8 @@ def theta_space(start: Theta, bounds: tuple[object, object] | None) -> ThetaSpac
 def no_peak(theta: object) -> DataError:
     return DataError(
         f"the fit did not converge: it stopped at theta = {theta!r}, where the likelihood has no "
-        "peak; give a nearer start, or bounds that keep the likelihood finite"
+        "peak; if many items are tied, use model.calibrated(xs), and else give a nearer start, or "
+        "bounds that keep the likelihood finite"
     )
 
 
