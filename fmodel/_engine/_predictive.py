@@ -149,9 +149,7 @@ def law_after(model: ModelType[X, Theta, S], s: S) -> Law:
         return law_at(model, [theta])
     lprs = partial(log_predictive, model, s)
     law = (
-        _unaided(model, theta, lprs, exact=False)
-        if said.predictive is None
-        else of_scipy(said.predictive([s]))
+        _unaided(model, theta, lprs) if said.predictive is None else of_scipy(said.predictive([s]))
     )
     return law._replace(lprs=lambda rows, xs: lprs(xs))
 
@@ -161,15 +159,16 @@ def law_at(model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> Law:
     distribution = describe(model).distribution
     if distribution is not None and not width_of(model):
         return of_scipy(distribution(thetas))
-    laws = [_unaided(model, t, partial(lprs_of, model, t), exact=True) for t in thetas]
+    laws = [_unaided(model, t) for t in thetas]
     law = chosen(laws, np.arange(len(laws)))
     # The distribution of a row is that of its one random number, such as a censored lifetime.
     return law if distribution is None else of_scipy(distribution(thetas))._replace(lprs=law.lprs)
 
 
-def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exact: bool) -> Law:
-    """A law from its density. Unless it is ``exact``ly that of theta, theta is only a guide."""
-    said = describe(model)
+def _unaided(model: ModelType[X, Theta, S], theta: Theta, averaged: Density | None = None) -> Law:
+    """The law at theta, from its density. Theta is only a guide to an ``averaged`` density."""
+    said, at_theta = describe(model), partial(lprs_of, model, theta)
+    lprs = averaged or at_theta
 
     def chances() -> Floats:
         return np.asarray(probabilities_of(model, [theta])[0])
@@ -185,12 +184,13 @@ def _unaided(model: ModelType[X, Theta, S], theta: Theta, lprs: Density, *, exac
                 f"the items of {model} are {items}, which have no order and so no cdf, quantile "
                 "or sd; use lprs, or a model of one number"
             )
-        return of_density(lprs, said.support, list(said.numbers(theta).values()), said.atoms)
+        landmarks = list(said.numbers(theta).values())
+        return of_density(lprs, at_theta, said.support, landmarks, said.atoms)
 
     def draw(rows: Ints, rng: np.random.Generator) -> NDArray[Any]:
         if said.labels:
             return rng.choice(object_column(said.labels), len(rows), p=(p := chances()) / p.sum())
-        if exact and isinstance(model, Sampleable):
+        if averaged is None and isinstance(model, Sampleable):
             draws = as_items(sample(model, theta, len(rows), rng))
             return draws if isinstance(draws, np.ndarray) else object_column(draws)
         return ordered().draw(rows, rng)

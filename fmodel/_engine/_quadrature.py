@@ -14,6 +14,8 @@ from fmodel.core import CapabilityError, Floats, Ints, LimitError
 
 Density: TypeAlias = Callable[[Any], Floats]
 """The logarithm of the density, or of the probability, of each of some numbers."""
+_Reading: TypeAlias = Callable[[Density], tuple[Law, float]]
+"""The law of a density over some range of numbers, and its total probability there."""
 
 _OFFSETS = np.geomspace(2.0**-100, 2.0**100, 401)
 """Panels grow away from each landmark, so that they suit any scale and any tail."""
@@ -23,6 +25,10 @@ _INTEGRAL = legendre.legint((legendre.legvander(_NODES, 7) * (np.arange(8) + 0.5
 _MOST_COUNTS = 2**22
 _UNSEEN = (1e-25, 1e-12)  # the probability of a tail that is left out of the moments
 _NEGLIGIBLE = 36.0  # nats below the peak
+_EXACTLY, _ROUGHLY = (
+    1e-5,
+    0.05,
+)  # how far a total may be from 1; a jump within a panel costs a few %
 
 
 def tolerant(lprs: Density) -> Density:
@@ -55,7 +61,8 @@ def of_counts(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
     while True:
         values = np.arange(max(peak - reach, 0), peak + reach)
         found = lprs(values)
-        if max(found[-1], found[0] if values[0] else -np.inf) <= found.max() - _NEGLIGIBLE:
+        ends = max(found[-1], found[0] if values[0] else -np.inf)
+        if ends <= found.max() - _NEGLIGIBLE or found.max() > 1:  # which is no probability
             break
         if (reach := 4 * reach) > _MOST_COUNTS:
             raise LimitError(f"the predicted count ranges over more than {_MOST_COUNTS:,} values")
@@ -148,29 +155,50 @@ def _law(
     )
 
 
+@np.errstate(all="ignore")
 def of_density(
-    lprs: Density, support: str | None, landmarks: Sequence[float], atoms: Sequence[float] = ()
+    lprs: Density,
+    guide: Density,
+    support: str | None,
+    landmarks: Sequence[float],
+    atoms: Sequence[float] = (),
 ) -> Law:
-    """The first reading of the support under which the probabilities add up to 1.
+    """The law of a density, on the first range of numbers over which ``guide`` adds up to 1.
 
-    Counts may start at 1, and real numbers may have an atom at 0.
+    The guide is the density at one theta, which is exact where an evidence may be approximate. A
+    formula need not rule out the values that are no items, such as a waiting time below 0.
     """
-    safe = tolerant(lprs)
 
-    def readings() -> Iterator[tuple[Law, float]]:
-        if support != "counts":
-            yield of_reals(safe, landmarks, atoms)
-            yield of_reals(safe, landmarks, [0.0])
-        if support == "counts" or (support is None and safe(np.array([-1]))[0] == -np.inf):
-            yield of_counts(safe, landmarks)
-            yield of_counts(lambda xs: np.where(xs > 0, safe(xs), -np.inf), landmarks)
+    def within(density: Density, low: float, high: float) -> Density:
+        return lambda xs: np.where((low <= xs) & (xs <= high), tolerant(density)(xs), -np.inf)
 
-    law, total = first = next(others := readings())
-    with suppress(LimitError):
-        law, total = next((x for x in chain([first], others) if abs(x[1] - 1) < 1e-5), first)
-    if not 0.8 < total < 1.25:  # an evidence by Laplace's approximation is a little off
+    def reals(low: float, atoms: Sequence[float]) -> _Reading:
+        return lambda density: of_reals(within(density, low, np.inf), landmarks, atoms)
+
+    def counts(low: float, high: float) -> _Reading:
+        return lambda density: of_counts(within(density, low, high), landmarks)
+
+    before, at_zero = (tolerant(guide)(np.array([x]))[0] for x in (-1, 0))
+    of_whole = [counts(0, np.inf), counts(1, np.inf)]
+    readings = [reals(-np.inf, atoms), reals(-np.inf, [0.0])]
+    if support == "counts":
+        readings = [*of_whole, counts(0, 1)]
+    elif support is None and before == -np.inf:
+        readings += [*of_whole, reals(0, atoms), counts(0, 1)]
+    else:  # summing counts is slow, and a formula for them grows below 0
+        readings += [reals(0, atoms), counts(0, 1), *(of_whole if before > at_zero else [])]
+
+    def totals() -> Iterator[tuple[_Reading, Law, float]]:
+        for reading in readings[1:]:
+            with suppress(LimitError):
+                yield reading, *reading(guide)
+
+    first = readings[0], *readings[0](guide)
+    exact = (own for own in chain([first], totals()) if abs(own[2] - 1) < _EXACTLY)
+    reading, law, total = next(exact, first)
+    if not abs(total - 1) < _ROUGHLY:
         raise CapabilityError(
             f"the model's density adds up to {total:.3g} over its numbers, and not to 1, so it has "
             "no quantiles; give lpr every term, or describe the model's support"
         )
-    return law
+    return law if lprs is guide else reading(lprs)[0]

@@ -196,3 +196,36 @@ def test_a_function_of_the_items_is_not_applied_to_its_own_labels():
     found = m.predictive(model, model.ss([9] * 7 + [1]))
     assert found.mean == pytest.approx(0.8)
     assert found.sample(2000).mean() == pytest.approx(0.8, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("lpr", "theta", "exact"),
+    [
+        (lambda r, x: math.log(r) - r * x, 0.25, stats.expon(scale=4)),
+        (
+            lambda s, x: math.log(2 / math.pi) / 2 - math.log(s) - x * x / (2 * s * s),
+            3.0,
+            stats.halfnorm(scale=3),
+        ),
+        (lambda r, x: x * math.log(r) - r - math.lgamma(x + 1), 50.0, stats.poisson(50)),
+        (lambda p, x: math.log(p) + x * math.log1p(-p), 0.3, stats.geom(0.3, loc=-1)),
+        (lambda p, x: x * math.log(p) + (1 - x) * math.log1p(-p), 0.2, stats.bernoulli(0.2)),
+        (lambda p, x: x * math.log(p) + (1 - x) * math.log1p(-p), 0.8, stats.bernoulli(0.8)),
+    ],
+)
+def test_a_formula_need_not_rule_out_what_is_no_item(lpr, theta, exact):
+    found = Predictive(law_at(m.from_lpr(lpr), [theta]), _single=True)
+    assert (found.mean, found.sd) == pytest.approx((exact.mean(), exact.std()), rel=1e-5)
+    assert found.interval(0.9) == pytest.approx(exact.interval(0.9), rel=1e-5)
+
+
+def test_an_approximate_evidence_of_few_items_still_has_quantiles():
+    family = m.exponential_family(
+        features=lambda x: (x,),
+        ll=lambda n, t, rate: n * math.log(rate) - rate * t[0],
+        mle=lambda n, t: n / t[0],
+        dof=1,
+    )
+    model = m.with_prior(family, family.ss([1, 3]))
+    found = m.predictive(model, model.ss([2, 4, 8]))
+    assert found.interval(0.9) == pytest.approx(stats.lomax(5, scale=18).interval(0.9), rel=1e-4)
