@@ -78,14 +78,6 @@ def exact_array(numbers: Sequence[int | float]) -> NDArray[Any]:
     return np.array(numbers, dtype=np.float64 if fits else object)
 
 
-def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """One array of all these numbers, in which no large integer is rounded."""
-    whole = (a for a in arrays if a.dtype.kind == "i")
-    mixed = any(a.dtype.kind == "f" for a in arrays)
-    lossy = mixed and any(((a > EXACT) | (a < -EXACT)).any() for a in whole)
-    return np.concatenate([a.astype(object) for a in arrays] if lossy else arrays)
-
-
 def labelled(name: str, labels: Sequence[Level], codes: Ints) -> Column:
     """The column whose cells are ``labels[code]``, with its levels distinct and sorted."""
     levels = tuple(sorted(dict.fromkeys(labels), key=lambda x: (isinstance(x, str), x)))
@@ -118,23 +110,20 @@ _FLOATS = {float, np.float64, type(None)}
 
 def read_column(name: str, source: Any, *, as_labels: bool = False) -> Column:
     """A Series, an array or a list as a column. ``as_labels`` leaves text as text."""
-    if isinstance(source, np.ndarray):
-        source = Encoded(source)
-    elif is_series(source):
-        source = encoded(source)
-    if isinstance(source, Encoded):
-        column = _from_encoded(name, source, as_labels)
+    own = encoded(source) if isinstance(source, np.ndarray) or is_series(source) else source
+    if not isinstance(own, Encoded):
+        column = _from_objects(name, own, as_labels)
+    elif own.categories is not None:
+        column = _from_categories(name, own, cells(own.categories))
+    elif own.values.ndim > 1 or own.values.dtype.kind not in "fiumMb":
+        column = _from_objects(name, own.decoded().tolist(), as_labels)
     else:
-        column = _from_objects(name, source, as_labels)
+        column = _from_array(name, own)
     return empty_column(name, len(column.missing)) if column.missing.all() else column
 
 
-def _from_encoded(name: str, source: Encoded, as_labels: bool) -> Column:
+def _from_array(name: str, source: Encoded) -> Column:
     values = source.values
-    if source.categories is not None:
-        return _from_categories(name, source, cells(source.categories))
-    if values.ndim > 1 or values.dtype.kind not in "fiumMb":
-        return _from_objects(name, source.decoded().tolist(), as_labels)
     missing = values != values
     if source.missing is not None:
         missing |= source.missing
@@ -179,7 +168,7 @@ def _from_categories(name: str, source: Encoded, categories: Sequence[object]) -
 def _from_objects(name: str, objects: Sequence[object], as_labels: bool) -> Column:
     """Each distinct cell is looked at once, so a million cells of text cost a few passes in C."""
     if len(objects) and type(objects[0]) is not str and set(map(type, objects)) <= _FLOATS:
-        return _from_encoded(name, Encoded(np.array(objects, np.float64)), as_labels)
+        return _from_array(name, Encoded(np.array(objects, np.float64)))
     found, codes = _present(*_factorize(name, objects))
     if as_labels or not (measured := _on_one_scale(found)):
         return labelled(name, list(map(_label, found)), codes)
@@ -219,15 +208,9 @@ def _factorize(name: str, objects: Sequence[object]) -> tuple[Sequence[object], 
         )
     if any(isinstance(x, dt.datetime) and x.tzinfo for x in examples):
         # When clocks go back, the two instants that share a clock time compare as equal.
-        folded = [(x, getattr(x, "fold", 0)) for x in objects]
-        keys = list(dict.fromkeys(folded))
-        return [x for x, _ in keys], _positions(folded, keys)
-    return distinct, _positions(objects, distinct)
-
-
-def _positions(objects: Sequence[object], distinct: Sequence[object]) -> Ints:
+        return objects, np.arange(len(objects))
     position = {x: i for i, x in enumerate(distinct)}
-    return np.fromiter(map(position.__getitem__, objects), np.int64, len(objects))
+    return distinct, np.fromiter(map(position.__getitem__, objects), np.int64, len(objects))
 
 
 def _unboxed(x: Any) -> object:

@@ -36,13 +36,27 @@ from fmodel.core._capabilities import (
     Hierarchical as Hierarchical,
     Iterative as Iterative,
     Mergeable as Mergeable,
+    Merging as Merging,
     Part as Part,
     Preparable as Preparable,
     Sampleable as Sampleable,
     Scalable as Scalable,
     Share as Share,
     Weighable as Weighable,
+    bayesian as bayesian,
+    calibrate as calibrate,
+    composite as composite,
+    is_iterative as is_iterative,
     nested as nested,
+    posterior_estimate as posterior_estimate,
+    prepared as prepared,
+    present as present,
+    require_capability as require_capability,
+    require_codable as require_codable,
+    sample as sample,
+    scalable as scalable,
+    stands_for as stands_for,
+    starting_from as starting_from,
 )
 from fmodel.core._criteria import (
     Bic as Bic,
@@ -85,24 +99,7 @@ from fmodel.core._errors import (
     wrong_kind as wrong_kind,
 )
 from fmodel.core._lagged import lagged as lagged
-from fmodel.core._requirements import (
-    Lifted as Lifted,
-    bayesian as bayesian,
-    calibrate as calibrate,
-    composite as composite,
-    is_iterative as is_iterative,
-    posterior_estimate as posterior_estimate,
-    prepared as prepared,
-    present as present,
-    require_capability as require_capability,
-    require_codable as require_codable,
-    sample as sample,
-    scalable as scalable,
-    stands_for as stands_for,
-    starting_from as starting_from,
-    with_merge as with_merge,
-    with_mle as with_mle,
-)
+from fmodel.core._lifts import Lifted as Lifted, with_merge as with_merge, with_mle as with_mle
 from fmodel.core._times import (
     Measure as Measure,
     Span as Span,

@@ -2,7 +2,8 @@
 
 A learner asks for the least that it needs. ``Mergeable``, ``Estimable`` and ``Family`` stand in
 signatures, so mypy rejects a model that lacks them. The rest are optional: learners look for them
-at run time, and combinators pass them on.
+at run time, and combinators pass them on. Beside each is the function that learners use it by,
+which has a default or a clear error for a model that lacks it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar, runtime_
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core._errors import ItemError
-from fmodel.core._support import ByInstance
+from fmodel.core._batches import Items, as_items
+from fmodel.core._errors import CapabilityError, ItemError
+from fmodel.core._support import ByInstance, members_of, said_of_lacking
 from fmodel.core._types import (
     Batch,
     Bools,
@@ -29,6 +31,7 @@ from fmodel.core._types import (
     X_contra,
 )
 
+M = TypeVar("M")
 Theta_co = TypeVar("Theta_co", covariant=True)
 S_contra = TypeVar("S_contra", contravariant=True)
 Number = TypeVar("Number", np.float64, np.bool_)
@@ -57,13 +60,12 @@ class Estimable(ModelType[X_contra, Theta, S], Protocol[X_contra, Theta, S], met
         ...
 
 
+class Merging(Estimable[X_contra, Theta, S], Mergeable[X_contra, S], Protocol[X_contra, Theta, S]):
+    """A model that is ``Estimable`` and ``Mergeable``."""
+
+
 @runtime_checkable
-class Family(
-    Estimable[X_contra, Theta, S],
-    Mergeable[X_contra, S],
-    Protocol[X_contra, Theta, S],
-    metaclass=ByInstance,
-):
+class Family(Merging[X_contra, Theta, S], Protocol[X_contra, Theta, S], metaclass=ByInstance):
     """All that EM needs: estimates, merging, fractional items and many densities at once."""
 
     def weighted_ss(self, xs: Batch[X_contra], weights: Batch[Real], /) -> S:
@@ -84,6 +86,15 @@ class Sampleable(Protocol[X_co, Theta_contra], metaclass=ByInstance):
         ...
 
 
+def sample(
+    model: ModelType[X, Theta, S], theta: Theta, size: int, rng: np.random.Generator
+) -> Batch[X]:
+    if not isinstance(model, Sampleable):
+        raise _refusal(model, Sampleable, "sampling")
+    draws: Batch[X] = model.sample(theta, size, rng)
+    return draws
+
+
 @runtime_checkable
 class Codable(Protocol[S_contra], metaclass=ByInstance):
     """A model that ``Mml()`` can judge."""
@@ -91,6 +102,12 @@ class Codable(Protocol[S_contra], metaclass=ByInstance):
     def message_length(self, s: S_contra, /) -> float:
         """The nats that it takes to state an estimate, and then the data given that estimate."""
         ...
+
+
+def require_codable(model: Summary[X, S]) -> Codable[S]:
+    if not isinstance(model, Codable):
+        raise _refusal(model, Codable, "Mml()")
+    return model
 
 
 @runtime_checkable
@@ -111,6 +128,22 @@ class Bayesian(Protocol[Theta_co, S_contra], metaclass=ByInstance):
     def centred_on(self, s: S_contra, /) -> Self:
         """The model with its prior moved toward these items, and no stronger than it was."""
         ...
+
+
+def bayesian(model: ModelType[X, Theta, S]) -> Bayesian[Theta, S]:
+    if not isinstance(model, Bayesian):
+        raise _refusal(model, Bayesian, "the evidence")
+    return model
+
+
+def posterior_estimate(model: Estimable[X, Theta, S], s: S) -> Theta:
+    """The posterior mean, or the mle if the model knows no more of its prior than its evidence."""
+    own = bayesian(model)
+    try:
+        return own.posterior_mean(s)
+    except CapabilityError:
+        own.log_evidence(s)  # so that a model with no prior yet is still refused
+        return model.mle(s)
 
 
 @runtime_checkable
@@ -140,6 +173,12 @@ class Scalable(Protocol[S], metaclass=ByInstance):
         ...
 
 
+def scalable(model: Summary[X, S], learner: str) -> Scalable[S]:
+    if not isinstance(model, Scalable):
+        raise _refusal(model, Scalable, learner)
+    return model
+
+
 @runtime_checkable
 class Calibratable(Protocol[X_contra], metaclass=ByInstance):
     """A model that wants one look at all the data before a learner partitions it."""
@@ -161,6 +200,14 @@ class Weighable(Protocol[X_contra], metaclass=ByInstance):
         ...
 
 
+def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
+    """The model calibrated on the data, if it can be. Only a ``Weighable`` heeds the weights."""
+    weighed = weights is not None and stands_for(model, "calibrated_on", ["calibrated"])
+    if weighed and weights is not None and isinstance(model, Weighable):
+        return model.calibrated_on(xs, weights)
+    return model.calibrated(xs) if isinstance(model, Calibratable) else model
+
+
 @runtime_checkable
 class Preparable(Protocol[X], metaclass=ByInstance):
     """A model that is slow to read its items, which a learner therefore has it read just once."""
@@ -168,6 +215,17 @@ class Preparable(Protocol[X], metaclass=ByInstance):
     def prepared(self, xs: Batch[X], /) -> Batch[X]:
         """A batch of the same items, which this model and its calibrated copies read quickly."""
         ...
+
+
+def prepared(model: object, xs: Batch[X]) -> Items[X]:
+    """The batch as it should be given to this model, or to a calibrated copy of it.
+
+    A learner reads its data several times, and a user's function should run once for each item.
+    Keep the plain batch for anything but the model's own methods.
+    """
+    if isinstance(model, Preparable) and stands_for(model, "prepared", ("ss", "lprs", "stack")):
+        return as_items(model.prepared(xs))
+    return as_items(xs)
 
 
 @runtime_checkable
@@ -182,6 +240,17 @@ class Iterative(Protocol[Theta_contra], metaclass=ByInstance):
         ...
 
 
+def is_iterative(model: object) -> bool:
+    return stands_for(model, "starting_from")
+
+
+def starting_from(model: M, theta: object) -> M:
+    """The model, whose fits start from this theta if they are searches."""
+    if is_iterative(model) and isinstance(model, Iterative):
+        return model.starting_from(theta)
+    return model
+
+
 @runtime_checkable
 class Gappy(Protocol[X_contra], metaclass=ByInstance):
     """A model that skips some items, which then count toward no size and no criterion."""
@@ -189,6 +258,11 @@ class Gappy(Protocol[X_contra], metaclass=ByInstance):
     def present(self, xs: Batch[X_contra], /) -> Bools:
         """False for each item that is skipped."""
         ...
+
+
+def present(model: Summary[X, S], xs: Batch[X]) -> Bools:
+    """Which items the model takes notice of."""
+    return model.present(xs) if isinstance(model, Gappy) else np.ones(len(xs), dtype=np.bool_)
 
 
 class Fitted(
@@ -279,8 +353,60 @@ class Composite(Protocol[X_contra, Theta, S], metaclass=ByInstance):
         ...
 
 
+def composite(model: object) -> Composite[Any, Any, Any] | None:
+    """The model, if its likelihood is that of its parts."""
+    return model if stands_for(model, "shares") and isinstance(model, Composite) else None
+
+
 def nested(model: object) -> Iterator[object]:
     """The model, and every model inside it."""
     yield model
     for part in model.parts if isinstance(model, Composite) else ():
         yield from nested(part)
+
+
+_LIKELIHOOD = ("ss", "lpr", "lprs", "ll", "mle", "present", "log_evidence", "message_length")
+
+
+def stands_for(model: object, shortcut: str, members: Sequence[str] = _LIKELIHOOD) -> bool:
+    """Whether the model has this method, and it can be used in place of those members.
+
+    It cannot if the model merely inherits or forwards it, and has replaced one of the members. So a
+    wrapper that changes ``ll`` never gets the costs of the model inside.
+    """
+
+    def owner(name: str) -> object:
+        return getattr(getattr(model, name), "__self__", None)
+
+    if not hasattr(model, shortcut):
+        return False
+    source = owner(shortcut)
+    if any("__final__" in vars(base) for base in type(source).__mro__[1:]):
+        return False
+    return source is model or all(owner(name) is source for name in members if hasattr(model, name))
+
+
+def require_capability(model: object, capability: type, learner: str) -> None:
+    """For callers without a type checker: name the members of the protocol that the model lacks."""
+    if isinstance(model, type):
+        raise CapabilityError(f"{learner} needs a model, not the class; call {model.__name__}(...)")
+    if not all(hasattr(model, name) for name in members_of(capability)):
+        raise _refusal(model, capability, learner)
+
+
+_CURES: dict[type, str] = {
+    Estimable: "pass with_mle(model, mle, dof=...)",
+    Mergeable: "pass with_merge(model, merge_ss)",
+    Family: "add them, or build a whole Family with exponential_family or from_lpr(..., start=)",
+    Bayesian: "add them or use exponential_family; segment and grow_tree can also use Bic()",
+    Codable: "add it, or use Bic() or Penalty(nats), which need no message length",
+    Sampleable: "it cannot generate data until you add sample(theta, size, rng)",
+}
+
+
+def _refusal(model: object, capability: type, learner: str) -> CapabilityError:
+    lacking = sorted(name for name in members_of(capability) if getattr(model, name, None) is None)
+    cure = _CURES.get(capability, "add them")
+    reason = said_of_lacking(model, lacking[0])
+    reason = reason or f"{type(model).__name__} has no {', '.join(lacking)}; {cure}"
+    return CapabilityError(f"{learner} needs a model that is {capability.__name__}, but {reason}")

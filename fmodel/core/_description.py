@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, Generic, Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -155,23 +156,13 @@ def describe(model: ModelType[X, Theta, S]) -> Description[Theta]:
     >>> describe(missing(Categorical("ab"))).labels
     ('a', 'b')
     """
-    own: Description[Theta] = model.description if isinstance(model, Described) else Description()
-    labels: Sequence[Any] = own.labels
+    own = _own_description(model)
+    probabilities = own.probabilities or partial(probabilities_of, model)
+    return replace(own, means=own.means or partial(means_of, model), probabilities=probabilities)
 
-    def means(thetas: Sequence[Theta]) -> Floats:
-        found = [getattr(theta, "mean", None) for theta in thetas]
-        if not all(isinstance(mean, Real) for mean in found):
-            raise CapabilityError(
-                f"the mean item of {type(model).__name__} is not known; work it out from the "
-                "thetas, or give the model a description with means="
-            )
-        return np.array(found, dtype=np.float64)
 
-    def probabilities(thetas: Sequence[Theta]) -> Floats:
-        lprs = [lprs_of(model, theta, list(labels)) for theta in thetas]
-        return np.exp(lprs).reshape(-1, len(labels))
-
-    return replace(own, means=own.means or means, probabilities=own.probabilities or probabilities)
+def _own_description(model: ModelType[X, Theta, S]) -> Description[Theta]:
+    return model.description if isinstance(model, Described) else Description()
 
 
 def lprs_of(model: ModelType[X, Theta, S], theta: Theta, xs: Batch[X]) -> Floats:
@@ -194,24 +185,32 @@ def width_of(model: object) -> int | None:
 
 def labels_of(model: ModelType[X, Theta, S]) -> tuple[Hashable, ...] | None:
     """The outcomes of a model of labels, or None for any other model."""
-    return describe(model).labels or None
+    return _own_description(model).labels or None
 
 
 def probabilities_of(model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> Floats:
     """For a model of labels: a row for each theta, and a column for each label."""
-    probabilities = describe(model).probabilities
-    assert probabilities is not None
-    return probabilities(thetas)
+    own = _own_description(model)
+    if own.probabilities:
+        return own.probabilities(thetas)
+    labels: list[Any] = list(own.labels)
+    return np.exp([lprs_of(model, theta, labels) for theta in thetas]).reshape(-1, len(labels))
 
 
 def means_of(model: ModelType[X, Theta, S], thetas: Sequence[Theta]) -> Floats:
     """The mean item under each theta: a vector, or for a model of rows a matrix."""
-    means = describe(model).means
-    assert means is not None
-    return np.asarray(means(thetas), dtype=np.float64)
+    if means := _own_description(model).means:
+        return np.asarray(means(thetas), dtype=np.float64)
+    found = [getattr(theta, "mean", None) for theta in thetas]
+    if not all(isinstance(mean, Real) for mean in found):
+        raise CapabilityError(
+            f"the mean item of {type(model).__name__} is not known; work it out from the "
+            "thetas, or give the model a description with means="
+        )
+    return np.array(found, dtype=np.float64)
 
 
 def small_sample_of(model: Any) -> SmallSample:
-    if (own := describe(model).small_sample) is not None:
+    if (own := _own_description(model).small_sample) is not None:
         return own
     return SmallSample(model.dof / 2, model.dof - 1) if model.dof > 1 else SmallSample()

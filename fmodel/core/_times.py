@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sized
 from decimal import Decimal
-from itertools import count
+from itertools import chain, count, islice
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -220,25 +220,21 @@ def timeline(times: Batch[Time], size: int, name: str, span: Span) -> tuple[NDAr
     """``timed`` for all the times of so many items at once."""
     items = as_items(_exact(times))
     stream, length = timed(range(size), iter(range(size)), items, name, span)
-    if size and isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "ifmM":
-        next(stream)  # so that the kind of time is held against that of the span
-        if (ticks := _ticks(items, length)) is not None:
-            return ticks, length
-        stream, _ = timed(range(size), iter(range(size)), items, name, span)
-    listed = [now for now, _ in stream]
+    first = list(islice(stream, 1))  # so that the kind of time is held against that of the span
+    if first and isinstance(items, np.ndarray) and (ticks := _ticks(items, length)) is not None:
+        return ticks, length
+    listed = [now for now, _ in chain(first, stream)]
     return np.array(listed, np.float64 if float in set(map(type, listed)) else object), length
 
 
 def _ticks(times: NDArray[Any], span: float) -> NDArray[Any] | None:
     """Floats as they are, and other times since the first. None if they need a closer look."""
-    if not (np.isfinite(times).all() and (times[1:] >= times[:-1]).all()):
+    kind = times.dtype.kind
+    if not (kind in "ifmM" and np.isfinite(times).all() and (times[1:] >= times[:-1]).all()):
         return None
-    if times.dtype.kind == "f":
+    if kind == "f":
         return times
-    found = in_fixed_unit(times) if times.dtype.kind in "mM" else (times, 1)
-    if found is None:
-        return None
-    whole, unit = found
+    whole, unit = (kind != "i" and in_fixed_unit(times)) or (times, 1)
     fits = (int(whole[-1]) - int(whole[0])) * unit + span < 2**63
     return np.asarray((whole - whole[0]) * unit) if fits else None
 

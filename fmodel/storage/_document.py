@@ -5,9 +5,8 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NoReturn, TypeVar, cast, get_origin
+from dataclasses import MISSING, dataclass, field
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast, get_origin
 
 import numpy as np
 from returns.result import Result
@@ -15,7 +14,6 @@ from returns.result import Result
 from fmodel.core import fallible, show
 from fmodel.core._support import read_only
 from fmodel.models.statistics import Statistic
-from fmodel.storage._checks import check
 from fmodel.storage._fields import (
     StorageError,
     builder,
@@ -23,13 +21,13 @@ from fmodel.storage._fields import (
     conforms,
     field_names,
     is_ours,
-    is_record,
+    is_storable,
     name_of,
     result_types,
     type_name,
 )
-from fmodel.storage._plain import MOST_DIGITS, PLAIN, PLAIN_SINCE_1, Recipe, taken_apart
-from fmodel.storage._records import LATER_DEFAULTS, NAMES, NEW_DEFAULTS, NEW_RECORDS, RECORDS
+from fmodel.storage._plain import MOST_DIGITS, PLAIN, Recipe, taken_apart
+from fmodel.storage._records import NAMES, RECORDS, check
 
 T = TypeVar("T")
 
@@ -37,36 +35,75 @@ VERSION = 3
 MOST_DEPTH = 60
 
 
-@dataclass
-class Findings:
-    """What a value turned out to hold."""
-
-    version: int = 1
-    """The first version of the format that can hold it."""
-    supplied: dict[str, object] = field(default_factory=dict)
-    """The parts of models that are not data, such as a user's functions, by their place."""
-    classes: list[type] = field(default_factory=list)
-    """The user's own records and enums."""
-
-
-@dataclass(frozen=True)
-class _Place:
-    findings: Findings
-    path: str = ""
-    depth: int = 0
+class _Place(NamedTuple):
+    path: tuple[str, ...] = ()
     in_model: bool = False
     exactly: bool = False
     """Whether this is inside what format 1 lacked, where arrays and lists keep their types."""
 
     def at(self, step: str, exactly: bool) -> "_Place":
-        if self.depth + 1 >= MOST_DEPTH:
+        if len(self.path) + 1 >= MOST_DEPTH:
             raise StorageError(f"cannot store a value that is nested more than {MOST_DEPTH} deep")
-        return _Place(self.findings, self.path + step, self.depth + 1, self.in_model, exactly)
+        return _Place((*self.path, step), self.in_model, exactly)
 
 
-def encode(value: object) -> tuple[object, Findings]:
-    findings = Findings()
-    return _encoded(value, _Place(findings)), findings
+@dataclass
+class Encoder:
+    """It turns values into JSON's own, and notes what they held."""
+
+    version: int = 1
+    """The first version of the format that can hold them."""
+    supplied: dict[str, object] = field(default_factory=dict)
+    """The parts of models that are not data, such as a user's functions, by their place."""
+    classes: set[type] = field(default_factory=set)
+    """The user's own records and enums."""
+
+    def encode(self, value: Any, place: _Place) -> object:
+        bare = isinstance(value, np.generic) or (
+            isinstance(value, np.ndarray) and not place.exactly
+        )
+        if bare and value.dtype.kind in "fiubU":
+            value = tuple(np.asarray(value)) if value.ndim else value.item()
+        if _is_json(value):
+            return value
+        if type(value) is tuple:
+            return [
+                x if _is_json(x) else self.encode(x, place.at(f"[{i}]", place.exactly))
+                for i, x in enumerate(value)
+            ]
+        if type(value) is int and value.bit_length() > 4 * MOST_DIGITS:
+            raise StorageError(f"cannot store an integer of more than {4 * MOST_DIGITS:,} bits")
+        if callable(getattr(value, "ss", None)):
+            place = place._replace(in_model=True)
+        name, fields = self._taken_apart(value, place)
+        recipe, data = _RECIPES[name], dict[str, object](type=name)
+        self.version = max(self.version, recipe.since)
+        for key, x in fields.items():
+            since, default = recipe.optional.get(key, (recipe.since, MISSING))
+            if not _same(x, default):
+                self.version = max(self.version, since)
+                exactly = since > 1 or (place.exactly and name in PLAIN)
+                data[key] = self.encode(x, place.at(f"/{name}.{key}", exactly))
+        return data
+
+    def _taken_apart(self, value: Any, place: _Place) -> tuple[str, Mapping[str, object]]:
+        """A stored name and fields."""
+        kind = type(value)
+        if kind in NAMES:
+            value = value._simplest() if isinstance(value, Statistic) else value
+            return NAMES[kind], {key: getattr(value, key) for key in RECORDS[NAMES[kind]].fields}
+        if kind in self.classes or (not is_ours(kind) and is_storable(kind)):
+            self.classes.add(kind)
+            if isinstance(value, enum.Enum):
+                return "Member", {"of": kind.__name__, "name": value.name}
+            fields = {name: getattr(value, name) for name in field_names(kind)}
+            return "Instance", {"of": kind.__name__, "fields": fields}
+        if plain := taken_apart(value, place.exactly):
+            return plain
+        if not place.in_model:
+            raise _refusal(value)
+        self.supplied[path := "".join(place.path)] = value
+        return "Supplied", {"place": path, "name": getattr(value, "__name__", kind.__name__)}
 
 
 def _is_json(value: Any) -> bool:
@@ -76,75 +113,8 @@ def _is_json(value: Any) -> bool:
     return math.isfinite(value) if kind is float else value is None or kind in (bool, str)
 
 
-def _encoded(value: Any, place: _Place) -> object:
-    bare = isinstance(value, np.generic) or (isinstance(value, np.ndarray) and not place.exactly)
-    if bare and value.dtype.kind in "fiubU":
-        value = tuple(np.asarray(value)) if value.ndim else value.item()
-    if _is_json(value):
-        return value
-    if type(value) is tuple:
-        return [
-            x if _is_json(x) else _encoded(x, place.at(f"[{i}]", place.exactly))
-            for i, x in enumerate(value)
-        ]
-    if type(value) is int and value.bit_length() > 4 * MOST_DIGITS:
-        raise StorageError(f"cannot store an integer of more than {4 * MOST_DIGITS:,} bits")
-    if callable(getattr(value, "ss", None)) and not place.in_model:
-        place = replace(place, in_model=True)
-    if type(value) in NAMES:
-        return _record(value, NAMES[type(value)], place)
-    if apart := _users(value, place.findings) or taken_apart(value, place.exactly):
-        name, fields = apart
-        old = name in PLAIN_SINCE_1
-        return _object(name, fields, place, exactly=place.exactly or not old, old=old)
-    if not place.in_model:
-        raise _refusal(value)
-    place.findings.supplied[place.path] = value
-    fields = {"place": place.path, "name": getattr(value, "__name__", type(value).__name__)}
-    return _object("Supplied", fields, place, exactly=True, old=False)
-
-
-def _object(
-    name: str, fields: Mapping[str, object], place: _Place, *, exactly: bool, old: bool
-) -> dict[str, object]:
-    if not old:
-        place.findings.version = max(place.findings.version, 2)
-    parts = {key: _encoded(x, place.at(f"/{name}.{key}", exactly)) for key, x in fields.items()}
-    return {"type": name, **parts}
-
-
-def _record(value: Any, name: str, place: _Place) -> object:
-    """A field that a record gained later is left out while it has its default."""
-    value = value._simplest() if isinstance(value, Statistic) else value
-    fields = {key: getattr(value, key) for key in RECORDS[name].fields}
-    new = NEW_DEFAULTS.get(name, {})
-    unused = [key for key, default in new.items() if _same(fields[key], default)]
-    if name in NEW_RECORDS or len(unused) < len(new):
-        place.findings.version = 3
-    if name not in LATER_DEFAULTS:
-        fields = {key: x for key, x in fields.items() if key not in unused}
-        return _object(name, fields, place, exactly=True, old=False)
-    later = {key: fields.pop(key) for key in LATER_DEFAULTS[name]}
-    later = {key: x for key, x in later.items() if not _same(x, LATER_DEFAULTS[name][key])}
-    first = _object(name, fields, place, exactly=False, old=True)
-    return first | _object(name, later, place, exactly=True, old=not later)
-
-
 def _same(value: object, default: object) -> bool:
     return value is default or (type(value) is type(default) and (value == default) is True)
-
-
-def _users(value: Any, findings: Findings) -> tuple[str, Mapping[str, object]] | None:
-    """A user's own enum, frozen dataclass or named tuple."""
-    kind = type(value)
-    if kind not in findings.classes:
-        if is_ours(kind) or not (is_record(kind) or isinstance(value, enum.Enum)):
-            return None
-        findings.classes.append(kind)
-    if isinstance(value, enum.Enum):
-        return "Member", {"of": kind.__name__, "name": value.name}
-    fields = {name: getattr(value, name) for name in field_names(kind)}
-    return "Instance", {"of": kind.__name__, "fields": fields}
 
 
 def _refusal(value: object) -> StorageError:
@@ -171,12 +141,13 @@ def dumps(value: object) -> str:
     >>> dumps(0.25)
     '{"format": "fmodel", "version": 1, "value": 0.25}'
     """
-    data, findings = encode(value)
+    encoder = Encoder()
+    data = encoder.encode(value, _Place())
     try:
-        Decoder(findings.supplied, findings.classes).decode(data)
+        Decoder(encoder.supplied, encoder.classes).decode(data)
     except StorageError as error:
         raise StorageError(f"cannot store this, since it would not load: {error}") from error
-    return json.dumps({"format": "fmodel", "version": findings.version, "value": data})
+    return json.dumps({"format": "fmodel", "version": encoder.version, "value": data})
 
 
 @fallible
@@ -199,7 +170,8 @@ def loads(
     >>> run(loads(dumps(Gaussian().ss([1, 3])), Moments))
     Moments(n=2, mean=2.0, sd=1.0)
     """
-    given = Findings() if model is None else encode(model)[1]
+    given = Encoder()
+    given.encode(model, _Place())
     listed = [types] if isinstance(types, type) else types
     returned = result_types([*given.supplied.values(), *given.classes])
     classes = classes_in([kind, *listed, *given.classes, *returned], ours=False)
@@ -257,16 +229,6 @@ class Decoder:
     supplied: Mapping[str, object]
     classes: Iterable[type]
 
-    @cached_property
-    def _recipes(self) -> Mapping[str, Recipe]:
-        return {
-            **PLAIN,
-            **RECORDS,
-            "Supplied": Recipe({"place": str, "name": str}, self._part),
-            "Instance": Recipe({"of": str, "fields": Mapping[str, object]}, self._instance),
-            "Member": Recipe({"of": str, "name": str}, self._member),
-        }
-
     def decode(self, data: object, where: str = "value", depth: int = 0) -> Any:
         """The value at the place ``where`` of a document."""
         if depth >= MOST_DEPTH:
@@ -281,7 +243,7 @@ class Decoder:
         name = data.get("type")
         if not isinstance(name, str):
             raise StorageError(f'{where} has no "type"')
-        if (recipe := self._recipes.get(name)) is None:
+        if (recipe := _RECIPES.get(name)) is None:
             raise StorageError(f"{where} has the unknown type {show(name)}")
         given = [key for key in data if key != "type"]
         if not recipe.fields.keys() - recipe.optional <= set(given) <= recipe.fields.keys():
@@ -294,7 +256,8 @@ class Decoder:
                     f"{where}.{key} must be of type {name_of(kind)}, not {type_name(value)}"
                 )
         try:
-            check(built := recipe.build(**fields))
+            built = recipe.build(self, **fields) if name in _USERS else recipe.build(**fields)
+            check(built)
         except StorageError:
             raise
         except Exception as error:  # damaged fields can trip a constructor in any way
@@ -337,3 +300,11 @@ class Decoder:
     def _member(self, of: str, name: str) -> enum.Enum:
         member: enum.Enum = self._class(of).__members__[name]
         return member
+
+
+_USERS = {  # what only the caller can give, so that a Decoder builds it
+    "Supplied": Recipe({"place": str, "name": str}, Decoder._part),
+    "Instance": Recipe({"of": str, "fields": Mapping[str, object]}, Decoder._instance),
+    "Member": Recipe({"of": str, "name": str}, Decoder._member),
+}
+_RECIPES = {**PLAIN, **RECORDS, **_USERS}

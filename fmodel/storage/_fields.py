@@ -14,14 +14,12 @@ from fmodel.core import DataError, Fitted, Summary
 from fmodel.models.statistics import Statistic
 
 
-def is_record(kind: Any) -> bool:
-    """Whether this is a frozen dataclass or a named tuple that can be built from its fields."""
-    if not isinstance(kind, type):
-        return False
+def is_storable(kind: Any) -> bool:
+    """Whether this is an enum, or a frozen dataclass or named tuple that its fields can build."""
     frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
     if not frozen and not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
-        return False
-    needed = (p.name for p in _parameters(kind).values() if p.default is p.empty)
+        return isinstance(kind, enum.EnumType)
+    needed = (p.name for p in inspect.signature(kind).parameters.values() if p.default is p.empty)
     return set(needed) <= set(field_names(kind))
 
 
@@ -29,14 +27,10 @@ def is_ours(kind: type) -> bool:
     return kind.__module__.startswith("fmodel.")
 
 
-def _parameters(kind: type) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(kind).parameters
-
-
 def field_names(kind: Any) -> tuple[str, ...]:
     """The fields, less those that the constructor derives from the others."""
     if not dataclasses.is_dataclass(kind):
-        return tuple(kind._fields)
+        return tuple(getattr(kind, "_fields", ()))
     return tuple(f.name for f in dataclasses.fields(kind) if f.init or f.name in defaults(kind))
 
 
@@ -69,7 +63,7 @@ def result_types(parts: Iterable[object]) -> list[object]:
 
 def builder(kind: type) -> Callable[..., object]:
     """The constructor checks the fields that it takes. The rest, such as a prior, are then set."""
-    taken = _parameters(kind).keys()
+    taken = inspect.signature(kind).parameters.keys()
 
     def build(**fields: object) -> object:
         value = kind(**{name: x for name, x in fields.items() if name in taken})
@@ -88,11 +82,10 @@ def classes_in(kinds: Iterable[object], *, ours: bool) -> list[type]:
         kind: Any = waiting.pop()
         waiting += get_args(kind)
         kind = get_origin(kind) or kind
-        if not isinstance(kind, type) or is_ours(kind) != ours or kind in found:
-            continue
-        if is_record(kind) or isinstance(kind, enum.EnumType):
+        is_new = isinstance(kind, type) and is_ours(kind) == ours and kind not in found
+        if is_new and is_storable(kind):
             found.append(kind)
-            waiting += field_types(kind).values() if is_record(kind) else ()
+            waiting += field_types(kind).values()
     return found
 
 

@@ -38,7 +38,10 @@ class Recipe(NamedTuple):
 
     fields: Mapping[str, object]
     build: Callable[..., object]
-    optional: frozenset[str] = frozenset()
+    since: int = 2
+    """The first version of the format that has this type."""
+    optional: Mapping[str, tuple[int, object]] = FrozenMap()
+    """The fields that it gained later, each with that version and its default."""
 
 
 def taken_apart(value: Any, exactly: bool) -> tuple[str, Mapping[str, object]] | None:
@@ -157,16 +160,13 @@ def _index(labels: Any, zone: str | dt.timedelta | None, names: tuple[object, ..
 _TEXT = {"text": str}
 _NOT_FINITE = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 
-PLAIN_SINCE_1: Mapping[str, Recipe] = {
-    "int": Recipe(_TEXT, _big_int),
-    "float": Recipe(_TEXT, lambda text: _NOT_FINITE[text]),
-    "date": Recipe(_TEXT, lambda text: dt.date.fromisoformat(text)),
-    "datetime": Recipe(_TEXT, lambda text: dt.datetime.fromisoformat(text)),
-    "Fraction": Recipe({"numerator": int, "denominator": int}, Fraction),
-    "Mapping": Recipe({"items": tuple[tuple[object, object], ...]}, _mapping),
-}
 PLAIN: Mapping[str, Recipe] = {
-    **PLAIN_SINCE_1,
+    "int": Recipe(_TEXT, _big_int, since=1),
+    "float": Recipe(_TEXT, lambda text: _NOT_FINITE[text], since=1),
+    "date": Recipe(_TEXT, lambda text: dt.date.fromisoformat(text), since=1),
+    "datetime": Recipe(_TEXT, lambda text: dt.datetime.fromisoformat(text), since=1),
+    "Fraction": Recipe({"numerator": int, "denominator": int}, Fraction, since=1),
+    "Mapping": Recipe({"items": tuple[tuple[object, object], ...]}, _mapping, since=1),
     "Zoned": Recipe(
         {"text": str, "zone": str},
         lambda text, zone: dt.datetime.fromisoformat(text).astimezone(ZoneInfo(zone)),

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
-from fmodel import DataError, LimitError, models as m, rows, run
+from fmodel import DataError, LimitError, models as m, rows, run, stack
 from fmodel._table import read_table
 from fmodel.core import DataWarning
 from fmodel.mixture import fit_mixture
@@ -279,3 +279,12 @@ def test_integers_of_128_bits_are_read_whole():
     frame = pl.DataFrame({"id": pl.Series([2**100, 2**100 + 1], dtype=pl.Int128), "x": [1, 3]})
     assert list(rows(frame)) == [(2**100, 1), (2**100 + 1, 3)]
     assert m.Gaussian().ss(frame["id"]).n == 2
+
+
+def test_a_category_in_the_dictionaries_of_two_chunks_is_one_category():
+    parts = ([0, 1], ["L", "S"]), ([0, 1, 2], ["S", "M", "L"])
+    sizes = pa.chunked_array([pa.DictionaryArray.from_arrays(*x, ordered=True) for x in parts])
+    sums = stack([1, 2, 4, 8, 16], m.Poisson()).grouped(sizes)
+    assert list(sums.thetas()) == [3, 8, 8.5]
+    model = m.model_for(table := pa.table({"size": sizes}))
+    assert model.mle(model.ss(table)) == {"size": {"S": 0.4, "M": 0.2, "L": 0.4}}

@@ -1,9 +1,10 @@
 """Frames and Series of any library, read into ``Rows``: a batch of rows that is held as columns."""
 
+import importlib
 import math
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, NewType, Self, TypeAlias, overload
 
@@ -204,16 +205,11 @@ def _categorical(codes: NDArray[Any], categories: Any, ordered: bool | None) -> 
 
 def _of_arrow(chunked: Any) -> Encoded:
     """Each chunk may have its own dictionary. The longest leads, so that its order is kept."""
+    arrow = importlib.import_module("pyarrow.compute")
     chunks = chunked.chunks or [chunked.combine_chunks()]
-    dictionaries = [max((chunk.dictionary for chunk in chunks), key=len)]
-    codes = []
-    for chunk in chunks:
-        own, start = chunk.indices.cast("int64").fill_null(-1).to_numpy(), 0
-        if not chunk.dictionary.equals(dictionaries[0]):
-            start = sum(map(len, dictionaries))
-            dictionaries.append(chunk.dictionary)
-        codes.append(np.where(own < 0, -1, own + start))
-    categories = sys.modules["pyarrow"].chunked_array(dictionaries)
+    dictionaries = sorted((chunk.dictionary for chunk in chunks), key=len, reverse=True)
+    categories = sys.modules["pyarrow"].chunked_array(dictionaries).unique().drop_null()
+    codes = [arrow.index_in(c.dictionary, categories).take(c.indices).fill_null(-1) for c in chunks]
     return _categorical(np.concatenate(codes), categories, chunked.type.ordered)
 
 
@@ -245,7 +241,7 @@ class Rows(ArrayValue, Sequence[Row]):
 
     names: tuple[str, ...]
     columns: tuple[Cells, ...]
-    _declared: tuple[Encoded | None, ...] = field(default=(), init=False)
+    _declared: tuple[Encoded | None, ...] = ()
     """The columns that a frame declared as categorical or zoned, which an array cannot say."""
 
     def __len__(self) -> int:
@@ -265,8 +261,8 @@ class Rows(ArrayValue, Sequence[Row]):
         if isinstance(where, str):
             return rows(self, [where]).columns[0]
         if isinstance(where, slice | np.ndarray):
-            some = Rows(self.names, tuple(column[where] for column in self.columns))
-            return _declaring(some, (None if c is None else c[where] for c in self._declared))
+            declared = tuple(None if c is None else c[where] for c in self._declared)
+            return Rows(self.names, tuple(column[where] for column in self.columns), declared)
         return Row(tuple(cells(column[[where]])[0] for column in self.columns))
 
     def __repr__(self) -> str:
@@ -307,19 +303,19 @@ def rows(frame: Sized, columns: Iterable[str] | None = None) -> Rows:
     if isinstance(frame, Rows):
         if columns is None:
             return frame
-        places = [frame.names.index(name) for name in _chosen(frame.names, columns)]
-        some = Rows(tuple(frame.names[j] for j in places), tuple(frame.columns[j] for j in places))
-        return _declaring(some, (frame._declared[j] for j in places if frame._declared))
+        names = _chosen(frame.names, columns)
+        places = list(map(frame.names.index, names))
+        declared = tuple(frame._declared[j] for j in places if frame._declared)
+        return Rows(names, tuple(frame.columns[j] for j in places), declared)
     series = frame_series(frame)
     names = tuple(series) if columns is None else _chosen(tuple(series), columns)
     read = [encoded(series[name]) for name in names]
-    table = Rows(names, tuple(map(series_cells, (series[name] for name in names), read)))
-    return _declaring(table, (c if c.zoned or c.categories is not None else None for c in read))
+    declared = tuple(c if c.zoned or c.categories is not None else None for c in read)
+    return Rows(names, tuple(map(series_cells, map(series.get, names), read)), declared)
 
 
 def renamed(table: Rows, names: tuple[str, ...]) -> Rows:
-    """The same columns under other names."""
-    return _declaring(Rows(names, table.columns), table._declared)
+    return Rows(names, table.columns, table._declared)
 
 
 def _chosen(names: tuple[str, ...], columns: Iterable[str]) -> tuple[str, ...]:
@@ -327,8 +323,3 @@ def _chosen(names: tuple[str, ...], columns: Iterable[str]) -> tuple[str, ...]:
     if absent := [name for name in wanted if name not in names]:
         raise DataError(f"the table has no column {show(absent[0])}; it has {show(names)}")
     return wanted
-
-
-def _declaring(table: Rows, declared: Iterable[Encoded | None]) -> Rows:
-    object.__setattr__(table, "_declared", tuple(declared))
-    return table

@@ -1,7 +1,6 @@
 """Families made of other families. Users import them from ``fmodel.models``."""
 
-from fmodel.models.combinators._bases import Wrapper as Wrapper
-from fmodel.models.combinators._combinator import Combinator as Combinator
+from fmodel.models.combinators._combinator import Combinator as Combinator, Wrapper as Wrapper
 from fmodel.models.combinators._given import Given as Given, given as given
 from fmodel.models.combinators._missing import (
     Blank as Blank,
@@ -9,13 +8,14 @@ from fmodel.models.combinators._missing import (
     missing as missing,
     without_blanks as without_blanks,
 )
-from fmodel.models.combinators._on import On as On, on as on
 from fmodel.models.combinators._product import Both as Both, Product as Product
 from fmodel.models.combinators._product_types import both as both, product as product
 from fmodel.models.combinators._table_model import TableModel as TableModel, model_for as model_for
 from fmodel.models.combinators._transformed import (
     LogNormal as LogNormal,
+    On as On,
     Transformed as Transformed,
+    on as on,
     transformed as transformed,
 )
 from fmodel.models.combinators._zero_inflated import (

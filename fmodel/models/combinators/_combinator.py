@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
@@ -17,6 +17,7 @@ from fmodel.core import (
     CapabilityError,
     DataError,
     Description,
+    Family,
     Floats,
     ItemError,
     Names,
@@ -26,6 +27,7 @@ from fmodel.core import (
     S,
     Share,
     Theta,
+    X,
     X_contra,
     bayesian,
     bound_to,
@@ -44,11 +46,12 @@ from fmodel.core import (
     stands_for,
     starting_from,
 )
-from fmodel.core._batches import Prepared, as_items, as_weights, reading_of, take
+from fmodel.core._batches import Items, Prepared, as_items, as_weights, reading_of, take
 from fmodel.core._display import parameters
-from fmodel.core._support import AbsentMethodError, optional
+from fmodel.core._support import optional, said_of_lacking
 
 T = TypeVar("T")
+Y = TypeVar("Y")
 
 _LACKS = {"sample": "cannot generate data", "message_length": "has no message length"}
 
@@ -259,13 +262,9 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         for part in self.parts:
             if method == "stack" and not stands_for(part, method):
                 return f"the model's part {type(part).__name__} has no stack"
-            try:
-                getattr(part, method)
-            except AbsentMethodError as error:  # the part has said why
-                return str(error)
-            except AttributeError:
-                lack = _LACKS.get(method, f"has no {method}")
-                return f"the model's part {type(part).__name__} {lack}"
+            if not hasattr(part, method):
+                lack = f"{type(part).__name__} {_LACKS.get(method, f'has no {method}')}"
+                return said_of_lacking(part, method) or f"the model's part {lack}"
         return None
 
     def _zip(self, *entries: Sequence[object]) -> Iterator[tuple[Any, ...]]:
@@ -325,6 +324,11 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         theta = self._prior_theta(j) if len(self.parts) > 1 else None
         return self._part_mle(j, [part.ss([]) for part in self.parts]) if theta is None else theta
 
+    def _gaps(self, xs: Batch[X_contra]) -> Bools:
+        """Which items lack a value that some part reads, if every part sees every item."""
+        absent: Bools = np.any(self._map(lambda f, own: describe(f).gaps(own.items), xs), axis=0)
+        return absent
+
     def _parameters(self, theta: Theta, columns: Sequence[str]) -> Iterator[tuple[str, object]]:
         own = [
             dict(describe(part).parameters(t, ())) for part, t in self._zip(self.split_theta(theta))
@@ -340,12 +344,42 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
         return self.join_theta(thetas)
 
 
+@dataclass(frozen=True)
+class Wrapper(Combinator[X_contra, Theta, S], Generic[X_contra, Y, Theta, S]):
+    """A combinator of one part, whose theta and statistic it shares."""
+
+    family: Family[Y, Theta, S]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self.family,)
+
+    @property
+    def description(self) -> Description[Theta]:
+        return describe(self.family)
+
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
+        return replace(self, family=parts[0])
+
+    def split_ss(self, whole: object, /) -> Sequence[Any]:
+        return (whole,)
+
+    def join_ss(self, entries: Sequence[object], /) -> Any:
+        return entries[0]
+
+
+def share_of(items: Items[X], kept: Bools, column: str | None = None) -> Share:
+    if kept.all():
+        return Share(items, None, column)
+    positions = np.flatnonzero(kept)
+    return Share(take(items, positions), positions, column)
+
+
 def _within(share: Share, some: Prepared[Any]) -> Share:
     """The share of some items of a prepared batch, from that of the whole."""
     items, where = as_items(share.items), some.where
     if share.positions is None:
-        own = items[where] if isinstance(where, slice) else take(items, where)
-        return Share(own, None, share.column)
+        return share._replace(items=take(items, where))
     wanted = np.arange(where.start, where.stop, where.step) if isinstance(where, slice) else where
     places = share.positions.searchsorted(wanted)
     held = np.flatnonzero(share.positions.searchsorted(wanted, "right") > places)

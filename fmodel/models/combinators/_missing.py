@@ -27,7 +27,7 @@ from fmodel.core import (
 )
 from fmodel.core._batches import gaps
 from fmodel.core._support import optional
-from fmodel.models.combinators._bases import Wrapper, share_of
+from fmodel.models.combinators._combinator import Wrapper, share_of
 from fmodel.models.families import Bernoulli, require_family
 
 M = TypeVar("M")

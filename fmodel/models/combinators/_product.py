@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
-from typing import Any, Generic, TypeAlias, final
+from typing import Any, Generic, Self, TypeAlias, final
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -17,6 +17,8 @@ from fmodel.core import (
     Description,
     Floats,
     ItemError,
+    Names,
+    ParameterError,
     Part,
     Preparable,
     Rows,
@@ -26,13 +28,13 @@ from fmodel.core import (
     X_contra,
     columns_of,
     describe,
+    in_order,
     means_of,
     sample,
     width_of,
 )
 from fmodel.core._batches import (
     Cells,
-    Items,
     as_items,
     as_rows,
     each,
@@ -40,9 +42,11 @@ from fmodel.core._batches import (
     is_gap,
     object_column,
     positions,
+    renamed,
 )
 from fmodel.core._support import optional
-from fmodel.models.combinators._bases import Tupled, share_of
+from fmodel.models.combinators._combinator import Combinator, share_of
+from fmodel.models.families import require_family
 
 Thetas = TypeVar("Thetas", bound=tuple[object, ...])
 Ss = TypeVar("Ss", bound=tuple[object, ...])
@@ -52,7 +56,32 @@ R = TypeVar("R", bound=AnyRow, contravariant=True, default=Any)
 
 
 @dataclass(frozen=True, repr=False)
-class SideBySide(Tupled[R, Theta, S], Generic[Theta, S, R]):
+class _Tupled(Combinator[X_contra, Theta, S]):
+    _parts: tuple[Part, ...]
+
+    def __post_init__(self) -> None:
+        if not self._parts:
+            raise ParameterError(f"{self._name} needs at least one part")
+        for part in self._parts:
+            require_family(part, self._name)
+
+    def __repr__(self) -> str:
+        return f"{self._name}({', '.join(map(repr, self._parts))})"
+
+    @property
+    def _name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self._parts
+
+    def with_parts(self, parts: Sequence[Part], /) -> Self:
+        return replace(self, _parts=tuple(parts))
+
+
+@dataclass(frozen=True, repr=False)
+class SideBySide(_Tupled[R, Theta, S], Generic[Theta, S, R]):
     """Each part takes the next column, or columns, of the row."""
 
     @property
@@ -67,21 +96,26 @@ class SideBySide(Tupled[R, Theta, S], Generic[Theta, S, R]):
 
     @property
     def description(self) -> Description[Theta]:
-        return replace(super().description, means=self._means, gaps=self._gaps)
+        return replace(
+            super().description, columns=self._columns, means=self._means, gaps=self._gaps
+        )
 
-    def _table(self, items: Items[AnyRow]) -> Rows:
-        return as_rows(items, self.width)
+    @cached_property
+    def _columns(self) -> Names:
+        """The names by which it finds its columns. If it has none, they go by position."""
+        return ()
 
     @cached_property
     def _cell_names(self) -> tuple[str, ...]:
         """If every part reads one cell, the columns: a stream's row is then shared out as it is."""
-        return () if any(map(width_of, self._parts)) else self._column_names()
+        return () if any(map(width_of, self._parts)) else self._columns or positions(self.width)
 
     def share_out(self, items: Batch[AnyRow], /) -> Sequence[Share]:
         row = items[0] if isinstance(items, list) and len(items) == 1 else None
         if type(row) is tuple and len(row) == len(names := self._cell_names) > 0:
             return [Share([cell], None, name) for cell, name in zip(row, names, strict=True)]
-        table = self._table(as_items(items))
+        table = as_rows(in_order(items, self._columns), self.width)
+        table = renamed(table, self._columns or table.names)
         return [columns_for(part, table, span) for part, span in self._zip(self.spans)]
 
     def _gaps(self, xs: Batch[AnyRow]) -> Bools:
@@ -90,10 +124,10 @@ class SideBySide(Tupled[R, Theta, S], Generic[Theta, S, R]):
         whole = ~np.fromiter(map(is_gap, each(xs)), np.bool_, len(xs))
         share = share_of(as_items(xs), whole)
         try:
-            parts = self._map(lambda part, own: describe(part).gaps(own.items), share.items)
+            lacking = super()._gaps(share.items)
         except ItemError as error:
             raise share.placed(error) from None
-        absent: Bools = ~whole | share.spread(np.any(parts, axis=0), len(xs))
+        absent: Bools = ~whole | share.spread(lacking, len(xs))
         return absent
 
     @optional
@@ -122,10 +156,7 @@ class SideBySide(Tupled[R, Theta, S], Generic[Theta, S, R]):
             else:
                 flat = isinstance(draws, np.ndarray) and draws.ndim == 1
                 columns.append(np.asarray(draws) if flat else object_column(draws))
-        return Rows(self._column_names(), tuple(columns))
-
-    def _column_names(self) -> tuple[str, ...]:
-        return positions(self.width)
+        return Rows(self._columns or positions(self.width), tuple(columns))
 
     def _means(self, thetas: Sequence[Theta]) -> Floats:
         entries = list(map(self.split_theta, thetas))
@@ -159,7 +190,7 @@ class Product(SideBySide[Thetas, Ss, R], Generic[Thetas, Ss, R]):
 
 @final
 @dataclass(frozen=True, repr=False)
-class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
+class Both(_Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
     """What ``both`` returns. Its theta and its statistic are tuples, with one entry per part."""
 
     @property
@@ -174,7 +205,3 @@ class Both(Tupled[X_contra, Thetas, Ss], Generic[X_contra, Thetas, Ss]):
 
     def share_out(self, items: Batch[X_contra], /) -> Sequence[Share]:
         return [Share(items)] * len(self._parts)
-
-    def _gaps(self, xs: Batch[X_contra]) -> Bools:
-        absent: Bools = np.any(self._map(lambda f, own: describe(f).gaps(own.items), xs), axis=0)
-        return absent

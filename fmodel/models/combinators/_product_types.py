@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar, overload
 from numpy.typing import NDArray
 
 from fmodel.core import Family, Part, Row, S, Theta, X_contra
-from fmodel.models.combinators._on import Item
 from fmodel.models.combinators._product import AnyRow, Both, Product
+from fmodel.models.combinators._transformed import Item
 
 X1 = TypeVar("X1")
 X2 = TypeVar("X2")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import Any, cast, final
@@ -20,27 +20,16 @@ from fmodel.core import (
     ItemError,
     ParameterError,
     Part,
-    Rows,
     Share,
     calibrate,
     describe,
-    in_order,
     nested,
     require_columns,
     show,
     warn,
     width_of,
 )
-from fmodel.core._batches import (
-    Encoded,
-    Items,
-    as_rows,
-    each,
-    encoded,
-    is_series,
-    reals_with_gaps,
-    renamed,
-)
+from fmodel.core._batches import Encoded, each, encoded, is_series, reals_with_gaps
 from fmodel.core._support import FrozenMap
 from fmodel.models.combinators._combinator import T
 from fmodel.models.combinators._missing import Missing, missing
@@ -77,13 +66,9 @@ class TableModel(SideBySide[ByName, ByName, AnyRow]):
     def _reader(self) -> object:
         return self.columns
 
-    @property
-    def description(self) -> Description[ByName]:
-        return replace(super().description, columns=self.columns)
-
-    def _table(self, items: Items[AnyRow]) -> Rows:
-        """Columns are found by name. Rows that have no names go by position."""
-        return renamed(as_rows(in_order(items, self.columns), self.width), self.columns)
+    @cached_property
+    def _columns(self) -> tuple[str, ...]:
+        return self.columns
 
     def share_out(self, items: Batch[AnyRow], /) -> Sequence[Share]:
         shares = list(super().share_out(items))
@@ -108,9 +93,6 @@ class TableModel(SideBySide[ByName, ByName, AnyRow]):
                 "call model_for on the whole table, or declare the column's categories; it knows",
             )
             raise ItemError(error.index, complaint, error.column) from error.__cause__
-
-    def _column_names(self) -> tuple[str, ...]:
-        return self.columns
 
     def split_ss(self, whole: object, /) -> Sequence[Any]:
         if not isinstance(whole, Mapping) or whole.keys() != set(self.columns):

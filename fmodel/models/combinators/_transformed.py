@@ -1,11 +1,16 @@
-"""A change of variable: ``lpr(x) = family.lpr(forward(x)) + log_jacobian(x)``."""
+"""A family of a function of the item.
 
-from collections.abc import Callable, Sequence
+on:           lpr(x) = family.lpr(f(x))
+transformed:  lpr(x) = family.lpr(forward(x)) + log_jacobian(x)
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, ClassVar, Generic, NoReturn, Self, final
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from fmodel._engine import Stack, stack
 from fmodel.core import (
@@ -17,6 +22,7 @@ from fmodel.core import (
     Family,
     Floats,
     ItemError,
+    ParameterError,
     Part,
     Preparable,
     Real,
@@ -31,19 +37,9 @@ from fmodel.core import (
     stands_for,
     width_of,
 )
-from fmodel.core._batches import (
-    apply_each,
-    as_items,
-    each,
-    gaps,
-    is_gap,
-    item_at,
-    reals,
-    require_each,
-)
+from fmodel.core._batches import as_items, each, gaps, is_gap, item_at, reals, require_each, widened
 from fmodel.core._support import optional, require_functions
-from fmodel.models.combinators._bases import Y, mapped, share_of
-from fmodel.models.combinators._combinator import Combinator
+from fmodel.models.combinators._combinator import Combinator, Wrapper, Y, share_of
 from fmodel.models.families import (
     ExactFamily,
     Gaussian,
@@ -53,6 +49,80 @@ from fmodel.models.families import (
 )
 from fmodel.models.families._bases import scipy_law
 from fmodel.models.statistics import Moments, Sums
+
+Item = TypeVar("Item", default=Any)
+"""The type of an item, which a type checker cannot infer from a bare lambda."""
+
+
+@final
+@dataclass(frozen=True)
+class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
+    """What ``on`` returns. It has the family's own theta and statistic."""
+
+    f: Callable[[X], Y]
+    width: int | None = None
+    _calls_functions: ClassVar[bool] = True
+
+    def __repr__(self) -> str:
+        return f"on({getattr(self.f, '__name__', '...')}, {self.family!r})"
+
+    @property
+    def _reader(self) -> object:
+        return self.f
+
+    @property
+    def description(self) -> Description[Theta]:
+        return replace(
+            super().description,
+            columns=(),
+            marginal=None,
+            distribution=None,
+            predictive=None,
+            response=None,
+            gaps=self._gaps,
+            parameters=lambda theta, _: describe(self.family).parameters(theta, ()),
+        )
+
+    def share_out(self, items: Batch[X], /) -> Sequence[Share]:
+        return [Share(_mapped(self.f, items, is_gap))]
+
+
+def on(
+    f: Callable[[Item], Y], family: Family[Y, Theta, S], *, width: int | None = None
+) -> On[Item, Y, Theta, S]:
+    """The family on ``f(x)``, for an item ``x`` of any type. Only ``f(x)`` can be missing.
+
+    Its likelihood is that of ``f(x)``. For a change of variable that keeps the likelihood one of
+    ``x``, use ``transformed``. ``width`` is the number of columns that ``x`` takes in a
+    ``product``, if it is a row.
+
+    >>> from fmodel.models import Poisson
+    >>> model = on(len, Poisson())
+    >>> model.mle(model.ss(["to", "be", "or", "not"]))
+    2.25
+    """
+    if not callable(f):
+        raise ParameterError(f"on needs a function first and then a family, not {show(f)}")
+    require_family(family, "on")
+    return On(family, f, checked_width(width))
+
+
+def _mapped(function: Callable[[X], Y], xs: Iterable[X], excused: Callable[[X], bool]) -> list[Any]:
+    """A user's function of every item. An item on which it fails stays as it is, if excused.
+
+    The function sees missing values too, since it may give them a meaning.
+    """
+    items, results = list(each(xs)), list[Any]()
+    numpys = any(issubclass(kind, np.ndarray | np.generic) for kind in set(map(type, items)))
+    for x in items:
+        try:
+            results.append(function(widened(x) if numpys else x))
+        except Exception as error:
+            if not excused(x):
+                error.add_note(f"raised for the item {show(x)}")
+                raise
+            results.append(x)
+    return results
 
 
 @dataclass(frozen=True)
@@ -119,11 +189,11 @@ class Transformed(_ChangeOfVariable[X, Theta, S], Generic[X, Y, Theta, S]):
         return replace(self, family=parts[0])
 
     def share_out(self, items: Batch[X], /) -> Sequence[Share]:
-        ys = mapped(self.forward, items, self._skips)
+        ys = _mapped(self.forward, items, self._skips)
         absent, lost = gaps(items), gaps(ys)
         counted = present(self.family, ys) & ~np.fromiter(map(is_gap, ys), np.bool_, len(ys))
         logs = np.zeros(len(ys))
-        logs[counted] = apply_each(self.log_jacobian, list(compress(each(items), counted)))
+        logs[counted] = _mapped(self.log_jacobian, compress(each(items), counted), lambda x: False)
         for index in np.flatnonzero((lost & ~absent) | ~np.isfinite(logs))[:1].tolist():
             raise ItemError(
                 index,
@@ -138,7 +208,7 @@ class Transformed(_ChangeOfVariable[X, Theta, S], Generic[X, Y, Theta, S]):
         absent = gaps(xs)
         if isinstance(self.family, Preparable):
             share = share_of(as_items(xs), ~absent)
-            ys = mapped(self.forward, share.items, is_gap)
+            ys = _mapped(self.forward, share.items, is_gap)
             return absent | share.spread(describe(self.family).gaps(ys), len(xs))
         return absent
 

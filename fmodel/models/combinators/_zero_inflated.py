@@ -29,8 +29,7 @@ from fmodel.core import (
 )
 from fmodel.core._batches import as_items, counts, reals
 from fmodel.core._support import optional
-from fmodel.models.combinators._bases import share_of
-from fmodel.models.combinators._combinator import Combinator
+from fmodel.models.combinators._combinator import Combinator, share_of
 from fmodel.models.combinators._missing import Missing
 from fmodel.models.families import Bernoulli, BernoulliSums, DensityFamily, require_family
 from fmodel.models.statistics import Multiset, listed
