@@ -147,6 +147,9 @@ def _intervals(model: Any, s: object, theta: object, z: float) -> Iterator[tuple
             yield se, *_wald(x, z * se, low, high)
         else:
             step = np.eye(len(centre))[j] * (1 if x <= low else -1)
+            step += (
+                (centre == 0) / max(model.dof, 1) if shares and x > low else 0
+            )  # others take its share
             reach = _step_to(lambda move: loss(centre + move), step, z * z / 2, 1e-9)
             yield 0.0, *sorted([x, float(projected(centre + reach)[j])])
 

@@ -153,3 +153,16 @@ def test_separated_responses_and_collinear_features_have_no_errors(model, rows):
 def test_the_numbers_are_named_by_the_table_that_made_the_statistic():
     table = pd.DataFrame(R(0).normal(size=(20, 3)), columns=["age", "dose", "pulse"])
     assert column(m.LinearRegression(2), table, "name") == ["intercept", "age", "dose", "sd"]
+
+
+@pytest.mark.parametrize(
+    ("model", "xs"),
+    [
+        (m.Categorical("ab"), "aaaa"),
+        (m.Categorical("abc"), "aaaa"),
+        (m.Multinomial(3), [(4, 0, 0)]),
+    ],
+)
+def test_a_category_that_has_every_item_is_as_unsure_as_a_coin_of_all_heads(model, xs):
+    first, *_ = m.uncertainty(model, model.ss(list(xs)))
+    assert (first["low"], first["high"]) == pytest.approx((math.exp(-3.841459 / 8), 1))
