@@ -2,17 +2,7 @@
 
 import numpy as np
 
-from fmodel.core._batches import (
-    Cells,
-    Rows,
-    as_items,
-    as_rows,
-    each,
-    is_row,
-    object_column,
-    series_cells,
-    widened,
-)
+from fmodel.core._batches import Cells, Rows, as_items, as_rows, each, is_row, object_column
 from fmodel.core._errors import ParameterError
 from fmodel.core._support import whole_number
 from fmodel.core._types import Batch
@@ -53,5 +43,10 @@ def _padded(column: Cells, order: int) -> Cells:
     """The column after so many missing values, as doubles if that changes none of its cells."""
     if column.dtype.kind == "O" and set(map(type, column.tolist())) == {float}:
         column = column.astype(np.float64)
-    filled = widened(np.concatenate([column[:order], column]))
-    return series_cells(np.ma.array(filled, mask=np.arange(len(filled)) < order))
+    kind = column.dtype.kind
+    if kind == "f" or (kind in "iu" and (np.abs(column.astype(np.float64)) < 2**53).all()):
+        padded: Cells = np.concatenate([np.full(order, np.nan), column])
+    else:
+        padded = object_column([*[None] * order, *each(column)])
+    padded.flags.writeable = False  # the lags are views of it
+    return padded

@@ -29,7 +29,7 @@ from fmodel.core._batches._rows import (
     positions as positions,
     renamed as renamed,
     rows as rows,
-    series_cells as series_cells,
+    series_cells,
     sources_of as sources_of,
     wall_clock as wall_clock,
 )
