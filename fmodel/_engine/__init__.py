@@ -36,6 +36,7 @@ from fmodel._engine._float_form import (
     Block as Block,
     BlockPrior as BlockPrior,
     FloatForm as FloatForm,
+    Formulas as Formulas,
     PackedForm as PackedForm,
     Running as Running,
     rows_of as rows_of,
@@ -44,7 +45,6 @@ from fmodel._engine._float_form import (
 )
 from fmodel._engine._formulas import (
     BuiltinFormulas as BuiltinFormulas,
-    Formulas as Formulas,
     UsersFormulas as UsersFormulas,
     broadcast_or_loop as broadcast_or_loop,
 )

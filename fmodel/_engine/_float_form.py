@@ -12,11 +12,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Generic, NamedTuple
+from typing import Any, Generic, NamedTuple, Protocol
 
 import numpy as np
 
-from fmodel._engine._formulas import Formulas
 from fmodel._engine._message_length import Code
 from fmodel.core import Batch, Floats, Ints, S, Summary, Theta, X
 from fmodel.core._batches import Items
@@ -32,6 +31,31 @@ COST, BOUND, MESSAGE, EVIDENCE = range(4)
 """What is computed from a state: ``-ll`` at the mle; a lower bound on that for the signed states
 that pruning makes, where NaN stands for none; the message length; or ``-log_evidence``. All leave
 out the same sum over the items, which no partition changes."""
+
+
+class Formulas(Protocol):
+    """A block's costs, for NumPy and as machine code."""
+
+    @property
+    def users(self) -> bool:
+        """Whether they are made of a user's functions, which may raise or fail to compile."""
+        ...
+
+    def costs(self, states: Floats, constants: Floats) -> Floats:
+        """``COST`` of each column. What it gives for an empty state is not used."""
+        ...
+
+    def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
+        """``EVIDENCE`` of each column. The prior is one state, or one for each column."""
+        ...
+
+    def address(self, evidence: bool) -> int | None:
+        """Where the compiled formula is, or None (after a warning) if it will not compile."""
+        ...
+
+    def seconds(self, width: int) -> tuple[float, float]:
+        """Roughly how long ``costs`` takes: for a call, and for each state."""
+        ...
 
 
 class BlockPrior(NamedTuple):

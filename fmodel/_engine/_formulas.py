@@ -34,18 +34,14 @@ class BuiltinFormulas:
     passes: int = 3
     """Roughly how many NumPy operations the cost takes for each field of a state."""
     users: bool = False
-    """Whether they are made of a user's functions, which may raise or fail to compile."""
 
     def costs(self, states: Floats, constants: Floats) -> Floats:
-        """``COST`` of each column. What it gives for an empty state is not used."""
         return self.cost(states, constants)
 
     def evidence_costs(self, states: Floats, constants: Floats, prior: Floats) -> Floats:
-        """``EVIDENCE`` of each column. The prior is one state, or one for each column."""
         return (self.numpy_evidence or self.evidence)(states, constants, prior)
 
     def address(self, evidence: bool) -> int | None:
-        """Where the compiled formula is, or None (after a warning) if it will not compile."""
         from fmodel._engine.kernels import compile_cost, compile_evidence
 
         if evidence:
@@ -53,7 +49,6 @@ class BuiltinFormulas:
         return compile_cost(self.cost, self.bound or self.cost)
 
     def seconds(self, width: int) -> tuple[float, float]:
-        """Roughly how long ``costs`` takes: for a call, and for each state."""
         return 1e-6 * self.passes * width, 1e-9 * self.passes * width
 
 
@@ -121,9 +116,6 @@ class UsersFormulas(Generic[Theta]):
     def seconds(self, width: int) -> tuple[float, float]:
         # A third of the true time: compiling, anew in each process, must save that much more.
         return 5e-6, 7e-7
-
-
-Formulas: TypeAlias = BuiltinFormulas | UsersFormulas[Any]
 
 
 def _few_states(items: Floats | None, features: int) -> Floats:
