@@ -199,7 +199,7 @@ def remembering(s: S, names: Names) -> S:
         own = (remembering(own[0], names), *own[1:])
     elif names and type(s) is FrozenMap and own:
         first = next(iter(own))
-        own = FrozenMap({**own, first: remembering(own[first], names)})
+        own = own.updated({first: remembering(own[first], names)})
     return cast(S, own)
 
 

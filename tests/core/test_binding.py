@@ -180,6 +180,23 @@ def test_a_given_label_is_found_by_name():
     )
 
 
+@pytest.mark.parametrize("family", [MultivariateGaussian(2), product(G, G)])
+@pytest.mark.parametrize("labels", [[0, 1], [2, 1, 0]])
+def test_given_adds_and_removes_rows_by_the_names_of_their_columns(family, labels):
+    model, table = given(labels, family), A.assign(ms=Y)[["ms", "age", "income"]]
+    swapped, twice = table[["ms", "income", "age"]], model.ss(pd.concat([table, table]))
+    assert model.add_ss(model.ss(table), swapped) == twice
+    assert model.add_ss(model.add_ss(model.ss([]), table), swapped) == twice
+    assert model.remove_ss(twice, swapped) == model.ss(table)
+
+
+def test_a_statistic_that_is_given_its_names_stays_as_faded_as_it_was():
+    model, table = product(G, G), pd.DataFrame({"a": A["age"], "b": A["age"]})
+    faded = model.scale_ss(model.ss(table), 0.1)
+    for first, second in model.add_ss(faded, table[:1]), model.merge_ss(faded, model.ss(table)):
+        assert first.sd(ddof=1) == second.sd(ddof=1)
+
+
 def test_a_stream_of_records_follows_the_names_of_the_first():
     records = [*as_named_tuples(A[:3]), *as_named_tuples(A[3:][NAMES[::-1]])]
     model = MODELS["multivariate"]

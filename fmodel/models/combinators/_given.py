@@ -23,9 +23,11 @@ from fmodel.core import (
     SmallSample,
     Theta,
     X,
+    bound_to,
     calibrate,
     describe,
     prepared,
+    remembering,
     show,
     small_sample_of,
     width_of,
@@ -120,7 +122,8 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
     def _stepped(
         self, s: Mapping[Label, S], xs: Batch[AnyRow], step: Callable[[Part], AddSs[Any, S]]
     ) -> Mapping[Label, S]:
-        groups, changes = self._groups(as_items(xs)), {}
+        items, names = bound_to(s, xs, self)
+        groups, changes = self._groups(as_items(items)), {}
         known = isinstance(s, FrozenMap) and all(self.labels[j] in s for j in (0, *groups))
         whole = s if known and len(s) == len(self.labels) else self.join_ss(self.split_ss(s))
         for j, share in groups.items():
@@ -128,7 +131,7 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
                 changes[self.labels[j]] = step(self._parts[j])(whole[self.labels[j]], share.items)
             except ItemError as error:
                 raise share.placed(error) from None
-        return cast("FrozenMap[Label, S]", whole).updated(changes)
+        return remembering(cast("FrozenMap[Label, S]", whole).updated(changes), names)
 
     def _gaps(self, xs: Batch[AnyRow]) -> Bools:
         labels, rest = self._labelled(as_items(xs))

@@ -47,8 +47,8 @@ class Statistic:
 
     def with_column_names(self, names: tuple[str, ...], /) -> Self:
         """The same statistic, of a table that has these columns."""
-        other = self._with(self.numerators, self.scale, self.weighted)
-        vars(other).update(column_names=names)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), column_names=names)
         return other
 
     def _number(self, i: int) -> float:
