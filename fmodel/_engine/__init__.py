@@ -65,7 +65,6 @@ from fmodel._engine._objective import (
     tolerance as tolerance,
 )
 from fmodel._engine._path import (
-    Merging as Merging,
     Path as Path,
     Stackable as Stackable,
     choose_path as choose_path,
@@ -127,3 +126,4 @@ from fmodel._engine._uncertainty import (
     singular as singular,
     uncertainty as uncertainty,
 )
+from fmodel.core import Merging as Merging

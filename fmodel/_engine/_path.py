@@ -21,10 +21,10 @@ from fmodel.core import (
     Batch,
     CapabilityError,
     Composite,
-    Estimable,
     Floats,
     LimitError,
     Mergeable,
+    Merging,
     ModelType,
     S,
     Share,
@@ -54,10 +54,6 @@ class Stackable(Protocol[X_contra, Theta, S], metaclass=ByInstance):
     def stack(self, xs: Batch[X_contra], /) -> Stack[Theta, S]:
         """One entry for each item."""
         ...
-
-
-class Merging(Estimable[X_contra, Theta, S], Mergeable[X_contra, S], Protocol[X_contra, Theta, S]):
-    """A model that is ``Estimable`` and ``Mergeable``."""
 
 
 def stack(xs: Batch[X], model: Stackable[X, Theta, S] | Merging[X, Theta, S]) -> Stack[Theta, S]:

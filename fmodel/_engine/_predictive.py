@@ -178,6 +178,11 @@ def _unaided(model: ModelType[X, Theta, S], theta: Theta, averaged: Density | No
         if all(isinstance(label, Real) for label in said.labels) and said.labels:
             order = (values := np.array(said.labels, np.float64)).argsort()
             return of_points(lprs, values[order], chances()[order])
+        if said.derived and not said.labels:
+            raise CapabilityError(
+                f"{model} has the likelihood of a function of its item, and so no distribution of "
+                "the item itself; use transformed(...), or apply the function to the data"
+            )
         if said.labels or width_of(model) or said.support == "angles":
             items = "rows" if width_of(model) else said.support
             raise CapabilityError(

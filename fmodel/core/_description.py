@@ -129,6 +129,9 @@ class Description(Generic[Theta]):
     """By default it is that of a regression, in which all parameters but one place a mean."""
     atoms: tuple[float, ...] = ()
     """The real numbers whose ``lpr`` is of a probability and not a density, such as exact zeros."""
+    derived: bool = False
+    """Whether all this, and ``lpr``, is of a function of the item, so that the item's own mean and
+    quantiles are not known."""
 
     def numbers(self, theta: Theta, columns: Sequence[str] = ()) -> dict[str, float]:
         """A theta as named numbers. The entries of an array are named by their places."""

@@ -229,3 +229,10 @@ def test_an_approximate_evidence_of_few_items_still_has_quantiles():
     model = m.with_prior(family, family.ss([1, 3]))
     found = m.predictive(model, model.ss([2, 4, 8]))
     assert found.interval(0.9) == pytest.approx(stats.lomax(5, scale=18).interval(0.9), rel=1e-4)
+
+
+def test_the_likelihood_of_a_function_is_not_taken_for_a_density_of_the_item():
+    xs = np.random.default_rng(0).lognormal(0, 0.25, 200)
+    model = m.missing(m.on(math.log, m.Gaussian()))
+    with pytest.raises(CapabilityError, match="transformed"):
+        m.predictive(model, model.ss(xs)).interval()

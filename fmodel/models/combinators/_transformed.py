@@ -74,6 +74,7 @@ class On(Wrapper[X, Y, Theta, S], Generic[X, Y, Theta, S]):
     def description(self) -> Description[Theta]:
         return replace(
             super().description,
+            derived=True,
             columns=(),
             marginal=None,
             distribution=None,
