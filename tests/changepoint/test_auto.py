@@ -277,3 +277,11 @@ def test_a_bend_is_placed_as_least_squares_would(seed):
     designs = (np.column_stack([T**0, T, np.maximum(T - cut, 0)]) for cut in range(2, 298))
     best = 2 + np.argmin([np.linalg.lstsq(design, xs)[1][0] for design in designs])
     assert changes(xs) == (best,)
+
+
+def test_a_faint_step_beside_a_trend_is_told_from_a_drifting_walk():
+    white, walks = noise((40, 200)), 0.2 * noise((40, 200), seed=1).cumsum(axis=1)
+    lines = white + 0.2 * T[:200]
+    steps = [run(auto_segment(xs + 2 * (T[:200] >= 80), period=())).tested for xs in lines]
+    assert sum(found == pytest.approx((80,), abs=5) for found in steps) >= 35
+    assert sum(bool(run(auto_segment(xs, period=())).tested) for xs in lines + walks) <= 3

@@ -180,6 +180,8 @@ FILTERED = {
     "slow": (MEAN, lambda rng, n: slow(rng, 0.9, n)),
     "heavy": (MEAN, heavy),
     "gaussian": (G, heavy),
+    "sparse": (G, lambda rng, n: heavy(rng, n) * (rng.random(n) < 0.2)),
+    "counts": (MEAN, lambda rng, n: rng.poisson(0.2, n)),
     "holes": (m.product(m.missing(G), m.Poisson()), holed),
     "plane": (m.MultivariateGaussian(2), lambda rng, n: np.c_[slow(rng, 0.9, n), heavy(rng, n)]),
 }

@@ -110,6 +110,45 @@ def test_heavy_tails_keep_the_rate_without_quiet_data(model, name):
     assert 0.5 < 60 / sum(len(start.step(xs)[1]) for xs in streams) < 4
 
 
+def sparse(share, draw):
+    return lambda rng, n: (rng.random(n) < share) * draw(rng, n)
+
+
+TIED = {
+    "90% zeros": sparse(0.1, lambda rng, n: rng.exponential(size=n)),
+    "both signs": sparse(0.1, normal()),
+    "far from zero": sparse(0.1, lambda rng, n: rng.normal(10, size=n)),
+    "99% zeros": sparse(0.01, lambda rng, n: rng.lognormal(size=n)),
+    "flags": sparse(0.02, lambda rng, n: 1.0),
+    "small counts": lambda rng, n: 1.0 * rng.poisson(0.3, n),
+    "spikes": lambda rng, n: rng.normal(sparse(0.1, HEAVY["lognormal"])(rng, n), 0.01),
+}
+
+
+@pytest.mark.parametrize("quiet", [0, 300, 3000])
+@pytest.mark.parametrize("name", TIED)
+@pytest.mark.parametrize("model", [m.GaussianMean(1), m.Gaussian()], ids=repr)
+def test_ties_and_spikes_raise_no_more_false_alarms_than_were_asked(model, name, quiet):
+    known, live = np.split(TIED[name](np.random.default_rng(1), quiet + 20_000), [quiet])
+    start = run(monitor(model, false_alarm_every=2000, quiet=known if quiet else None))
+    assert len(start.step(live)[1]) <= 2 * 10
+
+
+@pytest.mark.parametrize(
+    ("change", "delay"),
+    [
+        (lambda xs: xs + 1, 15),
+        (lambda xs: 10 * xs, 100),
+        (lambda xs: xs + xs[::-1] + np.roll(xs, 500), 400),
+        (lambda xs: 0 * xs, 1500),
+    ],
+    ids=["level", "size", "rate", "none left"],
+)
+def test_a_change_in_a_sparse_column_is_told(change, delay):
+    quiet, live = np.split(TIED["90% zeros"](np.random.default_rng(2), 5000), [3000])
+    assert run(monitor(m.Gaussian(), quiet=quiet)).step(change(live))[1][0].at < delay
+
+
 QUIET = {
     "independent": (m.GaussianMean(1), normal()),
     "wrong sd": (m.GaussianMean(100), normal()),

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +11,13 @@ import numpy as np
 from fmodel.changepoint._auto._constants import FEW, MARGIN, NEARLY_ALL, SPIKE
 from fmodel.changepoint._auto._criterion import (
     Partition,
+    Scored,
     Scorer,
     best_partition,
     with_exact_jumps,
     with_fewer_outliers,
 )
-from fmodel.changepoint._auto._noise import Column, column_of, scaled, unit_of
+from fmodel.changepoint._auto._noise import Column, column_of
 from fmodel.changepoint._auto._result import AutoSegmentation
 from fmodel.changepoint._auto._seasons import cycles_of, is_week, seasons_of, trial_season
 from fmodel.changepoint._auto._time import YEAR, Axis, Cycle, Period, axis_of, one_series
@@ -26,7 +27,6 @@ from fmodel.changepoint._problem import problem_of
 from fmodel.core import (
     Batch,
     Bic,
-    Bools,
     DataError,
     Family,
     Floats,
@@ -83,23 +83,25 @@ def auto_segment(
     axis = axis_of(labels)
     searched = [i for i, column in enumerate(columns) if _varies(column)]
     given = None if period is None else axis.given(period, [columns[i] for i in searched])
-    parts, cycles = list(map(_untouched, columns)), given or []
+    parts, cycles, wanders = list(map(column_of, columns)), given or [], False
+    variances = [max(np.nanvar(part.values), sys.float_info.epsilon**2) for part in parts]
     partition = tested = Partition(False, np.zeros(0, dtype=np.intp))
-    wanders = False
     progress(0, 100)
     if searched:
-        values = [column_of(scaled(columns[i])) for i in searched]
-        fit, partition = best_fit(axis, values, given, progress)
+        fit, partition = best_fit(axis, [parts[i] for i in searched], given, progress)
         wanders, tested, cycles = fit.wanders, fit.tested, list(fit.cycles)
-        variances = fit.scorer(partition).variances
-        for i, column, variance in zip(searched, fit.scorer.columns, variances, strict=True):
-            unit, local = unit_of(columns[i]), np.mean(column.sds[~np.isnan(columns[i])] ** 2)
-            sd = math.sqrt(variance * local) * unit
-            parts[i] = _Part(column.season * unit, column.outliers, sd)
-    items: Any = read_only(_items(axis.times, columns, parts, partition.trend), np.float64)
-    problem = problem_of(
-        "auto_segment", items, _model(parts, partition.trend), Bic(), None, 1, None
+        fits = zip(searched, fit.scorer.columns, fit.scorer(partition).variances, strict=True)
+        for i, part, variance in fits:
+            parts[i], variances[i] = part, variance * np.mean(part.sds[~np.isnan(part.values)] ** 2)
+    seasons = _table([part.season * part.unit for part in parts])
+    outliers = np.column_stack([part.outliers for part in parts])
+    kept = np.where(outliers.T, np.nan, np.subtract(columns, seasons.T))
+    items: Any = _table(
+        [x for own in kept for x in (axis.times, own)] if partition.trend else [*kept]
     )
+    models = list(map(partial(_model, partition.trend), parts, variances))
+    model = product(*models) if len(models) > 1 else models[0]
+    problem = problem_of("auto_segment", items, model, Bic(), None, 1, None)
     series = problem.series
     ends = sorted({0, *map(series.cut, partition.cuts.tolist()), series.n})
     found = problem.solved(ends[1:-1])
@@ -113,11 +115,11 @@ def auto_segment(
         labels,
         partition.trend,
         wanders,
-        tuple(np.flatnonzero(np.any([part.outliers for part in parts], axis=0)).tolist()),
+        tuple(np.flatnonzero(outliers.any(axis=1)).tolist()),
         names if len(names) > 1 else (),
         items,
         tuple(cycle.period for cycle in cycles),
-        read_only(_table([part.season for part in parts]), np.float64) if cycles else None,
+        seasons if cycles else None,
         skipped=int(np.isnan(columns).all(axis=0).sum()),
         _calendar=tuple(cycle.name for cycle in cycles),
         _steps=tuple(change for change in found.changes if change in steps),
@@ -158,46 +160,21 @@ def _varies(column: Floats) -> bool:
     return len(values) >= FEW and bool(values.min() < values.max())
 
 
-class _Part(NamedTuple):
-    """What was found of one column, in its own units."""
-
-    season: Floats
-    outliers: Bools
-    sd: float
-    """The long-run one, which allows for autocorrelation."""
-
-
-def _untouched(column: Floats) -> _Part:
-    sd = max(float(np.nanstd(scaled(column))), sys.float_info.epsilon) * unit_of(column)
-    return _Part(np.zeros(len(column)), np.zeros(len(column), dtype=np.bool_), sd)
-
-
-def _model(parts: Sequence[_Part], trend: bool) -> Family[Any, Any, Any]:
-    """A level or a line for each column."""
-    sds = [min(max(part.sd, math.ulp(0)), sys.float_info.max) for part in parts]
-    models: list[Family[Any, Any, Any]] = [
-        missing(LinearRegression(1, sd=sd)) if trend else missing(GaussianMean(sd)) for sd in sds
-    ]
-    return models[0] if len(models) == 1 else product(*models)
-
-
-def _items(times: Floats, columns: Sequence[Floats], parts: Sequence[_Part], trend: bool) -> Floats:
-    """The data as that model reads it."""
-    pairs = zip(columns, parts, strict=True)
-    kept = [np.where(part.outliers, np.nan, column - part.season) for column, part in pairs]
-    return _table([*chain.from_iterable((times, column) for column in kept)] if trend else kept)
+def _model(trend: bool, column: Column, variance: float) -> Family[Any, Any, Any]:
+    """A level or a line. Its sd is the long-run one, which allows for autocorrelation."""
+    sd = min(max(math.sqrt(variance) * column.unit, math.ulp(0)), sys.float_info.max)
+    return missing(LinearRegression(1, sd=sd)) if trend else missing(GaussianMean(sd))
 
 
 def _table(columns: Sequence[Floats]) -> Floats:
-    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+    return read_only(columns[0] if len(columns) == 1 else np.column_stack(columns), np.float64)
 
 
 class Fit(NamedTuple):
     """The best partition of the columns, once their seasons and outliers are taken out."""
 
     scorer: Scorer
-    best: Partition
-    bic: float
+    best: Scored
     wanders: bool
     tested: Partition
     """The best partition, or only the large steps if the series wanders."""
@@ -225,7 +202,7 @@ def _fit_changes(axis: Axis, columns: Sequence[Column]) -> Fit:
     scorer, best = best_partition(axis.times, columns)
     wanders = is_wandering(scorer, best)
     tested = tested_steps(scorer) if wanders else best.partition
-    return Fit(scorer, best.partition, best.bic, wanders, tested)
+    return Fit(scorer, best, wanders, tested)
 
 
 def _fit_seasons(
@@ -265,7 +242,7 @@ def _with_season(axis: Axis, old: Fit, columns: Sequence[Column], cycle: Cycle) 
         return new
     scorer, pairs = new.scorer, zip(new.scorer.columns, old.scorer.columns, strict=True)
     rival = Scorer(scorer.times, [ours.less(theirs.season) for ours, theirs in pairs])
-    before = min(rival(old.best).bic, walk_bic(rival)) + old.price
-    after = min(new.bic, walk_bic(scorer)) + max(new.price, old.price)
+    before = min(rival(old.best.partition).bic, walk_bic(rival)) + old.price
+    after = min(new.best.bic, walk_bic(scorer)) + max(new.price, old.price)
     price = (not cycle.name) * math.log(scorer.n * len(columns)) + MARGIN
     return new if after + price < before and not (seldom and new.wanders) else old

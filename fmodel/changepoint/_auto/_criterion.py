@@ -180,9 +180,8 @@ def _with_outliers(scorer: Scorer, outliers: Bools) -> Scorer:
 
 def _segment_sds(scorer: Scorer, partition: Partition, lines: Floats) -> Floats:
     """The local sd, scaled to fit the residuals; more, if the segment's own is larger."""
-    counts = np.add.reduceat(
-        1.0 * (scorer.signal.weights > 0), np.append(0, partition.cuts), axis=1
-    )
+    starts = np.append(0, partition.cuts)
+    counts = np.add.reduceat(1.0 * (scorer.signal.weights > 0), starts, axis=1)
     pooled = np.maximum(lines[5].sum(axis=1) / counts.sum(axis=1), scorer.floors)[:, None]
     scales = np.maximum(pooled, lines[5] / np.maximum(counts, 1))
     sds: Floats = np.sqrt(scales * (counts + TINY) / (lines[0] + TINY))
@@ -223,10 +222,8 @@ def with_exact_jumps(scorer: Scorer, partition: Partition) -> Partition:
 def with_fewer_outliers(scorer: Scorer, partition: Partition) -> Scorer:
     """With the outliers let back in that lie near their segment's level or line."""
     signal = scorer.signal.with_trend(partition.trend)
-    lines, outliers = (
-        lines_of(signal, partition.cuts),
-        np.array([c.outliers for c in scorer.columns]),
-    )
+    lines = lines_of(signal, partition.cuts)
+    outliers = np.array([column.outliers for column in scorer.columns])
     rows, places = np.nonzero(outliers)
     segments = np.searchsorted(partition.cuts, places, "right")
     values = np.array([column.values for column in scorer.columns])[rows, places]

@@ -9,7 +9,7 @@ smoothing, each weighted by how well it predicted the series itself.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,11 @@ from fmodel._engine import Law, of_scipy
 from fmodel.changepoint._auto._constants import FEW, LONG, MARGIN
 from fmodel.changepoint._auto._criterion import Partition, Scorer
 from fmodel.changepoint._auto._lines import TINY, lines_of
-from fmodel.changepoint._auto._noise import Column, autoregression, column_of, scaled, unit_of
+from fmodel.changepoint._auto._noise import Column, autoregression, column_of
 from fmodel.changepoint._auto._seasons import seasons_of
 from fmodel.changepoint._auto._time import DAY, SECONDS, Axis, Cycle, axis_of, numbers_of
 from fmodel.changepoint._auto._wandering import tested_steps
-from fmodel.core import DataError, Floats, Ints, dates_of, show
+from fmodel.core import DataError, Floats, Ints, show
 from fmodel.core._support import whole_number
 
 _AHEAD = 1 / 32  # of the series: errors one step ahead would say little of what lasts
@@ -32,18 +32,21 @@ _PLACE_RATES = np.linspace(0, 1 / 2, 6)  # one cycle never outweighs all the ear
 def extended(index: Any, steps: Any) -> Axis:
     """The index's axis, with so many more steps or with these labels."""
     axis = axis_of(index)
+    zone = getattr(index[len(index) - 1], "tzinfo", None)
     past = axis.times if axis.labels is None else axis.labels
     if np.ndim(steps) == 0:
-        labels, clock = _next(axis, past[-1], index[len(index) - 1], whole_number("steps", steps))
+        labels, clock = _next(axis, past[-1], zone, whole_number("steps", steps))
     else:
-        labels, clock = numbers_of(steps)
+        labels, clock, has_zone = numbers_of(steps)
         if axis.labels is None or (clock is None) != (axis.clock is None) or not len(labels):
             raise DataError(
                 f"cannot place {show(steps)} after the index; give a number of steps, or labels of "
                 "the index's kind if that has rising dates or numbers"
             )
-        if clock is not None and axis.clock is not None and np.isfinite(labels).all():
-            labels, clock = _in_zone(steps, index[len(index) - 1], axis.clock[-1] - past[-1])
+        if axis.clock is not None and not has_zone:  # they are on the index's clock
+            labels = labels - (axis.clock[-1] - past[-1])
+        elif zone and np.isfinite(labels).all():
+            clock = _clock(labels, zone)
         if not (later := np.diff(labels, prepend=past[-1]) > 0).all():
             raise DataError(
                 f"forecast dates must rise, and be after the data's last, but the one at index "
@@ -56,20 +59,15 @@ def extended(index: Any, steps: Any) -> Axis:
     return replace(axis, times=np.append(axis.times, axis.times[-1] + counts.cumsum()), clock=clock)
 
 
-def _in_zone(dates: Any, last: object, offset: float) -> tuple[Floats, Floats | None]:
-    """``numbers_of`` dates, on the clock of the index's last label, which has this offset."""
-    (labels, clock), own = numbers_of(dates), dates_of(dates)
-    if own is not None and own.scale != "instant":
-        return labels - offset, clock
-    zone = getattr(last, "tzinfo", None)
-    return numbers_of([datetime.fromtimestamp(t, zone) for t in labels] if zone else dates)
+def _clock(instants: Floats, zone: tzinfo) -> Floats | None:
+    return numbers_of([datetime.fromtimestamp(t, zone) for t in instants])[1]
 
 
-def _next(axis: Axis, last: float, label: object, count: int) -> tuple[Floats, Floats | None]:
+def _next(axis: Axis, last: float, zone: tzinfo | None, count: int) -> tuple[Floats, Floats | None]:
     """The labels and the clock of the next steps, without the hours and days that have no rows."""
     if axis.clock is None:
         return last + axis.unit * axis.step * np.arange(1, count + 1), None
-    start, zone, size = axis.clock[-1], getattr(label, "tzinfo", None), count
+    start, size = axis.clock[-1], count
     if axis.unit >= SECONDS["month"]:  # the middle of a month stays in its month
         start = float(np.datetime64(int(start), "s").astype("M8[M]").astype("M8[s]").astype(int))
         start += 15 * DAY
@@ -77,7 +75,7 @@ def _next(axis: Axis, last: float, label: object, count: int) -> tuple[Floats, F
         labels = last + (waits := axis.unit * np.arange(1, (size := 2 * size) + 1))
         clock, open_ = start + waits, np.ones(size, dtype=np.bool_)
         if zone and axis.unit < DAY:
-            clock = numbers_of([datetime.fromtimestamp(t, zone) for t in labels])[1]
+            clock = _clock(labels, zone)
         if 2 * axis.unit <= DAY < axis.span * axis.unit / 2:
             hours = replace(axis, clock=np.append(axis.clock, clock)).cycle("day").slots[0]
             open_ = np.isin(hours[-size:], hours[:-size])
@@ -94,8 +92,8 @@ def forecast_of(
     from scipy.special import softmax
     from scipy.stats import t
 
-    n, unit, uncut = len(past), unit_of(past), tested.cuts[:0]
-    column = column_of(np.append(scaled(past), np.full(len(axis.times) - n, np.nan)))
+    n, uncut = len(past), tested.cuts[:0]
+    column = column_of(np.append(past, np.full(len(axis.times) - n, np.nan)))
     if column.used.sum() < FEW:
         raise DataError(f"a forecast needs {FEW} values or more, to measure their noise")
 
@@ -103,10 +101,8 @@ def forecast_of(
         seasons = seasons_of(axis, column, partition, cycles, False).values if cycles else None
         return Scorer(axis.times, [column if seasons is None else column.less(seasons)])
 
-    scorer, partitions = (
-        less_seasons(column, tested),
-        [Partition(False, uncut), Partition(True, uncut)],
-    )
+    scorer = less_seasons(column, tested)
+    partitions = [Partition(False, uncut), Partition(True, uncut)]
     if wanders or scorer.noises(tested)[0].autocorrelation > 1 / 2:
         # Then no segment can be trusted to go on, and only the changes that are large steps last.
         (column,), lasting = scorer.columns, np.intersect1d(tested.cuts, tested_steps(scorer).cuts)
@@ -124,8 +120,8 @@ def forecast_of(
     sd = np.sqrt(weights @ (variances + (means - (mean := weights @ means)) ** 2))
     seen, season = np.split(scorer.columns[0].season, [n])
     season = season.clip(2 * seen.min(), 2 * seen.max())  # at an hour that never had a row
-    mean += season + np.nanmedian(scaled(past))
-    return of_scipy(t(max(column.used.sum() - tested.parameters, 3), mean * unit, sd * unit))
+    mean, sd = (mean + season + column.median) * column.unit, sd * column.unit
+    return of_scipy(t(max(column.used.sum() - tested.parameters, 3), mean, sd))
 
 
 def _smoothings(

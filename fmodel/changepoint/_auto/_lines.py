@@ -98,7 +98,7 @@ def proposals(signal: Signal, least: float) -> Iterator[Ints]:
     n = len(signal)
     size = 1 if n <= STRETCHES else 2 if n <= LONG else BLOCK
     steepest = _steepest(signal, max(n // BLOCK, STRETCHES) // 4)  # or a merge might hide a jump
-    cuts = np.union1d(np.arange(size, n, size), steepest)
+    cuts = np.flatnonzero(np.bincount(np.append(np.arange(size, n, size), steepest)))
     lines, penalty, proposed = lines_of(signal, cuts), least, 0
     while len(cuts) > STRETCHES:
         pairs = merged(lines[..., :-1], lines[..., 1:])

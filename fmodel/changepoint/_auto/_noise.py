@@ -28,7 +28,7 @@ _LAPLACE = math.log(2) + 1 - math.log(2 * math.pi * math.e) / 2  # its entropy l
 
 
 class Column(NamedTuple):
-    """A column less its season, with NaN for a missing value."""
+    """A column over its unit, less its median and its season, with NaN for a missing value."""
 
     values: Floats
     season: Floats
@@ -37,6 +37,9 @@ class Column(NamedTuple):
     outliers: Bools
     floor: float
     """The variance that rounding alone explains."""
+    unit: float
+    """A power of two near the larger values, so that dividing is exact and no square overflows."""
+    median: float
 
     @property
     def used(self) -> Bools:
@@ -49,34 +52,22 @@ class Column(NamedTuple):
         return self._replace(values=self.values + self.season - season, season=season, floor=floor)
 
 
-def unit_of(column: Floats) -> float:
-    """A power of two near the larger values, so that dividing is exact and no square overflows."""
-    sizes = np.abs(column[np.abs(column) > 0])
-    return math.ldexp(
-        0.5, math.frexp(np.quantile(sizes, 0.75, method="lower") if len(sizes) else 1)[1]
-    )
-
-
-def scaled(column: Floats) -> Floats:
-    """Over its unit, and with the wildest outliers brought in."""
-    with np.errstate(over="ignore"):
-        return np.clip(column / unit_of(column), -1e40, 1e40)
-
-
 def column_of(values: Floats) -> Column:
-    """A column about its median, with no season, no outliers and even noise.
+    """A column with no season, no outliers and even noise. Only the wildest values are brought in.
 
     Its resolution is noise only as far as the values flicker, up and straight back or down.
     """
+    sizes = np.abs(values[np.abs(values) > 0])
+    large = np.quantile(sizes, 0.75, method="lower") if len(sizes) else 1
+    with np.errstate(over="ignore"):
+        values = np.clip(values / (unit := math.ldexp(0.5, math.frexp(large)[1])), -1e40, 1e40)
     zeros, seen = np.zeros(len(values)), values[~np.isnan(values)]
-    resolution, steps = (
-        np.ravel(describe(Gaussian().calibrated(seen)).resolution or 0),
-        np.diff(seen),
-    )
+    resolution = float(np.max(describe(Gaussian().calibrated(seen)).resolution or 0))
+    steps, median = np.diff(seen), float(np.median(seen))
     flickers = (steps[1:] * steps[:-1] < 0) & (np.abs(steps[1:]) < 2 * resolution)
     of_doubles = _ROUNDING * (float(np.quantile(np.abs(seen), NEARLY_ALL, method="lower")) or 1.0)
-    floor = max(resolution[0] ** 2 * min(flickers.sum() / len(seen), 1 / 12), of_doubles**2)
-    return Column(values - np.median(seen), zeros, zeros + 1, zeros > 0, floor)
+    floor = max(resolution**2 * min(flickers.sum() / len(seen), 1 / 12), of_doubles**2)
+    return Column(values - median, zeros, zeros + 1, zeros > 0, floor, unit, median)
 
 
 def signal_of(times: Floats, columns: Sequence[Column]) -> Signal:

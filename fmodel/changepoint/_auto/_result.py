@@ -48,10 +48,8 @@ class AutoSegmentation(Segmentation[object, object]):
     _steps: tuple[int, ...] = field(default=(), kw_only=True, metadata={"since": 3})
     """The tested changes of a wandering series."""
 
-    def __setstate__(self, state: dict[str, Floats | None]) -> None:
-        arrays = {
-            k: read_only(v, np.float64) for k, v in state.items() if k in _ARRAYS and v is not None
-        }
+    def __setstate__(self, state: dict[str, object]) -> None:
+        arrays = {k: read_only(v, v.dtype) for k, v in state.items() if isinstance(v, np.ndarray)}
         self.__dict__.update(state, **arrays)
 
     @property
@@ -123,9 +121,6 @@ class AutoSegmentation(Segmentation[object, object]):
         seasons = f" with {'seasons' if len(self.periods) > 1 else 'a season'} of {lengths}"
         outliers = f", outliers set aside: {len(self.outliers):,}" if self.outliers else ""
         return f"{shape}{turns}{seasons * bool(self.periods)}{outliers}"
-
-
-_ARRAYS = ("_items", "season")
 
 
 def _thetas(segment: Segment[object, object]) -> tuple[object, ...]:

@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fmodel._engine import stack
 from fmodel.changepoint._auto._constants import (
     ALIKE,
     BLOCK,
@@ -30,7 +29,6 @@ from fmodel.changepoint._auto._lines import TINY, Signal, residuals
 from fmodel.changepoint._auto._noise import Column, Noise, autoregression, signal_of
 from fmodel.changepoint._auto._time import YEAR, Axis, Cycle
 from fmodel.core import Bools, Floats, Ints
-from fmodel.models import GaussianMean
 
 
 class Season(NamedTuple):
@@ -108,9 +106,8 @@ def waves(phases: Floats, multiples: Sequence[int]) -> Floats:
 
 def _means(values: Floats, keys: Ints, size: int = 0) -> Floats:
     """The mean of each key's values, at that key's place in a table. A key with none gets 0."""
-    table = np.zeros(len(counts := np.bincount(keys, minlength=size)))
-    table[counts > 0] = stack(values, GaussianMean(1)).grouped(keys).to_columns()["theta"]
-    return table
+    means: Floats = np.bincount(keys, values, size) / np.bincount(keys, minlength=size).clip(1)
+    return means
 
 
 def _medians(values: Floats, keys: Ints) -> Floats:
@@ -167,9 +164,7 @@ def _season(sample: Sample, cycle: Cycle, given: bool) -> Season:
         amplitudes = few.regression(waves(cycle.phases[few.at], multiples))[0]
         terms = np.zeros(max(multiples, default=0) + 1, dtype=np.complex128)
         terms[multiples] = amplitudes[::2] - 1j * amplitudes[1::2]
-        return np.polyval(terms[::-1], np.exp(2j * np.pi * (cycle.phases % 1))).real.astype(
-            np.float64
-        )
+        return np.asarray(np.polyval(terms[::-1], np.exp(2j * np.pi * (cycle.phases % 1))).real)
 
     values = smooth(multiples := few.harmonics(cycle))
     rest = sample._replace(values=sample.left(sample.values - values[at])[0])

@@ -163,7 +163,7 @@ def axis_of(index: Any) -> Axis:
     their neighbours.
     """
     positions = np.arange(len(index), dtype=np.float64)
-    labels, clock = numbers_of(positions if (own := one_series(index)) is None else own)
+    labels, clock, _ = numbers_of(positions if (own := one_series(index)) is None else own)
     good = np.isfinite(labels)
     if clock is not None and good.sum() > FEW:
         edge = math.ceil(good.sum() * (1 - NEARLY_ALL) / 2)
@@ -209,14 +209,14 @@ def one_series(index: Any) -> Any:
     return range(len(index)) if numbers and 1000 < first.min() <= first.max() < 3000 else None
 
 
-def numbers_of(labels: Any) -> tuple[Floats, Floats | None]:
-    """The labels as numbers, and the local clock if they are dates. Other labels give NaN."""
+def numbers_of(labels: Any) -> tuple[Floats, Floats | None, bool]:
+    """The labels as numbers or NaN, the local clock if they are dates, and if they have a zone."""
     if isinstance(labels, range):
-        return np.arange(labels.start, labels.stop, labels.step, dtype=np.float64), None
+        return np.arange(labels.start, labels.stop, labels.step, dtype=np.float64), None, False
     if (dates := dates_of(labels)) is not None:
         utc, local = (np.array(dates[1:]) - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        return utc, local
+        return utc, local, dates.scale == "instant"
     with suppress(TypeError, ValueError, OverflowError):  # labels of mixed kinds
         if isinstance(next(iter(labels)), Number):
-            return np.asarray(labels, dtype=np.float64), None
-    return np.full(len(labels), np.nan), None
+            return np.asarray(labels, dtype=np.float64), None, False
+    return np.full(len(labels), np.nan), None, False

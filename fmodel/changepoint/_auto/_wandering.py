@@ -77,10 +77,22 @@ def is_wandering(scorer: Scorer, best: Scored) -> bool:
     doubtful = (r for r in inexact if r > 1 / 2 or bends or (trend and len(cuts) > 1))
     if any(size * (1 - r) < RETURNS[trend] for r in doubtful):
         return True
-    # A faint but real step fits only about as well as a hidden walk, so levels get a margin.
-    margin = 0 if trend and len(cuts) else 2 * MARGIN + len(cuts)
-    walk = min(walk_bic(scorer), walk_bic(scorer, hidden=True) + margin)
+    walk = min(walk_bic(scorer), walk_bic(scorer, hidden=True) + _margin(scorer, best))
     return bool(inexact) and walk < best.bic
+
+
+def _margin(scorer: Scorer, best: Scored) -> float:
+    """The nats by which a hidden walk must win, since a faint step fits only about as well.
+
+    Lines are steps only as far as they are parallel, so they lose what their own slopes gained.
+    """
+    trend, cuts, _ = best.partition
+    if not (trend and len(cuts)):
+        return 2 * MARGIN + len(cuts)
+    spreads, slopes = lines_of(scorer.signal, cuts)[3:5]
+    common = np.average(slopes, 1, spreads + TINY, keepdims=True)
+    gained = float((spreads * (slopes - common) ** 2).sum(axis=1) @ (1 / best.variances)) / 2
+    return max(MARGIN + len(cuts) - gained, 0)
 
 
 def tested_steps(scorer: Scorer) -> Partition:

@@ -11,7 +11,6 @@ import numpy as np
 
 from fmodel._engine import Merging
 from fmodel.changepoint._monitor._batches import extended, read
-from fmodel.changepoint._monitor._noise import Noise, unknown_noise
 from fmodel.changepoint._monitor._plain import Alarm, Alarms, Regime, regime_of
 from fmodel.changepoint._monitor._quiet import after_quiet, calibrated
 from fmodel.changepoint._monitor._rule import Rule
@@ -24,6 +23,7 @@ from fmodel.changepoint._monitor._singles import (
     sketched,
     vertices,
 )
+from fmodel.changepoint._monitor._watched import Noise, unknown_noise
 from fmodel.core import (
     Batch,
     CapabilityError,

@@ -16,8 +16,7 @@ from typing import TypeVar
 import numpy as np
 
 from fmodel._engine import MOMENTS, UNFIT
-from fmodel.changepoint._monitor._parts import Fit, Part
-from fmodel.changepoint._monitor._watched import Form, Watched
+from fmodel.changepoint._monitor._watched import Fit, Form, Part, Watched
 from fmodel.core import (
     CapabilityError,
     Floats,
@@ -96,7 +95,7 @@ class Rule(Watched):
         sure enough to take it over.
         """
         filters = (f for own in self.noise.channels for f in own.filters)
-        spare = self.noise.is_resampled * sum(bool(f.shrinkage or f.is_light) for f in filters)
+        spare = self.noise.is_resampled * sum(f.is_heavy or f.is_light for f in filters)
         return _AIM * self.every * (2 - spare / len(self.columns) if self.columns else 1)
 
     @cached_property

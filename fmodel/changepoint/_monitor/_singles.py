@@ -12,11 +12,11 @@ from typing import TypeAlias
 import numpy as np
 
 from fmodel._engine import Running, tolerance
-from fmodel.changepoint._monitor._filter import MEMORY, SPAN, Filter
-from fmodel.changepoint._monitor._noise import Noise
+from fmodel.changepoint._monitor._filter import MEMORY, SPAN, Filter, jitter_table
 from fmodel.changepoint._monitor._plain import DEPTH, Regime
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.changepoint._monitor._screen import TRUST
+from fmodel.changepoint._monitor._watched import Noise
 from fmodel.core import composite
 
 MOST_PENDING = 512  # items, which are then added to the exact statistics together
@@ -26,8 +26,8 @@ _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 # Plain tuples, which are made five times as quickly as named ones.
 _Vertex: TypeAlias = tuple[int, float, float, int, "_Vertex | None"]
 """A cut, the total and the cost before it, the length of the chain up to it, and the cut before."""
-_Past: TypeAlias = tuple[Filter, tuple[float, ...], tuple[float, ...]]
-"""A filter, with its last values less their mean and its last errors. The latest comes first."""
+_Past: TypeAlias = tuple[Filter, tuple[float, ...], tuple[float, ...], int]
+"""A filter, with its last values less their mean and its last errors, latest first; a position."""
 _Fixed: TypeAlias = tuple[Running[object], float, float]
 """The family, the threshold, and the size at which the regime is next reviewed or refitted."""
 Sketch: TypeAlias = tuple[_Fixed, _Past | None, int, float, float, float, _Vertex, _Vertex]
@@ -58,7 +58,7 @@ def sketch_of(rule: Rule, regime: Regime, noise: Noise, seen: int, near: float) 
         if len(recent) < MEMORY:
             return None
         lags, errors = (x[::-1].tolist() for x in (recent - own.mean, own.errors(recent, recent)))
-        past = own, tuple(lags[: len(own.weights)]), tuple(errors[:SPAN])
+        past = own, tuple(lags[: len(own.weights)]), tuple(errors[:SPAN]), seen
     sides = []
     for chain in regime.chains or ((), ()):
         last: _Vertex = (0, total := 0.0, 0.0, 1, None)
@@ -102,15 +102,17 @@ def sketched(sketch: Sketch, values: Sequence[float]) -> Sketch | None:
 
 def _innovation(past: _Past, x: float) -> tuple[_Past, float]:
     """``Filter.innovations`` of one value."""
-    own, lags, errors = past
+    own, lags, errors, position = past
     error = x - own.mean - sum(map(mul, own.weights, lags))
     if far := own.shrinkage:
         median, errors = sorted(errors)[SPAN // 2], (error, *errors[:-1])
         level = median - min(max(median - far.centre, -far.slack), far.slack)
-        if (size := abs(error - level)) > far.sizes[0]:
+        if jitter := far.jitter:
+            error += jitter * jitter_table().item(position % len(jitter_table()))
+        if (size := abs(error - level)) > (far.sizes[0] or far.sizes[1]):
             most = float(np.interp(size, far.sizes, far.shrunk))
             error = level + math.copysign(min(size, most), error - level)
-    return (own, (x - own.mean, *lags)[:-1], errors), own.mean + own.gain * error
+    return (own, (x - own.mean, *lags)[:-1], errors, position + 1), own.mean + own.gain * error
 
 
 def _monotone(last: _Vertex, size: int, total: float, sign: int) -> _Vertex:
