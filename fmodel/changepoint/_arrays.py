@@ -9,31 +9,25 @@ first end is ``lag`` items after its start.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import COST, FloatForm, costs_of, item_states, merged, rows_of, tolerance
+from fmodel._engine import (
+    COST,
+    FloatForm,
+    costs_of,
+    item_states,
+    merged,
+    rows_of,
+    scanned,
+    tolerance,
+)
 from fmodel.changepoint._limits import CELLS, lag_of, step_size
-from fmodel.changepoint._pelt import Sweep, blank
+from fmodel.changepoint._partition import Lasts
 from fmodel.changepoint._problem import Problem
 from fmodel.core import Floats, Ints, S, Theta, X
-
-
-def stretches(form: FloatForm[Theta, S], states: Floats) -> Floats:
-    """``[:, i, j]`` is the merge of the columns from ``i`` to ``j``. It is junk if ``j < i``."""
-    width, count = states.shape
-    table = np.zeros((width, count, count))  # [:, k, j] merges the k + 1 columns that end at j
-    table[:, 0], known = states, 1
-    while known < count:
-        more = min(known, count - known)
-        earlier, later = table[:, :more, :-known], table[:, known - 1, None, known:]
-        table[:, known : known + more, known:] = merged(form, earlier, later)
-        known += more
-    ends = np.arange(count)
-    found: Floats = table.reshape(width, -1).take((ends - ends[:, None]) * count + ends, axis=1)
-    return found
 
 
 class _Candidates(NamedTuple):
@@ -46,29 +40,29 @@ class _Candidates(NamedTuple):
     """``before[cut] + C(cut, t)``, or ``-inf`` if that is no bound."""
 
 
-def array_sweep(
+def array_steps(
     problem: Problem[X, Theta, S],
     form: FloatForm[Theta, S],
-    given: Floats | None,
-    progress: Callable[[int], None],
-) -> Sweep:
-    """What ``_pelt.pelt`` computes."""
+    before: Floats,
+    best: Floats,
+    last: Lasts,
+) -> Iterator[int]:
+    """Fill in ``best`` and ``last``, and say after each step how far they are known."""
     n, size, lag = len(form), step_size(form), lag_of(form, problem.model.dof)
-    best, last = sweep = blank(n)
-    before = best if given is None else given
     old = _Candidates(np.empty(0, np.int64), np.empty((form.width, 0)), np.empty(0), np.empty(0))
     for t in range(0, max(n - lag, 0) + 1, size):
         cuts, skipped = np.arange(t, min(t + size + lag - 1, n)), lag - 1 if t else 0
         ends = cuts[skipped:] + 1
         with np.errstate(all="ignore"):
-            within = stretches(form, item_states(rows_of(form, slice(t, ends[-1]))))
+            items = item_states(rows_of(form, slice(t, ends[-1])))
+            within = scanned(form, np.triu(items[:, None].repeat(len(cuts), axis=1)))  # i to j
             totals, starts = _from_earlier(problem, form, before, old, within[:, 0, skipped:], ends)
             costs = _costs(problem, form, within[:, :, skipped:], cuts, ends)
-            best[ends] = totals + problem.sweep_penalty
+            best[ends] = totals + problem.penalty
             while True:  # each turn allows one more change within the step
                 table = np.vstack([totals, before[cuts, None] + costs])
-                lower = np.fmin.reduce(table) + problem.sweep_penalty
-                settled, best[ends] = given is not None or (lower == best[ends]).all(), lower
+                lower = np.fmin.reduce(table) + problem.penalty
+                settled, best[ends] = before is not best or (lower == best[ends]).all(), lower
                 if settled:
                     break
             winners = _first_least(table)
@@ -77,9 +71,7 @@ def array_sweep(
                 old = _survivors(
                     problem, form, before, old, within[:, :size, size - 1], cuts[:size]
                 )
-        problem.require_numbers(sweep.best, sweep.last, slice(ends[0], ends[-1] + 1))
-        progress(int(ends[-1]))
-    return sweep
+        yield int(ends[-1])
 
 
 def _first_least(table: Floats) -> Ints:
@@ -89,19 +81,17 @@ def _first_least(table: Floats) -> Ints:
     return rows
 
 
-def _numbers(costs: Floats) -> Floats:
-    """The costs with ``-inf`` for NaN, so that nothing hides it."""
-    return np.where(np.isnan(costs), -math.inf, costs)
-
-
 def _costs(
     problem: Problem[X, Theta, S], form: FloatForm[Theta, S], states: Floats, cuts: Ints, ends: Ints
 ) -> Floats:
-    """The cost of the segment from each cut to each end; ``inf`` if it is too short."""
+    """The cost of the segment from each cut to each end; ``inf`` if it is too short.
+
+    NaN becomes ``-inf``, so that nothing hides it.
+    """
     allowed = ends - cuts[:, None] >= problem.min_size
     costs = np.full(allowed.shape, math.inf)
     chosen = states.reshape(len(states), -1).compress(allowed.ravel(), axis=1)
-    costs[allowed] = _numbers(costs_of(form, chosen, problem.objective.what))
+    costs[allowed] = np.fmax(costs_of(form, chosen, problem.objective.what), -math.inf)
     return costs
 
 
@@ -150,8 +140,8 @@ def _survivors(
     states = np.hstack([merged(form, old.states, tails[:, :1]), tails])
     least = np.full(len(cuts), -math.inf)
     if problem.slack < math.inf:
-        least = _numbers(before[cuts] + costs_of(form, states, COST))
-        least[t - cuts < problem.shortest_bound] = -math.inf
+        least = np.fmax(before[cuts] + costs_of(form, states, COST), -math.inf)
+        least[t - cuts < min(problem.min_size, lag_of(form, problem.model.dof))] = -math.inf
     beaten = least > before[t] + problem.slack + tolerance(before[t])
     expiry = np.append(old.expiry, np.full(len(fresh), math.inf))
     expiry = np.minimum(expiry, np.where(beaten, t + problem.min_size - 1, math.inf))

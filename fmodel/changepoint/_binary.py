@@ -9,7 +9,6 @@ import numpy as np
 
 from fmodel._engine import EVIDENCE, Fit, confirmed, first_least, score_stack, scores_at, tolerance
 from fmodel.changepoint._problem import Problem, problem_of
-from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import (
     Batch,
@@ -52,8 +51,8 @@ def _piece(problem: Problem[X, Theta, S], start: int, before: Floats, after: Flo
         """Each half shares one end with the piece, and so the costs that grow from that end."""
         cut = start + best
         return (
-            _piece(problem, start, before[: best + 1].copy(), tails(problem, start, cut)),
-            _piece(problem, cut, heads(problem, cut, stop), after[best:].copy()),
+            _piece(problem, start, before[: best + 1].copy(), problem.tails(start, cut)),
+            _piece(problem, cut, problem.heads(cut, stop), after[best:].copy()),
         )
 
     loss = float(totals[best]) - whole if totals[best] < math.inf else math.inf
@@ -61,7 +60,7 @@ def _piece(problem: Problem[X, Theta, S], start: int, before: Floats, after: Flo
 
 
 def _swept(problem: Problem[X, Theta, S], start: int, stop: int) -> _Piece:
-    return _piece(problem, start, heads(problem, start, stop), tails(problem, start, stop))
+    return _piece(problem, start, problem.heads(start, stop), problem.tails(start, stop))
 
 
 def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Theta, S]) -> _Piece:
@@ -161,15 +160,7 @@ def binary_segment(
     (2,)
     """
     problem = problem_of(
-        "binary_segment",
-        data,
-        model,
-        criterion,
-        changes,
-        min_size,
-        index,
-        estimator=estimator,
-        sweeps=0,
+        "binary_segment", data, model, criterion, changes, min_size, index, estimator, sweeps=0
     )
     problem.series.warn_of_lost_cells(model)
     found = problem.solved_by(_greedy_cuts, reporter(progress))

@@ -10,13 +10,11 @@ change is. So if it passed by less than ``-ln(1 - level)``, no place can be rule
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from fmodel.changepoint._problem import Problem, problem_of
-from fmodel.changepoint._profile import heads, tails
+from fmodel.changepoint._problem import problem_of
 from fmodel.changepoint._result import Segmentation
 from fmodel.changepoint._series import Series
 from fmodel.core import (
@@ -73,8 +71,17 @@ def change_intervals(
     data, least = segmentation._searched(data, model), segmentation.min_size
     data = in_order(data, segmentation._names)
     problem = problem_of("change_intervals", data, model, Bic(), None, least, None, sweeps=0)
-    cuts = _cuts(problem.series, segmentation)
-    return tuple(_intervals(problem, cuts, level, segmentation._price, reporter(progress)))
+    cuts, report, found = _cuts(problem.series, segmentation), reporter(progress), []
+    position, price = problem.series.position, segmentation._price
+    for start, cut, stop in zip(cuts, cuts[1:], cuts[2:], strict=False):
+        costs = (ahead := problem.heads(start, stop)) + problem.tails(start, stop)
+        barely = price > 0 and ahead[-1] - costs.min() - price < -math.log1p(-level)
+        drop = math.inf if barely else -math.log1p(-math.sqrt(level))
+        likely = start + np.flatnonzero((costs <= costs.min() + drop) & (costs < math.inf))
+        low, high = int(likely.min(initial=cut)), int(likely.max(initial=cut))
+        found.append(ChangeInterval(position(low - 1) + 1, position(high)))  # with missing items
+        report(len(found), len(cuts) - 2)
+    return tuple(found)
 
 
 def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]:
@@ -87,17 +94,3 @@ def _cuts(series: Series[X], segmentation: Segmentation[object, S]) -> list[int]
     else:
         return cuts
     raise DataError(f"the segmentation is of other data: {fault}; pass the data that was searched")
-
-
-def _intervals(
-    problem: Problem[X, Theta, S], cuts: list[int], level: float, price: float, progress: Progress
-) -> Iterator[ChangeInterval]:
-    position = problem.series.position
-    for done, (start, cut, stop) in enumerate(zip(cuts, cuts[1:], cuts[2:], strict=False), 1):
-        costs = (ahead := heads(problem, start, stop)) + tails(problem, start, stop)
-        barely = price > 0 and ahead[-1] - costs.min() - price < -math.log1p(-level)
-        drop = math.inf if barely else -math.log1p(-math.sqrt(level))
-        likely = start + np.flatnonzero((costs <= costs.min() + drop) & (costs < math.inf))
-        low, high = int(likely.min(initial=cut)), int(likely.max(initial=cut))
-        yield ChangeInterval(position(low - 1) + 1, position(high))  # missing items are included
-        progress(done, len(cuts) - 2)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 
 from fmodel._engine import FloatForm
 from fmodel.core import LimitError, S, Theta
@@ -22,7 +23,8 @@ _PROFILE_PASSES = 16  # over the series, by a typical binary segmentation
 
 
 def lag_of(form: FloatForm[Theta, S], dof: int) -> int:
-    """The fewest items whose cost is a useful bound. Fewer can be fitted all but exactly."""
+    """The fewest items whose cost is a useful bound. Fewer can be fitted all but exactly, and on
+    them a user's ``mle`` may give a default that is no maximum."""
     columns = max(block.items.shape[1] for block in form.blocks)
     return 1 if dof <= 1 else min(dof + 1, 2 * columns + 1, _LONGEST_LAG)
 
@@ -52,19 +54,14 @@ def require_memory(size: int, purpose: str, cure: str) -> None:
         )
 
 
-class Budget:
-    """How many states one call of a kernel may cost, so that Ctrl-C and progress are prompt.
+def budgets(width: int) -> Iterator[int]:
+    """How many states each call of a kernel may cost, so that Ctrl-C and progress are prompt.
 
     A cost takes anything from a nanosecond up, so the budget starts small and follows the clock.
     """
-
-    def __init__(self, width: int) -> None:
-        self._states, self._started = max(2**15 // width, 1), 0.0
-
-    def __enter__(self) -> int:
-        self._started = time.perf_counter()
-        return self._states
-
-    def __exit__(self, *_: object) -> None:
-        quick = time.perf_counter() - self._started < _PAUSE_EVERY
-        self._states = min(2 * self._states, 2**22) if quick else max(self._states // 2, 1)
+    states = max(2**15 // width, 1)
+    while True:
+        started = time.perf_counter()
+        yield states
+        quick = time.perf_counter() - started < _PAUSE_EVERY
+        states = min(2 * states, 2**22) if quick else max(states // 2, 1)

@@ -10,7 +10,7 @@ it is minus the log of the sum of all their probabilities.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,9 @@ from fmodel.core import (
     reporter,
     require_capability,
 )
+
+Lasts: TypeAlias = NDArray[np.int32]
+"""Where the last segment of each best prefix starts."""
 
 
 def dynamic_programme(
@@ -118,8 +121,8 @@ def optimal_partition(
     )
 
 
-def trace_back(last: Sequence[int] | NDArray[np.int32]) -> list[int]:
-    """The cuts, given where the last segment of each best prefix starts."""
+def trace_back(last: Sequence[int] | Lasts) -> list[int]:
+    """The cuts of the best segmentation of all the items."""
     cuts = [len(last) - 1]
     while cuts[-1] > 0:
         cuts.append(int(last[cuts[-1]]))

@@ -8,15 +8,14 @@ searches in ``_arrays`` and ``_kernels`` give the same answers, faster.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate
 from typing import Generic, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fmodel._engine import first_least, tolerance
+from fmodel._engine import COST, first_least, tolerance
 from fmodel.changepoint._problem import Problem
 from fmodel.core import Floats, S, Theta, X
 
@@ -62,38 +61,27 @@ def step(
     if not ready:
         return Frontier(t, math.inf, 0, tuple(alive))
     totals = np.array([c.before + problem.cost(c.s, c.cut, t) for c in ready])
-    best = float(totals.min()) + problem.sweep_penalty
+    best = float(totals.min()) + problem.penalty
     afresh = best if given is None else given[t]
     judged = (
         # A beaten candidate stays until the segment that starts at t is long enough to take over.
         c._replace(expiry=min(c.expiry, t + problem.min_size - 1))
-        if c.before + problem.least_added(c.s, total - c.before) > afresh + tolerance(afresh)
+        if c.before + _least_added(problem, c.s, total - c.before) > afresh + tolerance(afresh)
         else c
         for c, total in zip(ready, totals.tolist(), strict=True)
     )
     return Frontier(t, best, ready[first_least(totals)].cut, (*judged, *alive[len(ready) :]))
 
 
-class Sweep(NamedTuple):
-    """``Frontier.best`` and ``Frontier.last``, for each ``t`` from 0 to n."""
-
-    best: Floats
-    last: NDArray[np.int32]
-
-
-def blank(n: int) -> Sweep:
-    return Sweep(np.append(0.0, np.full(n, math.inf)), np.zeros(n + 1, dtype=np.int32))
+def _least_added(problem: Problem[X, Theta, S], s: S, cost: float) -> float:
+    """The least that these items, which have this cost, add to the cost of a longer segment."""
+    if problem.slack == math.inf:
+        return -math.inf
+    at_mle = cost if problem.objective.what == COST else -problem.model.ll(s, problem.model.mle(s))
+    return at_mle - problem.slack
 
 
-def pelt(
-    problem: Problem[X, Theta, S], given: Floats | None, progress: Callable[[int], None]
-) -> Sweep:
-    """One pass over the series."""
-    n, start = problem.series.n, Frontier[S](0, 0.0, 0, ())
-    sweep = blank(n)
-    for t, best, last, _ in accumulate(
-        range(1, n + 1), partial(step, problem, given), initial=start
-    ):
-        sweep.best[t], sweep.last[t] = best, last
-        progress(t)
-    return sweep
+def pelt(problem: Problem[X, Theta, S], given: Floats | None) -> Iterator[Frontier[S]]:
+    """The frontier after each number of items, from none to all."""
+    items, start = range(1, problem.series.n + 1), Frontier[S](0, 0.0, 0, ())
+    return accumulate(items, partial(step, problem, given), initial=start)

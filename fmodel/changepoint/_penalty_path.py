@@ -6,7 +6,7 @@ cross either finds a lower one, or shows that there is none between them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Generic, NamedTuple
 
@@ -120,25 +120,17 @@ def penalty_path(
     if low > high:
         raise ParameterError(f"low is {low:g} and high is {high:g}; low must not be the greater")
     problem = problem_of(
-        "penalty_path",
-        data,
-        model,
-        Penalty(high),
-        None,
-        min_size,
-        index,
-        estimator=estimator,
-        sweeps=_SWEEPS,
+        "penalty_path", data, model, Penalty(high), None, min_size, index, estimator, _SWEEPS
     )
     problem.series.warn_of_lost_cells(problem.model)
 
     def best_at(penalty: float) -> _Line:
-        cuts = best_cuts(problem.at(min(penalty, problem.penalty)), reporter(None))
-        return _Line(cuts, problem.at(0.0).solved(cuts).cost)
+        cuts = best_cuts(replace(problem, penalty=min(penalty, problem.penalty)), reporter(None))
+        return _Line(cuts, replace(problem, penalty=0.0).solved(cuts).cost)
 
     lines = _lowest_lines(best_at, low, high, progress)
     ends = [low, *(min(max(_crossing(*pair), low), high) for pair in pairwise(lines)), high]
     return tuple(
-        PathStep(start, stop, problem.at(start).solved(line.cuts))
+        PathStep(start, stop, replace(problem, penalty=start).solved(line.cuts))
         for line, (start, stop) in zip(lines, pairwise(ends), strict=True)
     )

@@ -5,14 +5,14 @@ log of the odds against a change. A pass from each end then weighs all that have
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Generic, cast
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Merging, Stack, choose_path, stack
+from fmodel._engine import EVIDENCE, Merging, Stack, rows_of, stack, worth_compiling
 from fmodel.changepoint._index import Index
 from fmodel.changepoint._partition import dynamic_programme, soft_minimum
 from fmodel.changepoint._problem import Problem, problem_of
@@ -97,33 +97,26 @@ def _costs(items: Stack[Theta, S], first: int, stop: int) -> Floats:
     return items[first:stop][::-1].running().costs(Evidence())[::-1]
 
 
-def _passes(
-    problem: Problem[X, Theta, S], items: Stack[Theta, S], rate: float, progress: Progress
-) -> tuple[Floats, Ints, Floats, float]:
-    """The totals of the prefixes with their first starts, those of the suffixes, and a constant."""
-    n, price = len(items), math.log1p(-rate) - math.log(rate)
+def _pass(
+    problem: Problem[X, Theta, S],
+    items: Stack[Theta, S],
+    price: float,
+    step: int,
+    report: Callable[[int], None],
+) -> tuple[Floats, Ints]:
+    """``dynamic_programme`` over the items: forward if the step is 1, and backward if it is -1."""
+    n, form, ordered = len(items), problem.path.form, items[::step]
     margin = _NEGLIGIBLE + 2 * max(price, 0) + problem.model.dof * math.log(n)
-    path = choose_path(problem.model, problem.series.counted, EVIDENCE, lambda _: n * _STEP_SECONDS)
+    if form and worth_compiling(n * _STEP_SECONDS):
+        form = rows_of(form, slice(None, None, step))
+        if packed := form.packed(EVIDENCE):
+            from fmodel.changepoint._kernels._posterior import compiled_totals
 
-    def totals(done: int, step: int) -> tuple[Floats, Ints]:
-        def report(t: int) -> None:
-            progress(done + t, 2 * n)
-
-        if path.packed is not None:
-            from fmodel.changepoint._kernels import compiled_totals
-
-            packed = path.packed._replace(items=path.packed.items[::step].copy())
-            return compiled_totals(packed, price, margin, report)
-        ordered = items[::step]
-        return dynamic_programme(
-            n, lambda first, t: _costs(ordered, first, t) + price, soft_minimum, report, margin
-        )
-
-    (heads, firsts), (tails, _) = totals(0, 1), totals(n, -1)
-    if path.form is None or path.packed is None:
-        return heads, firsts, tails[::-1], price
-    bases = np.append(0.0, path.form.log_bases().cumsum())  # which compiled costs leave out
-    return heads - bases, firsts, tails[::-1] - (bases[-1] - bases), price
+            totals, firsts = compiled_totals(packed, price, margin, report)
+            return totals - np.append(0.0, form.log_bases().cumsum()), firsts
+    return dynamic_programme(
+        n, lambda first, t: _costs(ordered, first, t) + price, soft_minimum, report, margin
+    )
 
 
 @fallible
@@ -162,12 +155,14 @@ def change_posterior(
     problem = problem.fitted_to(cuts) if problem.fits_prior else problem
     fitted = cast("Fitted[object, Theta, S]", problem.model)
     items = stack(series.counted, fitted)
-    guess = rate or _first_rate(items, cuts)
+    guess, report = rate or _first_rate(items, cuts), reporter(progress)
     for _ in range(_MOST_STEPS):
-        heads, firsts, tails, price = _passes(problem, items, used := guess, reporter(progress))
+        used, price = guess, math.log1p(-guess) - math.log(guess)
+        heads, firsts = _pass(problem, items, price, 1, lambda t: report(t, 2 * n))
+        tails, _ = _pass(problem, items, price, -1, lambda t: report(n + t, 2 * n))
         if not math.isfinite(heads[n]):
             raise DataError(f"the series has the evidence {-heads[n]}; check the model's prior")
-        chances = np.exp(heads[n] - heads - tails)[1:n].clip(max=1)
+        chances = np.exp(heads[n] - heads - tails[::-1])[1:n].clip(max=1)
         guess = (float(chances.sum()) + 0.5) / n  # under Jeffreys' prior on the rate
         if rate is not None or abs(math.log(guess / used)) < _SETTLED:
             break

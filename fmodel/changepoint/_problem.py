@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import accumulate, islice
 from typing import Generic, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fmodel._engine import (
     COST,
@@ -17,6 +17,7 @@ from fmodel._engine import (
     Path,
     choose_path,
     fit_prior,
+    growing_costs,
     objective_of,
     rows_of,
     stack_of,
@@ -70,7 +71,8 @@ class Problem(Generic[X, Theta, S]):
     """It gives the thetas that are reported, and has no say in the search."""
     sweeps: int
     """About how many sweeps the search will make, which decides whether compiling pays."""
-    fits_prior: bool = False
+    path: Path[Theta, S]
+    fits_prior: bool
     """Whether the prior is to be fitted to the segments. One that the caller fixed stays."""
     _fitted: dict[tuple[int, int], tuple[Segment[Theta, S], float]] = field(default_factory=dict)
     """The segments so far, with their costs. Those along a path of penalties are much the same."""
@@ -79,52 +81,10 @@ class Problem(Generic[X, Theta, S]):
     def model(self) -> Estimable[X, Theta, S]:
         return self.objective.model
 
-    @property
-    def sweep_penalty(self) -> float:
-        """With a fixed number of changes, the penalty is the same wherever they are."""
-        return self.penalty if self.changes is None else 0.0
-
-    @property
-    def least_gain(self) -> float:
-        """About what a change must gain in log-likelihood. Other costs charge as ``Bic()`` does."""
-        parameters = (
-            0.0 if self.objective.what == COST else self.model.dof * math.log(self.series.n) / 2
-        )
-        return self.penalty + parameters if self.changes is None else 0.0
-
-    @cached_property
-    def path(self) -> Path[Theta, S]:
-        """The path to take. Its float form has only the items that are not skipped."""
-        series, seconds = self.series, partial(numpy_seconds, self.sweeps)
-        path = choose_path(self.model, series.items, self.objective.what, seconds)
-        if path.form is None:
-            self.model.ss(series.items)  # so that a bad item is named by its place in the whole
-        if path.form is None or series.kept is None:
-            return path
-        packed = path.packed and path.packed._replace(items=path.packed.items[series.kept])
-        return Path(rows_of(path.form, series.kept), packed)
-
     @cached_property
     def slack(self) -> float:
         """See ``_pruning``. It is ``inf`` if no candidate may be forgotten."""
         return slack_of(self.objective, self.series.counted, self.path.form, self.min_size)
-
-    @cached_property
-    def shortest_bound(self) -> int:
-        """The fewest items whose cost may serve as a bound.
-
-        On fewer than it needs, a user's ``mle`` may give a default that is no maximum.
-        """
-        form = self.path.form
-        users = form is not None and any(block.formulas.users for block in form.blocks)
-        return min(self.min_size, self.model.dof + 1) if users else 1
-
-    def least_added(self, s: S, cost: float) -> float:
-        """The least that these items, which have this cost, add to the cost of a longer segment."""
-        if self.slack == math.inf:
-            return -math.inf
-        at_mle = cost if self.objective.what == COST else -self.model.ll(s, self.model.mle(s))
-        return at_mle - self.slack
 
     def cost(self, s: S, start: int, stop: int) -> float:
         """The cost of the segment between two cuts, from its statistic."""
@@ -141,17 +101,29 @@ class Problem(Generic[X, Theta, S]):
         cure = "doubles cannot hold its sums, so centre or rescale the data, or raise min_size"
         return unusable_cost(math.nan, a, b, cure)
 
-    def require_numbers(self, best: Floats, last: NDArray[np.int32], ends: slice) -> None:
-        """A fast sweep marks a cost that is no number by a ``best`` of ``-inf``."""
-        if best[ends].min(initial=0.0) == -math.inf:
-            end = int(best.argmin())
-            raise self.fault(int(last[end]), end)
+    def heads(self, start: int, stop: int) -> Floats:
+        """``cost(start, cut)`` for each cut from ``start`` to ``stop``; ``inf`` if too short."""
+        return self._growing(range(start, stop))
 
-    def at(self, penalty: float) -> "Problem[X, Theta, S]":
-        """The same problem at another penalty. It shares all that was worked out."""
-        other = replace(self, penalty=penalty)
-        other.__dict__.update(path=self.path, slack=self.slack)
-        return other
+    def tails(self, start: int, stop: int) -> Floats:
+        """``cost(cut, stop)`` for the same cuts."""
+        return self._growing(range(stop - 1, start - 1, -1))[::-1]
+
+    def _growing(self, order: range) -> Floats:
+        """Entry i is the cost of the first i items of ``order``, less a sum over those items."""
+        form, least, objective = self.path.form, self.min_size, self.objective
+        if form is None:
+            xs, costs = self.series.counted, np.empty(len(order) + 1)
+            singles = (xs[i : i + 1] for i in order)
+            stats = accumulate(singles, self.model.add_ss, initial=self.model.ss(xs[:0]))
+            costs[least:] = list(map(objective.cost, islice(stats, least, None)))
+        else:
+            costs = growing_costs(form, self.path.packed, order, objective.what, least)
+        costs[:least] = math.inf
+        for size in np.flatnonzero(~(costs > -math.inf))[:1].tolist():
+            start = min(order[:size])
+            raise self.fault(start, start + size)
+        return costs
 
     def solved_by(
         self, search: "Search[X, Theta, S]", progress: Progress
@@ -192,7 +164,9 @@ class Problem(Generic[X, Theta, S]):
         parts = statistics_of(self.model, self.path.form, self.series.items, spans)
         if (model := fit_prior(self.model, parts)) == self.model:
             return self
-        return replace(self, objective=replace(self.objective, model=model), _fitted={})
+        objective = replace(self.objective, model=model)
+        path = _path(self.series, objective, self.sweeps)
+        return replace(self, objective=objective, path=path, _fitted={})
 
     def solved(self, cuts: Sequence[int]) -> Segmentation[Theta, S]:
         """The segmentation at these cuts. Estimates and costs come from the model's statistic."""
@@ -206,6 +180,8 @@ class Problem(Generic[X, Theta, S]):
         if sum(costs) == math.inf:
             raise no_finite_cost()
         total = math.fsum([*costs, self.penalty * len(cuts), self.objective.first_price(series.n)])
+        # Costs other than the likelihood charge for a part's parameters, much as Bic() does.
+        charged = 0.0 if self.objective.what == COST else self.model.dof * math.log(series.n) / 2
         return Segmentation(
             segments,
             total,
@@ -214,7 +190,7 @@ class Problem(Generic[X, Theta, S]):
             series.index,
             skipped=series.skipped,
             _names=series.names,
-            _price=self.least_gain,
+            _price=self.penalty + charged if self.changes is None else 0.0,
         )
 
 
@@ -228,6 +204,18 @@ def no_finite_cost() -> DataError:
     )
 
 
+def _path(series: Series[X], objective: Objective[X, Theta, S], sweeps: int) -> Path[Theta, S]:
+    """The path to take. Its float form has only the items that are not skipped."""
+    model = objective.model
+    path = choose_path(model, series.items, objective.what, partial(numpy_seconds, sweeps))
+    if path.form is None:
+        model.ss(series.items)  # so that a bad item is named by its place in the whole
+    if path.form is None or series.kept is None:
+        return path
+    packed = path.packed and path.packed._replace(items=path.packed.items[series.kept])
+    return Path(rows_of(path.form, series.kept), packed)
+
+
 def problem_of(
     learner: str,
     data: Batch[X],
@@ -236,7 +224,6 @@ def problem_of(
     changes: int | None,
     min_size: int | None,
     index: Batch[object] | None,
-    *,
     estimator: Estimator[Theta, S] | None = None,
     sweeps: int = 1,
 ) -> Problem[X, Theta, S]:
@@ -257,11 +244,9 @@ def problem_of(
         room = max(n // (1 + (changes or 0)), model.dof, 1)
         min_size = min(objective.min_size, room)
     min_size = checked_min_size(min_size, n, changes)
-    estimator, sweeps = (
-        estimator or objective.model.mle,
-        sweeps if changes is None else sweeps * max(changes - 1, 0),
-    )
-    fits_prior = (
+    sweeps *= 1 if changes is None else max(changes - 1, 0)
+    estimator, path = estimator or objective.model.mle, _path(series, objective, sweeps)
+    fits = (
         objective.what == EVIDENCE and isinstance(model, Hierarchical) and objective.model != model
     )
-    return Problem(series, objective, penalty, changes, min_size, estimator, sweeps, fits_prior)
+    return Problem(series, objective, penalty, changes, min_size, estimator, sweeps, path, fits)

@@ -2,19 +2,17 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
-from typing import TypeAlias
+from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fmodel._engine import first_least
-from fmodel.changepoint._arrays import array_sweep
+from fmodel.changepoint._arrays import array_steps
 from fmodel.changepoint._limits import require_memory
-from fmodel.changepoint._partition import trace_back
-from fmodel.changepoint._pelt import Sweep, pelt
+from fmodel.changepoint._partition import Lasts, trace_back
+from fmodel.changepoint._pelt import pelt
 from fmodel.changepoint._problem import Problem, no_finite_cost, problem_of
-from fmodel.changepoint._profile import heads, tails
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import (
     Batch,
@@ -30,8 +28,6 @@ from fmodel.core import (
     fallible,
     reporter,
 )
-
-Sweeper: TypeAlias = Callable[[Floats | None, Callable[[int], None]], Sweep]
 
 
 @fallible
@@ -68,9 +64,7 @@ def segment(
     >>> found.changes, [s.theta for s in found.segments]
     ((4,), [1.0, 10.0])
     """
-    problem = problem_of(
-        "segment", data, model, criterion, changes, min_size, index, estimator=estimator
-    )
+    problem = problem_of("segment", data, model, criterion, changes, min_size, index, estimator)
     problem.series.warn_of_lost_cells(model)
     return problem.solved_by(best_cuts, reporter(progress))
 
@@ -82,21 +76,36 @@ def best_cuts(problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
     require_memory(4 * rows * n, f"searching {n:,} items for {changes or 'any'} changes", cure)
     if changes is not None:
         return _exactly(changes, problem, progress)
-    best, last = _sweeper(problem)(None, lambda t: progress(t, n))
+    best, last = _sweep(problem, None, lambda t: progress(t, n))
     if best[n] == math.inf:
         raise no_finite_cost()
     return trace_back(last)
 
 
-def _sweeper(problem: Problem[X, Theta, S]) -> Sweeper:
-    form, packed = problem.path.form, problem.path.packed
+def _sweep(
+    problem: Problem[X, Theta, S], given: Floats | None, report: Callable[[int], None]
+) -> tuple[Floats, Lasts]:
+    """``best`` and ``last`` of ``_pelt.Frontier``, for each number of items, on any path."""
+    n, form, packed = problem.series.n, problem.path.form, problem.path.packed
+    best, last = np.append(0.0, np.full(n, math.inf)), np.zeros(n + 1, np.int32)
+    before = best if given is None else given
     if form is None:
-        return partial(pelt, problem)
+        for frontier in pelt(problem, given):
+            best[frontier.t], last[frontier.t] = frontier.best, frontier.last
+            report(frontier.t)
+        return best, last
     if packed is None:
-        return partial(array_sweep, problem, form)
-    from fmodel.changepoint._kernels import compiled_sweep
+        steps = array_steps(problem, form, before, best, last)
+    else:
+        from fmodel.changepoint._kernels._sweep import compiled_steps
 
-    return partial(compiled_sweep, problem, form, packed)
+        steps = compiled_steps(problem, form, packed, before, best, last)
+    for start, stop in pairwise(chain([0], steps)):
+        if best[start : stop + 1].min() == -math.inf:  # which marks a cost that is no number
+            end = int(best.argmin())
+            raise problem.fault(int(last[end]), end)
+        report(stop)
+    return best, last
 
 
 def _exactly(changes: int, problem: Problem[X, Theta, S], progress: Progress) -> list[int]:
@@ -105,15 +114,16 @@ def _exactly(changes: int, problem: Problem[X, Theta, S], progress: Progress) ->
     The first segment has only one start and the last only one end, so those two need no sweep.
     """
     n, total = problem.series.n, (changes + 1) * problem.series.n
-    best, lasts = heads(problem, 0, n), list[NDArray[np.int32]]()
+    best, lasts = problem.heads(0, n), list[Lasts]()
     progress(n, total)
     if not changes:
         return []
+    free = replace(problem, penalty=0.0)  # it is the same wherever the changes are
     for _ in range(changes - 1):
-        best, last = _sweeper(problem)(best, lambda t: progress((1 + len(lasts)) * n + t, total))
+        best, last = _sweep(free, best, lambda t: progress((1 + len(lasts)) * n + t, total))
         best[0] = math.inf  # no items make no segment
         lasts.append(last)
-    totals = best + tails(problem, 0, n)
+    totals = best + problem.tails(0, n)
     progress(total, total)
     if totals.min() == math.inf:
         raise no_finite_cost()

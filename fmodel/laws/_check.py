@@ -1,20 +1,13 @@
 """Running the laws under Hypothesis."""
 
+from contextlib import suppress
 from inspect import signature
 
-from hypothesis import (
-    HealthCheck,
-    Phase,
-    Verbosity,
-    given,
-    seed as seeded,
-    settings,
-    strategies as st,
-)
+from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings, strategies as st
 
 from fmodel.core import ModelType, S, Theta, X, require_capability
 from fmodel.core._support import non_negative, whole_number
-from fmodel.laws._compare import Subject
+from fmodel.laws._compare import BrokenError, Subject, VacuousError
 from fmodel.laws._laws import LAWS, Law
 
 
@@ -47,69 +40,48 @@ def check_laws(
     """
     require_capability(model, ModelType, "check_laws")
     subject = Subject(model, non_negative("tolerance", tolerance))
-    batches = st.lists(xs, max_size=12)
-    weighted = st.lists(st.tuples(xs, st.integers(0, 4)), max_size=8)
-    strategies: dict[str, st.SearchStrategy[object]]
-    strategies = {
-        "xs": batches,
-        "ys": batches,
-        "zs": batches,
+    drawn: dict[str, st.SearchStrategy[object]] = {
+        **dict.fromkeys(["xs", "ys", "zs"], st.lists(xs, max_size=12)),
         "theta": thetas,
-        "weighted": weighted,
+        "weighted": st.lists(st.tuples(xs, st.integers(0, 4)), max_size=8),
     }
-    options = settings(
-        max_examples=whole_number("max_examples", max_examples),
-        database=None,
-        deadline=None,
-        phases=[Phase.generate, Phase.shrink],
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
-    broken = [
-        error
-        for law in LAWS
-        if hasattr(model, law.needs) and (error := _try(law, subject, strategies, options, seed))
-    ]
+    most, broken = whole_number("max_examples", max_examples), []
+    for law in LAWS:
+        _, *names = signature(law.check).parameters
+        try:
+            if hasattr(model, law.needs):
+                _check(law, subject, {name: drawn[name] for name in names}, most, seed)
+        except BrokenError as error:
+            broken.append(error)
     if broken:
         raise AssertionError("\n\n".join(map(str, broken))) from broken[0].__cause__
 
 
-class _BrokenLawError(AssertionError):
-    def __init__(self, law: Law, example: dict[str, object], complaint: str) -> None:
-        lines = "".join(f"    {name} = {value!r}\n" for name, value in example.items())
-        super().__init__(f'The law "{law.name}" fails.\nSmallest example:\n{lines}{complaint}')
+def _check(
+    law: Law, subject: Subject, drawn: dict[str, st.SearchStrategy[object]], most: int, start: int
+) -> None:
+    """Raise the law's smallest failure, if it has one."""
 
-
-def _try(
-    law: Law,
-    subject: Subject,
-    strategies: dict[str, st.SearchStrategy[object]],
-    options: settings,
-    seed: int,
-) -> _BrokenLawError | None:
-    """The law's smallest failure, if it has one."""
-    _, *names = signature(law.check).parameters
-    if law.slow:
-        options = settings(
-            options, max_examples=min(options.max_examples, 8), phases=[Phase.generate]
-        )
-
-    @seeded(seed)
-    @options
-    @given(st.tuples(*(strategies[name] for name in names)))
+    @seed(start)
+    @settings(
+        max_examples=min(most, 8) if law.slow else most,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate] if law.slow else [Phase.generate, Phase.shrink],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    @given(st.tuples(*drawn.values()))
     def holds(values: tuple[object, ...]) -> None:
-        example = dict(zip(names, values, strict=True))
         try:
-            complaint = next(law.check(subject, **example), None)
+            with suppress(VacuousError):
+                law.check(subject, *values)
         except Exception as error:
-            complaint = f"the model raised {type(error).__name__}: {error}"
-            raise _BrokenLawError(law, example, complaint) from error
-        if complaint is not None:
-            raise _BrokenLawError(law, example, complaint)
+            cause = None if isinstance(error, BrokenError) else error
+            complaint = f"the model raised {type(error).__name__}: {error}" if cause else error
+            lines = "".join(f"    {name} = {x!r}\n" for name, x in zip(drawn, values, strict=True))
+            message = f'The law "{law.name}" fails.\nSmallest example:\n{lines}{complaint}'
+            raise BrokenError(message) from cause
 
-    try:
-        holds()
-    except _BrokenLawError as error:
-        return error
-    return None
+    holds()

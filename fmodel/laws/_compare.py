@@ -1,15 +1,39 @@
-"""How a law compares two numbers, or two statistics of any shape, and words its complaint."""
+"""What laws are written in: their premises, and comparisons of numbers and of any statistics."""
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, is_dataclass
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Complaints: TypeAlias = Iterator[str]
-Xs: TypeAlias = list[object]
+
+class VacuousError(Exception):
+    """The example does not meet the law's premise, so the law says nothing of it."""
+
+
+class BrokenError(AssertionError):
+    """The model breaks the law on this example."""
+
+
+def assume(premise: object) -> None:
+    if not premise:
+        raise VacuousError
+
+
+@contextmanager
+def assuming_no(*errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except errors:
+        raise VacuousError from None
+
+
+def fail_if(condition: object, complaint: str) -> None:
+    if condition:
+        raise BrokenError(complaint)
 
 
 @dataclass(frozen=True)
@@ -19,40 +43,21 @@ class Subject:
     model: Any
     tolerance: float
 
-    def same(self, left: str, a: object, right: str, b: object) -> Complaints:
+    def same(self, left: str, a: object, right: str, b: object) -> None:
         if not same(a, b, self.tolerance):
             nearly = "; if that is only rounding, pass tolerance=" if same(a, b, 1e-6) else ""
-            yield f"{left} = {a!r}, but {right} = {b!r}{nearly}"
+            raise BrokenError(f"{left} = {a!r}, but {right} = {b!r}{nearly}")
 
-    def close(self, left: str, a: float, right: str, b: float, size: float = 0.0) -> Complaints:
-        if not close(a, b, max(self.tolerance, 1e-9), size):
-            yield f"{left} = {a!r}, but {right} = {b!r}"
+    def close(self, left: str, a: float, right: str, b: float, size: float = 0.0) -> None:
+        if not _close(a, b, max(self.tolerance, 1e-9), size):
+            raise BrokenError(f"{left} = {a!r}, but {right} = {b!r}")
 
-    def at_most(self, left: str, a: float, right: str, b: float) -> Complaints:
+    def at_most(self, left: str, a: float, right: str, b: float) -> None:
         if not a <= b:
-            yield from self.close(left, a, right, b)
+            self.close(left, a, right, b)
 
 
-def _leaves(value: object, path: tuple[object, ...] = ()) -> Iterator[tuple[object, object]]:
-    """Each scalar inside the value, with the path to it."""
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        parts = list(value.items())
-    elif isinstance(value, list | tuple):
-        parts = list(enumerate(value))
-    elif is_dataclass(value):
-        parts = [(f.name, getattr(value, f.name)) for f in fields(value) if f.compare]
-    elif type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__"):
-        parts = list(vars(value).items())
-    else:
-        yield path, value
-        return
-    for key, part in parts:
-        yield from _leaves(part, (*path, key))
-
-
-def close(a: float, b: float, tolerance: float, size: float = 0.0) -> bool:
+def _close(a: float, b: float, tolerance: float, size: float = 0.0) -> bool:
     """Whether they agree to this tolerance, relative to the largest of them, ``size`` and 1."""
     if a == b or not (math.isfinite(a) and math.isfinite(b)):
         return a == b
@@ -60,22 +65,25 @@ def close(a: float, b: float, tolerance: float, size: float = 0.0) -> bool:
 
 
 def same(a: object, b: object, tolerance: float) -> bool:
-    try:
+    """Whether they are equal, or are so part by part, with floats that need only be close."""
+    a, b = (x.tolist() if isinstance(x, np.ndarray) else x for x in (a, b))
+    with suppress(ValueError):  # arrays inside have no single truth
         if a == b:
             return True
-    except ValueError:  # arrays inside have no single truth
-        pass
-    left, right = dict(_leaves(a)), dict(_leaves(b))
-    return left.keys() == right.keys() and all(
-        _same_leaf(left[path], right[path], tolerance) for path in left
-    )
+    if isinstance(a, Real) and isinstance(b, Real):
+        inexact = any(isinstance(x, float | np.floating) for x in (a, b))
+        return inexact and _close(float(a), float(b), tolerance)
+    left, right = _parts(a), _parts(b)
+    if left is None or right is None or left.keys() != right.keys():
+        return False
+    return all(same(left[key], right[key], tolerance) for key in left)
 
 
-def _same_leaf(a: object, b: object, tolerance: float) -> bool:
-    if isinstance(a, Real) and isinstance(b, Real) and float in map(_kind, (a, b)):
-        return close(float(a), float(b), tolerance)
-    return bool(a == b)
-
-
-def _kind(number: object) -> type:
-    return float if isinstance(number, float | np.floating) else type(number)
+def _parts(value: object) -> Mapping[Any, object] | None:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in fields(value) if f.compare}
+    return getattr(value, "__dict__", None) if type(value).__eq__ is object.__eq__ else None

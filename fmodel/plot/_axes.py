@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timezone
 from itertools import islice
 from typing import Any, TypeVar
@@ -39,9 +40,11 @@ def wrapped(text: str, width: int, most_lines: int = 4) -> str:
     return textwrap.fill(cell(text), width, max_lines=most_lines, placeholder=" ...")
 
 
-def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+def legend(
+    ax: Axes, handles: Sequence[Artist], labels: Sequence[str], framed: bool = False
+) -> None:
     """The labels are set afterwards, since matplotlib drops one that starts with ``_``."""
-    box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize="small")
+    box = ax.legend(handles, ["-"] * len(handles), frameon=framed, fontsize="small")
     for text, label in zip(box.get_texts(), labels, strict=True):
         text.set_text(cell(label))
         plain(text)
@@ -53,11 +56,24 @@ def require_result(value: T, kind: type) -> T:
     return value
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count > 1)}" if count else f"No {noun}"
+
+
+def require_searched(given: int, searched: int, things: str = "items") -> None:
+    if given != searched:
+        raise DataError(
+            f"the data has {given} {things} and the result {searched}; "
+            "pass the data that was searched"
+        )
+
+
 def numeric_columns(data: Batch[object]) -> dict[str, Floats]:
     """The columns that hold numbers, by name, with NaN for a missing value."""
     items = as_items(data)
-    if isinstance(items, Rows) or (width := _width(items)):
-        table = items if isinstance(items, Rows) else as_rows(items, width)
+    first: Any = next((x for x in each(items) if not is_gap(x)), None)
+    if isinstance(items, Rows) or is_row(first):
+        table = items if isinstance(items, Rows) else as_rows(items, len(first))
         columns: dict[str, Batch[object]] = dict(zip(table.names, table.columns, strict=True))
     else:
         columns = {str(getattr(data, "name", None) or ""): items}
@@ -67,18 +83,10 @@ def numeric_columns(data: Batch[object]) -> dict[str, Floats]:
     return found
 
 
-def _width(items: Batch[Any]) -> int:
-    """The length of the first row, or 0 if the items are not rows."""
-    first: Any = next((x for x in each(items) if not is_gap(x)), None)
-    return len(first) if is_row(first) else 0
-
-
 def _numbers(column: Batch[object]) -> Floats | None:
-    try:
-        values = reals_with_gaps(column)
-    except DataError:
-        return None
-    return None if np.isnan(values).all() else values
+    with suppress(DataError):
+        return None if np.isnan(values := reals_with_gaps(column)).all() else values
+    return None
 
 
 def horizontal(ax: Axes, index: Batch[object]) -> Any:

@@ -4,15 +4,14 @@ import os
 import pickle
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count, islice
 from operator import length_hint
-from traceback import format_exc, format_exception
-from typing import Any, Generic, TypeVar, overload
+from traceback import format_exception
+from typing import Any, Generic, NoReturn, TypeVar, overload
 
 from returns.result import Result
 
@@ -37,7 +36,6 @@ from fmodel.core import (
 from fmodel.core._batches import is_frame, is_row, is_sparse
 from fmodel.core._support import whole_number
 
-T = TypeVar("T")
 Shard = TypeVar("Shard")
 _READERS = ("polars", "pyarrow", "zipfile")  # their errors do not all derive from built-in ones
 
@@ -56,13 +54,12 @@ class Task(Generic[S]):
     def __repr__(self) -> str:
         return "parallel_ss"  # Dask names a task by this, so it must not spell out the shard
 
-    def __call__(self) -> tuple[Names, S]:
+    def __call__(self) -> "tuple[Names, S] | _Failure":
         try:
             items, names = bound(self._batch(), self.mergeable, self.columns)
             return names, self.mergeable.ss(items)
         except Exception as error:
-            picklable = _Picklable(error, format_exc())
-        raise _TaskError(picklable)  # with no chain of causes, which Dask would pickle
+            return _Failure(error)
 
     def _batch(self) -> Any:
         try:
@@ -74,28 +71,25 @@ class Task(Generic[S]):
             raise
 
 
-class _TaskError(Exception):
-    """The task itself failed, and not the engine that ran it. It holds a ``_Picklable``."""
-
-
 @dataclass(frozen=True)
-class _Picklable:
-    """An exception that survives pickling, even if its own class does not see to that."""
+class _Failure:
+    """A task's exception as a value, so that whatever a future raises is a fault of the engine.
+
+    It survives pickling, even if the exception's own class does not see to that.
+    """
 
     error: Exception
-    trace: str
 
     def __reduce__(self) -> tuple[object, ...]:
-        error = self.error
+        error, trace = self.error, "".join(format_exception(self.error))
         state = {name: kept for name, value in vars(error).items() if (kept := _pickled(value))}
         if (whole := _pickled(error)) and str(pickle.loads(whole)) == str(error):
-            return _unpickled, (whole, None, state, self.trace)
+            return _unpickled, (whole, None, state, trace)
         kind = next(filter(None, map(_pickled, type(error).__mro__)))
         args: list[object] = [arg if _pickled(arg) else repr(arg) for arg in error.args]
         if isinstance(error, ExceptionGroup):
-            members = [_Picklable(e, "".join(format_exception(e))) for e in error.exceptions]
-            args = [error.message, members]
-        return _unpickled, (kind, _pickled(args), state, self.trace)
+            args = [error.message, list(map(_Failure, error.exceptions))]
+        return _unpickled, (kind, _pickled(args), state, trace)
 
 
 def _pickled(value: object) -> bytes | None:
@@ -107,7 +101,7 @@ def _pickled(value: object) -> bytes | None:
     return None
 
 
-def _unpickled(data: bytes, args: bytes | None, state: dict[str, bytes], trace: str) -> _Picklable:
+def _unpickled(data: bytes, args: bytes | None, state: dict[str, bytes], trace: str) -> _Failure:
     """From its pickle; or from its class and its ``args``, which its constructor may not take."""
     error = pickle.loads(data)
     if args is not None and issubclass(error, ExceptionGroup):
@@ -118,17 +112,11 @@ def _unpickled(data: bytes, args: bytes | None, state: dict[str, bytes], trace: 
         error.args = tuple(pickle.loads(args))
     vars(error).update({name: pickle.loads(value) for name, value in state.items()})
     error.__cause__ = Exception(f"in the worker:\n{trace}")
-    return _Picklable(error, trace)
+    return _Failure(error)
 
 
-def explained(name: str, call: Callable[[], T]) -> T:
-    """Tell a bad shard from a bug in a user's function, and both from a fault of the engine."""
-    try:
-        return call()
-    except _TaskError as failure:
-        error: Exception = failure.args[0].error
-    except Exception as fault:
-        raise _engine_fault(name, fault) from fault
+def _raise_from(name: str, error: Exception) -> NoReturn:
+    """A bad shard is an error of ours. A bug in a user's function is raised as it is."""
     if isinstance(error, ItemError):
         raise ItemError(error.index, f"of {name} {error.complaint}", error.column) from error
     if isinstance(error, FmodelError):
@@ -138,42 +126,47 @@ def explained(name: str, call: Callable[[], T]) -> T:
     raise error
 
 
-def _engine_fault(name: str, error: Exception) -> WorkerError:
-    cause = f"{type(error).__name__}: {error}"
-    if "pickl" in cause.lower() or "serializ" in cause.lower():
-        return WorkerError(
-            f"the model, the loader or {name} cannot be pickled to go to a worker ({cause}); "
-            "define their functions with def at the top level of a module, not as lambdas or "
-            "inside functions, or use a ThreadPoolExecutor"
-        )
-    return WorkerError(
-        f"the executor failed before {name} was done ({cause}); nothing was merged into a result, "
-        "so run it again on a live executor, with smaller shards if a worker ran out of memory"
-    )
+@contextmanager
+def _engine_faults(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        if "pickl" in cause.lower() or "serializ" in cause.lower():
+            raise WorkerError(
+                f"the model, the loader or {name} cannot be pickled to go to a worker ({cause}); "
+                "define their functions with def at the top level of a module, not as lambdas or "
+                "inside functions, or use a ThreadPoolExecutor"
+            ) from error
+        raise WorkerError(
+            f"the executor failed before {name} was done ({cause}); nothing was merged into a "
+            "result, so run it again on a live executor, with smaller shards if a worker ran out "
+            "of memory"
+        ) from error
 
 
 def _merged(
-    tasks: Iterable[Task[S]], executor: Executor, in_flight: int, s: S, done: Callable[[int], None]
+    tasks: Iterator[Task[S]], executor: Executor, in_flight: int, s: S, done: Callable[[int], None]
 ) -> S:
     """The tasks' statistics, merged in their order, since a merge need not commute."""
-    pending: deque[tuple[Task[S], Future[tuple[Names, S]]]] = deque()
-    waiting, columns = iter(tasks), Names()
-
-    def sent(task: Task[S]) -> tuple[Task[S], Future[tuple[Names, S]]]:
-        task = replace(task, columns=columns)
-        return task, explained(task.name, partial(executor.submit, task))
-
+    pending: deque[tuple[Task[S], Future[tuple[Names, S] | _Failure]]] = deque()
+    columns = Names()
     try:
         for number in count(1):
-            pending.extend(map(sent, islice(waiting, in_flight - len(pending))))
+            for task in islice(tasks, in_flight - len(pending)):
+                with _engine_faults(task.name):
+                    pending.append((own := replace(task, columns=columns), executor.submit(own)))
             if not pending:
                 break
             task, future = pending.popleft()
-            early = task.columns != columns  # it left before the first table's names were known
-            if early and (future.exception() or future.result()[0] not in ((), columns)):
-                task, future = sent(task)
-            names, part = explained(task.name, future.result)
-            columns, s = columns or names, task.mergeable.merge_ss(s, part)
+            with _engine_faults(task.name):
+                outcome = future.result()
+                early = task.columns != columns  # it left before the first names were known
+                if early and (isinstance(outcome, _Failure) or outcome[0] not in ((), columns)):
+                    outcome = executor.submit(replace(task, columns=columns)).result()
+            if isinstance(outcome, _Failure):
+                _raise_from(task.name, outcome.error)
+            columns, s = columns or outcome[0], task.mergeable.merge_ss(s, outcome[1])
             done(number)
     finally:
         for _, future in pending:
@@ -213,6 +206,7 @@ def parallel_ss(
     in_flight: int | None = None,
     progress: Progress | None = None,
 ) -> Result[S, FmodelError]: ...
+@fallible
 def parallel_ss(
     shards: Iterable[object],
     mergeable: Mergeable[X, S],
@@ -221,7 +215,7 @@ def parallel_ss(
     load: Callable[[Any], Batch[X]] | None = None,
     in_flight: int | None = None,
     progress: Progress | None = None,
-) -> Result[S, FmodelError]:
+) -> S:
     """The statistic of all the shards, each summarised by a worker. It is never a partial one.
 
     Args:
@@ -241,20 +235,15 @@ def parallel_ss(
     >>> s == Poisson().ss([1, 2, 6])
     True
     """
-
-    @fallible
-    def merged() -> S:
-        require_capability(mergeable, Mergeable, "parallel_ss")
-        require_several(shards)
-        if isinstance(executor, type) or not hasattr(executor, "submit"):
-            raise ParameterError(
-                f"executor must be a running Executor, such as ThreadPoolExecutor(), "
-                f"not {show(executor)}"
-            )
-        default = max(8, 2 * (os.cpu_count() or 1))
-        limit = whole_number("in_flight", default if in_flight is None else in_flight)
-        tasks = (Task(_name(i, shard), shard, mergeable, load) for i, shard in enumerate(shards))
-        report, total = reporter(progress), length_hint(shards)
-        return _merged(tasks, executor, limit, mergeable.ss([]), lambda n: report(n, max(n, total)))
-
-    return merged()
+    require_capability(mergeable, Mergeable, "parallel_ss")
+    require_several(shards)
+    if isinstance(executor, type) or not hasattr(executor, "submit"):
+        raise ParameterError(
+            f"executor must be a running Executor, such as ThreadPoolExecutor(), "
+            f"not {show(executor)}"
+        )
+    default = max(8, 2 * (os.cpu_count() or 1))
+    limit = whole_number("in_flight", default if in_flight is None else in_flight)
+    tasks = (Task(_name(i, shard), shard, mergeable, load) for i, shard in enumerate(shards))
+    report, total = reporter(progress), length_hint(shards)
+    return _merged(tasks, executor, limit, mergeable.ss([]), lambda n: report(n, max(n, total)))

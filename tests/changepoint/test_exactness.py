@@ -11,9 +11,8 @@ from hypothesis import given, strategies as st
 
 from fmodel import Bic, Evidence, Mml, Penalty, models as m, run
 from fmodel.changepoint import binary_segment, segment
-from fmodel.changepoint._kernels import _sweep
+from fmodel.changepoint._kernels import _pool
 from fmodel.changepoint._problem import problem_of
-from fmodel.changepoint._profile import heads
 from fmodel.changepoint._segment import best_cuts
 from fmodel.core._errors import silent
 from tests import user_models as users
@@ -32,7 +31,7 @@ def criteria(model):
 @pytest.fixture
 def restless(monkeypatch):
     """Take tiny steps, so that short series meet every part of the compiled search."""
-    monkeypatch.setattr(_sweep, "_SIZE", 2)
+    monkeypatch.setattr(_pool, "_SIZE", 2)
 
 
 @every_case
@@ -84,7 +83,7 @@ def assert_unpruned_optimum(xs, model, criterion, min_size):
         n = problem.series.n
         costs, best = np.full((n + 1, n + 1), np.inf), np.zeros(n + 1)
         for s in range(n):
-            costs[s, s:] = heads(problem, s, n)
+            costs[s, s:] = problem.heads(s, n)
     for t in range(1, n + 1):
         best[t] = (best[:t] + costs[:t, t]).min() + problem.penalty
     three = costs[0]

@@ -1,5 +1,7 @@
 import io
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -112,7 +114,7 @@ def test_misuse_says_what_to_do(monkeypatch):
         plot.plot_segments(COUNTS[1:], run(outcome))
     with pytest.raises(DataError, match="no column of numbers"):
         plot.plot_segments(["a"] * 8, run(outcome))
-    monkeypatch.setattr("fmodel.plot._streams._MOST_ESTIMATES", 10)
+    monkeypatch.setattr("fmodel.plot._series._MOST_ESTIMATES", 10)
     with pytest.raises(LimitError, match="islice"):
         plot.plot_estimates(itertools.count())
 
@@ -125,3 +127,9 @@ def test_columns_get_lanes_and_lone_values_get_dots():
     assert np.ptp(first.get_ydata()) == pytest.approx(0.9)
     assert np.nanmax(second.get_ydata()) == pytest.approx(-0.55)
     assert second.get_markevery()[[0, 2, 4]].tolist() == [True, True, False]
+
+
+def test_without_matplotlib_the_error_says_what_to_install():
+    code = "import sys; sys.modules['matplotlib'] = None; import fmodel.plot"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'the "plot" extra' in done.stderr

@@ -202,7 +202,7 @@ def test_no_shards_give_the_empty_statistic(threads):
 
 def test_misuse_is_a_failure(threads):
     with pytest.raises(CapabilityError, match="no merge_ss"):
-        run(parallel_ss([], Model(*[None] * 5), executor=threads))
+        run(parallel_ss([], Model(*[len] * 5), executor=threads))
     with pytest.raises(ParameterError, match="running Executor"):
         run(parallel_ss([[1]], GAUSSIAN, executor=ThreadPoolExecutor))
     with pytest.raises(DataError, match="list of shards"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fmodel._engine import EVIDENCE, PackedForm
 from fmodel._engine.kernels import add_item, costs_between, helper_with, kernel_with, span
-from fmodel.changepoint._limits import Budget, require_memory
+from fmodel.changepoint._limits import budgets, require_memory
 from fmodel.core import Floats, Ints
 
 _IN_ANY_ORDER = {"reassoc", "contract"}  # so that a sum vectorises
@@ -62,12 +62,11 @@ def compiled_totals(
     packed: PackedForm, price: float, margin: float, report: Callable[[int], None]
 ) -> tuple[Floats, Ints]:
     """The same as the plain programme gives, less the terms that the compiled costs leave out."""
-    n, t, budget = len(packed.items), 0, Budget(packed.width)
+    n, t, budget = len(packed.items), 0, budgets(packed.width)
     require_memory(8 * packed.width * n, f"the posterior of {n:,} items", "use a smaller model")
     ways, states = np.vsplit(np.zeros((2 + packed.width, n)), [2])  # see ``costs_between``
     totals, firsts = np.zeros(n + 1), np.zeros(n + 2, np.int64)
     while t < n:
-        with budget as allowed:
-            t = _advance(packed, states, totals, firsts, t, allowed, price, margin, ways)
+        t = _advance(packed, states, totals, firsts, t, next(budget), price, margin, ways)
         report(t)
     return totals, firsts[:-1]

@@ -4,25 +4,38 @@ The memory is one matrix, the *pool*, with a column for each state. One matrix m
 arguments, and the time to compile a call grows with their number. Importing this loads numba.
 """
 
+import math
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from fmodel._engine import COLUMNS, FIELD, FIELDS, FINEST, MOMENTS, ROUNDING, SHAPE, PackedForm
+from fmodel._engine import (
+    COLUMNS,
+    FIELD,
+    FIELDS,
+    FINEST,
+    MOMENTS,
+    ROUNDING,
+    SHAPE,
+    FloatForm,
+    PackedForm,
+)
 from fmodel._engine.kernels import block_costs_between, helper, subroutine
-from fmodel.core import Floats, Ints
+from fmodel.changepoint._limits import CELLS, lag_of, require_memory
+from fmodel.changepoint._problem import Problem
+from fmodel.core import Floats, Ints, S, Theta, X
 
 SPARE, OTHER_SPARE, TOTAL, EXPIRY, CUT, BEFORE, STATE = range(7)
 """The rows. ``EXPIRY``, ``CUT`` and ``BEFORE`` are those of ``_pelt.Candidate``, and ``TOTAL`` is
 ``BEFORE`` plus a cost. The fields of the state start at ``STATE``."""
 
-EMPTY, HEADS = 0, 8
+EMPTY, HEADS = 0, 1
 """A column that stays empty, and the first of the *heads*: a step's items up to each end."""
 MOST_GROUPS = 64
-BATCH = 8
-"""The candidates that are costed at all the ends of a step in one call."""
 
 TIME, TOP, GROUPS, STARTS = range(4)
 """The counters: where the next step starts; the column after the last candidate; and the number of
@@ -37,17 +50,14 @@ class Plan(NamedTuple):
     min_size: int
     what: int
     slack: float
-    shortest_bound: int
-    margin: float
-    """A candidate is made inactive only when it is this many nats out of reach."""
-    most_active: int
-    """The dual test is tried if more candidates are active."""
     size: int
     """The ends in a step."""
     lag: int
     """The items from a step's start to its first end."""
     lanes: int
     """The steps whose tables are made together."""
+    steps: int
+    """The steps whose items are held at a time."""
     bounds: int
     """The lower bound of each group. They follow the heads, so that one call costs both."""
     table: int
@@ -56,6 +66,29 @@ class Plan(NamedTuple):
     """The candidates, in groups."""
     scratch: int
     """As many columns again."""
+
+
+_SIZE, _LANES = 16, 24  # found by timing; any others give the same answer
+
+
+def plan_for(problem: Problem[X, Theta, S], form: FloatForm[Theta, S]) -> Plan:
+    lag = lag_of(form, problem.model.dof)
+    size = max(_SIZE, lag)
+    cells = (size + lag - 1) ** 2
+    lanes = min(max(CELLS // (form.width * cells), 1), _LANES)
+    steps = lanes * max(min(len(form), CELLS // form.width) // (size * lanes), 1)
+    stack = 16 * size + MOST_GROUPS  # at first
+    parts = HEADS + size, MOST_GROUPS + 1, cells * lanes, steps * size + lag, stack
+    rules = problem.penalty, problem.min_size, problem.objective.what, problem.slack
+    return Plan(*rules, size, lag, lanes, steps, *accumulate(parts))
+
+
+def new_pool(width: int, plan: Plan) -> Floats:
+    capacity = plan.scratch - plan.stack
+    lines = math.ceil((plan.scratch + capacity) / 8) | 1  # an even stride would crowd the cache
+    cure = "search a shorter series, or use a smaller model or binary_segment"
+    require_memory(64 * lines * (STATE + width), f"keeping {capacity:,} candidates", cure)
+    return np.zeros((STATE + width, 8 * lines))
 
 
 def _emit_row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -71,12 +104,6 @@ def _type_row(context: Any, pool: Any, index: Any, start: Any) -> Any:
 row = cast(Callable[[Floats, int, int], Floats], intrinsic(_type_row))
 """``row(pool, i, start)`` is ``pool[i, start:]`` as a bare pointer. Loops over it vectorise, and
 compile in half the time of loops over an array."""
-
-
-@helper
-def above(cost: float) -> float:
-    """The most that ties with this cost."""
-    return cost + (FINEST + ROUNDING * abs(cost))
 
 
 @subroutine
@@ -150,3 +177,24 @@ def cost(packed: PackedForm, pool: Floats, what: int, start: int, count: int) ->
         for j in range(count):
             totals[j] = so_far[j] + costs[j]
         so_far = totals
+
+
+@subroutine
+def select(pool: Floats, start: int, stop: int, to: int, end: int, bar: float, behind: bool) -> int:
+    """Copy and count the candidates that last until ``end``, on one side of the bar."""
+    totals, expiry, picks = row(pool, TOTAL, 0), row(pool, EXPIRY, 0), row(pool, SPARE, start)
+    count = 0
+    for j in range(start, stop):
+        picks[count] = j
+        count += (expiry[j] >= end) & ((totals[j] > bar) == behind)
+    for i in range(TOTAL, len(pool)):
+        source, target = row(pool, i, 0), row(pool, i, to)
+        for j in range(count):
+            target[j] = source[int(picks[j])]
+    return count
+
+
+@helper
+def above(cost: float) -> float:
+    """The most that ties with this cost."""
+    return cost + (FINEST + ROUNDING * abs(cost))
