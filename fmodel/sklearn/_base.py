@@ -10,20 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from fmodel.core import (
-    DataError,
-    Floats,
-    Ints,
-    ItemError,
-    Names,
-    Rows,
-    composite,
-    in_order,
-    names_of,
-    rows,
-    show,
-)
-from fmodel.core._batches import as_items, as_rows, as_weights, gaps, is_frame, item_at, renamed
+from fmodel.core import DataError, Ints, ItemError, Names, Rows, in_order, names_of, rows, show
+from fmodel.core._batches import as_items, as_rows, gaps, is_frame, item_at, renamed
 
 Features: TypeAlias = Sized | ArrayLike
 """A frame, an array, a sparse matrix or a list of rows."""
@@ -63,12 +51,16 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
             self._names = self._known or tuple(f"x{j}" for j in range(len(table.names)))
         return renamed(as_rows(in_order(table, self._known), len(self._names)), self._names)
 
+    def _options(self, *but: str) -> dict[str, Any]:
+        """The estimator's parameters, which have the names of its learner's options."""
+        return {name: x for name, x in self.get_params(deep=False).items() if name not in but}
+
     def _target(self, y: Any) -> Labels:
         if y is None:
             raise DataError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        values: Labels = column_or_1d(_with_gaps(y), warn=True)
+        values: Labels = column_or_1d(with_gaps(y), warn=True)
         for index in np.flatnonzero(gaps(values))[:1].tolist():
             raise ItemError(index, f"of y is {show(item_at(values, index))}; drop that row")
         return values
@@ -80,26 +72,6 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return np.unique(values, return_inverse=True)
 
 
-def _with_gaps(column: Any) -> Any:
+def with_gaps(column: Any) -> Any:
     """A series or a masked array, in a form that keeps its missing cells when NumPy converts it."""
     return as_items(column) if hasattr(column, "to_numpy") or np.ma.isMA(column) else column
-
-
-def sample_weights(sample_weight: Any, size: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    given = np.asarray(_with_gaps(sample_weight))
-    weights = as_weights(given if given.ndim else np.full(size, given), size)
-    if not weights.any():
-        raise DataError("every sample weight is zero; at least one row must count")
-    return weights
-
-
-def keeps_units(model: object, targets: Floats) -> bool:
-    """Whether the model's mean is that of the targets, and not of a function of them."""
-    whole = composite(model)
-    if whole is None or len(whole.parts) > 1:
-        return True
-    (share,) = whole.shares(targets)
-    same = np.array_equal(np.asarray(share.items), targets[share.where])
-    return same and keeps_units(whole.parts[0], targets[share.where])

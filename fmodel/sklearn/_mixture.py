@@ -60,17 +60,10 @@ class MixtureModel(DensityMixin, TableEstimator):  # type: ignore[misc]
         """Fit the mixture. ``y`` is not used."""
         table = self._table(X, fitting=True)
         family: Any = _family_for(table) if self.family is None else self.family
-        self.mixture_: Mixture[object, object, object] = run(
-            fit_mixture(
-                _items(table, family),
-                family,
-                n_components=self.n_components,
-                criterion=Bic() if self.criterion is None else self.criterion,
-                max_components=self.max_components,
-                max_iter=self.max_iter,
-                seed=self.seed,
-            )
-        )
+        options = self._options("family")
+        options["criterion"] = Bic() if self.criterion is None else self.criterion
+        found = fit_mixture(_items(table, family), family, **options)
+        self.mixture_: Mixture[object, object, object] = run(found)
         self.weights_, self.n_components_ = self.mixture_.weights, len(self.mixture_.weights)
         self.n_iter_, self.converged_ = self.mixture_.iterations, self.mixture_.converged
         return self

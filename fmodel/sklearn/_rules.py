@@ -65,17 +65,7 @@ class RuleClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             )
         if len(codes) != len(table):
             raise DataError(f"X has {len(table):,} rows but y has {len(codes):,}; give one per row")
-        self.rules_ = run(
-            learn_rules(
-                table[codes == 1],
-                table,
-                prior=self.prior,
-                share=self.share,
-                max_conditions=self.max_conditions,
-                max_rules=self.max_rules,
-                seed=self.seed,
-            )
-        )
+        self.rules_ = run(learn_rules(table[codes == 1], table, **self._options("average")))
         self.classes_ = classes
         return self
 

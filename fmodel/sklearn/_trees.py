@@ -10,39 +10,32 @@ from sklearn.utils.validation import check_is_fitted
 from fmodel.core import (
     CapabilityError,
     Criterion,
+    DataError,
     Estimable,
     Floats,
     Ints,
     Rows,
     S,
     Theta,
+    composite,
     require_aligned,
     run,
 )
-from fmodel.core._batches import reals
+from fmodel.core._batches import as_weights, reals
 from fmodel.models import Categorical, Gaussian
-from fmodel.sklearn._base import Features, Labels, TableEstimator, keeps_units, sample_weights
+from fmodel.sklearn._base import Features, Labels, TableEstimator, with_gaps
 from fmodel.tree import Forest, Tree, grow_forest, grow_tree
 
 
 class _Estimator(TableEstimator):
     """What trees and forests share."""
 
-    def _grow(self, table: Rows, targets: Any, model: Any, **options: Any) -> None:
+    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> Self:
         raise NotImplementedError
 
     @property
     def _grown(self) -> Tree[Never, object, object] | Forest[Never, object, object]:
         raise NotImplementedError
-
-    def _fitted(self, table: Rows, targets: Any, model: Any, sample_weight: object) -> Self:
-        """In scikit-learn weights are relative, so small ones are scaled up to a mean of 1."""
-        weights = sample_weights(sample_weight, len(table))
-        if weights is not None:
-            weights = weights / min(weights[weights > 0].mean(), 1.0)
-        options = {name: x for name, x in self.get_params(deep=False).items() if name != "model"}
-        self._grow(table, targets, model, weights=weights, **options)
-        return self
 
     @property
     def feature_importances_(self) -> Floats:
@@ -62,7 +55,8 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         require_aligned(X=X, y=y, sample_weight=sample_weight)
         table = self._table(X, fitting=True)
         self.classes_, codes = self._classes(y)
-        return self._fitted(table, self.classes_[codes], Categorical(self.classes_), sample_weight)
+        weights = _weights(sample_weight, len(table))
+        return self._grow(table, self.classes_[codes], Categorical(self.classes_), weights)
 
     def predict_proba(self, X: Features) -> Floats:
         """A row for each row of ``X``, and a column for each of ``classes_``."""
@@ -83,8 +77,8 @@ class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         require_aligned(X=X, y=y, sample_weight=sample_weight)
         table = self._table(X, fitting=True)
         model = Gaussian() if self.model is None else self.model
-        self._in_units = keeps_units(model, targets := reals(self._target(y)))
-        return self._fitted(table, targets, model, sample_weight)
+        self._in_units = _keeps_units(model, targets := reals(self._target(y)))
+        return self._grow(table, targets, model, _weights(sample_weight, len(table)))
 
     def predict(self, X: Features) -> Floats:
         """The expected target of each row."""
@@ -109,8 +103,11 @@ class _TreeEstimator(_Estimator):
     ) -> None:
         self.criterion, self.max_depth, self.min_size = criterion, max_depth, min_size
 
-    def _grow(self, table: Rows, targets: Any, model: Any, **options: Any) -> None:
-        self.tree_ = run(grow_tree(table, targets, model, **options))
+    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> Self:
+        self.tree_ = run(
+            grow_tree(table, targets, model, weights=weights, **self._options("model"))
+        )
+        return self
 
     @property
     def _grown(self) -> Tree[Never, object, object]:
@@ -135,10 +132,12 @@ class _ForestEstimator(_Estimator):
     ) -> None:
         self.n_trees, self.max_depth, self.min_size, self.seed = n_trees, max_depth, min_size, seed
 
-    def _grow(self, table: Rows, targets: Any, model: Any, **options: Any) -> None:
-        self.forest_ = run(grow_forest(table, targets, model, **options))
+    def _grow(self, table: Rows, targets: Any, model: Any, weights: Floats | None) -> Self:
+        options = self._options("model")
+        self.forest_ = run(grow_forest(table, targets, model, weights=weights, **options))
         scores = self.forest_.out_of_bag
         self.oob_score_ = scores.get("accuracy", scores.get("r2", np.nan))
+        return self
 
     @property
     def _grown(self) -> Forest[Never, object, object]:
@@ -224,3 +223,24 @@ class ForestRegressor(_Regressor, _ForestEstimator):
     ) -> None:
         super().__init__(n_trees=n_trees, max_depth=max_depth, min_size=min_size, seed=seed)
         self.model = model
+
+
+def _keeps_units(model: object, targets: Floats) -> bool:
+    """Whether the model's mean is that of the targets, and not of a function of them."""
+    whole = composite(model)
+    if whole is None or len(whole.parts) > 1:
+        return True
+    (share,) = whole.shares(targets)
+    same = np.array_equal(np.asarray(share.items), targets[share.where])
+    return same and _keeps_units(whole.parts[0], targets[share.where])
+
+
+def _weights(sample_weight: object, size: int) -> Floats | None:
+    """In scikit-learn weights are relative, so small ones are scaled up to a mean of 1."""
+    if sample_weight is None:
+        return None
+    given = np.asarray(with_gaps(sample_weight))
+    weights = as_weights(given if given.ndim else np.full(size, given), size)
+    if not weights.any():
+        raise DataError("every sample weight is zero; at least one row must count")
+    return weights / min(float(weights[weights > 0].mean()), 1.0)

@@ -14,7 +14,7 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import UNFIT, Law, Predictive, Stack, law_at, mixed, stack
+from fmodel._engine import UNFIT, Predictive, Stack, law_at, mixed, stack
 from fmodel._table import Column, Schema, Table, TableLike, read_like
 from fmodel.core import (
     Batch,
@@ -26,19 +26,15 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    in_order,
-    present,
     probabilities_of,
-    require_aligned,
     stands_for,
 )
-from fmodel.core._batches import each, reals, take
+from fmodel.core._batches import each, reals
 from fmodel.core._support import ArrayValue
 from fmodel.tree._correction import Correction, means_at
-from fmodel.tree._costs import slices
-from fmodel.tree._input import one_each
+from fmodel.tree._level import slices
 from fmodel.tree._random_trees import Grove, Groves, Ranks, averages, leaf_means
-from fmodel.tree._tree import required_labels
+from fmodel.tree._tree import lprs_under, required_labels
 
 _CELLS = 2**23  # of the statistics that are merged at a time
 _MOST_EDGES = 2**14
@@ -132,7 +128,7 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
         """For each row, the probability of each of ``labels``."""
         required_labels(self.model)
         if self._correction.kind == "classes":
-            shares = self._averages(self._groves, self._read(features))
+            shares = self._averages(self._groves, self._shares, self._read(features))
         else:
             shares = probabilities_of(self.model, self.predict(features))
         return self._correction.chances(shares, probabilities_of(self.model, [self._overall]))
@@ -152,19 +148,13 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
 
     def log_predictive(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under ``predictive``."""
-        return self._scores(self.predictive(features)._law, features, targets)
+        law = self.predictive(features)._law
+        return lprs_under(law, self.model, self._target_names, features, targets)
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under its row's theta."""
-        return self._scores(law_at(self.model, self.predict(features)), features, targets)
-
-    def _scores(self, law: Law, features: TableLike, targets: Batch[X]) -> Floats:
-        require_aligned(features=features, targets=targets)
-        items = in_order(one_each(range(law.size), targets), self._target_names)
-        self.model.ss(items)  # so that a bad item is named by its place
-        found, rows = np.zeros(law.size), np.flatnonzero(present(self.model, items))
-        found[rows] = law.lprs(rows, take(items, rows))
-        return found
+        law = law_at(self.model, self.predict(features))
+        return lprs_under(law, self.model, self._target_names, features, targets)
 
     def _read(self, features: TableLike) -> Ranks:
         table = read_like(features, self._schema, {scale.column for scale in self._scales})
@@ -181,19 +171,20 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
         """Each row's theta and then that of all rows; and the shifts of their means."""
         ranks, second = self._read(features), self._residual_groves
         thetas = [t for paths in self._paths(self._groves, ranks) for t in self._thetas(paths)]
-        shifts = self._averages(second, ranks) if second else np.zeros(len(thetas))
+        shifts = self._averages(second, self._shifts, ranks) if second else np.zeros(len(thetas))
         return [*thetas, self._overall], np.append(shifts, 0.0)
 
-    def _averages(self, groves: Groves, ranks: Ranks) -> Floats:
-        found = [averages(paths, self._means) for paths in self._paths(groves, ranks)]
-        return np.concatenate([np.empty((0, self._means[0].shape[1])), *found])
+    def _averages(self, groves: Groves, means: list[Any], ranks: Ranks) -> Floats:
+        found = [averages(paths, means) for paths in self._paths(groves, ranks)]
+        return np.concatenate([np.empty((0, means[0].shape[1])), *found])
 
     @cached_property
-    def _means(self) -> list[Any]:
-        """Each leaf's mean residual, or else its shares of the classes."""
-        if self._residual_groves:
-            return leaf_means(self._residual_groves, as_values(self._residuals))
+    def _shares(self) -> list[Any]:
         return leaf_means(self._groves, as_values(self._items, self.labels))
+
+    @cached_property
+    def _shifts(self) -> list[Any]:
+        return leaf_means(self._residual_groves, as_values(self._residuals))
 
     @cached_property
     def _items(self) -> Any:

@@ -1,8 +1,10 @@
 """``grow_tree``: its arguments, and its choice of path."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import cast
 
 import numpy as np
@@ -12,7 +14,6 @@ from fmodel._engine import (
     TALLY,
     FloatForm,
     Objective,
-    Path,
     choose_path,
     float_form,
     objective_of,
@@ -20,7 +21,7 @@ from fmodel._engine import (
     require_criterion,
     statistics_of,
 )
-from fmodel._table import TableLike
+from fmodel._table import Column, Condition, IsMissing, OneOf, TableLike, threshold_between
 from fmodel.core import (
     Batch,
     Criterion,
@@ -28,6 +29,7 @@ from fmodel.core import (
     Estimator,
     Fitted,
     Floats,
+    Ints,
     ParameterError,
     Progress,
     Real,
@@ -37,6 +39,7 @@ from fmodel.core import (
     fallible,
     is_iterative,
     labels_of,
+    prepared,
     reporter,
     require_capability,
     show,
@@ -44,11 +47,14 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, take
 from fmodel.core._support import whole_number
-from fmodel.tree._costs import Costs, ExactCosts, FloatCosts, Level, ScoredCosts, on_grid, statistic
+from fmodel.tree._costs import Costs, statistic
+from fmodel.tree._float_costs import FloatCosts, sweep_seconds
+from fmodel.tree._growth import Pruning, Subtree, grow
 from fmodel.tree._input import Examples, read
-from fmodel.tree._levels import PrunedTree, Search, as_count, grow, presort
-from fmodel.tree._misfit import Pruning, best_dispersion
-from fmodel.tree._nodes import Branch, nodes_of
+from fmodel.tree._level import Level, as_count, on_grid, presort
+from fmodel.tree._misfit import best_dispersion
+from fmodel.tree._nodes import Branch, Leaf, Node
+from fmodel.tree._scored_costs import ScoredCosts
 from fmodel.tree._tree import Tree
 
 SPREAD_ROWS = 3
@@ -57,7 +63,6 @@ ROBUST_ROWS = 12
 """If the model does not fit, leaves of at least so many rows are tried too. In smaller ones an
 outlier spoils the mean of its neighbours."""
 FITTED_LOSS = 3  # of the look-ahead, for each loss under a model that needs numerical fits
-_FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both sides of a cut
 
 
 @fallible
@@ -116,70 +121,104 @@ def grow_tree(
     objective = objective_of(model, criterion)
     least = least_size(objective, min_size, examples)
 
-    lines, root = presort(examples.table.columns, len(examples.table), examples.weights)
-    seconds = partial(_seconds, root, deepest)
-    path = choose_path(model, examples.items, objective.what, seconds)
+    lines, root = presort(examples.table.columns, examples.weights)
+    cuts = root.orders.size * min(deepest, math.log2(len(root.rows)))
+    costs = costs_at(objective, examples.items, cuts, root, least)
+    form = costs.form if isinstance(costs, FloatCosts) else float_form(model, examples.items)
+    if isinstance(costs, ScoredCosts):
+        lookahead = math.ceil(lookahead / FITTED_LOSS)
 
-    def grown(level: Level, least: int, lookahead: int, progress: Progress) -> Pruning:
-        costs = costs_at(level, objective, examples.items, path, least)
-        if isinstance(costs, ScoredCosts):
-            lookahead = math.ceil(lookahead / FITTED_LOSS)
-        return grow(Search(lines, objective, least), costs, deepest, lookahead, progress)
+    def regrown(level: Level, least: int, lookahead: int) -> Pruning:
+        own = replace(costs, level=level, min_size=least)
+        return grow(lines, own, deepest, lookahead, reporter(None))
 
     def fold(weights: Floats, least: int) -> Pruning:
         level = replace(root, weights=on_grid(weights, float(weights.sum())))
-        return grown(level, least, min(lookahead, 1), reporter(None))
+        return regrown(level, least, min(lookahead, 1))
 
-    pruned = grown(root, least, lookahead, progress)
+    pruned = grow(lines, costs, deepest, lookahead, progress)
     tree, dispersion = pruned(1.0), 1.0
-    if criterion is None and tree.children[0][0] and not labels_of(model):
-        form = path.form or float_form(model, examples.items)
+    if criterion is None and tree.sides and not labels_of(model):
         sizes = [least] if min_size else [least, ROBUST_ROWS]
         dispersion, size = best_dispersion(examples, model, form, lines, pruned, sizes, fold)
-        pruned = pruned if size == least else grown(root, size, lookahead, reporter(None))
+        pruned = pruned if size == least else regrown(root, size, lookahead)
         tree = tree if dispersion == 1 else pruned(dispersion)
-    cost = tree.cost + objective.first_price(as_count(max(float(root.n[0]), 1.0)))
-    statistics = _statistics(tree, examples, model, path.form)
-    columns = examples.table.columns
-    nodes = nodes_of(tree, columns, examples.weights, statistics, estimator or model.mle)
+    cost = tree.cost + costs.left_out() + objective.first_price(as_count(max(tree.n, 1.0)))
+    statistics = _statistics(tree, examples, model, form)
+    nodes = tuple(_nodes(tree, examples, statistics, estimator or model.mle))
     used = {node.condition.column for node in nodes if isinstance(node, Branch)}
     fitted = cast("Fitted[X, Theta, S]", model)
     return Tree(nodes, cost, fitted, schema.keeping(used), skipped, names, dispersion, True)
 
 
 def _statistics(
-    tree: PrunedTree,
+    tree: Subtree,
     examples: Examples[X],
     model: Estimable[X, Theta, S],
     form: FloatForm[Theta, S] | None,
 ) -> dict[int, S]:
-    """The exact statistic of each leaf, under the place at which its rows start."""
-    spans, items = tree.leaf_spans(examples.counts), take(examples.items, tree.rows)
-    if examples.weights is None:
-        found = statistics_of(model, form, items, spans)
+    """The exact statistic of each leaf, under the first of its rows."""
+    (_, items, weights), leaves = examples, [leaf.rows for leaf in tree.leaves()]
+    if weights is None:
+        spans = list(pairwise(accumulate(map(len, leaves), initial=0)))
+        found = statistics_of(model, form, take(items, tree.rows), spans)
     else:
-        weights = examples.weights[tree.rows]
-        found = [statistic(model, items[a:b], weights[a:b]) for a, b in spans]
-    return {start: s for (start, _), s in zip(spans, found, strict=True)}
+        found = [statistic(model, take(items, rows), weights[rows]) for rows in leaves]
+    return {rows[0]: s for rows, s in zip(leaves, found, strict=True)}
+
+
+def _nodes(
+    tree: Subtree, examples: Examples[X], statistics: dict[int, S], estimator: Estimator[Theta, S]
+) -> Iterator[Node[Theta, S]]:
+    """The nodes, in the order in which they print. A set of categories is the lesser side."""
+    weight, waiting = examples.weight_of, [(tree, 0)]
+    for place in range(tree.size):
+        node, depth = waiting.pop()
+        n = weight(node.rows)
+        if not node.sides:
+            s = statistics[node.rows[0]]
+            yield Leaf(depth, n, estimator(s), s, node.alike)
+            continue
+        column = examples.table.columns[node.column]
+        yes, no = node.sides if column.ordered else sorted(node.sides, key=lambda s: weight(s.rows))
+        condition = _condition(column, yes.rows, no.rows, weight(yes.rows) >= weight(no.rows))
+        gaps = weight(node.rows[column.missing[node.rows]])
+        yield Branch(depth, n, condition, place + 1, place + 1 + yes.size, gaps, node.gain)
+        waiting += (no, depth + 1), (yes, depth + 1)
+
+
+def _condition(column: Column, yes: Ints, no: Ints, yes_is_larger: bool) -> Condition:
+    """The condition that holds for the ``yes`` rows and not for ``no``.
+
+    If neither has a missing value, one will go with the larger side.
+    """
+    inside, outside = (column.values.take(rows[~column.missing[rows]]) for rows in (yes, no))
+    if not len(inside):
+        return IsMissing(column.name)
+    by_default = len(outside) == len(no) and column.ordered and yes_is_larger
+    or_missing = len(inside) < len(yes) or by_default
+    if column.ordered:
+        low, high = inside.max(), outside.min()
+        return threshold_between(column, low, high, above=False, or_missing=or_missing)
+    levels = tuple(column.levels[code] for code in np.unique(inside).tolist())
+    return OneOf(column.name, levels, or_missing=or_missing)
 
 
 def costs_at(
-    root: Level,
-    objective: Objective[X, Theta, S],
-    items: Items[X],
-    path: Path[Theta, S],
-    least: int,
+    objective: Objective[X, Theta, S], items: Items[X], cuts: float, root: Level, least: int
 ) -> Costs:
-    """The costs of a level whose nodes are all roots, and whose leaves need ``least`` rows."""
-    exact, form = (root, np.full(len(root.nodes), objective), least, objective, items), path.form
-    if is_iterative(objective.model) and (scored := ScoredCosts(*exact)).informative:
+    """The quickest costs for about so many cuts, from a level whose nodes are all roots."""
+    model, items = objective.model, prepared(objective.model, items)
+    exact = root, np.full(len(root.nodes), objective), least, objective, items
+    if is_iterative(model) and (scored := ScoredCosts(*exact)).informative:
         return scored
+    path = choose_path(model, items, objective.what, partial(sweep_seconds, cuts))
     # A fitted prior of labels is not the Dirichlet that tallies assume.
-    if form is None or any(block.shape == TALLY and block.constants for block in form.blocks):
-        return ExactCosts(*exact)
-    prior = prior_state(form) if objective.what == EVIDENCE else np.zeros(0)
+    if path.form is None or any(b.shape == TALLY and b.constants for b in path.form.blocks):
+        return Costs(*exact)
+    prior = prior_state(path.form) if objective.what == EVIDENCE else np.zeros(0)
     priors = prior[:, None].repeat(len(root.nodes), axis=1)
-    return FloatCosts(root, priors, least, objective, items, form, path.packed)
+    return FloatCosts(root, priors, least, objective, items, path.form, path.packed)
 
 
 def least_size(objective: Objective[X, Theta, S], asked: int | None, examples: Examples[X]) -> int:
@@ -200,12 +239,3 @@ def least_size(objective: Objective[X, Theta, S], asked: int | None, examples: E
             "many times its row counts, so scale them to a mean of about 1"
         )
     return least
-
-
-def _seconds(root: Level, deepest: float, form: FloatForm[Theta, S]) -> float:
-    """Roughly how long NumPy takes over the sweeps that compiled code does faster."""
-    if all(block.shape == TALLY for block in form.blocks):
-        return 0.0
-    levels = min(deepest, math.log2(len(root.rows)))
-    cuts = levels * root.orders.size
-    return form.seconds(levels, cuts) + cuts * form.width * _FIELD_SECONDS

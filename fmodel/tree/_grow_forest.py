@@ -16,7 +16,6 @@ from fmodel._engine import (
     EVIDENCE,
     Merging,
     Objective,
-    choose_path,
     float_form,
     objective_of,
     score_form,
@@ -45,7 +44,6 @@ from fmodel.core import (
     is_iterative,
     labels_of,
     posterior_estimate,
-    prepared,
     probabilities_of,
     reporter,
     require_capability,
@@ -54,15 +52,17 @@ from fmodel.core import (
 from fmodel.core._batches import Items, Prepared, each, object_column, reals, take
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree._correction import Correction, Kind, fitted, kinds, likeliest, means_at, moments
-from fmodel.tree._costs import Costs, FloatCosts, Level, statistic
+from fmodel.tree._costs import Costs, statistic
+from fmodel.tree._float_costs import FloatCosts, sweep_seconds
 from fmodel.tree._forest import Forest, as_values, ranks_of, scales_of
 from fmodel.tree._grow import costs_at, least_size
 from fmodel.tree._input import read
+from fmodel.tree._level import Level
 from fmodel.tree._random_trees import SHARE, Bagging, Ranks
 from fmodel.tree._tree import total_gains
 
 _SCORED = 2000  # the most rows whose out-of-bag predictions are made
-_CELL_SECONDS = 1.5e-6  # for NumPy to take one row down one tree, for each scale that a node tries
+_SMALL_NODES = 5  # NumPy is so many times slower on a forest's small nodes than on a tree's
 _RESIDUAL_TREES = 0.3  # for each of the forest's own
 _WORTHWHILE = 0.01  # the share of the squared error that they must explain, beyond chance
 
@@ -126,11 +126,10 @@ def grow_forest(
     few = min(max(math.sqrt(len(ranks)), 3), len(ranks))
     tries = math.ceil(0.75 * len(ranks) if fast and not labels else few)
     least = _least(objective) if min_size is None else least_size(objective, min_size, examples)
-    seconds = n_trees * len(kept) * tries * _CELL_SECONDS
-    costs, compiled = partial(_costs, objective, items, seconds), worth_compiling(seconds)
+    costs = partial(costs_at, objective, items, _cuts(n_trees, len(kept), tries))
     ordered = np.array([scale.ordered for scale in scales] or [True])
     scored = np.random.default_rng(seed).permutation(len(kept))[: _SCORED if fast else _SCORED // 5]
-    bagging = Bagging(costs, ranks, ordered, counts, scored, tries, least, deepest, seed, compiled)
+    bagging = Bagging(costs, ranks, ordered, counts, scored, tries, least, deepest, seed)
     classes = 0 < model.dof == len(labels) - 1 and set(each(items)) <= set(labels)
     values: Any = None
     with suppress(DataError):  # its targets are neither classes nor numbers
@@ -159,12 +158,9 @@ def _least(objective: Objective[X, Theta, S]) -> int:
     return objective.min_size
 
 
-def _costs(
-    objective: Objective[X, Theta, S], items: Items[X], seconds: float, roots: Level, least: int
-) -> Costs:
-    items = prepared(objective.model, items)
-    path = choose_path(objective.model, items, objective.what, lambda _: seconds)
-    return costs_at(roots, objective, items, path, least)
+def _cuts(n_trees: int, rows: int, tries: int) -> float:
+    """Roughly how many cuts of one tree would take as long as the forest's sweeps."""
+    return _SMALL_NODES * n_trees * rows * tries * math.log2(rows)
 
 
 def _of_classes(forest: Forest[X, Theta, S], bagging: Bagging, values: Any) -> Forest[X, Theta, S]:
@@ -212,7 +208,8 @@ def _boosted(
     """
     most = np.quantile(abs(errors / sds), 0.98)  # so that a few rows of tiny sd do not rule
     form = score_form((residuals := np.clip(errors / sds, -most, most))[:, None])
-    squares, packed = objective_of(forest.model, Bic()), form.packed() if first.compiled else None
+    slow = worth_compiling(sweep_seconds(_cuts(forest.n_trees, len(rows), first.tries), form))
+    squares, packed = objective_of(forest.model, Bic()), form.packed() if slow else None
 
     def costs(roots: Level, least: int) -> Costs:
         return FloatCosts(roots, np.zeros((0, len(roots.nodes))), least, squares, [], form, packed)

@@ -1,5 +1,6 @@
 """The rows that a tree learns from, and what is doubtful about them."""
 
+import math
 from collections.abc import Sized
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -20,6 +21,7 @@ from fmodel.core import (
     Bools,
     DataError,
     Floats,
+    Ints,
     Real,
     Rows,
     S,
@@ -36,6 +38,7 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, as_items, as_rows, as_weights, gaps, take
 from fmodel.models.combinators import without_blanks
+from fmodel.tree._level import as_count
 
 M = TypeVar("M", bound=Summary[Any, Any])
 
@@ -52,11 +55,9 @@ class Examples(NamedTuple, Generic[X]):
     def counts(self) -> Floats:
         return np.ones(len(self.table)) if self.weights is None else self.weights
 
-    def only(self, kept: Bools) -> "Examples[X]":
-        if kept.all():
-            return self
-        weights = None if self.weights is None else self.weights[kept]
-        return Examples(self.table.take(kept), take(self.items, np.flatnonzero(kept)), weights)
+    def weight_of(self, rows: Ints) -> float:
+        """Their total weight, which is an ``int`` if it is whole."""
+        return len(rows) if self.weights is None else as_count(math.fsum(self.weights[rows]))
 
 
 def read(
@@ -114,7 +115,9 @@ def _usable(
         raise DataError(f"{fault}; a tree needs a row that counts")
     skipped = counted & ~kept
     _warn_of_lost_cells(targets, skipped, width_of(model) or 1)
-    table, items, weights = examples.only(kept)
+    if not kept.all():
+        table, items = table.take(kept), take(items, np.flatnonzero(kept))
+        weights = None if weights is None else weights[kept]
     # A row with a target is no blank line, even if all its features are missing.
     blank = np.logical_and.reduce([column.missing for column in table.columns])
     for message in warnings_about((table.take(~blank) if blank.any() else table).columns):

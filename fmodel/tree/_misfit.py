@@ -6,8 +6,8 @@ Such a model takes noise for evidence. If the residuals show that, the evidence 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, repeat
-from typing import Any, NamedTuple
+from itertools import chain, count, repeat
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +26,9 @@ from fmodel.core import (
     means_of,
 )
 from fmodel.core._batches import take
+from fmodel.tree._growth import Pruning
 from fmodel.tree._input import Examples
-from fmodel.tree._levels import Lines, PrunedTree
+from fmodel.tree._level import Lines
 
 _FOLDS = 3
 _HELD_OUT = 4000  # once so many rows have been held out, no further fold is grown
@@ -37,9 +38,6 @@ _GROUP = 12  # a node of so few rows is not parted, since its leaves would have 
 _SLACK = 0.002
 """Trees whose held-out R² is this near the best are judged by their density, so that a change in
 spread alone is still found."""
-
-Pruning = Callable[[float], PrunedTree]
-"""A grown tree, pruned as if its evidence were divided by a dispersion."""
 
 
 def best_dispersion(
@@ -59,7 +57,7 @@ def best_dispersion(
     if searched is None and form is None:
         return 1.0, sizes[0]  # each row would cost several whole fits
     weights, n = examples.counts, float(examples.counts.sum())
-    groups, mild = grown(2.0).leaf_of(weights, min(_GROUP, n / 8)), _MILD + 1.5 / math.sqrt(n)
+    groups, mild = grown(2.0).leaf_of(min(_GROUP, n / 8)), _MILD + 1.5 / math.sqrt(n)
     if searched is not None:  # its trees are too slow to grow again, so no rows are held out
         parts = (np.flatnonzero(groups == group) for group in range(groups.max() + 1))
         own = (
@@ -76,30 +74,24 @@ def best_dispersion(
     keys = [next(_surprises(items, weights, np.zeros(len(items), int))), *lines.ranks]
     folds = _folds(weights, keys)[: math.ceil(_HELD_OUT * _FOLDS / n)]
 
-    def trials(size: int) -> Iterator[_Trial]:
-        prunings, losses = [regrown(weights - held, size) for held in folds], []
-        for step in count(first):
-            leaves = [pruned(2 ** (step / 2)).leaf_of(weights) for pruned in prunings]
+    first = round(2 * math.log2(misfit))  # it is what theory asks for, before any search for cuts
+
+    def trials(size: int) -> Iterator[tuple[float, float, float, int]]:
+        """The held-out error and nats of each dispersion, up to one that leaves no split."""
+        prunings, losses = [regrown(weights - held, size) for held in folds], {}
+        for dispersion in (2 ** (step / 2) for step in count(first)):
+            leaves = [pruned(dispersion).leaf_of() for pruned in prunings]
             pairs = zip(folds, leaves, strict=True)
-            losses.append(sum(_losses(examples, model, items, *pair) for pair in pairs))
+            losses[dispersion] = sum(_losses(examples, model, items, *pair) for pair in pairs)
             if not np.any(leaves):
                 break
-        errors, nats = np.nan_to_num(losses, nan=np.inf).T / folds.sum()
+        errors, nats = np.nan_to_num(list(losses.values()), nan=np.inf).T / folds.sum()
         errors = np.convolve(np.pad(errors, 1, "edge"), np.ones(3) / 3, "valid")  # to damp noise
-        return map(_Trial, errors, nats, (2 ** (step / 2) for step in count(first)), repeat(size))
+        return zip(errors, nats, losses, repeat(size))
 
-    first = round(2 * math.log2(misfit))  # it is what theory asks for, before any search for cuts
-    tried = [trial for size in sizes for trial in trials(size)]
-    bar = min(trial.error for trial in tried) + _SLACK
-    best = min((trial for trial in tried if trial.error <= bar), key=lambda trial: trial.nats)
-    return best.dispersion, best.size
-
-
-class _Trial(NamedTuple):
-    error: float
-    nats: float
-    dispersion: float
-    size: int
+    errors, nats, dispersions, least = zip(*chain(*map(trials, sizes)), strict=True)
+    best = min(np.flatnonzero(errors <= min(errors) + _SLACK), key=nats.__getitem__)
+    return dispersions[best], least[best]
 
 
 def _surprises(items: Stack[Any, Any], weights: Floats, leaves: Ints) -> Iterator[Floats]:

@@ -6,16 +6,16 @@ A leaf's prior is centred on each of its ancestors in turn. A row counts ``1 / d
 For real numbers, the leaf's predictive is then stretched to the spread that the leaves show.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any, Generic
 
 import numpy as np
 
 from fmodel._engine import Law, chosen, law_after, log_predictive, objective_of
 from fmodel.core import (
-    Batch,
+    Bools,
     Estimable,
     Floats,
     Ints,
@@ -24,7 +24,6 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    means_of,
     posterior_estimate,
     probabilities_of,
 )
@@ -46,86 +45,110 @@ split per row, up to the second."""
 
 @dataclass(frozen=True, eq=False)
 class Posterior(Generic[X, Theta, S]):
-    leaves: Sequence[tuple[Estimable[X, Theta, S], S]]
-    """For each leaf, the model that holds its prior, and its statistic."""
-    root: tuple[Estimable[X, Theta, S], S]
-    strays: Floats
-    """For each leaf, the probability that a new row is not like its rows."""
-    stretches: Floats
-    """For each leaf, the factor on the distances from its mean."""
+    """That of a tree whose model is ``Bayesian``."""
+
+    model: Estimable[X, Theta, S]
+    nodes: Sequence[Node[Theta, S]]
+    dispersion: float
+    stretches: bool
+
+    @cached_property
+    def _leaves(self) -> list[Leaf[Theta, S]]:
+        return [node for node in self.nodes if isinstance(node, Leaf)]
+
+    @cached_property
+    def _parts(self) -> list[tuple[Estimable[X, Theta, S], S]]:
+        """For each leaf and then for all the rows: the model with its prior, and a statistic."""
+        model, statistics = self.model, dict[int, S]()
+        if not isinstance(model, Mergeable):  # the statistics of the branches cannot be known
+            return [(model, leaf.ss) for leaf in (*self._leaves, self._leaves[0])]
+        for i, node in reversed(list(enumerate(self.nodes))):
+            if isinstance(node, Branch):
+                statistics[i] = model.merge_ss(statistics[node.yes], statistics[node.no])
+            else:
+                statistics[i] = discounted(model, node.ss, self.dispersion)
+        inherited, found = {0: objective_of(model, None)}, []
+        for i, node in enumerate(self.nodes):
+            alike = isinstance(node, Leaf) and node._alike
+            _, objective, below = node_costs(inherited.pop(i), statistics[i], alike)
+            if isinstance(node, Branch):
+                inherited[node.yes] = inherited[node.no] = below
+            else:
+                found.append((objective.model, statistics[i]))
+        return [*found, (model, statistics[0])]
+
+    @property
+    def _strays(self) -> Floats:
+        """For each leaf, the probability that a new row is not like its rows."""
+        known = isinstance(self.model, Mergeable)
+        return np.array([known * STRAYS / (leaf.n + 1) for leaf in self._leaves])
 
     @cached_property
     def means(self) -> list[Theta]:
         """The posterior mean of each leaf's theta."""
-        return [posterior_estimate(model, s) for model, s in self.leaves]
+        return [posterior_estimate(model, s) for model, s in self._parts[:-1]]
 
     @cached_property
     def probabilities(self) -> Floats:
         """For a model of labels, a row for each leaf."""
-        model, s = self.root
-        own = probabilities_of(model, self.means)
-        anywhere = probabilities_of(model, [posterior_estimate(model, s)])
-        return own + self.strays[:, None] * (anywhere - own)
+        own = probabilities_of(self.model, self.means)
+        anywhere = probabilities_of(self.model, [posterior_estimate(*self._parts[-1])])
+        return own + self._strays[:, None] * (anywhere - own)
 
     @cached_property
     def law(self) -> Law:
-        """``p`` of each leaf."""
-        laws = [self._law_in(leaf) for leaf in range(len(self.leaves))] + [law_after(*self.root)]
-        return law_with_strays(chosen(laws, np.arange(len(laws))), self.strays)
+        """``p`` of each leaf. A leaf of tied targets shows no spread, and is not stretched."""
+        law = lazy_laws((partial(log_predictive, *p), partial(law_after, *p)) for p in self._parts)
+        shown = np.array([self.stretches and not leaf._alike for leaf in self._leaves])
+        if len(shown) == 1 or not shown.any() or kinds(self.model, self.means[0]) != ["t"]:
+            return law_with_strays(law, self._strays)
+        return self._with_own_spreads(law, shown)
 
-    def _law_in(self, leaf: int) -> Law:
-        law, factor = law_after(*self.leaves[leaf]), self.stretches[leaf]
-        if factor == 1:
-            return law
-        return law._replace(
-            lprs=lambda _, xs: self.in_leaf(leaf, xs),
-            cdf=lambda rows, xs: law.cdf(rows, self._moved(leaf, xs, 1 / factor)),
-            quantile=lambda rows, qs: self._moved(leaf, law.quantile(rows, qs), factor),
-            draw=lambda rows, rng: self._moved(leaf, law.draw(rows, rng), factor),
-            variance=lambda rows: law.variance(rows) * factor**2,
-        )
-
-    @cached_property
-    def _centres(self) -> Floats:
-        return means_of(self.root[0], self.means)
-
-    def _moved(self, leaf: int, xs: Any, factor: float) -> Any:
-        return self._centres[leaf] + (np.asarray(xs, np.float64) - self._centres[leaf]) * factor
-
-    def in_leaf(self, leaf: int, xs: Items[X]) -> Floats:
-        """The log of the leaf's own predictive."""
-        if (factor := self.stretches[leaf]) == 1:
-            return log_predictive(*self.leaves[leaf], xs)
-        self.root[0].ss(xs)  # so that a bad item is named
-        moved = self._moved(leaf, xs, 1 / factor)
-        jacobian: Floats = np.log(factor) * ~np.isnan(moved)
-        return log_predictive(*self.leaves[leaf], moved) - jacobian
-
-    def stretched(self, leaves: Sequence[Leaf[Theta, S]]) -> "Posterior[X, Theta, S]":
-        """With the spread within the leaves. A prior's also holds the spread between them.
-
-        A leaf of tied targets shows none, and stays as it is.
-        """
-        model, shown = self.root[0], np.array([not leaf._alike for leaf in leaves])
-        if len(leaves) == 1 or not shown.any() or kinds(model, self.means[0]) != ["t"]:
-            return self
-        n, thetas = np.array([leaf.n for leaf in leaves]), [model.mle(own.ss) for own in leaves]
-        (centres, expected), (means, sds) = moments(model, self.means), moments(model, thetas)
+    def _with_own_spreads(self, law: Law, shown: Bools) -> Law:
+        """``p`` with the spread within the leaves. A prior's also holds the spread between them."""
+        model, n = self.model, np.array([leaf.n for leaf in self._leaves])
+        centres, expected = moments(model, self.means)
+        means, sds = moments(model, [model.mle(leaf.ss) for leaf in self._leaves])
         variances = sds**2 * (n + 1) / np.maximum(n - 1, 1) + (means - centres) ** 2
         logs = np.log(variances / expected**2 / (1 + 1 / n)) / 2
         logs[~(shown := shown & np.isfinite(logs))] = 0.0
         usual, own = logs.clip(-1, 1) @ n / max(n @ shown, 1), n / (n + _OWN_SPREAD)
         optimism = 1 + min(_OPTIMISM * (len(n) - 1) / n.sum(), _MOST_OPTIMISM)
-        stretches = np.where(shown, optimism * np.exp(own * logs + (1 - own) * usual), 1.0)
-        strays = np.where(shown, np.minimum(self.strays, _MOST_STRAYS), self.strays)
-        return replace(self, strays=strays, stretches=stretches)
+        factors = np.where(shown, optimism * np.exp(own * logs + (1 - own) * usual), 1.0)
+        law = _stretched(law, np.append(centres * shown, 0.0), np.append(factors, 1.0))
+        return law_with_strays(law, self._strays.clip(max=np.where(shown, _MOST_STRAYS, 1)))
 
-    def with_strays(self, xs: Batch[X], leaves: Ints, own: Floats) -> Floats:
-        """``ln p(x)``, given each item's leaf and ``in_leaf``."""
-        anywhere, stray = log_predictive(*self.root, xs), self.strays[leaves]
-        with np.errstate(divide="ignore"):
-            both = np.logaddexp(np.log1p(-stray) + own, np.log(stray) + anywhere)
-        return np.where(own == anywhere, own, both)
+
+def _stretched(law: Law, centres: Floats, factors: Floats) -> Law:
+    """Each distribution, with the distances from its centre multiplied by its factor."""
+
+    def moved(rows: Ints, xs: Items[Any], power: int) -> Floats:
+        return centres[rows] + (np.asarray(xs, np.float64) - centres[rows]) * factors[rows] ** power
+
+    def lprs(rows: Ints, xs: Items[Any]) -> Floats:
+        before = moved(rows, xs, -1)
+        return np.asarray(law.lprs(rows, before) - np.log(factors[rows]) * ~np.isnan(before))
+
+    return law._replace(
+        lprs=lprs,
+        cdf=lambda rows, xs: law.cdf(rows, moved(rows, xs, -1)),
+        quantile=lambda rows, qs: moved(rows, law.quantile(rows, qs), 1),
+        draw=lambda rows, rng: moved(rows, law.draw(rows, rng), 1),
+        variance=lambda rows: law.variance(rows) * factors[rows] ** 2,
+    )
+
+
+def lazy_laws(parts: Iterable[tuple[Callable[[Items[X]], Floats], Callable[[], Law]]]) -> Law:
+    """A distribution for each density. Its whole law is slow to make, and waits to be needed."""
+
+    def lazy(lprs: Callable[[Items[X]], Floats], whole: Callable[[], Law]) -> Law:
+        def later(name: str) -> Callable[..., Any]:
+            return lambda *given: getattr(whole(), name)(*given)
+
+        return Law(1, lambda _, xs: lprs(xs), *map(later, Law._fields[2:]))
+
+    laws = [lazy(lprs, cache(whole)) for lprs, whole in parts]
+    return chosen(laws, np.arange(len(laws)))
 
 
 def discounted(model: Estimable[X, Theta, S], s: S, dispersion: float) -> S:
@@ -133,29 +156,3 @@ def discounted(model: Estimable[X, Theta, S], s: S, dispersion: float) -> S:
     if dispersion > 1 and isinstance(model, Scalable):
         s = model.scale_ss(s, 1 / dispersion)
     return s
-
-
-def posterior_of(
-    model: Estimable[X, Theta, S], nodes: Sequence[Node[Theta, S]], dispersion: float
-) -> Posterior[X, Theta, S]:
-    """The posterior of a tree whose model is ``Bayesian``."""
-    leaves = [node for node in nodes if isinstance(node, Leaf)]
-    if not isinstance(model, Mergeable):  # the statistics of the branches cannot be known
-        own = [(model, leaf.ss) for leaf in leaves]
-        return Posterior(own, own[0], np.zeros(len(own)), np.ones(len(own)))
-    statistics: dict[int, S] = {}
-    for i, node in reversed(list(enumerate(nodes))):
-        if isinstance(node, Branch):
-            statistics[i] = model.merge_ss(statistics[node.yes], statistics[node.no])
-        else:
-            statistics[i] = discounted(model, node.ss, dispersion)
-    inherited, found = {0: objective_of(model, None)}, []
-    for i, node in enumerate(nodes):
-        alike = isinstance(node, Leaf) and node._alike
-        _, objective, below = node_costs(inherited.pop(i), statistics[i], alike)
-        if isinstance(node, Branch):
-            inherited[node.yes] = inherited[node.no] = below
-        else:
-            found.append((objective.model, statistics[i]))
-    strays = np.array([STRAYS / (leaf.n + 1) for leaf in leaves])
-    return Posterior(found, (model, statistics[0]), strays, np.ones(len(leaves)))

@@ -13,7 +13,8 @@ from fmodel._engine import tolerance
 from fmodel.core import Batch, Bools, Floats, Ints, Progress, run
 from fmodel.core._support import ArrayValue
 from fmodel.stream import parallel_ss
-from fmodel.tree._costs import Costs, Level, Runs, keep_freed_memory, on_grid, slices
+from fmodel.tree._costs import Costs
+from fmodel.tree._level import Level, Runs, keep_freed_memory, on_grid, slices
 
 Ranks: TypeAlias = NDArray[np.uint16]
 Nodes: TypeAlias = NDArray[np.int32]
@@ -132,7 +133,6 @@ class Bagging:
     min_size: int
     max_depth: float
     seed: int
-    compiled: bool
     least_split: float = 0.0
 
     def grown(
@@ -145,14 +145,15 @@ class Bagging:
         tuned = replace(self, min_size=max(self.min_size, int(size / 4)), least_split=size)
         batches = [rest[some] for some in slices(len(rest), len(self.weights) * self.tries, _CELLS)]
 
-        def report(done: int, _: int = 0) -> None:
+        def report(done: int, _: int) -> None:
             progress(batches[done - 1].stop, n_trees)
 
-        if executor is not None:
+        if executor is None:
+            for batch in batches:
+                groves += tuned.ss(batch)
+                progress(batch.stop, n_trees)
+        else:
             groves += run(parallel_ss(batches, tuned, executor=executor, progress=report))
-        for done, batch in enumerate(batches if executor is None else (), 1):
-            groves = tuned.add_ss(groves, batch)
-            report(done)
         size = tuned._best_size(groves, values) if size > 2 else size
         return tuple(grove.pruned(size) for grove in groves)
 
@@ -262,33 +263,35 @@ class Bagging:
         scales = np.tile(rng.permutation(width), 2).take(turns)
         shuffles = rng.integers(2**16, size=turns.shape, dtype=np.uint16)
         factors = np.where(self.ordered[scales], 1, shuffles | 1)
-        drawn = scales, factors, count, rng.random(turns.shape)
-        orders, ranks, stops = self._binned(costs.level, *drawn)
-        least = nodes.least(found := costs.cuts(orders, stops))
+        ranks = self.ranks.take(nodes.spread(scales * self.ranks.shape[1]) + costs.level.rows)
+        orders, ranks = _sorted(nodes, ranks * nodes.spread(factors))
+        found = costs.cuts(orders, _bin_ends(nodes, ranks, count, rng.random(turns.shape)))
+        least = nodes.least(found)
         slack = tolerance(cost := least.min(axis=0))
         best = (least <= cost + slack).argmax(axis=0), np.arange(len(nodes))
-        along = nodes.spread(best[0] * size) + np.arange(size)
-        ranks, stop = ranks.take(along), nodes.first_least(found.take(along), slack)
-        ends = np.column_stack([nodes.starts, np.minimum(stop + 1, size - 1)]).ravel()
-        below, above = np.maximum.reduceat(ranks, ends)[::2], np.minimum.reduceat(ranks, ends)[1::2]
+        stop = nodes.first_least(found.take(nodes.spread(best[0] * size) + np.arange(size)), slack)
+        below, above = ranks.take(best[0] * size + [stop, stop + 1], mode="clip")
         return (scales[best], factors[best], below + (above - below) * rng.random(len(nodes))), cost
 
-    def _binned(
-        self, level: Level, scales: Ints, factors: Ranks, count: Ints, starts: Floats
-    ) -> tuple[Ints, Ranks, Bools]:
-        """Each node's rows in the order of their bins; their ranks; and where the bins end."""
-        nodes, stops = level.nodes, np.zeros((len(scales), len(level.rows)), np.bool_)
-        if self.compiled:
-            from fmodel.tree._costs._kernels import bin_rows
 
-            found = np.empty(stops.shape, np.int64), np.empty(stops.shape, np.uint16), stops
-            bin_rows(self.ranks, level.rows, nodes.stops, scales, factors, count, starts, *found)
-            return found
-        ranks = self.ranks.take(nodes.spread(scales * self.ranks.shape[1]) + level.rows)
-        low = nodes.least(ranks := ranks * nodes.spread(factors))
-        density = count / np.maximum(~nodes.least(~ranks) - low, 1)
-        bins = (ranks - nodes.spread(low)) * nodes.spread(density) + nodes.spread(starts)
-        keys = bins.astype(np.int64) + 256 * nodes.owners
-        orders = keys.argsort(kind="stable")
-        stops = np.diff(np.take_along_axis(keys, orders, 1), append=-1) != 0
-        return orders, np.take_along_axis(ranks, orders, 1), stops
+def _sorted(nodes: Runs, ranks: Ranks) -> tuple[Ints, Ranks]:
+    """On each line, the positions that sort each node, and their ranks.
+
+    To sort numbers that pack a node, a rank and an offset is several times quicker than an argsort.
+    """
+    bits = int(nodes.sizes.max()).bit_length()
+    keys = np.left_shift(ranks, bits, dtype=np.int64)
+    keys |= nodes.owners << (16 + bits) | nodes.offsets
+    keys.sort()
+    ranks = (keys >> bits).astype(np.uint16)
+    keys &= 2**bits - 1
+    keys += nodes.spread(nodes.starts)
+    return keys, ranks
+
+
+def _bin_ends(nodes: Runs, ranks: Ranks, count: Ints, starts: Floats) -> Bools:
+    """Where sorted ranks cross one of so many evenly spaced cuts, which have random starts."""
+    low, high = ranks.take(nodes.starts, axis=1), ranks.take(nodes.stops - 1, axis=1)
+    bins = (ranks - nodes.spread(low)) * nodes.spread(count / np.maximum(high - low, 1))
+    bins += nodes.spread(starts)
+    return np.asarray(np.diff(bins.astype(np.uint8), append=np.uint8(0)) != 0)

@@ -1,16 +1,16 @@
 """A grown tree: what it predicts, and how it reads."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from operator import or_
+from functools import cached_property, partial
+from itertools import count
 from typing import Generic
 
 import numpy as np
 
-from fmodel._engine import Predictive, chosen, interval_columns, law_at
-from fmodel._table import Condition, Dialect, Schema, Table, TableLike, read_like
+from fmodel._engine import Law, Predictive, chosen, interval_columns, law_at
+from fmodel._table import Condition, Dialect, Schema, TableLike, check_dialect, read_like, sql_all
 from fmodel.core import (
     Batch,
     Bayesian,
@@ -18,8 +18,8 @@ from fmodel.core import (
     Fitted,
     Floats,
     Ints,
-    ItemError,
     ModelType,
+    Names,
     S,
     Theta,
     X,
@@ -27,16 +27,19 @@ from fmodel.core import (
     labels_of,
     lprs_of,
     means_of,
+    present,
     probabilities_of,
     require_aligned,
 )
-from fmodel.core._batches import Items, take
-from fmodel.core._display import html_table, text_table
+from fmodel.core._batches import take
+from fmodel.core._display import html_table, named_brief, named_parameters, text_table
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree._input import one_each
-from fmodel.tree._nodes import HEADER, Branch, Leaf, Node, lines, records, sql
-from fmodel.tree._posterior import Posterior, discounted, posterior_of
+from fmodel.tree._nodes import Branch, Leaf, Node
+from fmodel.tree._posterior import Posterior, discounted, lazy_laws
 
+_HEADER = ("where", "n", "leaf", "theta")
+_DEEPEST_INDENT = 24
 _NOTEBOOK_LINES = 200
 
 
@@ -137,10 +140,8 @@ class Tree(Generic[X, Theta, S]):
         Unlike ``lprs``, it allows for the doubt in a leaf's theta, so it is the one for new rows.
         A model that is not ``Bayesian`` has no posterior, and gives ``lprs``.
         """
-        if (posterior := self._for_new_rows) is None:
-            return self.lprs(features, targets)
-        items = self._targets(features, targets)
-        return posterior.with_strays(items, *self._scores(features, items, posterior.in_leaf))
+        law = self.predictive(features)._law
+        return lprs_under(law, self.model, self._target_names, features, targets)
 
     def predictive(self, features: TableLike) -> Predictive[Floats]:
         """The distribution of each row's target, whose density is ``log_predictive``.
@@ -152,31 +153,35 @@ class Tree(Generic[X, Theta, S]):
         >>> tree.predictive({"age": [5, 50]}).quantile(0.5)
         array([ 2., 20.])
         """
-        law = self._for_new_rows.law if self._for_new_rows else law_at(self.model, self._thetas)
+        law = self._posterior.law if self._posterior else self._law_at_thetas
         return Predictive(chosen([law], self.leaf_of(features)))
 
     def leaf_of(self, features: TableLike) -> Ints:
         """For each row, the position of its leaf in ``leaves``."""
-        table = self._read(features)
-        found = np.empty(len(table), np.int64)
-        for leaf, rows in enumerate(self._routed(table)):
-            found[rows] = leaf
+        used = {node.condition.column for node in self.nodes if isinstance(node, Branch)}
+        table = read_like(features, self._schema, used)
+        columns = {column.name: column for column in table.columns}
+        found, waiting, numbers = np.empty(len(table), np.int64), [np.arange(len(table))], count()
+        for node in self.nodes:
+            rows = waiting.pop()
+            if isinstance(node, Leaf):
+                found[rows] = next(numbers)
+            elif not len(rows):
+                waiting += rows, rows
+            else:
+                holds = node.condition.holds(columns[node.condition.column].take(rows))
+                waiting += rows.compress(~holds), rows.compress(holds)
         return found
 
     def lprs(self, features: TableLike, targets: Batch[X]) -> Floats:
         """The log-probability, or log-density, of each target under the theta of its row's leaf."""
-        thetas, items = self._thetas, self._targets(features, targets)
-        return self._scores(features, items, lambda i, xs: lprs_of(self.model, thetas[i], xs))[1]
+        law = chosen([self._law_at_thetas], self.leaf_of(features))
+        return lprs_under(law, self.model, self._target_names, features, targets)
 
     def path(self, leaf: int) -> tuple[Condition, ...]:
         """The conditions, from the root down, that all hold for just the rows of this leaf."""
-        number = whole_number("leaf", leaf, least=0, most=len(self.leaves) - 1)
-        goal = [i for i, node in enumerate(self.nodes) if isinstance(node, Leaf)][number]
-        node, conditions = self.nodes[0], []
-        while isinstance(node, Branch):
-            conditions.append(node.condition if goal < node.no else ~node.condition)
-            node = self.nodes[node.yes if goal < node.no else node.no]
-        return tuple(conditions)
+        way = self._way_to(whole_number("leaf", leaf, least=0, most=len(self.leaves) - 1))
+        return tuple(branch.condition if yes else ~branch.condition for branch, yes in way)
 
     def to_table(self, level: float | None = None) -> list[dict[str, object]]:
         """One record a leaf, with a column for each parameter, as a data frame takes them.
@@ -193,24 +198,27 @@ class Tree(Generic[X, Theta, S]):
         >>> tree.to_sql()
         'CASE WHEN (`age` < 5 OR `age` IS NULL) THEN 0 ELSE 1 END'
         """
-        model, names = self.model, self._target_names
-        statistics = (discounted(model, leaf.ss, self.dispersion) for leaf in self.leaves)
-        intervals = (interval_columns(model, s, level, names) for s in statistics)
-        return list(map(or_, records(self.nodes, model, names), intervals))
+        return [self._record(leaf, level) for leaf in range(len(self.leaves))]
 
     def to_sql(self, *, dialect: Dialect = "sqlite") -> str:
         """An expression for the number of a row's leaf, as ``leaf_of`` gives it."""
-        return sql(self.nodes, dialect)
+        check_dialect(dialect)
+        # It is flat, as databases limit nesting. Earlier leaves took the rows that fail a test.
+        ways = map(self._way_to, range(len(self.leaves) - 1))
+        tests = [sql_all((step.condition for step, yes in way if yes), dialect) for way in ways]
+        cases = " ".join(f"WHEN {test} THEN {leaf}" for leaf, test in enumerate(tests))
+        return f"CASE {cases} ELSE {len(tests)} END" if tests else "0"
 
     @cached_property
     def _posterior(self) -> Posterior[X, Theta, S] | None:
-        bayesian = isinstance(self.model, Bayesian)
-        return posterior_of(self.model, self.nodes, self.dispersion) if bayesian else None
+        if not isinstance(self.model, Bayesian):
+            return None
+        return Posterior(self.model, self.nodes, self.dispersion, self._stretches)
 
-    @cached_property
-    def _for_new_rows(self) -> Posterior[X, Theta, S] | None:
-        own = self._posterior
-        return own.stretched(self.leaves) if own and self._stretches else own
+    @property
+    def _law_at_thetas(self) -> Law:
+        model, thetas = self.model, self._thetas
+        return lazy_laws((partial(lprs_of, model, t), partial(law_at, model, [t])) for t in thetas)
 
     @property
     def _thetas(self) -> list[Theta]:
@@ -223,42 +231,41 @@ class Tree(Generic[X, Theta, S]):
         own = posterior.probabilities if posterior else probabilities_of(self.model, self._thetas)
         return own.reshape(shape)
 
-    def _targets(self, features: TableLike, targets: Batch[X]) -> Batch[X]:
-        require_aligned(features=features, targets=targets)
-        return targets if isinstance(targets, str) else in_order(targets, self._target_names)
+    @cached_property
+    def _leaf_places(self) -> list[int]:
+        return [place for place, node in enumerate(self.nodes) if isinstance(node, Leaf)]
 
-    def _scores(
-        self, features: TableLike, targets: Batch[X], score: Callable[[int, Items[X]], Floats]
-    ) -> tuple[Ints, Floats]:
-        """For each row its leaf, and its entry in ``score(leaf, the leaf's targets)``."""
-        table = self._read(features)
-        items = one_each(table, targets)
-        leaves, found = np.empty(len(table), np.int64), np.empty(len(table))
-        for leaf, rows in enumerate(self._routed(table)):
-            leaves[rows] = leaf
-            try:
-                found[rows] = score(leaf, take(items, rows)) if len(rows) else 0.0
-            except ItemError as error:
-                raise error.at(int(rows[error.index])) from None
-        return leaves, found
+    def _way_to(self, leaf: int) -> Iterator[tuple[Branch, bool]]:
+        """Each branch above a leaf, and whether the way goes on by its ``yes`` side."""
+        node, goal = self.nodes[0], self._leaf_places[leaf]
+        while isinstance(node, Branch):
+            yield node, goal < node.no
+            node = self.nodes[node.yes if goal < node.no else node.no]
 
-    def _read(self, features: TableLike) -> Table:
-        used = {node.condition.column for node in self.nodes if isinstance(node, Branch)}
-        return read_like(features, self._schema, used)
+    def _record(self, number: int, level: float | None) -> dict[str, object]:
+        leaf, model, names = self.leaves[number], self.model, self._target_names
+        way = [branch.labels[not yes] for branch, yes in self._way_to(number)]
+        terms = (f"({s})" if s.endswith(" or missing") and len(way) > 1 else s for s in way)
+        where = " and ".join(terms) or "all rows"
+        record = {"leaf": number, "where": where, "n": leaf.n, "depth": leaf.depth}
+        for name, value in named_parameters(model, leaf.theta, names):
+            record[f"theta.{name}" if name in record else name] = value
+        s = discounted(model, leaf.ss, self.dispersion)
+        return record | interval_columns(model, s, level, names)
 
-    def _routed(self, table: Table) -> Iterator[Ints]:
-        """The rows of each leaf in turn."""
-        columns = {column.name: column for column in table.columns}
-        waiting = [np.arange(len(table))]
-        for node in self.nodes:
-            rows = waiting.pop()
+    def _lines(self) -> Iterator[tuple[object, ...]]:
+        """A line for each node, under the condition that leads to it."""
+        labels, numbers = {0: "all rows"}, count()
+        for place, node in enumerate(self.nodes):
+            deep = f"[depth {node.depth}] " * (node.depth > _DEEPEST_INDENT)
+            where = "| " * (min(node.depth, _DEEPEST_INDENT) - 1) + deep + labels.pop(place)
             if isinstance(node, Leaf):
-                yield rows
-            elif not len(rows):
-                waiting += rows, rows
-            else:
-                holds = node.condition.holds(columns[node.condition.column].take(rows))
-                waiting += rows.compress(~holds), rows.compress(holds)
+                theta = named_brief(self.model, node.theta, self._target_names)
+                yield where, node.n, next(numbers), theta
+                continue
+            labels[node.yes], labels[node.no] = node.labels
+            if place:
+                yield where, node.n, None, None
 
     def _title(self) -> str:
         leaves = "1 leaf" if len(self.leaves) == 1 else f"{len(self.leaves):,} leaves"
@@ -270,14 +277,13 @@ class Tree(Generic[X, Theta, S]):
         return f"<{self._title()}>"
 
     def __str__(self) -> str:
-        outline = text_table(HEADER, lines(self.nodes, self.model, self._target_names))
-        return f"{self._title()}\n{outline}"
+        return f"{self._title()}\n{text_table(_HEADER, list(self._lines()))}"
 
     def _repr_html_(self) -> str:
-        every = lines(self.nodes, self.model, self._target_names)
+        every = list(self._lines())
         more = len(every) - _NOTEBOOK_LINES
         notes = [f"{more:,} more lines; print the tree to see them all."] if more > 0 else []
-        return html_table(HEADER, every[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
+        return html_table(_HEADER, every[:_NOTEBOOK_LINES], caption=self._title(), notes=notes)
 
 
 def total_gains(gains: Iterable[tuple[str, float]]) -> Mapping[str, float]:
@@ -295,3 +301,15 @@ def required_labels(model: ModelType[X, Theta, S]) -> tuple[Hashable, ...]:
             "use predict, predict_mean or log_predictive"
         )
     return labels
+
+
+def lprs_under(
+    law: Law, model: Fitted[X, Theta, S], names: Names, features: TableLike, targets: Batch[X]
+) -> Floats:
+    """Each row's target under its own distribution. One that the model skips gets 0."""
+    require_aligned(features=features, targets=targets)
+    items = in_order(one_each(range(law.size), targets), names)
+    model.ss(items)  # so that a bad item is named by its place
+    found, rows = np.zeros(law.size), np.flatnonzero(present(model, items))
+    found[rows] = law.lprs(rows, take(items, rows))
+    return found

@@ -42,9 +42,7 @@ def parts(leaves):
 @pytest.mark.parametrize("criterion", [Evidence(), Bic(), Mml(), Penalty(1), Aic()], ids=repr)
 @pytest.mark.parametrize("model", [m.Categorical([0, 1, 2]), m.Poisson(), m.Gaussian()], ids=repr)
 def test_the_fast_learner_grows_the_plain_learners_tree(model, criterion, monkeypatch):
-    monkeypatch.setattr(
-        "fmodel.tree._levels._growth.with_pairs", lambda _, __, greedy, *___: greedy
-    )
+    monkeypatch.setattr("fmodel.tree._growth.with_pairs", lambda _, __, greedy, *___: greedy)
     for seed in range(2):
         rng = np.random.default_rng(seed)
         table = mixed_table(rng, 36)
@@ -106,7 +104,7 @@ def test_many_classes_and_categories_are_searched_in_pieces(monkeypatch):
     table = {"few": rng.choice(list("abcde"), 400), "many": rng.choice(list("abcdefghijkl"), 400)}
     ys = [a + b for a, b in zip(*table.values(), strict=True)]
     whole = grown(table, ys, m.Categorical(set(ys)))
-    monkeypatch.setattr("fmodel.tree._levels._splits._CELLS", 2000)
+    monkeypatch.setattr("fmodel.tree._splits._CELLS", 2000)
     assert grown(table, ys, m.Categorical(set(ys))) == whole
     assert len(whole.leaves) > 30
 

@@ -151,7 +151,7 @@ def test_cheaper_thresholds_never_split_a_table_that_would_stay_whole(monkeypatc
         return [grown(x[:, 1:], x[:, 0] < 0.2 + 0.6 * x[:, 1], m.Bernoulli()).depth for x in tables]
 
     averaged = depths()
-    monkeypatch.setattr("fmodel.tree._levels._growth.may_average", lambda _: False)
+    monkeypatch.setattr("fmodel.tree._growth.may_average", lambda _: False)
     in_full = depths()
     assert 0 < in_full.count(0) <= averaged.count(0)
     assert averaged != in_full

@@ -1,19 +1,18 @@
-"""Growing a tree past its criterion, a level at a time, and pruning it back."""
+"""The fast learner. It grows the plain learner's tree a whole level at a time, and looks ahead."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fmodel._engine import EVIDENCE
 from fmodel.core import Bools, Floats, Ints, Progress, labels_of
-from fmodel.tree._costs import Costs, Level, Runs, keep_freed_memory
-from fmodel.tree._levels._lines import PAIR_CATEGORIES, PAIR_TESTS, Lines
-from fmodel.tree._levels._splits import Search, Splits, categories, slack_of
-from fmodel.tree._plain import NodeCosts, may_average
+from fmodel.tree._costs import Costs
+from fmodel.tree._level import PAIR_CATEGORIES, PAIR_TESTS, Level, Lines, keep_freed_memory
+from fmodel.tree._plain import may_average
+from fmodel.tree._splits import Search, Splits, categories, slack_of
 
 FEW_ROWS, FEW_CUTS = 256, math.log(8)
 PAIR_LEVELS = 3
@@ -23,89 +22,90 @@ gains ``LUCKY`` times its price. A model of numbers can understate the noise, so
 gain that many times what the median feature does."""
 
 
-class PrunedTree(NamedTuple):
-    """A tree as lists with an entry for each node. The root is the first."""
+class Subtree(NamedTuple):
+    """A node of a pruned tree, with all that is below it."""
 
     rows: Ints
-    """The rows of the table, ordered so that those of each node stand together."""
-    spans: list[list[int]]
-    """Where each node's rows start and stop."""
-    children: list[list[int]]
-    """The two sides of a branch. They are 0 for a leaf."""
-    columns: list[int]
-    gains: list[float]
-    alike: list[bool]
+    n: float
+    alike: bool
+    as_side: float
+    """Its cost as one side of its parent's split."""
     cost: float
+    """That of its leaves and its splits."""
+    sides: tuple["Subtree", ...] = ()
+    column: int = -1
+    gain: float = 0.0
+    profit: float = 0.0
+    size: int = 1
+    """How many nodes it has."""
 
-    def leaf_spans(self, weights: Floats, least: float = 0.0) -> list[list[int]]:
-        """The spans of the leaves, in order. A node of less weight than ``least`` counts as one."""
-        before = np.append(0.0, weights[self.rows].cumsum()).tolist()
-        spans, waiting = [], [0]
+    def leaves(self, least: float = 0.0) -> Iterator["Subtree"]:
+        """A node of less weight than ``least`` counts as a leaf."""
+        waiting = [self]
         while waiting:
-            start, stop = span = self.spans[node := waiting.pop()]
-            if self.children[node][0] and before[stop] - before[start] >= least:
-                waiting += self.children[node]
+            if (node := waiting.pop()).sides and node.n >= least:
+                waiting += reversed(node.sides)
             else:
-                spans.append(span)
-        return sorted(spans)
+                yield node
 
-    def leaf_of(self, weights: Floats, least: float = 0.0) -> Ints:
-        """Each row's place among the ``leaf_spans``."""
-        return Runs(np.diff(self.leaf_spans(weights, least)).ravel()).owners[self.rows.argsort()]
+    def leaf_of(self, least: float = 0.0) -> Ints:
+        """For each row of the root, its place among the ``leaves``."""
+        found = np.empty(len(self.rows), np.int64)
+        for place, leaf in enumerate(self.leaves(least)):
+            found[leaf.rows] = place
+        return found
 
 
-class _Grown(NamedTuple):
-    """What is kept of a level. The last three are for the nodes that were split."""
-
-    spans: Ints
-    costs: NodeCosts[Floats]
-    alike: Bools
-    split: Bools
-    columns: Ints
-    prices: Floats
+Pruning: TypeAlias = Callable[[float], Subtree]
+"""A grown tree, pruned with its prices multiplied by any factor from 1 up."""
+_Grown: TypeAlias = tuple[list[Subtree], list[tuple[Any, ...]]]
+"""A level's nodes as leaves, and its splits."""
 
 
 @np.errstate(all="ignore")
 def grow(
-    search: Search, root: Costs, max_depth: float, lookahead: int, progress: Progress
-) -> Callable[[float], PrunedTree]:
-    """The tree, pruned with its prices multiplied by any factor from 1 up.
+    lines: Lines, costs: Costs, max_depth: float, lookahead: int, progress: Progress
+) -> Pruning:
+    """The tree from these costs of its root.
 
-    ``losses`` counts the splits in a row above each node that did not pay.
+    ``losses`` counts the splits in a row above each node that did not pay. A node's rows are a view
+    of one array, within which each level only reorders them.
     """
     keep_freed_memory()
-    costs, size, levels = root, len(root.level.rows), list[_Grown]()
+    search, size, levels = Search(lines), len(costs.level.rows), list[_Grown]()
     rows, starts, losses = np.empty(size, np.int64), np.zeros(1, np.int64), np.zeros(1, np.int64)
     while True:
-        level, depth = costs.level, len(levels)
+        level, nodes, depth = costs.level, costs.nodes, len(levels)
         rows[level.nodes.spread(starts) + level.nodes.offsets] = level.rows
-        seen = np.array([starts, starts + level.nodes.sizes]), costs.nodes, costs.alike
+        spans = map(slice, starts.tolist(), (starts + level.nodes.sizes).tolist())
+        fields = (own.tolist() for own in (level.n, costs.alike, nodes.side, nodes.leaf))
+        leaves = list(map(Subtree, map(rows.__getitem__, spans), *fields))
         may_lose = (losses < lookahead) & (depth + 1 < max_depth)
         if depth == max_depth or not (found := _chosen(search, costs, depth, losses, may_lose)):
-            levels.append(_Grown(*seen, np.zeros_like(may_lose), starts[:0], np.zeros(0)))
             progress(size, size)
-            return partial(_pruned, levels, rows, root.left_out())
+            return partial(_pruned, [*levels, (leaves, [])])
         splits, split, pays = found
         if not depth and pays[0]:
-            search = replace(search, averages=may_average(search.objective))
-        columns = search.lines.columns.take(splits.line[split])
-        levels.append(_Grown(*seen, split, columns, splits.price[split]))
-        losses = np.where(pays, 0, losses + _loss(search, level.n, splits.choice))
-        losses = np.concatenate([losses[split]] * 2)
+            search = Search(lines, averages=may_average(costs.objective))
+        places, columns = np.arange(len(split)), lines.columns.take(splits.line)
+        made = places, columns, nodes.whole, splits.price, slack_of(nodes.whole)
+        levels.append((leaves, list(zip(*(own[split].tolist() for own in made), strict=True))))
+        losses = np.tile(np.where(pays, 0, losses + _loss(costs, splits.choice))[split], 2)
         below = level.children(split, splits.holds, ordered=depth + 1 < max_depth)
-        starts = np.concatenate([starts[split], starts[split] + below.nodes.sizes[: len(columns)]])
-        costs = costs.at(below, np.concatenate([costs.priors[..., split]] * 2, axis=-1))
-        to_come = np.log(below.nodes.sizes) @ below.nodes.sizes / np.log(size)
+        costs, sizes = costs.at(below, np.tile(costs.priors[..., split], 2)), below.nodes.sizes
+        starts = np.concatenate([starts[split], starts[split] + sizes[: len(sizes) // 2]])
+        to_come = np.log(sizes) @ sizes / np.log(size)
         progress(size - int(min(to_come, size * (1 - (depth + 1) / max_depth))), size)
 
 
-def _loss(search: Search, n: Floats, choices: Floats) -> Ints:
+def _loss(costs: Costs, choices: Floats) -> Ints:
     """How much of the look-ahead a split uses up if it does not pay.
 
     A cut among many is seldom repaid, least of all in a small node. Nor is any cut in a tiny node,
     if a prior limits what its rows can gain.
     """
-    tiny = (n < PAIR_ROWS) & (search.objective.what == EVIDENCE)
+    n = costs.level.n
+    tiny = (n < PAIR_ROWS) & (costs.objective.what == EVIDENCE)
     return np.where(choices > FEW_CUTS, np.where(n < FEW_ROWS, 6, 2), np.where(tiny, 6, 1))
 
 
@@ -114,13 +114,13 @@ def _chosen(
 ) -> tuple[Splits, Bools, Bools] | None:
     """Each node's split, whether it is made, and whether it pays. None if none is made."""
     level, whole = costs.level, costs.nodes.whole
-    if not len(level.orders) or not costs.most_gain[level.n >= 2 * search.min_size].any():
+    if not len(level.orders) or not costs.most_gain[level.n >= 2 * costs.min_size].any():
         return None
     splits, bar = search.best(costs), whole - slack_of(whole)
     possible = (splits.cost < np.inf) & (costs.most_gain > splits.price)
     uncertain = splits.cost + splits.price >= bar
-    if depth < PAIR_LEVELS and not search.objective.fixed_price:
-        typical = 0.0 if labels_of(search.objective.model) else whole - splits.typical
+    if depth < PAIR_LEVELS and not costs.objective.fixed_price:
+        typical = 0.0 if labels_of(costs.objective.model) else whole - splits.typical
         uncertain |= whole - splits.cost < LUCKY * np.maximum(typical, splits.price)
     splits = with_pairs(search, costs, splits, uncertain & may_lose & possible, losses)
     pays = splits.cost + splits.price < bar
@@ -128,26 +128,21 @@ def _chosen(
     return (splits, split, pays) if split.any() else None
 
 
-def _pruned(levels: list[_Grown], rows: Ints, left_out: float, factor: float) -> PrunedTree:
+def _pruned(levels: list[_Grown], factor: float) -> Subtree:
     """The most profitable tree that cutting branches from this one can leave."""
-    count = sum(len(level.split) for level in levels)
-    children, columns, gains = np.zeros((2, count), int), np.zeros(count, int), np.zeros(count)
-    sides = profits = costs = np.zeros(0)  # of the level below
-    stop = count
-    for _, node, _, split, own, prices in reversed(levels):
-        start, k, nodes = stop - len(split), len(own), split.nonzero()[0]
-        gain = node.whole[split] - sides[:k] - sides[k:]
-        profit = gain - factor * prices + profits[:k] + profits[k:]
-        cost = prices + costs[:k] + costs[k:]
-        kept = profit > slack_of(node.whole[split])
-        children[:, start + nodes] = (stop + np.arange(2 * k).reshape(2, k)) * kept
-        columns[start + nodes], gains[start + nodes] = own, gain
-        sides, profits, costs, stop = node.side, np.zeros(len(split)), node.leaf.copy(), start
-        profits[nodes[kept]], costs[nodes[kept]] = profit[kept], cost[kept]
-    spans = np.concatenate([level.spans for level in levels], axis=1)
-    alike = np.concatenate([level.alike for level in levels])
-    lists = spans.T.tolist(), children.T.tolist(), columns.tolist(), gains.tolist(), alike.tolist()
-    return PrunedTree(rows, *lists, float(costs[0]) + left_out)
+    below: list[Subtree] = []
+    for leaves, splits in reversed(levels):
+        nodes = leaves.copy()
+        for j, (place, column, whole, price, slack) in enumerate(splits):
+            sides = yes, no = below[j], below[len(splits) + j]
+            gain = whole - yes.as_side - no.as_side
+            if (profit := gain - factor * price + yes.profit + no.profit) > slack:
+                cost, size = price + yes.cost + no.cost, 1 + yes.size + no.size
+                nodes[place] = nodes[place]._replace(
+                    cost=cost, sides=sides, column=column, gain=gain, profit=profit, size=size
+                )
+        below = nodes
+    return below[0]
 
 
 # The look at pairs of features that tell much together and little apart, as in XOR.
@@ -186,13 +181,13 @@ def _interacting(
     search: Search, costs: Costs, greedy: Splits, uncertain: Bools, losses: Ints
 ) -> tuple[Bools, Bools] | None:
     """The nodes whose best pair beats chance and the greedy split, and one test of each pair."""
-    level, pairs, cell = costs.level, search.lines.pairs, search.min_size
+    level, pairs, cell = costs.level, search.lines.pairs, costs.min_size
     gain = costs.nodes.whole - greedy.cost
     bar = np.where(gain > greedy.price, gain, 0.0)
-    if search.objective.what == EVIDENCE:
+    if costs.objective.what == EVIDENCE:
         cell, bar = max(cell, PAIR_CELL), PAIR_MARGIN * np.maximum(gain, greedy.price)
         uncertain = uncertain & (level.n >= PAIR_ROWS * (1 + losses))
-    bar += search.objective.model.dof / 2 + math.log(max(len(pairs), 1))  # what chance can give
+    bar += costs.objective.model.dof / 2 + math.log(max(len(pairs), 1))  # what chance can give
     uncertain = (
         uncertain & (level.n >= max(4 * cell, math.sqrt(len(pairs)))) & (costs.most_gain > bar)
     )
@@ -221,11 +216,11 @@ def _refined(search: Search, costs: Costs, holds: Bools) -> Splits:
 
 def _outlook(search: Search, costs: Costs, splits: Splits) -> tuple[Floats, Floats]:
     """The cost of each split's sides; and that plus its price, less what they could gain next."""
-    found, priors = splits.cost < np.inf, costs.priors
+    found = splits.cost < np.inf
     now, later = np.full((2, len(found)), np.inf)
     if found.any():
-        inherited = np.concatenate([priors[..., found]] * 2, axis=-1)
-        sides = costs.at(costs.level.children(found, splits.holds), inherited)
+        priors = np.tile(costs.priors[..., found], 2)
+        sides = costs.at(costs.level.children(found, splits.holds), priors)
         after = search.best(sides)
         profits = np.maximum(sides.nodes.whole - after.cost - after.price, 0)
         now[found] = sides.nodes.side.reshape(2, -1).sum(axis=0)

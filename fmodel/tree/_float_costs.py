@@ -1,7 +1,7 @@
-"""One block of a float form over one level: its states, and its sweeps along sorted lines."""
+"""Costs from a model's float form, for all the nodes of a level at once."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -15,19 +15,173 @@ from fmodel._engine import (
     TALLY,
     Block,
     BuiltinFormulas,
+    FloatForm,
     PackedForm,
     block_costs,
+    centred,
     lgamma,
+    merged,
+    scanned,
 )
-from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs._level import Level, Runs, on_grid, slices
+from fmodel.core import Bools, Floats, Ints, S, Theta
+from fmodel.tree._costs import Costs, finite_cost
+from fmodel.tree._level import Level, Runs, on_grid, slices
+from fmodel.tree._plain import RECENTRING, NodeCosts
 
 TINY = 1e-280
 """Stands for a count of 0, where that would divide or go under a logarithm."""
-_CELLS = 1 << 16  # of the states that NumPy makes at a time
-_UNINTERRUPTED = 1 << 22  # fields of states in one compiled call, which Ctrl-C cannot stop
-_STATES = 264  # that the kernel makes and then costs while they are in the cache
+_SWEPT_CELLS = 1 << 16  # of the states that NumPy sweeps at a time
+_CROSSED_CELLS = 1 << 19  # of the states of pairs of tests that are held at a time
 _FEW_CLASSES = 6  # among more, most counts are 0, and it pays to skip them
+_FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both sides of a cut
+_UNINTERRUPTED = 1 << 22  # fields of states in one compiled call, which Ctrl-C cannot stop
+
+
+def sweep_seconds(cuts: float, form: FloatForm[Theta, S]) -> float:
+    """Roughly how long NumPy takes over so many cuts, if compiled code would be faster."""
+    return 0.0 if _of_classes(form) else form.seconds(1, cuts) + cuts * form.width * _FIELD_SECONDS
+
+
+def _of_classes(form: FloatForm[Theta, S]) -> bool:
+    return all(block.shape == TALLY for block in form.blocks)
+
+
+@dataclass(frozen=True, eq=False)
+class FloatCosts(Costs):
+    """Here a prior is a state."""
+
+    form: FloatForm[Any, Any]
+    packed: PackedForm | None
+
+    @cached_property
+    def _blocks(self) -> list[tuple["Sums", slice]]:
+        what, pairs = self.objective.what, zip(self.form.blocks, self.form.fields, strict=True)
+        return [
+            ((Tallies if b.shape == TALLY else Sums)(b, what, self.level, self.packed, j), fields)
+            for j, (b, fields) in enumerate(pairs)
+        ]
+
+    def _costs(self, states: Floats, what: int, priors: Floats) -> Floats:
+        return reduce(np.add, (b.costs(states[f], what, priors[f]) for b, f in self._blocks))
+
+    @cached_property
+    def _node_costs(self) -> tuple[NodeCosts[Floats], Floats]:
+        states = np.concatenate([block.states for block, _ in self._blocks])
+        if (what := self.objective.what) != EVIDENCE:
+            side = self._finite(self._costs(states, what, self.given))
+            return NodeCosts(side, side, side), self.given
+        below, paid = centred(self.form, self.given, states), RECENTRING
+        both = np.concatenate([states, states], 1), what, np.concatenate([self.given, below], 1)
+        side, whole = self._costs(*both).reshape(2, -1)
+        leaf = self._finite(side)
+        while (better := (whole + paid < leaf) & ~self.alike).any():
+            leaf = np.where(better, whole + paid, leaf)
+            below = np.where(better, centred(self.form, below, states), below)
+            whole, paid = self._costs(states, what, below), paid + RECENTRING
+        return NodeCosts(side, leaf, whole), below
+
+    def _finite(self, costs: Floats) -> Floats:
+        for node in (~np.isfinite(costs)).nonzero()[0]:
+            self._refuse(costs[node], np.flatnonzero(self.level.nodes.owners == node))
+        return costs
+
+    @cached_property
+    def alike(self) -> Bools:
+        return reduce(np.logical_and, (block.alike() for block, _ in self._blocks))
+
+    @cached_property
+    def most_gain(self) -> Floats:
+        """The cost of classes is never negative."""
+        return np.where(self.alike, 0.0, self.nodes.whole if _of_classes(self.form) else np.inf)
+
+    def left_out(self) -> float:
+        bases, weights = self.form.log_bases()[self.level.rows], self.level.weights
+        return -float(bases.sum() if weights is None else bases @ weights)
+
+    def _refuse(self, cost: float, *sides: Ints) -> None:
+        """The sides are first costed from their statistics, so that a user's function can raise."""
+        for side in sides if len(self.items) else ():
+            self.objective.cost(self.objective.model.ss(self._xs(side)))
+        finite_cost(cost)
+
+    def cuts(self, orders: Ints, stops: Bools) -> Floats:
+        nodes, stops = self.level.nodes, self._allowed(orders, stops)
+        found = np.where(stops, 0.0, np.inf)
+        for block, fields in self._blocks:
+            block.add_cuts(orders, stops, self.priors[fields], found)
+        if not found.min(initial=0) > -np.inf:
+            line, at = np.argwhere(~(found > -np.inf))[0]
+            start, stop = nodes.starts[nodes.owners[at]], nodes.stops[nodes.owners[at]]
+            self._refuse(found[line, at], orders[line, start : at + 1], orders[line, at + 1 : stop])
+        return found
+
+    def grouped(self, members: Ints, groups: Runs) -> Floats:
+        states = np.zeros((self.form.width, len(groups) + 1))
+        for block, fields in self._blocks:
+            states[fields, :-1] = block.grouped(members, groups)
+        return states
+
+    def merged(self, a: Floats, b: Floats) -> Floats:
+        return merged(self.form, a, b)
+
+    def scanned(self, entries: Floats) -> Floats:
+        return scanned(self.form, entries)
+
+    def sides(self, entries: Floats, nodes: Ints) -> Floats:
+        """NaN becomes ``-inf``, so that the search chooses it and it is then refused."""
+        costs = self._costs(entries, self.objective.what, self.priors.take(nodes, axis=1))
+        return np.fmax(costs, -np.inf)
+
+    def confirmed(self, costs: Floats, orders: Ints, inside: Bools) -> Floats:
+        for line, node in zip(*(costs == -np.inf).nonzero(), strict=True):
+            own, rows = self.level.nodes.owners == node, orders[line]
+            self._refuse(-np.inf, rows[own & inside[line]], rows[own & ~inside[line]])
+        return costs
+
+    def interactions(self, nodes: Ints, tests: Bools, pairs: Ints, least: int) -> Floats:
+        found, count = np.empty((len(nodes), len(pairs))), len(tests)
+        a, b = pairs.T
+        for some in slices(len(nodes), self.form.width * count**2, _CROSSED_CELLS):
+            both = np.stack([self._crossed(node, tests) for node in nodes[some].tolist()], axis=1)
+            whole, yes, joint = both[..., :1, 0], both[..., 1:, 0], both[..., a + 1, b + 1]
+            first, second = yes[..., a] - joint, yes[..., b] - joint
+            cells = [joint, first, second, whole - joint - first - second, yes, whole - yes, whole]
+            sums = np.concatenate(cells, axis=2)
+            costs = self._fits_of(sums, nodes[some], least)
+            crossed, alone = costs[:, : 4 * len(a)], costs[:, 4 * len(a) : -1]
+            alone = alone[:, :count] + alone[:, count:]
+            crossed = crossed.reshape(-1, 4, len(a)).sum(axis=1)
+            found[some] = alone[:, a] + alone[:, b] - costs[:, -1:] - crossed
+        return found
+
+    def _crossed(self, node: int, tests: Bools) -> Floats:
+        """The sums over a node's rows that pass each two tests. The first test is passed by all.
+
+        The first field is the weight of the rows, which a lone block counts by itself.
+        """
+        level, count, total = self.level, len(tests) + 1, np.zeros(1)
+        for some in slices(
+            int(level.nodes.sizes[node]), self.form.width * count, _CROSSED_CELLS // 4
+        ):
+            rows = level.nodes.starts[node] + np.arange(some.start, some.stop)
+            holds = np.vstack([np.ones(len(rows)), tests[:, rows[0] : rows[-1] + 1]])
+            terms = [block.terms(rows, node) for block, _ in self._blocks]
+            if len(terms) > 1:
+                terms.insert(0, holds[:1] if level.weights is None else level.weights[None, rows])
+            total = total + (np.vstack(terms)[:, None] * holds).reshape(-1, len(rows)) @ holds.T
+        return total.reshape(-1, count, count)
+
+    def _fits_of(self, sums: Floats, nodes: Ints, least: int) -> Floats:
+        """``COST`` of sums that ``_crossed`` gave, or NaN if they are of too few rows."""
+        enough = (sums[0] >= least).ravel().nonzero()[0]
+        own = sums[-self.form.width :].reshape(self.form.width, -1).take(enough, axis=1)
+        owners = nodes[enough // sums.shape[2]]
+        costs = np.full(sums.shape[1:], np.nan)
+        costs.ravel()[enough] = sum(
+            block.costs(block.states_of(own[fields], owners), COST, None)
+            for block, fields in self._blocks
+        )
+        return costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +221,13 @@ class Sums:
         same = (items == first).all(axis=0) | np.isnan(items[0]) & np.isnan(first[0])
         return nodes.least(np.asarray(same))
 
+    def costs(self, states: Floats, what: int, priors: Floats | None) -> Floats:
+        return np.where(states[0] > 0, block_costs(self.block, states, what, priors), 0.0)
+
     @cached_property
     def states(self) -> Floats:
         """The state of each node."""
         return self.grouped(np.arange(len(self.level.rows)), self.level.nodes)
-
-    def costs(self, states: Floats, what: int, priors: Floats | None) -> Floats:
-        return np.where(states[0] > 0, block_costs(self.block, states, what, priors), 0.0)
 
     def grouped(self, members: Ints, groups: Runs) -> Floats:
         """The state of each group of these positions."""
@@ -127,27 +281,23 @@ class Sums:
 
     def add_cuts(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
         """Add the block's share of ``Costs.cuts`` to ``out``, which is infinite but at stops."""
-        if self.packed is None or (self.block.shape == TALLY and self.what != COST):
+        if self.packed is None:
             self._sweep(orders, stops, priors, out)
             return
-        from fmodel.tree._costs._kernels import add_cuts
+        from fmodel.tree._kernel import add_cuts
 
-        (columns, weights), nodes, width = self._read, self.level.nodes, self.block.width
-        known = _class_term(np.arange(1.0 + nodes.sizes.max() * (self.block.shape == TALLY)), None)
+        columns, weights = self._read
         rows = columns if weights is None else np.vstack([columns, weights])
-        data = self.packed, self.number, self.what, rows, priors.copy(), known
-        lined = np.empty((len(rows), nodes.sizes.max()))
-        room = lined, np.empty(width), np.zeros((self.packed.width, _STATES)), np.empty(_STATES)
-        for some in slices(len(orders), width * orders.shape[1], _UNINTERRUPTED):
-            lines = orders[some], stops[some], nodes.stops, out[some].ravel()
-            add_cuts(*(*data, *lines, *room), np.arange(_STATES))
+        given = self.packed, self.number, self.what, rows, priors.copy(), self.level.nodes.stops
+        for some in slices(len(orders), self.block.width * orders.shape[1], _UNINTERRUPTED):
+            add_cuts(*given, orders[some], stops[some], out[some].ravel())
 
     def _sweep(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
         """The far side of a cut is a head of the line that has each node's rows in reverse."""
         nodes, size = self.level.nodes, orders.shape[1]
         mirror = nodes.spread(nodes.stops - 1) - nodes.offsets
         crowded = self._broadcasts and 4 * np.count_nonzero(stops) > stops.size
-        for some in slices(len(orders), self.block.width * size, _CELLS):
+        for some in slices(len(orders), self.block.width * size, _SWEPT_CELLS):
             states = self._heads(np.concatenate([orders[some], orders[some].take(mirror, axis=1)]))
             if crowded:  # then what depends on the counts and the prior alone is worked out once
                 costs = block_costs(self.block, states, self.what, nodes.spread(priors))
@@ -207,6 +357,7 @@ class Tallies(Sums):
         return super().costs(states, MESSAGE, None)
 
     def costs(self, states: Floats, what: int, priors: Floats | None) -> Floats:
+        """With no loop over the classes, which is a hundred times slower for a thousand."""
         seen = states != 0 if len(states) > _FEW_CLASSES else slice(None)
         own = None if priors is None or what != EVIDENCE else priors[seen]
         terms = np.zeros(states.shape)
@@ -214,7 +365,7 @@ class Tallies(Sums):
         costs: Floats = terms[0] - terms[1:].sum(axis=0)
         return costs + self._message(states[0]) if what == MESSAGE else costs
 
-    def _sweep(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
+    def add_cuts(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
         """A stable sort by class lines up the rows of each class in each node, in their order."""
         nodes, weights = self.level.nodes, self._read[1]
         keys = self._classes.astype(np.min_scalar_type(self.block.width))

@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fmodel._engine import COST, Objective, tolerance
-from fmodel.core import Bools, Floats, Ints
-from fmodel.tree._costs import Costs, Entries, Level, Runs
-from fmodel.tree._levels._lines import MISSING, Lines
+from fmodel._engine import Objective, tolerance
+from fmodel.core import Bools, Floats, Ints, S, Theta, X
+from fmodel.tree._costs import Costs, Entries
+from fmodel.tree._level import MISSING, Level, Lines, Runs, as_count
 from fmodel.tree._plain import BRANCH, set_nats, stated
+
+ALL_SUBSETS = 8  # up to so many categories in a node, every set of them is tried: 127 sets
+_CELLS = 1 << 16  # of the statistics of the sets that are tried at a time
 
 
 class Splits(NamedTuple):
@@ -60,8 +63,6 @@ def slack_of(costs: Floats) -> Floats:
 @dataclass(frozen=True)
 class Search:
     lines: Lines
-    objective: Objective[Any, Any, Any]
-    min_size: int
     averages: bool = False
     """Whether a threshold costs its ``averaged_nats``."""
 
@@ -82,10 +83,11 @@ class Search:
         charged = np.concatenate([offer.charged for offer in offers])
 
         varying = (counts > 0).sum(axis=0) - (counts[lines.seconds] > 0).sum(axis=0)
-        nats = stated(self.objective, BRANCH + np.log(np.maximum(varying, 1)) + charged, level.n)
-        prices = costs.nodes.due(self._prices(level.n, nats, least))
-        totals = (least + (prices - prices.min(axis=0)))[lines.by_column]
-        line = lines.by_column.take((totals <= totals.min(axis=0) + slack).argmax(axis=0))
+        nats = stated(costs.objective, BRANCH + np.log(np.maximum(varying, 1)) + charged, level.n)
+        prices = costs.nodes.due(_prices(costs.objective, level.n, nats, least < np.inf))
+        by_column = lines.columns.argsort(kind="stable")
+        totals = (least + (prices - prices.min(axis=0)))[by_column]
+        line = by_column.take((totals <= totals.min(axis=0) + slack).argmax(axis=0))
 
         places, holds = nodes.spread(line * size) + np.arange(size), np.empty(size, np.bool_)
         along = offers[0].along(places)
@@ -115,9 +117,8 @@ class Search:
             return np.arange(len(places)) <= nodes.spread(stop)
 
         least, choices = nodes.least(cuts), np.log(ways)
-        if self.averages:
-            return _Offers(least, choices, self._averaged(level, stops, cuts, least), along)
-        return _Offers(least, choices, choices, along)
+        charged = self._averaged(level, stops, cuts, least) if self.averages else choices
+        return _Offers(least, choices, charged, along)
 
     def _averaged(self, level: Level, stops: Bools, cuts: Floats, least: Floats) -> Floats:
         """``averaged_nats`` of each swept line in each node. A feature's two lines share it."""
@@ -157,23 +158,16 @@ class Search:
         found = costs.confirmed(found, orders, holds) if len(parts) == 1 else found
         return _Offers(found, nats, nats, lambda places: holds.take(places, mode="clip"))
 
-    def _prices(self, n: Floats, cuts: Floats, costs: Floats) -> Floats:
-        """The criterion is asked once for each node, if its price is known to follow the cut."""
-        objective, possible = self.objective, costs < np.inf
-        if objective.charges_for_cut and objective.what != COST:
-            return cuts  # a leaf's own cost pays for its parameters
-        if objective.charges_for_cut or objective.fixed_price:
-            sizes = np.maximum(n, 1).tolist()
-            known = {size: objective.price(as_count(size), 0.0) for size in set(sizes)}
-            return np.add([known[size] for size in sizes], cuts * objective.charges_for_cut)
-        prices, sizes = np.zeros(cuts.shape), np.broadcast_to(n, cuts.shape)[possible].tolist()
-        prices[possible] = list(map(objective.price, map(as_count, sizes), cuts[possible].tolist()))
-        return prices
 
-
-def as_count(weight: float) -> int:
-    """A total weight, as an ``int`` if it is whole. A count stands for it in signatures."""
-    return int(weight) if weight % 1 == 0 else weight  # type: ignore[return-value]
+def _prices(objective: Objective[X, Theta, S], n: Floats, cuts: Floats, possible: Bools) -> Floats:
+    """The criterion is asked once for each size of node, if its price follows the cut."""
+    if objective.charges_for_cut or objective.fixed_price:
+        sizes = np.maximum(n, 1).tolist()
+        known = {size: objective.price(as_count(size), 0.0) for size in set(sizes)}
+        return np.add([known[size] for size in sizes], cuts * objective.charges_for_cut)
+    prices, sizes = np.zeros(cuts.shape), np.broadcast_to(n, cuts.shape)[possible].tolist()
+    prices[possible] = list(map(objective.price, map(as_count, sizes), cuts[possible].tolist()))
+    return prices
 
 
 def categories(level: Level, ends: Bools) -> tuple[Runs, Runs]:
@@ -182,10 +176,6 @@ def categories(level: Level, ends: Bools) -> tuple[Runs, Runs]:
     sizes = stops.copy()
     sizes[1:] -= stops[:-1]
     return Runs(sizes), Runs(level.nodes.total(ends).ravel())
-
-
-ALL_SUBSETS = 8  # up to so many categories in a node, every set of them is tried: 127 sets
-_CELLS = 1 << 16  # of the statistics of the sets that are tried at a time
 
 
 class Menus(NamedTuple):
