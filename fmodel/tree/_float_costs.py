@@ -357,7 +357,7 @@ class Tallies(Sums):
         return super().costs(states, MESSAGE, None)
 
     def costs(self, states: Floats, what: int, priors: Floats | None) -> Floats:
-        """With no loop over the classes, which is a hundred times slower for a thousand."""
+        """With no loop over the classes, of which there may be thousands."""
         seen = states != 0 if len(states) > _FEW_CLASSES else slice(None)
         own = None if priors is None or what != EVIDENCE else priors[seen]
         terms = np.zeros(states.shape)

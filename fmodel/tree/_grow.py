@@ -213,8 +213,10 @@ def costs_at(
     if is_iterative(model) and (scored := ScoredCosts(*exact)).informative:
         return scored
     path = choose_path(model, items, objective.what, partial(sweep_seconds, cuts))
-    # A fitted prior of labels is not the Dirichlet that tallies assume.
-    if path.form is None or any(b.shape == TALLY and b.constants for b in path.form.blocks):
+    # Tallies assume a Dirichlet, whose one constant is its weight. A fitted prior has more.
+    if path.form is None or any(
+        b.shape == TALLY and len(b.constants) > 1 for b in path.form.blocks
+    ):
         return Costs(*exact)
     prior = prior_state(path.form) if objective.what == EVIDENCE else np.zeros(0)
     priors = prior[:, None].repeat(len(root.nodes), axis=1)

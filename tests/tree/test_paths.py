@@ -109,6 +109,12 @@ def test_many_classes_and_categories_are_searched_in_pieces(monkeypatch):
     assert len(whole.leaves) > 30
 
 
+def test_classes_are_swept_as_arrays_and_not_item_by_item(monkeypatch):
+    x = np.random.default_rng(0).random((200, 2))
+    monkeypatch.setattr(m.Categorical, "remove_ss", None)
+    assert len(grown(x, (3 * x[:, 0]).astype(int), m.Categorical(range(3))).leaves) == 3
+
+
 def test_an_ordinary_table_does_not_load_numba():
     code = """
 import sys, numpy as np
