@@ -1,9 +1,12 @@
-"""Fitting a hidden Markov model: the mixture's learner, on blocks of a series and less outliers."""
+"""Fitting a hidden Markov model by Baum-Welch: the mixture's EM, with forward-backward as E-step.
+
+The mixture's learner searches blocks of a long series, and runs again without any outliers.
+"""
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from returns.result import Result
@@ -19,40 +22,49 @@ from fmodel.core import (
     Family,
     Floats,
     FmodelError,
-    ParameterError,
+    Ints,
     Progress,
     S,
     Theta,
     X,
     fallible,
     require_capability,
-    show,
 )
 from fmodel.core._batches import Items, take
 from fmodel.core._support import FrozenMap, whole_number
-from fmodel.hmm._em import BaumWelch, HmmSearch, transitions_of
 from fmodel.hmm._hmm import MOST_STATES, Hmm
-from fmodel.hmm._inference import LEAST_CHANCE, chain_of, smoothed, starts_of
+from fmodel.hmm._recursions import LEAST_CHANCE, Smoothed, chain_of, smoothed, starts_of
 from fmodel.mixture import (
-    NO_ITEMS,
+    BLUR,
+    Candidate,
     Data,
     Earlier,
     EarlierS,
+    Em,
     FamilyFor,
+    Geometry,
     Given,
     Learner,
-    Observations,
     Options,
     Parameters,
-    Start,
+    Search,
+    Update,
     as_fitted,
-    calibrated_on,
     items_of,
     normalised,
-    observe,
+    require_items,
     run_em,
 )
 
+_STRETCHES = (5, 0.2)
+"""A start from stretches of the series uses from so many items up to this share of them, so that
+some stretch lies within one visit to a regime, however long visits are."""
+_PSEUDO_COUNT = 0.1
+"""Of each transition in a start, so that none is impossible."""
+_RANDOM_CHAIN = 0.5
+"""The Dirichlet weight of a random start's transitions. Jeffreys' prior favours a few moves."""
+_BEGINNINGS = 3
+"""How many other first states are tried: those that suit the first items best."""
 _CHAIN_PRIOR = 1.0
 """The items that the prior on the first state is worth, and that on the moves from each state. It
 is the weight that BIC assumes, and costs the fitted data at most a nat for each state."""
@@ -60,12 +72,109 @@ _BLOCK = 100
 """A long series is searched on blocks of so many items, which are spread evenly over it."""
 _PASSES = 20, 300
 """About how many iterations a fit takes from a start, and with a search."""
+_COMPARING = 20, 1e-6
+"""``max_iter`` and ``tol`` on all of a long series, for a start that was found on blocks."""
 _MOST_OUTLIERS = (5, 0.04)
 """More items than this number, or this share, are a regime of their own."""
 _OUTLYING = 32.0
 """The nats by which an outlier is less likely than any other item. It is 8 standard deviations,
 which the tails of real returns seldom reach beyond the next largest."""
 _TRACE = 1e-30
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaumWelch(Em[X, Theta, S]):
+    """An item of weight 0 takes a step of the chain, and says nothing about its state."""
+
+    starts: Bools
+    passes: int
+    """About how many iterations will be run."""
+    least: float = LEAST_CHANCE
+    """A lower probability counts as this, which allows the quicker recursions."""
+
+    @cached_property
+    def _ignored(self) -> Ints:
+        return np.flatnonzero(self.weights == 0)
+
+    def smoothed(self, at: Parameters[Theta]) -> Smoothed:
+        densities = self.log_densities(at.components)
+        densities[:, self._ignored] = 0.0
+        chain = chain_of(*(np.maximum(own, self.least) for own in (at.weights, at.transitions)))
+        return smoothed(chain, densities, self.starts, self.passes)
+
+    def expect(self, at: Parameters[Theta]) -> tuple[Floats, Floats]:
+        (shares, _), terms = self.smoothed(at)
+        return terms, shares
+
+    def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
+        (shares, counts), terms = self.smoothed(at)
+        counts += 1e-200 * at.transitions  # so that a state that is never left keeps its moves
+        initial = normalised(shares.compress(self.starts, axis=1).sum(axis=1))
+        better = Parameters(initial, self.estimates(shares, at.components), counts)
+        statistics = partial(self.statistics, shares, at.components)
+        return Update(float(terms.sum()), self.n, better, statistics)
+
+    def maximise(self, shares: Floats, current: Batch[Theta] = ()) -> Parameters[Theta]:
+        """A start from shares alone, which takes the states of neighbours to be independent."""
+        counts = (shares[:, :-1] * ~self.starts[1:]) @ shares[:, 1:].T + _PSEUDO_COUNT
+        initial = np.full(len(shares), 1 / len(shares))
+        return Parameters(initial, self.estimates(shares, current), counts)
+
+
+@dataclass(frozen=True)
+class HmmSearch(Search[X, Theta, S]):
+    """The mixture's search, with more kinds of start, which use the order of the items."""
+
+    em: BaumWelch[X, Theta, S]
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        first, *others = (usual := super().geometry).clusterings
+        return usual._replace(clusterings=(first, partial(_by_stretches, self.em), *others))
+
+    def best(self, k: int, smaller: Parameters[Theta] | None = None) -> Candidate[Theta]:
+        """The best fit of the mixture's search, unless a start that only a chain has beats it."""
+        best = super().best(k, smaller)
+        if k > 1:
+            rng = np.random.default_rng([self.seed, k, 1])
+            chains = (partial(self._random_chain, k, turn, rng) for turn in range(self.restarts))
+            best = self.race(chains, self.race([partial(self._left_to_right, k)], best))
+            # EM soon settles on one first state, and each choice leads to a maximum of its own.
+            at, nearly_sure = best.end.blurred(), np.eye(k) * (1 - BLUR) + BLUR / k
+            suited = self.em.expect(at)[1] @ self.em.starts
+            others = [j for j in (-suited).argsort() if j != best.end.weights.argmax()]
+            firsts = (partial(replace, at, weights=nearly_sure[j]) for j in others[:_BEGINNINGS])
+            best = self.race(firsts, best)
+        return replace(best, start=best.end.blurred())
+
+    def _random_chain(self, k: int, turn: int, rng: np.random.Generator) -> Parameters[Theta]:
+        """Blurred clusters under random transitions, for states that differ in what follows."""
+        shares = self.divided(np.ones(len(self.em.starts)), k, turn, rng)
+        at = self.em.maximise((shares + 1 / k) / 2)
+        return replace(at, moves=rng.dirichlet(np.full(k, _RANDOM_CHAIN), k)).blurred()
+
+    def _left_to_right(self, k: int) -> Parameters[Theta]:
+        """The start in which every sequence spends an equal time in each state in turn."""
+        firsts, n = np.flatnonzero(self.em.starts), len(self.em.starts)
+        sizes = np.diff(firsts, append=n)
+        stages = k * (np.arange(n) - firsts.repeat(sizes)) // sizes.repeat(sizes)
+        return self.em.maximise((stages == np.arange(k)[:, None]) * (1 - BLUR) + BLUR / k)
+
+
+def _by_stretches(em: Em[X, Theta, S], weights: Floats, k: int, rng: np.random.Generator) -> Ints:
+    """Fit k random stretches, and give each item to the one that suits its neighbourhood best.
+
+    This finds regimes whose items overlap, and that differ in their spread or their dynamics.
+    """
+    n, (fewest, most) = len(weights), _STRETCHES
+    reach = math.ceil(math.exp(rng.uniform(math.log(fewest), math.log(fewest + most * n))) / 2)
+    centres = rng.choice(n, k, p=weights / weights.sum())
+    near = np.abs(np.arange(n) - centres[:, None]) <= reach
+    densities = em.log_densities(em.estimates((near + 1 / n) * (weights + 1e-9)))
+    densities = np.nan_to_num(densities, neginf=-1e300)
+    sums = np.cumsum((densities - densities.max(axis=0)).clip(-20) * weights, axis=1)
+    ahead, behind = np.minimum(np.arange(n) + 2, n - 1), np.maximum(np.arange(n) - 3, 0)
+    return np.asarray((sums[:, ahead] - sums[:, behind]).argmax(axis=0))
 
 
 def fit_hmm(
@@ -87,23 +196,17 @@ def fit_hmm(
 ) -> Result[Hmm[X, Theta, S], FmodelError]:
     """A hidden Markov model over any family, fitted by EM.
 
+    The options that are not listed here mean what they do in ``fit_mixture``.
+
     Args:
         data: The items in order. Several sequences stand end to end.
         family: The model type of each state.
         n_states: How many states to fit. By default the criterion chooses.
         lengths: The number of items in each sequence, if there are several.
-        criterion: When one more state is worth having.
-        estimator: The M-step for each state's theta; by default the mle.
         start: A model to go on from, in place of the search for a start. No item then counts as
             an outlier.
-        max_iter: The most iterations of EM from the start.
-        tol: EM has converged when an iteration gains less than this many nats per item. At 0 it
-            runs exactly ``max_iter`` iterations.
         max_states: The most states that the criterion may choose.
-        restarts: How many random starts the search tries for each number of states.
         sample_size: Of more items than this, the search looks at blocks of the series.
-        seed: Fixes the blocks and the starts.
-        progress: Told ``(done, total)`` from time to time.
 
     >>> from fmodel import run
     >>> from fmodel.models import Poisson
@@ -115,28 +218,14 @@ def fit_hmm(
     @fallible
     def fitted() -> Hmm[X, Theta, S]:
         require_capability(family, Family, "fit_hmm")
-        whole_number("max_states", max_states, most=MOST_STATES)
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_states, max_states, _start_of(start), "state", MOST_STATES)
+        options = Options(Hmm, *effort, n_states, max_states, start)
+        whole_number("max_states", max_states, most=MOST_STATES)
         items, columns = items_of(data, family, options.columns)
-        return replace(
-            _fit(family, items, starts_of(lengths, len(items)), options), columns=columns
-        )
+        hmm = _fit(family, items, starts_of(lengths, len(items)), options)
+        return replace(hmm, columns=columns)
 
     return fitted()
-
-
-def _start_of(start: Hmm[Earlier, Theta, EarlierS] | None) -> Start[Theta] | None:
-    """What the start rules out stays out, and that is nothing if it was fitted."""
-    if start is None:
-        return None
-    if not isinstance(start, Hmm):
-        raise ParameterError(
-            f"start must be an Hmm, not {show(start)}; make one with Hmm.of(...), "
-            "or take one from a Result with run(...)"
-        )
-    initial, transitions = start._probabilities
-    return Start(Parameters(initial, start.states, transitions), start.family, start.columns)
 
 
 def _fit(
@@ -144,73 +233,61 @@ def _fit(
 ) -> Hmm[X, Theta, S]:
     """The fit, made again with a background for any outliers if they cost the others a state."""
     family.ss(items)  # so that a bad item is named by its place in all the data
-    em = _em(family, items, np.ones(len(items)), starts, options)
+    require_items(read := Em(family, items, once=True))
+    em = _em(read, starts, options)
     first = _fitted(em, options)
     if options.start or options.size == 1:
         return first
     terms, shares = em.expect(Parameters(first.initial, first.states, first.transitions))
     with suppress(DataError):  # without them, there may be too few items
-        if (outliers := _outliers(em.data, shares)).any():
-            rest = _em(family, items, np.where(outliers, 0.0, 1.0), starts, options)
+        if (outliers := _outliers(em, shares)).any():
+            rest = _em(replace(read, counts=np.where(outliers, 0.0, 1.0)), starts, options)
             second = _fitted(rest, replace(options, progress=None))
             gain = second.log_likelihood - float(terms[~outliers].sum())
-            price = (first.family.dof / 2 + len(first.states)) * math.log(em.data.n)
+            price = (first.family.dof / 2 + len(first.states)) * math.log(em.n)
             if len(second.states) < len(first.states) or gain > price:
                 return _with_background(second, outliers, em, options.criterion)
     return first
 
 
-def _em(
-    family: Family[X, Theta, S],
-    items: Items[X],
-    weights: Floats,
-    starts: Bools,
-    options: Options[Theta, S],
-) -> BaumWelch[X, Theta, S]:
+def _em(read: Em[X, Theta, S], starts: Bools, options: Options[Theta, S]) -> BaumWelch[X, Theta, S]:
     """EM over the items of weight 1, for the family as calibrated on them."""
-    if not (n := round(observe(family, items, weights, once=True).n)):
-        raise DataError(NO_ITEMS)
-    if (k := options.size or 1) > n:
-        raise DataError(f"{k} states need at least {k} items, not {n}; ask for fewer states")
-    usual = items if weights.all() else take(items, np.flatnonzero(weights))
-    model = calibrated_on(family, usual)  # with weights, they would have no order
-    data = observe(model, items, weights, options.estimator)
-    data.warn_of_lost_cells()
-    at = options.start and options.start.parameters
-    least = min(LEAST_CHANCE, at.weights.min(), transitions_of(at).min()) if at else LEAST_CHANCE
-    return BaumWelch(data, starts, _PASSES[at is None], least)
+    if (k := options.size or 1) > read.n:
+        raise DataError(f"{k} states need at least {k} items, not {read.n:.0f}; ask for fewer")
+    usual = read if np.all(read.counts) else read.some(np.flatnonzero(read.counts))
+    model = usual.calibrated(None)  # with weights, the items would have no order
+    at = options.start and options.start._parameters
+    least = min(LEAST_CHANCE, at.weights.min(), at.transitions.min()) if at else LEAST_CHANCE
+    data = model, read.items, read.weights, options.estimator
+    return BaumWelch(*data, starts=starts, passes=_PASSES[at is None], least=least)
 
 
 def _fitted(em: BaumWelch[X, Theta, S], options: Options[Theta, S]) -> Hmm[X, Theta, S]:
-    data, sampled = em.data, len(em.starts) > options.sample_size
+    sampled = len(em.starts) > options.sample_size
     few = _in_blocks(em, options.sample_size, options.seed) if sampled else em
     search = HmmSearch(few, options.restarts, options.seed)
-    learner = _Learner(data.model, partial(run_em, em.step), search, sampled, options, em=em)
-    run, costs, _ = learner.fit()
+    on_all, rare = partial(run_em, em.step), partial(_rare_regime, em)
+    run, costs, _ = Learner(em.model, on_all, search, sampled, options, rare, _COMPARING).fit()
     at, better, sequences = run.end, run.update.better, np.count_nonzero(em.starts)
     if sampled and not options.start:  # a rare state has no place in the order of the blocks
         order = replace(search, em=em).order(at)
         at, better = at.only(order), better.only(order)
     assert better.moves is not None
     visits = normalised(better.moves.sum(axis=0) + sequences * better.weights) + 1e-12
-    allowed, transitions = (
-        options.start.parameters if options.start else at.blurred(),
-        transitions_of(at),
-    )
+    allowed = options.start._parameters if options.start else at.blurred()
+    moves = better.moves.sum(axis=1)[:, None] * at.transitions
     return Hmm(
-        as_fitted(data.model),
+        as_fitted(em.model),
         at.weights,
-        transitions,
+        at.transitions,
         tuple(at.components),
         run.history,
         run.converged,
-        round(data.n),
-        int(np.count_nonzero(~data.reader.present)),
+        round(em.n),
+        int(np.count_nonzero(~em.reader.present)),
         costs=costs,
         posterior_initial=_posterior(sequences * at.weights, visits * (allowed.weights > 0)),
-        posterior_transitions=_posterior(
-            better.moves.sum(axis=1)[:, None] * transitions, visits * (transitions_of(allowed) > 0)
-        ),
+        posterior_transitions=_posterior(moves, visits * (allowed.transitions > 0)),
     )
 
 
@@ -224,49 +301,39 @@ def _in_blocks(em: BaumWelch[X, Theta, S], size: int, seed: int) -> BaumWelch[X,
 
     One is drawn from each of some equal stretches, since even steps could keep time with a cycle.
     """
-    data, counted = em.data, np.flatnonzero(em.data.weights) // _BLOCK
-    number = math.ceil(size / _BLOCK)
+    counted, number = np.flatnonzero(em.weights) // _BLOCK, math.ceil(size / _BLOCK)
     draws = (np.arange(number) + np.random.default_rng(seed).random(number)) / number
     steps = (draws * len(counted)).astype(np.int64)
     kept = (_BLOCK * np.unique(counted[steps])[:, None] + np.arange(_BLOCK)).ravel()
-    kept = kept[kept < len(data.items)]
-    some = observe(data.model, take(data.items, kept), data.weights[kept], data.estimator)
-    return replace(em, data=some, starts=em.starts[kept] | (np.diff(kept, prepend=-2) > 1))
+    kept = kept[kept < len(em.items)]
+    return replace(em.some(kept), starts=em.starts[kept] | (np.diff(kept, prepend=-2) > 1))
 
 
-@dataclass(frozen=True)
-class _Learner(Learner[X, Theta, S]):
-    em: BaumWelch[X, Theta, S] = field(kw_only=True)
-
-    comparing = 20, 1e-6
-
-    def rare_group(self, at: Parameters[Theta]) -> tuple[float, Theta] | None:
-        """A block that one theta of its own explains far better than this model does."""
-        data, counted = self.em.data, np.flatnonzero(self.em.data.weights)
-        numbers = np.unique(counted // _BLOCK, return_inverse=True)[1]
-        blocks = stack(take(data.items, counted), data.model).grouped(numbers)
-        with np.errstate(invalid="ignore"):
-            gains = np.nan_to_num(
-                -np.bincount(numbers, self.em.expect(at)[0][counted]) - blocks.costs()
-            )
-        pays = gains.max() > (data.model.dof / 2 + 1) * math.log(data.n)
-        return (0.5, blocks.thetas()[int(gains.argmax())]) if pays else None
+def _rare_regime(em: BaumWelch[X, Theta, S], at: Parameters[Theta]) -> tuple[float, Theta] | None:
+    """A block that one theta of its own explains far better than this model does."""
+    counted = np.flatnonzero(em.weights)
+    numbers = np.unique(counted // _BLOCK, return_inverse=True)[1]
+    blocks = stack(take(em.items, counted), em.model).grouped(numbers)
+    with np.errstate(invalid="ignore"):
+        gains = np.nan_to_num(-np.bincount(numbers, em.expect(at)[0][counted]) - blocks.costs())
+    pays = gains.max() > (em.model.dof / 2 + 1) * math.log(em.n)
+    return (0.5, blocks.thetas()[int(gains.argmax())]) if pays else None
 
 
-def _outliers(data: Observations[X, Theta, S], shares: Floats) -> Bools:
+def _outliers(em: Em[X, Theta, S], shares: Floats) -> Bools:
     """The least likely items, if they are far less likely than all others once left out of the fit.
 
     A state that holds only a few items is no judge of them. An item that is ruled out is a rare
     label or count, and no outlier; unless it is so far out that a trace of it spoils the fit.
     """
-    most = int(min(_MOST_OUTLIERS[0], _MOST_OUTLIERS[1] * data.n))
-    shares, found = shares[shares @ data.weights > most + 0.5], np.zeros(len(data.items), np.bool_)
+    most = int(min(_MOST_OUTLIERS[0], _MOST_OUTLIERS[1] * em.n))
+    shares, found = shares[shares @ em.weights > most + 0.5], np.zeros(len(em.items), np.bool_)
     if not most or not len(shares):
         return found
 
     def best_densities(own: Floats) -> Floats:
-        densities = data.log_densities(data.estimates(own)).max(axis=0)
-        return np.where(data.weights > 0, densities, math.inf)
+        densities = em.log_densities(em.estimates(own)).max(axis=0)
+        return np.where(em.weights > 0, densities, math.inf)
 
     suspects = np.argpartition(best_densities(shares), most)[:most]
     shares[:, suspects] = _TRACE
@@ -286,11 +353,11 @@ def _with_background(
 
     The background gives the outliers as much weight as the rest, so that it spans both.
     """
-    data, places = em.data, tuple(np.flatnonzero(outliers).tolist())
-    (background,) = data.estimates(np.where(outliers, 1 / len(places), 1 / hmm.n)[None])
-    whole = replace(hmm, n=round(data.n), outliers=places, background=background)
+    places = tuple(np.flatnonzero(outliers).tolist())
+    (background,) = em.estimates(np.where(outliers, 1 / len(places), 1 / hmm.n)[None])
+    whole = replace(hmm, n=round(em.n), outliers=places, background=background)
     chain = chain_of(hmm.initial, hmm.transitions)
-    terms = smoothed(chain, whole._densities(data.items, informative=False), em.starts).terms
+    terms = smoothed(chain, whole._densities(em.items, informative=False), em.starts)[1]
     gain = float(terms.sum()) - hmm.log_likelihood
     objective = objective_of(hmm.family, criterion)
     unpriced = 1 if objective.what == COST else 1 + hmm.family.dof  # its share, and then its theta

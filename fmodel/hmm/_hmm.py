@@ -1,12 +1,10 @@
 """A hidden Markov model, fitted or made by hand."""
 
-import math
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, repeat
-from typing import Generic
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,26 +25,27 @@ from fmodel.core import (
     require_capability,
     show,
 )
-from fmodel.core._batches import Items
 from fmodel.core._display import named_brief
 from fmodel.core._support import FrozenMap, generator, whole_number
-from fmodel.hmm._inference import chain_of, filtered, likeliest_path, smoothed, starts_of
-from fmodel.hmm._recursions import Chain, predicted
+from fmodel.hmm._recursions import (
+    Chain,
+    chain_of,
+    filtered,
+    likeliest_path,
+    predicted,
+    smoothed,
+    starts_of,
+)
 from fmodel.mixture import (
+    Components,
     Data,
     EmResult,
-    Informative,
+    Parameters,
     as_fitted,
     distributions,
     draws_of,
-    in_chunks,
-    informative,
-    items_of,
-    named,
     normalised,
-    observe,
     require_thetas,
-    with_thetas,
 )
 
 MOST_STATES = 200
@@ -58,7 +57,7 @@ _SQUARINGS = 64  # of the transitions, which then span more steps than any serie
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Hmm(EmResult, Generic[X, Theta, S]):
+class Hmm(EmResult[X, Theta, S]):
     """A Markov chain of hidden states, in each of which items follow the family at its own theta.
 
     Each method that reads data takes ``lengths``, for several sequences that stand end to end.
@@ -68,6 +67,8 @@ class Hmm(EmResult, Generic[X, Theta, S]):
     >>> hmm.predict([0, 1, 4, 1, 9, 4, 7])
     array([0, 0, 0, 0, 1, 1, 1])
     """
+
+    _PART, _MOST_PARTS = "state", MOST_STATES
 
     family: Fitted[X, Theta, S]
     """The family, calibrated on the data."""
@@ -98,10 +99,11 @@ class Hmm(EmResult, Generic[X, Theta, S]):
     """If there were outliers, the broad theta from which that share of items comes in any state."""
 
     def __post_init__(self) -> None:
-        for names in ("initial", "transitions"), ("posterior_initial", "posterior_transitions"):
-            first, moves = (getattr(self, name) for name in names)
-            if names[0] == "initial" or first is not None or moves is not None:
-                vars(self).update(zip(names, _checked(first, moves, len(self.states)), strict=True))
+        first, moves = _checked(self.initial, self.transitions, k := len(self.states))
+        vars(self).update(initial=first, transitions=moves)
+        if self.posterior_initial is not None or self.posterior_transitions is not None:
+            first, moves = _checked(self.posterior_initial, self.posterior_transitions, k)
+            vars(self).update(posterior_initial=first, posterior_transitions=moves)
 
     @staticmethod
     def of(
@@ -121,11 +123,6 @@ class Hmm(EmResult, Generic[X, Theta, S]):
     def log_likelihood(self) -> float:
         """Of all the items that were fitted, at ``initial``, ``transitions`` and ``states``."""
         return self.history[-1] if self.history else 0.0
-
-    @property
-    def cost(self) -> float:
-        """The criterion's nats for this fit. Of several models of the same data, the least wins."""
-        return self.costs.get(len(self.states), math.nan)
 
     @property
     def stationary(self) -> Floats:
@@ -153,7 +150,7 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         array([8.2, 7.6, 7. ])
         """
         whole_number("steps", steps)
-        belief, transitions = self._probabilities
+        belief, transitions = self._parameters.weights, self._parameters.transitions
         densities = self._densities(data)
         if len(firsts := np.flatnonzero(starts_of(lengths, densities.shape[1]))):
             belief = np.exp(filtered(self._chain, densities[:, firsts[-1] :])[:, -1]) @ transitions
@@ -169,12 +166,13 @@ class Hmm(EmResult, Generic[X, Theta, S]):
     def responsibilities(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
         """The probability that each item (a row) came from each state (a column), given all."""
         densities = self._densities(data)
-        return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).shares.T
+        (shares, _), _ = smoothed(self._chain, densities, starts_of(lengths, densities.shape[1]))
+        return shares.T
 
     def lprs(self, data: Data[X], *, lengths: Batch[int] | None = None) -> Floats:
         """Each item's log-density, given those before it. Their sum scores a model on new data."""
         densities = self._densities(data, informative=False)
-        return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1])).terms
+        return smoothed(self._chain, densities, starts_of(lengths, densities.shape[1]))[1]
 
     def filter(self, batches: Iterable[Data[X]]) -> Iterator[Floats]:
         """For each batch of a stream, the probability of each state at each item, given the past.
@@ -199,8 +197,7 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         ends = np.vstack([self.transitions, self.initial]).cumsum(axis=1)
         after = (ends[:, :-1] / ends[:, -1:]).tolist()
         path = list(accumulate(lots, lambda state, lot: bisect(after[state], lot), initial=-1))
-        draws = draws_of(self.family, self.states, np.array(path[1:], np.int64), rng)
-        return named(draws, self.columns)
+        return self._named(draws_of(self.family, self.states, np.array(path[1:], np.int64), rng))
 
     def to_table(self) -> list[dict[str, object]]:
         """One record for each state, for a data frame. ``duration`` is a visit's mean length.
@@ -209,41 +206,32 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         >>> Hmm.of(Poisson(), [1, 0], [[0.75, 0.25], [0.5, 0.5]], [1.0, 8.0]).to_table()[0]
         {'state': 0, 'initial': 1.0, 'duration': 4.0, 'to 0': 0.75, 'to 1': 0.25, 'theta': 1.0}
         """
-        records = list(map(self._chain_record, range(len(self.states))))
-        return with_thetas(records, self.family, self.states, self.columns)
+        return self._with_thetas(map(self._chain_record, range(len(self.states))))
 
     @property
-    def _probabilities(self) -> tuple[Floats, Floats]:
-        """Of the first state and of the moves, for new data."""
+    def _parameters(self) -> Parameters[Theta]:
         if self.posterior_initial is None or self.posterior_transitions is None:
-            return self.initial, self.transitions
-        return self.posterior_initial, self.posterior_transitions
+            return Parameters(self.initial, self.states, self.transitions)
+        return Parameters(self.posterior_initial, self.states, self.posterior_transitions)
 
     @property
     def _chain(self) -> Chain:
-        return chain_of(*self._probabilities)
-
-    @property
-    def _thetas(self) -> tuple[Theta, ...]:
-        return self.states if self.background is None else (*self.states, self.background)
+        return chain_of(self._parameters.weights, self._parameters.transitions)
 
     @cached_property
-    def _informative(self) -> Informative[X, Theta, S]:
-        return informative(self.family, self._thetas)
+    def _parts(self) -> Components[X, Theta, S]:
+        thetas = self.states if self.background is None else (*self.states, self.background)
+        return Components(self.family, self.columns, thetas)
 
     def _densities(self, data: Batch[object], *, informative: bool = True) -> Floats:
         """Each state's log-density of each item, with the background's share in it.
 
         It is of all the cells, or of just those that tell the states apart.
         """
-        family, thetas, _ = self._informative if informative else (self.family, self._thetas, ())
-
-        def lprs(items: Items[X]) -> Floats:
-            some = observe(family, items, once=True)
-            return some.lenient_log_densities(thetas) if informative else some.log_densities(thetas)
-
-        chunks = in_chunks(lprs, items_of(data, family, self.columns)[0])
-        found = np.hstack([np.empty((len(thetas), 0)), *chunks])
+        if informative:
+            found = self._parts.informative.log_densities(data, slice(None))
+        else:
+            found = self._parts.log_densities(data)
         if self.background is None:
             return found
         share = len(self.outliers) / self.n
@@ -271,17 +259,12 @@ class Hmm(EmResult, Generic[X, Theta, S]):
         return [*records[0], "theta"], lines
 
     def _notes(self) -> Iterator[str]:
-        if not self.converged:
-            yield "Not converged. Raise max_iter, or pass this model as start."
-        if self.skipped:
-            yield f"{self.skipped:,} of the items were skipped for a missing value."
+        yield from super()._notes()
         if self.outliers:
             yield f"The items at the positions {show(self.outliers)} are outliers, in no state."
-        if len(self.costs) > 1 and len(self.states) == max(self.costs):
-            yield "No more states were tried: max_states or the data allow no more."
 
 
-def _checked(initial: ArrayLike, transitions: ArrayLike, k: int) -> tuple[Floats, Floats]:
+def _checked(initial: object, transitions: object, k: int) -> tuple[Floats, Floats]:
     if not 0 < k <= MOST_STATES:
         raise ParameterError(f"a hidden Markov model has 1 to {MOST_STATES} states, not {k}")
     moves = distributions("transitions", transitions, (k, k))

@@ -9,9 +9,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine.kernels import helper, kernel, span
+from fmodel._engine.kernels import helper, kernel, span, unsigned
 from fmodel.core import Bools, Floats, Ints
-from fmodel.hmm._recursions import Chain, Smoothed
 
 _LEAST = 1e-100  # of a predicted probability, and of an item's total, without logarithms
 _LEAST_LOG, _NO_BELIEF = -500.0, 1e-200
@@ -22,53 +21,18 @@ _LOST_IN_ROUNDING = -45.0  # the log of a term that changes no sum of 1 or more
 _MOVES = 2**22  # items times pairs of states, in one part
 _MOST_UNROLLED = 8  # states; each number up to this has machine code of its own
 
+Chain: TypeAlias = tuple[Floats, Floats]
+"""The initial and the transition probabilities, or their logarithms."""
 Part: TypeAlias = tuple[int, int]
 """The first item, and the one after the last."""
 
 
-@kernel
-def scaled_forward(chain: Chain, cells: Floats, starts: Bools, totals: Floats, part: Part) -> bool:
-    """Turn densities into beliefs, without logarithms. False if that would lose a state."""
-    (initial, transitions), k, safe = chain, len(cells), True
-    for t in span(part[0], part[1]):
-        total, previous = 0.0, t - np.uint64(1)
-        for j in range(k):
-            prior = initial[j]
-            if not starts[t]:
-                prior = 0.0
-                for i in range(k):
-                    prior += cells[i, previous] * transitions[i, j]
-                safe &= prior >= _LEAST
-            cells[j, t] *= prior
-            total += cells[j, t]
-        totals[t], safe, scale = total, safe & (total >= _LEAST), 1 / total
-        for j in range(k):
-            cells[j, t] *= scale if cells[j, t] > _NO_BELIEF * total else 0.0
-    return safe
-
-
-@kernel
-def scaled_backward(chain: Chain, cells: Floats, starts: Bools, counts: Floats, part: Part) -> None:
-    """Turn beliefs into shares, from the last item back, and add up the transitions."""
-    transitions, k, (first, stop) = chain.transitions, len(cells), part
-    shares = np.zeros(k)
-    for back in span(0, stop - first):
-        t = np.uint64(stop - 1) - back
-        previous = t - np.uint64(1)
-        if starts[t]:
-            continue
-        for j in range(k):
-            if cells[j, t] > _NO_SHARE:
-                prior = 0.0
-                for i in range(k):
-                    prior += cells[i, previous] * transitions[i, j]
-                ratio = cells[j, t] / prior
-                for i in range(k):
-                    move = cells[i, previous] * transitions[i, j] * ratio
-                    counts[i, j] += move
-                    shares[i] += move
-        for i in range(k):
-            cells[i, previous], shares[i] = shares[i], 0.0
+@helper
+def _prior(transitions: Floats, cells: Floats, previous: int, j: int) -> float:
+    total = 0.0
+    for i in range(len(transitions)):
+        total += cells[i, previous] * transitions[i, j]
+    return total
 
 
 @helper
@@ -81,6 +45,23 @@ def _log_prior(transitions: Floats, cells: Floats, previous: int, j: int) -> flo
         if not gap < _LOST_IN_ROUNDING:
             total += math.exp(gap)
     return top + math.log(total)
+
+
+@kernel
+def scaled_forward(chain: Chain, cells: Floats, starts: Bools, totals: Floats, part: Part) -> bool:
+    """Turn densities into beliefs, without logarithms. False if that would lose a state."""
+    (initial, transitions), k, safe = chain, len(cells), True
+    for t in span(part[0], part[1]):
+        total, previous = 0.0, unsigned(t - 1)
+        for j in range(k):
+            prior = initial[j] if starts[t] else _prior(transitions, cells, previous, j)
+            safe &= starts[t] | (prior >= _LEAST)
+            cells[j, t] *= prior
+            total += cells[j, t]
+        totals[t], safe, scale = total, safe & (total >= _LEAST), 1 / total
+        for j in range(k):
+            cells[j, t] *= scale if cells[j, t] > _NO_BELIEF * total else 0.0
+    return safe
 
 
 @kernel
@@ -100,22 +81,30 @@ def log_forward(chain: Chain, cells: Floats, starts: Bools, terms: Floats, part:
 
 
 @kernel
-def log_backward(chain: Chain, cells: Floats, starts: Bools, counts: Floats, part: Part) -> None:
-    """``scaled_backward`` on logarithms."""
-    transitions, k = chain.transitions, len(cells)
-    for t in range(part[1] - 1, part[0] - 1, -1):
+def backward(
+    transitions: Floats, cells: Floats, starts: Bools, counts: Floats, part: Part, logs: bool
+) -> None:
+    """Turn beliefs into shares, from the last item back, and add up the transitions.
+
+    With ``logs`` the transitions and beliefs are logarithms, except at the end of a sequence.
+    """
+    k, shares = len(cells), np.zeros(len(cells))
+    for place in range(part[1] - 1, part[0] - 1, -1):
+        t, previous = unsigned(place), unsigned(place - 1)
         if starts[t]:
             continue
-        shares = np.zeros(k)
         for j in range(k):
-            ratio = cells[j, t] - _log_prior(transitions, cells, t - 1, j)
+            if cells[j, t] <= _NO_SHARE:
+                continue
+            log_prior = _log_prior(transitions, cells, previous, j) if logs else 0.0
+            ratio = cells[j, t] / (1.0 if logs else _prior(transitions, cells, previous, j))
             for i in range(k):
-                gap = cells[i, t - 1] + transitions[i, j] + ratio
-                move = math.exp(gap) if gap > _LEAST_LOG else 0.0
+                belief, chance = cells[i, previous], transitions[i, j]
+                move = ratio * (math.exp(belief + chance - log_prior) if logs else belief * chance)
                 counts[i, j] += move
                 shares[i] += move
         for i in range(k):
-            cells[i, t - 1] = math.log(shares[i])
+            cells[i, previous], shares[i] = shares[i], 0.0
 
 
 @kernel
@@ -169,27 +158,27 @@ def compiled_forward(chain: Chain, densities: Floats, starts: Bools) -> tuple[Fl
     return beliefs, terms
 
 
-def compiled_forward_backward(chain: Chain, densities: Floats, starts: Bools) -> Smoothed:
+def compiled_forward_backward(
+    chain: Chain, densities: Floats, starts: Bools
+) -> tuple[tuple[Floats, Floats], Floats]:
     """With probabilities that are rescaled at each item; on logarithms only if that is unsafe."""
-    plain, parts = Chain(np.exp(chain.initial), np.exp(chain.transitions)), _parts(densities)
-    totals, counts = np.empty(len(starts)), np.zeros_like(chain.transitions)
+    plain, parts = (np.exp(chain[0]), np.exp(chain[1])), _parts(densities)
+    totals, counts = np.empty(len(starts)), np.zeros_like(chain[1])
     cells = np.maximum(densities, _LEAST_LOG, order="C")
     np.exp(cells, out=cells)
-    if all(scaled_forward(plain, cells, starts, totals, part) for part in parts):
-        for part in reversed(parts):
-            scaled_backward(plain, cells, starts, counts, part)
-        return Smoothed(np.log(totals, out=totals), cells, counts)
-    cells, terms = compiled_forward(chain, densities, starts)
+    if logs := not all(scaled_forward(plain, cells, starts, totals, part) for part in parts):
+        (cells, terms), ends = compiled_forward(chain, densities, starts), np.roll(starts, -1)
+        cells[:, ends] = np.exp(cells[:, ends])
     for part in reversed(parts):
-        log_backward(chain, cells, starts, counts, part)
-    return Smoothed(terms, np.exp(cells, out=cells), counts)
+        backward(chain[1] if logs else plain[1], cells, starts, counts, part, logs)
+    return (cells, counts), terms if logs else np.log(totals, out=totals)
 
 
 def compiled_viterbi(chain: Chain, densities: Floats, starts: Bools) -> tuple[Ints, Floats]:
     (k, n), cells = densities.shape, np.ascontiguousarray(densities)
     best, terms, origins = np.zeros(k), np.empty(n), np.empty((n, k), np.uint8)
     states = (0,) * (k if k <= _MOST_UNROLLED else 1)
-    arrivals = np.vstack([chain.transitions.T, np.repeat(chain.initial[:, None], k, axis=1)]).copy()
+    arrivals = np.vstack([chain[1].T, np.repeat(chain[0][:, None], k, axis=1)]).copy()
     for part in _parts(cells):
         best_ways(states, arrivals, cells, starts, best, origins, terms, part)
     path = np.full(n, best.argmax())

@@ -5,14 +5,15 @@ A mixture can also classify, and can be the model of another learner.
 
 from fmodel._engine import Bell, Quadratic
 from fmodel.mixture._classifier import Classifier, fit_classifier
+from fmodel.mixture._components import Components as Components, items_of as items_of
 from fmodel.mixture._em import (
     BLUR as BLUR,
-    MixtureEm as MixtureEm,
+    Em as Em,
     Parameters as Parameters,
     Update as Update,
-    draws_of as draws_of,
     normalised as normalised,
     require_bounded as require_bounded,
+    require_thetas as require_thetas,
     run_em as run_em,
 )
 from fmodel.mixture._fit import fit_mixture, fit_mixture_kd
@@ -25,22 +26,15 @@ from fmodel.mixture._fitted import (
     Given as Given,
     as_fitted as as_fitted,
     distributions as distributions,
-    in_chunks as in_chunks,
-    items_of as items_of,
-    named as named,
-    with_thetas as with_thetas,
+    draws_of as draws_of,
 )
-from fmodel.mixture._informative import Informative as Informative, informative as informative
-from fmodel.mixture._learn import Learner as Learner, Options as Options, Start as Start
+from fmodel.mixture._learn import (
+    Learner as Learner,
+    Options as Options,
+    require_items as require_items,
+)
 from fmodel.mixture._mixture import Mixture
 from fmodel.mixture._mixture_of import MixtureFamily, MixtureTheta, mixture_of
-from fmodel.mixture._observations import (
-    NO_ITEMS as NO_ITEMS,
-    Observations as Observations,
-    calibrated_on as calibrated_on,
-    observe as observe,
-    require_thetas as require_thetas,
-)
 from fmodel.mixture._search import Candidate as Candidate, Search as Search
 from fmodel.mixture._shards import fit_mixture_shards
 from fmodel.mixture._starts import Geometry as Geometry

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -47,15 +47,15 @@ from fmodel.core._batches import (
     take,
 )
 from fmodel.core._display import Lines
-from fmodel.core._support import FrozenMap
-from fmodel.mixture._em import MixtureEm, Parameters, Stopping, run_em
-from fmodel.mixture._fitted import Report, as_fitted, in_chunks, items_of
-from fmodel.mixture._learn import require_estimator
+from fmodel.core._support import FrozenMap, require_functions
+from fmodel.mixture._components import in_chunks, items_of
+from fmodel.mixture._em import Em, Stopping, run_em
+from fmodel.mixture._fitted import Report, as_fitted
+from fmodel.mixture._learn import require_items
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import NO_ITEMS, calibrated_on, observe
 
-_CLASS_RUN = (200, 1e-8)
-"""``max_iter`` and ``tol`` for a classifier's class, if its rows lack cells."""
+_CLASS_RUN = Stopping(200, 1e-8, may_lose=200)
+"""For a class whose rows lack cells."""
 
 Label = TypeVar("Label", bound=Hashable)
 
@@ -165,29 +165,17 @@ def fit_classifier(
     @fallible
     def fitted() -> Classifier[Label, Theta, S]:
         require_capability(family, Family, "fit_classifier")
-        require_estimator(estimator)
+        require_functions(estimator=estimator)
         require_aligned(data=data, labels=labels, weights=weights)
         items, columns = items_of(data, family, ())
         counts = np.ones(len(items)) if weights is None else as_weights(weights, len(items))
-        read, classes = observe(family, items, counts, once=True), _classes(labels, counts)
-        if not read.n:
-            raise DataError(NO_ITEMS)
-        read.warn_of_lost_cells()
-        model = calibrated_on(family, items, counts)
-        start = None
-        if read.has_partial_rows:
-            start = observe(model, items, counts, once=True).estimates(np.ones((1, len(items))))
-        fits = []
-        for label, rows in classes.items():
-            try:
-                fits.append(_fit_class(model, take(items, rows), counts[rows], estimator, start))
-            except DataError as error:
-                model.ss(items)  # so that a bad item is named by its place in all the data
-                raise DataError(f"the class {show(label)} has no estimate: {error}") from error
-        thetas, statistics, lls = zip(*fits, strict=True)
+        classes = _classes(labels, counts)
+        require_items(read := Em(family, items, counts, once=True))
+        em = replace(read, model=read.calibrated(counts), estimator=estimator)
+        thetas, statistics, lls = zip(*_class_fits(em, classes), strict=True)
         sizes = np.array([counts[rows].sum() for rows in classes.values()])
         mixture = Mixture(
-            as_fitted(fit_prior(model, statistics)),
+            as_fitted(fit_prior(em.model, statistics)),
             sizes / sizes.sum(),
             thetas,
             log_likelihood=float(sum(lls) + sizes @ np.log(sizes / sizes.sum())),
@@ -228,21 +216,24 @@ def _classes(labels: Batch[Label], counts: Floats) -> dict[Label, Ints]:
     return dict(zip(order, rows, strict=False))
 
 
-def _fit_class(
-    model: Family[X, Theta, S],
-    items: Items[X],
-    weights: Floats,
-    estimator: Estimator[Theta, S] | None,
-    start: Sequence[Theta] | None,
-) -> tuple[Theta, S, float]:
-    """A class's theta, statistic and log-likelihood. Only rows with missing cells need EM."""
-    data = observe(model, items, weights, estimator, once=True) if start else None
-    if not (start and data and data.has_partial_rows and data.n):
-        s = model.weighted_ss(items, weights)
-        return (theta := (estimator or model.mle)(s)), s, model.ll(s, theta)
-    stopping = Stopping(*_CLASS_RUN, may_lose=_CLASS_RUN[0])
-    run = run_em(MixtureEm(data).step, Parameters(np.ones(1), start), stopping)
-    return run.end.components[0], run.update.statistics()[0], run.update.log_likelihood
+def _class_fits(
+    em: Em[X, Theta, S], classes: Mapping[Label, Ints]
+) -> Iterator[tuple[Theta, S, float]]:
+    """Each class's theta, statistic and log-likelihood. Only rows with missing cells need EM."""
+    model, estimate = em.model, em.estimator or em.model.mle
+    start = em.maximise(np.ones((1, len(em.items)))) if em.has_partial_rows else None
+    for label, rows in classes.items():
+        try:
+            if start and (own := em.some(rows)).has_partial_rows and own.n:
+                run = run_em(own.step, start, _CLASS_RUN)
+                (theta,), (s,) = run.end.components, run.update.statistics()
+                yield theta, s, run.update.log_likelihood
+            else:
+                s = model.weighted_ss(take(em.items, rows), em.weights[rows])
+                yield (theta := estimate(s)), s, model.ll(s, theta)
+        except DataError as error:
+            model.ss(em.items)  # so that a bad item is named by its place in all the data
+            raise DataError(f"the class {show(label)} has no estimate: {error}") from error
 
 
 def _categories(model: Part, first: int) -> Iterator[tuple[int, Part]]:

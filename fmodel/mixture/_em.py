@@ -6,19 +6,37 @@ hidden Markov model needs only an E-step of its own.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate, chain
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate, compress
+from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from fmodel.core import Batch, DataError, Family, Floats, Ints, Progress, Rows, S, Theta, X, sample
-from fmodel.core._batches import as_items, take
-from fmodel.mixture._observations import Observations
+from fmodel.core import (
+    Batch,
+    DataError,
+    Estimator,
+    Family,
+    Floats,
+    Ints,
+    ItemError,
+    ParameterError,
+    Progress,
+    S,
+    Theta,
+    X,
+    calibrate,
+    show,
+)
+from fmodel.core._batches import Items, take
+from fmodel.mixture._readers import PartialReader, PartReader, Reader, factors, reader_of
 
 MOST_COMPONENTS = 1000
+NEGLIGIBLE = 1e-10
+"""A component that holds less of an item than this is not estimated again."""
 BLUR = 1e-3
 """The share of a chain's probabilities that is spread evenly in a start. EM is slow to bring back
 one that it has driven to 0."""
@@ -99,7 +117,7 @@ class Parameters(Generic[Theta]):
 
     weights: Floats
     """The probability of each component, for an item that follows no other."""
-    components: Sequence[Theta]
+    components: Batch[Theta]
     moves: Floats | None = None
     """Row ``i`` is in proportion to the probability of each component after component ``i``."""
 
@@ -108,11 +126,16 @@ class Parameters(Generic[Theta]):
         with np.errstate(divide="ignore"):
             return np.log(self.weights)
 
+    @property
+    def transitions(self) -> Floats:
+        assert self.moves is not None
+        return normalised(self.moves)
+
     def only(self, kept: Sequence[int]) -> "Parameters[Theta]":
         """The model of these components, in this order."""
         moves = None if self.moves is None else self.moves[np.ix_(kept, kept)] + 1e-12
         weights = normalised(self.weights[list(kept)] + 1e-300)
-        return Parameters(weights, tuple(self.components[j] for j in kept), moves)
+        return Parameters(weights, take(list(self.components), np.array(kept)), moves)
 
     def plus(self, weight: float, theta: Theta) -> "Parameters[Theta]":
         """The model with one more component."""
@@ -125,7 +148,7 @@ class Parameters(Generic[Theta]):
         if self.moves is None:
             return self
         even = np.full(len(self.weights), 1 / len(self.weights))
-        return Parameters(even, self.components, (1 - BLUR) * normalised(self.moves) + BLUR * even)
+        return Parameters(even, self.components, (1 - BLUR) * self.transitions + BLUR * even)
 
 
 def require_bounded(log_densities: Floats) -> None:
@@ -154,45 +177,114 @@ def bayes_rule(log_weights: Floats, log_densities: Floats) -> tuple[Floats, Floa
     return top + np.log(totals), shares
 
 
-@dataclass(frozen=True)
-class MixtureEm(Generic[X, Theta, S]):
-    """The two halves of an iteration, for items that each choose their component independently."""
+@dataclass(frozen=True, eq=False)
+class Em(Generic[X, Theta, S]):
+    """The halves of an iteration, for items that each choose their component independently.
 
-    data: Observations[X, Theta, S]
+    ``shares`` has a row for each component and a column for each item, and ``current`` has the
+    thetas that gave the shares, if there are any yet.
+    """
+
+    model: Family[X, Theta, S]
+    items: Items[X]
+    counts: Floats | float = 1.0
+    estimator: Estimator[Theta, S] | None = None
+    once: bool = False
+    """Whether the items will be read only once."""
+
+    @cached_property
+    def reader(self) -> Reader[X, Theta, S]:
+        with placing_errors(self.model, self.items):
+            return reader_of(self.model, self.items, once=self.once)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How often each item counts, which is 0 for one that the model skips."""
+        with placing_errors(self.model, self.items):
+            return np.where(self.reader.present, self.counts, 0.0)
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def factors(self) -> list[PartReader]:
+        return [reader for reader, _ in factors(self.reader)]
+
+    @property
+    def has_partial_rows(self) -> bool:
+        return any(isinstance(reader, PartialReader) for reader in self.factors)
+
+    def some(self, positions: Ints) -> Self:
+        """EM for these items alone."""
+        return replace(self, items=take(self.items, positions), counts=self.weights[positions])
+
+    def calibrated(self, weights: Floats | None) -> Family[X, Theta, S]:
+        """The model after ``calibrate``, on the rows with missing cells too if EM will use them."""
+        model = self.reader.calibrated(weights) if self.has_partial_rows else self.model
+        return calibrate(model, self.items, weights)
+
+    def log_densities(self, thetas: Batch[Theta]) -> Floats:
+        """Each theta's ``lprs``, as a row."""
+        with placing_errors(self.model, self.items), np.errstate(invalid="ignore"):
+            return self.reader.log_densities(thetas)
+
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
+    def _weighted(self, shares: Floats) -> Floats:
+        return shares if self.is_unweighted else shares * self.weights
+
+    def statistics(self, shares: Floats, current: Batch[Theta]) -> Sequence[S]:
+        """The statistic of each component's share of the items."""
+        return self.reader.statistics(self._weighted(shares), current)
+
+    def estimates(self, shares: Floats, current: Batch[Theta] = ()) -> Batch[Theta]:
+        """Each component's theta. One that holds next to nothing keeps its current theta."""
+        held = shares @ self.weights > NEGLIGIBLE
+        if current and 0 < np.count_nonzero(held) < len(held):
+            found = iter(self.estimates(shares[held], list(compress(current, held))))
+            return [next(found) if held[j] else old for j, old in enumerate(current)]
+        if self.estimator is None:
+            return self.reader.mles(self._weighted(shares), current)
+        thetas = list(map(self.estimator, self.statistics(shares, current)))
+        require_thetas(self.model, thetas[:1], "the estimator gave", "return what its mle does")
+        return thetas
 
     def expect(self, at: Parameters[Theta]) -> tuple[Floats, Floats]:
         """The E-step: each item's log-density, and its shares."""
-        return bayes_rule(at.log_weights, self.data.log_densities(at.components))
+        return bayes_rule(at.log_weights, self.log_densities(at.components))
 
-    def maximise(self, shares: Floats, current: Sequence[Theta] = ()) -> Parameters[Theta]:
+    def maximise(self, shares: Floats, current: Batch[Theta] = ()) -> Parameters[Theta]:
         """The M-step."""
-        weights = normalised(shares @ self.data.weights)
-        return Parameters(weights, self.data.estimates(shares, current))
+        return Parameters(normalised(shares @ self.weights), self.estimates(shares, current))
 
     def step(self, at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
         densities, shares = self.expect(at)
-        statistics = partial(self.data.statistics, shares, at.components)
+        statistics = partial(self.statistics, shares, at.components)
         better = self.maximise(shares, at.components)
-        return Update(float(densities @ self.data.weights), self.data.n, better, statistics)
+        return Update(float(densities @ self.weights), self.n, better, statistics)
 
 
-def draws_of(
-    family: Family[X, Theta, S], thetas: Sequence[Theta], labels: Ints, rng: np.random.Generator
-) -> Batch[X]:
-    """For each label in turn, a draw at the theta of that number, in the family's kind of batch."""
-    sizes = np.bincount(labels, minlength=len(thetas)).tolist()
-    batches: list[Any] = [sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)]
-    if isinstance(draws := batches[0], Rows):
-        columns = zip(*(batch.columns for batch in batches), strict=True)
-        draws = Rows(draws.names, tuple(map(np.concatenate, columns)))
-    else:
-        draws = np.concatenate(batches) if isinstance(draws, np.ndarray) else [*chain(*batches)]
-    return take(as_items(draws), labels.argsort(kind="stable").argsort())
+@contextmanager
+def placing_errors(family: Family[X, Theta, S], items: Items[X]) -> Iterator[None]:
+    """A bad item that a part or a sample meets is named by its place and column in all the data."""
+    try:
+        yield
+    except ItemError:
+        family.ss(items)
+        raise
 
 
-def draws_from(
-    family: Family[X, Theta, S], at: Parameters[Theta], size: int, rng: np.random.Generator
-) -> Batch[X]:
-    sizes = rng.multinomial(size, at.weights / at.weights.sum())
-    in_turn = draws_of(family, at.components, np.repeat(np.arange(len(sizes)), sizes), rng)
-    return take(as_items(in_turn), rng.permutation(size))
+def require_thetas(
+    family: Family[X, Theta, S], thetas: Batch[Theta], source: str, cure: str
+) -> None:
+    for theta in thetas:
+        try:
+            family.ll(family.ss([]), theta)
+            family.lprs(theta, [])
+        except (AttributeError, TypeError, DataError, ParameterError) as error:
+            raise ParameterError(
+                f"{source} a bad value: {show(theta)} is not a theta of {family}: {error}; {cure}"
+            ) from error

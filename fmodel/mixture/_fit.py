@@ -1,5 +1,6 @@
 """Mixtures of data that is in memory."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,6 @@ from fmodel.core import (
     FmodelError,
     Ints,
     Names,
-    ParameterError,
     Progress,
     Real,
     S,
@@ -26,17 +26,18 @@ from fmodel.core import (
     fallible,
     require_aligned,
     require_capability,
-    show,
     width_of,
 )
 from fmodel.core._batches import Items, as_weights, take
 from fmodel.core._support import probability
-from fmodel.mixture._em import MixtureEm, run_em
-from fmodel.mixture._fitted import Data, Earlier, EarlierS, FamilyFor, Given, as_fitted, items_of
-from fmodel.mixture._learn import Learner, Options, RunEm, Start
+from fmodel.mixture._components import items_of
+from fmodel.mixture._em import Em, placing_errors, run_em
+from fmodel.mixture._fitted import Data, Earlier, EarlierS, FamilyFor, Given, as_fitted
+from fmodel.mixture._learn import Learner, Options, RunEm, require_items
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import NO_ITEMS, calibrated_on, observe, placing_errors, tallied
 from fmodel.mixture._search import Search
+from fmodel.mixture._starts import rare_group
+from fmodel.mixture._ties import ranks
 
 _USUAL_SIZE, _USUAL_ITERATIONS = 4, 30
 """The components that are assumed before the criterion has chosen, and the length of a last run."""
@@ -95,7 +96,7 @@ def fit_mixture(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture")
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_components, max_components, start_of(start))
+        options = Options(Mixture, *effort, n_components, max_components, start)
         return _fit(data, weights, family, options, None)
 
     return fitted()
@@ -136,7 +137,7 @@ def fit_mixture_kd(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_kd")
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_components, max_components, start_of(start))
+        options = Options(Mixture, *effort, n_components, max_components, start)
         return _fit(data, None, family, options, probability("box_tol", box_tol))
 
     return fitted()
@@ -152,17 +153,74 @@ def _fit(
     require_aligned(data=data, weights=given)
     items, columns = items_of(data, family, options.columns)
     weights = np.ones(len(items)) if given is None else _as_counts(as_weights(given, len(items)))
-    read = observe(family, items, weights, once=True)
+    require_items(read := Em(family, items, weights, once=True))
     for reader in [] if box_tol is None else [*read.factors, read.reader]:
         quadratic(reader.model)
-    skipped = round(float(weights.sum()) - read.n)
     with placing_errors(family, items):
-        if not read.weights.all():
-            kept = np.flatnonzero(read.weights)
-            items, weights = take(items, kept), weights[kept]
-        learner = _learner(items, weights, family, options, box_tol)
-        read.warn_of_lost_cells()
-        return mixture_by(learner, columns, skipped)
+        kept = read if read.weights.all() else read.some(np.flatnonzero(read.weights))
+        em = replace(kept, model=kept.calibrated(kept.weights), estimator=options.estimator)
+        return mixture_by(_learner(em, options, box_tol), columns, round(weights.sum() - read.n))
+
+
+def _learner(
+    em: Em[X, Theta, S], options: Options[Theta, S], box_tol: float | None
+) -> Learner[X, Theta, S]:
+    """The search, and the last run by the quickest means that suits the family and the size."""
+    search, sampled = search_of(em, options)
+    if not sampled and box_tol is None and 2 * len(search.em.items) <= len(em.items):
+        em = search.em
+    run: RunEm[Theta, S] = partial(run_em, replace(em, once=False).step)
+    if box_tol is not None or _worth_compiling(em.model, len(em.items), options):
+        from fmodel.mixture._kd_tree import run_over_tree
+        from fmodel.mixture._points import points_of
+
+        if points := points_of(em):
+            run = partial(run_em, points.step)
+        if points and box_tol is not None:
+            run = partial(run_over_tree, points, box_tol)
+    return Learner(em.model, run, search, sampled, options, partial(rare_group, em, options.seed))
+
+
+def search_of(em: Em[X, Theta, S], options: Options[Theta, S]) -> tuple[Search[X, Theta, S], bool]:
+    """The search, and whether it sees only a sample.
+
+    Its items are distinct, and in the order of their values, so the order of the data changes no
+    start. A sample is taken at even steps through that order.
+    """
+    size, k = items_to_search(options, em.model.dof), options.size or 1
+
+    def among(places: Ints, counts: Floats) -> Search[X, Theta, S]:
+        some = Em(em.model, take(em.items, places), counts, options.estimator)
+        return Search(some, options.restarts, options.seed, places)
+
+    if options.start is not None and len(em.items) > size:  # a few items serve to judge its ties
+        some = np.linspace(0, len(em.items) - 1, size).astype(np.int64)
+        firsts, totals = _tallied(take(em.items, some), em.weights[some])
+        if len(firsts) >= k:
+            return among(some[firsts], totals), True
+    firsts, totals = _tallied(em.items, em.weights)
+    if len(firsts) < k:
+        raise DataError(
+            f"{k} components need at least {k} distinct items, but the data has only "
+            f"{len(firsts)}; ask for fewer components, or let the criterion choose"
+        )
+    if len(firsts) <= size:
+        return among(firsts, totals), False
+    steps = (np.arange(size) + np.random.default_rng(options.seed).random()) * totals.sum() / size
+    drawn = totals.cumsum()[:-1].searchsorted(steps, side="right")
+    kept, counts = np.unique(drawn, return_counts=True)
+    if len(kept) < k:
+        kept, counts = np.unique(np.append(drawn, range(k)), return_counts=True)
+    return among(firsts[kept], counts.astype(np.float64)), True
+
+
+def _tallied(items: Items[object], weights: Floats) -> tuple[Ints, Floats]:
+    """For each distinct value in order, where it first appears and its total weight."""
+    places = ranks(items)
+    totals = np.bincount(places, weights).astype(np.float64)
+    firsts = np.full(len(totals), len(places))
+    np.minimum.at(firsts, places, np.arange(len(places)))
+    return firsts, totals
 
 
 def mixture_by(learner: Learner[X, Theta, S], columns: Names, skipped: int) -> Mixture[X, Theta, S]:
@@ -185,27 +243,6 @@ def mixture_by(learner: Learner[X, Theta, S], columns: Names, skipped: int) -> M
     )
 
 
-def start_of(start: Mixture[Earlier, Theta, EarlierS] | None) -> Start[Theta] | None:
-    if start is None:
-        return None
-    if not isinstance(start, Mixture):
-        raise ParameterError(
-            f"start must be an earlier Mixture, not {show(start)}; run(...) takes one from a Result"
-        )
-    start._check()
-    return Start(start._parameters, start.family, start.columns)
-
-
-def require_room(k: int | None, distinct: int) -> None:
-    if distinct == 0:
-        raise DataError(NO_ITEMS)
-    if k is not None and k > distinct:
-        raise DataError(
-            f"{k} components need at least {k} distinct items, but the data has only {distinct}; "
-            "ask for fewer components, or let the criterion choose"
-        )
-
-
 def items_to_search(options: Options[Theta, S], dof: int) -> int:
     needed = _ITEMS_PER_PARAMETER * (dof + 1) * (options.size or _USUAL_SIZE)
     return max(options.sample_size, needed)
@@ -219,61 +256,9 @@ def _as_counts(weights: Floats) -> Floats:
     return own * scale if (scale := own.sum() / (own @ own)) > top else weights
 
 
-def _learner(
-    items: Items[X],
-    weights: Floats,
-    family: Family[X, Theta, S],
-    options: Options[Theta, S],
-    box_tol: float | None,
-) -> Learner[X, Theta, S]:
-    """The search, and the last run by the quickest means that suits the family and the size."""
-    model, estimator = calibrated_on(family, items, weights), options.estimator
-    places, counts, sampled = _sample(items, weights, options, model.dof)
-    sample = observe(model, take(items, places), counts, estimator)
-    if not sampled and box_tol is None and 2 * len(counts) <= len(items):
-        items, weights = sample.items, counts
-    points = None
-    if box_tol is not None or _worth_compiling(model, len(items), options):
-        from fmodel.mixture._quadratic import points_of, run_over_tree
-
-        points = points_of(model, items, weights, estimator)
-    data = observe(model, items, weights, estimator, once=points is not None)
-    run: RunEm[Theta, S] = partial(run_em, (points or MixtureEm(data)).step)
-    if points is not None and box_tol is not None:
-        run = partial(run_over_tree, points, box_tol)
-    search = Search(MixtureEm(sample), options.restarts, options.seed, places)
-    return Learner(model, run, search, sampled, options, data)
-
-
 def _worth_compiling(model: Family[X, Theta, S], n: int, options: Options[Theta, S]) -> bool:
     """An estimator is given the exact statistic, which the kernels do not make."""
     if options.estimator is not None or not isinstance(model, Quadratic):
         return False
     passes = (min(options.max_iter, _USUAL_ITERATIONS) + 1) * (options.size or _USUAL_SIZE)
     return worth_compiling(passes * n * ((width_of(model) or 1) + 2) * _SECONDS_PER_CELL)
-
-
-def _sample(
-    items: Items[X], weights: Floats, options: Options[Theta, S], dof: int
-) -> tuple[Ints, Floats, bool]:
-    """The positions of the items to search, their weights, and whether they are only a sample.
-
-    They are distinct, and in the order of their values, so the order of the data changes no start.
-    A sample is taken at even steps through that order.
-    """
-    size, k = items_to_search(options, dof), options.size or 1
-    if options.start is not None and len(items) > size:  # a few items serve to judge its ties
-        some = np.linspace(0, len(items) - 1, size).astype(np.int64)
-        firsts, totals = tallied(take(items, some), weights[some])
-        if len(firsts) >= k:
-            return some[firsts], totals, True
-    firsts, totals = tallied(items, weights)
-    require_room(k, len(firsts))
-    if len(firsts) <= size:
-        return firsts, totals, False
-    steps = (np.arange(size) + np.random.default_rng(options.seed).random()) * totals.sum() / size
-    drawn = totals.cumsum()[:-1].searchsorted(steps, side="right")
-    kept, counts = np.unique(drawn, return_counts=True)
-    if len(kept) < k:
-        kept, counts = np.unique(np.append(drawn, range(k)), return_counts=True)
-    return firsts[kept], counts.astype(np.float64), True

@@ -1,12 +1,13 @@
-"""What mixtures and hidden Markov models share as results: the types of their data, and reports."""
+"""What mixtures and hidden Markov models share as results: their data, reports and draws."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from typing import Protocol, TypeVar, cast
+from itertools import chain
+from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 from typing_extensions import TypeAliasType
 
 from fmodel.core import (
@@ -14,7 +15,7 @@ from fmodel.core import (
     Family,
     Fitted,
     Floats,
-    ItemError,
+    Ints,
     Names,
     ParameterError,
     Rows,
@@ -22,22 +23,20 @@ from fmodel.core import (
     Theta,
     X,
     X_contra,
-    bound,
-    prepared,
+    sample,
     show,
 )
-from fmodel.core._batches import Items
+from fmodel.core._batches import as_items, take
 from fmodel.core._display import Lines, html_table, named_parameters, text_table
 from fmodel.core._support import ArrayValue, read_only
+from fmodel.mixture._em import Parameters
 
+Record: TypeAlias = dict[str, object]
 Y_contra = TypeVar("Y_contra", contravariant=True)
 Given = TypeVar("Given")
-T = TypeVar("T")
 Earlier = TypeVar("Earlier")
 EarlierS = TypeVar("EarlierS")
 """The items and the statistic of a start, which need not have the types of the new ones."""
-
-CHUNK = 2**15  # the items whose densities are worked out together, which keeps them in the cache
 
 
 class Table(Protocol):
@@ -78,10 +77,31 @@ class Report(ABC):
         return html_table(*self._table(), caption=self._title(), notes=self._notes())
 
 
-class EmResult(Report, ArrayValue):
+class EmResult(Report, ArrayValue, Generic[X, Theta, S]):
     """The base of ``Mixture`` and ``Hmm``. What they cache is neither compared nor pickled."""
 
+    _PART: ClassVar[str]
+    _MOST_PARTS: ClassVar[int]
+
+    family: Fitted[X, Theta, S]
+    history: tuple[float, ...]
     converged: bool
+    skipped: int
+    costs: Mapping[int, float]
+    columns: Names
+
+    @property
+    @abstractmethod
+    def _parameters(self) -> Parameters[Theta]:
+        """Those that read new data, and from which a later fit starts."""
+
+    @property
+    def cost(self) -> float:
+        """The criterion's nats for this fit. Of several models of the same data, the least wins."""
+        return self.costs.get(len(self._parameters.weights), math.nan)
+
+    def _check(self) -> None:
+        """Refuse a start or a stored value that the constructor let pass."""
 
     def _key(self) -> tuple[Hashable, ...]:
         return tuple(_hashable(getattr(self, own.name)) for own in fields(self) if own.compare)
@@ -93,11 +113,37 @@ class EmResult(Report, ArrayValue):
         unfinished = "" if self.converged else ", not converged"
         return f"<{type(self).__name__} of {self._title()}{unfinished}>"
 
+    def _notes(self) -> Iterator[str]:
+        if not self.converged:
+            gains = np.diff(self.history)
+            last = "".join(f", and the last gained {gain:.2g} nats" for gain in gains[-1:])
+            yield (
+                f"Not converged: it stopped after {len(gains)} iteration{'s' * (len(gains) != 1)}"
+                f"{last}. Raise max_iter, or pass this as start."
+            )
+        if self.skipped:
+            yield f"{self.skipped:,} of the items were skipped for a missing value."
+        if len(self.costs) > 1 and len(self._parameters.weights) == max(self.costs):
+            yield f"No more {self._PART}s were tried: max_{self._PART}s or the data allow no more."
 
-def distributions(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    def _with_thetas(self, records: Iterable[Record]) -> list[Record]:
+        """Each part's record, followed by the parameters of its theta."""
+        thetas = self._parameters.components
+        named = (named_parameters(self.family, theta, self.columns) for theta in thetas)
+        pairs = zip(records, named, strict=True)
+        return [a | {f"theta.{name}" if name in a else name: x for name, x in b} for a, b in pairs]
+
+    def _named(self, draws: Batch[X]) -> Batch[X]:
+        """Drawn rows, under the names of the data's columns."""
+        if isinstance(draws, Rows) and len(draws.names) == len(self.columns):
+            return cast("Batch[X]", Rows(self.columns, draws.columns))
+        return draws
+
+
+def distributions(name: str, values: object, shape: tuple[int, ...]) -> Floats:
     """Probabilities that sum to 1 along the last axis."""
     try:
-        array = read_only(values, np.float64)
+        array = read_only(np.asarray(values), np.float64)
     except (TypeError, ValueError):
         array = np.empty(0)
     if array.shape != shape or not (array >= 0).all():
@@ -114,23 +160,6 @@ def as_fitted(family: Family[X, Theta, S]) -> Fitted[X, Theta, S]:
     return cast("Fitted[X, Theta, S]", family)
 
 
-def items_of(
-    data: Batch[object], family: Family[X, Theta, S], columns: Names
-) -> tuple[Items[X], Names]:
-    """The items to fit, and their columns. The family checks a table's cells when it reads them."""
-    table, names = bound(cast("Batch[X]", data), family, columns)
-    return prepared(family, table), names
-
-
-def in_chunks(function: Callable[[Items[X]], T], items: Items[X], size: int = CHUNK) -> Iterator[T]:
-    """The function of so many items at a time. A bad item is named by its place among them all."""
-    for first in range(0, len(items), size):
-        try:
-            yield function(items if len(items) <= size else items[first : first + size])
-        except ItemError as error:
-            raise error.at(first + error.index) from None
-
-
 def _hashable(value: object) -> Hashable:
     """A value that compares and hashes even if a user's thetas are arrays."""
     if isinstance(value, np.ndarray):
@@ -138,16 +167,23 @@ def _hashable(value: object) -> Hashable:
     return tuple(map(_hashable, value)) if isinstance(value, tuple | list) else value
 
 
-def named(draws: Batch[X], columns: Names) -> Batch[X]:
-    """Drawn rows, under the names of the data's columns."""
-    if isinstance(draws, Rows) and len(draws.names) == len(columns):
-        return cast("Batch[X]", Rows(columns, draws.columns))
-    return draws
+def draws_of(
+    family: Family[X, Theta, S], thetas: Batch[Theta], labels: Ints, rng: np.random.Generator
+) -> Batch[X]:
+    """For each label in turn, a draw at the theta of that number, in the family's kind of batch."""
+    sizes = np.bincount(labels, minlength=len(thetas)).tolist()
+    batches: list[Any] = [sample(family, *pair, rng) for pair in zip(thetas, sizes, strict=True)]
+    if isinstance(draws := batches[0], Rows):
+        columns = zip(*(batch.columns for batch in batches), strict=True)
+        draws = Rows(draws.names, tuple(map(np.concatenate, columns)))
+    else:
+        draws = np.concatenate(batches) if isinstance(draws, np.ndarray) else [*chain(*batches)]
+    return take(as_items(draws), labels.argsort(kind="stable").argsort())
 
 
-def with_thetas(
-    records: list[dict[str, object]], family: object, thetas: Sequence[object], columns: Names
-) -> list[dict[str, object]]:
-    """Each record, followed by the parameters of its theta."""
-    pairs = zip(records, (named_parameters(family, t, columns) for t in thetas), strict=True)
-    return [a | {f"theta.{name}" if name in a else name: x for name, x in b} for a, b in pairs]
+def draws_from(
+    family: Family[X, Theta, S], at: Parameters[Theta], size: int, rng: np.random.Generator
+) -> Batch[X]:
+    sizes = rng.multinomial(size, at.weights / at.weights.sum())
+    in_turn = draws_of(family, at.components, np.repeat(np.arange(len(sizes)), sizes), rng)
+    return take(as_items(in_turn), rng.permutation(size))

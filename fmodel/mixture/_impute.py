@@ -37,7 +37,7 @@ from fmodel.core._batches import (
     object_column,
     reals_with_gaps,
 )
-from fmodel.mixture._partial_rows import PartialRows
+from fmodel.mixture._readers import PartialReader
 
 
 def imputed(model: Part, thetas: Sequence[object], shares: Floats, table: Rows) -> Rows:
@@ -86,9 +86,8 @@ def _expected(model: Part, thetas: Sequence[object], shares: Floats, values: Flo
         if describe(model).support == "angles":
             return np.arctan2(np.sin(means) @ shares, np.cos(means) @ shares)
         return means @ shares
-    rows = PartialRows(values.T)
-    pairs = zip(map(model.bell, thetas), shares, strict=True)
-    return np.asarray(sum(share * rows.completed(bell).values.T for bell, share in pairs))
+    rows, pairs = PartialReader(model, values.T, model, values.T), zip(thetas, shares, strict=True)
+    return np.asarray(sum(share * rows.completed(theta)[0].T for theta, share in pairs))
 
 
 def refilled(table: Any, columns: Names, fill: Callable[[Rows], Rows]) -> Any:

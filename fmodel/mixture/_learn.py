@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 
@@ -32,14 +32,19 @@ from fmodel.core import (
     X,
     reporter,
     show,
+    warn,
+    width_of,
 )
-from fmodel.core._support import FrozenMap, non_negative, whole_number
-from fmodel.mixture._em import MOST_COMPONENTS, Parameters, Run, Stopping, Update
-from fmodel.mixture._observations import NEGLIGIBLE, Observations, require_thetas
+from fmodel.core._batches import as_rows, gaps
+from fmodel.core._support import FrozenMap, non_negative, require_functions, whole_number
+from fmodel.mixture._em import NEGLIGIBLE, Em, Parameters, Run, Stopping, Update, require_thetas
+from fmodel.mixture._fitted import EmResult
 from fmodel.mixture._search import COLLAPSES, Candidate, Search
-from fmodel.mixture._starts import rare_group
 from fmodel.mixture._ties import Ties
 
+NO_ITEMS = "there are no items, or only missing values and weights of 0; pass at least one item"
+_MANY_SKIPPED = 0.1
+"""Past this share of rows that are dropped for a missing cell, the fit may well be biased."""
 _PATIENCE = 2
 """How many sizes are tried past the best so far."""
 
@@ -49,16 +54,11 @@ RunEm: TypeAlias = Callable[
 """EM over all the data. The learners differ in how this reaches the items."""
 
 
-class Start(NamedTuple, Generic[Theta]):
-    """An earlier model to go on from."""
-
-    parameters: Parameters[Theta]
-    family: object
-    columns: tuple[str, ...]
-
-
 @dataclass(frozen=True)
 class Options(Generic[Theta, S]):
+    """The arguments of a learner whose result is of this ``kind``."""
+
+    kind: type[EmResult[Any, Any, Any]]
     criterion: Criterion
     estimator: Estimator[Theta, S] | None
     max_iter: int
@@ -69,9 +69,7 @@ class Options(Generic[Theta, S]):
     progress: Progress | None
     asked: int | None
     most: int
-    start: Start[Theta] | None
-    part: str = "component"
-    limit: int = MOST_COMPONENTS
+    start: EmResult[Any, Theta, Any] | None
 
     def __post_init__(self) -> None:
         for name in ("restarts", "sample_size"):
@@ -80,18 +78,26 @@ class Options(Generic[Theta, S]):
             whole_number(name, getattr(self, name), least=0)
         non_negative("tol", self.tol)
         require_criterion(self.criterion)
-        require_estimator(self.estimator)
-        parts, asked, size = f"{self.part}s", self.asked, self.size
+        require_functions(estimator=self.estimator)
+        if not isinstance(self.start, self.kind | None):
+            raise ParameterError(
+                f"start must be an earlier {self.kind.__name__}, not {show(self.start)}; "
+                "run(...) takes one from a Result"
+            )
+        if self.start is not None:
+            self.start._check()
+        parts, limit = f"{self.kind._PART}s", self.kind._MOST_PARTS
+        asked, size = self.asked, self.size
         whole_number(f"max_{parts}", self.most)
         if asked is not None and whole_number(f"n_{parts}", asked) != size:
             raise ParameterError(f"start has {size} {parts}, not n_{parts}={asked}; drop one")
-        if size is not None and size > self.limit:
-            raise LimitError(f"the limit is {self.limit} {parts}, not {size}; ask for fewer")
+        if size is not None and size > limit:
+            raise LimitError(f"the limit is {limit} {parts}, not {size}; ask for fewer")
 
     @property
     def size(self) -> int | None:
         """The number of components, unless the criterion is to choose it."""
-        return self.asked if self.start is None else len(self.start.parameters.weights)
+        return self.asked if self.start is None else len(self.start._parameters.weights)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -99,17 +105,21 @@ class Options(Generic[Theta, S]):
         return () if self.start is None else self.start.columns
 
 
-def require_estimator(estimator: object) -> None:
-    if estimator is not None and not callable(estimator):
-        raise ParameterError(
-            f"estimator must be a function from a statistic to a theta, not {show(estimator)}"
-        )
-
-
-class Fit(NamedTuple, Generic[Theta, S]):
-    run: Run[Parameters[Theta], S]
-    costs: Mapping[int, float]
-    collapsed: tuple[int, ...]
+def require_items(em: Em[X, Theta, S]) -> None:
+    """It also warns if many rows are dropped for a missing cell."""
+    if not em.n:
+        raise DataError(NO_ITEMS)
+    for part in em.factors:
+        width = width_of(part.model) or 1
+        if width == 1 or (skipped := ~part.present).mean() <= _MANY_SKIPPED:
+            continue
+        empty = np.all([gaps(own) for own in as_rows(part.items, width).columns], axis=0)
+        if (lost := skipped & ~empty).mean() > _MANY_SKIPPED:
+            warn(
+                f"{part.model} skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) for "
+                "a missing cell; to use their other cells, put missing(...) around each part of a "
+                "product"
+            )
 
 
 @dataclass(frozen=True)
@@ -121,13 +131,13 @@ class Learner(Generic[X, Theta, S]):
     search: Search[X, Theta, S] | None
     sampled: bool
     options: Options[Theta, S]
-    everything: Observations[X, Theta, S] | None = None
-    """All the items, if they are at hand."""
-
-    comparing: ClassVar[tuple[int, float]] = 100, 1e-6
+    rare_group: Callable[[Parameters[Theta]], tuple[float, Theta] | None] = lambda at: None
+    """The weight and the theta of some items that a fit does not suit, among all the data."""
+    comparing: tuple[int, float] = 100, 1e-6
     """``max_iter`` and ``tol`` on all the data, for a start that was found on a sample."""
 
-    def fit(self) -> Fit[Theta, S]:
+    def fit(self) -> tuple[Run[Parameters[Theta], S], Mapping[int, float], tuple[int, ...]]:
+        """The last run, the cost of each size that was tried, and the collapsed components."""
         options, progress = self.options, reporter(self.options.progress)
         searches = 0 if options.start else 1 if options.size else options.most
         total = max(searches + options.max_iter, 1)
@@ -138,13 +148,13 @@ class Learner(Generic[X, Theta, S]):
         if not math.isfinite(log_likelihood):
             raise DataError(
                 f"the log-likelihood is {log_likelihood}: some item is impossible under every "
-                f"{options.part}; drop the items that the family rules out, or use another family"
+                f"{options.kind._PART}; drop what the family rules out, or use another family"
             )
         if iterations < options.max_iter or not (iterations or options.asked):
             progress(total, total)
         ties = self._ties(run)
         costs[len(start.weights)] = self._cost(run.end, run.update) + ties.total
-        return Fit(run, FrozenMap(costs), ties.collapsed)
+        return run, FrozenMap(costs), ties.collapsed
 
     def _stopping(self, max_iter: int, tol: float) -> Stopping:
         """A start from another family may owe its likelihood to a spread that this one forbids."""
@@ -159,7 +169,7 @@ class Learner(Generic[X, Theta, S]):
         """
         options, search = self.options, self.search
         if options.start is not None:
-            at = options.start.parameters
+            at = options.start._parameters
             require_thetas(self.model, at.components, "start has", "use one family for both")
             return at, {}
         assert search is not None
@@ -169,8 +179,8 @@ class Learner(Generic[X, Theta, S]):
             return self._resumed(search, found), {}
         found, best = search.best(1), 1
         cost, start = self._judged(search, found)
-        costs, room = {1: cost}, int((search.em.data.weights > 0).sum())
-        for k in range(2, min(options.most, options.limit, room) + 1):
+        costs, room = {1: cost}, int((search.em.weights > 0).sum())
+        for k in range(2, min(options.most, options.kind._MOST_PARTS, room) + 1):
             report(k - 1)
             try:
                 found = search.best(k, found.end)
@@ -216,18 +226,14 @@ class Learner(Generic[X, Theta, S]):
             at = max([self._compared(at), *runs], key=lambda run: run.history[-1]).end
         return at.blurred()
 
-    def rare_group(self, at: Parameters[Theta]) -> tuple[float, Theta] | None:
-        """The weight and the theta of some items that the fit does not suit, if there are any."""
-        return rare_group(self.everything, at, self.options.seed) if self.everything else None
-
     def _ties(self, run: Run[Parameters[Theta], S]) -> Ties:
         """A sample cannot judge a small component, so one has collapsed if it has too few items."""
         search, n = self.search, run.update.n
         if search is not None and not self.sampled:
-            return search.ties_at(run.end)
+            return search.ties.of(run.end)
         sizes = enumerate((run.end.weights * n).tolist())
         few = tuple(j for j, size in sizes if NEGLIGIBLE < size < self.model.dof - 0.5)
-        overshoot = search.ties_at(run.end).overshoot * n / search.em.data.n if search else 0.0
+        overshoot = search.ties.of(run.end).overshoot * n / search.em.n if search else 0.0
         return Ties(overshoot, collapsed=few)
 
     def _cost(self, at: Parameters[Theta], update: Update[Parameters[Theta], S]) -> float:

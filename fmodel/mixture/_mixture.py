@@ -1,18 +1,15 @@
 """A fitted mixture."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from fmodel._engine import MOST_ITEMS, Scorer, log_predictives, priors_of
+from fmodel._engine import MOST_ITEMS
 from fmodel.core import (
     Batch,
-    Bayesian,
-    Estimable,
     Fitted,
     Floats,
     Ints,
@@ -22,25 +19,15 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
-    posterior_estimate,
     width_of,
 )
 from fmodel.core._display import Lines, brief, named_brief
 from fmodel.core._support import FrozenMap, generator, read_only, whole_number
 from fmodel.functional import unique
-from fmodel.mixture._em import MixtureEm, Parameters, bayes_rule, draws_from
-from fmodel.mixture._fitted import (
-    Data,
-    EmResult,
-    as_fitted,
-    distributions,
-    items_of,
-    named,
-    with_thetas,
-)
+from fmodel.mixture._components import Components
+from fmodel.mixture._em import MOST_COMPONENTS, NEGLIGIBLE, Parameters, bayes_rule
+from fmodel.mixture._fitted import Data, EmResult, distributions, draws_from
 from fmodel.mixture._impute import imputed, refilled
-from fmodel.mixture._informative import informative
-from fmodel.mixture._observations import NEGLIGIBLE, Observations, observe
 
 Filled = TypeVar("Filled")
 
@@ -49,7 +36,7 @@ _WIDEST, _MOST_ACROSS = 160, 12  # characters of a theta on one line; components
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Mixture(EmResult, Generic[X, Theta, S]):
+class Mixture(EmResult[X, Theta, S]):
     """The density ``sum(weights[j] * exp(family.lpr(components[j], x)))``, and how it was fitted.
 
     >>> from fmodel import run
@@ -61,6 +48,8 @@ class Mixture(EmResult, Generic[X, Theta, S]):
     >>> mixture.responsibilities([9]).round(2)
     array([[0.62, 0.38]])
     """
+
+    _PART, _MOST_PARTS = "component", MOST_COMPONENTS
 
     family: Fitted[X, Theta, S]
     """The family, calibrated on the data, with its prior fitted to the components."""
@@ -96,58 +85,26 @@ class Mixture(EmResult, Generic[X, Theta, S]):
             raise ParameterError(f"{k} components need {k} statistics, not {len(self.statistics)}")
 
     @property
-    def cost(self) -> float:
-        """The criterion's nats for this fit. Of several models of the same data, the least wins."""
-        return self.costs.get(len(self.components), math.nan)
-
-    @property
     def _parameters(self) -> Parameters[Theta]:
         return Parameters(self.weights, self.components)
 
-    @property
-    def _has_posterior(self) -> bool:
-        return bool(self.statistics) and isinstance(self.family, Bayesian)
-
     @cached_property
-    def _posteriors(self) -> tuple[Sequence[Estimable[X, Theta, S]], Sequence[S], Scorer]:
-        """Each component's model and statistic, and the predictive log-densities that they give."""
+    def _parts(self) -> Components[X, Theta, S]:
         statistics, sizes = list(self.statistics), self.weights * float(self.n)
         for j in np.flatnonzero(sizes > MOST_ITEMS).tolist():
-            if isinstance(self.family, Scalable):
+            if statistics and isinstance(self.family, Scalable):
                 statistics[j] = self.family.scale_ss(statistics[j], MOST_ITEMS / sizes[j])
-        models = priors_of(self.family, statistics)
-        return models, statistics, log_predictives(models, statistics)
-
-    def _log_predictives(self, data: Observations[X, Theta, S]) -> Floats:
-        """A partial row, which the family itself would skip, is scored at the posterior mean."""
-        models, statistics, scorer = self._posteriors
-        found = scorer(data.items)
-        for j, model in enumerate(models if data.has_partial_rows else ()):
-            theta = posterior_estimate(model, statistics[j])
-            found[j] += data.log_densities([theta])[0] - self.family.lprs(theta, data.items)
-        return found
-
-    @cached_property
-    def _informative(self) -> "Mixture[X, Theta, S]":
-        """The mixture that reads just the columns that tell the components apart."""
-        family, thetas, statistics = informative(self.family, self.components, self.statistics)
-        return replace(self, family=as_fitted(family), components=thetas, statistics=statistics)
-
-    def _observed(self, data: Batch[object]) -> Observations[X, Theta, S]:
-        return observe(self.family, items_of(data, self.family, self.columns)[0], once=True)
+        return Components(self.family, self.columns, self.components, statistics)
 
     def _shares(self, data: Batch[object], *, predictive: bool = False) -> Floats:
-        own = self._informative
-        observed = own._observed(data)
-        if predictive and own._has_posterior:
-            densities = own._log_predictives(observed)
-        else:
-            densities = observed.lenient_log_densities(own.components, self.weights > 0)
-        return bayes_rule(self._parameters.log_weights, densities)[1]
+        parts, log_weights = self._parts.informative, self._parameters.log_weights
+        if predictive and parts.has_posterior:
+            return bayes_rule(log_weights, parts.log_predictives(data))[1]
+        return bayes_rule(log_weights, parts.log_densities(data, self.weights > 0))[1]
 
     def lprs(self, data: Data[X]) -> Floats:
         """The log-density, or log-probability, of each item."""
-        return MixtureEm(self._observed(data)).expect(self._parameters)[0]
+        return bayes_rule(self._parameters.log_weights, self._parts.log_densities(data))[0]
 
     def log_predictive(self, data: Data[X]) -> Floats:
         """Each item's log-density, averaged over the posterior of each component's theta.
@@ -155,10 +112,9 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         It is the better score for new data: it allows for the error of the estimates, and rules out
         no declared value. If the family is not ``Bayesian`` it is ``lprs``.
         """
-        if not self._has_posterior:
+        if not self._parts.has_posterior:
             return self.lprs(data)
-        densities = self._log_predictives(self._observed(data))
-        return bayes_rule(self._parameters.log_weights, densities)[0]
+        return bayes_rule(self._parameters.log_weights, self._parts.log_predictives(data))[0]
 
     def responsibilities(self, data: Data[X]) -> Floats:
         """The probability that each item (a row) came from each component (a column).
@@ -174,7 +130,7 @@ class Mixture(EmResult, Generic[X, Theta, S]):
     def sample(self, size: int, *, seed: int | np.random.Generator = 0) -> Batch[X]:
         """Independent draws, in the kind of batch that the family's ``sample`` gives."""
         size = whole_number("size", size, least=0)
-        return named(draws_from(self.family, self._parameters, size, generator(seed)), self.columns)
+        return self._named(draws_from(self.family, self._parameters, size, generator(seed)))
 
     def impute(self, table: Filled) -> Filled:
         """A copy of the table, in which each missing cell is filled from the rest of its row.
@@ -207,8 +163,7 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         [{'component': 0, 'weight': 1.0, 'mean': 2.0, 'sd': 1.0}]
         """
         weights = enumerate(self.weights.tolist())
-        records: list[dict[str, object]] = [{"component": j, "weight": w} for j, w in weights]
-        return with_thetas(records, self.family, self.components, self.columns)
+        return self._with_thetas({"component": j, "weight": weight} for j, weight in weights)
 
     def _title(self) -> str:
         k = len(self.components)
@@ -231,22 +186,11 @@ class Mixture(EmResult, Generic[X, Theta, S]):
         return [header[0], *map(str, labels)], [[header[1], *self.weights.tolist()], *lines]
 
     def _notes(self) -> Iterator[str]:
-        if not self.converged:
-            last = "".join(
-                f", and the last gained {x:.2g} nats" for x in np.diff(self.history[-2:])
-            )
-            yield (
-                f"Not converged: it stopped after {self.iterations} iteration"
-                f"{'s' * (self.iterations != 1)}{last}. Raise max_iter, or pass this as start."
-            )
+        yield from super()._notes()
         for j in self.collapsed:
             yield f"Component {j} stands on too few distinct items to be trusted; try fewer."
         for j in np.flatnonzero(self.weights * self.n <= NEGLIGIBLE).tolist():
             yield f"Component {j} explains none of the data; try fewer components, or no start."
-        if self.skipped:
-            yield f"{self.skipped:,} of the items were skipped for a missing value."
-        if len(self.costs) > 1 and len(self.components) == max(self.costs):
-            yield "No more components were tried: max_components or the data allow no more."
 
 
 def _short(value: object) -> object:

@@ -31,9 +31,8 @@ from fmodel.core import (
 )
 from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
 from fmodel.core._support import optional, whole_number
-from fmodel.mixture._em import MOST_COMPONENTS, MixtureEm, Parameters, draws_from
-from fmodel.mixture._fitted import distributions
-from fmodel.mixture._observations import calibrated_on, observe
+from fmodel.mixture._em import MOST_COMPONENTS, Em, Parameters
+from fmodel.mixture._fitted import distributions, draws_from
 from fmodel.mixture._search import quick_fit
 from fmodel.models.statistics import Multiset, MultisetModel, listed, multiset
 
@@ -100,30 +99,30 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
 
     def log_densities(self, theta: MixtureTheta[Theta], values: Items[X], /) -> Floats:
         """``lprs`` of items that have been ``read``."""
-        at, data = self._parameters(theta), observe(self.family, values, once=True)
-        joint = (data.log_densities(at.components) + at.log_weights[:, None])[at.weights > 0]
-        return np.where(data.reader.present, np.logaddexp.reduce(joint), 0.0)
+        at, em = self._parameters(theta), Em(self.family, values, once=True)
+        joint = (em.log_densities(at.components) + at.log_weights[:, None])[at.weights > 0]
+        return np.where(em.reader.present, np.logaddexp.reduce(joint), 0.0)
 
     def mle(self, s: Multiset[X], /) -> MixtureTheta[Theta]:
         """The best fit that EM finds from a few fixed starts. Equal statistics give equal fits."""
         (values, counts), k = listed(s), self.n_components
         if not len(values):
             return MixtureTheta((1 / k,) * k, (self.family.mle(self.family.ss([])),) * k)
-        items = prepared(self.family, values)
-        family = self.family if self._is_calibrated else calibrated_on(self.family, items, counts)
-        at = quick_fit(MixtureEm(observe(family, items, counts)), k)
+        em = Em(self.family, prepared(self.family, values), counts)
+        family = self.family if self._is_calibrated else replace(em, once=True).calibrated(counts)
+        at = quick_fit(replace(em, model=family), k)
         return MixtureTheta(tuple(at.weights.tolist()), tuple(at.components))
 
     def _summarise(self, xs: Batch[X], given: Batch[Real] | None) -> Multiset[X]:
         items = self.read(xs)
         self.family.ss(read := prepared(self.family, items))  # it refuses a bad item
-        kept = np.flatnonzero(observe(self.family, read, once=True).reader.present)
+        kept = np.flatnonzero(Em(self.family, read, once=True).weights)
         weights = None if given is None else as_weights(given, len(items))[kept]
         return multiset(_comparable(take(items, kept)), weights)
 
     def present(self, xs: Batch[X], /) -> Bools:
         """False for each item that the family skips."""
-        return observe(self.family, self.read(xs), once=True).reader.present
+        return Em(self.family, self.read(xs), once=True).reader.present
 
     def calibrated(self, xs: Batch[X], /) -> Self:
         """The model with the floor under each component's spread fixed by all the data."""
@@ -136,8 +135,8 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
     def _fitted_to(self, xs: Batch[X], weights: Floats | None) -> Self:
         if self._is_calibrated or not self.present(xs).any():
             return self
-        family = calibrated_on(self.family, prepared(self.family, self.read(xs)), weights)
-        return replace(self, family=family, _is_calibrated=True)
+        em = Em(self.family, prepared(self.family, self.read(xs)), once=True)
+        return replace(self, family=em.calibrated(weights), _is_calibrated=True)
 
     @optional
     def sample(

@@ -5,16 +5,18 @@ method works on all the components at once: ``weights`` has one row for each.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import repeat, starmap, zip_longest
 from operator import iadd
-from typing import Any, Generic, TypeAlias, overload
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 
 from fmodel._engine import COST, TALLY, Block, FloatForm, Quadratic, choose_path, quadratic, weigher
 from fmodel.core import (
+    Batch,
     Bools,
     Composite,
     DataError,
@@ -31,36 +33,31 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._batches import Items, as_items, as_rows, reals_with_gaps
-from fmodel.mixture._partial_rows import PartialRows, statistic_of_moments
 
 PartReader: TypeAlias = "Reader[Any, Any, Any]"
 """That of a ``Part``, whose types only its combinator knows."""
-Factor: TypeAlias = tuple[PartReader, Sequence[object]]
+Factor: TypeAlias = tuple[PartReader, Batch[object]]
 
 
 @dataclass(frozen=True, eq=False)
-class Deferred(Sequence[Theta]):
+class Deferred(Generic[Theta]):
     """Thetas that are made only if someone asks. The next E-step reads their sources instead."""
 
     reader: object
     size: int
-    make: Callable[[int], Theta]
+    make: Callable[[], Iterable[Theta]]
     states: Floats | None = None
-    parts: Sequence[Sequence[object]] = ()
+    parts: Sequence[Batch[object]] = ()
 
     @cached_property
     def _made(self) -> Sequence[Theta]:
-        return tuple(map(self.make, range(self.size)))
+        return tuple(self.make())
 
     def __len__(self) -> int:
         return self.size
 
-    @overload
-    def __getitem__(self, where: int, /) -> Theta: ...
-    @overload
-    def __getitem__(self, where: slice, /) -> Sequence[Theta]: ...
-    def __getitem__(self, where: int | slice, /) -> Theta | Sequence[Theta]:
-        return self._made[where]
+    def __iter__(self) -> Iterator[Theta]:
+        return iter(self._made)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,19 +71,17 @@ class Reader(Generic[X, Theta, S]):
     def present(self) -> Bools:
         return present(self.model, self.items)
 
-    def log_densities(self, thetas: Sequence[Theta]) -> Floats:
+    def log_densities(self, thetas: Batch[Theta]) -> Floats:
         return np.array([self.model.lprs(theta, self.items) for theta in thetas], dtype=np.float64)
 
-    def statistics(self, weights: Floats, current: Sequence[Theta]) -> Sequence[S]:
+    def statistics(self, weights: Floats, current: Batch[Theta]) -> Sequence[S]:
         return [self.model.weighted_ss(self.items, own) for own in weights]
 
-    def mles(self, weights: Floats, current: Sequence[Theta] = ()) -> Sequence[Theta]:
+    def mles(self, weights: Floats, current: Batch[Theta]) -> Batch[Theta]:
         if current and not self.model.dof:
             return current
-        models = [starting_from(self.model, near) for near in current] or [self.model] * len(
-            weights
-        )
-        pairs = zip(models, self.statistics(weights, current), strict=True)
+        near = [starting_from(self.model, theta) for theta in current]
+        pairs = zip(near or repeat(self.model), self.statistics(weights, current), strict=False)
         return [model.mle(s) for model, s in pairs]
 
     def calibrated(self, weights: Floats | None) -> Family[X, Theta, S]:
@@ -111,7 +106,7 @@ class StackReader(Reader[X, Theta, S]):
     def _log_bases(self) -> Floats:
         return self.form.log_bases()
 
-    def log_densities(self, thetas: Sequence[Theta]) -> Floats:
+    def log_densities(self, thetas: Batch[Theta]) -> Floats:
         if not (isinstance(thetas, Deferred) and thetas.reader is self):
             assert self.form.lprs is not None
             return np.array(list(map(self.form.lprs, thetas)), dtype=np.float64)
@@ -122,10 +117,10 @@ class StackReader(Reader[X, Theta, S]):
         found += self._log_bases
         return found
 
-    def mles(self, weights: Floats, current: Sequence[Theta] = ()) -> Sequence[Theta]:
+    def mles(self, weights: Floats, current: Batch[Theta]) -> Batch[Theta]:
         """Only the model knows the theta of a state in which some block has no items."""
         form, states = self.form, self._states(weights)
-        thetas = Deferred(self, len(weights), lambda j: form.mle(states[:, j]), states)
+        thetas = Deferred(self, len(weights), lambda: map(form.mle, states.T), states)
         full = states[[own.start for own in form.fields]].all()
         return thetas if full and len(self._formulas) == len(form.blocks) else list(thetas)
 
@@ -146,45 +141,112 @@ def _fitted_lprs(block: Block) -> Callable[[Floats], Floats] | None:
 class PartialReader(Reader[X, Theta, S]):
     """``missing`` around a ``Quadratic`` family, which here uses the cells that a row has.
 
-    A row's density is the marginal one. Its statistic is the one that it is expected to have under
-    the component's current theta, as EM requires.
+    A row's density is the marginal one, and its statistic the one that it is expected to have under
+    the component's current theta. If L is the precision matrix, then given its other cells O, the
+    missing cells M are Gaussian::
+
+        covariance = inverse(L[M, M])
+        mean = centre[M] - covariance @ L[M, O] @ (x[O] - centre[O])
     """
 
     inner: Family[object, Theta, S]
-    rows: PartialRows
+    values: Floats
+    """One row for each item, with NaN in the missing cells."""
 
     @cached_property
     def present(self) -> Bools:
-        return np.asarray(~np.isnan(self.rows.values).all(axis=1))
+        return np.asarray(~np.isnan(self.values).all(axis=1))
 
-    def log_densities(self, thetas: Sequence[Theta]) -> Floats:
-        bells = map(quadratic(self.inner).bell, thetas)
-        return np.array([self.rows.completed(bell).log_densities for bell in bells])
+    @cached_property
+    def _groups(self) -> list[tuple[Ints, Ints, Ints]]:
+        """The rows that lack the same number of cells, whose matrices can therefore be stacked;
+        their distinct patterns of missing columns; and the number of each row's pattern."""
+        absent, groups = np.isnan(self.values), []
+        counts = absent.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            rows = np.flatnonzero(counts == count)
+            columns = absent[rows].nonzero()[1].reshape(-1, count)
+            patterns, numbers = np.unique(columns, axis=0, return_inverse=True)
+            groups.append((rows, patterns, numbers.ravel()))
+        return groups
 
-    def _moments(
-        self, weights: Floats, current: Sequence[Theta]
-    ) -> Iterator[tuple[Floats, Floats]]:
-        family = quadratic(self.inner)
-        for j, own in enumerate(weights * self.present):
-            own = own / own.sum() if own.any() else self.present / self.present.sum()
-            theta = current[j] if current else family.mle_of_moments(*self.rows.column_moments(own))
-            yield self.rows.moments(family.bell(theta), own)
+    def completed(self, theta: Theta) -> tuple[Floats, Floats, list[Floats]]:
+        """The rows with each missing cell at its conditional mean; the log-density of the cells
+        that each has; and for each group, the covariance of the cells that each pattern lacks."""
+        peak, centre, axes = quadratic(self.inner).bell(theta)
+        scales = np.abs(axes).max(axis=0)  # in these units no square overflows
+        axes, absent = axes / scales, np.isnan(self.values)
+        precision = axes.T @ axes
+        deviations = np.where(absent, 0.0, (self.values - centre) * scales)
+        pulls = deviations @ precision
+        volumes, covariances = absent @ (math.log(math.tau) / 2 - np.log(scales)), []
+        for rows, patterns, numbers in self._groups:
+            own = precision[patterns[:, :, None], patterns[:, None]]
+            covariance, cells = np.linalg.inv(own), (rows[:, None], patterns[numbers])
+            deviations[cells] = -np.einsum("rab,rb->ra", covariance[numbers], pulls[cells])
+            volumes[rows] -= np.linalg.slogdet(own)[1][numbers] / 2
+            covariances.append(covariance / scales[patterns[..., None]] / scales[patterns[:, None]])
+        z = deviations @ axes.T
+        lprs = np.where(self.present, peak + volumes - np.einsum("ij,ij->i", z, z) / 2, 0.0)
+        return np.where(absent, centre + deviations / scales, self.values), lprs, covariances
 
-    def statistics(self, weights: Floats, current: Sequence[Theta]) -> Sequence[S]:
-        pairs = zip((weights @ self.present).tolist(), self._moments(weights, current), strict=True)
-        return [statistic_of_moments(self.inner, n, *moments, as_rows=True) for n, moments in pairs]
+    def log_densities(self, thetas: Batch[Theta]) -> Floats:
+        return np.array([self.completed(theta)[1] for theta in thetas])
 
-    def mles(self, weights: Floats, current: Sequence[Theta] = ()) -> Sequence[Theta]:
-        mle = quadratic(self.inner).mle_of_moments
-        return [mle(*moments) for moments in self._moments(weights, current)]
+    def _moments(self, weights: Floats, theta: Theta | None) -> tuple[Floats, Floats]:
+        """The expected mean and covariance of the whole rows."""
+        weights = np.where(self.present, weights if weights @ self.present else 1.0, 0.0)
+        weights /= weights.sum()
+        values, _, covariances = self.completed(self._guess(weights) if theta is None else theta)
+        origin = values[weights.argmax()]
+        mean = origin + weights @ (values - origin)
+        deviations = values - mean
+        covariance = deviations.T * weights @ deviations
+        for (rows, patterns, numbers), within in zip(self._groups, covariances, strict=True):
+            totals = np.bincount(numbers, weights[rows])[:, None, None]
+            np.add.at(covariance, (patterns[:, :, None], patterns[:, None]), totals * within)
+        return mean, (covariance + covariance.T) / 2
+
+    def _guess(self, weights: Floats) -> Theta:
+        """A first theta: independent columns, each from its own cells."""
+        cells = (weights[:, None] + 1e-9 / len(weights)) * ~np.isnan(self.values)
+        cells /= np.maximum(cells.sum(axis=0), 1e-300)
+        mean = np.nansum(cells * self.values, axis=0)
+        variances = np.nansum(cells * (self.values - mean) ** 2, axis=0)
+        return quadratic(self.inner).mle_of_moments(mean, np.diag(variances))
+
+    def statistics(self, weights: Floats, current: Batch[Theta]) -> Sequence[S]:
+        moments = starmap(self._moments, zip_longest(weights, current))
+        pairs = zip((weights @ self.present).tolist(), moments, strict=True)
+        return [statistic_of_moments(self.inner, n, *own, are_rows=True) for n, own in pairs]
+
+    def mles(self, weights: Floats, current: Batch[Theta]) -> Batch[Theta]:
+        moments = starmap(self._moments, zip_longest(weights, current))
+        return list(starmap(quadratic(self.inner).mle_of_moments, moments))
 
     def calibrated(self, weights: Floats | None) -> Family[X, Theta, S]:
-        """The whole rows may be too few to show a resolution, so the others borrow cells."""
-        if (empty := np.isnan(self.rows.values).all(axis=0)).any():
-            name = as_rows(self.items, self.rows.values.shape[1]).names[empty.argmax()]
+        """The whole rows may be too few to show a resolution, so each missing cell borrows the
+        last value above it, or the first."""
+        known = ~np.isnan(self.values)
+        if not (seen := known.any(axis=0)).all():
+            name = as_rows(self.items, known.shape[1]).names[seen.argmin()]
             raise DataError(f"column {name} holds only missing values; leave it out of the model")
-        own = None if weights is None else weights[self.present]
-        return calibrate(self.model, self.rows.borrowed()[self.present], own)
+        places = np.where(known, np.arange(len(known))[:, None], known.argmax(axis=0))
+        rows = np.take_along_axis(self.values, np.maximum.accumulate(places), axis=0)[self.present]
+        return calibrate(self.model, rows, None if weights is None else weights[self.present])
+
+
+def statistic_of_moments(
+    family: Family[X, Theta, S], n: float, mean: Floats, covariance: Floats, are_rows: bool
+) -> S:
+    """The statistic of any ``n`` items with these moments: here, two on each principal axis."""
+    scales = np.sqrt(np.diag(covariance))
+    units = np.where(scales > 0, scales, 1.0)
+    variances, axes = np.linalg.eigh(covariance / units / units[:, None])
+    offsets = (axes * np.sqrt(variances.clip(0))).T * scales * math.sqrt(len(mean))
+    points = mean + np.vstack([offsets, -offsets])
+    weights = np.full(len(points), n / len(points))
+    return family.weighted_ss(points if are_rows else points[:, 0], weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,8 +265,8 @@ class Branch(Reader[X, Theta, S]):
         return seen
 
     def split(
-        self, thetas: Sequence[Theta] = ()
-    ) -> Iterator[tuple[PartReader, Ints | slice, Sequence[object]]]:
+        self, thetas: Batch[Theta] = ()
+    ) -> Iterator[tuple[PartReader, Ints | slice, Batch[object]]]:
         """Each part's reader, places and thetas."""
         if isinstance(thetas, Deferred) and thetas.reader is self:
             entries = thetas.parts
@@ -212,33 +274,36 @@ class Branch(Reader[X, Theta, S]):
             entries = [*zip(*map(self.whole.split_theta, thetas), strict=True)]
         return zip(self.readers, self.places, entries or [()] * len(self.readers), strict=True)
 
-    def log_densities(self, thetas: Sequence[Theta]) -> Floats:
+    def log_densities(self, thetas: Batch[Theta]) -> Floats:
         total = np.zeros((len(thetas), len(self.items)))
         for reader, place, own in self.split(thetas):
             total[:, place] += reader.log_densities(own)
         return total
 
-    def statistics(self, weights: Floats, current: Sequence[Theta]) -> Sequence[S]:
+    def statistics(self, weights: Floats, current: Batch[Theta]) -> Sequence[S]:
         found = (
             part.statistics(weights[:, place], own) for part, place, own in self.split(current)
         )
         return list(map(self.whole.join_ss, zip(*found, strict=True)))
 
-    def mles(self, weights: Floats, current: Sequence[Theta] = ()) -> Sequence[Theta]:
+    def mles(self, weights: Floats, current: Batch[Theta]) -> Batch[Theta]:
         """Where a component has none of a part's items, any theta will do, so it takes them all.
 
         Only the combinator knows the theta of a part that has no items at all.
         """
         if not all(len(reader.items) for reader in self.readers):
             return super().mles(weights, current)
-        found, join = [], self.whole.join_theta
+        found = []
         for reader, place, own in self.split(current):
             shares = weights
             if not isinstance(place, slice):
                 shares = weights.take(place, axis=1)
                 shares[shares.sum(axis=1) == 0] = 1.0
             found.append(reader.mles(shares, own))
-        return Deferred(self, len(weights), lambda j: join([own[j] for own in found]), parts=found)
+        join = self.whole.join_theta
+        return Deferred(
+            self, len(weights), lambda: map(join, zip(*found, strict=True)), parts=found
+        )
 
     def calibrated(self, weights: Floats | None) -> Family[X, Theta, S]:
         parts = [
@@ -249,7 +314,7 @@ class Branch(Reader[X, Theta, S]):
         return model
 
 
-def factors(reader: Reader[X, Theta, S], thetas: Sequence[Theta] = ()) -> Iterator[Factor]:
+def factors(reader: Reader[X, Theta, S], thetas: Batch[Theta] = ()) -> Iterator[Factor]:
     """The smallest parts that each see every item, with their thetas."""
     if isinstance(reader, Branch) and all(isinstance(place, slice) for place in reader.places):
         for part, _, own in reader.split(thetas):
@@ -269,7 +334,7 @@ def reader_of(model: Family[X, Theta, S], items: Items[X], *, once: bool) -> Rea
     if skips and width > 1 and isinstance(inner, Quadratic):
         values = np.column_stack([reals_with_gaps(own) for own in as_rows(items, width).columns])
         if (np.isnan(values).sum(axis=1) % width).any():
-            return PartialReader(model, items, inner, PartialRows(values))
+            return PartialReader(model, items, inner, values)
     pairs = zip(whole.parts, (as_items(share.items) for share in shares), strict=True)
     readers = [reader_of(part, own, once=once or not len(own)) for part, own in pairs]
     return Branch(model, items, whole, readers, places)

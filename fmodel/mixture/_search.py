@@ -14,8 +14,7 @@ import numpy as np
 
 from fmodel.core import DataError, Floats, Ints, S, Theta, X
 from fmodel.functional import unique
-from fmodel.mixture._em import MixtureEm, Parameters, Run, Stopping, normalised, run_em
-from fmodel.mixture._observations import Observations
+from fmodel.mixture._em import Em, Parameters, Run, Stopping, normalised, run_em
 from fmodel.mixture._starts import Geometry, geometry, rare_group, shares_of, two_humps
 from fmodel.mixture._ties import TieCheck, Ties
 
@@ -66,26 +65,23 @@ class Candidate(Generic[Theta]):
 
 @dataclass(frozen=True)
 class Search(Generic[X, Theta, S]):
-    em: MixtureEm[X, Theta, S]
+    em: Em[X, Theta, S]
     restarts: int
     seed: int
     places: Ints | None = None
     """Where each item first appears in the data, if they are not in its order."""
 
     @cached_property
-    def _check(self) -> TieCheck[X, Theta, S]:
-        return TieCheck(self.em.data)
+    def ties(self) -> TieCheck[X, Theta, S]:
+        return TieCheck(self.em)
 
     @cached_property
     def geometry(self) -> Geometry:
-        return geometry(self.em.data)
-
-    def ties_at(self, at: Parameters[Theta]) -> Ties:
-        return self._check.of(at.components, partial(self.em.expect, at))
+        return geometry(self.em)
 
     def best(self, k: int, smaller: Parameters[Theta] | None = None) -> Candidate[Theta]:
         """The best fit found with k components. One with k - 1 suggests further starts."""
-        rng, whole = np.random.default_rng([self.seed, k]), np.ones(len(self.em.data.weights))
+        rng, whole = np.random.default_rng([self.seed, k]), np.ones(len(self.em.weights))
         if k == 1:
             return self.race([partial(self.em.maximise, whole[None])])
 
@@ -96,13 +92,13 @@ class Search(Generic[X, Theta, S]):
             return self.em.maximise(np.vstack([self.divided(1 - tied, k - 1, 0, rng), tied]))
 
         starts = [partial(fresh, turn) for turn in range(self.restarts)]
-        if (tied := self._check.spike()) is not None:
+        if (tied := self.ties.spike()) is not None:
             starts.append(partial(around, tied.astype(np.float64)))
         best = self.race([*starts, *(() if smaller is None else self._splits(smaller, 1, rng))])
         best = self._exchanged(best, rng) if k > 2 else best
         with suppress(*COLLAPSES):  # no random start or split is likely to hit a rare group
             rest = best.end.only(sorted(self.least_missed(best.end)[1:]))
-            if group := rare_group(self.em.data, rest, self.seed):
+            if group := rare_group(self.em, self.seed, rest):
                 return self.race([partial(rest.plus, *group)], best)
         return best
 
@@ -157,11 +153,11 @@ class Search(Generic[X, Theta, S]):
         """
         sound = [rival.score for rival in rivals if not rival.ties.collapsed]
         to_beat = sound[places - 1] if len(sound) >= places else -math.inf
-        may_lose = 0 if self.em.data.estimator is None else limits[0]
+        may_lose = 0 if self.em.estimator is None else limits[0]
         run = run_em(self.em.step, at, Stopping(*limits, may_lose, to_beat))
         if run.history[-1] < to_beat:
             return rivals
-        ties = self.ties_at(run.end)
+        ties = self.ties.of(run.end)
         new = Candidate(start, run.end, run.history[-1] - ties.total, ties)
         ahead = [rival for rival in rivals if not new.beats(rival)]
         return (
@@ -171,32 +167,32 @@ class Search(Generic[X, Theta, S]):
     def divided(self, share: Floats, k: int, turn: int, rng: np.random.Generator) -> Floats:
         """One component's share of the items, divided at random among k."""
         ways = self.geometry.clusterings
-        return self._shared(share, ways[turn % len(ways)](share * self.em.data.weights, k, rng), k)
+        return self._shared(share, ways[turn % len(ways)](share * self.em.weights, k, rng), k)
 
     def _shared(self, share: Floats, clusters: Ints, k: int) -> Floats:
         """Even a trace of a remote item would give every cluster the same mean and spread."""
-        traces = np.where(self.geometry.remote, 0.0, _TRACE / float(share @ self.em.data.weights))
+        traces = np.where(self.geometry.remote, 0.0, _TRACE / float(share @ self.em.weights))
         return shares_of(clusters, k, traces) * share
 
     def _splits(self, at: Parameters[Theta], count: int, rng: np.random.Generator) -> Starts[Theta]:
         """Starts in which so many components are split in two: those that gain most by it."""
-        data, shares = self.em.data, self.em.expect(at)[1]
+        em, shares = self.em, self.em.expect(at)[1]
 
         def halved() -> Iterator[tuple[float, int, Floats]]:
-            for j in np.flatnonzero(shares @ data.weights > 1.5).tolist():
+            for j in np.flatnonzero(shares @ em.weights > 1.5).tolist():
                 with suppress(*COLLAPSES):
-                    sides = two_humps(self.geometry.points, shares[j] * data.weights)
+                    sides = two_humps(self.geometry.points, shares[j] * em.weights)
                     if sides is None:
                         halves = self.divided(shares[j], 2, int(rng.integers(2)), rng)
                     else:
                         halves = self._shared(shares[j], sides, 2)
-                    if (halves @ data.weights).all():
-                        yield _gain(data, halves) if len(shares) > _SPLITS else 0.0, j, halves
+                    if (halves @ em.weights).all():
+                        yield _gain(em, halves) if len(shares) > _SPLITS else 0.0, j, halves
 
         def split(chosen: Sequence[tuple[float, int, Floats]]) -> Parameters[Theta]:
             _, parents, halves = zip(*chosen, strict=True)
             kept = [j for j in range(len(shares)) if j not in parents]
-            current = [at.components[j] for j in (*kept, *np.repeat(parents, 2))]
+            current = at.only([*kept, *np.repeat(parents, 2)]).components
             return self.em.maximise(np.vstack([shares[kept], *halves]), current)
 
         ranked = heapq.nlargest(max(count, _SPLITS), halved(), key=itemgetter(0))
@@ -205,14 +201,14 @@ class Search(Generic[X, Theta, S]):
 
     def least_missed(self, at: Parameters[Theta]) -> list[int]:
         """The components, from the one without which the fit would lose least."""
-        data, shares = self.em.data, self.em.expect(at)[1]
-        losses = -np.log(np.maximum(1 - shares, 1e-12)) @ data.weights
-        losses += data.n * np.log(np.maximum(1 - shares @ data.weights / data.n, 1e-12))
+        em, shares = self.em, self.em.expect(at)[1]
+        losses = -np.log(np.maximum(1 - shares, 1e-12)) @ em.weights
+        losses += em.n * np.log(np.maximum(1 - shares @ em.weights / em.n, 1e-12))
         return [int(j) for j in losses.round(6).argsort(kind="stable")]
 
     def order(self, at: Parameters[Theta]) -> list[int]:
         """The components in the order of their first items, whichever start found them."""
-        owners, present = self.em.expect(at)[1].argmax(axis=0), self.em.data.reader.present
+        owners, present = self.em.expect(at)[1].argmax(axis=0), self.em.reader.present
         owners = owners[present] if self.places is None else owners[self.places.argsort()]
         return list(unique([*owners.tolist(), *range(len(at.weights))]))
 
@@ -225,45 +221,45 @@ def _noting(faults: list[Exception]) -> Iterator[None]:
         faults.append(fault)
 
 
-def _gain(data: Observations[X, Theta, S], halves: Floats) -> float:
+def _gain(em: Em[X, Theta, S], halves: Floats) -> float:
     """The nats that a component's share of the items gains from two thetas in place of one."""
     whole = halves.sum(axis=0)
-    lprs = data.log_densities(data.estimates(np.vstack([halves, whole]))).clip(-1e100, 1e100)
-    joint = lprs[:2] + np.log(normalised(halves @ data.weights + 1e-300))[:, None]
-    return float((np.logaddexp(*joint) - lprs[2]) @ (whole * data.weights))
+    lprs = em.log_densities(em.estimates(np.vstack([halves, whole]))).clip(-1e100, 1e100)
+    joint = lprs[:2] + np.log(normalised(halves @ em.weights + 1e-300))[:, None]
+    return float((np.logaddexp(*joint) - lprs[2]) @ (whole * em.weights))
 
 
-def quick_fit(em: MixtureEm[X, Theta, S], k: int) -> Parameters[Theta]:
+def quick_fit(em: Em[X, Theta, S], k: int) -> Parameters[Theta]:
     """The best fit from a few starts, to distinct items in their sorted order.
 
     It is never worse than k copies of the family's own fit.
     """
-    size, (first, second) = len(em.data.weights), _QUICK_RUNS
+    size, (first, second) = len(em.weights), _QUICK_RUNS
     single = em.maximise(np.ones((1, size)))
     if k == 1 or size == 1:
         return single.only([0] * k)
     densities = em.expect(single)[0]
     runs: list[Run[Parameters[Theta], S]] = []
-    for clusters in _clusterings(em.data, k, densities):
+    for clusters in _clusterings(em, k, densities):
         with suppress(DataError, ArithmeticError):  # a family with no floor can collapse
             start = em.maximise(shares_of(clusters, k, _QUICK_TRACE / size))
             runs.append(run_em(em.step, start, first))
     for run in sorted(runs, key=lambda run: -run.history[-1]):
         with suppress(DataError, ArithmeticError):
             last = run if run.converged else run_em(em.step, run.update.better, second)
-            if last.history[-1] > densities @ em.data.weights:
+            if last.history[-1] > densities @ em.weights:
                 return last.end
     return single.only([0] * k)
 
 
-def _clusterings(data: Observations[X, Theta, S], k: int, densities: Floats) -> Iterator[Ints]:
+def _clusterings(em: Em[X, Theta, S], k: int, densities: Floats) -> Iterator[Ints]:
     """By place, for components that lie apart; and by density, for one that lies within another."""
-    rng, cluster, size = np.random.default_rng(0), geometry(data).clusterings[0], len(densities)
-    yield from (cluster(data.weights, k, rng) for _ in range(k - 1))
+    rng, cluster, size = np.random.default_rng(0), geometry(em).clusterings[0], len(densities)
+    yield from (cluster(em.weights, k, rng) for _ in range(k - 1))
     order = densities.argsort(kind="stable")
-    middles = data.weights[order].cumsum() - data.weights[order] / 2
-    yield np.floor(middles * k / data.n).astype(np.int64)[order.argsort()]
-    if max(data.n, size) <= _FEW_ITEMS:
+    middles = em.weights[order].cumsum() - em.weights[order] / 2
+    yield np.floor(middles * k / em.n).astype(np.int64)[order.argsort()]
+    if max(em.n, size) <= _FEW_ITEMS:
         ways = list(combinations(range(1, size), k - 1))
         for cuts in ways[:: 1 + len(ways) // (2 * _FEW_ITEMS)]:
             yield np.searchsorted(cuts, np.arange(size), side="right")

@@ -15,6 +15,8 @@ from fmodel.core import (
     Bic,
     CapabilityError,
     Criterion,
+    DataError,
+    Description,
     Estimator,
     Family,
     Floats,
@@ -26,20 +28,17 @@ from fmodel.core import (
     X,
     columns_of,
     fallible,
-    in_order,
     names_of,
     prepared,
     require_capability,
     run,
 )
 from fmodel.core._batches import as_items, each, take
-from fmodel.mixture._em import MixtureEm, Parameters, Update, run_em
-from fmodel.mixture._fit import items_to_search, mixture_by, require_room, start_of
+from fmodel.mixture._em import NEGLIGIBLE, Em, Parameters, Update, run_em
+from fmodel.mixture._fit import items_to_search, mixture_by, search_of
 from fmodel.mixture._fitted import Data, Earlier, EarlierS, FamilyFor, Given
-from fmodel.mixture._learn import Learner, Options
+from fmodel.mixture._learn import NO_ITEMS, Learner, Options, require_items
 from fmodel.mixture._mixture import Mixture
-from fmodel.mixture._observations import NEGLIGIBLE, calibrated_on, observe, tallied
-from fmodel.mixture._search import Search
 from fmodel.stream import parallel_ss, require_several
 
 Shard = TypeVar("Shard")
@@ -52,6 +51,8 @@ class _Fold(Generic[X, T]):
 
     ss: Callable[[Batch[X]], T]
     merge_ss: Callable[[T, T], T]
+    description: Description[None]
+    """It names the columns by which a shard is read."""
 
     def add_ss(self, s: T, xs: Batch[X], /) -> T:
         return self.merge_ss(s, self.ss(xs))
@@ -72,10 +73,10 @@ class _Expectation(NamedTuple, Generic[S]):
 def _expected(family: Family[X, Theta, S], at: Parameters[Theta], xs: Batch[X]) -> _Expectation[S]:
     if not len(items := prepared(family, xs)):
         return _Expectation(0.0, 0 * at.weights, [family.ss([])] * len(at.weights), 0)
-    data = observe(family, items, once=True)
-    densities, shares = MixtureEm(data).expect(at)
-    statistics, skipped = data.statistics(shares, at.components), len(items) - round(data.n)
-    return _Expectation(float(densities.sum()), shares @ data.weights, statistics, skipped)
+    em = Em(family, items, once=True)
+    densities, shares = em.expect(at)
+    statistics, skipped = em.statistics(shares, at.components), len(items) - round(em.n)
+    return _Expectation(float(densities.sum()), shares @ em.weights, statistics, skipped)
 
 
 def _added(family: Family[X, Theta, S], a: _Expectation[S], b: _Expectation[S]) -> _Expectation[S]:
@@ -97,7 +98,7 @@ def _drawn(family: Family[X, Theta, S], size: int, seed: int, xs: Batch[X]) -> _
     if not len(items := as_items(xs)):
         return _Sample(0, np.empty(0), [], ())
     family.ss(items)  # so that a bad item is named by its shard and its place there
-    usable = np.flatnonzero(observe(family, items, once=True).weights)
+    usable = np.flatnonzero(Em(family, items, once=True).weights)
     mark = zlib.crc32(repr(list(each(items[:32]))).encode())  # so that shards draw apart
     keys = np.random.default_rng([seed, len(items), mark]).random(len(usable))
     kept = np.sort(keys.argsort()[:size])
@@ -109,10 +110,6 @@ def _pooled(size: int, a: _Sample[X], b: _Sample[X]) -> _Sample[X]:
     kept = np.sort(keys.argsort()[:size])
     items = list(take(a.items + b.items, kept))
     return _Sample(a.n + b.n, keys[kept], items, a.columns or b.columns)
-
-
-def _ordered(columns: Names, load: Callable[[Any], Batch[X]] | None, shard: Any) -> Batch[X]:
-    return in_order(shard if load is None else load(shard), columns)
 
 
 def fit_mixture_shards(
@@ -156,45 +153,42 @@ def fit_mixture_shards(
     def fitted() -> Mixture[X, Theta, S]:
         require_capability(family, Family, "fit_mixture_shards")
         effort = criterion, estimator, max_iter, tol, restarts, sample_size, seed, progress
-        options = Options(*effort, n_components, max_components, start_of(start))
+        options = Options(Mixture, *effort, n_components, max_components, start)
         require_several(shards)
         every: list[Any] = list(shards)  # each iteration reads them again
+        loader: Any = load
         columns = columns_of(family) or options.columns
 
-        def summarise(summary: _Fold[X, T]) -> T:
-            read: Any = partial(_ordered, columns, load) if columns else load
+        def summarise(ss: Callable[[Batch[X]], T], merge_ss: Callable[[T, T], T]) -> T:
+            fold = _Fold(ss, merge_ss, Description(columns=columns))
             return run(
-                parallel_ss(every, summary, executor=executor, load=read, in_flight=in_flight)
+                parallel_ss(every, fold, executor=executor, load=loader, in_flight=in_flight)
             )
 
         model: Family[X, Theta, S] = family
         search, sampled = None, True
         if start is None:
             size = items_to_search(options, family.dof)
-            sample = summarise(_Fold(partial(_drawn, model, size, seed), partial(_pooled, size)))
-            require_room(None, sample.n)
-            columns = sample.columns or columns
-            model = calibrated_on(family, sample.items, np.ones(len(sample.items)))
-            sampled = sample.n > len(sample.items)
-            places, counts = tallied(sample.items)
-            require_room(n_components, len(places))
-            data = observe(model, take(sample.items, places), counts, estimator)
-            search = Search(MixtureEm(data), restarts, seed, places)
+            sample = summarise(partial(_drawn, model, size, seed), partial(_pooled, size))
+            require_items(read := Em(model, sample.items, once=True))
+            model = read.calibrated(read.weights)
+            search, _ = search_of(replace(read, model=model), options)
+            columns, sampled = sample.columns or columns, sample.n > len(sample.items)
         skipped = 0
 
         def step(at: Parameters[Theta]) -> Update[Parameters[Theta], S]:
             nonlocal skipped
             at = replace(at, components=tuple(at.components))
-            found = summarise(_Fold(partial(_expected, model, at), partial(_added, model)))
+            found = summarise(partial(_expected, model, at), partial(_added, model))
             n, skipped, estimate = float(found.sizes.sum()), found.skipped, estimator or model.mle
-            require_room(None, round(n))
+            if not n:
+                raise DataError(NO_ITEMS)
             triples = zip(found.sizes, found.statistics, at.components, strict=True)
             thetas = [estimate(s) if size > NEGLIGIBLE else old for size, s, old in triples]
             better = Parameters(found.sizes / n, thetas)
             return Update(found.log_likelihood, n, better, lambda: found.statistics)
 
         learner = Learner(model, partial(run_em, step), search, sampled, options)
-        mixture = mixture_by(learner, columns, 0)
-        return replace(mixture, skipped=skipped)
+        return replace(mixture_by(learner, columns, 0), skipped=skipped)
 
     return fitted()

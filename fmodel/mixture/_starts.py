@@ -1,21 +1,21 @@
 """Starts for EM: random clusterings, and a component for a group that a sample missed.
 
-Neither kind depends on units or offsets: one compares only ratios of densities, and the other
-standardises each column.
+No clustering depends on units or offsets: one compares only densities, and the other standardises
+each column.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fmodel.core import Bools, DataError, Floats, Ints, S, Theta, X
+from fmodel.core import Batch, Bools, DataError, Floats, Ints, S, Theta, X
 from fmodel.core._batches import Items, as_rows, each, is_row, reals_with_gaps, take
-from fmodel.mixture._em import MixtureEm, Parameters, normalised
-from fmodel.mixture._fitted import in_chunks
-from fmodel.mixture._observations import Observations, observe
+from fmodel.mixture._components import in_chunks
+from fmodel.mixture._em import Em, Parameters, normalised
 
 _SEED_WEIGHT = 4.0
 """A seed item outweighs all the others by this factor, so that its theta is near it but broad."""
@@ -41,35 +41,30 @@ def _draw(chances: Floats, size: int, rng: np.random.Generator) -> Ints:
     return drawn
 
 
-def by_likelihood(data: Observations[X, Theta, S]) -> Clustering:
+def by_likelihood(em: Em[X, Theta, S], weights: Floats, k: int, rng: np.random.Generator) -> Ints:
     """k-means++ in the family's own terms, for items of any kind.
 
     A seed's theta is the overall one, pulled toward that item. Each next seed is likelier to be an
     item that the thetas so far favour little, and an item joins the seed that favours it most.
     """
 
-    def fitted(weights: Floats) -> Floats:
-        return data.log_densities(data.reader.mles(weights[None])).ravel()
+    def fitted(own: Floats) -> Floats:
+        return em.log_densities(em.reader.mles(own[None], ())).ravel()
 
-    def cluster(weights: Floats, k: int, rng: np.random.Generator) -> Ints:
-        overall = weights / weights.sum() + 1e-6 * (weights > 0) * data.weights / data.n
-        members = weights >= data.weights * (weights.sum() / data.n / 2)
-        usual, chances = fitted(overall), weights
-        best, clusters = np.full(len(usual), -math.inf), np.zeros(len(usual), np.int64)
-        for j in range(k):
-            pulled = overall.copy()
-            pulled[_draw(chances, 1, rng)] += _SEED_WEIGHT
-            lprs = fitted(pulled)
-            ratios = np.subtract(lprs, usual, out=np.zeros(len(usual)), where=lprs != usual)
-            favour = ratios.clip(-1e6, 1e6)
-            clusters[favour > best], best = j, np.maximum(best, favour)
-            chances = weights * (best[members].max() - best).clip(0) ** 2
-        return clusters
-
-    return cluster
+    overall = weights / weights.sum() + 1e-6 * (weights > 0) * em.weights / em.n
+    members = weights >= em.weights * (weights.sum() / em.n / 2)
+    usual, chances = fitted(overall), weights
+    best, clusters = np.full(len(usual), -math.inf), np.zeros(len(usual), np.int64)
+    for j in range(k):
+        lprs = fitted(overall + _SEED_WEIGHT * (np.arange(len(usual)) == _draw(chances, 1, rng)))
+        ratios = np.subtract(lprs, usual, out=np.zeros(len(usual)), where=lprs != usual)
+        favour = ratios.clip(-1e6, 1e6)
+        clusters[favour > best], best = j, np.maximum(best, favour)
+        chances = weights * (best[members].max() - best).clip(0) ** 2
+    return clusters
 
 
-def by_distance(points: Floats) -> Clustering:
+def by_distance(points: Floats, weights: Floats, k: int, rng: np.random.Generator) -> Ints:
     """Greedy k-means++ and then Lloyd's iterations, on points with one row for each item."""
     lengths = (points * points).sum(axis=1)
 
@@ -78,20 +73,17 @@ def by_distance(points: Floats) -> Clustering:
         squares: Floats = np.maximum(own - 2 * centres @ points.T + lengths, 0)
         return squares
 
-    def cluster(weights: Floats, k: int, rng: np.random.Generator) -> Ints:
-        centres = points[_draw(weights, 1, rng)]
-        nearest = distances(centres)[0]
-        for _ in range(k - 1):
-            tried = points[_draw(weights * nearest, 2 + int(math.log(k)), rng)]
-            options = np.minimum(nearest, distances(tried))
-            best = int(np.argmin(options @ weights))
-            centres, nearest = np.vstack([centres, tried[best]]), options[best]
-        for _ in range(_LLOYD_ITERATIONS):
-            members = (distances(centres).argmin(axis=0) == np.arange(k)[:, None]) * weights
-            centres = members @ points / np.maximum(members.sum(axis=1), 1e-300)[:, None]
-        return np.asarray(distances(centres).argmin(axis=0))
-
-    return cluster
+    centres = points[_draw(weights, 1, rng)]
+    nearest = distances(centres)[0]
+    for _ in range(k - 1):
+        tried = points[_draw(weights * nearest, 2 + int(math.log(k)), rng)]
+        options = np.minimum(nearest, distances(tried))
+        best = int(np.argmin(options @ weights))
+        centres, nearest = np.vstack([centres, tried[best]]), options[best]
+    for _ in range(_LLOYD_ITERATIONS):
+        members = (distances(centres).argmin(axis=0) == np.arange(k)[:, None]) * weights
+        centres = members @ points / np.maximum(members.sum(axis=1), 1e-300)[:, None]
+    return np.asarray(distances(centres).argmin(axis=0))
 
 
 def two_humps(points: Floats, weights: Floats) -> Ints | None:
@@ -105,9 +97,9 @@ def two_humps(points: Floats, weights: Floats) -> Ints | None:
     )
 
 
-def numeric_columns(data: Observations[X, Theta, S]) -> Iterator[Floats]:
+def numeric_columns(em: Em[X, Theta, S]) -> Iterator[Floats]:
     """Each column of numbers that the model reads, with NaN for an item that does not count."""
-    for part in data.factors:
+    for part in em.factors:
         first = next(each(part.items))
         columns: tuple[Items[object], ...] = (part.items,)
         if isinstance(first, Sized) and is_row(first):
@@ -115,7 +107,7 @@ def numeric_columns(data: Observations[X, Theta, S]) -> Iterator[Floats]:
                 columns = as_rows(part.items, len(first)).columns
         for column in columns:
             with suppress(DataError):  # labels are no numbers
-                yield np.where(data.weights * part.present > 0, reals_with_gaps(column), np.nan)
+                yield np.where(em.weights * part.present > 0, reals_with_gaps(column), np.nan)
 
 
 def _drawn_together(values: Floats) -> tuple[Floats, Ints]:
@@ -141,15 +133,15 @@ class Geometry(NamedTuple):
     """Distance, where there is any, sees clusters that a broad first fit would blur."""
 
 
-def geometry(data: Observations[X, Theta, S]) -> Geometry:
+def geometry(em: Em[X, Theta, S]) -> Geometry:
     """A few far values do not set a column's scale, or its other differences would not count."""
-    columns, remote = [], np.zeros(len(data.weights), np.bool_)
-    for column in numeric_columns(data):
+    columns, remote = [], np.zeros(len(em.weights), np.bool_)
+    for column in numeric_columns(em):
         known = ~np.isnan(column)
         halves = column[known] / 2  # so that no spacing overflows
         if not (len(halves) and np.ptp(halves) > 0):
             continue
-        (distances, groups), own = _drawn_together(halves), normalised(data.weights[known])
+        (distances, groups), own = _drawn_together(halves), normalised(em.weights[known])
         sizes = np.bincount(groups, own)
         remote[known] |= groups != sizes.argmax()
         if (usual := sizes[groups] >= _FEW_FAR).any() and np.ptp(distances[usual]) > 0:
@@ -159,8 +151,9 @@ def geometry(data: Observations[X, Theta, S]) -> Geometry:
         columns.append(np.zeros(len(column)))
         columns[-1][known] = unit / math.sqrt(own @ unit**2)
     points = np.reshape(columns, (len(columns), len(remote))).T
-    ways = [by_distance(points), by_likelihood(data)] if columns else [by_likelihood(data)]
-    return Geometry(points, remote & bool(data.weights[~remote].any()), ways)
+    ways: list[Clustering] = [partial(by_distance, points)] if columns else []
+    ways.append(partial(by_likelihood, em))
+    return Geometry(points, remote & bool(em.weights[~remote].any()), ways)
 
 
 def shares_of(clusters: Ints, k: int, trace: Floats | float) -> Floats:
@@ -169,9 +162,7 @@ def shares_of(clusters: Ints, k: int, trace: Floats | float) -> Floats:
     return shares
 
 
-def rare_group(
-    data: Observations[X, Theta, S], at: Parameters[Theta], seed: int
-) -> tuple[float, Theta] | None:
+def rare_group(em: Em[X, Theta, S], seed: int, at: Parameters[Theta]) -> tuple[float, Theta] | None:
     """The weight and theta of one more component, if one pays on the items that fit worst.
 
     It comes from EM for that component alone. It counts as no sharper than the fit's peak, so that
@@ -179,12 +170,12 @@ def rare_group(
     """
 
     def lprs(items: Items[X]) -> Floats:
-        return MixtureEm(observe(data.model, items, once=True)).expect(at)[0].clip(-1e300)
+        return Em(em.model, items, once=True).expect(at)[0].clip(-1e300)
 
-    densities = np.concatenate([*in_chunks(lprs, data.items)])
+    densities = np.concatenate([*in_chunks(lprs, em.items)])
     worst = densities.argpartition(min(_SEEDS[-1], len(densities) - 1))[: _SEEDS[-1]]
     worst = worst[densities[worst].argsort()]
-    few = observe(data.model, take(data.items, worst), data.weights[worst], data.estimator)
+    few = Em(em.model, take(em.items, worst), em.weights[worst], em.estimator)
     peak, densities = densities.max(), densities[worst]
     cluster, rng, seeds = geometry(few).clusterings[0], np.random.default_rng(seed), []
     for size in _SEEDS:
@@ -192,14 +183,14 @@ def rare_group(
         parts = cluster(few.weights * among, _PARTS, rng)
         seeds += [among, *(among & (parts == j) for j in np.unique(parts[among]))]
     shares = np.array(seeds, np.float64)
-    thetas: Sequence[Theta] = ()
+    thetas: Batch[Theta] = ()
     for _ in range(_ITERATIONS):
         thetas, sizes = few.estimates(shares, thetas), (shares @ few.weights).clip(1e-200)
-        joint = np.log(sizes / data.n)[:, None] + few.log_densities(thetas).clip(max=peak)
+        joint = np.log(sizes / em.n)[:, None] + few.log_densities(thetas).clip(max=peak)
         mixed = np.logaddexp(joint, densities)
         shares = np.exp(joint - mixed)
     gains = (mixed - densities) @ few.weights - sizes
     # One broad component over several groups gains the most in all, but less for each item.
     best = int(np.where(gains >= gains.max() / _PARTS, gains / sizes, -math.inf).argmax())
-    pays = gains[best] > (data.model.dof + 1) / 2 * math.log(data.n)
-    return (min(sizes[best] / data.n, 0.5), thetas[best]) if pays else None
+    pays = gains[best] > (em.model.dof + 1) / 2 * math.log(em.n)
+    return (min(sizes[best] / em.n, 0.5), list(thetas)[best]) if pays else None

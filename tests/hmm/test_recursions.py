@@ -6,9 +6,16 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
-from fmodel.hmm._inference import LEAST_CHANCE, chain_of, scanned, smoothed
 from fmodel.hmm._kernels import compiled_forward, compiled_forward_backward, compiled_viterbi
-from fmodel.hmm._recursions import forward, forward_backward, viterbi
+from fmodel.hmm._recursions import (
+    LEAST_CHANCE,
+    chain_of,
+    forward,
+    forward_backward,
+    scanned,
+    smoothed,
+    viterbi,
+)
 
 
 def problem(seed, n, spread, least=0.0):
@@ -50,11 +57,11 @@ def test_smoothing_sums_over_all_paths(recursion, least, seed, n, spread):
     paths, logs = every_path(chain, densities, starts)
     visits = np.eye(len(densities))[paths]
     with np.errstate(all="ignore"):
-        found = recursion(chain, densities.copy(), starts)
+        (shares, counts), terms = recursion(chain, densities.copy(), starts)
     moves = np.einsum("p,pti,ptj,t->ij", softmax(logs), visits[:, :-1], visits[:, 1:], ~starts[1:])
-    assert found.terms.sum() == pytest.approx(logsumexp(logs), abs=1e-9)
-    assert found.shares == pytest.approx(np.einsum("p,ptj->jt", softmax(logs), visits), abs=1e-9)
-    assert found.counts == pytest.approx(moves, abs=1e-9)
+    assert terms.sum() == pytest.approx(logsumexp(logs), abs=1e-9)
+    assert shares == pytest.approx(np.einsum("p,ptj->jt", softmax(logs), visits), abs=1e-9)
+    assert counts == pytest.approx(moves, abs=1e-9)
 
 
 @cases
@@ -87,8 +94,8 @@ def test_the_forms_agree_on_long_sequences_and_across_slices(seed, spread, monke
             recursion(chain, densities.copy(), starts)
             for recursion in (forward_backward, scanned, compiled_forward_backward)
         )
-    for other in others:
-        for ours, expected in zip(other, plain, strict=True):
+    for found, terms in others:
+        for ours, expected in zip((*found, terms), (*plain[0], plain[1]), strict=True):
             assert ours == pytest.approx(expected, abs=1e-9)
     tied = np.round(densities)
     assert (

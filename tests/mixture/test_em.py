@@ -11,7 +11,7 @@ from fmodel import models as m
 from fmodel._engine.kernels import kernel
 from fmodel.core import calibrate
 from fmodel.mixture import Mixture, Quadratic
-from fmodel.mixture._kernels import exponentiate
+from fmodel.mixture._points import exponentiate
 from tests.mixture.data import PLANE, Bare, blobs, fit
 from tests.models.registry import CASES
 from tests.paths import PATHS, forced

@@ -6,9 +6,9 @@ from scipy import special
 
 from fmodel import CapabilityError, Mml, models as m, run
 from fmodel.mixture import Bell, Mixture, fit_mixture_kd
-from fmodel.mixture._em import Parameters
-from fmodel.mixture._kernels import _NARROW, Nodes
-from fmodel.mixture._quadratic import points_of, refined, root, unevenness
+from fmodel.mixture._em import Em, Parameters
+from fmodel.mixture._kd_tree import _NARROW, Nodes, refined, root, unevenness
+from fmodel.mixture._points import points_of
 from tests.mixture.data import PLANE, Bare, blobs, fit
 
 FAMILIES = [
@@ -21,7 +21,7 @@ FAMILIES = [
 
 
 def bells_of(mixture, xs):
-    points = points_of(mixture.family, xs)
+    points = points_of(Em(mixture.family, xs))
     return points, points.bells(Parameters(mixture.weights, mixture.components))
 
 
@@ -34,7 +34,7 @@ def test_no_responsibility_varies_in_a_box_by_more_than_its_bound(dim):
     middles, reach = rng.normal(0, 2, (dim, 200)), 10 ** rng.uniform(-3, 1, (dim, 200))
     boxes = Nodes(np.zeros(200), np.zeros(200), middles - reach, middles + reach)
     radii = [(reach**2 * np.diag(np.linalg.inv(t.covariance))[:, None]).sum(0) for t in thetas]
-    bounds = unevenness(boxes, points_of(family, np.zeros((1, dim))).bells(at))
+    bounds = unevenness(boxes, points_of(Em(family, np.zeros((1, dim)))).bells(at))
     points = middles.T[:, None] + reach.T[:, None] * rng.uniform(-2, 2, (300, dim)).clip(-1, 1)
     joint = [family.lprs(theta, points.reshape(-1, dim)) for theta in thetas]
     shares = special.softmax(joint + at.log_weights[:, None], axis=0).reshape(4, 200, 300)
