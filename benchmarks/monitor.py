@@ -96,6 +96,7 @@ def _heavy(rng: np.random.Generator) -> Table:
         "Cauchy": lambda rng, n: rng.standard_cauchy(n),
         "exponential": lambda rng, n: rng.exponential(size=n),
         "lognormal": lambda rng, n: rng.lognormal(size=n),
+        "90% zeros": lambda rng, n: rng.exponential(size=n) * (rng.random(n) < 0.1),
     }
     models: list[Any] = [m.GaussianMean(1), m.Gaussian()]
     watches: list[Watch] = [run(monitor(model, false_alarm_every=5000)) for model in models]
