@@ -177,7 +177,7 @@ def _evidence_is_an_average(on: Subject, xs: Xs, ys: Xs) -> None:
 
 def _posterior_rules_nothing_out(on: Subject, xs: Xs, ys: Xs) -> None:
     model = _with_prior(on, xs + ys)
-    with assuming_no(CapabilityError):
+    with assuming_no(CapabilityError, DataError):  # doubles may be unable to hold the estimate
         theta = model.posterior_mean(model.ss(xs))
     for y in ys:
         complaint = f"the posterior mean of xs, {theta!r}, gives {y!r} no probability"

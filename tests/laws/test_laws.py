@@ -185,6 +185,13 @@ def test_each_law_catches_a_model_that_breaks_it(law, monkeypatch):
         check_laws(model, st.integers(0, 9), st.floats(0.1, 1))
 
 
+def test_a_model_may_refuse_a_posterior_mean_that_doubles_cannot_hold(monkeypatch):
+    laws = [law for law in LAWS if law.needs == "posterior_mean"]
+    monkeypatch.setattr("fmodel.laws._check.LAWS", laws)
+    rows = st.sampled_from([(0.0, 0.0), (0.0, 1e-283)])
+    assert check_laws(m.MultivariateGaussian(2), rows, planes(st.just(0))) is None
+
+
 def test_a_failure_shows_the_smallest_example():
     with pytest.raises(AssertionError, match=r"xs = \[\]\s+ys = \[0\]\n"):
         check_laws(Broken(*BREAKAGES["remove undoes add"]), counts, sizes, max_examples=10)
