@@ -5,7 +5,7 @@ The core types and the stream learners are here. The rest is in ``fmodel.models`
 ``.storage`` and ``.datasets`` at the edges.
 """
 
-from fmodel._engine import Merging, Predictive, Stack, Stackable, stack
+from fmodel._engine import Predictive, Stack, Stackable, stack
 from fmodel.core import (
     AddSs,
     Batch,
@@ -37,6 +37,7 @@ from fmodel.core import (
     LimitError,
     Marginal,
     Mergeable,
+    Merging,
     Mml,
     Model,
     ModelType,

@@ -12,7 +12,7 @@ from typing import Generic, cast
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Merging, Stack, rows_of, stack, worth_compiling
+from fmodel._engine import EVIDENCE, Stack, rows_of, stack, worth_compiling
 from fmodel.changepoint._index import Index
 from fmodel.changepoint._partition import dynamic_programme, soft_minimum
 from fmodel.changepoint._problem import Problem, problem_of
@@ -26,6 +26,7 @@ from fmodel.core import (
     Ints,
     LimitError,
     Mergeable,
+    Merging,
     Progress,
     S,
     Theta,

@@ -9,8 +9,8 @@ from typing import Generic, Self
 
 import numpy as np
 
-from fmodel._engine import Merging
 from fmodel.changepoint._monitor._batches import extended, read
+from fmodel.changepoint._monitor._noise import Noise, unknown_noise
 from fmodel.changepoint._monitor._plain import Alarm, Alarms, Regime, regime_of
 from fmodel.changepoint._monitor._quiet import after_quiet, calibrated
 from fmodel.changepoint._monitor._rule import Rule
@@ -23,7 +23,6 @@ from fmodel.changepoint._monitor._singles import (
     sketched,
     vertices,
 )
-from fmodel.changepoint._monitor._watched import Noise, unknown_noise
 from fmodel.core import (
     Batch,
     CapabilityError,
@@ -31,6 +30,7 @@ from fmodel.core import (
     Estimable,
     ItemError,
     Mergeable,
+    Merging,
     Names,
     ParameterError,
     S,

@@ -24,8 +24,8 @@ from itertools import accumulate
 from typing import Any, Generic, NamedTuple, TypeAlias
 
 from fmodel._engine import tolerance
+from fmodel.changepoint._monitor._parts import estimate
 from fmodel.changepoint._monitor._rule import Rule
-from fmodel.changepoint._monitor._watched import estimate
 from fmodel.core import Theta
 
 REACH = 4

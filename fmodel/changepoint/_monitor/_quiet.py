@@ -11,12 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fmodel._engine import UNFIT, Merging, rows_of
+from fmodel._engine import UNFIT, rows_of
 from fmodel.changepoint._monitor._filter import tail_of
+from fmodel.changepoint._monitor._noise import AMPLE
 from fmodel.changepoint._monitor._plain import Regime, grown, regime_of, splits
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.changepoint._monitor._screen import floating, table_of, weighed
-from fmodel.changepoint._monitor._watched import AMPLE, Feed
+from fmodel.changepoint._monitor._watched import Feed
 from fmodel.core import (
     Batch,
     Bools,
@@ -24,6 +25,7 @@ from fmodel.core import (
     Floats,
     Ints,
     ItemError,
+    Merging,
     S,
     Theta,
     X,

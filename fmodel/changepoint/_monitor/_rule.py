@@ -16,7 +16,8 @@ from typing import TypeVar
 import numpy as np
 
 from fmodel._engine import MOMENTS, UNFIT
-from fmodel.changepoint._monitor._watched import Fit, Form, Part, Watched
+from fmodel.changepoint._monitor._parts import Fit, Part
+from fmodel.changepoint._monitor._watched import Form, Watched
 from fmodel.core import (
     CapabilityError,
     Floats,

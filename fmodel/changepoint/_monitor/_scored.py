@@ -13,9 +13,9 @@ from itertools import pairwise
 import numpy as np
 
 from fmodel._engine import UNFIT, scores_at
+from fmodel.changepoint._monitor._parts import Model, estimate
 from fmodel.changepoint._monitor._plain import REACH, Alarm, Alarms
 from fmodel.changepoint._monitor._rule import Rule
-from fmodel.changepoint._monitor._watched import Model, estimate
 from fmodel.core import Floats, lprs_of, prepared, present, starting_from
 from fmodel.core._batches import Items, each, take
 

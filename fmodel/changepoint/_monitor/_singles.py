@@ -13,10 +13,10 @@ import numpy as np
 
 from fmodel._engine import Running, tolerance
 from fmodel.changepoint._monitor._filter import MEMORY, SPAN, Filter, jitter_table
+from fmodel.changepoint._monitor._noise import Noise
 from fmodel.changepoint._monitor._plain import DEPTH, Regime
 from fmodel.changepoint._monitor._rule import Rule
 from fmodel.changepoint._monitor._screen import TRUST
-from fmodel.changepoint._monitor._watched import Noise
 from fmodel.core import composite
 
 MOST_PENDING = 512  # items, which are then added to the exact statistics together
