@@ -113,12 +113,10 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
         at = quick_fit(replace(em, model=family), k)
         return MixtureTheta(tuple(at.weights.tolist()), tuple(at.components))
 
-    def _summarise(self, xs: Batch[X], given: Batch[Real] | None) -> Multiset[X]:
-        items = self.read(xs)
+    def _holding(self, items: Items[X], weights: Floats | None) -> Multiset[X]:
         self.family.ss(read := prepared(self.family, items))  # it refuses a bad item
         kept = np.flatnonzero(Em(self.family, read, once=True).weights)
-        weights = None if given is None else as_weights(given, len(items))[kept]
-        return multiset(_comparable(take(items, kept)), weights)
+        return multiset(_comparable(take(items, kept)), None if weights is None else weights[kept])
 
     def present(self, xs: Batch[X], /) -> Bools:
         """False for each item that the family skips."""

@@ -15,7 +15,7 @@ import pytest
 from fmodel import DataError, fading, parallel_ss, rolling, rows, run, scan_ss, stack
 from fmodel.changepoint import auto_segment, monitor, segment
 from fmodel.hmm import fit_hmm
-from fmodel.mixture import fit_classifier, fit_mixture, fit_mixture_shards
+from fmodel.mixture import fit_classifier, fit_mixture, fit_mixture_shards, mixture_of
 from fmodel.models import (
     Gaussian,
     LinearRegression,
@@ -195,6 +195,13 @@ def test_a_statistic_that_is_given_its_names_stays_as_faded_as_it_was():
     faded = model.scale_ss(model.ss(table), 0.1)
     for first, second in model.add_ss(faded, table[:1]), model.merge_ss(faded, model.ss(table)):
         assert first.sd(ddof=1) == second.sd(ddof=1)
+
+
+def test_a_mixture_that_is_a_family_matches_columns_and_weights_too():
+    model = mixture_of(MultivariateGaussian(3), 2)
+    assert model.add_ss(model.ss(A), B[NAMES[::-1]]) == model.ss(pd.concat([A, B]))
+    with pytest.raises(DataError, match="different orders"):
+        model.weighted_ss(A[::-1], A["age"].abs())
 
 
 def test_a_stream_of_records_follows_the_names_of_the_first():

@@ -267,4 +267,8 @@ class MultisetModel(ABC, Generic[X, Theta]):
         items, names = bound_to(None, xs, self)
         values = self.read(items)
         own = None if weights is None else as_weights(weights, len(values))
-        return remembering(multiset(values, own), names)
+        return remembering(self._holding(values, own), names)
+
+    def _holding(self, values: Any, weights: Floats | None) -> Multiset[X]:
+        """The statistic of items that have been ``read``."""
+        return multiset(values, weights)
