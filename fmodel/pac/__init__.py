@@ -18,13 +18,6 @@ from fmodel.pac._concepts import (
     Parity,
     as_points as as_points,
 )
-from fmodel.pac._consult import (
-    Usage,
-    as_tolerance as as_tolerance,
-    budgeted,
-    effectful as effectful,
-    recorded,
-)
 from fmodel.pac._distribution import (
     Distribution,
     random_cnf,
@@ -54,14 +47,10 @@ from fmodel.pac._oracles import (
     UnlabeledExamples,
     UnlabeledStat,
     WeightEstimator,
+    as_tolerance as as_tolerance,
+    effectful as effectful,
 )
-from fmodel.pac._positive_only import (
-    cnf_learner,
-    parity_learner,
-    posex_with_known,
-    positive_to_posex,
-    posq_with_known,
-)
+from fmodel.pac._positive_only import cnf_learner, parity_learner
 from fmodel.pac._queries import (
     MonomialQueries as MonomialQueries,
     Monomials as Monomials,
@@ -71,8 +60,11 @@ from fmodel.pac._queries import (
 from fmodel.pac._reductions import (
     cpcn_to_posex,
     posex_to_pac,
+    posex_with_known,
+    positive_to_posex,
     posq_to_posex,
     posq_to_sq,
+    posq_with_known,
     sq_to_posq,
 )
 from fmodel.pac._sampling import sample_size, sampled
@@ -87,9 +79,9 @@ from fmodel.pac._sources import (
     points_from,
     positive_examples,
     unlabeled_examples,
-    worst_case,
 )
 from fmodel.pac._weights import decision_list_weight, dnf_weight
+from fmodel.pac._wrappers import Usage, budgeted, recorded, worst_case
 
 __all__ = [
     "Affine",

@@ -8,8 +8,7 @@ import numpy as np
 
 from fmodel.core import Floats, Progress, reporter
 from fmodel.pac._concepts import Bits, DecisionList, Dnf, Monomial
-from fmodel.pac._consult import ask, ask_one, effectful, expect
-from fmodel.pac._oracles import OutsideClassError, SqLearner, Stat, accuracy
+from fmodel.pac._oracles import OutsideClassError, SqLearner, Stat, ask, ask_one, checked, effectful
 from fmodel.pac._queries import (
     NEGATIVE,
     POSITIVE,
@@ -44,14 +43,14 @@ def dnf_learner(
     ¬x3 ∨ (x1 ∧ x2)
     """
 
+    @checked
     @effectful
     def learn(stat: Stat, epsilon: float) -> Dnf:
-        expect(stat, Stat)
-        monomials, epsilon = all_monomials(n, k), accuracy(epsilon)
+        monomials = all_monomials(n, k)
         tau = tolerance_for(monomials, epsilon)
         kept = implicants(stat, monomials, tau)
         if not cover:
-            return Dnf(_with_positives(stat, kept, tau))
+            return Dnf(kept[ask(stat, MonomialQueries(kept, POSITIVE), tau) > 2 * tau])
         chosen = _irredundant(stat, _cover(stat, kept, tau, reporter(progress)), tau)
         h = Dnf(chosen)
         error = ask_one(stat, disagrees(h), tau)
@@ -67,12 +66,6 @@ def dnf_learner(
 def implicants(stat: Stat, monomials: Monomials, tau: float) -> Monomials:
     """Kearns's step, an estimate of M_k(f): the shortest monomials that hold on no negatives."""
     return monomials[ask(stat, MonomialQueries(monomials, NEGATIVE), tau) <= 2 * tau].unsubsumed()
-
-
-def _with_positives(stat: Stat, monomials: Monomials, tau: float) -> Monomials:
-    if not monomials:
-        return monomials
-    return monomials[ask(stat, MonomialQueries(monomials, POSITIVE), tau) > 2 * tau]
 
 
 def _cover(stat: Stat, candidates: Monomials, tau: float, progress: Progress) -> Monomials:
@@ -146,10 +139,10 @@ def decision_list_learner(
     if x1 then 0, elif x2 then 1, elif x3 then 0, else 1
     """
 
+    @checked
     @effectful
     def learn(stat: Stat, epsilon: float) -> DecisionList:
-        expect(stat, Stat)
-        monomials, epsilon = all_monomials(n, k), accuracy(epsilon)
+        monomials = all_monomials(n, k)
         tau = tolerance_for(monomials, epsilon)
         h = _greedy_list(stat, monomials, tau, epsilon, reporter(progress))
         require_fit(ask_one(stat, disagrees(h), tau), epsilon, tau, f"{k}-decision list")

@@ -14,7 +14,6 @@ from typing import TypeAlias
 import numpy as np
 
 from fmodel.core import Floats, FmodelError, Progress, reporter
-from fmodel.pac._consult import as_tolerance, effectful, expect, perform
 from fmodel.pac._oracles import (
     CpcnLearner,
     Examples,
@@ -22,25 +21,18 @@ from fmodel.pac._oracles import (
     NoisyExamples,
     SqLearner,
     Stat,
-    accuracy,
-    confidence,
+    as_tolerance,
+    checked,
+    effectful,
+    perform,
 )
 from fmodel.pac._queries import MonomialQueries, Queries, disagrees
-from fmodel.pac._sampling import (
-    FIX_THE_SAMPLE,
-    NoisyMeans,
-    Sample,
-    Sampler,
-    draw_sample,
-    fixed_size,
-    hoeffding,
-    within_limit,
-)
+from fmodel.pac._sampling import Denoised, Sample, Sampler, draw_sample, fixed_size, hoeffding
 from fmodel.pac._sources import MAX_DRAWS, noise_rate
 
 COARSE_STEP = 0.02
 
-MeansOf: TypeAlias = Callable[[Queries, float], NoisyMeans]
+Measure: TypeAlias = Callable[[Queries, float], Denoised]
 
 
 def sq_to_cpcn(
@@ -67,14 +59,13 @@ def sq_to_cpcn(
     0.0
     """
 
+    @checked
     @effectful
-    def learn(noisy: NoisyExamples, epsilon: float, delta: float) -> H:
-        expect(noisy, NoisyExamples, Examples)
-        epsilon, delta = accuracy(epsilon), confidence(delta)
+    def learn(noisy: NoisyExamples | Examples, epsilon: float, delta: float) -> H:
         search = partial(_hypotheses, learner, reporter(progress))
         bound = noise_rate("max_noise", max_noise)
         if draws is None:
-            return _proven(search, noisy, epsilon, delta, bound, max_draws)
+            return _proven(search, Sampler(noisy, delta / 2, max_draws), epsilon, bound)
         size = fixed_size(draws, max_draws)
         measure = _from_one_sample(draw_sample(noisy, size))
         found = search(measure, _grid(bound, COARSE_STEP), epsilon)
@@ -84,51 +75,50 @@ def sq_to_cpcn(
 
 
 def _proven(
-    search: Callable[[MeansOf, list[float], float], list[H]],
-    noisy: NoisyExamples,
+    search: Callable[[Measure, list[float], float], list[H]],
+    sampler: Sampler,
     epsilon: float,
-    delta: float,
     max_noise: float,
-    max_draws: int,
 ) -> H:
     """Let γ = ½ − max_noise. A guess within γτ of the rates biases an answer by at most τ/2, and
     a sample good to γτ/2 adds at most τ/2. An error e raises the noisy disagreement by between
     2γe and e. So if some hypothesis is within γε, and disagreements are measured to γε/2, the
-    winner is within ε. The learner's finest τ is found by trying.
+    winner is within ε. The learner's finest τ is found by trying. The sampler's δ is half of the
+    whole, and the choice of the winner has the other half.
     """
-    gamma, sampler = 0.5 - max_noise, Sampler(noisy, delta / 2, max_draws)
+    gamma = 0.5 - max_noise
     assumed = finest = 1.0
 
-    def measure(queries: Queries, tolerance: float) -> NoisyMeans:
+    def measure(queries: Queries, tolerance: float) -> Denoised:
         nonlocal finest
         guesses = (1 + max_noise / (2 * gamma) / tolerance) if tolerance < finest else 1
         finest = min(finest, tolerance)
         sample = sampler.sample_for(queries, gamma * tolerance / 2, repeats=guesses * guesses)
-        return sample.noisy_means(queries)
+        return sample.denoised(queries)
 
     found = search(measure, _grid(max_noise, 2 * gamma * assumed), gamma * epsilon)
     while finest < assumed:
         assumed = min(finest, assumed / 2)
         found = search(measure, _grid(max_noise, 2 * gamma * assumed), gamma * epsilon)
-    size = hoeffding(gamma * epsilon / 2, delta / 2, len(found))
-    within_limit(sampler.drawn + size, max_draws, "a proven choice of hypothesis", FIX_THE_SAMPLE)
-    return _least_disagreement(found, draw_sample(noisy, math.ceil(size)))
+    size = hoeffding(gamma * epsilon / 2, sampler.delta, len(found))
+    sampler.afford(size, "a proven choice of hypothesis")
+    return _least_disagreement(found, draw_sample(sampler.oracle, math.ceil(size)))
 
 
 def _grid(max_noise: float, step: float) -> list[float]:
     return [i * step for i in range(math.ceil(max_noise / step - 1e-9))] + [max_noise]
 
 
-def _from_one_sample(sample: Sample) -> MeansOf:
-    """The means do not depend on the guess, and most guesses lead to the same few batches."""
-    remembered = lru_cache(maxsize=256)(sample.noisy_means)
+def _from_one_sample(sample: Sample) -> Measure:
+    """The sample's shares do not depend on the guess, and most guesses ask the same batches."""
+    remembered = lru_cache(maxsize=256)(sample.denoised)
     return lambda queries, _: (
-        remembered(queries) if isinstance(queries, MonomialQueries) else sample.noisy_means(queries)
+        remembered(queries) if isinstance(queries, MonomialQueries) else sample.denoised(queries)
     )
 
 
 def _hypotheses(
-    learner: SqLearner[H], progress: Progress, measure: MeansOf, rates: list[float], epsilon: float
+    learner: SqLearner[H], progress: Progress, measure: Measure, rates: list[float], epsilon: float
 ) -> list[H]:
     """What the learner makes of each guess. It may fail on a wrong one; the oracle may not."""
     found: list[H] = []
@@ -137,7 +127,7 @@ def _hypotheses(
 
     def corrected(eta_plus: float, eta_minus: float, queries: Queries, tolerance: float) -> Floats:
         try:
-            return measure(queries, as_tolerance(tolerance)).corrected(eta_plus, eta_minus)
+            return measure(queries, as_tolerance(tolerance))(eta_plus, eta_minus)
         except FmodelError as error:
             fatal.append(error)
             raise

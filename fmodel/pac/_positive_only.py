@@ -1,4 +1,4 @@
-"""Learning from positive data alone: of a class that allows it, or under a known distribution."""
+"""The classes that need positive examples alone: k-CNF and parities."""
 
 import math
 from collections.abc import Iterator
@@ -8,24 +8,10 @@ import numpy as np
 from fmodel.core import Ints, LimitError
 from fmodel.core._support import whole_number
 from fmodel.pac._concepts import Affine, Bits, Cnf, Parity
-from fmodel.pac._consult import effectful, expect, perform
-from fmodel.pac._distribution import Distribution
-from fmodel.pac._oracles import (
-    H,
-    PosexLearner,
-    PositiveExamples,
-    PositiveLearner,
-    PositiveQueryLearner,
-    PositiveStat,
-    PosqLearner,
-    UnlabeledExamples,
-    accuracy,
-    confidence,
-)
+from fmodel.pac._oracles import PositiveExamples, PositiveLearner, checked, effectful
 from fmodel.pac._queries import all_monomials, blocks
-from fmodel.pac._reductions import RAISE_THE_LIMIT
 from fmodel.pac._sampling import chunks, within_limit
-from fmodel.pac._sources import MAX_DRAWS, exact_unlabeled_stat
+from fmodel.pac._sources import MAX_DRAWS
 
 MAX_PARITY_VARIABLES = 2_000
 
@@ -43,6 +29,7 @@ def cnf_learner(n: int, k: int, *, max_draws: int = MAX_DRAWS) -> PositiveLearne
     x3 ∧ (x1 ∨ ¬x2)
     """
 
+    @checked
     @effectful
     def learn(positive: PositiveExamples, epsilon: float, delta: float) -> Cnf:
         unseen = all_monomials(n, k)  # the negation of a monomial is a clause
@@ -69,6 +56,7 @@ def parity_learner(n: int, *, max_draws: int = MAX_DRAWS) -> PositiveLearner[Aff
     x1 ⊕ x3 ⊕ x4
     """
 
+    @checked
     @effectful
     def learn(positive: PositiveExamples, epsilon: float, delta: float) -> Affine:
         if whole_number("n", n) > MAX_PARITY_VARIABLES:
@@ -106,68 +94,7 @@ def _enough_positives(
     While its error is above ε, each draw grows it with probability above ε. By Chernoff's bound,
     but for δ, this many draws would grow it more often than it can.
     """
-    expect(positive, PositiveExamples)
-    needed = max(2 * steps, -8 * math.log(confidence(delta))) / accuracy(epsilon)
-    size = within_limit(needed, max_draws, "a proven hypothesis", RAISE_THE_LIMIT)
+    needed = max(2 * steps, -8 * math.log(delta)) / epsilon
+    size = within_limit(needed, max_draws, "a proven hypothesis")
     for points, _ in chunks(positive, size, n):
         yield from (points[block] for block in blocks(len(points), 4 * n))
-
-
-def positive_to_posex(learner: PositiveLearner[H]) -> PosexLearner[H]:
-    """The remark after Definition 5: a learner from positives alone ignores the unlabeled oracle.
-
-    >>> from fmodel import run
-    >>> from fmodel.pac import Distribution, fair_coins, positive_examples
-    >>> positive = positive_examples(Parity([1, 2]), Distribution.uniform(2))
-    >>> print(run(positive_to_posex(parity_learner(2))(positive, fair_coins(2), 0.1, 0.05)))
-    x1 ⊕ x2
-    """
-
-    @effectful
-    def learn(
-        positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
-    ) -> H:
-        expect(positive, PositiveExamples)
-        return perform(learner(positive, accuracy(epsilon), confidence(delta)))
-
-    return learn
-
-
-def posex_with_known(learner: PosexLearner[H], simulation: UnlabeledExamples) -> PositiveLearner[H]:
-    """Corollary 1: who can simulate the distribution needs positive examples only.
-
-    >>> from fmodel import run
-    >>> from fmodel.pac import *
-    >>> f, u = Dnf([[1], [-3]]), Distribution.uniform(3)
-    >>> learner = posq_to_posex(sq_to_posq(dnf_learner(3, 1), dnf_weight(3, 1)), draws=20_000)
-    >>> learn = posex_with_known(learner, fair_coins(3))
-    >>> u.error(f, run(learn(positive_examples(f, u), epsilon=0.1, delta=0.05)))
-    0.0
-    """
-
-    @effectful
-    def learn(positive: PositiveExamples, epsilon: float, delta: float) -> H:
-        expect(positive, PositiveExamples)
-        expect(simulation, UnlabeledExamples)
-        return perform(learner(positive, simulation, accuracy(epsilon), confidence(delta)))
-
-    return learn
-
-
-def posq_with_known(learner: PosqLearner[H], mu: Distribution) -> PositiveQueryLearner[H]:
-    """The end of section 5: who can compute the distribution needs positive queries only.
-
-    >>> from fmodel import run
-    >>> from fmodel.pac import *
-    >>> f, u = Dnf([[1], [-3]]), Distribution.uniform(3)
-    >>> learn = posq_with_known(sq_to_posq(dnf_learner(3, 1), dnf_weight(3, 1)), u)
-    >>> print(run(learn(exact_positive_stat(f, u), epsilon=0.1)))
-    x1 ∨ ¬x3
-    """
-
-    @effectful
-    def learn(positive: PositiveStat, epsilon: float) -> H:
-        expect(positive, PositiveStat)
-        return perform(learner(positive, exact_unlabeled_stat(mu), accuracy(epsilon)))
-
-    return learn

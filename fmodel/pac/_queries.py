@@ -171,6 +171,11 @@ class MonomialQueries:
         return accepted & ~self.outside.cover(points) if self.outside else accepted
 
 
+def size_of(queries: Queries) -> int | None:
+    """How many queries the batch has. Only an example can tell that of a plain function."""
+    return len(queries.monomials) if isinstance(queries, MonomialQueries) else None
+
+
 def is_positive(points: Bits, labels: Bits, /) -> Bits:
     """The paper's χ₁, true when y = 1. Its probability is μ(f)."""
     return np.asarray(labels, dtype=np.bool_)[None, :]

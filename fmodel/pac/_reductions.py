@@ -1,10 +1,10 @@
-"""Theorem 1, and the inclusions POSQ ⊆ Q, POSQ ⊆ POSEX and CPCN ⊆ POSEX ⊆ PAC of Proposition 2.
+"""Theorem 1, Corollary 1, and POSQ ⊆ Q, POSQ ⊆ POSEX and CPCN ⊆ POSEX ⊆ PAC of Proposition 2.
 
 A reduction runs the learner that it is given against oracles simulated from those that it has.
 """
 
 import math
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from returns.io import IOFailure, IOResult, IOSuccess
@@ -12,18 +12,7 @@ from returns.io import IOFailure, IOResult, IOSuccess
 from fmodel.core import Effect, Floats
 from fmodel.core._support import finite
 from fmodel.pac._concepts import Bits, Dnf
-from fmodel.pac._consult import (
-    as_tolerance,
-    ask,
-    ask_one,
-    draw_examples,
-    draw_points,
-    effectful,
-    expect,
-    guarded,
-    perform,
-)
-from fmodel.pac._distribution import Seed, generator_for
+from fmodel.pac._distribution import Distribution, Seed, generator_for
 from fmodel.pac._oracles import (
     CpcnLearner,
     Examples,
@@ -33,6 +22,8 @@ from fmodel.pac._oracles import (
     PacLearner,
     PosexLearner,
     PositiveExamples,
+    PositiveLearner,
+    PositiveQueryLearner,
     PositiveStat,
     PosqLearner,
     SqLearner,
@@ -40,18 +31,23 @@ from fmodel.pac._oracles import (
     UnlabeledExamples,
     UnlabeledStat,
     WeightEstimator,
-    accuracy,
-    confidence,
+    as_tolerance,
+    ask,
+    ask_one,
+    checked,
+    draw_from,
+    effectful,
+    expect,
+    perform,
 )
 from fmodel.pac._queries import Queries, and_positive, is_positive, with_label
 from fmodel.pac._sampling import CHUNK, chunks, sampled, within_limit
-from fmodel.pac._sources import MAX_DRAWS, draw_size
+from fmodel.pac._sources import MAX_DRAWS, draw_size, exact_unlabeled_stat
 
 NEVER = Dnf()
 """The paper's h = ∅."""
 
-_accuracy, _tolerance = effectful(accuracy), effectful(as_tolerance)
-_ask, _ask_one, _expect = effectful(ask), effectful(ask_one), effectful(expect)
+_ask, _ask_one, _tolerance = effectful(ask), effectful(ask_one), effectful(as_tolerance)
 
 
 def sq_to_posq(learner: SqLearner[H], weight: WeightEstimator) -> PosqLearner[H]:
@@ -67,21 +63,16 @@ def sq_to_posq(learner: SqLearner[H], weight: WeightEstimator) -> PosqLearner[H]
     ¬x3 ∨ (x1 ∧ x2)
     """
 
+    @checked
     def learn(positive: PositiveStat, unlabeled: UnlabeledStat, epsilon: float) -> Effect[H]:
-        return _simulated_stat(positive, unlabeled, weight).bind(
-            lambda stat: _accuracy(epsilon).bind(partial(guarded(learner), stat))
-        )
+        return learner(_simulated_stat(positive, unlabeled, weight), epsilon)
 
     return learn
 
 
-@effectful
 def _simulated_stat(
     positive: PositiveStat, unlabeled: UnlabeledStat, weight: WeightEstimator
 ) -> Stat:
-    expect(positive, PositiveStat)
-    expect(unlabeled, UnlabeledStat)
-
     @effectful
     @cache
     def mu_of_f(tau: float) -> float:
@@ -113,19 +104,14 @@ def posq_to_sq(learner: PosqLearner[H]) -> SqLearner[H | Dnf]:
     x1 ∧ x2 ∧ x3 ∧ x4 or false
     """
 
+    @checked
     def learn(stat: Stat, epsilon: float) -> Effect[H | Dnf]:
-        def given_weight(epsilon: float, share: float) -> Effect[H | Dnf]:
+        def given_weight(share: float) -> Effect[H | Dnf]:
             if share <= 3 * epsilon / 4:
                 return IOSuccess(NEVER)
-            return guarded(learner)(_positive(stat, epsilon), _unlabeled(stat), epsilon)
+            return learner(_positive(stat, epsilon), _unlabeled(stat), epsilon)
 
-        return IOResult.do(
-            h
-            for _ in _expect(stat, Stat)
-            for checked in _accuracy(epsilon)
-            for share in _ask_one(stat, is_positive, checked / 4)
-            for h in given_weight(checked, share)
-        )
+        return _ask_one(stat, is_positive, epsilon / 4).bind(given_weight)
 
     return learn
 
@@ -168,21 +154,15 @@ def posq_to_posex(
     0.0
     """
 
-    @effectful
+    @checked
     def learn(
         positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
-    ) -> H:
-        expect(positive, PositiveExamples)
-        expect(unlabeled, UnlabeledExamples)
-        half = confidence(delta) / 2
-        mu_f = sampled(positive, delta=half, draws=draws, max_draws=max_draws)
-        mu = sampled(unlabeled, delta=half, draws=draws, max_draws=max_draws)
-        return perform(learner(mu_f, mu, accuracy(epsilon)))
+    ) -> Effect[H]:
+        mu_f = sampled(positive, delta=delta / 2, draws=draws, max_draws=max_draws)
+        mu = sampled(unlabeled, delta=delta / 2, draws=draws, max_draws=max_draws)
+        return learner(mu_f, mu, epsilon)
 
     return learn
-
-
-RAISE_THE_LIMIT = "raise epsilon or max_draws"
 
 
 def cpcn_to_posex(learner: CpcnLearner[H], *, seed: Seed = 0) -> PosexLearner[H]:
@@ -200,12 +180,10 @@ def cpcn_to_posex(learner: CpcnLearner[H], *, seed: Seed = 0) -> PosexLearner[H]
     0.0
     """
 
-    @effectful
+    @checked
     def learn(
         positive: PositiveExamples, unlabeled: UnlabeledExamples, epsilon: float, delta: float
-    ) -> H:
-        expect(positive, PositiveExamples)
-        expect(unlabeled, UnlabeledExamples)
+    ) -> Effect[H]:
         coins = generator_for(seed, "cpcn_to_posex")
 
         @effectful
@@ -213,14 +191,14 @@ def cpcn_to_posex(learner: CpcnLearner[H], *, seed: Seed = 0) -> PosexLearner[H]
             labels = coins.random(draw_size(m)) < 2 / 3
             heads = int(labels.sum())
             if heads in (0, m):
-                return draw_points(positive if heads else unlabeled, m), labels
-            positives = draw_points(positive, heads)
+                return draw_from(positive if heads else unlabeled, m)[0], labels
+            positives, _ = draw_from(positive, heads)
             points = np.empty((m, positives.shape[1]), dtype=np.bool_)
             points[labels] = positives
-            points[~labels] = draw_points(unlabeled, m - heads, positives.shape[1])
+            points[~labels], _ = draw_from(unlabeled, m - heads, positives.shape[1])
             return points, labels
 
-        return perform(learner(NoisyExamples(draw), accuracy(epsilon) / 3, confidence(delta)))
+        return learner(NoisyExamples(draw), epsilon / 3, delta)
 
     return learn
 
@@ -242,29 +220,26 @@ def posex_to_pac(learner: PosexLearner[H], *, max_draws: int = MAX_DRAWS) -> Pac
     false
     """
 
-    @effectful
-    def learn(examples: Examples, epsilon: float, delta: float) -> H | Dnf:
-        expect(examples, Examples)
-        epsilon, delta = accuracy(epsilon), confidence(delta)
+    @checked
+    def learn(examples: Examples, epsilon: float, delta: float) -> Effect[H | Dnf]:
         needed = 12 * (math.log(2) - math.log(delta)) / epsilon
-        size = within_limit(needed, max_draws, "the search for positives", RAISE_THE_LIMIT)
+        size = within_limit(needed, max_draws, "the search for positives")
         seen = [(points.shape[1], int(labels.sum())) for points, labels in chunks(examples, size)]
         n, share = seen[0][0], sum(count for _, count in seen) / size
         if share <= epsilon / 2:
-            return NEVER
+            return IOSuccess(NEVER)
 
         @effectful
         def unlabeled(m: int) -> Bits:
-            return draw_examples(examples, draw_size(m), n)[0] if m else np.empty((0, n), np.bool_)
+            return draw_from(examples, draw_size(m), n)[0] if m else np.empty((0, n), np.bool_)
 
         @effectful
         def positive(m: int) -> Bits:
             expected = draw_size(m) / share
-            within_limit(expected, max_draws, f"finding {m:,} positives", RAISE_THE_LIMIT)
+            within_limit(expected, max_draws, f"finding {m:,} positives")
             return _positives(examples, m, n, share)
 
-        oracles = PositiveExamples(positive), UnlabeledExamples(unlabeled)
-        return perform(learner(*oracles, epsilon, delta / 2))
+        return learner(PositiveExamples(positive), UnlabeledExamples(unlabeled), epsilon, delta / 2)
 
     return learn
 
@@ -280,7 +255,62 @@ def _positives(examples: Examples, m: int, n: int, share: float) -> Bits:
                 f"of {share:.3g} at first; its examples must be independent, so shuffle them"
             )
         size = min(CHUNK, math.ceil((m - count) / share))
-        points, labels = draw_examples(examples, size, n)
+        points, labels = draw_from(examples, size, n)
         found.append(points[labels])
         count, drawn = count + len(found[-1]), drawn + size
     return np.concatenate(found)[:m]
+
+
+def positive_to_posex(learner: PositiveLearner[H]) -> PosexLearner[H]:
+    """The remark after Definition 5: a learner from positives alone ignores the unlabeled oracle.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import Distribution, fair_coins, positive_examples
+    >>> positive = positive_examples(Parity([1, 2]), Distribution.uniform(2))
+    >>> print(run(positive_to_posex(parity_learner(2))(positive, fair_coins(2), 0.1, 0.05)))
+    x1 ⊕ x2
+    """
+
+    @checked
+    def learn(positive: PositiveExamples, _: object, epsilon: float, delta: float) -> Effect[H]:
+        return learner(positive, epsilon, delta)
+
+    return learn
+
+
+def posex_with_known(learner: PosexLearner[H], simulation: UnlabeledExamples) -> PositiveLearner[H]:
+    """Corollary 1: who can simulate the distribution needs positive examples only.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import *
+    >>> f, u = Dnf([[1], [-3]]), Distribution.uniform(3)
+    >>> learner = posq_to_posex(sq_to_posq(dnf_learner(3, 1), dnf_weight(3, 1)), draws=20_000)
+    >>> learn = posex_with_known(learner, fair_coins(3))
+    >>> u.error(f, run(learn(positive_examples(f, u), epsilon=0.1, delta=0.05)))
+    0.0
+    """
+
+    @checked
+    def learn(positive: PositiveExamples, epsilon: float, delta: float) -> Effect[H]:
+        expect(simulation, UnlabeledExamples)
+        return learner(positive, simulation, epsilon, delta)
+
+    return learn
+
+
+def posq_with_known(learner: PosqLearner[H], mu: Distribution) -> PositiveQueryLearner[H]:
+    """The end of section 5: who can compute the distribution needs positive queries only.
+
+    >>> from fmodel import run
+    >>> from fmodel.pac import *
+    >>> f, u = Dnf([[1], [-3]]), Distribution.uniform(3)
+    >>> learn = posq_with_known(sq_to_posq(dnf_learner(3, 1), dnf_weight(3, 1)), u)
+    >>> print(run(learn(exact_positive_stat(f, u), epsilon=0.1)))
+    x1 ∨ ¬x3
+    """
+
+    @checked
+    def learn(positive: PositiveStat, epsilon: float) -> Effect[H]:
+        return learner(positive, exact_unlabeled_stat(mu), epsilon)
+
+    return learn

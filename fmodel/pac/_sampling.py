@@ -1,38 +1,42 @@
 """STAT from examples: a frequency in a large enough sample is a probability within τ."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import overload
+from typing import NamedTuple, TypeAlias, overload
 
 import numpy as np
 
 from fmodel.core import Floats, LimitError, ParameterError
-from fmodel.core._support import whole_number
+from fmodel.core._support import proper_fraction, whole_number
 from fmodel.pac._concepts import Bits
-from fmodel.pac._consult import as_tolerance, draw_examples, draw_points, effectful, expect
 from fmodel.pac._oracles import (
+    AnyExamples,
     AnyStat,
     Examples,
-    LabelledOracle,
     NoisyExamples,
-    PointOracle,
     PositiveExamples,
     PositiveStat,
     Stat,
     UnlabeledExamples,
     UnlabeledStat,
-    confidence,
+    as_tolerance,
+    draw_from,
+    effectful,
+    expect,
 )
-from fmodel.pac._queries import MonomialQueries, Queries, apply, weigh, with_label
+from fmodel.pac._queries import Queries, apply, size_of, weigh, with_label
 from fmodel.pac._sources import MAX_DRAWS, noise_rate
 
 CHUNK = 2**17
 """The most examples that are drawn at a time."""
 
+_RAISE_THE_LIMIT = "raise epsilon or max_draws"
+_FIX_THE_SAMPLE = "pass draws= to trade the guarantee for a sample of that size, or raise max_draws"
 
-def within_limit(needed: float, max_draws: int, purpose: str, cure: str) -> int:
+
+def within_limit(needed: float, max_draws: int, purpose: str, cure: str = _RAISE_THE_LIMIT) -> int:
     """The number of draws, rounded up, unless it is too many."""
     if needed > whole_number("max_draws", max_draws):
         many = f"{math.ceil(needed):,}" if needed < 1e15 else f"{needed:.3g}"
@@ -40,73 +44,53 @@ def within_limit(needed: float, max_draws: int, purpose: str, cure: str) -> int:
     return math.ceil(needed)
 
 
-def chunks(
-    oracle: LabelledOracle | PointOracle, m: int, n: int | None = None
-) -> Iterator[tuple[Bits, Bits]]:
-    """m examples, a chunk at a time. Points that come without labels are labelled 1."""
+def chunks(oracle: AnyExamples, m: int, n: int | None = None) -> Iterator[tuple[Bits, Bits]]:
+    """m examples, a chunk at a time."""
     for start in range(0, m, CHUNK):
-        size = min(CHUNK, m - start)
-        if isinstance(oracle, PositiveExamples | UnlabeledExamples):
-            points, labels = draw_points(oracle, size, n), np.ones(size, dtype=np.bool_)
-        else:
-            points, labels = draw_examples(oracle, size, n)
+        points, labels = draw_from(oracle, min(CHUNK, m - start), n)
         n = points.shape[1]
         yield points, labels
 
 
-@dataclass(frozen=True, eq=False)
-class NoisyMeans:
-    """For each query, with d(x) = χ(x, 1) − χ(x, 0): the means of χ(x, 0), of d and of d·y."""
-
-    base: Floats
-    difference: Floats
-    labelled: Floats
-
-    def corrected(self, eta_plus: float, eta_minus: float) -> Floats:
-        """χ(x, f(x)) = χ(x, 0) + d(x)·f(x), and (y − η₋)/(1 − η₊ − η₋) has the mean f(x)."""
-        true_difference = (self.labelled - eta_minus * self.difference) / (1 - eta_plus - eta_minus)
-        return np.minimum(np.maximum(self.base + true_difference, 0.0), 1.0)
+Denoised: TypeAlias = Callable[[float, float], Floats]
+"""The answers to a batch of queries, as a function of the noise rates η₊ and η₋."""
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """A sample as its distinct examples, and how often each was drawn."""
+class Sample(NamedTuple):
+    """Examples, and how often each was drawn."""
 
     points: Bits
     labels: Bits
     counts: Floats
 
-    def shares(self, queries: Queries) -> Floats:
-        return self._mean(queries, self.counts)
+    def shares(self, queries: Queries, among: Bits | bool = True) -> Floats:
+        """The share of the sample that passes each query, and is ``among`` these examples."""
+        passed = weigh(queries, self.points, self.labels, self.counts * among)
+        return passed / float(self.counts.sum())
 
-    def noisy_means(self, queries: Queries) -> NoisyMeans:
-        as_negative, as_positive = with_label(queries, False), with_label(queries, True)
-        base, ones = self.shares(as_negative), self.counts * self.labels
-        labelled = self._mean(as_positive, ones) - self._mean(as_negative, ones)
-        return NoisyMeans(base, self.shares(as_positive) - base, labelled)
+    def denoised(self, queries: Queries) -> Denoised:
+        """χ(x, f(x)) = χ⁰ + (χ¹ − χ⁰)·f(x), and (y − η₋)/(1 − η₊ − η₋) has the mean f(x)."""
+        chi_0, chi_1 = with_label(queries, False), with_label(queries, True)
+        base = self.shares(chi_0)
+        change = self.shares(chi_1) - base
+        times_y = self.shares(chi_1, self.labels) - self.shares(chi_0, self.labels)
+        return lambda plus, minus: (base + (times_y - minus * change) / (1 - plus - minus)).clip(
+            0, 1
+        )
 
-    def _mean(self, queries: Queries, counts: Floats) -> Floats:
-        return weigh(queries, self.points, self.labels, counts) / float(self.counts.sum())
 
-
-def draw_sample(oracle: LabelledOracle | PointOracle, m: int) -> Sample:
+def draw_sample(oracle: AnyExamples, m: int) -> Sample:
+    """m examples, held as the distinct ones."""
     parts: list[Sample] = []
     for points, labels in chunks(oracle, m):
-        parts.append(_distinct(points, labels, np.ones(len(points))))
+        parts.append(Sample(points, labels, np.ones(len(points))))
         if sum(len(part.counts) for part in parts[1:]) >= len(parts[0].counts):
-            parts = [_merged(parts)]  # only as the size doubles, which keeps the cost linear
-    return _merged(parts)
+            parts = [_distinct(parts)]  # only as the size doubles, which keeps the cost linear
+    return _distinct(parts)
 
 
-def _merged(parts: list[Sample]) -> Sample:
-    return _distinct(
-        np.concatenate([part.points for part in parts]),
-        np.concatenate([part.labels for part in parts]),
-        np.concatenate([part.counts for part in parts]),
-    )
-
-
-def _distinct(points: Bits, labels: Bits, counts: Floats) -> Sample:
+def _distinct(parts: list[Sample]) -> Sample:
+    points, labels, counts = map(np.concatenate, zip(*parts, strict=True))
     n = points.shape[1]
     if n < 64:  # an example fits in one word, and small words sort fastest
         keys = labels.astype(np.min_scalar_type(2 ** (n + 1) - 1))
@@ -115,13 +99,8 @@ def _distinct(points: Bits, labels: Bits, counts: Floats) -> Sample:
     else:
         packed = np.packbits(np.column_stack([points, labels]), axis=1)
         keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
-    order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.append(True, keys[order[1:]] != keys[order[:-1]]))
-    first = order[starts]
-    return Sample(points[first], labels[first], np.add.reduceat(counts[order], starts))
-
-
-FIX_THE_SAMPLE = "pass draws= to trade the guarantee for a sample of that size, or raise max_draws"
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return Sample(points[first], labels[first], np.bincount(which, counts).astype(np.float64))
 
 
 def sample_size(tolerance: float, delta: float, *, queries: int = 1) -> int:
@@ -130,7 +109,9 @@ def sample_size(tolerance: float, delta: float, *, queries: int = 1) -> int:
     >>> sample_size(0.01, 0.05), sample_size(0.01, 0.05, queries=1000)
     (18445, 52984)
     """
-    size = hoeffding(as_tolerance(tolerance), confidence(delta), whole_number("queries", queries))
+    size = hoeffding(
+        as_tolerance(tolerance), proper_fraction("delta", delta), whole_number("queries", queries)
+    )
     if math.isinf(size):
         raise LimitError(f"a tolerance of {tolerance:.3g} needs more than 1e308 draws; raise it")
     return math.ceil(size)
@@ -151,7 +132,7 @@ class Sampler:
     has a sample of its own, and may fail with probability δ/(i(i + 1)). These sum to δ.
     """
 
-    oracle: LabelledOracle | PointOracle
+    oracle: AnyExamples
     delta: float
     max_draws: int
     batches: int = 0
@@ -159,24 +140,20 @@ class Sampler:
 
     def sample_for(self, queries: Queries, tolerance: float, *, repeats: float = 1) -> Sample:
         """``repeats`` is how many such samples are known to be coming, to refuse them at once."""
-        size = self._size(self._count(queries, tolerance, repeats), tolerance, repeats)
-        self.batches, self.drawn = self.batches + 1, self.drawn + size
-        return draw_sample(self.oracle, size)
-
-    def _size(self, q: int, tolerance: float, repeats: float) -> int:
-        risk = confidence(self.delta) / ((self.batches + 1) * (self.batches + 2))
-        size = hoeffding(tolerance, risk, max(q, 1))
+        risk = self.delta / ((self.batches + 1) * (self.batches + 2))
         purpose = f"a proven answer within the tolerance {tolerance:.3g}"
-        within_limit(self.drawn + size * repeats, self.max_draws, purpose, FIX_THE_SAMPLE)
-        return math.ceil(size)
+        if (q := size_of(queries)) is None:
+            self.afford(repeats * hoeffding(tolerance, risk, 1), purpose)
+            q = len(apply(queries, *draw_from(self.oracle, 1)))
+            self.drawn += 1
+        size = hoeffding(tolerance, risk, max(q, 1))
+        self.afford(repeats * size, purpose)
+        self.batches, self.drawn = self.batches + 1, self.drawn + math.ceil(size)
+        return draw_sample(self.oracle, math.ceil(size))
 
-    def _count(self, queries: Queries, tolerance: float, repeats: float) -> int:
-        """How many queries the batch has. Only an example can tell us that of a plain function."""
-        if isinstance(queries, MonomialQueries):
-            return len(queries.monomials)
-        self._size(1, tolerance, repeats)
-        self.drawn += 1
-        return len(apply(queries, *next(chunks(self.oracle, 1))))
+    def afford(self, draws: float, purpose: str) -> None:
+        """Refuse so many more draws, if they would pass the limit."""
+        within_limit(self.drawn + draws, self.max_draws, purpose, _FIX_THE_SAMPLE)
 
 
 @overload
@@ -201,7 +178,7 @@ def sampled(
     max_draws: int = MAX_DRAWS,
 ) -> Stat: ...
 def sampled(
-    oracle: LabelledOracle | PointOracle,
+    oracle: AnyExamples,
     *,
     delta: float,
     noise: tuple[float, float] | None = None,
@@ -224,7 +201,7 @@ def sampled(
     Traceback (most recent call last):
     fmodel.core._errors.LimitError: a proven answer within the tolerance 1e-06 needs 2,740,...
     """
-    expect(oracle, Examples, NoisyExamples, PositiveExamples, UnlabeledExamples)
+    expect(oracle, AnyExamples)
     if isinstance(oracle, NoisyExamples) == (noise is None):
         raise ParameterError(
             "NoisyExamples, and no other oracle, needs noise=(eta_plus, eta_minus); "
@@ -234,7 +211,7 @@ def sampled(
     one_sample = cache(lambda size: draw_sample(oracle, size))
 
     def sample(queries: Queries, tolerance: float) -> Sample:
-        confidence(delta)
+        proper_fraction("delta", delta)
         if draws is None:
             return sampler.sample_for(queries, tolerance)
         return one_sample(fixed_size(draws, max_draws))
@@ -246,7 +223,7 @@ def sampled(
             return sample(queries, tolerance).shares(queries)
         plus, minus = noise_rate("eta_plus", noise[0]), noise_rate("eta_minus", noise[1])
         spread = (1 + abs(plus - minus)) / (1 - plus - minus)  # of one corrected example
-        return sample(queries, tolerance / spread).noisy_means(queries).corrected(plus, minus)
+        return sample(queries, tolerance / spread).denoised(queries)(plus, minus)
 
     if isinstance(oracle, PositiveExamples):
         return PositiveStat(answer)

@@ -5,10 +5,9 @@ oracles of different kinds are independent even when they share a seed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sized
-from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +15,6 @@ from numpy.typing import ArrayLike
 from fmodel.core import DataError, Floats, Ints, LimitError, ParameterError, show
 from fmodel.core._support import non_negative, read_only, whole_number
 from fmodel.pac._concepts import Bits, Concept, Monomial, as_bits, as_points, labels_from
-from fmodel.pac._consult import as_tolerance, ask, effectful, expect
 from fmodel.pac._distribution import Distribution, Seed, generator_for
 from fmodel.pac._oracles import (
     Ask,
@@ -30,10 +28,10 @@ from fmodel.pac._oracles import (
     Stat,
     UnlabeledExamples,
     UnlabeledStat,
+    as_tolerance,
+    effectful,
 )
 from fmodel.pac._queries import Queries, weigh
-
-StatOracle = TypeVar("StatOracle", Stat, PositiveStat, UnlabeledStat)
 
 ALWAYS = Monomial()
 """The paper's function **1**."""
@@ -84,31 +82,6 @@ def _exact(f: Concept, distribution: Callable[[], Distribution]) -> Ask:
         return weigh(queries, *world())
 
     return answer
-
-
-def worst_case(
-    oracle: StatOracle, *, direction: Literal["up", "down", "random"] = "random", seed: Seed = 0
-) -> StatOracle:
-    """An exact oracle made wrong by its whole tolerance, on every query, even past 0 or 1.
-
-    >>> from fmodel import run
-    >>> oracle = worst_case(exact_unlabeled_stat(Distribution.uniform(2)), direction="down")
-    >>> run(oracle.ask(lambda points, labels: points.T, 0.125))
-    array([0.375, 0.375])
-    """
-    expect(oracle, Stat, PositiveStat, UnlabeledStat)
-    signs = {"up": [1.0], "down": [-1.0], "random": [1.0, -1.0]}
-    if direction not in signs:
-        raise ParameterError(f"direction must be 'up', 'down' or 'random', not {show(direction)}")
-    rng = generator_for(seed, f"worst {type(oracle).__name__}")
-
-    @effectful
-    def answer(queries: Queries, tolerance: float) -> Floats:
-        truth = ask(oracle, queries, tolerance)
-        errors: Floats = tolerance * rng.choice(signs[direction], len(truth))
-        return truth + errors
-
-    return replace(oracle, ask=answer)
 
 
 MAX_DRAWS = 100_000_000

@@ -10,8 +10,15 @@ one, which is no more, so no tolerance is finer than the paper's.
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.pac._consult import ask, effectful, expect
-from fmodel.pac._oracles import OracleError, PositiveStat, UnlabeledStat, WeightEstimator, accuracy
+from fmodel.pac._oracles import (
+    OracleError,
+    PositiveStat,
+    UnlabeledStat,
+    WeightEstimator,
+    ask,
+    checked,
+    effectful,
+)
 from fmodel.pac._queries import MonomialQueries, Monomials, all_monomials
 
 
@@ -27,13 +34,12 @@ def dnf_weight(n: int, k: int) -> WeightEstimator:
     0.625
     """
 
+    @checked
     @effectful
     def weight(positive: PositiveStat, unlabeled: UnlabeledStat, epsilon: float) -> float:
-        expect(positive, PositiveStat)
-        expect(unlabeled, UnlabeledStat)
         monomials = all_monomials(n, k)
         count = _count(monomials)
-        tau = accuracy(epsilon) / (8 * count**2)
+        tau = epsilon / (8 * count**2)
         mu_f = ask(positive, MonomialQueries(monomials), tau)
         mu = ask(unlabeled, MonomialQueries(monomials), tau)
         heavy = mu_f >= 1 / count - 2 * tau  # the paper's one τ leaves no room for rounding
@@ -57,11 +63,10 @@ def decision_list_weight(n: int, k: int) -> WeightEstimator:
     (0.25, 0.5)
     """
 
+    @checked
     @effectful
     def weight(positive: PositiveStat, unlabeled: UnlabeledStat, epsilon: float) -> float:
-        expect(positive, PositiveStat)
-        expect(unlabeled, UnlabeledStat)
-        monomials, epsilon = all_monomials(n, k), accuracy(epsilon)
+        monomials = all_monomials(n, k)
         alpha = epsilon / (25 * _count(monomials))
         within_m = heavy_monomials(positive, monomials, alpha)
         tau_2 = epsilon * alpha**2 / 64
