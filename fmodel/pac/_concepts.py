@@ -100,8 +100,33 @@ class Formula(ABC):
     def _text(self, name: Namer) -> str: ...
 
 
+AND, OR, XOR = np.logical_and, np.logical_or, np.logical_xor
+SYMBOLS: dict[np.ufunc, str] = {AND: " ∧ ", OR: " ∨ ", XOR: " ⊕ "}
+
+Form: TypeAlias = tuple[np.ufunc, Sequence["int | Junction"]]
+"""A connective, and the literals or the smaller formulas that it joins."""
+
+
+class Junction(Formula):
+    """A formula of one connective. With no parts, it is the connective's identity."""
+
+    @abstractmethod
+    def _form(self) -> Form: ...
+
+    def _holds(self, points: Bits) -> Bits:
+        connective, parts = self._form()
+        labels = (_literal(points, p) if isinstance(p, int) else p._holds(points) for p in parts)
+        return reduce(connective, labels, np.full(len(points), connective is AND))
+
+    def _text(self, name: Namer, nested: bool = False) -> str:
+        connective, parts = self._form()
+        texts = [name(p) if isinstance(p, int) else p._text(name, len(parts) > 1) for p in parts]
+        text = SYMBOLS[connective].join(texts) or ("true" if connective is AND else "false")
+        return f"({text})" if nested and len(parts) > 1 else text
+
+
 @dataclass(frozen=True, init=False)
-class Monomial(Formula):
+class Monomial(Junction):
     """A conjunction of literals. The empty one is always true.
 
     >>> m = Monomial([1, -3])
@@ -114,15 +139,12 @@ class Monomial(Formula):
     def __init__(self, literals: Iterable[int] = ()) -> None:
         object.__setattr__(self, "literals", _literals(literals))
 
-    def _holds(self, points: Bits) -> Bits:
-        return _every((_literal(points, literal) for literal in self.literals), points)
-
-    def _text(self, name: Namer) -> str:
-        return " ∧ ".join(map(name, self.literals)) or "true"
+    def _form(self) -> Form:
+        return AND, self.literals
 
 
 @dataclass(frozen=True, init=False)
-class Clause(Formula):
+class Clause(Junction):
     """A disjunction of literals. The empty one is never true.
 
     >>> print(Clause([2, -1]))
@@ -134,15 +156,12 @@ class Clause(Formula):
     def __init__(self, literals: Iterable[int] = ()) -> None:
         object.__setattr__(self, "literals", _literals(literals))
 
-    def _holds(self, points: Bits) -> Bits:
-        return _some((_literal(points, literal) for literal in self.literals), points)
-
-    def _text(self, name: Namer) -> str:
-        return " ∨ ".join(map(name, self.literals)) or "false"
+    def _form(self) -> Form:
+        return OR, self.literals
 
 
 @dataclass(frozen=True, init=False)
-class Dnf(Formula):
+class Dnf(Junction):
     """A disjunction of monomials, each given as such or by its literals.
 
     >>> print(Dnf([[1, 2], [-3]]))
@@ -154,15 +173,12 @@ class Dnf(Formula):
     def __init__(self, monomials: Iterable[Monomial | Iterable[int]] = ()) -> None:
         object.__setattr__(self, "monomials", tuple(map(_monomial, _listed(monomials))))
 
-    def _holds(self, points: Bits) -> Bits:
-        return _some((m._holds(points) for m in self.monomials), points)
-
-    def _text(self, name: Namer) -> str:
-        return _joined(" ∨ ", self.monomials, name) or "false"
+    def _form(self) -> Form:
+        return OR, self.monomials
 
 
 @dataclass(frozen=True, init=False)
-class Cnf(Formula):
+class Cnf(Junction):
     """A conjunction of clauses, each given as such or by its literals.
 
     >>> print(Cnf([[1, 2], [-3]]))
@@ -175,11 +191,8 @@ class Cnf(Formula):
         parts = tuple(c if isinstance(c, Clause) else Clause(c) for c in _listed(clauses))
         object.__setattr__(self, "clauses", parts)
 
-    def _holds(self, points: Bits) -> Bits:
-        return _every((clause._holds(points) for clause in self.clauses), points)
-
-    def _text(self, name: Namer) -> str:
-        return _joined(" ∧ ", self.clauses, name) or "true"
+    def _form(self) -> Form:
+        return AND, self.clauses
 
 
 @dataclass(frozen=True, init=False)
@@ -213,7 +226,7 @@ class DecisionList(Formula):
 
 
 @dataclass(frozen=True, init=False)
-class Parity(Formula):
+class Parity(Junction):
     """True when an odd number of these variables are 1; with ``odd=False``, an even number.
 
     >>> print(Parity([1, 3]), "and", Parity([1, 3], odd=False))
@@ -236,16 +249,12 @@ class Parity(Formula):
         """The literals whose exclusive or this is: an even parity negates the first."""
         return tuple(v if self.odd or i else -v for i, v in enumerate(self.variables))
 
-    def _holds(self, points: Bits) -> Bits:
-        columns = (_literal(points, variable) for variable in self.variables)
-        return reduce(np.logical_xor, columns, np.full(len(points), not self.odd))
-
-    def _text(self, name: Namer) -> str:
-        return " ⊕ ".join(map(name, self.literals)) or ("false" if self.odd else "true")
+    def _form(self) -> Form:
+        return XOR, self.literals if self.variables or self.odd else [Monomial()]  # 0 is even
 
 
 @dataclass(frozen=True, init=False)
-class Affine(Formula):
+class Affine(Junction):
     """A conjunction of parities: an affine subspace of {0, 1}^n.
 
     >>> print(Affine([Parity([1, 2]), Parity([3], odd=False)]))
@@ -260,11 +269,8 @@ class Affine(Formula):
             raise ParameterError(f"an affine subspace is made of Parity values, not {show(parts)}")
         object.__setattr__(self, "parities", parts)
 
-    def _holds(self, points: Bits) -> Bits:
-        return _every((parity._holds(points) for parity in self.parities), points)
-
-    def _text(self, name: Namer) -> str:
-        return _joined(" ∧ ", self.parities, name) or "true"
+    def _form(self) -> Form:
+        return AND, self.parities
 
 
 def _literal(points: Bits, literal: int) -> Bits:
@@ -273,21 +279,6 @@ def _literal(points: Bits, literal: int) -> Bits:
             f"the concept reads x{abs(literal)}, but the points have {points.shape[1]} columns"
         )
     return points[:, literal - 1] if literal > 0 else ~points[:, -literal - 1]
-
-
-def _every(parts: Iterable[Bits], points: Bits) -> Bits:
-    return reduce(np.logical_and, parts, np.ones(len(points), dtype=np.bool_))
-
-
-def _some(parts: Iterable[Bits], points: Bits) -> Bits:
-    return reduce(np.logical_or, parts, np.zeros(len(points), dtype=np.bool_))
-
-
-def _joined(operator: str, parts: Sequence[Monomial | Clause | Parity], name: Namer) -> str:
-    return operator.join(
-        f"({part._text(name)})" if len(parts) > 1 and len(part.literals) > 1 else part._text(name)
-        for part in parts
-    )
 
 
 def _listed(parts: Iterable[T]) -> tuple[T, ...]:

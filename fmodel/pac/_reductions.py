@@ -265,7 +265,7 @@ def positive_to_posex(learner: PositiveLearner[H]) -> PosexLearner[H]:
     """The remark after Definition 5: a learner from positives alone ignores the unlabeled oracle.
 
     >>> from fmodel import run
-    >>> from fmodel.pac import Distribution, fair_coins, positive_examples
+    >>> from fmodel.pac import Distribution, Parity, fair_coins, parity_learner, positive_examples
     >>> positive = positive_examples(Parity([1, 2]), Distribution.uniform(2))
     >>> print(run(positive_to_posex(parity_learner(2))(positive, fair_coins(2), 0.1, 0.05)))
     x1 ⊕ x2

@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel.core import DataError, Floats, Ints, LimitError, ParameterError, show
+from fmodel.core import DataError, Floats, LimitError, ParameterError, show
 from fmodel.core._support import non_negative, read_only, whole_number
 from fmodel.pac._concepts import Bits, Concept, Monomial, as_bits, as_points, labels_from
 from fmodel.pac._distribution import Distribution, Seed, generator_for
@@ -205,8 +205,7 @@ def points_from(
     if isinstance(points, Iterable) and not isinstance(points, Sized):
         take = _stream(iter(points), replace)
         return effectful(lambda m: _stacked(take(m)))
-    table, rows = cache(lambda: read_only(as_points(points), np.bool_)), _rows(replace, seed)
-    return effectful(lambda m: table()[rows(m, len(table()))])
+    return _table(lambda: as_points(points), replace, seed)
 
 
 def examples_from(
@@ -229,37 +228,31 @@ def examples_from(
             raise DataError(f"expected a stream of (point, label) pairs, not {show(points)}")
         take = _stream(iter(points), replace)
         return effectful(lambda m: _unzipped(take(m)))
-    rows = _rows(replace, seed)
 
-    @cache
-    def table() -> tuple[Bits, Bits]:
-        x = read_only(as_points(points), np.bool_)
-        return x, read_only(as_bits(labels, "the labels", (len(x),)), np.bool_)
+    def table() -> Bits:
+        x = as_points(points)
+        return np.column_stack([x, as_bits(labels, "the labels", (len(x),))])
+
+    draw = _table(table, replace, seed)
+    return lambda m: draw(m).map(lambda rows: (rows[:, :-1], rows[:, -1]))
+
+
+def _table(read: Callable[[], Bits], replace: bool, seed: Seed) -> DrawPoints:
+    """The next m rows of a table, which is read at the first draw."""
+    used, rng, table = 0, generator_for(seed, "rows"), cache(lambda: read().copy())
 
     @effectful
-    def draw(m: int) -> tuple[Bits, Bits]:
-        x, y = table()
-        chosen = rows(m, len(x))
-        return x[chosen], y[chosen]
+    def draw(m: int) -> Bits:
+        nonlocal used
+        rows, m = table(), draw_size(m)
+        if replace and len(rows):
+            return rows[rng.integers(len(rows), size=m)]
+        if used + m > len(rows):
+            raise _dry(m, used, len(rows))
+        used += m
+        return rows[used - m : used]
 
     return draw
-
-
-def _rows(replace: bool, seed: Seed) -> Callable[[int, int], Ints]:
-    """The positions of the next m rows of a table of this size."""
-    used, rng = 0, generator_for(seed, "rows")
-
-    def next_rows(m: int, size: int) -> Ints:
-        nonlocal used
-        m = draw_size(m)
-        if replace and size:
-            return rng.integers(size, size=m)
-        if used + m > size:
-            raise _dry(m, used, size)
-        used += m
-        return np.arange(used - m, used)
-
-    return next_rows
 
 
 def _stream(items: Iterator[T], replace: bool) -> Callable[[int], list[T]]:

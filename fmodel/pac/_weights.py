@@ -78,13 +78,12 @@ def decision_list_weight(n: int, k: int) -> WeightEstimator:
 def heavy_monomials(positive: PositiveStat, monomials: Monomials, alpha: float) -> MonomialQueries:
     """WDL's loop: the queries m ∩ M for each m in MON_α. ``outside`` is the complement of M."""
     removed = monomials[:0]
-    while monomials:
+    while True:
         within_m = MonomialQueries(monomials, outside=removed)
         light = ask(positive, within_m, alpha / 4) < alpha
         if not light.any():
             return within_m
         monomials, removed = monomials[~light], removed + monomials[light]
-    raise _no_positives()
 
 
 def _count(monomials: Monomials) -> int:
@@ -94,12 +93,8 @@ def _count(monomials: Monomials) -> int:
 def _least_ratio(mu: Floats, mu_f: Floats) -> float:
     seen = mu_f > 0
     if not seen.any():
-        raise _no_positives()
+        raise OracleError(
+            "the PositiveStat oracle gives almost no weight to any monomial, though the empty one "
+            "has probability 1; it must answer for μ_f, which needs μ(f) > 0"
+        )
     return min(1.0, float(np.min(mu[seen] / mu_f[seen])))
-
-
-def _no_positives() -> OracleError:
-    return OracleError(
-        "the PositiveStat oracle gives almost no weight to any monomial, though the empty one has "
-        "probability 1; it must answer for μ_f, which needs μ(f) > 0"
-    )

@@ -4,13 +4,14 @@ Each row is copied as often as a mistake on it would cost, and labelled with the
 The sampler then anneals over lists with two grades, trading mistakes against description.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fmodel.core import Floats
-from fmodel.pu._model import RATES, CodedList, Density, Settings, density_for, log_prior
+from fmodel.pu._model import RATES, CodedList, Density, Settings, State, log_prior
 from fmodel.pu._space import Catalogue, Space
 
 ANNEALING_ROUNDS, ANNEALING_STEPS = 20, 180
@@ -52,24 +53,19 @@ def distil(
     repeats = max(1.0, COPIES / len(gains))
     scale = repeats / max(np.abs(gains).max(), 1e-9)
     copies = np.diff(np.round(np.cumsum(np.abs(gains) * scale)), prepend=0).astype(np.int64)
-    yes, no = (np.repeat(np.arange(len(gains)), copies * side) for side in (gains > 0, gains < 0))
-    if not len(yes) or not len(no):
-        return {CodedList((), int(len(yes) > 0)): 0.0}
-    space, _ = literals.space(yes, no)
-    worth = min(ROW_WORTH / repeats, class_worth / min(len(yes), len(no)))
-    density = replace(
-        density_for(settings, 0.0),
-        free_prior=False,
-        max_rules=max_rules,
-        rates=np.array([0.0, 1.0]),
-        grade_weights=np.array([0.5, 0.5]),
-        one_more=float(np.exp(-RULE_COST)),
-    )
+    rows = np.repeat(np.arange(len(gains)), copies)
+    yes = gains[rows] > 0
+    if yes.all() or not yes.any():
+        return {CodedList((), int(yes.any())): 0.0}
+    space = literals.space(rows, yes, ~yes)
+    worth = min(ROW_WORTH / repeats, class_worth / min(yes.sum(), (~yes).sum()))
+    lengths, grades = settings.density.length_weights, np.array([0.5, 0.5])
+    density = Density(lengths, max_rules, grades, one_more=math.exp(-RULE_COST))
     passed = (
         pair
         for free, starts in ((False, dnfs), (True, lists))
         for start in starts
-        for pair in _anneal(space, replace(density, free_grades=free), start, worth, settings)
+        for pair in _anneal(space, density._replace(free_grades=free), start, worth, settings)
     )
     return dict(sorted(passed, key=lambda pair: pair[1]))  # of equal lists, the best merit stays
 
@@ -78,13 +74,12 @@ def _anneal(
     space: Space, density: Density, start: CodedList, worth: float, settings: Settings
 ) -> Iterator[tuple[CodedList, float]]:
     """The lists that a cooling chain passes, each with its merit."""
-    from fmodel.pu._sampler import advance, current_list, start_chain
+    from fmodel.pu._sampler import advance
 
-    start = replace(start, rules=start.rules[: density.max_rules])
-    chain = start_chain(space, density, start, -worth * np.eye(2), 1.0, settings.rng)
+    state = State(replace(start, rules=start.rules[: density.max_rules]), -worth * np.eye(2))
     for beta in np.geomspace(0.4, 1.3, ANNEALING_ROUNDS).tolist():
-        fit = advance(chain, beta, ANNEALING_STEPS)
-        coded = current_list(chain)
+        state = advance(state, space, density, beta, ANNEALING_STEPS, settings.rng)
+        merit = state.fit + log_prior(state.coded, space, density)
         # A list pays for its freedom, so a DNF that does about as well is preferred.
-        yield coded, fit + log_prior(coded, space, density) - RULE_COST * density.free_grades
+        yield state.coded, merit - RULE_COST * density.free_grades
         settings.progress()

@@ -47,9 +47,9 @@ def estimate_prior(
     settings = Settings(4, LIST_RULES, None, _generator(seed), _counter(progress, _PRIOR_ROUNDS))
     samples, warnings = read_samples(positives, unlabeled)
     samples, remarks = informative(samples)
-    searched, found = _search(samples, settings)
-    prior, _ = prior_of(samples, searched, found, settings)
-    warnings = _warned(*warnings, *about_samples(samples, searched, found))
+    found = _search(samples, settings)
+    prior, _ = prior_of(samples, found, settings)
+    warnings = _warned(*warnings, *about_samples(samples, found))
     reporter(progress)(_PRIOR_ROUNDS, _PRIOR_ROUNDS)
     return replace(prior, notes=(*warnings, *about_prior(prior, found), *remarks))
 
@@ -92,23 +92,25 @@ def learn_rules(
     share = None if share is None else proper_fraction("share", share)
     whole, warnings = read_samples(positives, unlabeled)
     samples, remarks = informative(whole)
-    searched, found = _search(samples, settings)
+    found = _search(samples, settings)
     if settings.prior is None:
-        prior, factor = prior_of(samples, searched, found, settings)
+        prior, factor = prior_of(samples, found, settings)
     else:
         known = Prior(settings.prior, settings.prior)
         prior, factor = prior if isinstance(prior, Prior) else known, 1.0
-    warnings = (*warnings, *about_samples(samples, searched, found))
-    if found is None or not found.differs:
+    warnings = (*warnings, *about_samples(samples, found))
+    if not found.differs:
         # Nobody is singled out on a guess at the prior; a known prior is taken at its word.
         plausible = None if prior.lower is None else (prior.lower, prior.upper)
         probability = settings.prior or max(min(prior.estimate, 0.5), prior.lower or 0)
         rules = [Rule((), 1.0, probability, plausible, 1.0, None if share is None else False)]
     else:
-        scaled = replace(found, probabilities=rescaled(found.probabilities, factor))
-        rules = summary(samples, searched, scaled, prior, share, settings)
+        scaled = replace(
+            found, probabilities=rescaled(found.probabilities, factor), prior=prior.estimate
+        )
+        rules = summary(samples, scaled, prior, share, settings)
         warnings = (*warnings, *about_rules(rules, samples, settings.prior, share))
-    ensemble = ensemble_of(found, factor) if found else None
+    ensemble = ensemble_of(found, factor) if found.catalogue.columns else None
     in_rules = columns_used(rule.conditions for rule in rules)
     in_lists = columns_used([ensemble.conditions] if ensemble else [])
     notes = (*_warned(*warnings), *about_prior(prior, found), *remarks)
@@ -125,11 +127,9 @@ def learn_rules(
     )
 
 
-def _search(samples: Samples, settings: Settings) -> tuple[Samples, Posterior | None]:
-    """The rows that were searched, and their posterior."""
+def _search(samples: Samples, settings: Settings) -> Posterior:
     searched = samples.thinned(settings.rng)
-    every_row = np.ones(len(searched.table), np.bool_)
-    return searched, posterior(searched, every_row, settings, FULL_EFFORT)
+    return posterior(searched, np.ones(len(searched.table), np.bool_), settings, FULL_EFFORT)
 
 
 def _warned(*warnings: str) -> tuple[str, ...]:
@@ -171,23 +171,23 @@ _UNFIXED = (
 )
 
 
-def about_samples(samples: Samples, searched: Samples, found: Posterior | None) -> Iterator[str]:
+def about_samples(samples: Samples, found: Posterior) -> Iterator[str]:
     """Signs that the samples do not differ, or that the unlabeled one is not of everyone."""
-    if found is None or not found.differs:
+    if not found.differs:
         yield _ALIKE.format(samples.marked)
         return
-    own, others = np.split(found.probabilities, [searched.marked])
+    own, others = np.split(found.probabilities, [found.samples.marked])
     level = found.probabilities.max() / 2
     p, u = float(np.mean(own > level)), float(np.mean(others > level))
     # Rare positives are scarce among the unlabeled too, but then they are the smaller table.
-    if samples.ratio > 1 and 50 * u < p < 0.99 and p * searched.unlabeled >= 10:
+    if samples.ratio > 1 and 50 * u < p < 0.99 and p * len(others) >= 10:
         yield _SWAPPED.format(p)
     elif others.sum() < 1:
         yield _APART
 
 
-def about_prior(prior: Prior, found: Posterior | None) -> Iterator[str]:
-    if prior.lower is not None and found is not None and found.differs:
+def about_prior(prior: Prior, found: Posterior) -> Iterator[str]:
+    if prior.lower is not None and found.differs:
         yield _UNFIXED.format(prior.lower, prior.upper)
 
 

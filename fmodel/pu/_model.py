@@ -17,21 +17,20 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fmodel.core import Floats
+from fmodel.core import Floats, Ints
 from fmodel.pu._space import Space
 
 MOST_CONDITIONS = 12  # in one rule
 
 # The prior on lists of rules.
 LIST_RULES = 40  # a sampled list may be this long, however few rules the user wants to read
-RATES = (1e-5, 0.003, 0.015, 0.05, 0.12, 0.25, 0.4, 0.6, 0.8, 1.0)  # finer where logs differ more
-GRADE_WEIGHTS = (0.36, *[0.06] * 8, 0.36)  # most rules are all negative or all positive
+RATES = np.array([1e-5, 0.003, 0.015, 0.05, 0.12, 0.25, 0.4, 0.6, 0.8, 1.0])  # finer near 0
+GRADE_WEIGHTS = np.array([0.36, *[0.06] * 8, 0.36])  # most rules are all negative or all positive
 LENGTH_WEIGHT = 1.5  # small, so that the rules of a list soon share a length
-COLUMN_WEIGHT = 4.0  # for each column; large, so that one use hardly favours a column
 ONE_MORE = 0.95  # the odds of one more rule: its conditions already pay for it
 PRIOR_POWER = -0.5  # halfway between flat in the share of positives and flat in its logarithm
 
@@ -64,6 +63,17 @@ CodedList = RuleList[int]
 """A list as the sampler has it, with the numbers of literals for conditions."""
 
 
+class Density(NamedTuple):
+    """The prior on lists. Weights are the balls that Pólya urns start with."""
+
+    length_weights: Floats  # for each number of conditions, from 0
+    max_rules: int
+    grade_weights: Floats = GRADE_WEIGHTS
+    one_more: float = ONE_MORE
+    free_prior: bool = False  # whether the share of positives is sampled too
+    free_grades: bool = True  # if not, every new rule has the top grade, as in a DNF
+
+
 @dataclass(frozen=True)
 class Settings:
     """What the caller chose. ``progress`` is called after each round of steps."""
@@ -74,33 +84,25 @@ class Settings:
     rng: np.random.Generator
     progress: Callable[[], None]
 
-
-@dataclass(frozen=True, eq=False)
-class Density:
-    """The distribution that a chain samples. Weights are the starting counts of Pólya urns."""
-
-    rates: Floats  # grade -> P(positive)
-    grade_weights: Floats
-    length_weights: Floats  # for each number of conditions, from 0
-    one_more: float  # the prior odds of one more rule
-    max_rules: int
-    ratio: float  # marked rows for each other row
-    free_prior: bool  # whether that share is sampled too
-    free_grades: bool  # if not, every new rule has the top grade, as in a DNF
+    @property
+    def density(self) -> Density:
+        lengths = np.array([0, *[LENGTH_WEIGHT / self.max_conditions] * self.max_conditions])
+        return Density(lengths, max(self.max_rules, LIST_RULES), free_prior=self.prior is None)
 
 
-def density_for(settings: Settings, ratio: float) -> Density:
-    most = settings.max_conditions
-    return Density(
-        rates=np.array(RATES),
-        grade_weights=np.array(GRADE_WEIGHTS),
-        length_weights=np.array([0, *[LENGTH_WEIGHT / most] * most]),
-        one_more=ONE_MORE,
-        max_rules=max(settings.max_rules, LIST_RULES),
-        ratio=ratio,
-        free_prior=settings.prior is None,
-        free_grades=True,
-    )
+class State(NamedTuple):
+    """Where a chain stands. The last two fields tell of the steps that led there."""
+
+    coded: CodedList
+    scores: Floats  # grade -> the log-likelihood of a marked row, and that of another
+    prior: float = 1.0  # the share of positives that those are for
+    counts: Ints = np.zeros((0, 2), np.int64)  # rule -> its marked rows, and its others
+    empty_share: float = 0.0  # of the steps, which ended with no rule but the last
+
+    @property
+    def fit(self) -> float:
+        """The log-likelihood."""
+        return float(np.vdot(self.counts, self.scores[self.coded.grades]))
 
 
 def log_likelihoods(rates: Floats, ratio: float, prior: float) -> Floats:
@@ -111,27 +113,21 @@ def log_likelihoods(rates: Floats, ratio: float, prior: float) -> Floats:
 
 def log_prior(coded: CodedList, space: Space, density: Density) -> float:
     """Up to a constant. Its negative is the length of the rules' description."""
-    grades = coded.grades * density.free_grades
-    lengths = list(map(len, coded.bodies))
-    forms = [int(space.form[i]) for body in coded.bodies for i in body]
-    columns = [int(space.column[form]) for form in forms]
-    base = {int(space.tag[form]): space.weight[form] for form in forms}
-    tags, domains = space.tag[forms].tolist(), space.domain[columns].tolist()
+    used = space.literals[[literal for body in coded.bodies for literal in body]]
     return (
         len(coded.rules) * math.log(density.one_more)
-        + _urn(lengths, density.length_weights)
-        + _urn(grades, density.grade_weights)
-        + _urn(columns, np.full(len(space.domain), COLUMN_WEIGHT))
-        + _rising(tags, base.__getitem__)
-        - _rising(domains, lambda _: 1.0)
-        - sum(math.log(space.first_literal[f + 1] - space.first_literal[f]) for f in forms)
+        + _urn(list(map(len, coded.bodies)), density.length_weights)
+        + _urn(coded.grades * density.free_grades, density.grade_weights)
+        + _rising([*used["column"].tolist(), *used["form"].tolist()], space.balls)
+        - _rising([-1] * len(used) + used["domain"].tolist(), space.balls)
+        - float(np.log(used["alike"]).sum())
     )
 
 
-def _urn(draws: list[int], weights: Floats) -> float:
+def _urn(draws: list[int], balls: Floats) -> float:
     """The log-probability of these draws from an urn that gains a ball like each one drawn."""
-    return _rising(draws, weights.item) - _rising([0] * len(draws), lambda _: weights.sum())
+    return _rising(draws, balls) - _rising([0] * len(draws), balls.sum(keepdims=True))
 
 
-def _rising(draws: Iterable[int], weight: Callable[[int], float]) -> float:
-    return sum(math.log(weight(x) + i) for x, n in Counter(draws).items() for i in range(n))
+def _rising(draws: Iterable[int], balls: Floats) -> float:
+    return sum(math.log(balls[x] + i) for x, n in Counter(draws).items() for i in range(n))

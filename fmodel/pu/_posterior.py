@@ -1,11 +1,11 @@
 """The plausible lists of rules, found by several Markov chains, and a sample of them to keep."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
-from statistics import fmean
-from typing import TypeAlias
+from functools import cache, partial
+from statistics import fmean, median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from fmodel._table import Condition, Schema, Table
 from fmodel.core import Bools, DataError, Floats, Ints, show
 from fmodel.core._support import positive
 from fmodel.pu._distil import ANNEALING_ROUNDS, distil, gains_of
-from fmodel.pu._model import RATES, CodedList, Density, Settings, density_for, log_likelihoods
+from fmodel.pu._model import RATES, CodedList, Density, Settings, State, log_likelihoods
 from fmodel.pu._samples import Samples
-from fmodel.pu._space import Catalogue, Space, Words, as_words, catalogue, first_met
+from fmodel.pu._space import Catalogue, RatedList, Space, as_words, catalogue, mean_rates
 
 WARM_ROUNDS, KEPT_ROUNDS = 20, 30  # a chain cools, and then gives one list a round
 HOT_POSITIVES = 30  # it starts as hot as if there were only so many positives
@@ -40,125 +40,100 @@ class Effort:
         return chains * (WARM_ROUNDS + KEPT_ROUNDS) + self.restarts * ANNEALING_ROUNDS
 
 
-FULL_EFFORT = Effort(chains=4, restarts=2, steps=150)
-HALF_EFFORT = Effort(chains=2, restarts=0, steps=50)  # enough to choose a set for the upper bound
+FULL_EFFORT = Effort(chains=4, restarts=2, steps=140)
+HALF_EFFORT = Effort(chains=2, restarts=0, steps=47)  # enough to choose a set for the upper bound
 
 
-@dataclass(frozen=True, eq=False)
-class Draw:
-    """One list from a chain."""
+class Draw(NamedTuple):
+    """Where a round of steps left a chain, and the rates that its rules are taken to have."""
 
-    coded: CodedList
-    rates: Floats  # for each rule
-    prior: float  # the mean rate of the unlabeled rows
+    state: State
+    rates: Floats
+
+    @property
+    def rated(self) -> RatedList:
+        return tuple(zip([*self.state.coded.bodies, ()], self.rates.tolist(), strict=True))
+
+    @property
+    def prior(self) -> float:
+        """The mean rate of the unlabeled rows."""
+        unlabeled = self.state.counts[:, 1]
+        return float(max(self.rates @ unlabeled, 0.5) / unlabeled.sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
+    samples: Samples
     catalogue: Catalogue
-    draws: tuple[Draw, ...]
-    weights: Floats  # for each draw; they sum to 1
+    draws: list[Draw]  # equally likely
     probabilities: Floats  # P(positive) for every row, whether or not it was learned from
     prior: float
     differs: bool  # whether the positives can be told from the unlabeled rows
-    last_lists: tuple[CodedList, ...]  # where the chains ended, the best first
+    last_lists: list[CodedList]  # where the chains ended, the best first
 
 
-@dataclass(frozen=True, eq=False)
-class _Run:
-    """The draws of one chain, and their averages."""
-
-    draws: tuple[Draw, ...]
-    probabilities: Floats
-    log_likelihood: float
-    empty_share: float  # of its steps, which ended with no rule but the last
-
-    @property
-    def prior(self) -> float:
-        return float(np.median([draw.prior for draw in self.draws]))
-
-
-@dataclass(frozen=True, eq=False)
-class _Problem:
-    """What the chains share."""
-
-    space: Space
-    density: Density
-    places: Ints  # for each row, its bit in the space
-    marked: Bools  # the marked rows that are learned from
-    others: Bools  # and the unlabeled ones
-    steps: int  # in a round
-    settings: Settings
-
-
-def posterior(
-    samples: Samples, rows: Bools, settings: Settings, effort: Effort
-) -> Posterior | None:
-    """The posterior given these rows alone, or None if no condition can be put on them."""
+def posterior(samples: Samples, rows: Bools, settings: Settings, effort: Effort) -> Posterior:
+    """The posterior given these rows alone."""
     marked, others = rows & samples.is_marked, rows & ~samples.is_marked
     literals = catalogue(samples.table, marked, others)
-    if not literals.columns:
-        return None
-    above, below = np.split(np.arange(len(rows)), [samples.marked])
-    space, places = literals.space(above, below, rows)
-    size, ratio = int(marked.sum()), float(marked.sum() / others.sum())
-    cost = len(space.form) + rows.sum() * (len(space.domain) + 6) / 30
+    space = literals.space(np.arange(len(rows)), marked, others)
+    size = int(marked.sum())
+    cost = len(space.literals) + rows.sum() * (len(literals.columns) + 6) / 30
     steps = round(effort.steps * float(np.clip(CHEAP_STEP / cost, 1, 4)))
-    problem = _Problem(space, density_for(settings, ratio), places, marked, others, steps, settings)
+    run = partial(_run, space, steps, settings)
 
-    def fresh() -> _Run:
+    def average(draws: list[Draw]) -> Floats:
+        return mean_rates([draw.rated for draw in draws], space.truth, len(rows))
+
+    def fresh() -> list[Draw]:
         prior = settings.prior or float(settings.rng.choice(RATES[-5:]))
-        return _run(problem, CodedList((), _grade(prior)), prior, min(1, HOT_POSITIVES / size))
+        return run(CodedList((), _grade(prior)), prior, min(1, HOT_POSITIVES / size))
 
-    def restarted(best: _Run) -> _Run:
+    def restarted(best: list[Draw]) -> list[Draw]:
         """Chains seldom cross from describing the negatives to describing the positives."""
-        prior = settings.prior or best.prior
-        gains = gains_of(best.probabilities, ratio, prior) * rows
-        merits = distil(literals, gains, settings, max_rules=problem.density.max_rules)
-        dnf = max(merits, key=merits.__getitem__)
-        rules = tuple((body, _grade(1)) for body in dnf.bodies)
-        return _run(problem, CodedList(rules, _grade(prior / 12)), prior, 1)
+        prior = settings.prior or _prior(best)
+        gains = gains_of(average(best), space.ratio, prior) * rows
+        merits = distil(literals, gains, settings, settings.density.max_rules)
+        rules = tuple((body, _grade(1)) for body in max(merits, key=merits.__getitem__).bodies)
+        return run(CodedList(rules, _grade(prior / 12)), prior, 1)
 
     runs = [fresh() for _ in range(effort.chains)]
     for _ in range(effort.restarts):
-        runs.append(restarted(max(runs, key=lambda run: run.log_likelihood)))
-    return _pooled(runs, literals, problem)
+        runs.append(restarted(max(runs, key=_fit)))
+    runs.sort(key=_fit, reverse=True)
+    weights = _weights(runs, size)
+    pooled = [draw for run in runs for draw in run]
+    draws = _evenly(pooled, weights.repeat(KEPT_ROUNDS), len(pooled))
+    probabilities = average(draws)
+    empty_share = fmean(draw.state.empty_share for draw in pooled)
+    return Posterior(
+        samples,
+        literals,
+        draws,
+        probabilities,
+        prior=float(np.average(list(map(_prior, runs)), weights=weights)),
+        differs=_differs(settings.density, empty_share, probabilities[others], size),
+        last_lists=[run[-1].state.coded for run in runs],
+    )
+
+
+def _run(
+    space: Space, steps: int, settings: Settings, coded: CodedList, prior: float, first_beta: float
+) -> list[Draw]:
+    """Cool a chain from the inverse temperature ``first_beta`` to 1, and then draw from it."""
+    from fmodel.pu._sampler import advance
+
+    state, draws = State(coded, log_likelihoods(RATES, space.ratio, prior), prior), []
+    for beta in np.geomspace(first_beta, 1, WARM_ROUNDS).tolist() + [1.0] * KEPT_ROUNDS:
+        state = advance(state, space, settings.density, beta, steps, settings.rng)
+        rates, marked = RATES[state.coded.grades], state.counts[:, 0]
+        draws.append(Draw(state, rates if settings.prior else _anchored(rates, marked)))
+        settings.progress()
+    return draws[WARM_ROUNDS:]
 
 
 def _grade(rate: float) -> int:
-    return int(np.argmin(np.abs(np.array(RATES) - rate)))
-
-
-def _run(problem: _Problem, start: CodedList, prior: float, first_beta: float) -> _Run:
-    """Cool a chain from the inverse temperature ``first_beta`` to 1, and then draw from it."""
-    from fmodel.pu._sampler import advance, current_covers, current_list, start_chain
-
-    density, settings = problem.density, problem.settings
-    likelihoods = log_likelihoods(density.rates, density.ratio, prior)
-    chain = start_chain(problem.space, density, start, likelihoods, prior, settings.rng)
-    for beta in np.geomspace(first_beta, 1, WARM_ROUNDS).tolist():
-        advance(chain, beta, problem.steps)
-        settings.progress()
-    chain.status.empty_steps = 0
-    fits, draws, total = [], [], np.zeros(len(problem.places))
-    for _ in range(KEPT_ROUNDS):
-        fits.append(advance(chain, 1.0, problem.steps))
-        draw, probabilities = _read(problem, current_list(chain), current_covers(chain))
-        draws.append(draw)
-        total += probabilities
-        settings.progress()
-    empty_share = chain.status.empty_steps / (KEPT_ROUNDS * problem.steps)
-    return _Run(tuple(draws), total / KEPT_ROUNDS, fmean(fits), empty_share)
-
-
-def _read(problem: _Problem, coded: CodedList, covers: Words) -> tuple[Draw, Floats]:
-    """A list as a draw, and the rate that it gives each row."""
-    owners = first_met(covers)[problem.places]
-    rates = problem.density.rates[coded.grades]
-    if problem.density.free_prior:
-        rates = _anchored(rates, np.bincount(owners[problem.marked], minlength=len(rates)))
-    unlabeled = rates[owners[problem.others]]
-    return Draw(coded, rates, float(max(unlabeled.sum(), 0.5) / len(unlabeled))), rates[owners]
+    return int(np.argmin(np.abs(RATES - rate)))
 
 
 def _anchored(rates: Floats, marked: Ints) -> Floats:
@@ -169,40 +144,38 @@ def _anchored(rates: Floats, marked: Ints) -> Floats:
     return scaled
 
 
-def _pooled(runs: Sequence[_Run], literals: Catalogue, problem: _Problem) -> Posterior:
+def _fit(run: list[Draw]) -> float:
+    return fmean(draw.state.fit for draw in run)
+
+
+def _prior(run: list[Draw]) -> float:
+    return median(draw.prior for draw in run)
+
+
+def _weights(runs: list[list[Draw]], positives: int) -> Floats:
     """A chain can be trapped far from the best lists, so one that fits worse counts for less."""
-    fits = np.array([run.log_likelihood for run in runs])
-    positives = max(problem.marked.sum(), FEW_POSITIVES)
-    weights = np.exp((fits - fits.max()) * CHAIN_WEIGHT / math.sqrt(positives))
-    weights /= weights.sum()
-    probabilities = weights @ [run.probabilities for run in runs]
-    empty_share = fmean(run.empty_share for run in runs)
-    return Posterior(
-        catalogue=literals,
-        draws=tuple(draw for run in runs for draw in run.draws),
-        weights=np.repeat(weights / KEPT_ROUNDS, KEPT_ROUNDS),
-        probabilities=probabilities,
-        prior=float(weights @ [run.prior for run in runs]),
-        differs=_differs(problem, empty_share, probabilities[problem.others]),
-        last_lists=tuple(runs[i].draws[-1].coded for i in np.argsort(-fits)),
-    )
+    fits = np.array(list(map(_fit, runs)))
+    power = CHAIN_WEIGHT / math.sqrt(max(positives, FEW_POSITIVES))
+    return np.asarray(np.exp(power * (fits - fits.max())))
 
 
-def _differs(problem: _Problem, empty_share: float, probabilities: Floats) -> bool:
+def _evenly(draws: list[Draw], weights: Floats, size: int) -> list[Draw]:
+    """So many equally likely draws, by systematic resampling."""
+    shares = (np.arange(size) + 0.5) / size * weights.sum()
+    return [draws[i] for i in weights.cumsum().searchsorted(shares)]
+
+
+def _differs(density: Density, empty_share: float, probabilities: Floats, positives: int) -> bool:
     """Whether there is a rule to be found.
 
     Either the data makes the empty list far less likely than it was a priori; or the plausible
     lists agree enough for their average to set some rows well apart from others.
     """
-    density = problem.density
     before = (1 - density.one_more) / (1 - density.one_more ** (density.max_rules + 1))
     spread = probabilities.std() / probabilities.mean()
-    apart = spread > LEAST_SPREAD and problem.marked.sum() >= LEAST_POSITIVES
+    apart = spread > LEAST_SPREAD and positives >= LEAST_POSITIVES
     return bool(empty_share * BAYES_FACTOR < before or apart)
 
-
-RatedList: TypeAlias = tuple[tuple[tuple[int, ...], float], ...]
-"""For each rule, the numbers of its conditions and its rate. The last rule has no conditions."""
 
 # What is kept for scoring. The two budgets leave a stored rule set under 1 MB.
 ENSEMBLE_LISTS = 96  # more take longer to score, and rank hardly better
@@ -238,17 +211,14 @@ class Ensemble:
         object.__setattr__(self, "factor", positive("factor", self.factor))
 
     def score(self, table: Table) -> Floats:
-        total = np.zeros(len(table))
+        means = np.zeros(len(table))
         for start in range(0, len(table), _BLOCK):
-            block, sums = table.take(slice(start, start + _BLOCK)), total[start : start + _BLOCK]
+            block = table.take(slice(start, start + _BLOCK))
             truth = np.empty((len(self.conditions), -(-len(block) // 64)), np.uint64)
             for words, condition in zip(truth, self.conditions, strict=True):
                 words[:] = as_words(condition.holds(block[condition.column]))
-            for rules in self.lists:
-                bodies, rates = zip(*rules, strict=True)
-                covers = np.array([np.bitwise_and.reduce(truth[list(body)]) for body in bodies])
-                sums += np.take(rates, first_met(covers[:-1])[: len(block)])
-        return rescaled(total / len(self.lists), self.factor)
+            means[start : start + _BLOCK] = mean_rates(self.lists, truth, len(block))
+        return rescaled(means, self.factor)
 
     def __repr__(self) -> str:
         return f"<Ensemble: {len(self.lists)} lists over {len(self.conditions):,} conditions>"
@@ -273,31 +243,24 @@ def rescaled(probabilities: Floats, factor: float) -> Floats:
 
 def ensemble_of(found: Posterior, factor: float) -> Ensemble:
     """Evenly spaced draws, as many as fit."""
-    condition = cache(found.catalogue.condition)
-
-    def sample(size: int) -> Ensemble:
-        chosen = np.searchsorted(found.weights.cumsum(), (np.arange(size) + 0.5) / size)
-        draws = [found.draws[i] for i in chosen]
-        used = sorted({literal for draw in draws for body in draw.coded.bodies for literal in body})
+    condition, count = cache(found.catalogue.condition), ENSEMBLE_LISTS
+    while True:
+        draws = _evenly(found.draws, np.ones(len(found.draws)), count)
+        used = sorted(
+            {literal for draw in draws for body in draw.state.coded.bodies for literal in body}
+        )
         number = {literal: i for i, literal in enumerate(used)}
         lists = tuple(
             tuple(
-                (tuple(number[literal] for literal in body), float(f"{rate:.3g}"))
-                for body, rate in zip([*draw.coded.bodies, ()], draw.rates, strict=True)
+                (tuple(number[i] for i in body), float(f"{rate:.3g}")) for body, rate in draw.rated
             )
             for draw in draws
         )
-        return Ensemble(tuple(map(condition, used)), lists, factor)
-
-    ensemble = sample(ENSEMBLE_LISTS)
-    while len(ensemble.lists) > 1 and _stored_size(ensemble) > ENSEMBLE_BYTES:
-        ensemble = sample(2 * len(ensemble.lists) // 3)
-    return ensemble
-
-
-def _stored_size(ensemble: Ensemble) -> int:
-    conditions = sum(_STORED_EXTRA + _bytes(condition) for condition in ensemble.conditions)
-    return conditions + _bytes(ensemble.lists)
+        conditions = tuple(map(condition, used))
+        size = _bytes(conditions) + _STORED_EXTRA * len(conditions) + _bytes(lists)
+        if size <= ENSEMBLE_BYTES or count == 1:
+            return Ensemble(conditions, lists, factor)
+        count = 2 * count // 3
 
 
 def schema_for(schema: Schema, in_rules: Collection[str], in_lists: Collection[str]) -> Schema:

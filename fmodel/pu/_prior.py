@@ -29,19 +29,15 @@ def as_prior(prior: SupportsFloat) -> float:
     return value
 
 
-def prior_of(
-    samples: Samples, searched: Samples, found: Posterior | None, settings: Settings
-) -> tuple[Prior, float]:
+def prior_of(samples: Samples, found: Posterior, settings: Settings) -> tuple[Prior, float]:
     """The prior, and the factor that carries the posterior's probabilities to it.
 
     The lists take their surest positives to be sure. Where the classes visibly overlap, nothing
-    supports that, so the range runs down to what is certain. ``searched`` is the part of the
-    samples that the lists saw.
+    supports that, so the range runs down to what is certain.
     """
     certain, half_a_row = samples.certain_share(), 0.5 / (samples.unlabeled + 1)
     unknown = Prior(max(_unrevealed(samples), certain), 1.0, lower=certain)
-    if found is None:
-        return unknown, 1.0
+    searched = found.samples
     unlabeled = found.probabilities[searched.marked :]
     mean = float(unlabeled.mean())
     if not found.differs:
@@ -54,7 +50,8 @@ def prior_of(
     own = min(max(own, least), most)
     explained = float(unlabeled.var()) / (mean * (1 - mean) + _LEAST)
     overlap = float(np.interp(explained, [UNCLEAR, CLEAR], [1, 0]))
-    estimate = min(max(_corrected(own, overlap, explained, _log_sd(found)), least), most)
+    sd = float(np.log([draw.prior for draw in found.draws]).std())
+    estimate = min(max(_corrected(own, overlap, explained, sd), least), most)
     lower = certain if overlap or upper >= 1 else None
     return Prior(estimate, min(upper, 1.0), lower=lower), estimate / own
 
@@ -71,17 +68,11 @@ def _corrected(prior: float, overlap: float, explained: float, sd: float) -> flo
     return odds / (1 + odds) / (1 + unmeasured * prior * (1 - explained))
 
 
-def _log_sd(found: Posterior) -> float:
-    """How far the lists disagree about the logarithm of the prior."""
-    logs = np.log([draw.prior for draw in found.draws])
-    return math.sqrt(found.weights @ (logs - found.weights @ logs) ** 2)
-
-
 def _weight(found: Posterior, samples: Samples) -> float:
     """The share of positives among the unlabeled rows, by the best single list of rules."""
     best = found.last_lists[0].map(found.catalogue.condition)
     owners = deciders(best.bodies, samples.table)[samples.marked :]
-    return float(np.array(RATES)[best.grades][owners].mean())
+    return float(RATES[best.grades][owners].mean())
 
 
 def _unrevealed(samples: Samples) -> float:
@@ -101,11 +92,10 @@ def _upper_bound(samples: Samples, settings: Settings) -> float:
     odd = np.concatenate(
         [settings.rng.permutation(n) % 2 == 1 for n in (marked.sum(), (~marked).sum())]
     )
-    inside = np.ones(len(marked), np.bool_)
+    inside = np.empty(len(marked), np.bool_)
     for half in (odd, ~odd):
-        if found := posterior(samples, half, settings, HALF_EFFORT):
-            least = _purest(found.probabilities[half], marked[half])
-            inside[~half] = found.probabilities[~half] >= least
+        probabilities = posterior(samples, half, settings, HALF_EFFORT).probabilities
+        inside[~half] = probabilities[~half] >= _purest(probabilities[half], marked[half])
     p, u = Proportion.of(inside[marked]), Proportion.of(inside[~marked])
     return confidence_bound(lambda u, p: u / p, u, p, BOUND_LEVEL)
 

@@ -8,7 +8,8 @@ likely.
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from fmodel.core import Bools, Floats, Ints
 QUANTILES = 16  # of each sample; the final thresholds are refined on all the rows
 MOST_LEVELS = 200  # the commonest categories get a bin each, and the others share one
 LEAST_COUNT = 3  # a rarer category could only name single rows
+COLUMN_WEIGHT = 4.0  # in the urn of columns; large, so that one use hardly favours a column
 SET_SHARES = (0.4, 0.25, 0.35)  # the prior probability of one category, all but one, and a set
 MISSING_SHARE = 0.2  # that of "is missing" and "is not missing", in a column with missing values
 
@@ -26,12 +28,8 @@ Spans = tuple[int, int, int, int]
 """Two ranges of bins, as start, stop, start, stop."""
 
 
-@dataclass(frozen=True)
-class Form:
-    """Literals that differ only in their threshold and in whether a missing value meets them."""
-
-    weight: float
-    literals: tuple[Spans, ...]
+Form = tuple[float, list[Spans]]
+"""The probability of a form, and its literals: they differ in a threshold, or in `or_missing`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +49,11 @@ class Binned:
     def size(self) -> int:
         return len(self.edges)
 
-    def members(self, spans: Spans) -> Bools:
-        b = np.arange(self.size + 1)
-        return ((spans[0] <= b) & (b < spans[1])) | ((spans[2] <= b) & (b < spans[3]))
-
-    def condition(self, spans: Spans) -> Condition:
+    def condition(self, spans: Ints) -> Condition:
         """The literal in the table's own terms."""
-        members = self.members(spans)
+        members = (
+            spans[: 4 if spans[3] else 2].searchsorted(np.arange(self.size + 1), "right") % 2 == 1
+        )
         inside, missing = members[:-1], bool(members[-1])
         if inside.all() or not inside.any():
             return IsMissing(self.column.name, negated=not missing)
@@ -78,11 +74,11 @@ class Binned:
             return plain
         share = 1 - MISSING_SHARE if plain else 0.0
         return {
-            "missing": Form((1 - share) / 2, ((size, size + 1, 0, 0),)),
-            "present": Form((1 - share) / 2, ((0, size, 0, 0),)),
+            "missing": ((1 - share) / 2, [(size, size + 1, 0, 0)]),
+            "present": ((1 - share) / 2, [(0, size, 0, 0)]),
         } | {
-            name: Form(share * f.weight, (*f.literals, *(_or_missing(s, size) for s in f.literals)))
-            for name, f in plain.items()
+            name: (share * weight, literals + [_or_missing(spans, size) for spans in literals])
+            for name, (weight, literals) in plain.items()
         }
 
     def _sets(self) -> Iterator[tuple[Hashable, Form]]:
@@ -94,18 +90,18 @@ class Binned:
         names = [self.column.levels[i] if i >= 0 else None for i in self.edges]
         single, but_one, run = {2: (1, 0, 0), 3: (0.6, 0.4, 0)}.get(size, SET_SHARES)
         for b, name in enumerate(names):
-            yield ("=", name), Form(single / size, ((b, b + 1, 0, 0),))
+            yield ("=", name), (single / size, [(b, b + 1, 0, 0)])
             if but_one:
-                yield ("!=", name), Form(but_one / size, ((0, b, b + 1, size),))
+                yield ("!=", name), (but_one / size, [(0, b, b + 1, size)])
         for b in range(2, size - 1):
             weight = run / (size - 3) / math.comb(size, b)
-            yield frozenset(names[:b]), Form(weight, ((0, b, 0, 0),))
-            yield frozenset(names[b:]), Form(weight, ((b, size, 0, 0),))
+            yield frozenset(names[:b]), (weight, [(0, b, 0, 0)])
+            yield frozenset(names[b:]), (weight, [(b, size, 0, 0)])
 
 
 def _thresholds(size: int) -> Iterator[tuple[Hashable, Form]]:
-    yield ">=", Form(0.5, tuple((b, size, 0, 0) for b in range(1, size)))
-    yield "<", Form(0.5, tuple((0, b, 0, 0) for b in range(1, size)))
+    yield ">=", (0.5, [(b, size, 0, 0) for b in range(1, size)])
+    yield "<", (0.5, [(0, b, 0, 0) for b in range(1, size)])
 
 
 def _or_missing(spans: Spans, size: int) -> Spans:
@@ -152,62 +148,80 @@ def _starts(samples: list[NDArray[np.int32]], distinct: int) -> Ints:
 Words = NDArray[np.uint64]
 """Sets of rows, 64 rows to a word."""
 
+Records = NDArray[np.void]
 
-@dataclass(frozen=True, eq=False)
-class Space:
-    """The rows and the literals. Marked rows fill the first ``split`` words, and the others follow.
+LITERAL = np.dtype(
+    [
+        ("spans", "u4", 4),  # with the bins numbered through all columns
+        ("column", "u4"),  # this and the next two are places in ``Space.balls``
+        ("form", "u4"),  # shared by the columns of a domain
+        ("domain", "u4"),  # a domain is all the columns that have the same forms
+        ("alike", "u4"),  # how many literals of its column have its form
+    ]
+)
 
-    Literals are grouped by form, and forms by column; ``first_form`` and ``first_literal`` say
-    where each group starts. Columns with the same forms are of one *domain*, and a form has the
-    same *tag* in all of them.
-    """
 
-    split: int
-    active: Words  # the rows that count
-    bins: NDArray[np.uint32]  # row, column -> bin, numbered through all columns
+class Space(NamedTuple):
+    """What a chain sees of the rows and the literals."""
+
+    marked: Words
+    others: Words  # a row that is in neither set does not count
+    bins: NDArray[np.uint32]  # row, column -> bin
+    n_bins: int
     truth: Words  # literal -> rows
-    spans: Ints  # literal -> two ranges of bins
-    form: Ints  # literal -> form
-    first_literal: Ints
-    weight: Floats  # form -> base probability in its column
-    tag: Ints  # form -> tag
-    column: Ints  # form -> column
-    first_form: Ints
-    domain: Ints  # column -> domain
+    literals: Records
+    balls: Floats  # what the urns start with for each column, form and domain, and last in all
+
+    @property
+    def ratio(self) -> float:
+        """The marked rows for each other row."""
+        return float(np.bitwise_count(self.marked).sum() / np.bitwise_count(self.others).sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
-    """The numbered literals of a table, and the part of a ``Space`` that is about them."""
+    """The numbered literals of a table."""
 
     columns: tuple[Binned, ...]
-    literals: tuple[tuple[int, Spans], ...]
-    index: Mapping[str, NDArray[Any]]
+    offsets: Ints  # column -> the number of its first bin
+    literals: Records
+    balls: Floats
 
     def condition(self, literal: int) -> Condition:
-        j, spans = self.literals[literal]
-        return self.columns[j].condition(spans)
+        j = int(self.literals[literal]["column"])
+        return self.columns[j].condition(self.literals[literal]["spans"] - self.offsets[j])
 
-    def space(self, marked: Ints, others: Ints, active: Bools | None = None) -> tuple[Space, Ints]:
-        """A space over these rows of the table, and the bit that each has, ``marked`` first."""
-        split = -(-len(marked) // 64)
-        places = np.concatenate([np.arange(len(marked)), 64 * split + np.arange(len(others))])
-        rows = np.zeros(64 * (split + -(-len(others) // 64)), np.int64)
-        rows[places] = np.concatenate([marked, others])
-        counted = np.zeros(len(rows), np.bool_)
-        counted[places] = True if active is None else active[rows[places]]
-        offsets = np.cumsum([0, *(c.size + 1 for c in self.columns)])
-        bins = np.stack([c.bins[rows] for c in self.columns], axis=1) + offsets[:-1]
-        spans = np.array([s for _, s in self.literals]) + offsets[[[j] for j, _ in self.literals]]
+    def space(self, rows: Ints, marked: Bools, others: Bools) -> Space:
+        """A space over these rows of the table, which may repeat."""
+        bins = np.empty((len(rows), len(self.columns)), np.uint32)
         # Row b is the set of rows in the bins before b, modulo 2, so a range is a difference.
-        before = np.zeros((offsets[-1] + 1, len(rows) // 64), np.uint64)
-        for j in range(len(self.columns)):
-            own = np.arange(offsets[j], offsets[j + 1])
-            before[own + 1] = as_words(bins[:, j] == own[:, None])
+        before = np.zeros((self.offsets[-1] + 1, -(-len(rows) // 64)), np.uint64)
+        for j, (start, stop) in enumerate(pairwise(self.offsets)):
+            bins[:, j] = start + self.columns[j].bins[rows]
+            before[start + 1 : stop + 1] = as_words(bins[:, j] == np.arange(start, stop)[:, None])
         before = np.bitwise_xor.accumulate(before, axis=0)
-        truth = np.bitwise_xor.reduce(before[spans], axis=1)
-        space = Space(split, as_words(counted), bins.astype(np.uint32), truth, spans, **self.index)
-        return space, places
+        truth = np.bitwise_xor.reduce(before[self.literals["spans"]], axis=1)
+        sides = as_words(marked), as_words(others)
+        return Space(*sides, bins, int(self.offsets[-1]), truth, self.literals, self.balls)
+
+
+def catalogue(table: Table, positive: Bools, unlabeled: Bools) -> Catalogue:
+    """The literals of every column that has any, chosen from the rows of these masks."""
+    pairs = ((c, c.forms()) for c in (binned(c, positive, unlabeled) for c in table.columns))
+    usable = {column: forms for column, forms in pairs if forms}
+    offsets = np.cumsum([0, *(column.size + 1 for column in usable)])
+    balls, literals = [COLUMN_WEIGHT] * len(usable), []
+    places: dict[frozenset[Hashable], tuple[int, dict[Hashable, int]]] = {}
+    for j, forms in enumerate(usable.values()):
+        if (names := frozenset(forms)) not in places:
+            places[names] = len(balls), {name: i for i, name in enumerate(forms, len(balls) + 1)}
+            balls += [1.0, *(weight for weight, _ in forms.values())]
+        domain, place = places[names]
+        for name, (_, alike) in forms.items():
+            literals += [(spans, j, place[name], domain, len(alike)) for spans in alike]
+    records = np.array(literals, LITERAL)
+    records["spans"] = records["spans"] + offsets[records["column"], None]
+    return Catalogue(tuple(usable), offsets, records, np.append(balls, COLUMN_WEIGHT * len(usable)))
 
 
 def as_words(flags: Bools) -> Words:
@@ -217,34 +231,17 @@ def as_words(flags: Bools) -> Words:
     return packed.view("<u8").astype(np.uint64, copy=False)
 
 
-def first_met(covers: Words) -> Ints:
-    """For each row, the position of the first of these sets that holds it, or ``len(covers)``."""
-    left = ~np.bitwise_or.accumulate(covers, axis=0)
-    passed = np.unpackbits(left.view(np.uint8), axis=1, bitorder="little")
-    first: Ints = passed.sum(axis=0, dtype=np.min_scalar_type(len(covers))).astype(np.int64)
-    return first
+RatedList: TypeAlias = tuple[tuple[tuple[int, ...], float], ...]
+"""For each rule, the numbers of its conditions and its rate. The last rule has no conditions."""
 
 
-def catalogue(table: Table, positive: Bools, unlabeled: Bools) -> Catalogue:
-    """The literals of every column that has any, chosen from the rows of these masks."""
-    pairs = ((c, c.forms()) for c in (binned(c, positive, unlabeled) for c in table.columns))
-    usable = [(column, forms) for column, forms in pairs if forms]
-    domains = _numbered([frozenset(forms) for _, forms in usable])
-    flat = [(j, *pair) for j, (_, forms) in enumerate(usable) for pair in forms.items()]
-    sizes = [len(form.literals) for _, _, form in flat]
-    index = {
-        "form": np.repeat(np.arange(len(flat)), sizes),
-        "first_literal": np.cumsum([0, *sizes]),
-        "weight": np.array([form.weight for _, _, form in flat]),
-        "tag": _numbered([(domains[j], name) for j, name, _ in flat]),
-        "column": np.array([j for j, _, _ in flat]),
-        "first_form": np.cumsum([0, *(len(forms) for _, forms in usable)]),
-        "domain": domains,
-    }
-    literals = tuple((j, spans) for j, _, form in flat for spans in form.literals)
-    return Catalogue(tuple(column for column, _ in usable), literals, index)
-
-
-def _numbered(keys: Sequence[Hashable]) -> Ints:
-    numbers = {key: i for i, key in enumerate(dict.fromkeys(keys))}
-    return np.array([numbers[key] for key in keys], dtype=np.int64)
+def mean_rates(lists: Sequence[RatedList], truth: Words, size: int) -> Floats:
+    """For each of so many rows, the rate of the first rule that it meets, averaged over lists."""
+    total = np.zeros(size)
+    for rules in lists:
+        bodies, rates = zip(*rules, strict=True)
+        covers = [np.bitwise_and.reduce(truth[list(body)]) for body in bodies]
+        left = ~np.bitwise_or.accumulate(covers)[:-1]
+        passed = np.unpackbits(left.view(np.uint8), axis=1, count=size, bitorder="little")
+        total += np.take(rates, passed.sum(axis=0, dtype=np.min_scalar_type(len(rules))))
+    return total / len(lists)

@@ -1,14 +1,12 @@
 """The one readable list of rules that stands for the posterior, with each rule's figures."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, reduce
 from itertools import combinations, groupby
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fmodel._table import (
     Column,
@@ -26,7 +24,7 @@ from fmodel.pu._posterior import Posterior
 from fmodel.pu._prior import Proportion, confidence_bound
 from fmodel.pu._rules import Body, Prior, Rule, deciders, meets
 from fmodel.pu._samples import Samples
-from fmodel.pu._space import Binned
+from fmodel.pu._space import QUANTILES
 
 AVERAGE_ROWS = 8.0  # how many rows the average is worth, beside a rule's own counts
 _SHARE_WORTH = 300.0  # in place of CLASS_WORTH: near the cut, a rank is mostly noise
@@ -38,36 +36,30 @@ Decisions = RuleList[Condition]
 
 
 def summary(
-    samples: Samples,
-    searched: Samples,
-    found: Posterior,
-    prior: Prior,
-    share: float | None,
-    settings: Settings,
+    samples: Samples, found: Posterior, prior: Prior, share: float | None, settings: Settings
 ) -> list[Rule]:
     """The rules, and last the one with no conditions. They select ``share``, if it is given."""
 
     def rated(decisions: Decisions) -> list[Rule]:
-        return _rated(decisions.bodies, samples, searched, found, prior.estimate)
+        return _rated(decisions.bodies, samples, found)
 
     def tidied(decisions: Decisions) -> Decisions:
         return in_reading_order(simplified(decisions, samples.table), samples.table)
 
     def above(level: float) -> Decisions:
-        gains = gains_of(found.probabilities, searched.ratio, prior.estimate, level)
+        gains = gains_of(found.probabilities, found.samples.ratio, found.prior, level)
         merits = _candidates(found, gains, level, settings, CLASS_WORTH)
         return tidied(max(merits, key=merits.__getitem__))
 
     if share is not None:
-        best = tidied(_selecting(share, searched, found, prior.estimate, settings))
+        best = tidied(_selecting(share, found, settings))
         rules = [
             replace(r, selected=bool(y)) for r, y in zip(rated(best), best.grades, strict=True)
         ]
     elif (first := above(0.5)).rules:
         rates = np.array([rule.probability for rule in rated(first)])
-        bins = {binned.column.name: binned for binned in found.catalogue.columns}
-        sharp = sharpened(first.bodies, rates, samples, prior.estimate, bins)
-        *rules, last = _rated(sharp, samples, searched, found, prior.estimate)
+        sharp = sharpened(first.bodies, rates, samples, prior.estimate)
+        *rules, last = _rated(sharp, samples, found)
         final = tidied(Decisions(tuple((r.conditions, r.positive) for r in rules), last.positive))
         rules = rated(final if final.rules else first)
     else:  # one verdict suits all, so show who is likelier than the average
@@ -81,17 +73,16 @@ def summary(
     ]
 
 
-def _selecting(
-    share: float, searched: Samples, found: Posterior, prior: float, settings: Settings
-) -> Decisions:
+def _selecting(share: float, found: Posterior, settings: Settings) -> Decisions:
     """Rules for the rows with the highest probabilities, which cover about this share of everyone.
 
     The gains go by rank, since many rows may have nearly the same probability. A short list cannot
     follow the ranking exactly, so the cut is moved by as much as the last list missed the share.
     """
+    searched = found.samples
     ranked = np.sort(found.probabilities[searched.marked :])
     ranks = 1 - ranked.searchsorted(found.probabilities, "right") / len(ranked)  # 0 is the best
-    weights = row_weights(found.probabilities, searched.ratio, prior)
+    weights = row_weights(found.probabilities, searched.ratio, found.prior)
 
     @cache
     def excess(decisions: Decisions) -> float:
@@ -142,11 +133,9 @@ def _candidates(
     return {coded.map(condition): merit for coded, merit in merits.items()}
 
 
-def _rated(
-    bodies: Sequence[Body], samples: Samples, searched: Samples, found: Posterior, prior: float
-) -> list[Rule]:
+def _rated(bodies: Sequence[Body], samples: Samples, found: Posterior) -> list[Rule]:
     """Each rule's probability, from the posterior's average over its rows and from its counts."""
-    cells = len(bodies) + 1
+    cells, searched, prior = len(bodies) + 1, found.samples, found.prior
     owners = deciders(bodies, searched.table)
     weights = row_weights(found.probabilities, searched.ratio, prior)
     mass = np.bincount(owners, weights * found.probabilities, cells) + 1e-9 * prior
@@ -254,14 +243,8 @@ def in_reading_order(decisions: Decisions, table: Table) -> Decisions:
     return Decisions(tuple(rules), decisions.otherwise)
 
 
-def sharpened(
-    bodies: Sequence[Body],
-    rates: Floats,
-    samples: Samples,
-    prior: float,
-    bins: Mapping[str, Binned],
-) -> list[Body]:
-    """Move each threshold, within the bins on either side, to where the likelihood puts it."""
+def sharpened(bodies: Sequence[Body], rates: Floats, samples: Samples, prior: float) -> list[Body]:
+    """Move each threshold, by at most about the width of a bin, to where the likelihood puts it."""
     table, found = samples.table, list(bodies)
     score = log_likelihoods(np.maximum(rates, 1e-5), samples.ratio, prior)
     side = (~samples.is_marked).astype(np.int64)
@@ -276,30 +259,24 @@ def sharpened(
                 met = meets([*before, *after], table) & ~table[condition.column].missing
                 rows = np.flatnonzero(contested & met)
                 gains = score[k, side[rows]] - score[rival[rows] + 1, side[rows]]
-                moved = _moved(condition, table, rows, gains, bins[condition.column])
+                moved = _moved(condition, table[condition.column].take(rows), gains, len(table))
                 found[k] = (*before, moved, *after)
     return found
 
 
-def _moved(
-    threshold: Threshold, table: Table, rows: Ints, gains: Floats, bins: Binned
-) -> Threshold:
-    """``gains`` is what each of the rows gains from meeting the threshold."""
-    column = table[threshold.column]
-    values, rank = np.unique(column.values[rows], return_inverse=True)
-    rising = replace(threshold, above=True)
-    now = _count_below(rising, column, values)
+def _moved(threshold: Threshold, column: Column, gains: Floats, size: int) -> Threshold:
+    """``gains`` is what each of these cells, of a table of this size, gains from meeting it."""
+    values, rank = np.unique(column.values, return_inverse=True)
+    now = 1 + rank[threshold.holds(column) != threshold.above].max(initial=-1)
     if not 0 < now < len(values):
         return threshold
-    b = _count_below(rising, column, bins.edges)
-    low = values.searchsorted(bins.edges[b - 1], "right") if b else 1
-    high = values.searchsorted(bins.before[b + 1]) if b + 1 < bins.size else len(values) - 1
-    cuts = np.arange(max(1, min(low, now)), min(max(high, now), len(values) - 1) + 1)
+    reach = len(values) // QUANTILES
+    cuts = np.arange(max(now - reach, 1), min(now + reach + 1, len(values)))
     below = np.cumsum(np.bincount(rank, gains))[cuts - 1]
     log_odds = -below if threshold.above else below
     cut = cuts[_central(log_odds)]
     # In a large table, a round number that moves a row or two is as good, and easier to read.
-    near = cuts[(log_odds > log_odds.max() - 4) & (abs(cuts - cut) <= len(table) // 10_000)]
+    near = cuts[(log_odds > log_odds.max() - 4) & (abs(cuts - cut) <= size // 10_000)]
     if len(near) > 1 and values.dtype.kind == "f" and (values != np.floor(values)).any():
         span = values[[near[0] - 1, near[-1]]].tolist()
         return replace(threshold, value=short_number(*span, anywhere=True))
@@ -307,11 +284,6 @@ def _moved(
     return threshold_between(
         column, low, high, above=threshold.above, or_missing=threshold.or_missing
     )
-
-
-def _count_below(rising: Threshold, column: Column, values: NDArray[Any]) -> int:
-    cells = replace(column, values=values, missing=np.zeros(len(values), np.bool_))
-    return int((~rising.holds(cells)).sum())
 
 
 def _central(log_odds: Floats) -> int:

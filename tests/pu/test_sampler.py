@@ -2,16 +2,13 @@
 
 import itertools
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from fmodel.pu._model import CodedList, Settings, density_for, log_likelihoods, log_prior
+from fmodel.pu._model import CodedList, Settings, State, log_likelihoods, log_prior
 from fmodel.pu._rules import deciders, meets
-from fmodel.pu._sampler import advance, current_list, start_chain
-from fmodel.pu._sampler._state import Status, log_gamma_draw, records
+from fmodel.pu._sampler import advance
 from fmodel.pu._samples import read_samples
 from fmodel.pu._space import catalogue
 
@@ -20,7 +17,7 @@ def space_of(positives, unlabeled):
     samples, _ = read_samples(positives, unlabeled)
     marked = samples.is_marked
     literals = catalogue(samples.table, marked, ~marked)
-    return samples, literals, *literals.space(np.flatnonzero(marked), np.flatnonzero(~marked))
+    return samples, literals, literals.space(np.arange(len(marked)), marked, ~marked)
 
 
 def test_every_literal_is_the_condition_that_it_prints_as():
@@ -36,25 +33,22 @@ def test_every_literal_is_the_condition_that_it_prints_as():
         {name: [pool[i] for i in rng.integers(len(pool), size=n)] for name, pool in pools.items()}
         for n in (70, 130)
     ]
-    samples, literals, space, places = space_of(*tables)
-    truth = np.unpackbits(space.truth.view(np.uint8), axis=1, bitorder="little")[:, places]
+    samples, literals, space = space_of(*tables)
+    truth = np.unpackbits(space.truth.view(np.uint8), axis=1, count=200, bitorder="little")
     for i, row in enumerate(truth):
         assert (meets([literals.condition(i)], samples.table) == row).all()
-    assert (np.bincount(space.column, space.weight) <= 1 + 1e-12).all()
+    chances = space.balls[space.literals["form"]] / space.literals["alike"]
+    assert (np.bincount(space.literals["column"], chances) <= 1 + 1e-12).all()
 
 
 def test_the_chain_samples_the_posterior():
-    samples, literals, space, _ = space_of(
+    samples, literals, space = space_of(
         [(1, 1), (1, 1), (1, 0), (0, 1)], [(1, 1), (0, 0), (0, 0), (1, 0), (0, 1), (0, 0)]
     )
-    density = replace(
-        density_for(Settings(2, 2, None, None, None), samples.ratio),
-        max_rules=2,
-        rates=np.array([0.1, 1.0]),
-        grade_weights=np.array([0.7, 0.5]),
-    )
+    rates, settings = np.array([0.1, 1.0]), Settings(2, 2, None, np.random.default_rng(1), None)
+    density = settings.density._replace(max_rules=2, grade_weights=np.array([0.7, 0.5]))
     priors = (np.arange(200) + 0.5) / 200
-    table = np.array([log_likelihoods(density.rates, samples.ratio, prior) for prior in priors])
+    table = np.array([log_likelihoods(rates, samples.ratio, prior) for prior in priors])
     bodies = [body for m in (1, 2) for body in itertools.product(range(4), repeat=m)]
     conditions = list(map(literals.condition, range(4)))
 
@@ -74,23 +68,12 @@ def test_the_chain_samples_the_posterior():
             exact.update(dict.fromkeys(aspects(coded), mass.sum()))
             total, mean_prior = total + mass.sum(), mean_prior + mass @ priors
 
-    start = log_likelihoods(density.rates, samples.ratio, 1.0)
-    chain = start_chain(
-        space, density, CodedList((((0, 3), 1),), 0), start, 1.0, np.random.default_rng(1)
-    )
+    state = State(CodedList((((0, 3), 1),), 0), log_likelihoods(rates, samples.ratio, 1.0))
     seen, shares, draws = Counter(), [], 30_000
     for _ in range(draws):
-        advance(chain, 1.0, 60)
-        seen.update(aspects(current_list(chain)))
-        shares.append(chain.status.prior)
+        state = advance(state, space, density, 1.0, 60, settings.rng)
+        seen.update(aspects(state.coded))
+        shares.append(state.prior)
     for aspect, mass in exact.items():
         assert seen[aspect] / draws == pytest.approx(mass / total, rel=0.08, abs=0.003), aspect
     assert np.mean(shares) == pytest.approx(mean_prior / total, abs=0.01)
-
-
-@pytest.mark.parametrize("shape", [0.06, 1.0, 7.5])
-def test_gamma_draws(shape):
-    status = records(Status, 1, random=3)[0]
-    with np.errstate(over="ignore"):
-        draws = np.exp([log_gamma_draw(status, shape) for _ in range(3000)])
-    assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 0.01
