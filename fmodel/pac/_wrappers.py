@@ -31,6 +31,7 @@ def worst_case(
     """An exact oracle made wrong by its whole tolerance, on every query, even past 0 or 1.
 
     >>> from fmodel import run
+    >>> from fmodel.pac import Distribution, exact_unlabeled_stat
     >>> oracle = worst_case(exact_unlabeled_stat(Distribution.uniform(2)), direction="down")
     >>> run(oracle.ask(lambda points, labels: points.T, 0.125))
     array([0.375, 0.375])
