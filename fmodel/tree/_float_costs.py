@@ -37,9 +37,11 @@ _FIELD_SECONDS = 1.2e-8  # for NumPy to sum one field of the states on both side
 _UNINTERRUPTED = 1 << 22  # fields of states in one compiled call, which Ctrl-C cannot stop
 
 
-def sweep_seconds(cuts: float, form: FloatForm[Theta, S]) -> float:
+def sweep_seconds(cuts: float, what: int, form: FloatForm[Theta, S]) -> float:
     """Roughly how long NumPy takes over so many cuts, if compiled code would be faster."""
-    return 0.0 if _of_classes(form) else form.seconds(1, cuts) + cuts * form.width * _FIELD_SECONDS
+    if _of_classes(form):
+        return cuts * _FIELD_SECONDS * (what == COST)
+    return form.seconds(1, cuts) + cuts * form.width * _FIELD_SECONDS
 
 
 def _of_classes(form: FloatForm[Theta, S]) -> bool:
@@ -366,6 +368,18 @@ class Tallies(Sums):
         return costs + self._message(states[0]) if what == MESSAGE else costs
 
     def add_cuts(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
+        if self.packed is None or self.what != COST:
+            self._sweep(orders, stops, priors, out)
+            return
+        from fmodel.tree._kernel import add_class_cuts
+
+        nodes, weights = self.level.nodes, self._read[1]
+        rows = self._classes, np.ones(len(self._classes)) if weights is None else weights
+        known = _class_term(np.arange(2.0 * nodes.sizes.max()), None)
+        for some in slices(len(orders), orders.shape[1], _UNINTERRUPTED):
+            add_class_cuts(*rows, self.states, known, nodes.stops, orders[some], out[some])
+
+    def _sweep(self, orders: Ints, stops: Bools, priors: Floats, out: Floats) -> None:
         """A stable sort by class lines up the rows of each class in each node, in their order."""
         nodes, weights = self.level.nodes, self._read[1]
         keys = self._classes.astype(np.min_scalar_type(self.block.width))

@@ -212,7 +212,7 @@ def costs_at(
     exact = root, np.full(len(root.nodes), objective), least, objective, items
     if is_iterative(model) and (scored := ScoredCosts(*exact)).informative:
         return scored
-    path = choose_path(model, items, objective.what, partial(sweep_seconds, cuts))
+    path = choose_path(model, items, objective.what, partial(sweep_seconds, cuts, objective.what))
     # Tallies assume a Dirichlet, whose one constant is its weight. A fitted prior has more.
     if path.form is None or any(
         b.shape == TALLY and len(b.constants) > 1 for b in path.form.blocks

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmodel._engine import (
+    COST,
     EVIDENCE,
     Merging,
     Objective,
@@ -208,7 +209,7 @@ def _boosted(
     """
     most = np.quantile(abs(errors / sds), 0.98)  # so that a few rows of tiny sd do not rule
     form = score_form((residuals := np.clip(errors / sds, -most, most))[:, None])
-    slow = worth_compiling(sweep_seconds(_cuts(forest.n_trees, len(rows), first.tries), form))
+    slow = worth_compiling(sweep_seconds(_cuts(forest.n_trees, len(rows), first.tries), COST, form))
     squares, packed = objective_of(forest.model, Bic()), form.packed() if slow else None
 
     def costs(roots: Level, least: int) -> Costs:

@@ -10,8 +10,6 @@ from fmodel._engine.kernels import block_costs_between, helper_with, kernel, spa
 from fmodel.core import Bools, Floats, Ints
 
 _STATES = 264  # that are made and then costed while they are in the cache
-
-
 _LANES = 8
 """A vector of so many states is costed as quickly as one, so stale states fill up the last."""
 
@@ -84,3 +82,38 @@ def add_cuts(
                     for j in span(0, count):
                         out[unsigned(places[j])] += costs[j] if states[unsigned(at), j] > 0 else 0.0
                     count = 0
+
+
+@helper_with(forceinline=True, _nrt=False)
+def _x_log_x(x: float, known: Floats) -> float:
+    """``known`` has it for the first few whole numbers."""
+    return float(known[unsigned(int(x))] if x == int(x) < len(known) else x * np.log(x))
+
+
+@kernel
+def add_class_cuts(
+    classes: Ints,
+    weights: Floats,
+    states: Floats,
+    known: Floats,
+    ends: Ints,
+    orders: Ints,
+    out: Floats,
+) -> None:
+    """``Tallies.add_cuts`` at the mle. Weights sum exactly, so one sweep serves both sides."""
+    yes = np.empty(len(states))
+    for node in range(len(ends)):
+        start, whole, unparted = ends[node - 1] if node else 0, states[:, node], 0.0
+        for own in range(1, len(whole)):
+            unparted += _x_log_x(whole[own], known)
+        for line in range(len(orders)):
+            yes[:], terms = 0.0, unparted
+            for place in span(start, ends[node] - 1):
+                row = unsigned(orders[line, place])
+                own, weight = unsigned(1 + classes[row]), weights[row]
+                no = whole[own] - yes[own]
+                terms += _x_log_x(yes[own] + weight, known) - _x_log_x(yes[own], known)
+                terms += _x_log_x(no - weight, known) - _x_log_x(no, known)
+                yes[0], yes[own] = yes[0] + weight, yes[own] + weight
+                sides = _x_log_x(yes[0], known) + _x_log_x(whole[0] - yes[0], known)
+                out[line, place] += sides - terms
