@@ -126,4 +126,3 @@ from fmodel._engine._uncertainty import (
     singular as singular,
     uncertainty as uncertainty,
 )
-from fmodel.core import Merging as Merging

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from fmodel._engine import (
     COST,
     EVIDENCE,
-    Merging,
     Objective,
     float_form,
     objective_of,
@@ -35,6 +34,7 @@ from fmodel.core import (
     Ints,
     LimitError,
     Mergeable,
+    Merging,
     Progress,
     Real,
     Rows,
