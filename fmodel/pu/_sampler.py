@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from fmodel._engine.kernels import helper, kernel_with, primitive
 from fmodel.core import Floats, Ints
@@ -34,6 +35,8 @@ class Scratch(NamedTuple):
     gains: Floats  # bin -> the gain of all the bins before it
     odds: Floats  # literal -> odds
     grade_odds: Floats
+    left: Words  # the rows that no rule has yet decided
+    decided: Words  # those of them that the next rule decides
 
 
 def advance(
@@ -51,6 +54,8 @@ def advance(
         gains=np.zeros(space.n_bins + 1),
         odds=np.zeros(len(space.literals)),
         grade_odds=np.zeros(len(state.scores)),
+        left=np.zeros_like(space.marked),
+        decided=np.zeros_like(space.marked),
     )
     scores = state.scores.copy()
     size, prior, empty_steps = _take_steps(
@@ -74,7 +79,7 @@ def _take_steps(
     rng: Generator,
 ) -> tuple[int, float, int]:
     """Returns the number of rules before the last, the prior, and the steps that left no rule."""
-    lengths, _, balls, counts, gains, odds, _ = scratch
+    lengths, balls, gains, odds = scratch.lengths, scratch.balls, scratch.gains, scratch.odds
     empty_steps, rule = 0, rules[-1]
     for _step in range(steps):
         u, grow = rng.random(), rng.random() < 0.5
@@ -84,11 +89,11 @@ def _take_steps(
         elif u < RULE_STEPS + CONDITION_STEPS:
             k = _open_old_rule(rules, space, density, scratch, grow, rng)
         elif density.free_grades:
-            _count(rules, space, counts)
+            _count(rules, space, scratch)
             _fill_urns(rules, space, density, scratch)
             prior = _regrade(rules, scores, prior, density.free_prior, scratch, beta, rng)
         if k >= 0:
-            every_row = _histogram(rules, k, space, scores, beta, gains)
+            every_row = _histogram(rules, k, space, scores, beta, scratch)
             log_odds = _weigh_literals(space.literals, balls, gains, odds)
             log_odds -= _without(rule["length"], whole, every_row, density.one_more, lengths)
             filled = math.log(1 / rng.random() - 1) < log_odds
@@ -97,7 +102,7 @@ def _take_steps(
             if filled or not whole:
                 _put_in(rules, k)
         empty_steps += rules[0]["length"] == 0
-    _count(rules, space, counts)
+    _count(rules, space, scratch)
     return _size(rules), prior, empty_steps
 
 
@@ -243,55 +248,78 @@ def _popcount(word: np.uint64) -> int:
 
 
 @helper
-def _meeting(rule: np.void, truth: Words, w: int, rows: np.uint64) -> np.uint64:
-    """Those of these rows of word w that meet the rule's conditions."""
+def _narrow(rows: Words, rule: np.void, truth: Words) -> None:
+    """Keep those of the rows that meet the rule's conditions."""
     for j in range(rule["length"]):
-        rows &= truth[rule["literals"][j], w]
-    return rows
+        meeting = truth[rule["literals"][j]]
+        for w in range(len(rows)):
+            rows[w] &= meeting[w]
 
 
 @helper
-def _count(rules: Records, space: Space, counts: Ints) -> None:
+def _decide(rule: np.void, truth: Words, left: Words, decided: Words) -> None:
+    """Move the rows that meet the rule from ``left`` to ``decided``."""
+    _copy(left, decided)
+    _narrow(decided, rule, truth)
+    for w in range(len(left)):
+        left[w] ^= decided[w]
+
+
+@helper
+def _count(rules: Records, space: Space, scratch: Scratch) -> None:
     """Count the marked rows and the others that each rule decides."""
-    for k in range(len(counts)):
+    counts, left, decided = scratch.counts, scratch.left, scratch.decided
+    for w in range(len(left)):
+        left[w] = space.marked[w] | space.others[w]
+    for k in range(_size(rules) + 1):
+        _decide(rules[k], space.truth, left, decided)
         counts[k, 0] = counts[k, 1] = 0
-    for w in range(len(space.marked)):
-        left, k = space.marked[w] | space.others[w], 0
-        while left:
-            decided = _meeting(rules[k], space.truth, w, left)
-            counts[k, 0] += _popcount(decided & space.marked[w])
-            counts[k, 1] += _popcount(decided & space.others[w])
-            left, k = left ^ decided, k + 1
+        for w in range(len(left)):
+            counts[k, 0] += _popcount(decided[w] & space.marked[w])
+            counts[k, 1] += _popcount(decided[w] & space.others[w])
 
 
 @helper
 def _histogram(
-    rules: Records, k: int, space: Space, scores: Floats, beta: float, gains: Floats
+    rules: Records, k: int, space: Space, scores: Floats, beta: float, scratch: Scratch
 ) -> float:
     """Sum, over the rows before each bin, what a row gains if the open rule decides it at place k.
 
     Returns the gain of all the rows that the rule could decide.
     """
+    gains, left, decided = scratch.gains, scratch.left, scratch.decided
     grade, total, running = rules[-1]["grade"], 0.0, 0.0
     for b in range(len(gains)):
         gains[b] = 0.0
-    for w in range(len(space.marked)):
-        left, j = _meeting(rules[-1], space.truth, w, space.marked[w] | space.others[w]), 0
-        while left:
-            decided, rival = _meeting(rules[j], space.truth, w, left), rules[j]["grade"]
-            left ^= decided
-            while decided and j >= k and rival != grade:
-                rest = decided & (decided - np.uint64(1))
-                side = 0 if (decided ^ rest) & space.marked[w] else 1
+    for w in range(len(left)):
+        left[w] = space.marked[w] | space.others[w]
+    _narrow(left, rules[-1], space.truth)
+    for j in range(_size(rules) + 1):
+        _decide(rules[j], space.truth, left, decided)
+        rival = rules[j]["grade"]
+        if j >= k and rival != grade:
+            for side in range(2):
                 gain = beta * (scores[grade, side] - scores[rival, side])
-                bins = space.bins[64 * w + _popcount(~decided & (decided - np.uint64(1)))]
-                for c in range(len(bins)):
-                    gains[bins[c]] += gain
-                decided, total = rest, total + gain
-            j += 1
+                among = space.others if side else space.marked
+                total += gain * _credit(decided, among, gain, space.bins, gains)
     for b in range(len(gains)):
         gains[b], running = running, running + gains[b]
     return total
+
+
+@helper
+def _credit(rows: Words, among: Words, gain: float, bins: NDArray[np.uint32], gains: Floats) -> int:
+    """Add the gain to every bin of the rows that are in both sets. Returns their number."""
+    count = 0
+    for w in range(len(rows)):
+        word = rows[w] & among[w]
+        while word:
+            rest = word - np.uint64(1)
+            own = bins[64 * w + _popcount(~word & rest)]
+            for c in range(len(own)):
+                gains[own[c]] += gain
+            word, count = word & rest, count + 1
+    return count
 
 
 @helper
@@ -330,7 +358,7 @@ def _fill_urns(rules: Records, space: Space, density: Density, urns: Scratch) ->
 
 
 @helper
-def _copy(source: Floats, target: Floats) -> None:
+def _copy(source: NDArray[Any], target: NDArray[Any]) -> None:
     """``target[:] = source``, which takes numba seconds to compile."""
     for i in range(len(source)):
         target[i] = source[i]

@@ -8,6 +8,7 @@ likely.
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -238,10 +239,10 @@ RatedList: TypeAlias = tuple[tuple[tuple[int, ...], float], ...]
 def mean_rates(lists: Sequence[RatedList], truth: Words, size: int) -> Floats:
     """For each of so many rows, the rate of the first rule that it meets, averaged over lists."""
     total = np.zeros(size)
+    cover = cache(lambda body: np.bitwise_and.reduce(truth[list(body)]))  # lists share most rules
     for rules in lists:
         bodies, rates = zip(*rules, strict=True)
-        covers = [np.bitwise_and.reduce(truth[list(body)]) for body in bodies]
-        left = ~np.bitwise_or.accumulate(covers)[:-1]
+        left = ~np.bitwise_or.accumulate(list(map(cover, bodies)))[:-1]
         passed = np.unpackbits(left.view(np.uint8), axis=1, count=size, bitorder="little")
         total += np.take(rates, passed.sum(axis=0, dtype=np.min_scalar_type(len(rules))))
     return total / len(lists)
