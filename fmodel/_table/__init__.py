@@ -19,12 +19,12 @@ from fmodel._table._reader import (
     Schema as Schema,
     Table as Table,
     TableLike as TableLike,
-    open_table as open_table,
     read_labels as read_labels,
     read_like as read_like,
     read_stacked as read_stacked,
     read_table as read_table,
 )
+from fmodel._table._sources import open_table as open_table
 from fmodel._table._sql import (
     Dialect as Dialect,
     check_dialect as check_dialect,

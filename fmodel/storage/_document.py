@@ -14,6 +14,7 @@ from returns.result import Result
 from fmodel.core import fallible, show
 from fmodel.core._support import read_only
 from fmodel.models.statistics import Statistic
+from fmodel.storage._checks import check
 from fmodel.storage._fields import (
     StorageError,
     builder,
@@ -27,7 +28,7 @@ from fmodel.storage._fields import (
     type_name,
 )
 from fmodel.storage._plain import MOST_DIGITS, PLAIN, Recipe, taken_apart
-from fmodel.storage._records import NAMES, RECORDS, check
+from fmodel.storage._records import NAMES, RECORDS
 
 T = TypeVar("T")
 
