@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from fmodel._engine.kernels import helper, kernel_with, primitive
+from fmodel._engine.kernels import helper, kernel_with, primitive, subroutine
 from fmodel.core import Floats, Ints
 from fmodel.pu._model import MOST_CONDITIONS, PRIOR_POWER, CodedList, Density, State
 from fmodel.pu._space import Records, Space, Words
@@ -194,7 +194,7 @@ def _shift_prior(scores: Floats, step: float) -> None:
         scores[g, 0], scores[g, 1] = -math.log1p(1 / odds), -math.log1p(odds)
 
 
-@helper
+@subroutine
 def _weigh_grades(rows: Ints, scores: Floats, beta: float, shares: Floats, odds: Floats) -> float:
     """As ``_weigh_literals``, for the grade of a rule with these rows. ``shares`` are logs."""
     top, total = -math.inf, 0.0
@@ -247,7 +247,7 @@ def _popcount(word: np.uint64) -> int:
     return int(word).bit_count()
 
 
-@helper
+@subroutine
 def _narrow(rows: Words, rule: np.void, truth: Words) -> None:
     """Keep those of the rows that meet the rule's conditions."""
     for j in range(rule["length"]):
@@ -256,7 +256,7 @@ def _narrow(rows: Words, rule: np.void, truth: Words) -> None:
             rows[w] &= meeting[w]
 
 
-@helper
+@subroutine
 def _decide(rule: np.void, truth: Words, left: Words, decided: Words) -> None:
     """Move the rows that meet the rule from ``left`` to ``decided``."""
     _copy(left, decided)
@@ -265,7 +265,7 @@ def _decide(rule: np.void, truth: Words, left: Words, decided: Words) -> None:
         left[w] ^= decided[w]
 
 
-@helper
+@subroutine
 def _count(rules: Records, space: Space, scratch: Scratch) -> None:
     """Count the marked rows and the others that each rule decides."""
     counts, left, decided = scratch.counts, scratch.left, scratch.decided
@@ -279,7 +279,7 @@ def _count(rules: Records, space: Space, scratch: Scratch) -> None:
             counts[k, 1] += _popcount(decided[w] & space.others[w])
 
 
-@helper
+@subroutine
 def _histogram(
     rules: Records, k: int, space: Space, scores: Floats, beta: float, scratch: Scratch
 ) -> float:
@@ -307,7 +307,7 @@ def _histogram(
     return total
 
 
-@helper
+@subroutine
 def _credit(rows: Words, among: Words, gain: float, bins: NDArray[np.uint32], gains: Floats) -> int:
     """Add the gain to every bin of the rows that are in both sets. Returns their number."""
     count = 0
@@ -343,7 +343,7 @@ def _weigh_literals(literals: Records, balls: Floats, gains: Floats, odds: Float
 # The prior, from Pólya urns.
 
 
-@helper
+@subroutine
 def _fill_urns(rules: Records, space: Space, density: Density, urns: Scratch) -> None:
     """Each urn has the balls that it starts with, and one more for each use in the list."""
     _copy(density.length_weights, urns.lengths)
@@ -391,7 +391,7 @@ def _draw_literal(literals: Records, balls: Floats, rng: Generator) -> int:
     return -1
 
 
-@helper
+@subroutine
 def _pick(odds: Floats, rng: Generator) -> int:
     """An index, drawn in proportion to ``odds``."""
     left = 0.0
