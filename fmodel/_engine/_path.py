@@ -34,10 +34,9 @@ from fmodel.core import (
     bound,
     require_capability,
     show,
-    stands_for,
 )
 from fmodel.core._batches import as_items
-from fmodel.core._support import ByInstance
+from fmodel.core._support import ByInstance, offers
 
 MOST_SKIPPED = 2**25
 """Each part of a stack has a place for every item, even for those that it does not see."""
@@ -67,7 +66,7 @@ def stack(xs: Batch[X], model: Stackable[X, Theta, S] | Merging[X, Theta, S]) ->
     array([3.5, 8.5])
     """
     items, names = bound(xs, model)
-    if not isinstance(model, type) and stands_for(model, "stack"):
+    if not isinstance(model, type) and offers(model, "stack"):
         made = _own_stack(model, items)
     else:
         require_capability(model, Mergeable, "stack")
@@ -99,7 +98,7 @@ def _own_stack(model: Any, xs: Batch[X]) -> Stack[Any, Any]:
 def float_form(model: ModelType[X, Theta, S], xs: Batch[X]) -> FloatForm[Theta, S] | None:
     """The layout of the model's own stack, or None if a learner must use its statistic."""
     with suppress(LimitError):
-        return _own_stack(model, xs)._form if stands_for(model, "stack") else None
+        return _own_stack(model, xs)._form if offers(model, "stack") else None
     return None
 
 

@@ -22,6 +22,7 @@ from fmodel.core import (
     Floats,
     Ints,
     ItemError,
+    Iterative,
     ModelType,
     S,
     Sampleable,
@@ -31,7 +32,6 @@ from fmodel.core import (
     columns_in,
     describe,
     in_order,
-    is_iterative,
     lprs_of,
     means_of,
     posterior_estimate,
@@ -56,7 +56,7 @@ def after_each(model: ModelType[X, Theta, S], statistics: Sequence[S], xs: Batch
     That would cost an ``Iterative`` model a fit for each item, so it gives ``lprs`` at its
     posterior mean, which is the leading term of Laplace's approximation.
     """
-    if is_iterative(model):
+    if isinstance(model, Iterative):
         thetas = map(bayesian(model).posterior_mean, statistics)
         return np.array([lprs_of(model, theta, xs) for theta in thetas])
     items, found, start, step = as_items(xs), np.empty((len(statistics), len(xs))), 0, 256
@@ -116,7 +116,7 @@ def predictive(
     if features is not None:
         return Predictive(_of_responses(model, s, features))
     law = law_after(model, s)
-    if is_iterative(model) and isinstance(model, Bayesian):
+    if isinstance(model, Iterative) and isinstance(model, Bayesian):
         law = law._replace(lprs=lambda rows, xs: _gains(model, s, xs))
     return Predictive(law, _single=True)
 
@@ -145,7 +145,7 @@ def law_after(model: ModelType[X, Theta, S], s: S) -> Law:
         assert isinstance(model, Estimable)
         return law_at(model, [model.mle(s)])
     theta, said = posterior_estimate(cast("Estimable[X, Theta, S]", model), s), describe(model)
-    if is_iterative(model):
+    if isinstance(model, Iterative):
         return law_at(model, [theta])
     lprs = partial(log_predictive, model, s)
     law = (

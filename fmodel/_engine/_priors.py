@@ -22,7 +22,6 @@ from fmodel.core import (
     bayesian,
     composite,
     describe,
-    stands_for,
 )
 
 M = TypeVar("M")
@@ -46,7 +45,7 @@ def with_prior(model: M, s: object) -> M:
     >>> model.posterior_mean(model.ss([10, 3]))
     5.0
     """
-    if not (isinstance(model, Conjugate) and stands_for(model, "with_prior")):
+    if not isinstance(model, Conjugate):
         raise CapabilityError(
             f"{type(model).__name__} has no with_prior(s), so its prior cannot be stated; add that "
             "method, or build the model with exponential_family"
@@ -66,9 +65,8 @@ def fit_prior(model: M, statistics: Sequence[Any]) -> M:
     >>> [round(own.posterior_mean(own.ss([500])).sd) for own in (model, fitted)]
     [272, 1]
     """
-    if isinstance(model, Hierarchical) and stands_for(model, "fit_prior"):
-        return model.fit_prior(statistics) if isinstance(model, Bayesian) else model
-    return model
+    fits = isinstance(model, Bayesian)
+    return model.fit_prior(statistics) if fits and isinstance(model, Hierarchical) else model
 
 
 def own_prior(model: Estimable[X, Theta, S], s: S) -> tuple[Estimable[X, Theta, S], float]:
@@ -102,8 +100,7 @@ def log_predictives(models: Sequence[Any], statistics: Sequence[Any]) -> Scorer:
         return lambda xs: np.concatenate([row(xs) for row in rows])
     if (whole := composite(model)) is None:
         own = describe(model).log_predictives
-        trusted = own and stands_for(model, "centred_on")  # a wrapper may have changed the density
-        return own(statistics) if own and trusted else partial(after_each, model, statistics)
+        return own(statistics) if own else partial(after_each, model, statistics)
     columns = zip(whole.parts, zip(*map(whole.split_ss, statistics), strict=True), strict=True)
     scorers = [log_predictives([part] * len(own), own) for part, own in columns]
 

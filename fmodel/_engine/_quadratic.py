@@ -35,8 +35,8 @@ class Quadratic(Protocol[Theta], metaclass=ByInstance):
 
 
 def quadratic(model: ModelType[X, Theta, S]) -> Quadratic[Theta]:
-    """The model, or an error if its own class lacks the capability."""
-    if not (isinstance(model, Quadratic) and issubclass(type(model), Quadratic)):
+    """The model, or an error if it lacks the capability."""
+    if not isinstance(model, Quadratic):
         raise CapabilityError(
             f"EM over a kd-tree needs a model that is Quadratic, but {type(model).__name__} has "
             "no bell(theta) and mle_of_moments(mean, covariance); use Gaussian, GaussianMean, "

@@ -18,13 +18,13 @@ from fmodel.core import (
     Estimator,
     Evidence,
     Floats,
+    Iterative,
     ParameterError,
     Progress,
     S,
     Theta,
     X,
     fallible,
-    is_iterative,
     reporter,
 )
 from fmodel.core._batches import Items
@@ -93,7 +93,7 @@ def _alike(model: Estimable[X, Theta, S], xs: Items[X]) -> bool:
 
 
 def _whole(problem: Problem[X, Theta, S]) -> _Piece:
-    if not is_iterative(problem.model):
+    if not isinstance(problem.model, Iterative):
         return _swept(problem, 0, problem.series.n)
     fit = Fit(problem.objective, problem.model.ss(problem.series.items))
     return _scored(problem, 0, problem.series.n, fit)

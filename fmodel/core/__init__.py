@@ -46,7 +46,6 @@ from fmodel.core._capabilities import (
     bayesian as bayesian,
     calibrate as calibrate,
     composite as composite,
-    is_iterative as is_iterative,
     nested as nested,
     posterior_estimate as posterior_estimate,
     prepared as prepared,
@@ -55,7 +54,6 @@ from fmodel.core._capabilities import (
     require_codable as require_codable,
     sample as sample,
     scalable as scalable,
-    stands_for as stands_for,
     starting_from as starting_from,
 )
 from fmodel.core._criteria import (

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fmodel.core._batches import Items, as_items
 from fmodel.core._errors import CapabilityError, ItemError
-from fmodel.core._support import ByInstance, members_of, said_of_lacking
+from fmodel.core._support import ByInstance, members_of, offers, said_of_lacking
 from fmodel.core._types import (
     Batch,
     Bools,
@@ -202,8 +202,7 @@ class Weighable(Protocol[X_contra], metaclass=ByInstance):
 
 def calibrate(model: M, xs: Batch[object], weights: Floats | None = None) -> M:
     """The model calibrated on the data, if it can be. Only a ``Weighable`` heeds the weights."""
-    weighed = weights is not None and stands_for(model, "calibrated_on", ["calibrated"])
-    if weighed and weights is not None and isinstance(model, Weighable):
+    if weights is not None and isinstance(model, Weighable):
         return model.calibrated_on(xs, weights)
     return model.calibrated(xs) if isinstance(model, Calibratable) else model
 
@@ -223,9 +222,7 @@ def prepared(model: object, xs: Batch[X]) -> Items[X]:
     A learner reads its data several times, and a user's function should run once for each item.
     Keep the plain batch for anything but the model's own methods.
     """
-    if isinstance(model, Preparable) and stands_for(model, "prepared", ("ss", "lprs", "stack")):
-        return as_items(model.prepared(xs))
-    return as_items(xs)
+    return as_items(model.prepared(xs) if isinstance(model, Preparable) else xs)
 
 
 @runtime_checkable
@@ -240,15 +237,9 @@ class Iterative(Protocol[Theta_contra], metaclass=ByInstance):
         ...
 
 
-def is_iterative(model: object) -> bool:
-    return stands_for(model, "starting_from")
-
-
 def starting_from(model: M, theta: object) -> M:
     """The model, whose fits start from this theta if they are searches."""
-    if is_iterative(model) and isinstance(model, Iterative):
-        return model.starting_from(theta)
-    return model
+    return model.starting_from(theta) if isinstance(model, Iterative) else model
 
 
 @runtime_checkable
@@ -355,7 +346,7 @@ class Composite(Protocol[X_contra, Theta, S], metaclass=ByInstance):
 
 def composite(model: object) -> Composite[Any, Any, Any] | None:
     """The model, if its likelihood is that of its parts."""
-    return model if stands_for(model, "shares") and isinstance(model, Composite) else None
+    return model if isinstance(model, Composite) else None
 
 
 def nested(model: object) -> Iterator[object]:
@@ -365,32 +356,11 @@ def nested(model: object) -> Iterator[object]:
         yield from nested(part)
 
 
-_LIKELIHOOD = ("ss", "lpr", "lprs", "ll", "mle", "present", "log_evidence", "message_length")
-
-
-def stands_for(model: object, shortcut: str, members: Sequence[str] = _LIKELIHOOD) -> bool:
-    """Whether the model has this method, and it can be used in place of those members.
-
-    It cannot if the model merely inherits or forwards it, and has replaced one of the members. So a
-    wrapper that changes ``ll`` never gets the costs of the model inside.
-    """
-
-    def owner(name: str) -> object:
-        return getattr(getattr(model, name), "__self__", None)
-
-    if not hasattr(model, shortcut):
-        return False
-    source = owner(shortcut)
-    if any("__final__" in vars(base) for base in type(source).__mro__[1:]):
-        return False
-    return source is model or all(owner(name) is source for name in members if hasattr(model, name))
-
-
 def require_capability(model: object, capability: type, learner: str) -> None:
     """For callers without a type checker: name the members of the protocol that the model lacks."""
     if isinstance(model, type):
         raise CapabilityError(f"{learner} needs a model, not the class; call {model.__name__}(...)")
-    if not all(hasattr(model, name) for name in members_of(capability)):
+    if not all(offers(model, name) for name in members_of(capability)):
         raise _refusal(model, capability, learner)
 
 
@@ -405,7 +375,7 @@ _CURES: dict[type, str] = {
 
 
 def _refusal(model: object, capability: type, learner: str) -> CapabilityError:
-    lacking = sorted(name for name in members_of(capability) if getattr(model, name, None) is None)
+    lacking = sorted(name for name in members_of(capability) if not offers(model, name))
     cure = _CURES.get(capability, "add them")
     reason = said_of_lacking(model, lacking[0])
     reason = reason or f"{type(model).__name__} has no {', '.join(lacking)}; {cure}"

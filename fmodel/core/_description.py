@@ -4,13 +4,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any, Generic, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Generic, Literal, NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
 from fmodel.core._batches import each, gaps
+from fmodel.core._capabilities import Family
 from fmodel.core._errors import CapabilityError, ItemError
-from fmodel.core._support import ByInstance, FrozenMap
+from fmodel.core._support import ByInstance, FrozenMap, describes_itself, offers
 from fmodel.core._types import Batch, Bools, Floats, ModelType, S, Theta, X
 
 
@@ -165,13 +166,20 @@ def describe(model: ModelType[X, Theta, S]) -> Description[Theta]:
 
 
 def _own_description(model: ModelType[X, Theta, S]) -> Description[Theta]:
-    return model.description if isinstance(model, Described) else Description()
+    """A wrapper with a density of its own keeps only what the model inside says of the items."""
+    if not isinstance(model, Described):
+        return Description()
+    own: Description[Theta] = model.description
+    if describes_itself(model):
+        return own
+    own = replace(own, means=None, probabilities=None, distribution=None, marginal=None)
+    return replace(own, predictive=None, response=None, log_predictives=None, standard_errors=None)
 
 
 def lprs_of(model: ModelType[X, Theta, S], theta: Theta, xs: Batch[X]) -> Floats:
     """``lprs``, also of a model that has only ``lpr``."""
-    if lprs := getattr(model, "lprs", None):
-        return np.asarray(lprs(theta, xs), float)
+    if offers(model, "lprs"):
+        return np.asarray(cast("Family[X, Theta, S]", model).lprs(theta, xs), float)
     found: list[float] = []
     try:
         found.extend(model.lpr(theta, x) for x in each(xs))

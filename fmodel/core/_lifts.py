@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from types import MethodType
 from typing import Any, Protocol, overload
 
 from fmodel.core._capabilities import Estimable, Family, Mergeable, Merging, require_capability
-from fmodel.core._support import require_functions, whole_number
+from fmodel.core._support import offers, require_functions, whole_number
 from fmodel.core._types import (
     Batch,
     Estimator,
@@ -60,18 +61,22 @@ class Lifted:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        own = dict(self.members)
-        if name in own:
+        if name in (own := dict(self.members)):
             return own[name]
         if name in _BUILT_ON_MLE and "mle" in own:
             raise AttributeError(name)
-        member = getattr(self.model, name)
-        if name in _REMAKERS:
-            return MethodType(lambda own, *arguments: replace(own, model=member(*arguments)), self)
-        return member
+        if name in _REMAKERS and offers(self.model, name):
+            return MethodType(_remaker(name), self)
+        return getattr(self.model, name)
 
     def __repr__(self) -> str:
         return f"{'with_mle' if 'mle' in dict(self.members) else 'with_merge'}({self.model!r})"
+
+
+@cache
+def _remaker(name: str) -> Callable[..., Lifted]:
+    """The method that lifts what the inner model's method returns."""
+    return lambda own, *arguments: replace(own, model=getattr(own.model, name)(*arguments))
 
 
 @overload

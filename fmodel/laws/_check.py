@@ -6,7 +6,7 @@ from inspect import signature
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings, strategies as st
 
 from fmodel.core import ModelType, S, Theta, X, require_capability
-from fmodel.core._support import non_negative, whole_number
+from fmodel.core._support import non_negative, offers, whole_number
 from fmodel.laws._compare import BrokenError, Subject, VacuousError
 from fmodel.laws._laws import LAWS, Law
 
@@ -49,7 +49,7 @@ def check_laws(
     for law in LAWS:
         _, *names = signature(law.check).parameters
         try:
-            if hasattr(model, law.needs):
+            if offers(model, law.needs):
                 _check(law, subject, {name: drawn[name] for name in names}, most, seed)
         except BrokenError as error:
             broken.append(error)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fmodel._engine import UNFIT, Law as Distribution, of_counts, of_reals, stack, tolerant
+from fmodel._engine import UNFIT, Law as Distribution, law_at, of_counts, of_reals, stack, tolerant
 from fmodel.core import (
     CapabilityError,
     DataError,
@@ -20,6 +21,7 @@ from fmodel.core import (
     describe,
     lprs_of,
     prepared,
+    present,
     probabilities_of,
     width_of,
 )
@@ -30,6 +32,7 @@ Xs: TypeAlias = list[object]
 
 _INTEGRATION_ERROR = 1e-3  # nats, for an evidence that has no closed form
 _STACK_ERROR = 1e-4  # relative; a float form works in doubles, on data that may be wild
+_FAR_OUT = 30.0  # nats
 _DRAWS = 4000
 _CHANCE_GAIN = 25.0
 _CHANCE_GAP = 0.05
@@ -221,6 +224,29 @@ def _description_holds(on: Subject, xs: Xs, theta: object) -> None:
         Subject(on.model, 1e-6).close("the labels' probability", total, "all", 1.0)
 
 
+def _distribution_is_lpr(on: Subject, xs: Xs, theta: object) -> None:
+    """Forecasts and forests take the described distribution for the model's own."""
+    assume(describe(on.model).distribution and not width_of(on.model))
+    kept = list(compress(xs, present(on.model, xs)))
+    lprs = lprs_of(on.model, theta, kept)
+    described = law_at(on.model, [theta]).lprs(np.zeros(len(kept), np.int64), kept)
+    _agree("the described log-density", described, lprs, kept)
+
+
+def _bell_is_lpr(on: Subject, xs: Xs, theta: object) -> None:
+    with assuming_no(DataError):  # a theta with no spread has no bell
+        peak, centre, axes = on.model.bell(theta)
+    distances = (np.array(xs).reshape(-1, len(centre)) - centre) @ axes.T
+    _agree("the bell", peak - (distances**2).sum(axis=1) / 2, lprs_of(on.model, theta, xs), xs)
+
+
+def _agree(name: str, found: Floats, lprs: Floats, xs: Xs) -> None:
+    """Other formulas lose digits far out in a tail, and may have no number for a spike."""
+    for x, own, lpr in zip(xs, found.tolist(), lprs.tolist(), strict=True):
+        if abs(lpr) < _FAR_OUT and not math.isnan(own):
+            Subject(None, _STACK_ERROR).close(f"{name} at {x!r}", own, "lpr", lpr)
+
+
 def _parts_add_up(on: Subject, xs: Xs, theta: object) -> None:
     model, s = on.model, on.model.ss(xs)
     statistics = [
@@ -363,6 +389,8 @@ LAWS = (
     Law("centring changes the prior alone", "centred_on", _centring_keeps_ll),
     Law("a stack agrees with the statistic", "stack", _stack_agrees),
     Law("a description fits the model", "description", _description_holds),
+    Law("the described distribution is that of lpr", "description", _distribution_is_lpr),
+    Law("the bell is lpr", "bell", _bell_is_lpr),
     Law("the parts add up to the whole", "shares", _parts_add_up),
     Law("calibration heeds weights", "calibrated_on", _calibration_weighs),
     Law("preparing a batch changes no item", "prepared", _preparing_keeps_items),

@@ -30,7 +30,7 @@ from fmodel.core import (
     width_of,
 )
 from fmodel.core._batches import Items, as_weights, each, gaps, is_gap, is_row, take
-from fmodel.core._support import optional, whole_number
+from fmodel.core._support import offers, optional, whole_number
 from fmodel.mixture._em import MOST_COMPONENTS, Em, Parameters
 from fmodel.mixture._fitted import distributions, draws_from
 from fmodel.mixture._search import quick_fit
@@ -144,7 +144,7 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
         return draws_from(self.family, self._parameters(theta), size, rng)
 
     def _why_not(self, method: str) -> str | None:
-        return None if hasattr(self.family, method) else f"{self.family} has no {method}"
+        return None if offers(self.family, method) else f"{self.family} has no {method}"
 
     def _means(self, thetas: Sequence[MixtureTheta[Theta]]) -> Floats:
         return np.array(

@@ -16,21 +16,9 @@ from numpy.typing import NDArray
 
 from fmodel._engine import UNFIT, Predictive, Stack, law_at, mixed, stack
 from fmodel._table import Column, Schema, Table, TableLike, read_like
-from fmodel.core import (
-    Batch,
-    Fitted,
-    Floats,
-    Ints,
-    Rows,
-    S,
-    Scalable,
-    Theta,
-    X,
-    probabilities_of,
-    stands_for,
-)
+from fmodel.core import Batch, Fitted, Floats, Ints, Rows, S, Scalable, Theta, X, probabilities_of
 from fmodel.core._batches import each, reals
-from fmodel.core._support import ArrayValue
+from fmodel.core._support import ArrayValue, offers
 from fmodel.tree._correction import Correction, means_at
 from fmodel.tree._level import slices
 from fmodel.tree._random_trees import Grove, Groves, Ranks, averages, leaf_means
@@ -192,7 +180,7 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
 
     def _weighted(self, entries: Stack[Theta, S], weights: Floats) -> Stack[Theta, S]:
         """If the model cannot take fractions, each is 1, and so a large leaf counts for more."""
-        fades = stands_for(self.model, "stack") or isinstance(self.model, Scalable)
+        fades = offers(self.model, "stack") or isinstance(self.model, Scalable)
         return entries.weighted(weights if fades else np.ceil(weights))
 
     @cached_property

@@ -30,6 +30,7 @@ from fmodel.core import (
     Fitted,
     Floats,
     Ints,
+    Iterative,
     ParameterError,
     Progress,
     Real,
@@ -37,7 +38,6 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
-    is_iterative,
     labels_of,
     prepared,
     reporter,
@@ -210,7 +210,7 @@ def costs_at(
     """The quickest costs for about so many cuts, from a level whose nodes are all roots."""
     model, items = objective.model, prepared(objective.model, items)
     exact = root, np.full(len(root.nodes), objective), least, objective, items
-    if is_iterative(model) and (scored := ScoredCosts(*exact)).informative:
+    if isinstance(model, Iterative) and (scored := ScoredCosts(*exact)).informative:
         return scored
     path = choose_path(model, items, objective.what, partial(sweep_seconds, cuts, objective.what))
     # Tallies assume a Dirichlet, whose one constant is its weight. A fitted prior has more.

@@ -32,6 +32,7 @@ from fmodel.core import (
     Fitted,
     Floats,
     Ints,
+    Iterative,
     LimitError,
     Mergeable,
     Merging,
@@ -42,7 +43,6 @@ from fmodel.core import (
     Theta,
     X,
     fallible,
-    is_iterative,
     labels_of,
     posterior_estimate,
     probabilities_of,
@@ -152,7 +152,7 @@ def grow_forest(
 def _least(objective: Objective[X, Theta, S]) -> int:
     """Leaves are merged before a fit, so each needs no more rows than its own cost does."""
     model = objective.model
-    if is_iterative(model):
+    if isinstance(model, Iterative):
         return 5 * model.dof  # since every node takes a numerical fit
     if labels_of(model) or objective.what == EVIDENCE:
         return width_of(model) or 1

@@ -18,11 +18,11 @@ from fmodel.core import (
     Family,
     Floats,
     Ints,
+    Iterative,
     ModelType,
     S,
     Theta,
     X,
-    is_iterative,
     means_of,
 )
 from fmodel.core._batches import take
@@ -53,7 +53,7 @@ def best_dispersion(
 
     ``regrown`` grows the tree anew, with other weights and another least size.
     """
-    searched = model if is_iterative(model) and isinstance(model, Family) else None
+    searched = model if isinstance(model, Iterative) and isinstance(model, Family) else None
     if searched is None and form is None:
         return 1.0, sizes[0]  # each row would cost several whole fits
     weights, n = examples.counts, float(examples.counts.sum())

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from scipy import stats
 
 from fmodel import Description, Model, models as m
 from fmodel.laws import check_laws
 from fmodel.laws._laws import LAWS
+from fmodel.mixture import Bell
 from tests.user_models import normal_ll, powers
 from tests.wrappers import Forwarding
 
@@ -164,7 +166,18 @@ class Halved(Forwarding):
         return self.inner.shares(xs[::2])
 
 
+class Misdistributed(Forwarding):
+    description = Description("counts", distribution=lambda rates: stats.poisson(np.add(rates, 1)))
+
+
+class Belled(Forwarding):
+    def bell(self, rate):
+        return Bell(0.0, np.array([rate]), np.eye(1))
+
+
 BROKEN_WRAPPERS = {
+    "the described distribution is that of lpr": Misdistributed(POISSON),
+    "the bell is lpr": Belled(POISSON),
     "a stack agrees with the statistic": Scaled(POISSON),
     "a description fits the model": Misdescribed(POISSON),
     "the parts add up to the whole": Halved(m.missing(POISSON)),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fmodel import (
+    Bayesian,
     CapabilityError,
     Evidence,
     describe,
@@ -16,9 +17,16 @@ from fmodel import (
     with_merge,
     with_mle,
 )
-from fmodel.changepoint import binary_segment, change_intervals, monitor, segment
-from fmodel.hmm import fit_hmm
-from fmodel.mixture import fit_classifier, fit_mixture
+from fmodel.changepoint import (
+    binary_segment,
+    change_intervals,
+    change_posterior,
+    monitor,
+    penalty_path,
+    segment,
+)
+from fmodel.hmm import Hmm, fit_hmm
+from fmodel.mixture import Quadratic, fit_classifier, fit_mixture, fit_mixture_kd
 from fmodel.tree import grow_forest, grow_tree
 from tests.models.registry import CASES
 from tests.wrappers import Forwarding, wrapped
@@ -100,15 +108,45 @@ def streams(xs, model):
     return alarms, windows, steps, stack(xs, model).windows(20).costs().tolist()
 
 
+def posteriors(xs, model):
+    found = attempt(lambda: run(change_posterior(xs[::3], model, rate=0.05)).probabilities)
+    path = run(penalty_path(xs[::3], model, low=5, high=10))
+    return found, [step.segmentation.segments for step in path]
+
+
+def doubts(xs, model):
+    model = model.calibrated(xs)
+    s, hmm = model.ss(xs), Hmm.of(model, [1], [[1]], [model.mle(model.ss(xs))])
+    laws = m.predictive(model, s), hmm.forecast(xs, 1)
+    quantiles = [attempt(law.quantile, 0.3) for law in laws]
+    return repr(m.uncertainty(model, s)), quantiles, laws[0].lprs(xs).tolist()
+
+
+def points(xs, model):
+    """The learners that take the items for points, if the model has a bell."""
+    family = model if isinstance(model, Quadratic) else m.missing(model)
+    learn = fit_mixture_kd if isinstance(model, Quadratic) else fit_mixture
+    return run(learn(xs, family, n_components=2)).components
+
+
+def combined(xs, model):
+    rows = list(zip("ab" * (N // 2), xs, strict=True))
+    families = (m.given("ab", model), rows), (m.both(model, m.missing(model)), xs)
+    return [run(binary_segment(items, family, changes=1)).segments for family, items in families]
+
+
+LEARNERS = [searches, tree, forest, mixtures, chain, streams, posteriors, doubts, points, combined]
+
+
 @pytest.mark.parametrize(("case", "wrap"), WRAPPED)
 @pytest.mark.filterwarnings("ignore::fmodel.DataWarning")
-@pytest.mark.parametrize("learner", [searches, tree, forest, mixtures, chain, streams])
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_a_wrapper_gets_the_same_answers(learner, wrap, case):
     def answers(model):
         try:
             return learner(data(case), model)
         except ValueError as error:
-            assert learner is chain or learner is mixtures, error  # noqa: PT017
+            assert learner in (chain, mixtures, doubts, points), error  # noqa: PT017
             return type(error)
 
     assert answers(wrap(case.model)) == answers(case.model)
@@ -142,6 +180,57 @@ def test_a_wrapper_that_changes_the_likelihood_does_not_get_the_inner_costs():
     assert run(segment(xs, Tempered(m.Poisson()))).changes == ()
     own = stack(xs, m.Poisson()).running().costs()
     assert stack(xs, Tempered(m.Poisson())).running().costs() == pytest.approx(own / 100)
+
+
+@each_wrapper
+def test_a_wrapper_of_a_gaussian_gets_compiled_em_and_keeps_the_cells_of_partial_rows(wrap):
+    rng = np.random.default_rng(0)
+    xs, rows = rng.normal([0, 5], 1, (200_000, 2)).ravel(), rng.normal(size=(60, 2))
+    rows[::7, 0] = np.nan
+
+    def fits(one, two):
+        large = run(fit_mixture(xs, one, n_components=2, restarts=1, max_iter=30))
+        return large.components, run(fit_mixture(rows, m.missing(two), n_components=1)).components
+
+    models = m.Gaussian(), m.MultivariateGaussian(2)
+    assert fits(*map(wrap, models)) == fits(*models)
+
+
+class Doubled(Forwarding):
+    """A Poisson whose theta is half the rate. It forwards all but its likelihood."""
+
+    def lpr(self, theta, x):
+        return self.inner.lpr(2 * theta, x)
+
+    def ll(self, s, theta):
+        return self.inner.ll(s, 2 * theta)
+
+    def mle(self, s):
+        return self.inner.mle(s) / 2
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, Forwarding, lifted])
+def test_nothing_that_rests_on_a_replaced_likelihood_is_forwarded(wrap):
+    model, xs = wrap(Doubled(m.Poisson())), [2] * 20 + [20] * 20
+    assert [part.theta for part in run(segment(xs, model)).segments] == [1, 10]
+    assert run(grow_tree({"at": range(40)}, xs, model)).predict({"at": [0, 39]}) == [1, 10]
+    law = m.predictive(model, model.ss([6] * 50))
+    assert (law.mean, law.sd) == pytest.approx((6, 6**0.5))
+    assert not isinstance(model, Bayesian)
+    with pytest.raises(CapabilityError, match="takes lprs from a model whose likelihood"):
+        run(fit_mixture(xs, model))
+
+
+def test_standard_errors_are_those_of_the_wrappers_own_likelihood():
+    model = m.Categorical("ab")
+    share, _ = m.uncertainty(Tempered(model), model.ss(["a", "b"] * 50))
+    assert share["se"] == pytest.approx(0.5, rel=1e-3)
+
+
+def test_a_wrapper_of_a_lifted_model_is_still_calibrated_on_weights():
+    xs, weights, model = [1.0, 2.0, 4.0], [5, 1, 0], m.Gaussian()
+    found = run(grow_tree({"a": xs}, xs, Forwarding(lifted(model)), weights=weights)).model
+    assert found.model == model.calibrated_on(xs, weights)
 
 
 def test_a_new_mle_loses_the_stack_and_a_new_merge_keeps_it():

@@ -29,6 +29,7 @@ from fmodel.core import (
     DataError,
     Estimable,
     ItemError,
+    Iterative,
     Mergeable,
     Merging,
     Names,
@@ -39,7 +40,6 @@ from fmodel.core import (
     bound,
     bound_next,
     fallible,
-    is_iterative,
     prepared,
     require_capability,
     show,
@@ -246,11 +246,11 @@ def monitor(
         quiet, columns = bound(quiet, model)
         model, items = calibrated(model, quiet)
     try:
-        rule = Rule(model, Noise() if is_iterative(model) else unknown_noise(model), every)
+        rule = Rule(model, Noise() if isinstance(model, Iterative) else unknown_noise(model), every)
         threshold, regime, held = rule.chi_squared(), regime_of(rule, rule.empty, 0, 0), None
     except CapabilityError as error:
         raise CapabilityError(f"{error}; or pass quiet=, on which the model calibrates") from None
-    if is_iterative(model):
+    if isinstance(model, Iterative):
         threshold, held = first_held(rule, [] if items is None else items)
     elif items is not None:
         rule, regime = after_quiet(rule, items, np.random.default_rng(seed))

@@ -10,6 +10,7 @@ from fmodel.core._support._checks import (
     require_functions as require_functions,
     whole_number as whole_number,
 )
+from fmodel.core._support._forwarding import describes_itself as describes_itself, offers as offers
 from fmodel.core._support._optional import (
     ByInstance as ByInstance,
     members_of as members_of,

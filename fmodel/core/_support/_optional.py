@@ -10,6 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from fmodel.core._errors import CapabilityError
+from fmodel.core._support._forwarding import offers
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -34,12 +35,13 @@ def optional(method: F) -> F:
 
 
 def said_of_lacking(model: object, method: str) -> str | None:
-    """The reason that the model gives for lacking an optional method, if it gives one."""
+    """Why the model does not offer a method, unless it simply has none."""
     try:
-        getattr(model, method)
+        member = getattr(model, method)
     except AttributeError as error:
         return str(error) if isinstance(error, AbsentMethodError) else None
-    return None
+    borrowed = f"takes {method} from a model whose likelihood it has changed; give it its own"
+    return None if member is None else f"{type(model).__name__} {borrowed}"
 
 
 @cache
@@ -57,4 +59,4 @@ else:
         def __instancecheck__(cls, instance: object) -> bool:
             if Protocol not in cls.__bases__:
                 return super().__instancecheck__(instance)
-            return all(getattr(instance, name, None) is not None for name in members_of(cls))
+            return all(offers(instance, name) for name in members_of(cls))

@@ -20,6 +20,7 @@ from fmodel.core import (
     Family,
     Floats,
     ItemError,
+    Iterative,
     Names,
     Part,
     Preparable,
@@ -35,7 +36,6 @@ from fmodel.core import (
     columns_in,
     columns_of,
     describe,
-    is_iterative,
     prepared,
     present,
     remembering,
@@ -43,12 +43,11 @@ from fmodel.core import (
     require_same_columns,
     show,
     small_sample_of,
-    stands_for,
     starting_from,
 )
 from fmodel.core._batches import Items, Prepared, as_items, as_weights, reading_of, take
 from fmodel.core._display import parameters
-from fmodel.core._support import optional, said_of_lacking
+from fmodel.core._support import offers, optional, said_of_lacking
 
 T = TypeVar("T")
 Y = TypeVar("Y")
@@ -258,11 +257,13 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
             slow = self._calls_functions or any(isinstance(part, Preparable) for part in self.parts)
             return None if slow else "the model reads a plain batch as quickly"
         if method == "starting_from":
-            return None if any(map(is_iterative, self.parts)) else "no part is fitted by a search"
+            return (
+                None
+                if any(isinstance(part, Iterative) for part in self.parts)
+                else "no part is fitted by a search"
+            )
         for part in self.parts:
-            if method == "stack" and not stands_for(part, method):
-                return f"the model's part {type(part).__name__} has no stack"
-            if not hasattr(part, method):
+            if not offers(part, method):
                 lack = f"{type(part).__name__} {_LACKS.get(method, f'has no {method}')}"
                 return said_of_lacking(part, method) or f"the model's part {lack}"
         return None

@@ -34,11 +34,10 @@ from fmodel.core import (
     present,
     sample,
     show,
-    stands_for,
     width_of,
 )
 from fmodel.core._batches import as_items, each, gaps, is_gap, item_at, reals, require_each, widened
-from fmodel.core._support import optional, require_functions
+from fmodel.core._support import offers, optional, require_functions
 from fmodel.models.combinators._combinator import Combinator, Wrapper, Y, share_of
 from fmodel.models.families import (
     ExactFamily,
@@ -152,7 +151,7 @@ class _ChangeOfVariable(Combinator[X, Theta, tuple[S, Sums]]):
 
     def _why_not(self, method: str) -> str | None:
         if method == "stack":
-            return None if stands_for(self.parts[0], method) else "the model's family has no stack"
+            return None if offers(self.parts[0], method) else "the model's family has no stack"
         return super()._why_not(method)
 
 
