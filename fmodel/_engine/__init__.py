@@ -59,6 +59,7 @@ from fmodel._engine._objective import (
     FINEST as FINEST,
     ROUNDING as ROUNDING,
     Objective as Objective,
+    are_alike as are_alike,
     first_least as first_least,
     objective_of as objective_of,
     require_criterion as require_criterion,

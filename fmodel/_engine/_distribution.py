@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, final, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel.core import Batch, DataError, Floats, Ints, ParameterError, Real, show
+from fmodel.core import Batch, DataError, Floats, Ints, ParameterError, Real, counted, show
 from fmodel.core._batches import Items, as_items, reals, take
 from fmodel.core._support import generator, proper_fraction, whole_number
 
@@ -46,7 +46,7 @@ class Predictive(Generic[V]):
 
     def __repr__(self) -> str:
         count = self._law.size
-        return f"<the predictive distribution of {count:,} item{'s' * (count != 1)}>"
+        return f"<the predictive distribution of {counted(count, 'item')}>"
 
     @cached_property
     def mean(self) -> V:

@@ -137,7 +137,9 @@ def _each(cost: _Cost, states: Floats, priors: Floats) -> Floats:
     def together() -> object:
         return cost(states[0].copy(), states[1:].copy(), priors)
 
-    costs[used] = broadcast_or_loop(together, or_nan, states[1:5] / states[0])
+    costs[used] = broadcast_or_loop(
+        together, or_nan, np.vstack([states[0], states[1:4] / states[0]])
+    )
     return costs
 
 
@@ -146,13 +148,14 @@ def broadcast_or_loop(
 ) -> Floats:
     """A user's function of each column of features, which may or may not broadcast.
 
-    It is tried on all the columns together. That stands if it agrees at the extreme ones.
+    It is tried on all the columns together. That stands if it agrees at the extreme ones, and is
+    finite everywhere: NumPy gives an infinity where Python would raise.
     """
     if (count := features.shape[1]) > _FEW:
         with suppress(Exception), np.errstate(all="ignore"):  # a real bug is raised in the loop
             found = np.asarray(together(), dtype=np.float64)
             checked = list({0, *features[:4].argmin(axis=1), *features[:4].argmax(axis=1)})
             same = np.allclose(found[checked], list(map(alone, checked)), rtol=1e-12, atol=0)
-            if same and found.shape == (count,) and not np.isnan(found).any():
+            if same and found.shape == (count,) and np.isfinite(found).all():
                 return found
     return np.array(list(map(alone, range(count))), dtype=np.float64)

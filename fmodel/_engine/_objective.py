@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from fmodel._engine._float_form import COST, EVIDENCE, MESSAGE
 from fmodel.core import (
     Bayesian,
@@ -16,12 +18,14 @@ from fmodel.core import (
     ParameterError,
     Penalty,
     S,
+    Summary,
     Theta,
     X,
     bayesian,
     require_codable,
     show,
 )
+from fmodel.core._batches import Items
 
 _PROHIBITIVE = 1e200  # stands for an infinite penalty, and can still be added and multiplied
 
@@ -83,6 +87,15 @@ def cost_of(model: Estimable[X, Theta, S], s: S, what: int) -> float:
     if what == EVIDENCE:
         return -float(bayesian(model).log_evidence(s))
     return -float(model.ll(s, model.mle(s)))
+
+
+def are_alike(model: Summary[X, S], xs: Items[X]) -> bool:
+    """Whether every item has the same statistic, so that no cut can gain."""
+    first = model.ss(xs[:1])
+    try:
+        return all(np.all(model.ss(xs[i : i + 1]) == first) for i in range(1, len(xs)))
+    except ValueError:  # a user's statistic that holds arrays has no plain equality
+        return False
 
 
 def require_criterion(criterion: object) -> None:

@@ -15,7 +15,6 @@ from fmodel.core import (
     Estimable,
     Floats,
     Hierarchical,
-    ItemError,
     S,
     Theta,
     X,
@@ -107,10 +106,7 @@ def log_predictives(models: Sequence[Any], statistics: Sequence[Any]) -> Scorer:
     def summed(xs: Batch[Any]) -> Floats:
         total = np.zeros((len(statistics), len(xs)))
         for scorer, share in zip(scorers, whole.shares(xs), strict=True):
-            try:
-                total[:, share.where] += scorer(share.items)
-            except ItemError as error:
-                raise share.placed(error) from None
+            total[:, share.where] += share.read_by(scorer)
         return total
 
     return summed

@@ -25,10 +25,8 @@ _INTEGRAL = legendre.legint((legendre.legvander(_NODES, 7) * (np.arange(8) + 0.5
 _MOST_COUNTS = 2**22
 _UNSEEN = (1e-25, 1e-12)  # the probability of a tail that is left out of the moments
 _NEGLIGIBLE = 36.0  # nats below the peak
-_EXACTLY, _ROUGHLY = (
-    1e-5,
-    0.05,
-)  # how far a total may be from 1; a jump within a panel costs a few %
+_EXACTLY, _ROUGHLY = 1e-5, 0.05
+"""How far a total may be from 1. A jump within a panel costs a few percent."""
 
 
 def tolerant(lprs: Density) -> Density:
@@ -66,7 +64,8 @@ def of_counts(lprs: Density, landmarks: Sequence[float]) -> tuple[Law, float]:
             break
         if (reach := 4 * reach) > _MOST_COUNTS:
             raise LimitError(f"the predicted count ranges over more than {_MOST_COUNTS:,} values")
-    return of_points(lprs, values.astype(np.float64), np.exp(found)), float(np.exp(found).sum())
+    masses = np.exp(found)
+    return of_points(lprs, values.astype(np.float64), masses), float(masses.sum())
 
 
 def of_points(lprs: Density, values: Floats, masses: Floats) -> Law:
@@ -178,6 +177,8 @@ def of_density(
     def counts(low: float, high: float) -> _Reading:
         return lambda density: of_counts(within(density, low, high), landmarks)
 
+    # A wide count's formula also integrates to 1, so the order matters. A factorial fails at -1,
+    # which puts counts first. Otherwise they are slow to sum, and need a formula that grows there.
     before, at_zero = (tolerant(guide)(np.array([x]))[0] for x in (-1, 0))
     of_whole = [counts(0, np.inf), counts(1, np.inf)]
     readings = [reals(-np.inf, atoms), reals(-np.inf, [0.0])]
@@ -185,7 +186,7 @@ def of_density(
         readings = [*of_whole, counts(0, 1)]
     elif support is None and before == -np.inf:
         readings += [*of_whole, reals(0, atoms), counts(0, 1)]
-    else:  # summing counts is slow, and a formula for them grows below 0
+    else:
         readings += [reals(0, atoms), counts(0, 1), *(of_whole if before > at_zero else [])]
 
     def totals() -> Iterator[tuple[_Reading, Law, float]]:

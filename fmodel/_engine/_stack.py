@@ -37,7 +37,7 @@ from fmodel.core import (
     timeline,
 )
 from fmodel.core._batches import as_weights, grouping, object_column, reals
-from fmodel.core._display import named_parameters
+from fmodel.core._display import named_parameters, with_parameters
 from fmodel.core._support import whole_number
 
 T = TypeVar("T")
@@ -219,12 +219,12 @@ class Stack(Generic[Theta, S]):
         """
         estimates = self._layout.estimates(self._entries)
         named = self._gathered() if estimates is None else dict(self._named(estimates))
-        columns = {"theta.n" if name == "n" else name: np.asarray(x) for name, x in named.items()}
-        return {"n": self._entries[0].astype(np.float64), **columns}
+        columns = ((name, np.asarray(x)) for name, x in named.items())
+        return with_parameters({"n": self._entries[0].astype(np.float64)}, columns)
 
     def map(self, f: Callable[[Theta], T], /) -> "Stack[T, S]":
         """The same entries, with ``f`` of each theta."""
-        return Stack(self._layout.mapped(f), self._made, _rows=self._rows)
+        return self._of_same_rows(self._layout.mapped(f), self._made)
 
     def contramap(self, f: Callable[[T], S], /) -> "Stack[Theta, T]":
         """The same entries, for a model whose statistic ``f`` turns into this stack's."""
@@ -233,7 +233,7 @@ class Stack(Generic[Theta, S]):
             state = layout.form.state
             form = replace(layout.form, state=lambda s: state(f(s)), source=None)
             layout = replace(layout, form=form)
-        return Stack(layout, self._made, _rows=self._rows)
+        return self._of_same_rows(layout, self._made)
 
     def shifted(self, terms: Batch[Real], /) -> "Stack[Theta, S]":
         """With a term that is free of theta, such as a log-Jacobian, added to each ``ll``."""
@@ -242,13 +242,13 @@ class Stack(Generic[Theta, S]):
         self._require_length(len(extra), "terms")
         if (form := self._form) is not None:
             bases = (lambda: extra) if (old := form.bases) is None else lambda: old() + extra
-            return Stack(Flat(replace(form, bases=bases, lprs=None)), _rows=self._rows)
+            return self._of_same_rows(Flat(replace(form, bases=bases, lprs=None)))
         if isinstance(layout, Flat):
             entries, layout = np.vstack(layout.apart(self._entries)), Flat(layout.form, True)
         else:
             entries = self._entries.copy()
         entries[1] += extra
-        return Stack(layout, entries, _rows=self._rows)
+        return self._of_same_rows(layout, entries)
 
     def beside(self, other: "Stack[T, U]", /) -> "Stack[tuple[Theta, T], tuple[S, U]]":
         """The stack of two independent models, whose costs add up and whose thetas are pairs.
@@ -296,6 +296,10 @@ class Stack(Generic[Theta, S]):
 
     def _holding(self, entries: Entries) -> Self:
         return replace(self, _made=entries)
+
+    def _of_same_rows(self, layout: Layout[T, U], made: Entries | None = None) -> "Stack[T, U]":
+        """A stack of another model, which still knows the data's index."""
+        return Stack(layout, made, _rows=self._rows)
 
     def _require_length(self, count: int, things: str) -> None:
         if count != len(self):

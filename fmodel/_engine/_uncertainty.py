@@ -7,6 +7,7 @@ second derivatives. An interval is Wald's, on a scale where the parameter has no
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from statistics import NormalDist
 from typing import Any, TypeAlias, TypedDict
@@ -18,6 +19,7 @@ from fmodel.core import (
     Bools,
     CapabilityError,
     DataError,
+    Description,
     Estimable,
     Floats,
     ParameterError,
@@ -111,10 +113,11 @@ def _intervals(model: Any, s: object, theta: object, z: float) -> Iterator[tuple
     if not (named := said.numbers(theta)):
         return
     centre, peak = np.array(list(named.values())), float(model.ll(s, theta))
-    shares = len(centre) == model.dof + 1 and centre.min() >= 0 and abs(centre.sum() - 1) < 1e-9
+    if len(centre) == model.dof + 1 and centre.min() >= 0 and abs(centre.sum() - 1) < 1e-9:
+        said = _as_shares(said, len(centre))
 
     def theta_of(numbers: Floats) -> object:
-        return said.with_numbers(theta, (numbers / numbers.sum() if shares else numbers).tolist())
+        return said.with_numbers(theta, numbers.tolist())
 
     def loss(numbers: Floats) -> float:
         with suppress(*UNFIT), np.errstate(all="ignore"):
@@ -128,7 +131,6 @@ def _intervals(model: Any, s: object, theta: object, z: float) -> Iterator[tuple
     if not math.isfinite(peak) or s == model.ss([]):
         raise singular(f"the items of {model} are too few, or have no spread")
     lows, highs = np.array(said.bounds(theta)) if said.bounds else _found_bounds(loss, centre)
-    lows, highs = (lows.clip(0), highs.clip(max=1)) if shares else (lows, highs)
     inside = (lows < centre) & (centre < highs)
     if said.standard_errors is not None:
         errors = np.array(said.standard_errors(s, theta))
@@ -147,11 +149,19 @@ def _intervals(model: Any, s: object, theta: object, z: float) -> Iterator[tuple
             yield se, *_wald(x, z * se, low, high)
         else:
             step = np.eye(len(centre))[j] * (1 if x <= low else -1)
-            step += (
-                (centre == 0) / max(model.dof, 1) if shares and x > low else 0
-            )  # others take its share
+            if np.array_equal(projected(centre + step / 2), centre):  # others must take its share
+                step += (centre == lows) / max(model.dof, 1)
             reach = _step_to(lambda move: loss(centre + move), step, z * z / 2, 1e-9)
             yield 0.0, *sorted([x, float(projected(centre + reach)[j])])
+
+
+def _as_shares(said: Description[Theta], count: int) -> Description[Theta]:
+    """Numbers that sum to 1 with one to spare are probabilities, whether or not it says so."""
+    return replace(
+        said,
+        with_numbers=lambda theta, xs: said.with_numbers(theta, np.divide(xs, sum(xs)).tolist()),
+        bounds=lambda _: ([0.0] * count, [1.0] * count),
+    )
 
 
 def singular(cause: str) -> DataError:

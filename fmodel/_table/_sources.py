@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fmodel.core import DataError, ItemError, in_order, matched, names_of, require_aligned, show
+from fmodel.core import (
+    DataError,
+    ItemError,
+    counted,
+    in_order,
+    matched,
+    names_of,
+    require_aligned,
+    show,
+)
 from fmodel.core._batches import (
     Rows,
     as_items,
@@ -103,7 +112,7 @@ def aligned(
         matched(own, names if len(own) == len(names) else needed, title)
     if (width := len(raw.sources)) != len(names):
         raise DataError(
-            f"{title} has {width} column{'s' * (width != 1)}, but needs {len(names)}; without "
+            f"{title} has {counted(width, 'column')}, but needs {len(names)}; without "
             "names they go by position, so give them all in order, and write one row as [row]"
         )
     return dict(zip(names, raw.sources.values(), strict=True))

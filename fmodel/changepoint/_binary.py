@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Fit, confirmed, first_least, score_stack, scores_at, tolerance
+from fmodel._engine import (
+    EVIDENCE,
+    Fit,
+    are_alike,
+    confirmed,
+    first_least,
+    score_stack,
+    scores_at,
+    tolerance,
+)
 from fmodel.changepoint._problem import Problem, problem_of
 from fmodel.changepoint._result import Segmentation
 from fmodel.core import (
@@ -27,7 +36,6 @@ from fmodel.core import (
     fallible,
     reporter,
 )
-from fmodel.core._batches import Items
 
 
 @dataclass(frozen=True, order=True)
@@ -68,7 +76,7 @@ def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Th
     xs, least, model = problem.series.counted[start:stop], problem.min_size, problem.model
     local = scores_at(model, fit.theta, xs) if len(xs) >= 2 * least else None
     found = {}
-    if local or _alike(model, xs):
+    if local or are_alike(model, xs):
         criterion = Evidence() if problem.objective.what == EVIDENCE else None
         scores = local.of(xs) if local else np.zeros((len(xs), 1))
         guesses = score_stack(scores).cuts(criterion)[None, 1:]
@@ -85,11 +93,6 @@ def _scored(problem: Problem[X, Theta, S], start: int, stop: int, fit: Fit[X, Th
         return _scored(problem, start, cut, left), _scored(problem, cut, stop, right)
 
     return _Piece(left.cost + right.cost - fit.cost, start, cut, stop, fit.cost, halves)
-
-
-def _alike(model: Estimable[X, Theta, S], xs: Items[X]) -> bool:
-    first = model.ss(xs[:1])
-    return all(model.ss(xs[i : i + 1]) == first for i in range(len(xs)))
 
 
 def _whole(problem: Problem[X, Theta, S]) -> _Piece:

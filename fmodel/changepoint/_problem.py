@@ -38,7 +38,6 @@ from fmodel.core import (
     Fitted,
     Floats,
     Hierarchical,
-    ParameterError,
     Progress,
     S,
     Theta,
@@ -46,9 +45,8 @@ from fmodel.core import (
     calibrate,
     reporter,
     require_capability,
-    show,
 )
-from fmodel.core._support import whole_number
+from fmodel.core._support import require_functions, whole_number
 
 _SEARCHES = 5  # the most; each finds changes that are finer than those before
 _LONG = 10**5  # items
@@ -232,10 +230,7 @@ def problem_of(
     ``sweeps`` is 0 for a search that only costs stretches as they grow.
     """
     require_capability(model, Estimable, learner)
-    if estimator is not None and not callable(estimator):
-        raise ParameterError(
-            f"estimator must be a function from the statistic to theta, not {show(estimator)}"
-        )
+    require_functions(estimator=estimator)
     series = series_of(data, model, index)
     n, objective = series.n, objective_of(calibrate(model, series.items), criterion)
     penalty = objective.price(n, math.log(n))

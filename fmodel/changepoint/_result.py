@@ -10,8 +10,8 @@ import numpy as np
 
 from fmodel._engine import interval_columns
 from fmodel.changepoint._index import Index, label_at
-from fmodel.core import Batch, Fitted, S, X, show
-from fmodel.core._display import Lines, brief, cell, html_table, named_parameters, text_table
+from fmodel.core import Batch, Fitted, S, X, counted, show
+from fmodel.core._display import Lines, Report, brief, named_parameters, with_parameters
 
 Theta_co = TypeVar("Theta_co", covariant=True)
 
@@ -30,7 +30,7 @@ class Segment(Generic[Theta_co, S]):
 
 
 @dataclass(frozen=True, repr=False)
-class Segmentation(Generic[Theta_co, S]):
+class Segmentation(Report, Generic[Theta_co, S]):
     """A series cut into segments.
 
     Attributes:
@@ -89,9 +89,7 @@ class Segmentation(Generic[Theta_co, S]):
         if not _plain_positions(self.index):
             record["first"] = label_at(self.index, segment.start)
             record["last"] = label_at(self.index, segment.stop - 1)
-        for name, value in self._parameters(segment):
-            record[f"theta.{name}" if name in record else name] = value
-        return record
+        return with_parameters(record, self._parameters(segment))
 
     def _parameters(self, segment: Segment[object, S]) -> Iterator[tuple[str, object]]:
         return named_parameters(self.model, segment.theta, self._names)
@@ -102,8 +100,8 @@ class Segmentation(Generic[Theta_co, S]):
 
     def _title(self) -> str:
         count = len(self.segments) - 1
-        changes = {0: "No change", 1: "1 change"}.get(count, f"{count:,} changes")
-        items = f"{self.size:,} item{'s' * (self.size != 1)}"
+        changes = counted(count, "change") if count else "No change"
+        items = counted(self.size, "item")
         items += f" ({self.skipped:,} skipped as missing)" * bool(self.skipped)
         return f"{changes} in {items} under {self._method()}; cost {self.cost:.6g}"
 
@@ -115,7 +113,7 @@ class Segmentation(Generic[Theta_co, S]):
             return text
         return shorter if len(shorter) <= _SHORTENED else text.partition("(")[0]
 
-    def _lines(self) -> tuple[list[str], Lines]:
+    def _table(self) -> tuple[list[str], Lines]:
         """The header and the lines, of which a long table shows only its two ends."""
         ends = self.segments[: _SHOWN // 2] + self.segments[-_SHOWN // 2 :]
         long = len(self.segments) > _SHOWN
@@ -128,12 +126,6 @@ class Segmentation(Generic[Theta_co, S]):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(changes={show(self.changes)}, cost={self.cost:.6g})"
-
-    def __str__(self) -> str:
-        return f"{cell(self._title())}\n{text_table(*self._lines())}"
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._lines(), caption=self._title())
 
 
 def _plain_positions(index: Index) -> bool:

@@ -20,13 +20,10 @@ from fmodel.core import (
     bound,
     prepared,
     present,
-    warn,
     width_of,
 )
-from fmodel.core._batches import Items, Rows, as_rows, gaps, take
+from fmodel.core._batches import Items, Rows, take, warn_of_lost_cells
 from fmodel.core._support import whole_number
-
-_MANY_SKIPPED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,21 +69,11 @@ class Series(Generic[X]):
         return list(pairwise([0, *map(self.position, cuts), len(self.items)]))
 
     def warn_of_lost_cells(self, model: object) -> None:
-        """Warn if many rows are skipped for lack of just some of their cells.
-
-        Those before the first whole row do not count, since ``lagged`` makes them.
-        """
-        width = width_of(model) or 1
-        if self.kept is None or width == 1 or self.skipped <= _MANY_SKIPPED * len(self.items):
-            return
-        lost = ~np.logical_and.reduce([gaps(c) for c in as_rows(self.plain, width).columns])
-        lost[: self.kept[0]] = lost[self.kept] = False
-        if lost.mean() > _MANY_SKIPPED:
-            warn(
-                f"the model skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) for a "
-                "missing cell; to use their other cells, put missing(...) around each part of a "
-                "product"
-            )
+        """Rows before the first whole one do not count, since ``lagged`` makes them."""
+        if self.kept is not None:
+            skipped = np.arange(len(self.items)) > self.kept[0]
+            skipped[self.kept] = False
+            warn_of_lost_cells(self.plain, width_of(model), skipped)
 
 
 def series_of(data: Batch[X], summary: Summary[X, S], index: Batch[object] | None) -> Series[X]:

@@ -88,6 +88,7 @@ from fmodel.core._errors import (
     ParameterError as ParameterError,
     Progress as Progress,
     WorkerError as WorkerError,
+    counted as counted,
     fallible as fallible,
     progress_bar as progress_bar,
     reporter as reporter,

@@ -6,7 +6,7 @@ at run time, and combinators pass them on. Beside each is the function that lear
 which has a default or a clear error for a model that lacks it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
@@ -296,6 +296,13 @@ class Share(NamedTuple):
         everywhere[self.positions] = values
         return everywhere
 
+    def read_by(self, function: Callable[[Batch[Any]], M], /) -> M:
+        """The function of the items. An item that it refuses is named by its place in the batch."""
+        try:
+            return function(self.items)
+        except ItemError as error:
+            raise self.placed(error) from None
+
     def placed(self, error: ItemError) -> ItemError:
         """A part's error, with the item's place in the batch."""
         index = error.index if self.positions is None else int(self.positions[error.index])
@@ -360,7 +367,8 @@ def require_capability(model: object, capability: type, learner: str) -> None:
     """For callers without a type checker: name the members of the protocol that the model lacks."""
     if isinstance(model, type):
         raise CapabilityError(f"{learner} needs a model, not the class; call {model.__name__}(...)")
-    if not all(offers(model, name) for name in members_of(capability)):
+    # A record may hold None for a function that the learner will never call.
+    if not all(offers(model, x) or getattr(model, x, 0) is None for x in members_of(capability)):
         raise _refusal(model, capability, learner)
 
 

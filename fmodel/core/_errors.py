@@ -80,6 +80,15 @@ def show(value: object) -> str:
     return _BRIEF.repr(value)
 
 
+def counted(count: float, noun: str, plural: str = "") -> str:
+    """So many of a thing, in words.
+
+    >>> counted(1, "row"), counted(2000, "leaf", "leaves")
+    ('1 row', '2,000 leaves')
+    """
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def warn(message: str) -> None:
     """Warn at the first caller outside this library."""
     frame, level = sys._getframe(), 1

@@ -21,6 +21,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    counted,
     in_order,
     require_capability,
     show,
@@ -247,7 +248,7 @@ class Hmm(EmResult[X, Theta, S]):
     def _title(self) -> str:
         k = len(self.states)
         fit = f" over {self.n:,} items, log-likelihood {self.log_likelihood:.3f}"
-        return f"{k} state{'s' * (k != 1)}{fit if self.history else ''}"
+        return f"{counted(k, 'state')}{fit if self.history else ''}"
 
     def _table(self) -> tuple[list[str], list[list[object]]]:
         records = [self._chain_record(i) for i in range(len(self.states))]

@@ -18,6 +18,7 @@ from fmodel.core import (
     Mml,
     calibrate,
     composite,
+    counted,
     describe,
     lprs_of,
     prepared,
@@ -334,7 +335,7 @@ def _dof_counts_parameters(on: Subject, xs: Xs, ys: Xs, theta: object) -> None:
     assume(count := len(_numbers(on.model, theta)))
     model, dof, items = on.model, on.model.dof, xs + ys
     if not isinstance(theta, Mapping):  # which may leave out some keys
-        fail_if(count < dof, f"dof is {dof}, but theta has only {count} number{'s' * (count > 1)}")
+        fail_if(count < dof, f"dof is {dof}, but theta has only {counted(count, 'number')}")
     labels = len(describe(model).labels)
     fail_if(0 < labels <= dof, f"dof is {dof}, but {labels} labels have fewer free probabilities")
     assume(count > dof and len(items) > dof + 1)

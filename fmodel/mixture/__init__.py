@@ -38,6 +38,7 @@ from fmodel.mixture._mixture_of import MixtureFamily, MixtureTheta, mixture_of
 from fmodel.mixture._search import Candidate as Candidate, Search as Search
 from fmodel.mixture._shards import fit_mixture_shards
 from fmodel.mixture._starts import Geometry as Geometry
+from fmodel.mixture._unseen import without_unseen as without_unseen
 
 __all__ = [
     "Bell",

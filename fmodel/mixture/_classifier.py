@@ -17,42 +17,26 @@ from fmodel.core import (
     Floats,
     FmodelError,
     Ints,
-    ItemError,
-    Part,
     Real,
-    Rows,
     S,
     Theta,
     X,
-    composite,
-    describe,
+    counted,
     fallible,
-    in_order,
-    present,
     require_aligned,
     require_capability,
     show,
     warn,
-    width_of,
 )
-from fmodel.core._batches import (
-    Cells,
-    Items,
-    as_items,
-    as_rows,
-    as_weights,
-    each,
-    is_gap,
-    object_column,
-    take,
-)
-from fmodel.core._display import Lines
+from fmodel.core._batches import Items, as_items, as_weights, each, is_gap, take
+from fmodel.core._display import Lines, Report
 from fmodel.core._support import FrozenMap, require_functions
 from fmodel.mixture._components import in_chunks, items_of
 from fmodel.mixture._em import Em, Stopping, run_em
-from fmodel.mixture._fitted import Report, as_fitted
+from fmodel.mixture._fitted import as_fitted
 from fmodel.mixture._learn import require_items
 from fmodel.mixture._mixture import Mixture
+from fmodel.mixture._unseen import without_unseen
 
 _CLASS_RUN = Stopping(200, 1e-8, may_lose=200)
 """For a class whose rows lack cells."""
@@ -108,19 +92,11 @@ class Classifier(Report, Generic[Label, Theta, S]):
         return [self.labels[j] for chunk in chunks for j in chunk.tolist()]
 
     def _items(self, data: Batch[object]) -> Items[object]:
-        items, family = in_order(data, self.mixture.columns), self.mixture.family
-        if not (width := width_of(family)) or not (skippable := list(_categories(family, 0))):
-            return items
-        table = as_rows(items, width)
-        names, columns = self.mixture.columns or table.names, list(table.columns)
-        for j, part in skippable:
-            columns[j] = _without_unseen(part, columns[j], names[j])
-        same = all(a is b for a, b in zip(columns, table.columns, strict=True))
-        return items if same else Rows(tuple(names), tuple(columns))
+        return without_unseen(self.mixture.family, data, self.mixture.columns, warn)
 
     def _title(self) -> str:
         k, n = len(self.labels), self.mixture.n
-        return f"{k} class{'es' * (k != 1)} over {n:,} item{'s' * (n != 1)}"
+        return f"{counted(k, 'class', 'classes')} over {counted(n, 'item')}"
 
     def __repr__(self) -> str:
         return f"<Classifier of {self._title()}>"
@@ -234,30 +210,3 @@ def _class_fits(
         except DataError as error:
             model.ss(em.items)  # so that a bad item is named by its place in all the data
             raise DataError(f"the class {show(label)} has no estimate: {error}") from error
-
-
-def _categories(model: Part, first: int) -> Iterator[tuple[int, Part]]:
-    """Each column of categories in which a cell may be missing, with its model."""
-    whole, labels = composite(model), describe(model).labels
-    if labels and labels != (0, 1) and not present(model, [None])[0]:
-        yield first, model
-    elif whole is not None and whole.spans:
-        for part, span in zip(whole.parts, whole.spans, strict=True):
-            yield from _categories(part, first + (span.start or 0))
-
-
-def _without_unseen(model: Part, cells: Cells, name: str) -> Cells:
-    """The column with None for each unknown category. A known one, as text, stays an error."""
-    with suppress(ItemError):
-        model.ss(cells)
-        return cells
-    known = {text for label in describe(model).labels for text in (label, str(label))}
-    listed = list(each(cells))
-    new = [isinstance(x, Hashable) and not (is_gap(x) or {x, str(x)} & known) for x in listed]
-    if any(new):
-        warn(
-            f"column {show(name)} holds a category that the classifier does not know, such as "
-            f"{show(listed[new.index(True)])}, in {sum(new):,} of {len(new):,} rows; they are "
-            "judged by their other cells"
-        )
-    return object_column([None if flag else x for x, flag in zip(listed, new, strict=True)])

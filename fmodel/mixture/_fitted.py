@@ -1,8 +1,8 @@
 """What mixtures and hidden Markov models share as results: their data, reports and draws."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import fields
 from itertools import chain
 from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar, cast
@@ -23,11 +23,12 @@ from fmodel.core import (
     Theta,
     X,
     X_contra,
+    counted,
     sample,
     show,
 )
 from fmodel.core._batches import as_items, take
-from fmodel.core._display import Lines, html_table, named_parameters, text_table
+from fmodel.core._display import Report, named_parameters, with_parameters
 from fmodel.core._support import ArrayValue, read_only
 from fmodel.mixture._em import Parameters
 
@@ -56,25 +57,6 @@ class FamilyFor(Family[X_contra, Theta, S], Protocol[Y_contra, X_contra, Theta, 
     """Any ``Family``. Naming its items twice lets a fit to integers still read floats."""
 
     def ss(self, xs: Batch[Y_contra], /) -> S: ...  # type: ignore[override]
-
-
-class Report(ABC):
-    """A value that prints as a title, a table and some notes."""
-
-    @abstractmethod
-    def _title(self) -> str: ...
-
-    @abstractmethod
-    def _table(self) -> tuple[Sequence[str], Lines]: ...
-
-    @abstractmethod
-    def _notes(self) -> Iterable[str]: ...
-
-    def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), caption=self._title(), notes=self._notes())
 
 
 class EmResult(Report, ArrayValue, Generic[X, Theta, S]):
@@ -118,7 +100,7 @@ class EmResult(Report, ArrayValue, Generic[X, Theta, S]):
             gains = np.diff(self.history)
             last = "".join(f", and the last gained {gain:.2g} nats" for gain in gains[-1:])
             yield (
-                f"Not converged: it stopped after {len(gains)} iteration{'s' * (len(gains) != 1)}"
+                f"Not converged: it stopped after {counted(len(gains), 'iteration')}"
                 f"{last}. Raise max_iter, or pass this as start."
             )
         if self.skipped:
@@ -130,8 +112,7 @@ class EmResult(Report, ArrayValue, Generic[X, Theta, S]):
         """Each part's record, followed by the parameters of its theta."""
         thetas = self._parameters.components
         named = (named_parameters(self.family, theta, self.columns) for theta in thetas)
-        pairs = zip(records, named, strict=True)
-        return [a | {f"theta.{name}" if name in a else name: x for name, x in b} for a, b in pairs]
+        return list(map(with_parameters, records, named))
 
     def _named(self, draws: Batch[X]) -> Batch[X]:
         """Drawn rows, under the names of the data's columns."""

@@ -32,10 +32,9 @@ from fmodel.core import (
     X,
     reporter,
     show,
-    warn,
     width_of,
 )
-from fmodel.core._batches import as_rows, gaps
+from fmodel.core._batches import warn_of_lost_cells
 from fmodel.core._support import FrozenMap, non_negative, require_functions, whole_number
 from fmodel.mixture._em import NEGLIGIBLE, Em, Parameters, Run, Stopping, Update, require_thetas
 from fmodel.mixture._fitted import EmResult
@@ -43,8 +42,6 @@ from fmodel.mixture._search import COLLAPSES, Candidate, Search
 from fmodel.mixture._ties import Ties
 
 NO_ITEMS = "there are no items, or only missing values and weights of 0; pass at least one item"
-_MANY_SKIPPED = 0.1
-"""Past this share of rows that are dropped for a missing cell, the fit may well be biased."""
 _PATIENCE = 2
 """How many sizes are tried past the best so far."""
 
@@ -110,16 +107,7 @@ def require_items(em: Em[X, Theta, S]) -> None:
     if not em.n:
         raise DataError(NO_ITEMS)
     for part in em.factors:
-        width = width_of(part.model) or 1
-        if width == 1 or (skipped := ~part.present).mean() <= _MANY_SKIPPED:
-            continue
-        empty = np.all([gaps(own) for own in as_rows(part.items, width).columns], axis=0)
-        if (lost := skipped & ~empty).mean() > _MANY_SKIPPED:
-            warn(
-                f"{part.model} skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) for "
-                "a missing cell; to use their other cells, put missing(...) around each part of a "
-                "product"
-            )
+        warn_of_lost_cells(part.items, width_of(part.model), ~part.present)
 
 
 @dataclass(frozen=True)

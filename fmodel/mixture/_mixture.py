@@ -19,6 +19,7 @@ from fmodel.core import (
     Scalable,
     Theta,
     X,
+    counted,
     width_of,
 )
 from fmodel.core._display import Lines, brief, named_brief
@@ -168,7 +169,7 @@ class Mixture(EmResult[X, Theta, S]):
     def _title(self) -> str:
         k = len(self.components)
         return (
-            f"{k} component{'s' * (k != 1)} over {self.n:,} item{'s' * (self.n != 1)}, "
+            f"{counted(k, 'component')} over {counted(self.n, 'item')}, "
             f"log-likelihood {self.log_likelihood:.3f}"
         )
 

@@ -25,6 +25,7 @@ from fmodel.core import (
     in_order,
     means_of,
     prepared,
+    require_aligned,
     require_capability,
     show,
     width_of,
@@ -128,6 +129,7 @@ class MixtureFamily(MultisetModel[X, MixtureTheta[Theta]], Generic[X, Theta, S])
 
     def calibrated_on(self, xs: Batch[X], weights: Batch[Real], /) -> Self:
         """``calibrated``, where each item counts as often as its weight says."""
+        require_aligned(xs=xs, weights=weights)
         return self._fitted_to(xs, as_weights(weights, len(xs)))
 
     def _fitted_to(self, xs: Batch[X], weights: Floats | None) -> Self:

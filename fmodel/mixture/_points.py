@@ -11,7 +11,7 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from fmodel._engine import quadratic
-from fmodel._engine.kernels import helper_with, kernel_with
+from fmodel._engine.kernels import exp, helper_with, kernel_with
 from fmodel.core import Floats, S, Theta, X
 from fmodel.core._batches import each, is_row, real_rows, reals
 from fmodel.mixture._em import NEGLIGIBLE, Em, Parameters, Update
@@ -20,9 +20,6 @@ from fmodel.mixture._readers import statistic_of_moments
 CHUNK = 512
 """The points or boxes that a kernel takes at a time, so that all its work is done in cache."""
 
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
-_LN2_LOW = 1.9082149292705877e-10  # ln 2 - _LN2_HIGH
 _LEAST_EXPONENT = -300.0  # smaller shares count as 0, which keeps slow subnormals out of the sums
 _LARGEST = 1e290  # it can still be multiplied and summed, so that nothing overflows
 
@@ -66,15 +63,8 @@ class Totals(NamedTuple):
 def exponentiate(x: Floats, size: int) -> None:
     """``x = exp(x)``, for x up to 700. A call to ``math.exp`` would not vectorise."""
     for i in range(size):
-        clipped = x[i] if x[i] > _LEAST_EXPONENT else _LEAST_EXPONENT
-        twos = np.floor(clipped * (1 / math.log(2)) + 0.5)
-        rest = clipped - twos * _LN2_HIGH - twos * _LN2_LOW
-        series = 0.0
-        for coefficient in _TAYLOR:
-            series = series * rest + coefficient
-        exponent = np.float64(twos + (2.0**52 + 1023)).view(np.int64)
-        power = np.int64(exponent << 52).view(np.float64)
-        x[i] = series * power if x[i] > _LEAST_EXPONENT else 0.0
+        power = exp(x[i] if x[i] > _LEAST_EXPONENT else _LEAST_EXPONENT)
+        x[i] = power if x[i] > _LEAST_EXPONENT else 0.0
 
 
 @helper_with(_nrt=False, fastmath={"contract", "reassoc"})

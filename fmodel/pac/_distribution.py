@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fmodel.core import Batch, DataError, Floats, LimitError, Real
+from fmodel.core import Batch, DataError, Floats, LimitError, Real, require_aligned
 from fmodel.core._batches import as_weights
 from fmodel.core._support import ArrayValue, non_negative, read_only, whole_number
 from fmodel.pac._concepts import (
@@ -39,6 +39,7 @@ class Distribution(ArrayValue):
     weights: Floats
 
     def __init__(self, points: ArrayLike, weights: Batch[Real] | None = None) -> None:
+        require_aligned(points=points, weights=weights)
         bits = as_points(points)
         given = np.ones(len(bits)) if weights is None else as_weights(weights, len(bits))
         if not given.any():

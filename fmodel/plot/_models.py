@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from fmodel.core import Batch, DataError, Floats, S, Theta, X
+from fmodel.core import Batch, DataError, Floats, S, Theta, X, counted
 from fmodel.core._batches import as_items, each, is_row
 from fmodel.core._display import named_brief
 from fmodel.core._support import whole_number
@@ -17,7 +17,7 @@ from fmodel.mixture import Mixture
 from fmodel.plot._axes import (
     GREY,
     axes,
-    counted,
+    how_many,
     legend,
     numeric_columns,
     plain,
@@ -56,7 +56,7 @@ def plot_mixture(data: Batch[X], mixture: Mixture[X, Theta, S], *, ax: Axes | No
         handles = _densities(ax, x[~np.isnan(x)], mixture)
     plain(ax.set_xlabel(names[0]), ax.set_ylabel(names[1] if others else "density"))
     legend(ax, handles, [f"{j}: {weight:.0%}" for j, weight in enumerate(weights)])
-    ax.set_title(counted(len(weights), "component"))
+    ax.set_title(how_many(len(weights), "component"))
     return ax
 
 
@@ -146,7 +146,7 @@ def plot_tree(tree: Tree[X, Theta, S], *, max_depth: int = 4, ax: Axes | None = 
         if isinstance(node, Leaf):
             theta = wrapped(named_brief(tree.model, node.theta, tree._target_names), 46, 2)
         box = {"boxstyle": "round", "fc": "#e3eefa" if isinstance(node, Leaf) else "0.92", "lw": 0}
-        text = f"{round(node.n, 1):,} {'row' if node.n == 1 else 'rows'}\n{theta}"
+        text = f"{counted(round(node.n, 1), 'row')}\n{theta}"
         plain(ax.text(node.depth + 0.03, heights[i], text, va="center", size=8, bbox=box))
     ax.set(xlim=(-0.1, depth + 1.7), ylim=(0.4 - len(ends), 0.7))
     ax.set_axis_off()

@@ -19,8 +19,8 @@ from fmodel.hmm import Hmm
 from fmodel.plot._axes import (
     GREY,
     axes,
-    counted,
     horizontal,
+    how_many,
     legend,
     numeric_columns,
     plain,
@@ -151,7 +151,7 @@ def plot_alarms(
     marks = ax.vlines(raised, 0, 1, transform=ax.get_xaxis_transform(), colors="C3", linewidth=1)
     keys = {"alarm": marks, "since the change": shades[0]} if found else {}
     _name(ax, lines, list(columns), keys)
-    ax.set_title(counted(len(found), "alarm"))
+    ax.set_title(how_many(len(found), "alarm"))
     return ax
 
 

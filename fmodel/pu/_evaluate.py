@@ -9,7 +9,7 @@ import numpy as np
 
 from fmodel.core import Batch, DataError, Floats, fallible, show
 from fmodel.core._batches import as_items, is_gap
-from fmodel.core._display import html_table, text_table
+from fmodel.core._display import Report
 from fmodel.core._support import proper_fraction
 from fmodel.pu._prior import Proportion, as_prior, confidence_bound
 from fmodel.pu._rules import Prior, RuleSet, noted
@@ -18,7 +18,7 @@ T = TypeVar("T", bound=Sized)
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Report):
     """Estimates about everyone, each with an interval.
 
     The intervals take the prior as known, unless ``notes`` says that they span a range of priors.
@@ -38,11 +38,11 @@ class Evaluation:
     level: float
     notes: tuple[str, ...] = ()
 
-    def __str__(self) -> str:
-        return "\n".join([text_table(*self._table()), *noted(self.notes)])
+    def _title(self) -> str:
+        return ""
 
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), notes=noted(self.notes))
+    def _notes(self) -> list[str]:
+        return noted(self.notes)
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
         measures = {

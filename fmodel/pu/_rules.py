@@ -21,7 +21,7 @@ from fmodel._table import (
     sql_join,
 )
 from fmodel.core import Bools, DataError, Floats, Ints, show
-from fmodel.core._display import html_table, text_table
+from fmodel.core._display import Report
 from fmodel.core._support import non_negative, probability
 from fmodel.pu._posterior import Ensemble
 
@@ -123,7 +123,7 @@ class Rule:
 
 
 @dataclass(frozen=True, repr=False)
-class RuleSet:
+class RuleSet(Report):
     """Rules that are tried in order; ``otherwise`` decides the rows that meet none.
 
     ``prior`` is the share of positives among everyone, as given or estimated, and ``prior_upper``
@@ -225,12 +225,6 @@ class RuleSet:
 
     def __repr__(self) -> str:
         return f"<RuleSet: {self._count()}, prior {self.prior:.3g}>"
-
-    def __str__(self) -> str:
-        return "\n".join([self._title(), text_table(*self._table()), *self._notes()])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), caption=self._title(), notes=self._notes())
 
     @property
     def _assumes_purity(self) -> bool:

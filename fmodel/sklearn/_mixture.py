@@ -1,6 +1,5 @@
 """``fit_mixture`` as a clusterer and a density."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 from sklearn.base import DensityMixin
@@ -8,10 +7,8 @@ from sklearn.utils import Tags
 
 from fmodel._table import read_table
 from fmodel.core import Bic, Criterion, Family, Floats, Ints, Rows, S, Theta, X, run, width_of
-from fmodel.core._batches import cells, object_column
-from fmodel.mixture import Mixture, fit_mixture
+from fmodel.mixture import Mixture, fit_mixture, without_unseen
 from fmodel.models import MultivariateGaussian, missing, model_for
-from fmodel.models.combinators import TableModel
 from fmodel.sklearn._base import Features, TableEstimator
 
 
@@ -69,11 +66,9 @@ class MixtureModel(DensityMixin, TableEstimator):  # type: ignore[misc]
         return self
 
     def _data(self, X: Features) -> Any:
+        """A fold may hold a category that the others lack, so that is no cause for a warning."""
         table, family = self._table(X), self.mixture_.family
-        theta = self.mixture_.components[0]
-        if isinstance(family, TableModel) and isinstance(theta, Mapping):
-            return _without_unseen(table, theta)
-        return _items(table, family)
+        return without_unseen(family, _items(table, family), (), lambda message: None)
 
     def predict(self, X: Features) -> Ints:
         """The likeliest component of each row."""
@@ -108,20 +103,3 @@ def _family_for(table: Rows) -> object:
 def _items(table: Rows, family: object) -> Any:
     """A model of one number reads the only column, and not rows of one cell."""
     return table.columns[0] if len(table.columns) == 1 and not width_of(family) else table
-
-
-def _without_unseen(table: Rows, theta: Mapping[str, object]) -> Rows:
-    """A fold may hold a category that the others lack. It says nothing of the component."""
-    columns = (
-        object_column(_known_only(cells(column), known))
-        if isinstance(known := theta.get(name), Mapping)
-        else column
-        for name, column in zip(table.names, table.columns, strict=True)
-    )
-    return Rows(table.names, tuple(columns))
-
-
-def _known_only(labels: list[object], known: Mapping[object, object]) -> list[object]:
-    """Text among numbers, or the reverse, is no new category. It stays, to be refused."""
-    kinds = {isinstance(x, str) for x in known}
-    return [x if x in known or isinstance(x, str) not in kinds else None for x in labels]

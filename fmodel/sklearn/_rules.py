@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fmodel.core import DataError, Floats, Ints, require_aligned, run, show
+from fmodel.core import DataError, Floats, Ints, counted, require_aligned, run, show
 from fmodel.pu import learn_rules
 from fmodel.sklearn._base import Features, Labels, TableEstimator
 
@@ -59,8 +59,8 @@ class RuleClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         classes, codes = self._classes(y)
         if len(classes) != 2:
             raise DataError(
-                f"Only binary classification is supported. y holds {len(classes)} class"
-                f"{'es' * (len(classes) != 1)}, {show(classes.tolist())}; "
+                "Only binary classification is supported. "
+                f"y holds {counted(len(classes), 'class', 'classes')}, {show(classes.tolist())}; "
                 "give 1 where a row is marked, and 0 elsewhere"
             )
         if len(codes) != len(table):

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fmodel._engine import COST, Objective
+from fmodel._engine import COST, Objective, are_alike
 from fmodel.core import (
     Bools,
     CapabilityError,
@@ -97,7 +97,7 @@ class Costs:
     @cached_property
     def alike(self) -> Bools:
         """Whether the targets of each node are all the same, so that no split can gain."""
-        return np.array(list(map(self._alike, self._members)))
+        return np.array([are_alike(self.objective.model, self._xs(own)) for own in self._members])
 
     @property
     def nodes(self) -> NodeCosts[Floats]:
@@ -214,11 +214,3 @@ class Costs:
         if self.level.weights is not None:
             positions = positions.repeat(self.level.weights[positions].astype(np.int64))
         return self._xs(positions)
-
-    def _alike(self, positions: Ints) -> bool:
-        xs, ss = self._xs(positions), self.objective.model.ss
-        first = ss(xs[:1])
-        try:
-            return all(np.all(ss(xs[i : i + 1]) == first) for i in range(1, len(xs)))
-        except ValueError:  # a user's statistic that holds arrays has no plain equality
-            return False

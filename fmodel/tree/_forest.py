@@ -16,7 +16,19 @@ from numpy.typing import NDArray
 
 from fmodel._engine import UNFIT, Predictive, Stack, law_at, mixed, stack
 from fmodel._table import Column, Schema, Table, TableLike, read_like
-from fmodel.core import Batch, Fitted, Floats, Ints, Rows, S, Scalable, Theta, X, probabilities_of
+from fmodel.core import (
+    Batch,
+    Fitted,
+    Floats,
+    Ints,
+    Rows,
+    S,
+    Scalable,
+    Theta,
+    X,
+    counted,
+    probabilities_of,
+)
 from fmodel.core._batches import each, reals
 from fmodel.core._support import ArrayValue, offers
 from fmodel.tree._correction import Correction, means_at
@@ -216,7 +228,7 @@ class Forest(ArrayValue, Generic[X, Theta, S]):
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {score:.3g}" for name, score in self.out_of_bag.items())
-        trees = f"{self.n_trees:,} tree{'s' * (self.n_trees != 1)}"
+        trees = counted(self.n_trees, "tree")
         return f"<Forest of {trees}{'; out of bag: ' * bool(scores)}{scores}>"
 
 

@@ -42,11 +42,10 @@ from fmodel.core import (
     prepared,
     reporter,
     require_capability,
-    show,
     warn,
 )
 from fmodel.core._batches import Items, take
-from fmodel.core._support import whole_number
+from fmodel.core._support import require_functions, whole_number
 from fmodel.tree._costs import Costs, statistic
 from fmodel.tree._float_costs import FloatCosts, sweep_seconds
 from fmodel.tree._growth import Pruning, Subtree, grow
@@ -110,10 +109,7 @@ def grow_tree(
     require_capability(model, Estimable, "grow_tree")
     if criterion is not None:
         require_criterion(criterion)
-    if estimator is not None and not callable(estimator):
-        raise ParameterError(
-            f"estimator must be a function from a statistic to a theta, not {show(estimator)}"
-        )
+    require_functions(estimator=estimator)
     deepest = math.inf if max_depth is None else whole_number("max_depth", max_depth, least=0)
     lookahead, progress = whole_number("lookahead", lookahead, least=0), reporter(progress)
 

@@ -18,12 +18,10 @@ from fmodel._table import (
 )
 from fmodel.core import (
     Batch,
-    Bools,
     DataError,
     Floats,
     Ints,
     Real,
-    Rows,
     S,
     Summary,
     X,
@@ -36,13 +34,12 @@ from fmodel.core import (
     warn,
     width_of,
 )
-from fmodel.core._batches import Items, as_items, as_rows, as_weights, gaps, take
+from fmodel.core._batches import Items, as_items, as_weights, take, warn_of_lost_cells
 from fmodel.models.combinators import without_blanks
 from fmodel.tree._level import as_count
 
 M = TypeVar("M", bound=Summary[Any, Any])
 
-SKIPPED_SHARE = 0.2  # to skip more of the rows, though they have cells, deserves a warning
 _MOST_WEIGHT = 1e14  # past this, a double cannot hold a cost to within a nat
 
 
@@ -114,7 +111,7 @@ def _usable(
         fault = "there are no targets but gaps" if counted.any() else "every weight is 0"
         raise DataError(f"{fault}; a tree needs a row that counts")
     skipped = counted & ~kept
-    _warn_of_lost_cells(targets, skipped, width_of(model) or 1)
+    warn_of_lost_cells(targets, width_of(model), skipped)
     if not kept.all():
         table, items = table.take(kept), take(items, np.flatnonzero(kept))
         weights = None if weights is None else weights[kept]
@@ -123,18 +120,6 @@ def _usable(
     for message in warnings_about((table.take(~blank) if blank.any() else table).columns):
         warn(message)
     return Examples(_without_identifiers(table, weights), items, weights), int(skipped.sum())
-
-
-def _warn_of_lost_cells(targets: Items[X], skipped: Bools, width: int) -> None:
-    if width == 1 or skipped.mean() <= SKIPPED_SHARE:
-        return
-    cells = targets if isinstance(targets, Rows) else as_rows(targets, width)
-    lost = skipped & ~np.logical_and.reduce([gaps(column) for column in cells.columns])
-    if lost.mean() > SKIPPED_SHARE:
-        warn(
-            f"the model skips {lost.sum():,} of {len(lost):,} rows ({lost.mean():.0%}) for a "
-            "missing cell; to use their other cells, put missing(...) around each part of a product"
-        )
 
 
 def _without_identifiers(table: Table, weights: Floats | None) -> Table:

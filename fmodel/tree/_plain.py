@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from fmodel._engine import EVIDENCE, Objective, first_least, tolerance
+from fmodel._engine import EVIDENCE, Objective, are_alike, first_least, tolerance
 from fmodel._table import Column
 from fmodel.core import Bools, Floats, Ints, S, Theta, X, bayesian, labels_of
 from fmodel.core._batches import Items, take
@@ -49,7 +49,7 @@ def plain_tree(
         rows: Ints, inherited: Objective[X, Theta, S], averages: bool
     ) -> tuple[float, list[Ints]]:
         """The profit of the tree for these rows, and its leaves."""
-        if all(ss(rows[i : i + 1]) == ss(rows[:1]) for i in range(len(rows))):
+        if are_alike(objective.model, take(xs, rows)):
             return 0.0, [rows]
         node, _, below = node_costs(inherited, ss(rows), alike=False)
         splits = []

@@ -23,6 +23,7 @@ from fmodel.core import (
     S,
     Theta,
     X,
+    counted,
     in_order,
     labels_of,
     lprs_of,
@@ -32,7 +33,13 @@ from fmodel.core import (
     require_aligned,
 )
 from fmodel.core._batches import take
-from fmodel.core._display import html_table, named_brief, named_parameters, text_table
+from fmodel.core._display import (
+    html_table,
+    named_brief,
+    named_parameters,
+    text_table,
+    with_parameters,
+)
 from fmodel.core._support import FrozenMap, whole_number
 from fmodel.tree._input import one_each
 from fmodel.tree._nodes import Branch, Leaf, Node
@@ -248,8 +255,7 @@ class Tree(Generic[X, Theta, S]):
         terms = (f"({s})" if s.endswith(" or missing") and len(way) > 1 else s for s in way)
         where = " and ".join(terms) or "all rows"
         record = {"leaf": number, "where": where, "n": leaf.n, "depth": leaf.depth}
-        for name, value in named_parameters(model, leaf.theta, names):
-            record[f"theta.{name}" if name in record else name] = value
+        record = with_parameters(record, named_parameters(model, leaf.theta, names))
         s = discounted(model, leaf.ss, self.dispersion)
         return record | interval_columns(model, s, level, names)
 
@@ -268,8 +274,8 @@ class Tree(Generic[X, Theta, S]):
                 yield where, node.n, None, None
 
     def _title(self) -> str:
-        leaves = "1 leaf" if len(self.leaves) == 1 else f"{len(self.leaves):,} leaves"
-        rows = "1 row" if self.nodes[0].n == 1 else f"{round(self.nodes[0].n, 1):,} rows"
+        leaves = counted(len(self.leaves), "leaf", "leaves")
+        rows = counted(round(self.nodes[0].n, 1), "row")
         skipped = f" ({self.skipped:,} more skipped as missing)" if self.skipped else ""
         return f"Tree of {leaves} and depth {self.depth:,}, from {rows}{skipped}"
 

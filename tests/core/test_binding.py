@@ -21,6 +21,7 @@ from fmodel.models import (
     LinearRegression,
     MultivariateGaussian,
     PoissonRegression,
+    StudentT,
     both,
     given,
     missing,
@@ -28,6 +29,7 @@ from fmodel.models import (
     on,
     product,
 )
+from fmodel.pac import Distribution
 from fmodel.pu import learn_rules
 from fmodel.sklearn import MixtureModel, RuleClassifier, TreeClassifier, TreeRegressor
 from fmodel.storage import dumps, loads
@@ -259,6 +261,9 @@ PAIRS = {
     "keys": lambda own: stack(MS, G).grouped(own),
     "stacks": lambda own: stack(MS, G) + stack(own, G),
     "weighted_ss": lambda own: G.weighted_ss(MS, own),
+    "a density's calibration": lambda own: StudentT().calibrated_on(MS, own),
+    "a mixture's calibration": lambda own: mixture_of(G, 2).calibrated_on(MS, own),
+    "a distribution's weights": lambda own: Distribution(A > 0, own),
     "a product's weights": lambda own: MODELS["product"].weighted_ss(A, own),
     "TreeClassifier": lambda own: TreeClassifier().fit(A, own % 2),
     "TreeRegressor": lambda own: TreeRegressor().fit(A, MS.to_numpy(), sample_weight=own),

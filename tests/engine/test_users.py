@@ -1,7 +1,9 @@
 """A user's functions, on every path."""
 
+import gc
 import math
 import pickle
+import weakref
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from types import ModuleType
@@ -185,6 +187,37 @@ def test_functions_that_only_seem_to_broadcast_are_taken_one_state_at_a_time():
     model = waiting(ll=lambda n, t, rate: n * np.log(rate) - n, mle=lambda n, t: n / t.sum())
     form = float_form(model, WAITS)
     assert costs_of(form, item_states(form), COST) == pytest.approx(1 + np.log(WAITS))
+
+
+def test_a_function_that_pools_the_counts_is_caught_at_the_shortest_state():
+    model = waiting(ll=lambda n, t, rate: n * np.log(rate) - np.max(n), mle=lambda n, t: n / t[0])
+    form, sizes = float_form(model, WAITS), np.array([9.0] * 10 + [1.0] + [9.0] * 10)
+    means = np.linspace(1, 3, 21)
+    costs = costs_of(form, np.array([sizes, sizes * means]), COST)
+    assert costs == pytest.approx(sizes * (1 + np.log(means)))
+
+
+def test_a_division_by_zero_is_no_cost_among_many_states_either():
+    model = waiting(ll=lambda n, t, rate: 1 / (n - 5), mle=lambda n, t: 1.0)
+    sizes = np.arange(1.0, 21)
+    costs = costs_of(float_form(model, WAITS), np.array([sizes, sizes]), COST)
+    assert np.flatnonzero(np.isnan(costs)).tolist() == [4]
+
+
+def test_what_a_function_closes_over_is_not_kept_alive():
+    class Settings:
+        factor = 2.0
+
+    def tried():
+        settings = Settings()
+        form = float_form(waiting(ll=lambda n, t, rate: n * settings.factor), WAITS)
+        with pytest.warns(CompileWarning):
+            assert form.packed() is None
+        return weakref.ref(settings)
+
+    gone = tried()
+    gc.collect()
+    assert gone() is None
 
 
 def test_laplaces_approximation_is_near_the_integral():

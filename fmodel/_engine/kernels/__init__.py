@@ -3,6 +3,7 @@
 from fmodel._engine.kernels._compile import (
     compile_cost as compile_cost,
     compile_evidence as compile_evidence,
+    exp as exp,
 )
 from fmodel._engine.kernels._jit import (
     helper as helper,

@@ -81,6 +81,8 @@ SIGNATURE = types.void(
     _DOUBLES,  # where the costs go
 )
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
+_LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
+_LN2_LOW = 1.9082149292705877e-10  # ln 2 - _LN2_HIGH
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _INLINE = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False}
 _FUSED = _INLINE | {"fastmath": {"contract"}}  # a series may multiply and add in one step
@@ -106,6 +108,17 @@ def _log(x: float) -> float:
     value = (np.int32(power) - (100.0 if tiny else 0.0)) * math.log(2) + 2 * (s + s * z * series)
     beyond = -math.inf if x == 0 else math.nan if x < 0 else x
     return float(value) if (x > 0) & (x < math.inf) else beyond
+
+
+@helper_with(forceinline=True, _nrt=False, fastmath={"contract", "arcp"})
+def exp(x: float) -> float:
+    """For x from -700 to 700, in arithmetic alone: a power of two times Padé's approximant."""
+    twos = np.floor(x * (1 / math.log(2)) + 0.5)
+    rest = x - twos * _LN2_HIGH - twos * _LN2_LOW
+    z = rest * rest
+    even, odd = 665280 + z * (75600 + z * (840 + z)), rest * (332640 + z * (10080 + z * 42))
+    exponent = np.float64(twos + (2.0**52 + 1023)).view(np.int64)
+    return float(np.int64(exponent << 52).view(np.float64) * (1 + 2 * odd / (even - odd)))
 
 
 def _lgamma(x: float) -> float:

@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from enum import Enum
 from functools import cache
 from types import CellType, FunctionType, ModuleType
 from typing import Any
@@ -38,7 +39,6 @@ from fmodel.core import CompileWarning, Floats
 
 _TOLERANCE = 1e-8  # relative to a cost, and absolute for each item
 _outcomes: dict[Hashable, Any] = {}  # by content: the C function, or why there is none
-_by_identity: dict[int, object] = {}  # it holds each object, so that no id is used again
 
 
 @cache
@@ -51,6 +51,12 @@ def _from_scipy(ufunc: np.ufunc) -> object:
     return numba.vectorize(
         (lambda x: external(x, 0)) if ufunc.nin == 1 else (lambda x, y: external(x, y, 0))
     )
+
+
+def _may_compile(value: object) -> bool:
+    """Of all other objects, numba knows only enums, and the functions and classes of libraries."""
+    known = isinstance(value, Enum) or is_library(type(value).__module__)
+    return known and isinstance(value, Hashable)
 
 
 class _Snapshot:
@@ -79,8 +85,10 @@ class _Snapshot:
             case _ if type(value) in (int, float, complex, str, bytes):
                 self.content.append(repr(value))
                 return value
-        self.content.append(id(value))
-        _by_identity[id(value)] = value
+            case _ if not _may_compile(value):  # numba would keep it alive, be it a whole table
+                self.content.append(name := type(value).__name__)
+                return type(name, (), {})()
+        self.content.append((type(value), value))
         if isinstance(value, np.ufunc):
             return _from_scipy(value)
         return log if value is math.log else value  # the library's own vectorises

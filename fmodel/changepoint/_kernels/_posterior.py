@@ -6,26 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fmodel._engine import EVIDENCE, PackedForm
-from fmodel._engine.kernels import add_item, costs_between, helper_with, kernel_with, span
+from fmodel._engine.kernels import add_item, costs_between, exp, kernel_with, span
 from fmodel.changepoint._limits import budgets, require_memory
 from fmodel.core import Floats, Ints
 
 _IN_ANY_ORDER = {"reassoc", "contract"}  # so that a sum vectorises
-
-
-@helper_with(forceinline=True, _nrt=False)
-def _weight(nats: float) -> float:
-    """``exp(-nats)`` to 14 digits in arithmetic alone, which vectorises as a call cannot.
-
-    It is a power of two times ``exp(x)`` for a small x, which is a ratio of Padé's polynomials.
-    """
-    bits = min(nats, 700.0) / math.log(2)
-    whole = np.int32(bits + 0.5)
-    x = (whole - bits) * math.log(2)
-    z = x * x
-    even, odd = 30240 + z * (3360 + z * 30), x * (15120 + z * (420 + z))
-    power = np.int64(np.int64(1023 - whole) << 52).view(np.float64)
-    return float(power * (even + odd) / (even - odd))
 
 
 @kernel_with(fastmath=_IN_ANY_ORDER | {"arcp"})
@@ -50,7 +35,7 @@ def _advance(
             own[s] += totals[s]
             least = own[s] if own[s] < least else least
         for s in span(first, t):
-            mass += _weight(own[s] - least)
+            mass += exp(max(least - own[s], -700.0))
         totals[t], budget = least - math.log(mass) + price, budget - (t - first)
         while own[first] > least + margin:
             first += 1

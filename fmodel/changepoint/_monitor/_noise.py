@@ -14,17 +14,7 @@ import numpy as np
 from fmodel._engine import UNFIT
 from fmodel.changepoint._monitor._filter import MEMORY, Filter, fitted_filter, without_glitches
 from fmodel.changepoint._monitor._parts import Model, Part, parts_in
-from fmodel.core import (
-    Floats,
-    Ints,
-    ItemError,
-    Share,
-    calibrate,
-    describe,
-    lprs_of,
-    small_sample_of,
-    width_of,
-)
+from fmodel.core import Floats, Ints, Share, calibrate, describe, lprs_of, small_sample_of, width_of
 from fmodel.core._batches import real_rows, reals
 
 _FIRST, _ENOUGH = 32, 2048
@@ -49,11 +39,8 @@ class Channel(NamedTuple):
     """All the rows so far, until the filters are settled."""
 
     def rows(self, share: Share) -> Floats:
-        try:
-            width = width_of(self.model)
-            return real_rows(share.items, width) if width else reals(share.items)[:, None]
-        except ItemError as error:
-            raise share.placed(error) from None
+        width = width_of(self.model)
+        return share.read_by(lambda xs: real_rows(xs, width) if width else reals(xs)[:, None])
 
     def share(self, rows: Floats) -> Share:
         """The rows that have no NaN, as the part reads them."""

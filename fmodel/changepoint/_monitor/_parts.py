@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from fmodel._engine import UNFIT
-from fmodel.core import Batch, DataError, ItemError, Merging, S, Share, Theta, X, composite
+from fmodel.core import Batch, DataError, Merging, S, Share, Theta, X, composite
 
 Model: TypeAlias = Merging[Any, Any, Any]
 """Python cannot map over a tuple of types, so those of a part's items, theta and statistic go."""
@@ -82,18 +82,16 @@ def parts_in(model: Model, path: Path = ()) -> Iterator[Part]:
         yield from parts_in(family, (*path, whole.split_ss, itemgetter(j)))
 
 
-def shares_in(model: Model, xs: Batch[object]) -> Iterator[Share]:
+def shares_in(model: Model, xs: Batch[object]) -> list[Share]:
     """What each part sees of a batch."""
     if (whole := composite(model)) is None:
-        yield Share(xs)
-        return
+        return [Share(xs)]
+    found = []
     for family, outer in zip(whole.parts, whole.shares(xs), strict=True):
-        try:
-            for own in shares_in(family, outer.items):
-                where = own.positions if outer.positions is None else outer.positions[own.where]
-                yield Share(own.items, where, own.column or outer.column)
-        except ItemError as error:
-            raise outer.placed(error) from None
+        for own in outer.read_by(partial(shares_in, family)):
+            where = own.positions if outer.positions is None else outer.positions[own.where]
+            found.append(Share(own.items, where, own.column or outer.column))
+    return found
 
 
 def estimate(model: Merging[X, Theta, S], side: S, both: S) -> Theta | None:

@@ -6,7 +6,7 @@ which gives an alarm its thetas, and the statistic of each filtered part's innov
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from operator import call, itemgetter
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +15,7 @@ import numpy as np
 from fmodel._engine import FloatForm, float_form
 from fmodel.changepoint._monitor._noise import Channel, Noise
 from fmodel.changepoint._monitor._parts import Model, Part, parts_in, shares_in
-from fmodel.core import Floats, Ints, ItemError, Share, describe, present, width_of
+from fmodel.core import Floats, Ints, Share, describe, present, width_of
 from fmodel.core._batches import Items, real_rows, take
 
 Form = FloatForm[object, object]
@@ -100,7 +100,7 @@ class Watched:
         found = {c.number: np.full((len(items), len(c.filters)), np.nan) for c in self.filtered}
         positions = np.arange(seen, seen + len(items))
         if found or noise.due:
-            shares, channels = list(shares_in(self.model, items)), []
+            shares, channels = shares_in(self.model, items), []
             for own in noise.channels:
                 rows = own.rows(share := shares[own.number])
                 channels.append(own.after(rows, learning=noise.due is not None))
@@ -114,7 +114,7 @@ class Watched:
         return noise, feed if used.all() else feed.at(np.flatnonzero(used))
 
     def shares(self, feed: Feed) -> list[Share]:
-        shares = list(shares_in(self.model, feed.items))
+        shares = shares_in(self.model, feed.items)
         for own, rows in zip(self.filtered, feed.innovations, strict=True):
             shares[own.number] = own.share(rows)
         return shares
@@ -126,10 +126,7 @@ class Watched:
             rows = real_rows(shares[j].items, width_of(self.parts[j].model) or 1)
             pairs.append((part, shares[j]._replace(items=rows[:, [k]])))
         for part, share in pairs:
-            try:
-                if (form := float_form(part.model, share.items)) is None or not form.resumable:
-                    return []
-            except ItemError as error:
-                raise share.placed(error) from None
+            if not ((form := share.read_by(partial(float_form, part.model))) and form.resumable):
+                return []
             found.append((part, form, share))
         return found

@@ -1,14 +1,16 @@
 """Small tables as aligned text and as HTML, and thetas by name. Users' text stays text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from numbers import Number
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fmodel.core._description import describe, named_parts, parameters as parameters, width_of
 
+T = TypeVar("T")
 Lines = Sequence[Sequence[object]]
 
 
@@ -65,6 +67,26 @@ def html_table(
     return f"<table>{title}<thead>{row('th', header)}</thead><tbody>{body}</tbody></table>{below}"
 
 
+class Report(ABC):
+    """A value that prints as a title, a table and some notes."""
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    @abstractmethod
+    def _table(self) -> tuple[Sequence[str], Lines]: ...
+
+    def _notes(self) -> Iterable[str]:
+        return ()
+
+    def __str__(self) -> str:
+        lines = cell(self._title()), text_table(*self._table()), *self._notes()
+        return "\n".join(filter(None, lines))
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), caption=self._title(), notes=self._notes())
+
+
 _MOST_SHOWN = 12  # of the entries of one array or mapping
 
 
@@ -103,3 +125,8 @@ def named_brief(model: object, theta: object, columns: Sequence[str] = ()) -> st
     """``brief``, with the names of ``named_parameters`` where they differ."""
     named = dict(named_parameters(model, theta, columns))
     return brief(theta if list(named) == [name for name, _ in parameters(theta)] else named)
+
+
+def with_parameters(record: Mapping[str, T], named: Iterable[tuple[str, T]]) -> dict[str, T]:
+    """The record, and then a theta's parameters. One whose name is taken gets a prefix."""
+    return {**record, **{f"theta.{name}" if name in record else name: x for name, x in named}}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, Generic, Self, cast, final
 
 import numpy as np
@@ -16,7 +16,6 @@ from fmodel.core import (
     Description,
     Family,
     Floats,
-    ItemError,
     Part,
     S,
     Share,
@@ -95,10 +94,7 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         if isinstance(xs, Prepared):
             return dict(enumerate(self.shares(xs)))
         labels, rest = self._labelled(xs)
-        try:
-            numbers = label_numbers(self._numbers, labels.items, "labels")
-        except ItemError as error:
-            raise labels.placed(error) from None
+        numbers = labels.read_by(lambda cells: label_numbers(self._numbers, cells, "labels"))
         own = prepared(self._parts[0], rest.items)
         codes = numbers.astype(np.min_scalar_type(len(self.labels)))
         order = codes.argsort(kind="stable")
@@ -127,10 +123,8 @@ class Given(Combinator[AnyRow, Mapping[Label, Theta], Mapping[Label, S]], Generi
         known = isinstance(s, FrozenMap) and all(self.labels[j] in s for j in (0, *groups))
         whole = s if known and len(s) == len(self.labels) else self.join_ss(self.split_ss(s))
         for j, share in groups.items():
-            try:
-                changes[self.labels[j]] = step(self._parts[j])(whole[self.labels[j]], share.items)
-            except ItemError as error:
-                raise share.placed(error) from None
+            label = self.labels[j]
+            changes[label] = share.read_by(partial(step(self._parts[j]), whole[label]))
         return remembering(cast("FrozenMap[Label, S]", whole).updated(changes), names)
 
     def _gaps(self, xs: Batch[AnyRow]) -> Bools:

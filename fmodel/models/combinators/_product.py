@@ -16,7 +16,6 @@ from fmodel.core import (
     Composite,
     Description,
     Floats,
-    ItemError,
     Names,
     ParameterError,
     Part,
@@ -123,11 +122,7 @@ class SideBySide(_Tupled[R, Theta, S], Generic[Theta, S, R]):
             return gaps(xs)
         whole = ~np.fromiter(map(is_gap, each(xs)), np.bool_, len(xs))
         share = share_of(as_items(xs), whole)
-        try:
-            lacking = super()._gaps(share.items)
-        except ItemError as error:
-            raise share.placed(error) from None
-        absent: Bools = ~whole | share.spread(lacking, len(xs))
+        absent: Bools = ~whole | share.spread(share.read_by(super()._gaps), len(xs))
         return absent
 
     @optional

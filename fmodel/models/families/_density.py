@@ -20,7 +20,7 @@ import numpy as np
 
 from fmodel._engine import UNFIT, uncertainty
 from fmodel.core import Batch, DataError, Floats, ParameterError, Real, Theta, X, describe
-from fmodel.core._batches import as_weights, reals, take
+from fmodel.core._batches import reals, take
 from fmodel.core._display import brief
 from fmodel.core._support import optional
 from fmodel.models.families._calibration import resolution_of
@@ -90,7 +90,7 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
 
     def calibrated_on(self, xs: Batch[X], weights: Batch[Real], /) -> Self:
         """``calibrated``, where each item counts as often as its weight says."""
-        return self._fitted_to(self.weighted_ss(xs, as_weights(weights, len(xs))))
+        return self._fitted_to(self.weighted_ss(xs, weights))
 
     @optional
     def log_evidence(self, s: Multiset[X], /) -> float:
