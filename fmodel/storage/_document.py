@@ -38,14 +38,15 @@ MOST_DEPTH = 60
 
 class _Place(NamedTuple):
     path: tuple[str, ...] = ()
-    in_model: bool = False
+    model: tuple[str, ...] | None = None
+    """The path of the outermost model that this is inside."""
     exactly: bool = False
     """Whether this is inside what format 1 lacked, where arrays and lists keep their types."""
 
     def at(self, step: str, exactly: bool) -> "_Place":
         if len(self.path) + 1 >= MOST_DEPTH:
             raise StorageError(f"cannot store a value that is nested more than {MOST_DEPTH} deep")
-        return _Place((*self.path, step), self.in_model, exactly)
+        return _Place((*self.path, step), self.model, exactly)
 
 
 @dataclass
@@ -58,6 +59,8 @@ class Encoder:
     """The parts of models that are not data, such as a user's functions, by their place."""
     classes: set[type] = field(default_factory=set)
     """The user's own records and enums."""
+    _first_places: dict[int, _Place] = field(default_factory=dict)
+    """Where each supplied object first stood, since a result may hold its model's parts again."""
 
     def encode(self, value: Any, place: _Place) -> object:
         bare = isinstance(value, np.generic) or (
@@ -74,8 +77,8 @@ class Encoder:
             ]
         if type(value) is int and value.bit_length() > 4 * MOST_DIGITS:
             raise StorageError(f"cannot store an integer of more than {4 * MOST_DIGITS:,} bits")
-        if callable(getattr(value, "ss", None)):
-            place = place._replace(in_model=True)
+        if place.model is None and callable(getattr(value, "ss", None)):
+            place = place._replace(model=place.path)
         name, fields = self._taken_apart(value, place)
         recipe, data = _RECIPES[name], dict[str, object](type=name)
         self.version = max(self.version, recipe.since)
@@ -101,9 +104,11 @@ class Encoder:
             return "Instance", {"of": kind.__name__, "fields": fields}
         if plain := taken_apart(value, place.exactly):
             return plain
-        if not place.in_model:
+        if place.model is None:
             raise _refusal(value)
-        self.supplied[path := "".join(place.path)] = value
+        self.supplied["".join(place.path)] = value
+        first = self._first_places.setdefault(id(value), place)
+        path = "".join(place.path if place.model == first.model else first.path)
         return "Supplied", {"place": path, "name": getattr(value, "__name__", kind.__name__)}
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from fmodel import Family, models as m, run, with_mle
-from fmodel.changepoint import Segmentation, segment
+from fmodel.changepoint import Segmentation, monitor, segment
 from fmodel.mixture import Mixture, fit_mixture
 from fmodel.storage import StorageError, dumps, loads
 from fmodel.tree import Tree, grow_tree
@@ -124,6 +124,16 @@ def test_a_model_that_is_a_users_object_is_taken_whole_from_the_caller():
 
     found = run(segment([0, 1, 0, 9, 11, 10], model := Counts()))
     assert run(loads(dumps(found), Segmentation, model=model)) == found
+
+
+@pytest.mark.parametrize("combine", [m.missing, lambda own: m.both(own, m.Gaussian())])
+def test_a_monitor_finds_the_functions_of_its_models_parts(combine):
+    model = combine(with_mle(m.Gaussian(), m.Gaussian().mle, dof=2))
+    xs = np.random.default_rng(0).normal(np.repeat([0, 5], [150, 30]))
+    watch, _ = run(monitor(model, quiet=xs[:100])).step(xs[100:140])
+    loaded = run(loads(dumps(watch), type(watch), model=model))
+    assert loaded == watch
+    assert loaded.step(xs[140:])[1] == watch.step(xs[140:])[1] != ()
 
 
 DAYS = pd.date_range("2023-10-28 21:00", periods=8, freq="h", tz="Europe/Paris", name="when")
