@@ -10,14 +10,14 @@ compiled code.
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from typing import Any, Generic, NamedTuple, Protocol
 
 import numpy as np
 
 from fmodel._engine._message_length import Code
-from fmodel.core import Batch, Floats, Ints, S, Summary, Theta, X
+from fmodel.core import Batch, Bools, Floats, Ints, S, Summary, Theta, X
 from fmodel.core._batches import Items
 
 SUMS = 0
@@ -171,6 +171,10 @@ class FloatForm(Generic[Theta, S]):
 
     def __bool__(self) -> bool:
         return True
+
+    def skipped(self) -> Bools:
+        """The items that every block skips."""
+        return reduce(np.logical_and, (np.isnan(block.items[:, 0]) for block in self.blocks))
 
     def log_bases(self) -> Floats:
         """For each item, all of its ``lpr`` that the costs leave out."""

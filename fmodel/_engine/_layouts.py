@@ -65,8 +65,7 @@ class Flat(Generic[Theta, S]):
         form = self.form
         if len(form.blocks) == 1 and form.bases is None and not self.forced_ledger:
             return form
-        absent = reduce(np.logical_and, (np.isnan(block.items[:, 0]) for block in form.blocks))
-        terms = np.where(absent, np.nan, 0.0 if form.bases is None else form.bases())
+        terms = np.where(form.skipped(), np.nan, 0.0 if form.bases is None else form.bases())
         ledger = Block(SUMS, terms[:, None], 2, form.blocks[0].formulas)
         return replace(form, blocks=(ledger, *form.blocks))
 

@@ -236,11 +236,15 @@ class Stack(Generic[Theta, S]):
         return self._of_same_rows(layout, self._made)
 
     def shifted(self, terms: Batch[Real], /) -> "Stack[Theta, S]":
-        """With a term that is free of theta, such as a log-Jacobian, added to each ``ll``."""
+        """With a term that is free of theta, such as a log-Jacobian, added to each ``ll``.
+
+        An entry with no items takes none.
+        """
         require_aligned(data=self._rows, terms=terms)
-        extra, layout = reals(terms).copy(), self._layout
+        extra, layout, form = reals(terms), self._layout, self._form
         self._require_length(len(extra), "terms")
-        if (form := self._form) is not None:
+        extra = np.where(self._entries[0] == 0 if form is None else form.skipped(), 0.0, extra)
+        if form is not None:
             bases = (lambda: extra) if (old := form.bases) is None else lambda: old() + extra
             return self._of_same_rows(Flat(replace(form, bases=bases, lprs=None)))
         if isinstance(layout, Flat):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import stats
 
 from fmodel import (
     CapabilityError,
@@ -229,6 +230,14 @@ def test_side_by_side_mapped_and_shifted(route, derive):
     assert both.thetas()[-1] == pytest.approx(
         (a.running().thetas()[-1], 1 / b.running().thetas()[-1])
     )
+
+
+@pytest.mark.parametrize("hidden", [(), ("stack",)])
+def test_a_skipped_item_takes_no_shift(hidden):
+    items = stack([2, None, 2], wrapped(m.missing(m.Poisson()), hidden)).shifted([1, 100, 3])
+    expected = -2 * stats.poisson(2).logpmf(2) - 4
+    assert items.running().costs()[-1] == pytest.approx(expected)
+    assert items.cuts()[0] == pytest.approx(expected)
 
 
 ITEMS = stack([1.0, 2.0, 4.0], G)

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, Self, final
 
 import numpy as np
 
-from fmodel._engine import law_at
+from fmodel._engine import UNFIT, law_at, tolerant
 from fmodel.core import (
     Batch,
+    CapabilityError,
     DataError,
     Description,
     Family,
@@ -105,6 +108,16 @@ def _above_0(family: Family[Real, Theta, S], theta: Theta) -> float:
     return max(-math.expm1(family.lpr(theta, 0)), 5e-324)
 
 
+def _has_zeros(family: Family[Real, Theta, S]) -> bool:
+    """Counts may start from 1, with an ``lpr`` that was never meant for 0. A small fit tells."""
+    with suppress(CapabilityError, *UNFIT):
+        model = calibrate(family, [1, 1, 2])
+        lprs = tolerant(partial(model.lprs, model.mle(model.ss([1, 1, 2]))))
+        at_0, *others = np.exp(lprs(np.arange(200)).clip(max=1)).tolist()
+        return bool(at_0 > 0 and abs(sum(others) - 1) >= min(at_0 / 2, 0.01))
+    return True
+
+
 @final
 @dataclass(frozen=True)
 class ZeroInflated(
@@ -184,5 +197,5 @@ def zero_inflated(family: Family[Any, Theta, S]) -> ZeroInflated[Theta, Any]:
     require_family(family, "zero_inflated")
     if (support := describe(family).support) == "labels" or width_of(family):
         raise ParameterError(f"zero_inflated needs a family of one number, not {family}")
-    rest: Part = ZeroTruncated(family) if support == "counts" else family
+    rest: Part = ZeroTruncated(family) if support == "counts" and _has_zeros(family) else family
     return ZeroInflated(Bernoulli(), Missing(rest))
