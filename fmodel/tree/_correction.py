@@ -66,12 +66,20 @@ class Correction:
         return stats.nbinom, means**2 / variances, means / (means + variances)
 
 
+@np.errstate(invalid="ignore")
 def moments(
     model: ModelType[X, Theta, S], thetas: Sequence[Theta], shifts: Floats | float = 0.0
 ) -> Floats:
-    """The means, each moved by its shift times its sd; and the sds."""
+    """The means, each moved by its shift times its sd; and the sds.
+
+    Under two heavy tails the sd says little and may not exist, so the central spread caps it.
+    """
     distribution: Any = describe(model).distribution
-    means, variances = distribution(thetas).stats("mv")
+    means, variances = (frozen := distribution(thetas)).stats("mv")
+    if not np.all(frozen.support()[0] > -np.inf):  # it is NaN for a theta with no spread
+        central = np.nan_to_num(frozen.ppf(0.84) - frozen.ppf(0.16)) / 2
+        variances = np.fmin(variances, 2 * central**2)
+        means = means if np.isfinite(means).all() else means_of(model, thetas)
     sds = np.sqrt(np.maximum(variances, 1e-14 * variances[-1]))
     return np.array([means + shifts * sds, sds])
 

@@ -301,3 +301,27 @@ def test_zero_inflated_counts_have_the_likelihood_of_the_usual_mixture():
         np.exp(model.lprs(theta, range(4))), abs=0.01
     )
     assert model.lpr(fit(model, [1, 1]), 1) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("at_0", [lambda x: x, lambda x: x + 0 * math.log(x)], ids=["any", "error"])
+def test_counts_that_start_from_1_are_not_truncated_again(at_0):
+    tries = m.exponential_family(
+        features=lambda x: (at_0(x),),
+        ll=lambda n, t, p: m.xlogy(n, p) + m.xlogy(t[0] - n, 1 - p),
+        mle=lambda n, t: n / t[0],
+        dof=1,
+        support="counts",
+    )
+    model, xs = m.zero_inflated(tries), [0, 0, 0, 1, 3, 8]
+    theta = model.mle(s := model.ss(xs))
+    assert (theta.zeros, theta.rest) == (0.5, 0.25)
+    exact = 6 * math.log(0.5) + stats.geom(0.25).logpmf([1, 3, 8]).sum()
+    assert model.ll(s, theta) == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("df", [3, 1e6])
+def test_student_t_gives_one_item_an_evidence_that_integrates_to_about_1(df):
+    model = m.StudentT().calibrated(R(0).standard_t(df, 45) + np.repeat([0, 6, 0], 15))
+    grid = np.linspace(-30, 30, 61)
+    densities = [math.exp(model.log_evidence(model.ss([x]))) for x in grid]
+    assert integrate.trapezoid(densities, grid) == pytest.approx(1, abs=0.2)

@@ -9,7 +9,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fmodel import CapabilityError, DataError, LimitError, ParameterError, models as m, run
+from fmodel import (
+    CapabilityError,
+    DataError,
+    LimitError,
+    ParameterError,
+    models as m,
+    run,
+    with_mle,
+)
 from fmodel.storage import dumps, loads
 from fmodel.tree import Forest, grow_forest
 from tests.models.registry import CASES
@@ -223,3 +231,18 @@ def test_a_stored_forest_whose_nodes_loop_is_refused():
     stored["value"]["_groves"][0]["children"]["cells"][0] = 0
     with pytest.raises(DataError, match="not trees"):
         run(loads(json.dumps(stored), Forest))
+
+
+@pytest.mark.parametrize("df", [2.5, 1e6])
+@pytest.mark.parametrize(
+    "model", [m.StudentT(), with_mle(m.Gaussian(), m.Gaussian().mle, dof=2)], ids=["t", "mle"]
+)
+def test_leaves_without_a_variance_still_give_densities_near_the_truth(model, df):
+    rng, steps = np.random.default_rng(0), 4 * (np.arange(180) // 60 % 2)
+    y, new = rng.standard_t(df, (2, 180))
+    table = np.column_stack([np.arange(180), rng.integers(0, 5, 180)])
+    forest = run(grow_forest(table, y + steps, model, n_trees=8))
+    found = forest.log_predictive(table, new + steps)
+    assert np.isfinite(found).all()
+    assert np.median(found - stats.t(df).logpdf(new)) > -0.4
+    assert forest.out_of_bag["log_predictive"] == pytest.approx(found.mean(), abs=0.4)

@@ -165,8 +165,12 @@ class DensityFamily(MultisetModel[X, Theta], Generic[X, Theta]):
 
     @unplaced()
     def _best(self, values: Any, weights: Floats, near: Theta | None) -> tuple[Theta, float]:
-        theta = self.fit(values, weights, near)
+        theta = self._posterior_fit(values, weights, near)
         return theta, float(weights @ self.log_densities(theta, values))
+
+    def _posterior_fit(self, values: Any, weights: Floats, near: Theta | None) -> Theta:
+        """``fit``, to items that include the prior's."""
+        return self.fit(values, weights, near)
 
     def _with_prior(self, s: Multiset[X]) -> tuple[Any, Floats]:
         assert self._imagined is not None

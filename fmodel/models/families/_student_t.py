@@ -71,10 +71,30 @@ class StudentT(DensityFamily[Real, StudentTTheta]):
         return peak - (df + 1) / 2 * np.log1p(z * z / df)
 
     def fit(self, values: Floats, weights: Floats, near: StudentTTheta | None, /) -> StudentTTheta:
+        return self._fit(values, weights, near, _LOWEST[2])
+
+    def _posterior_fit(
+        self, values: Floats, weights: Floats, near: StudentTTheta | None
+    ) -> StudentTTheta:
+        """A spike on one item gains without end unless df times the others' weight exceeds its own.
+
+        That would give a part of one or two items any evidence at all, so df stays twice as high.
+        """
+        one = min(float(weights.max()), 1.0)
+        least = 2 * one / max(float(weights.sum()) - one, one / 1000)
+        return self._fit(values, weights, near, max(least, _LOWEST[2]))
+
+    def _fit(
+        self, values: Floats, weights: Floats, near: StudentTTheta | None, least_df: float
+    ) -> StudentTTheta:
         below = weights[order := values.argsort()].cumsum()
         low, median, high = values[order[below.searchsorted(below[-1] * np.r_[1:4] / 4)]]
-        start = StudentTTheta(median, (high - low or np.ptp(values) or 1.0) / 1.5, 5.0)
-        return self._searched(ThetaSpace(start, _LOWEST, _HIGHEST), values, weights, near)
+        scale = (high - low or np.ptp(values) or 1.0) / 1.5
+        start = StudentTTheta(median, scale, max(5.0, 2 * least_df))
+        space = ThetaSpace(start, (*_LOWEST[:2], least_df), _HIGHEST)
+        return self._searched(
+            space, values, weights, near if near and near.df >= least_df else None
+        )
 
     def sample(self, theta: StudentTTheta, size: int, rng: np.random.Generator, /) -> Floats:
         """Independent draws."""
