@@ -106,14 +106,17 @@ def pooled_resolution(resolution: Sequence[float]) -> float:
 
 
 def floored(covariance: Floats, resolution: Floats) -> Floats:
-    """The likeliest covariance whose eigenvalues, in units of the resolution, are 1/12 or more."""
-    units = np.maximum(resolution, FINEST * np.sqrt(np.diag(covariance)))
-    spreads, axes = np.linalg.eigh(covariance / units / units[:, None])
-    if spreads[0] >= 1 / 12:
+    """The likeliest covariance whose eigenvalues, in units of the resolution, are 1/12 or more.
+
+    It takes an array of covariances too.
+    """
+    units = np.maximum(resolution, FINEST * np.sqrt(covariance.diagonal(axis1=-2, axis2=-1)))
+    spreads, axes = np.linalg.eigh(covariance / units[..., None, :] / units[..., None])
+    if (spreads >= 1 / 12).all():
         return covariance
-    lift = axes * np.sqrt(np.maximum(1 / 12 - spreads, 0)) * units[:, None]
+    lift = axes * np.sqrt(np.maximum(1 / 12 - spreads, 0))[..., None, :] * units[..., None]
     with np.errstate(over="ignore"):  # theta refuses a covariance that is not finite
-        raised: Floats = covariance + lift @ lift.T
+        raised: Floats = covariance + lift @ lift.mT
     return raised
 
 

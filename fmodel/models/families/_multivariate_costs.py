@@ -182,7 +182,7 @@ def _rotate(matrix: Floats, p: int, q: int) -> None:
 def fitted_lprs(states: Floats, columns: Floats, resolution: Floats) -> Floats:
     """``Block.fitted_lprs`` for a full covariance."""
     dim = len(columns)
-    roots = np.linalg.cholesky([floored(own, resolution[:dim]) for own in covariances(states, dim)])
+    roots = np.linalg.cholesky(floored(covariances(states, dim), resolution[:dim]))
     lprs = np.empty((len(roots), columns.shape[1]))
     for own, axes, mean in zip(lprs, np.linalg.inv(roots), states[1 : 1 + dim].T, strict=True):
         z = axes @ (columns - mean[:, None])
