@@ -319,9 +319,11 @@ def test_counts_that_start_from_1_are_not_truncated_again(at_0):
     assert model.ll(s, theta) == pytest.approx(exact)
 
 
-@pytest.mark.parametrize("df", [3, 1e6])
-def test_student_t_gives_one_item_an_evidence_that_integrates_to_about_1(df):
-    model = m.StudentT().calibrated(R(0).standard_t(df, 45) + np.repeat([0, 6, 0], 15))
-    grid = np.linspace(-30, 30, 61)
-    densities = [math.exp(model.log_evidence(model.ss([x]))) for x in grid]
+@pytest.mark.parametrize("seen", range(4))
+@pytest.mark.parametrize(("seed", "df"), [(0, 1e6), (2, 1.2)])
+def test_student_t_gives_the_next_item_an_evidence_that_integrates_to_about_1(seed, df, seen):
+    xs = R(seed).standard_t(df, 45) + np.repeat([0, 6, 0], 15)
+    model, grid = m.StudentT().calibrated(xs), xs[0] + np.sinh(np.linspace(-9, 9, 60)) / 50
+    after = np.array([model.log_evidence(model.ss([*xs[:seen], x])) for x in grid])
+    densities = np.exp(after - model.log_evidence(model.ss(xs[:seen])))
     assert integrate.trapezoid(densities, grid) == pytest.approx(1, abs=0.2)

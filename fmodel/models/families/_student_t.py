@@ -18,6 +18,7 @@ from fmodel.models.families._density import DensityFamily
 from fmodel.models.families._optimiser import ThetaSpace
 
 _LOWEST, _HIGHEST = (-math.inf, 0.0, 0.3), (math.inf, math.inf, 1e6)
+_CLOSE = 4  # so many items may all be close by chance
 """With a lower df, the likelihood of five items has no peak: it grows as a spike on one narrows."""
 
 
@@ -76,13 +77,12 @@ class StudentT(DensityFamily[Real, StudentTTheta]):
     def _posterior_fit(
         self, values: Floats, weights: Floats, near: StudentTTheta | None
     ) -> StudentTTheta:
-        """A spike on one item gains without end unless df times the others' weight exceeds its own.
+        """A prior of weight w is proper only for df above 1 / w, so df stays twice as high.
 
-        That would give a part of one or two items any evidence at all, so df stays twice as high.
+        Below that, a spike on a few close items has any evidence at all. More items ease the bound.
         """
-        one = min(float(weights.max()), 1.0)
-        least = 2 * one / max(float(weights.sum()) - one, one / 1000)
-        return self._fit(values, weights, near, max(least, _LOWEST[2]))
+        others = max(float(weights.sum()) - _CLOSE, self._weight)
+        return self._fit(values, weights, near, float(np.clip(2 / others, _LOWEST[2], 1e4)))
 
     def _fit(
         self, values: Floats, weights: Floats, near: StudentTTheta | None, least_df: float
