@@ -7,6 +7,7 @@ log of the odds against a change. A pass from each end then weighs all that have
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Generic, cast
 
@@ -98,26 +99,29 @@ def _costs(items: Stack[Theta, S], first: int, stop: int) -> Floats:
     return items[first:stop][::-1].running().costs(Evidence())[::-1]
 
 
-def _pass(
-    problem: Problem[X, Theta, S],
-    items: Stack[Theta, S],
-    price: float,
-    step: int,
-    report: Callable[[int], None],
-) -> tuple[Floats, Ints]:
-    """``dynamic_programme`` over the items: forward if the step is 1, and backward if it is -1."""
-    n, form, ordered = len(items), problem.path.form, items[::step]
-    margin = _NEGLIGIBLE + 2 * max(price, 0) + problem.model.dof * math.log(n)
-    if form and worth_compiling(n * _STEP_SECONDS):
-        form = rows_of(form, slice(None, None, step))
-        if packed := form.packed(EVIDENCE):
+def _passes(
+    problem: Problem[X, Theta, S], items: Stack[Theta, S], step: int, report: Callable[[int], None]
+) -> Callable[[float], tuple[Floats, Ints]]:
+    """``dynamic_programme`` at any price: forward if the step is 1, and backward if it is -1.
+
+    Costs do not depend on the price, so those of a model without a stack are kept between passes.
+    """
+    n, form = len(items), problem.path.form
+    costs = lru_cache(0 if form else n)(partial(_costs, items[::step]))
+    form = rows_of(form, slice(None, None, step)) if form else None
+
+    def at(price: float) -> tuple[Floats, Ints]:
+        margin = _NEGLIGIBLE + 2 * max(price, 0) + problem.model.dof * math.log(n)
+        if form and worth_compiling(n * _STEP_SECONDS) and (packed := form.packed(EVIDENCE)):
             from fmodel.changepoint._kernels._posterior import compiled_totals
 
             totals, firsts = compiled_totals(packed, price, margin, report)
             return totals - np.append(0.0, form.log_bases().cumsum()), firsts
-    return dynamic_programme(
-        n, lambda first, t: _costs(ordered, first, t) + price, soft_minimum, report, margin
-    )
+        return dynamic_programme(
+            n, lambda first, t: costs(first, t) + price, soft_minimum, report, margin
+        )
+
+    return at
 
 
 @fallible
@@ -157,10 +161,11 @@ def change_posterior(
     fitted = cast("Fitted[object, Theta, S]", problem.model)
     items = stack(series.counted, fitted)
     guess, report = rate or _first_rate(items, cuts), reporter(progress)
+    forward = _passes(problem, items, 1, lambda t: report(t, 2 * n))
+    backward = _passes(problem, items, -1, lambda t: report(n + t, 2 * n))
     for _ in range(_MOST_STEPS):
         used, price = guess, math.log1p(-guess) - math.log(guess)
-        heads, firsts = _pass(problem, items, price, 1, lambda t: report(t, 2 * n))
-        tails, _ = _pass(problem, items, price, -1, lambda t: report(n + t, 2 * n))
+        (heads, firsts), (tails, _) = forward(price), backward(price)
         if not math.isfinite(heads[n]):
             raise DataError(f"the series has the evidence {-heads[n]}; check the model's prior")
         chances = np.exp(heads[n] - heads - tails[::-1])[1:n].clip(max=1)
