@@ -27,6 +27,7 @@ from fmodel.pac._distribution import (
     random_parity,
 )
 from fmodel.pac._greedy import decision_list_learner, dnf_learner
+from fmodel.pac._noise import sq_to_cpcn
 from fmodel.pac._oracles import (
     Ask as Ask,
     CpcnLearner,
@@ -66,7 +67,7 @@ from fmodel.pac._reductions import (
     posq_with_known,
     sq_to_posq,
 )
-from fmodel.pac._sampling import sample_size, sampled, sq_to_cpcn
+from fmodel.pac._sampling import sample_size, sampled
 from fmodel.pac._sources import (
     exact_positive_stat,
     exact_stat,

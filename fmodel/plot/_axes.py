@@ -14,7 +14,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from fmodel.core import Batch, DataError, Floats, Rows, counted, dates_of, wrong_kind
+from fmodel.core import Batch, DataError, Floats, Rows, dates_of, wrong_kind
 from fmodel.core._batches import as_items, as_rows, each, is_gap, is_row, reals_with_gaps
 from fmodel.core._display import cell
 
@@ -54,10 +54,6 @@ def require_result(value: T, kind: type) -> T:
     if not isinstance(value, kind):
         raise wrong_kind(value, f"a {kind.__name__}")
     return value
-
-
-def how_many(count: int, noun: str) -> str:
-    return counted(count, noun) if count else f"No {noun}"
 
 
 def require_searched(given: int, searched: int, things: str = "items") -> None:

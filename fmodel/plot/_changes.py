@@ -9,13 +9,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from fmodel.changepoint import AutoSegmentation, ChangePosterior, PathStep, Segmentation
-from fmodel.core import Batch, Bools, Floats, S, Theta, wrong_kind
+from fmodel.core import Batch, Bools, Floats, S, Theta, counted, wrong_kind
 from fmodel.models import RegressionTheta
 from fmodel.plot._axes import (
     GREY,
     axes,
     horizontal,
-    how_many,
     numeric_columns,
     plain,
     require_result,
@@ -73,7 +72,7 @@ def plot_segments(
         ax.set_yticks(-np.arange(len(lanes)), [wrapped(name, 16) for name in lanes])
         plain(*ax.get_yticklabels())
     counts = {"change": len(tested), "turn": len(changes) - len(tested)}
-    ax.set_title(" and ".join(how_many(n, noun) for noun, n in counts.items() if n) or "No change")
+    ax.set_title(" and ".join(counted(n, noun) for noun, n in counts.items() if n) or "No change")
     return ax
 
 

@@ -14,16 +14,7 @@ from fmodel.core._batches import as_items, each, is_row
 from fmodel.core._display import named_brief
 from fmodel.core._support import whole_number
 from fmodel.mixture import Mixture
-from fmodel.plot._axes import (
-    GREY,
-    axes,
-    how_many,
-    legend,
-    numeric_columns,
-    plain,
-    require_result,
-    wrapped,
-)
+from fmodel.plot._axes import GREY, axes, legend, numeric_columns, plain, require_result, wrapped
 from fmodel.pu import Rule, RuleSet
 from fmodel.tree import Branch, Leaf, Tree
 
@@ -56,7 +47,7 @@ def plot_mixture(data: Batch[X], mixture: Mixture[X, Theta, S], *, ax: Axes | No
         handles = _densities(ax, x[~np.isnan(x)], mixture)
     plain(ax.set_xlabel(names[0]), ax.set_ylabel(names[1] if others else "density"))
     legend(ax, handles, [f"{j}: {weight:.0%}" for j, weight in enumerate(weights)])
-    ax.set_title(how_many(len(weights), "component"))
+    ax.set_title(counted(len(weights), "component"))
     return ax
 
 

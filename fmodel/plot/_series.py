@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from fmodel._engine import Predictive
 from fmodel.changepoint import Alarm
-from fmodel.core import Batch, DataError, Floats, LimitError, S, Theta, X
+from fmodel.core import Batch, DataError, Floats, LimitError, S, Theta, X, counted
 from fmodel.core._display import named_brief, parameters
 from fmodel.functional import unique
 from fmodel.hmm import Hmm
@@ -20,7 +20,6 @@ from fmodel.plot._axes import (
     GREY,
     axes,
     horizontal,
-    how_many,
     legend,
     numeric_columns,
     plain,
@@ -151,7 +150,7 @@ def plot_alarms(
     marks = ax.vlines(raised, 0, 1, transform=ax.get_xaxis_transform(), colors="C3", linewidth=1)
     keys = {"alarm": marks, "since the change": shades[0]} if found else {}
     _name(ax, lines, list(columns), keys)
-    ax.set_title(how_many(len(found), "alarm"))
+    ax.set_title(counted(len(found), "alarm") if found else "No alarm")
     return ax
 
 

@@ -257,11 +257,8 @@ class Combinator(ABC, Generic[X_contra, Theta, S]):
             slow = self._calls_functions or any(isinstance(part, Preparable) for part in self.parts)
             return None if slow else "the model reads a plain batch as quickly"
         if method == "starting_from":
-            return (
-                None
-                if any(isinstance(part, Iterative) for part in self.parts)
-                else "no part is fitted by a search"
-            )
+            searches = any(isinstance(part, Iterative) for part in self.parts)
+            return None if searches else "no part is fitted by a search"
         for part in self.parts:
             if not offers(part, method):
                 lack = f"{type(part).__name__} {_LACKS.get(method, f'has no {method}')}"

@@ -18,8 +18,8 @@ from fmodel.models.families._density import DensityFamily
 from fmodel.models.families._optimiser import ThetaSpace
 
 _LOWEST, _HIGHEST = (-math.inf, 0.0, 0.3), (math.inf, math.inf, 1e6)
-_CLOSE = 4  # so many items may all be close by chance
 """With a lower df, the likelihood of five items has no peak: it grows as a spike on one narrows."""
+_CLOSE = 4  # so many items may all be close by chance
 
 
 @dataclass(frozen=True)
